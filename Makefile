@@ -1,0 +1,81 @@
+# The everyday commands. Each one first installs and builds whatever it needs.
+#
+#   make run             a small transformer at several sizes
+#   make run MODEL=path  your own model; ARGS="--dim batch=4" goes to `frit run`
+#   make test            the C++ and Python tests; ARGS goes to pytest
+#   make test-full       also the slow ones, which download a model and build the wheel
+#   make lint            formatting, clang-tidy, ruff, mypy and the include rules
+#   make format          reformats the sources
+#   make bench           Frit against ONNX Runtime; ARGS goes to bench/compare.py
+
+PYTHON ?= python3
+CLANG_FORMAT ?= clang-format-22
+CLANG_TIDY ?= clang-tidy-22
+
+BIN := .venv/bin
+PYTHON_WITH_FRIT := PYTHONPATH=build/python $(BIN)/python
+CXX_FILES = $(shell find cli include python src tests -name '*.cpp' -o -name '*.h')
+
+# Lets checkouts at different paths share their objects.
+export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_NOHASHDIR := 1
+
+.PHONY: build run test test-full lint format bench clean packages lint-packages
+.NOTPARALLEL:
+
+build: build/.configured
+	cmake --build build
+
+run: build/.configured
+ifdef MODEL
+	cmake --build build --target frit_cli
+	build/frit run "$(MODEL)" $(ARGS)
+else
+	cmake --build build --target frit_python
+	$(PYTHON_WITH_FRIT) examples/tiny_transformer.py
+endif
+
+test: build
+	ctest --test-dir build --output-on-failure --no-tests=error --parallel $$(nproc)
+	$(BIN)/pytest -m "not full" $(ARGS)
+
+test-full: test
+	$(BIN)/pytest -m full
+
+lint: lint-packages build/.configured
+	@$(CLANG_FORMAT) --dry-run --Werror $(CXX_FILES)
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	$(BIN)/python tools/check_includes.py
+	cmake --build build --target build.ninja
+	$(BIN)/python tools/tidy.py --clang-tidy $(CLANG_TIDY) build
+
+format: lint-packages .venv/.installed
+	@$(CLANG_FORMAT) -i $(CXX_FILES)
+	$(BIN)/ruff check --select I --fix
+	$(BIN)/ruff format
+
+bench: build/.configured
+	cmake --build build --target frit_python
+	$(PYTHON_WITH_FRIT) bench/compare.py $(ARGS)
+
+clean:
+	rm -rf build
+
+packages:
+	@tools/install_packages.sh library python tests
+
+lint-packages:
+	@tools/install_packages.sh library python tests lint
+
+.venv/.installed: requirements-dev.txt | packages
+	@echo "Installing the Python packages of $< into .venv"
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --requirement $<
+	@touch $@
+
+build/.configured: Makefile .venv/.installed
+	cmake -S . -B build -G Ninja -DFRIT_TESTS=ON -DFRIT_PYTHON=ON -DFRIT_WERROR=ON \
+	  -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
+	@touch $@

@@ -1,0 +1,65 @@
+"""Checks that each C++ file includes only what its layer may see."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+# Each folder of src/, and what it builds on. It may also include whatever those may.
+LAYERS: dict[str, list[str]] = {
+    "base": [],
+    "sym": ["base"],
+    "loop": ["sym"],
+    "runtime": ["loop"],
+    "graph": ["loop"],
+    "ops": ["graph"],
+    "onnx": ["graph"],
+    "passes": ["graph"],
+    "fusion": ["graph"],
+    "cpu": ["runtime"],
+    "driver": ["ops", "onnx", "passes", "fusion", "cpu"],
+}
+CHECKED_FOLDERS = ["cli", "include", "python", "src", "tests"]
+LLVM_HOME = PurePosixPath("src/cpu/llvm")
+INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
+
+
+def visible_from(layer: str) -> set[str]:
+    return {layer}.union(*map(visible_from, LAYERS[layer]))
+
+
+def objection(file: PurePosixPath, header: PurePosixPath) -> str | None:
+    """Why `file`, a path from the project's root, may not include `header`; None if it may."""
+    folder = header.parts[0]
+    if header.is_absolute() or ".." in header.parts:
+        return "name a header by its path from src/ or include/"
+    if folder in ("llvm", "llvm-c"):
+        return None if file.is_relative_to(LLVM_HOME) else f"only {LLVM_HOME} sees LLVM's headers"
+    if folder not in LAYERS or file.parts[0] == "tests":
+        return None
+    if file.parts[0] != "src":
+        return f"{file.parts[0]}/ sees only the public headers"
+    layer = file.parts[1]
+    return None if folder in visible_from(layer) else f"{layer} does not build on {folder}"
+
+
+def violations_in(file: PurePosixPath, text: str) -> Iterator[str]:
+    if file.parts[0] == "src" and file.parts[1] not in LAYERS:
+        yield f"{file}: is in no layer that {Path(__file__).name} lists"
+        return
+    for number, line in enumerate(text.splitlines(), start=1):
+        match = INCLUDE.match(line)
+        if match and (reason := objection(file, PurePosixPath(match[1]))):
+            yield f"{file}:{number}: includes {match[1]}, but {reason}"
+
+
+def violations(root: Path) -> Iterator[str]:
+    for folder in CHECKED_FOLDERS:
+        for path in sorted((root / folder).rglob("*")):
+            if path.suffix in (".cpp", ".h"):
+                file = PurePosixPath(path.relative_to(root))
+                yield from violations_in(file, path.read_text(encoding="utf-8"))
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(violations(Path(__file__).resolve().parents[1])) or 0)
