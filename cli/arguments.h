@@ -1,0 +1,35 @@
+// What the command line asks for.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "frit/model.h"
+
+namespace frit::cli {
+
+struct Arguments {
+  std::string model;
+  Options options;
+  /// Each is NAME=FILE.
+  std::vector<std::string> inputs;
+  /// Each is NAME=SIZE or NAME=LEAST..GREATEST.
+  std::vector<std::string> dimensions;
+  bool json = false;
+
+  /// Where `run` writes the outputs; empty for nowhere.
+  std::string output_directory;
+  /// How many calls `bench` times; 0 leaves that to the clock.
+  int runs = 0;
+  /// The IR that `explain` prints; empty for the report on kernels.
+  std::string stage;
+};
+
+/// The command line is wrong, as opposed to the model or its data.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+}  // namespace frit::cli

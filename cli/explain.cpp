@@ -1,0 +1,34 @@
+// frit explain: what the compiler made of a model.
+#include <fmt/core.h>
+
+#include "commands.h"
+#include "input_source.h"
+#include "json.h"
+
+namespace frit::cli {
+namespace {
+
+std::string dump(const Model& model, std::string_view stage) {
+  try {
+    return model.dump(stage);
+  } catch (const InputError& unknown_stage) {
+    throw UsageError(unknown_stage.what());
+  }
+}
+
+}  // namespace
+
+void explain(const Arguments& arguments) {
+  const Model model = load_model(arguments);
+  if (!arguments.inputs.empty() || !arguments.dimensions.empty()) {
+    model.prepare(single_call_inputs(model, arguments));
+  }
+  const std::string text = arguments.stage.empty() ? model.explain() : dump(model, arguments.stage);
+  if (arguments.json) {
+    print_json({{"compilations", model.stats().compilations}, {"text", text}});
+  } else {
+    fmt::print("{}{}", text, text.ends_with('\n') ? "" : "\n");
+  }
+}
+
+}  // namespace frit::cli

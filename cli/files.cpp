@@ -1,0 +1,87 @@
+#include "files.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cctype>
+#include <cerrno>
+#include <fstream>
+#include <set>
+#include <system_error>
+
+#include "npy.h"
+
+namespace frit::cli {
+namespace {
+
+// File systems allow 255 bytes, and the name still needs room for a counter and ".npy".
+constexpr size_t kLongestStem = 200;
+
+[[noreturn]] void fail_to(std::string_view action, const std::filesystem::path& path) {
+  const int code = errno;
+  throw std::system_error(code, std::generic_category(),
+                          fmt::format("cannot {} '{}'", action, path.string()));
+}
+
+// Reads to the end without asking for the size, which a pipe does not have.
+std::string read_file(const std::filesystem::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string contents;
+  std::array<char, 1 << 16> block;
+  while (file) {
+    file.read(block.data(), block.size());
+    contents.append(block.data(), file.gcount());
+  }
+  if (!file.eof()) fail_to("read", path);
+  return contents;
+}
+
+std::string safe_stem(std::string_view name) {
+  std::string stem(name.substr(0, kLongestStem));
+  for (char& c : stem) {
+    if (std::isalnum(static_cast<unsigned char>(c)) == 0 && c != '.' && c != '-') c = '_';
+  }
+  // Such a file would be hidden, or look like an option.
+  if (stem.empty() || stem.front() == '.' || stem.front() == '-') stem.insert(0, 1, '_');
+  return stem;
+}
+
+}  // namespace
+
+Tensor read_tensor(const std::filesystem::path& path) {
+  std::string contents = read_file(path);
+  try {
+    if (path.extension() == ".pb") return read_onnx_tensor(std::as_bytes(std::span(contents)));
+    return parse_npy(std::move(contents));
+  } catch (const Error& error) {
+    throw InputError(fmt::format("cannot read '{}': {}", path.string(), error.what()));
+  }
+}
+
+std::vector<std::filesystem::path> write_outputs(const std::filesystem::path& directory,
+                                                 std::span<const Output> outputs) {
+  std::error_code failure;
+  std::filesystem::create_directories(directory, failure);
+  if (failure)
+    throw std::system_error(failure, fmt::format("cannot make '{}'", directory.string()));
+
+  // A name that is safe as it stands keeps its file, even if another becomes the same when cleaned.
+  std::set<std::string> taken;
+  for (const Output& output : outputs) taken.insert(output.name);
+
+  std::vector<std::filesystem::path> paths;
+  for (const auto& [name, tensor] : outputs) {
+    std::string stem = safe_stem(name);
+    for (int copy = 2; stem != name && !taken.insert(stem).second; ++copy) {
+      stem = fmt::format("{}-{}", safe_stem(name), copy);
+    }
+    paths.push_back(directory / (stem + ".npy"));
+    std::ofstream file(paths.back(), std::ios::binary);
+    write_npy(file, tensor);
+    file.close();
+    if (!file) fail_to("write", paths.back());
+  }
+  return paths;
+}
+
+}  // namespace frit::cli

@@ -1,0 +1,20 @@
+// Tensors in files.
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <vector>
+
+#include "frit/model.h"
+
+namespace frit::cli {
+
+/// Reads an ONNX tensor if the name ends in .pb, and a NumPy array otherwise.
+Tensor read_tensor(const std::filesystem::path& path);
+
+/// Writes each output to a .npy file of its own, directly in `directory` whatever its name holds.
+/// Returns the files, in the outputs' order.
+std::vector<std::filesystem::path> write_outputs(const std::filesystem::path& directory,
+                                                 std::span<const Output> outputs);
+
+}  // namespace frit::cli

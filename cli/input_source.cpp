@@ -1,0 +1,85 @@
+#include "input_source.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "files.h"
+#include "seeded.h"
+
+namespace frit::cli {
+namespace {
+
+Inputs read_inputs(std::span<const std::string> assignments) {
+  Inputs inputs;
+  for (const std::string& assignment : assignments) {
+    const size_t equals = assignment.find('=');
+    if (equals == std::string::npos) {
+      throw UsageError(fmt::format("-i takes NAME=FILE, not '{}'", assignment));
+    }
+    const std::string name = assignment.substr(0, equals);
+    if (inputs.contains(name)) throw UsageError(fmt::format("input '{}' is given twice", name));
+    inputs.emplace(name, read_tensor(assignment.substr(equals + 1)));
+  }
+  return inputs;
+}
+
+void announce(const TensorInfo& input, const Dimensions& dimensions) {
+  std::vector<std::string> sizes;
+  for (size_t axis = 0; axis < input.shape->size(); ++axis) {
+    if (const auto* fixed = std::get_if<int64_t>(&(*input.shape)[axis])) {
+      sizes.push_back(fmt::to_string(*fixed));
+    } else {
+      const std::string name = dimension_name(input, axis);
+      sizes.push_back(fmt::format("{}={}", name, dimensions.at(name).text()));
+    }
+  }
+  fmt::print(stderr, "frit: input '{}' gets seeded data: {} [{}]\n", input.name,
+             dtype_name(input.dtype), fmt::join(sizes, ", "));
+}
+
+}  // namespace
+
+InputSource::InputSource(const Model& model, const Arguments& arguments)
+    : given_(read_inputs(arguments.inputs)),
+      dimensions_(choose_dimensions(model.inputs(), given_, arguments.dimensions)) {
+  for (const TensorInfo& input : model.inputs()) {
+    if (given_.contains(input.name)) continue;
+    if (!input.shape) {
+      throw UsageError(fmt::format(
+          "the model does not say what rank input '{0}' has, so give it with -i {0}=FILE",
+          input.name));
+    }
+    announce(input, dimensions_);
+    seeded_.push_back(input);
+  }
+}
+
+bool InputSource::varies() const {
+  return std::ranges::any_of(dimensions_, [](const auto& entry) { return entry.second.varies(); });
+}
+
+Inputs InputSource::next() {
+  std::map<std::string, int64_t> sizes;
+  for (const auto& [name, range] : dimensions_) {
+    sizes[name] = std::uniform_int_distribution(range.least, range.greatest)(random_);
+  }
+  Inputs inputs = given_;
+  for (const TensorInfo& input : seeded_) {
+    std::vector<int64_t> shape;
+    for (size_t axis = 0; axis < input.shape->size(); ++axis) {
+      const auto* fixed = std::get_if<int64_t>(&(*input.shape)[axis]);
+      shape.push_back(fixed != nullptr ? *fixed : sizes.at(dimension_name(input, axis)));
+    }
+    inputs.emplace(input.name, seeded_tensor(input.dtype, std::move(shape), random_()));
+  }
+  return inputs;
+}
+
+Inputs single_call_inputs(const Model& model, const Arguments& arguments) {
+  InputSource source(model, arguments);
+  if (source.varies()) throw UsageError("only 'frit bench' takes a range in --dim");
+  return source.next();
+}
+
+}  // namespace frit::cli

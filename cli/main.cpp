@@ -1,0 +1,96 @@
+// Parses the command line, and turns failures into messages and exit statuses.
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <limits>
+#include <new>
+
+#include "commands.h"
+
+namespace frit::cli {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kWrongUsage = 2;
+
+CLI::Validator positive() { return CLI::Range(1, std::numeric_limits<int>::max()).description(""); }
+
+// An option that takes one value each time, so that it cannot swallow the model's path.
+void add_repeatable(CLI::App& command, const char* name, const char* form,
+                    std::vector<std::string>& values, const char* help) {
+  command.add_option(name, values, help)->type_name(form)->allow_extra_args(false);
+}
+
+CLI::App& add_command(CLI::App& app, const char* name, const char* help,
+                      void (*body)(const Arguments&), Arguments& arguments) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.callback([body, &arguments] { body(arguments); });
+  command.add_option("MODEL", arguments.model, "An ONNX file")->type_name("FILE")->required();
+  add_repeatable(command, "-i,--input", "NAME=FILE", arguments.inputs,
+                 "An input, as .npy or ONNX .pb; the others get seeded data");
+  add_repeatable(command, "--dim", "NAME=SIZE", arguments.dimensions,
+                 "A size of the seeded inputs; bench also takes a range, such as seq=1..512");
+  command.add_flag("--json", arguments.json, "Print JSON instead of text");
+
+  Options& options = arguments.options;
+  command.add_option("--threads", options.threads, "The most threads to use (default: all)")
+      ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""));
+  command.add_option("--max-variants", options.max_variants, "How many compiled variants to keep")
+      ->check(positive())
+      ->capture_default_str();
+  command.add_flag_callback(
+      "--no-optimize", [&options] { options.optimize = false; }, "No optional pass, and no fusion");
+  add_repeatable(command, "--disable-pass", "NAME", options.disable_passes,
+                 "Leave out an optional pass");
+  return command;
+}
+
+int dispatch(int count, char** words) {
+  CLI::App app("Compiles an ONNX model once, and runs it at any size.", "frit");
+  app.set_version_flag("--version", "frit " + std::string(version()));
+  app.require_subcommand(0, 1);
+
+  Arguments arguments;
+  add_command(app, "run", "Run a model once", run, arguments)
+      .add_option("-o,--output", arguments.output_directory, "Write the outputs there, as .npy")
+      ->type_name("DIR");
+  add_command(app, "bench", "Measure load time, latency and peak memory", bench, arguments)
+      .add_option("--runs", arguments.runs, "How many calls to time (default: two seconds' worth)")
+      ->check(positive());
+  add_command(app, "explain", "Show the kernels, guards and fusion decisions", explain, arguments)
+      .add_option("--dump", arguments.stage,
+                  "Print an IR instead: imported, a pass's name, kernels, llvm or asm")
+      ->type_name("STAGE");
+
+  try {
+    app.parse(count, words);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kWrongUsage;
+  }
+  if (app.get_subcommands().empty()) {
+    std::fputs(app.help().c_str(), stderr);
+    return kWrongUsage;
+  }
+  if (std::fflush(stdout) != 0) throw std::runtime_error("cannot write to standard output");
+  return 0;
+}
+
+int report(const char* message, int status) {
+  std::fprintf(stderr, "frit: error: %s\n", message);
+  return status;
+}
+
+}  // namespace
+}  // namespace frit::cli
+
+int main(int count, char** words) {
+  using namespace frit::cli;
+  try {
+    return dispatch(count, words);
+  } catch (const UsageError& error) {
+    return report(error.what(), kWrongUsage);
+  } catch (const std::bad_alloc&) {
+    return report("out of memory", kFailure);
+  } catch (const std::exception& error) {
+    return report(error.what(), kFailure);
+  }
+}

@@ -1,0 +1,18 @@
+// A glance at a tensor's contents.
+#pragma once
+
+#include <cstdint>
+#include <variant>
+#include <vector>
+
+#include "frit/tensor.h"
+
+namespace frit::cli {
+
+/// Holds an element of any dtype exactly.
+using Element = std::variant<bool, int64_t, uint64_t, float, double>;
+
+/// The first few elements of a contiguous tensor.
+std::vector<Element> preview(const Tensor& tensor);
+
+}  // namespace frit::cli
