@@ -1,0 +1,27 @@
+# The Python package. The build tree's python/ folder holds an importable copy of it.
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+find_package(nanobind CONFIG QUIET)
+if(NOT nanobind_FOUND)
+  message(FATAL_ERROR "The Python extension needs nanobind:\n"
+                      "  ${Python_EXECUTABLE} -m pip install nanobind\n")
+endif()
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/frit)
+
+# A domain of its own keeps Frit's exception translator away from other nanobind extensions.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+nanobind_add_module(frit_python NB_DOMAIN frit NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
+target_link_libraries(frit_python PRIVATE frit::frit frit_warnings fmt::fmt)
+set_target_properties(frit_python PROPERTIES
+  OUTPUT_NAME _core
+  LIBRARY_OUTPUT_DIRECTORY ${package}
+  INSTALL_RPATH $ORIGIN)
+
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/frit frit/*.py)
+file(MAKE_DIRECTORY ${package})
+foreach(module IN LISTS modules)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/frit/${module} ${package}/${module} SYMBOLIC)
+endforeach()
+
+install(TARGETS frit frit_python frit_cli DESTINATION frit COMPONENT python)

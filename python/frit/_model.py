@@ -1,0 +1,115 @@
+"""Loading a model and running it."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from frit import _core
+from frit._errors import InputError
+from frit._numbers import number_to_array
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """An input or output as the file declares it.
+
+    A size is a number, the file's name for it, or None if it has neither. The whole shape is None
+    if even the rank is unknown.
+    """
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int | str | None, ...] | None
+
+
+@dataclass(frozen=True)
+class Stats:
+    """The variants made so far, and the kernel launches and copies of the last run."""
+
+    compilations: int
+    launches: int
+
+
+class Model:
+    """A compiled model, made by `load`. Any number of threads may call it at once."""
+
+    def __init__(self, core: _core.Model) -> None:
+        self._core = core
+
+    @property
+    def inputs(self) -> list[TensorInfo]:
+        return [TensorInfo(*row) for row in self._core.inputs()]
+
+    @property
+    def outputs(self) -> list[TensorInfo]:
+        return [TensorInfo(*row) for row in self._core.outputs()]
+
+    @property
+    def stats(self) -> Stats:
+        return Stats(*self._core.stats())
+
+    def run(
+        self, inputs: Mapping[str, object], outputs: Iterable[str] | None = None
+    ) -> dict[str, NDArray[Any]]:
+        """Runs the model, compiling a variant first if none fits these inputs.
+
+        An input is a NumPy array, a scalar or any object with DLPack, and is never written to.
+        Returns the named `outputs` in the order given, or else all in the graph's order. The
+        arrays are the caller's to keep and to change.
+        """
+        return self._core.run(self._arrays(inputs), outputs)
+
+    def prepare(self, inputs: Mapping[str, object]) -> None:
+        """Compiles whatever a call with such inputs needs, without running it."""
+        self._core.prepare(self._arrays(inputs))
+
+    def explain(self) -> str:
+        """The kernels with their source nodes, guards and scratch, and what did not fuse and why.
+
+        The text is for people, and its form may change.
+        """
+        return self._core.explain()
+
+    def _arrays(self, inputs: Mapping[str, object]) -> dict[str, object]:
+        if not isinstance(inputs, Mapping):
+            raise InputError(f"inputs must be a dict of names, not {type(inputs).__name__}")
+        return {
+            name: value if isinstance(value, np.ndarray) else self._array(name, value)
+            for name, value in inputs.items()
+        }
+
+    def _array(self, name: str, value: object) -> object:
+        if isinstance(value, np.generic):
+            return np.asarray(value)
+        if isinstance(value, int | float):
+            declared = next((info.dtype for info in self.inputs if info.name == name), None)
+            return np.asarray(value) if declared is None else number_to_array(name, value, declared)
+        return value
+
+
+def load(
+    model: str | os.PathLike[str] | bytes,
+    *,
+    threads: int = 0,
+    max_variants: int = 8,
+    optimize: bool = True,
+    disable_passes: Iterable[str] = (),
+) -> Model:
+    """Reads an ONNX model from a path or from bytes, and compiles it for the likely sizes.
+
+    Args:
+        threads: The most threads that one call uses. 0 means as many as the process may use.
+        max_variants: How many compiled variants the model keeps.
+        optimize: With False, no optional pass runs and nothing is fused.
+        disable_passes: Optional passes to leave out, by name.
+    """
+    options = _core.Options(threads, max_variants, optimize, disable_passes)
+    if isinstance(model, bytes):
+        return Model(_core.load_bytes(model, options))
+    if isinstance(model, str | os.PathLike):
+        return Model(_core.load_file(model, options))
+    raise InputError(f"a model must be a path or bytes, not {type(model).__name__}")

@@ -1,0 +1,108 @@
+// frit._core: the C++ API, with arrays for tensors. The frit package gives it its public form.
+#include <nanobind/stl/filesystem.h>
+
+#include "borrowed_inputs.h"
+#include "errors.h"
+#include "frit/model.h"
+#include "numpy.h"
+#include "text.h"
+
+namespace frit::python {
+namespace {
+
+template <typename Work>
+auto without_gil(const Work& work) {
+  const nb::gil_scoped_release released;
+  return work();
+}
+
+void construct_options(Options* options, int threads, int max_variants, bool optimize,
+                       nb::handle disable_passes) {
+  new (options) Options{.threads = threads,
+                        .max_variants = max_variants,
+                        .optimize = optimize,
+                        .disable_passes = names_from_python(disable_passes, "disable_passes")};
+}
+
+Model load_file(const std::filesystem::path& path, const Options& options) {
+  return without_gil([&] { return load(path, options); });
+}
+
+Model load_bytes(const nb::bytes& contents, const Options& options) {
+  const auto bytes = std::as_bytes(std::span(contents.c_str(), contents.size()));
+  return without_gil([&] { return load(bytes, options); });
+}
+
+nb::object shape_to_python(const std::vector<Dimension>& shape) {
+  nb::list sizes;
+  for (const Dimension& dimension : shape) {
+    if (const auto* name = std::get_if<std::string>(&dimension)) {
+      name->empty() ? sizes.append(nb::none()) : sizes.append(name_to_python(*name));
+    } else {
+      sizes.append(std::get<int64_t>(dimension));
+    }
+  }
+  return nb::tuple(sizes);
+}
+
+nb::list describe(const std::vector<TensorInfo>& tensors) {
+  nb::list rows;
+  for (const auto& [name, dtype, shape] : tensors) {
+    rows.append(nb::make_tuple(name_to_python(name), dtype_to_numpy(dtype),
+                               shape ? shape_to_python(*shape) : nb::none()));
+  }
+  return rows;
+}
+
+nb::dict run(const Model& model, const nb::dict& arrays, nb::handle wanted) {
+  const BorrowedInputs inputs(arrays);
+  RunOptions options;
+  if (!wanted.is_none()) options.outputs = names_from_python(wanted, "outputs");
+  const auto outputs = without_gil([&] { return model.run(inputs.tensors(), options); });
+
+  nb::dict results;
+  for (const auto& [name, tensor] : outputs)
+    results[name_to_python(name)] = tensor_to_numpy(tensor);
+  return results;
+}
+
+void prepare(const Model& model, const nb::dict& arrays) {
+  const BorrowedInputs inputs(arrays);
+  without_gil([&] { model.prepare(inputs.tensors()); });
+}
+
+// These two may have to wait for another thread's compilation.
+nb::object stats(const Model& model) {
+  const Stats counts = without_gil([&] { return model.stats(); });
+  return nb::make_tuple(counts.compilations, counts.launches);
+}
+
+nb::str explain(const Model& model) {
+  return message_to_python(without_gil([&] { return model.explain(); }));
+}
+
+void define(nb::module_& extension) {
+  // A daemon thread, or an array in another extension's cache, may well outlive the interpreter.
+  nb::set_leak_warnings(false);
+  register_errors();
+  initialize_numpy(extension);
+
+  nb::class_<Options>(extension, "Options")
+      .def("__init__", construct_options, nb::arg("threads"), nb::arg("max_variants"),
+           nb::arg("optimize"), nb::arg("disable_passes").none());
+  nb::class_<Model>(extension, "Model")
+      .def("inputs", [](const Model& model) { return describe(model.inputs()); })
+      .def("outputs", [](const Model& model) { return describe(model.outputs()); })
+      .def("run", run, nb::arg("arrays"), nb::arg("outputs").none())
+      .def("prepare", prepare)
+      .def("stats", stats)
+      .def("explain", explain);
+  extension.def("load_file", load_file);
+  extension.def("load_bytes", load_bytes);
+  extension.attr("version") = message_to_python(version());
+}
+
+}  // namespace
+}  // namespace frit::python
+
+NB_MODULE(_core, extension) { frit::python::define(extension); }

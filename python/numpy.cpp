@@ -1,0 +1,76 @@
+#include "numpy.h"
+
+#include <nanobind/stl/string_view.h>
+
+#include <array>
+
+#include "frit/error.h"
+
+namespace frit::python {
+namespace {
+
+// These references are never dropped, since destructors of statics run after Python has gone.
+nb::handle array_class;
+nb::handle dtype_class;
+std::array<nb::handle, static_cast<size_t>(DType::kFloat64) + 1> known_dtypes;
+
+// The `base` of an output array.
+struct Memory {
+  Tensor tensor;
+};
+
+int export_memory(PyObject* self, Py_buffer* view, int flags) {
+  const Tensor& tensor = nb::inst_ptr<Memory>(self)->tensor;
+  const int64_t bytes = tensor.size() * dtype_size(tensor.dtype());
+  return PyBuffer_FillInfo(view, self, tensor.data(), bytes, /*readonly=*/0, flags);
+}
+
+nb::object bfloat16_class() {
+  try {
+    return nb::module_::import_("ml_dtypes").attr("bfloat16");
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_ImportError)) throw;
+    throw UnsupportedError("NumPy has no bfloat16 of its own: pip install ml_dtypes");
+  }
+}
+
+}  // namespace
+
+void initialize_numpy(nb::module_& extension) {
+  const nb::module_ numpy = nb::module_::import_("numpy");
+  array_class = nb::getattr(numpy, "ndarray").release();
+  dtype_class = nb::getattr(numpy, "dtype").release();
+
+  static std::array<PyType_Slot, 2> slots = {
+      {{Py_bf_getbuffer, reinterpret_cast<void*>(export_memory)}, {0, nullptr}}};
+  const nb::class_<Memory> memory(extension, "Memory", nb::type_slots(slots.data()));
+}
+
+bool is_numpy_array(nb::handle object) { return nb::isinstance(object, array_class); }
+
+nb::handle dtype_to_numpy(DType dtype) {
+  nb::handle& known = known_dtypes.at(static_cast<size_t>(dtype));
+  if (!known.is_valid()) {
+    known = dtype_class(dtype == DType::kBFloat16 ? bfloat16_class() : nb::cast(dtype_name(dtype)))
+                .release();
+  }
+  return known;
+}
+
+std::optional<DType> dtype_from_numpy(nb::handle dtype) {
+  // NumPy shares its plain dtype objects, and takes microseconds to make a dtype's name.
+  for (size_t i = 0; i < known_dtypes.size(); ++i) {
+    if (known_dtypes[i].is(dtype)) return static_cast<DType>(i);
+  }
+  const nb::object name = dtype.attr("name");
+  const std::optional<DType> found = dtype_from_name(nb::cast<std::string_view>(name));
+  return found && dtype_to_numpy(*found).equal(dtype) ? found : std::nullopt;
+}
+
+nb::object tensor_to_numpy(const Tensor& tensor) {
+  nb::list shape;
+  for (const int64_t size : tensor.shape()) shape.append(size);
+  return array_class(shape, dtype_to_numpy(tensor.dtype()), Memory{tensor});
+}
+
+}  // namespace frit::python

@@ -1,0 +1,29 @@
+// Strings across the border. They come from a model's file, so they need not be UTF-8.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace frit::python {
+
+namespace nb = nanobind;
+
+/// Text for people: it can always be printed.
+nb::str message_to_python(std::string_view message);
+
+/// A name that `name_from_python` turns back into the same bytes.
+nb::str name_to_python(std::string_view name);
+
+/// Anything but a string is an InputError.
+std::string name_from_python(nb::handle name);
+
+/// The names in an iterable. `argument` is what an error calls it.
+std::vector<std::string> names_from_python(nb::handle names, std::string_view argument);
+
+/// The name of an object's class, for a message.
+std::string class_name(nb::handle object);
+
+}  // namespace frit::python
