@@ -1,0 +1,93 @@
+"""The real models that the benchmark and the tests run, and inputs for them."""
+
+import math
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import onnx
+from huggingface_hub import hf_hub_download
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+
+Arrays: TypeAlias = dict[str, NDArray[Any]]
+
+MINILM_VOCABULARY = 30522
+RESNET_INPUT = "pixel_values"
+
+
+def minilm_path() -> Path:
+    """Downloads the model (90 MB) on first use."""
+    return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+
+
+def minilm_inputs(batch: int, length: int, *, padded: bool = False) -> Arrays:
+    """Random tokens. With `padded`, each sentence has a random length of at least 1."""
+    random = np.random.default_rng([batch, length])
+    lengths = random.integers(1 if padded else length, length + 1, (batch, 1))
+    mask = (np.arange(length) < lengths).astype(np.int64)
+    return {
+        "input_ids": random.integers(1, MINILM_VOCABULARY, (batch, length)) * mask,
+        "attention_mask": mask,
+        "token_type_ids": random.integers(0, 2, (batch, length)) * mask,
+    }
+
+
+def resnet_inputs(batch: int) -> Arrays:
+    random = np.random.default_rng(batch)
+    return {RESNET_INPUT: random.standard_normal((batch, 3, 224, 224), np.float32)}
+
+
+def random_resnet50() -> onnx.ModelProto:
+    """The onnx package's weightless ResNet-50 (opset 9), with any batch size and random weights.
+
+    The logits are an output too, since probabilities near 0.001 would pass most comparisons.
+    """
+    light = onnx.load(Path(onnx.__file__).parent / "backend/test/data/light/light_resnet50.onnx")
+    nodes = [node for node in light.graph.node if node.op_type != "ConstantOfShape"]
+    nodes[0].input[0] = RESNET_INPUT
+    nodes[-2].output[0] = nodes[-1].input[0] = "logits"
+    nodes[-1].output[0] = "probabilities"
+
+    shapes = _weight_shapes(light.graph)
+    random = np.random.default_rng(0)
+    weights = [
+        numpy_helper.from_array(_random_weight(random, node.op_type, index, shapes[name]), name)
+        for node in nodes
+        for index, name in enumerate(node.input)
+        if name in shapes
+    ]
+
+    def declare(name: str, *sizes: int) -> onnx.ValueInfoProto:
+        return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", *sizes])
+
+    inputs = [declare(RESNET_INPUT, 3, 224, 224)]
+    outputs = [declare("logits", 1000), declare("probabilities", 1000)]
+    graph = helper.make_graph(nodes, "resnet50", inputs, outputs, weights)
+    # Version 4 is the first in which an initializer need not be an input.
+    return helper.make_model(graph, opset_imports=light.opset_import, ir_version=4)
+
+
+def _weight_shapes(graph: onnx.GraphProto) -> dict[str, list[int]]:
+    """The light model stores its small weights, and fills the large ones with a constant."""
+    stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    filled = [node for node in graph.node if node.op_type == "ConstantOfShape"]
+    return {name: list(array.shape) for name, array in stored.items()} | {
+        node.output[0]: stored[node.input[0]].tolist() for node in filled
+    }
+
+
+def _random_weight(
+    random: np.random.Generator, op_type: str, index: int, shape: list[int]
+) -> NDArray[Any]:
+    """Scaled so that activations stay near 1 through all 50 layers, as in a trained network."""
+    match op_type, index:
+        case "Reshape", 1:
+            return np.array([0, -1], np.int64)  # Keeps the batch, which the original fixes at 1.
+        case "Conv" | "Gemm", 1:
+            values = random.normal(0, math.prod(shape[1:]) ** -0.5, shape)
+        case "BatchNormalization", 1 | 4:  # The scale and the variance.
+            values = random.uniform(0.6, 1.2, shape)
+        case _:
+            values = random.normal(0, 0.1, shape)
+    return values.astype(np.float32)
