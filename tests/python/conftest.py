@@ -1,0 +1,22 @@
+import subprocess
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("oracles")
+
+
+@pytest.fixture
+def command(pytestconfig, tmp_path, monkeypatch):
+    """Runs `frit` in an empty folder, and checks its exit status. A `model` goes in model.onnx."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, model=None, status=0):
+        if model is not None:
+            Path("model.onnx").write_bytes(model)
+        program = pytestconfig.rootpath / "build" / "frit"
+        result = subprocess.run([program, *line.split()], capture_output=True, text=True)
+        assert result.returncode == status, result.stderr
+        return result
+
+    return run

@@ -1,0 +1,69 @@
+"""Writing small ONNX models for tests."""
+
+import ml_dtypes
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
+FLOATS = ["float16", np.dtype(ml_dtypes.bfloat16).name, "float32", "float64"]
+DTYPES = ["bool", *INTEGERS, *FLOATS]
+
+
+def onnx_type(dtype):
+    return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+
+
+def parse(text, opset=20):
+    """A model's bytes, from ONNX's text syntax for one graph."""
+    header = f'<ir_version: 9, opset_import: ["": {opset}, "example": 1]>'
+    return onnx.parser.parse_model(f"{header} graph {text}").SerializeToString()
+
+
+class Graph:
+    """Each method adds a value and returns its name. An array as an operand becomes a constant."""
+
+    def __init__(self, opset=20):
+        self.opset = opset
+        self._graph = onnx.GraphProto(name="test")
+
+    def input(self, name, dtype, shape):
+        self._graph.input.append(helper.make_tensor_value_info(name, onnx_type(dtype), shape))
+        return name
+
+    def constant(self, array):
+        name = f"constant{len(self._graph.initializer)}"
+        self._graph.initializer.append(numpy_helper.from_array(np.asarray(array), name))
+        return name
+
+    def op(self, kind, /, *operands, **attributes):
+        return self.node(kind, operands, attributes, 1)[0]
+
+    def node(self, kind, operands, attributes, output_count):
+        name = f"{kind.lower()}{len(self._graph.node)}"
+        inputs = [x if isinstance(x, str) else self.constant(x) for x in operands]
+        outputs = [f"{name}_{index}" for index in range(output_count)]
+        self._graph.node.append(helper.make_node(kind, inputs, outputs, name, **attributes))
+        return outputs
+
+    def finish(self, *outputs):
+        """The model's bytes. Outputs declare a dtype but no shape."""
+        opsets = [helper.make_opsetid("", self.opset)]
+        ir_version = max(4, helper.find_min_ir_version_for(opsets))
+        model = helper.make_model(self._graph, opset_imports=opsets, ir_version=ir_version)
+        inferred = onnx.shape_inference.infer_shapes(model, check_type=True).graph
+        types = {x.name: x.type.tensor_type.elem_type for x in inferred.value_info}
+        model.graph.output.extend(
+            helper.make_tensor_value_info(name, types[name], None) for name in outputs
+        )
+        return model.SerializeToString()
+
+
+def identity(dtype, shape):
+    """A model that returns its input, `x`."""
+    graph = Graph()
+    return graph.finish(graph.op("Identity", graph.input("x", dtype, shape)))
+
+
+def to_text(model):
+    return onnx.printer.to_text(onnx.load_from_string(model))

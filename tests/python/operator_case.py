@@ -1,0 +1,152 @@
+"""The language of the operator tables: one operator, its operands, and the sizes to run it at.
+
+In a shape, a letter is a size that changes from call to call:
+
+    a, b   anything, 0 and 1 included
+    p, q   at least 1
+    h, w   at least 7, so that any window fits
+"""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import onnx
+from onnxruntime.capi import onnxruntime_pybind11_state as onnxruntime_errors
+
+from graphs import Graph
+from oracles import onnx_reference, onnx_runtime
+
+SIZES = [
+    {"a": 3, "b": 17, "p": 5, "q": 9, "h": 9, "w": 12},
+    {"a": 1, "b": 1, "p": 1, "q": 1, "h": 7, "w": 7},
+    {"a": 0, "b": 2, "p": 2, "q": 8, "h": 8, "w": 8},
+    {"a": 2, "b": 0, "p": 16, "q": 1, "h": 7, "w": 19},
+    {"a": 7, "b": 33, "p": 13, "q": 35, "h": 16, "w": 11},
+]
+
+
+@dataclass(frozen=True)
+class Input:
+    """A graph input. Its elements are drawn from `values` if given, else from [low, high]."""
+
+    dtype: str
+    shape: tuple
+    low: float = -3
+    high: float = 3
+    values: tuple = ()
+
+    def between(self, low, high):
+        return replace(self, low=low, high=high)
+
+    def among(self, *values):
+        return replace(self, values=values)
+
+    def sized(self, sizes):
+        return [sizes.get(size, size) for size in self.shape]
+
+    def draw(self, random, sizes):
+        shape, kind = self.sized(sizes), np.dtype(self.dtype).kind
+        if self.values:
+            array = random.choice(np.array(self.values, self.dtype), shape)
+        elif kind == "b":
+            array = random.integers(0, 2, shape)
+        elif kind in "iu":
+            low = max(self.low, np.iinfo(self.dtype).min)
+            array = random.integers(low, self.high, shape, self.dtype, endpoint=True)
+        else:
+            array = random.uniform(self.low, self.high, shape)
+        return np.asarray(array).astype(self.dtype)
+
+    def __str__(self):
+        return f"{self.dtype}[{','.join(map(str, self.shape))}]"
+
+
+def tensor(dtype, *shape):
+    return Input(dtype, shape)
+
+
+def f32(*shape):
+    return Input("float32", shape).between(-2, 2)
+
+
+def weights(*shape, dtype="float32"):
+    """A constant, scaled so that long sums of products stay near 1."""
+    return np.random.default_rng(shape).normal(0, 0.25, shape).astype(dtype)
+
+
+def ints(*values):
+    return np.array(values, np.int64)
+
+
+@dataclass(frozen=True)
+class Case:
+    """An operand is an Input, a constant array, "" if left out, or another Case."""
+
+    kind: str
+    operands: tuple
+    attributes: dict = field(default_factory=dict)
+    opset: int = 20
+    output_count: int = 1
+    # Whether the meaning depends on a size, so that new sizes may need new variants.
+    guarded: bool = False
+    # Gives the expected output from the inputs, where neither ONNX implementation will do.
+    numpy: object = None
+
+    def model(self, sizes):
+        """The model's bytes, with the letters in `sizes` fixed and the others symbolic."""
+        graph = Graph(self.opset)
+        for name, operand in self.inputs().items():
+            graph.input(name, operand.dtype, operand.sized(sizes))
+        return graph.finish(*self._add_to(graph, "x"))
+
+    def inputs(self, prefix="x"):
+        found = {}
+        for index, operand in enumerate(self.operands):
+            if isinstance(operand, Input):
+                found[f"{prefix}{index}"] = operand
+            elif isinstance(operand, Case):
+                found |= operand.inputs(f"{prefix}{index}")
+        return found
+
+    def draw(self, sizes):
+        random = np.random.default_rng(list(sizes.values()))
+        return {name: operand.draw(random, sizes) for name, operand in self.inputs().items()}
+
+    def oracle(self):
+        model = self.model({})
+        if self.numpy:
+            (output,) = onnx.load_from_string(model).graph.output
+            return lambda inputs: {output.name: np.asarray(self.numpy(*inputs.values()))}
+        if any(operand.dtype == "bfloat16" for operand in self.inputs().values()):
+            return onnx_reference(model)
+        try:
+            return onnx_runtime(model)
+        except onnxruntime_errors.NotImplemented:
+            return onnx_reference(model)
+
+    def _add_to(self, graph, prefix):
+        operands = list(self.operands)
+        for index, operand in enumerate(operands):
+            if isinstance(operand, Input):
+                operands[index] = f"{prefix}{index}"
+            elif isinstance(operand, Case):
+                (operands[index],) = operand._add_to(graph, f"{prefix}{index}")
+        return graph.node(self.kind, operands, self.attributes, self.output_count)
+
+    def __str__(self):
+        words = [_describe(operand) for operand in self.operands]
+        words += [f"{name}={_describe(value)}" for name, value in self.attributes.items()]
+        return f"{self.kind}({','.join(words)})".replace(" ", "")
+
+
+def _describe(value):
+    if isinstance(value, onnx.TensorProto):
+        value = onnx.numpy_helper.to_array(value)
+    if isinstance(value, np.ndarray | np.generic):
+        short = value.ndim == 0 or (value.size <= 8 and value.dtype.kind != "f")
+        return str(value.tolist()) if short else f"constant{list(value.shape)}"
+    return str(value)
+
+
+def op(kind, *operands, opset=20, outputs=1, guarded=False, numpy=None, **attributes):
+    return Case(kind, operands, attributes, opset, outputs, guarded, numpy)
