@@ -1,0 +1,108 @@
+// Loading an ONNX model and running it at any size.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "frit/dtype.h"
+#include "frit/error.h"
+#include "frit/export.h"
+#include "frit/tensor.h"
+
+namespace frit {
+
+/// Frit's version, such as "0.1.0".
+FRIT_API std::string_view version();
+
+struct Options {
+  /// The most threads that one call uses. 0 means as many as the process may use.
+  int threads = 0;
+  /// How many compiled variants the model keeps.
+  int max_variants = 8;
+  /// With false, no optional pass runs and nothing is fused.
+  bool optimize = true;
+  /// Optional passes to leave out, by name.
+  std::vector<std::string> disable_passes;
+};
+
+/// A size as the file declares it: a number, or a name (empty if the file gives none).
+using Dimension = std::variant<int64_t, std::string>;
+
+/// An input or output as the file declares it.
+struct TensorInfo {
+  std::string name;
+  DType dtype = DType::kFloat32;
+  /// Empty if even the rank is unknown.
+  std::optional<std::vector<Dimension>> shape;
+};
+
+struct Stats {
+  /// Variants made so far.
+  int64_t compilations = 0;
+  /// Kernel launches and copies in the last run.
+  int64_t launches = 0;
+};
+
+using Inputs = std::map<std::string, Tensor, std::less<>>;
+
+struct Output {
+  std::string name;
+  Tensor tensor;
+};
+
+struct RunOptions {
+  /// The outputs to return, in this order. By default all of them, in the graph's order.
+  std::optional<std::vector<std::string>> outputs;
+};
+
+/// A compiled model. Copies share it, and any number of threads may call it at once.
+class FRIT_API Model {
+ public:
+  const std::vector<TensorInfo>& inputs() const;
+  const std::vector<TensorInfo>& outputs() const;
+
+  /// Runs the model, compiling a variant first if none fits these inputs. Inputs are never written
+  /// to. The results are row-major, own their memory and outlive the model.
+  std::vector<Output> run(const Inputs& inputs, const RunOptions& options = {}) const;
+
+  /// Compiles whatever a call with such inputs needs, without running it.
+  void prepare(const Inputs& inputs) const;
+
+  Stats stats() const;
+
+  /// Each variant's guards and kernels, with their source nodes and scratch, and what did not fuse
+  /// and why. The text is for people, and its form may change.
+  std::string explain() const;
+
+  /// The IR of the newest variant at one stage of the compiler. An unknown stage is an InputError
+  /// that lists the stages. The text is for people, and its form may change.
+  std::string dump(std::string_view stage) const;
+
+ private:
+  struct State;
+  explicit Model(std::shared_ptr<State> state);
+  friend Model load(const std::filesystem::path& path, const Options& options);
+  friend Model load(std::span<const std::byte> bytes, const Options& options);
+
+  std::shared_ptr<State> state_;
+};
+
+/// Reads an ONNX file and compiles it for the likely sizes. The file is not read afterwards.
+FRIT_API Model load(const std::filesystem::path& path, const Options& options = {});
+
+/// The same for a file's contents, which need not outlive the call and cannot use external data.
+FRIT_API Model load(std::span<const std::byte> bytes, const Options& options = {});
+
+/// Reads a serialised ONNX TensorProto, as found in the `.pb` files of ONNX test data.
+FRIT_API Tensor read_onnx_tensor(std::span<const std::byte> bytes);
+
+}  // namespace frit

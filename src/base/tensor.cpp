@@ -1,0 +1,97 @@
+#include "base/tensor.h"
+
+#include <cstring>
+#include <utility>
+
+#include "base/checked.h"
+#include "base/errors.h"
+#include "base/memory.h"
+#include "base/ranges.h"
+#include "base/text.h"
+
+namespace frit {
+namespace {
+
+std::vector<int64_t> row_major_strides(std::span<const int64_t> shape) {
+  std::vector<int64_t> strides(shape.size(), 1);
+  for (int axis = count_of(shape) - 1; axis > 0; --axis) {
+    strides[axis - 1] = checked_multiply(strides[axis], shape[axis]);
+  }
+  return strides;
+}
+
+// Copies everything from `axis` inwards, and returns the end of what it wrote.
+std::byte* copy_from_axis(const Tensor& tensor, int axis, const std::byte* from, std::byte* to) {
+  const int64_t size = dtype_size(tensor.dtype());
+  const int remaining = count_of(tensor.shape()) - axis;
+  if (remaining == 0 || (remaining == 1 && tensor.strides()[axis] == 1)) {
+    const int64_t bytes = remaining == 0 ? size : size * tensor.shape()[axis];
+    std::memcpy(to, from, bytes);
+    return to + bytes;
+  }
+  for (int64_t i = 0; i < tensor.shape()[axis]; ++i) {
+    to = copy_from_axis(tensor, axis + 1, from + (i * tensor.strides()[axis] * size), to);
+  }
+  return to;
+}
+
+}  // namespace
+
+Tensor Tensor::empty(DType dtype, std::vector<int64_t> shape) {
+  const Memory memory = allocate(byte_count(dtype, shape));
+  return {dtype, std::move(shape), memory.get(), {}, memory};
+}
+
+Tensor::Tensor(DType dtype, std::vector<int64_t> shape, void* data, std::vector<int64_t> strides,
+               std::shared_ptr<void> owner)
+    : dtype_(dtype),
+      shape_(std::move(shape)),
+      strides_(strides.empty() ? row_major_strides(shape_) : std::move(strides)),
+      data_(std::move(owner), data) {
+  if (strides_.size() != shape_.size()) {
+    fail<InputError>("a tensor of shape {} cannot have strides {}", list_text(shape_),
+                     list_text(strides_));
+  }
+  if (size() > 0 && data == nullptr) fail<InputError>("a tensor with elements has null data");
+}
+
+int64_t Tensor::size() const { return element_count(shape_); }
+
+bool Tensor::is_contiguous() const {
+  if (size() == 0) return true;
+  int64_t expected = 1;
+  for (int axis = count_of(shape_) - 1; axis >= 0; --axis) {
+    if (shape_[axis] != 1 && strides_[axis] != expected) return false;
+    expected *= shape_[axis];
+  }
+  return true;
+}
+
+int64_t element_count(std::span<const int64_t> shape) {
+  int64_t count = 1;
+  for (const int64_t size : shape) {
+    if (size < 0) fail<InputError>("a tensor cannot have shape {}", list_text(shape));
+    count = checked_multiply(count, size);
+  }
+  return count;
+}
+
+int64_t byte_count(DType dtype, std::span<const int64_t> shape) {
+  return checked_multiply(element_count(shape), dtype_size(dtype));
+}
+
+bool is_dense(const Tensor& tensor) {
+  const auto address = reinterpret_cast<uintptr_t>(tensor.data());
+  return tensor.is_contiguous() && address % dtype_size(tensor.dtype()) == 0;
+}
+
+Tensor dense_copy(const Tensor& tensor) {
+  Tensor copy = Tensor::empty(tensor.dtype(), tensor.shape());
+  if (copy.size() > 0) {
+    copy_from_axis(tensor, 0, static_cast<const std::byte*>(tensor.data()),
+                   static_cast<std::byte*>(copy.data()));
+  }
+  return copy;
+}
+
+}  // namespace frit

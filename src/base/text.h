@@ -1,0 +1,34 @@
+// Small helpers for messages and printers.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace frit {
+
+template <typename Range, typename ToText>
+std::string join(const Range& items, std::string_view separator, const ToText& to_text) {
+  std::string text;
+  bool first = true;
+  for (const auto& item : items) {
+    if (!first) text += separator;
+    text += to_text(item);
+    first = false;
+  }
+  return text;
+}
+
+template <typename Range>
+std::string join(const Range& texts, std::string_view separator) {
+  return join(texts, separator, [](const auto& text) { return text; });
+}
+
+/// Such as "[2, 3]".
+template <typename Range>
+std::string list_text(const Range& numbers) {
+  return "[" + join(numbers, ", ", [](auto number) { return std::to_string(number); }) + "]";
+}
+
+inline std::string in_quotes(std::string_view name) { return "'" + std::string(name) + "'"; }
+
+}  // namespace frit

@@ -1,0 +1,106 @@
+#include "cpu/arithmetic.h"
+
+#include "base/errors.h"
+#include "cpu/math.h"
+
+namespace frit::cpu {
+namespace {
+
+using loop::Op;
+
+// The two divisors that would trap never reach the instruction.
+Value divide_integers(Value a, Value b) {
+  const Value zero = a.like(0);
+  const Value by_zero = equal(b, zero);
+  if (!is_signed(a.dtype)) return select(by_zero, zero, a / select(by_zero, a.like(1), b));
+  const Value by_minus_one = equal(b, a.like(-1));
+  const Value quotient = a / select(by_zero | by_minus_one, a.like(1), b);
+  return select(by_zero, zero, select(by_minus_one, zero - a, quotient));
+}
+
+// `chosen` is `b` if either is NaN, which leaves only `a` to look at. For a constant that folds
+// away.
+Value keeping_nan(Value a, Value chosen) {
+  return is_float(a.dtype) ? select(equal(a, a), chosen, a) : chosen;
+}
+
+Value emit_unary(Op op, Value a) {
+  Emitter& e = *a.emitter;
+  switch (op) {
+    case Op::kNeg: return is_float(a.dtype) ? e.unary(Unary::kNeg, a) : a.like(0) - a;
+    case Op::kAbs:
+      return is_float(a.dtype) ? e.unary(Unary::kAbs, a) : select(a < a.like(0), a.like(0) - a, a);
+    case Op::kNot: return !a;
+    case Op::kSqrt: return e.unary(Unary::kSqrt, a);
+    case Op::kExp: return emit_exp(a);
+    case Op::kLog: return emit_log(a);
+    case Op::kTanh: return emit_tanh(a);
+    case Op::kErf: return emit_erf(a);
+    case Op::kFloor: return e.unary(Unary::kFloor, a);
+    case Op::kCeil: return e.unary(Unary::kCeil, a);
+    default: bug("not an instruction of one operand");
+  }
+}
+
+// bfloat16 is the upper half of a float32. Adding just under half of the last place, or exactly
+// half if that place is odd, rounds to nearest even.
+Value round_to_bfloat16(Value value) {
+  Emitter& e = *value.emitter;
+  const Value bits = e.bitcast(value, DType::kUInt32);
+  const Value rounded = (bits + bits.like(0x7fff) + ((bits >> 16) & bits.like(1))) >> 16;
+  return e.convert(select(equal(value, value), rounded, bits.like(0x7fc0)), DType::kUInt16);
+}
+
+}  // namespace
+
+Value emit_binary(Op op, Value a, Value b) {
+  switch (op) {
+    case Op::kAdd: return a + b;
+    case Op::kSub: return a - b;
+    case Op::kMul: return a * b;
+    case Op::kDiv: return is_float(a.dtype) ? a / b : divide_integers(a, b);
+    case Op::kPow: return emit_pow(a, b);
+    case Op::kMin: return keeping_nan(a, lesser(a, b));
+    case Op::kMax: return keeping_nan(a, greater(a, b));
+    case Op::kAnd: return a & b;
+    case Op::kOr: return a | b;
+    case Op::kEqual: return equal(a, b);
+    case Op::kLess: return a < b;
+    case Op::kLessEqual: return a <= b;
+    default: bug("not an instruction of two operands");
+  }
+}
+
+Value emit_arithmetic(const loop::Instruction& instruction, const std::array<Value, 3>& operands) {
+  const auto& [a, b, c] = operands;
+  if (instruction.op == Op::kSelect) return select(a, b, c);
+  if (instruction.op != Op::kCast) {
+    return is_unary(instruction.op) ? emit_unary(instruction.op, a)
+                                    : emit_binary(instruction.op, a, b);
+  }
+  const Value converted = a.emitter->convert(a, instruction.type());
+  if (instruction.dtype == instruction.type()) return converted;
+  return from_memory(to_memory(converted, instruction.dtype), instruction.dtype);
+}
+
+DType memory_type(DType dtype) {
+  if (dtype == DType::kBool) return DType::kUInt8;
+  return dtype == compute_type(dtype) ? dtype : DType::kUInt16;
+}
+
+Value from_memory(Value stored, DType dtype) {
+  Emitter& e = *stored.emitter;
+  if (dtype == DType::kBFloat16)
+    return e.bitcast(e.convert(stored, DType::kUInt32) << 16, DType::kFloat32);
+  if (dtype == DType::kFloat16) return e.convert(e.bitcast(stored, dtype), DType::kFloat32);
+  return e.convert(stored, dtype);
+}
+
+Value to_memory(Value value, DType dtype) {
+  Emitter& e = *value.emitter;
+  if (dtype == DType::kBFloat16) return round_to_bfloat16(value);
+  if (dtype == DType::kFloat16) return e.bitcast(e.convert(value, dtype), DType::kUInt16);
+  return e.convert(value, memory_type(dtype));
+}
+
+}  // namespace frit::cpu

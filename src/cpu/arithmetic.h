@@ -1,0 +1,22 @@
+// The kernel IR's arithmetic and dtypes as machine operations. loop/arithmetic.h is the definition.
+#pragma once
+
+#include <array>
+
+#include "cpu/llvm/emitter.h"
+#include "loop/ir.h"
+
+namespace frit::cpu {
+
+Value emit_binary(loop::Op op, Value a, Value b);
+
+/// For a cast, a select or any instruction of one or two operands.
+Value emit_arithmetic(const loop::Instruction& instruction, const std::array<Value, 3>& operands);
+
+/// What an element of `dtype` is loaded and stored as.
+DType memory_type(DType dtype);
+/// From that to the type that it computes in, and back.
+Value from_memory(Value stored, DType dtype);
+Value to_memory(Value value, DType dtype);
+
+}  // namespace frit::cpu

@@ -1,0 +1,23 @@
+// Emits a body's instructions for one point, or for one vector of points.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "cpu/lanes.h"
+
+namespace frit::cpu {
+
+/// The value of each instruction of a body, where it has been emitted.
+using Frame = std::vector<std::optional<Value>>;
+
+/// Emits what does not change along `axis`, to be done once before that loop. The loop must have at
+/// least one step.
+Frame emit_invariants(Scope& scope, const loop::Body& body, Symbol axis);
+
+/// Emits whatever `frame` lacks. `lanes` is null for scalar code.
+Frame emit_body(Scope& scope, const loop::Body& body, Frame frame, const Lanes* lanes,
+                std::span<const Value> accumulators = {});
+
+}  // namespace frit::cpu

@@ -1,0 +1,53 @@
+#include "cpu/codegen.h"
+
+#include <fmt/core.h>
+
+#include "base/ranges.h"
+#include "cpu/stages.h"
+#include "loop/arguments.h"
+#include "loop/printer.h"
+
+namespace frit::cpu {
+namespace {
+
+void emit_stage(Scope& scope, const loop::Stage& stage) {
+  stage.kind == loop::Stage::Kind::kContract ? emit_contraction(scope, stage)
+                                             : emit_loops(scope, stage);
+}
+
+void emit_item(Scope& scope, const loop::Kernel& kernel, Value item) {
+  Emitter& e = scope.emitter();
+  // The item, then its number among the points of fewer and fewer of the outer axes.
+  const Symbol position = scope.facts().new_index(sym::kMaxSize);
+  scope.bind(position, item);
+  // For each level, whether this is the first item of a point of that level's axes.
+  std::vector<Value> is_first(kernel.outer.size() + 1, e.constant(Scalar::highest(DType::kBool)));
+  for (int level = count_of(kernel.outer) - 1; level >= 0; --level) {
+    const auto& [index, extent] = kernel.outer[level];
+    const Value value = scope.evaluate(level == 0 ? position : sym::mod(position, extent));
+    scope.bind(index, value);
+    scope.bind(position, scope.evaluate(sym::floor_div(position, extent)));
+    is_first[level] =
+        (is_first[level + 1] & equal(value, e.integer(0))) | equal(item, e.begin_argument());
+  }
+  for (const loop::Stage& stage : kernel.stages) {
+    e.branch(is_first[stage.level], [&] { emit_stage(scope, stage); });
+  }
+}
+
+}  // namespace
+
+std::string symbol_name(const loop::Kernel& kernel) {
+  const Digest content = loop::digest(kernel);
+  return fmt::format("frit_{:016x}{:016x}", content.high, content.low);
+}
+
+std::string generate(const loop::Kernel& kernel, const Machine& machine, Format format) {
+  Emitter emitter(symbol_name(kernel), machine);
+  Scope scope(emitter, kernel, machine.schedule);
+  emitter.loop(emitter.begin_argument(), emitter.end_argument(),
+               [&](Value item) { emit_item(scope, kernel, item); });
+  return translate(emitter.finish(loop::kSuccess), machine, format);
+}
+
+}  // namespace frit::cpu

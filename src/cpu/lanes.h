@@ -1,0 +1,38 @@
+// Runs one loop several points at a time, and chooses which loop that should be.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "cpu/scope.h"
+
+namespace frit::cpu {
+
+/// One step of a vector loop, in which the loop's index is width * step + lane.
+struct Lanes {
+  Symbol axis;
+  Symbol step;
+  Symbol lane;
+  int width = 1;
+  /// Which lanes exist, in the last step of a loop that does not come out even. The first does.
+  Mask mask;
+
+  /// `expr` in terms of the step and the lane.
+  Expr spread(Scope& scope, const Expr& expr) const;
+};
+
+/// Covers the axis with steps of `unroll` vectors, then of one vector, then one masked step.
+void vector_loop(Scope& scope, const loop::Axis& axis, int unroll,
+                 const std::function<void(const Lanes&)>& body);
+
+struct VectorChoice {
+  loop::Axis axis;
+  bool is_reduced = false;
+  /// The most vectors at a time along it for which no access stops being contiguous.
+  int max_unroll = 1;
+};
+
+/// The axis along which the stage's accesses are cheapest, if it has any axis.
+std::optional<VectorChoice> choose_vector_axis(Scope& scope, const loop::Stage& stage);
+
+}  // namespace frit::cpu

@@ -1,0 +1,162 @@
+// A small typed way to write one LLVM function. Its users see none of LLVM's headers.
+//
+// Values are scalars or vectors, and a scalar that meets a vector is broadcast. Arithmetic is
+// placed in the outermost loop where its operands exist, so no optimiser has to hoist it.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/scalar.h"
+#include "cpu/machine.h"
+
+namespace llvm {
+class Module;
+class Value;
+}  // namespace llvm
+
+namespace frit::cpu {
+
+class Emitter;
+
+struct Value {
+  Emitter* emitter = nullptr;
+  llvm::Value* raw = nullptr;
+  DType dtype = DType::kInt64;
+  int lanes = 1;
+  int depth = 0;  // how many loops are around its definition
+
+  /// A constant of this value's dtype.
+  Value like(double number) const;
+};
+
+struct Pointer {
+  Value address;  // a vector of addresses after an offset by a vector
+  DType element = DType::kUInt8;
+};
+
+/// A value that changes. It ends up in a register.
+struct Variable {
+  llvm::Value* slot = nullptr;
+  DType dtype = DType::kInt64;
+  int lanes = 1;
+};
+
+using Mask = std::optional<Value>;
+
+enum class Binary : uint8_t {
+  kAdd,
+  kSub,
+  kMul,
+  kDiv,  // an integer divisor must be neither 0 nor, if it is signed, -1
+  kAnd,
+  kOr,
+  kXor,
+  kShiftLeft,
+  kShiftRight,
+  kEqual,
+  kLess,
+  kLessEqual,  // false if either is NaN
+};
+
+enum class Unary : uint8_t { kNeg, kAbs, kSqrt, kFloor, kCeil };
+
+class Emitter {
+ public:
+  /// Starts `int name(buffers, sizes, scratch, begin, end)`, as in loop::Arguments.
+  Emitter(const std::string& name, const Machine& machine);
+  Emitter(const Emitter&) = delete;
+  Emitter& operator=(const Emitter&) = delete;
+  ~Emitter();
+
+  Pointer buffer_argument(int position, DType element);
+  Value size_argument(int position);
+  Pointer scratch_argument();
+  Value begin_argument();
+  Value end_argument();
+
+  // Values.
+  Value constant(Scalar value);
+  Value integer(int64_t value) { return constant(Scalar::from_integer(DType::kInt64, value)); }
+  /// 0, 1, 2, ...
+  Value iota(DType dtype, int lanes);
+  Value broadcast(Value value, int lanes);
+  Value slice(Value vector, int first, int lanes);
+  Value gather_scalars(std::span<const Value> scalars);
+  Value any(Value mask);
+
+  Value binary(Binary op, Value a, Value b);
+  /// For floats.
+  Value unary(Unary op, Value a);
+  /// a * b + c, rounded once where the CPU can.
+  Value multiply_add(Value a, Value b, Value c);
+  Value select(Value condition, Value then, Value otherwise);
+  /// As Scalar::cast, except that bfloat16 is unknown and float16 goes only to and from float32.
+  Value convert(Value value, DType dtype);
+  Value bitcast(Value value, DType dtype);
+  /// The same value, which LLVM's loop analysis cannot see into and so will not compute again.
+  Value opaque(Value value);
+  /// Calls a function of the C math library, lane by lane.
+  Value call(std::string_view function, std::span<const Value> arguments);
+
+  // Memory. Lanes whose mask is false are not accessed, and load as zero.
+  Pointer offset(Pointer pointer, Value elements);
+  Pointer stack_array(DType element, int64_t count);
+  /// Consecutive elements, or one from each address if the pointer has several.
+  Value load(Pointer pointer, int lanes, const Mask& mask = {});
+  void store(Pointer pointer, Value value, const Mask& mask = {});
+  /// A hint to fetch the cache line. The address need not be valid.
+  void prefetch(Pointer pointer);
+
+  Variable variable(Value initial);
+  Value get(const Variable& variable);
+  void set(const Variable& variable, Value value);
+
+  // Control.
+  void loop(Value begin, Value end, const std::function<void(Value)>& body);
+  void branch(Value condition, const std::function<void()>& then,
+              const std::function<void()>& otherwise = {});
+  void return_if(Value condition, int status);
+
+  /// Ends the function with this status. The module lives as long as the emitter.
+  llvm::Module& finish(int status);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+inline Value Value::like(double number) const {
+  return emitter->constant(Scalar::from_real(dtype, number));
+}
+
+inline Value operator+(Value a, Value b) { return a.emitter->binary(Binary::kAdd, a, b); }
+inline Value operator-(Value a, Value b) { return a.emitter->binary(Binary::kSub, a, b); }
+inline Value operator*(Value a, Value b) { return a.emitter->binary(Binary::kMul, a, b); }
+inline Value operator/(Value a, Value b) { return a.emitter->binary(Binary::kDiv, a, b); }
+inline Value operator&(Value a, Value b) { return a.emitter->binary(Binary::kAnd, a, b); }
+inline Value operator|(Value a, Value b) { return a.emitter->binary(Binary::kOr, a, b); }
+inline Value operator^(Value a, Value b) { return a.emitter->binary(Binary::kXor, a, b); }
+inline Value operator<(Value a, Value b) { return a.emitter->binary(Binary::kLess, a, b); }
+inline Value operator<=(Value a, Value b) { return a.emitter->binary(Binary::kLessEqual, a, b); }
+inline Value operator!(Value a) { return a ^ a.like(1); }
+inline Value operator<<(Value a, int bits) {
+  return a.emitter->binary(Binary::kShiftLeft, a, a.like(bits));
+}
+inline Value operator>>(Value a, int bits) {
+  return a.emitter->binary(Binary::kShiftRight, a, a.like(bits));
+}
+inline Value equal(Value a, Value b) { return a.emitter->binary(Binary::kEqual, a, b); }
+inline Value select(Value condition, Value then, Value otherwise) {
+  return condition.emitter->select(condition, then, otherwise);
+}
+/// These two give `b` if either is NaN.
+inline Value lesser(Value a, Value b) { return select(a < b, a, b); }
+inline Value greater(Value a, Value b) { return select(b < a, a, b); }
+
+}  // namespace frit::cpu

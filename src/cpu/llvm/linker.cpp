@@ -1,0 +1,72 @@
+#include "cpu/llvm/linker.h"
+
+#include <llvm/ExecutionEngine/Orc/Core.h>
+#include <llvm/ExecutionEngine/Orc/ExecutorProcessControl.h>
+#include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
+#include <llvm/Support/MemoryBuffer.h>
+
+#include <cmath>
+#include <cstring>
+
+#include "base/errors.h"
+
+namespace frit::cpu {
+namespace {
+
+namespace orc = llvm::orc;
+
+void check(llvm::Error error) {
+  if (error)
+    fail<ResourceError>("cannot load generated code: {}", llvm::toString(std::move(error)));
+}
+
+template <typename T>
+T checked(llvm::Expected<T> expected) {
+  check(expected.takeError());
+  return std::move(*expected);
+}
+
+// What kernels call, and what LLVM calls for them on CPUs that lack an instruction.
+orc::SymbolMap library_symbols(orc::ExecutionSession& session) {
+  using Double = double(double);
+  orc::SymbolMap symbols;
+  const auto add = [&]<typename Function>(const char* name, Function* function) {
+    symbols[session.intern(name)] = {orc::ExecutorAddr::fromPtr(function),
+                                     llvm::JITSymbolFlags::Exported};
+  };
+  add("exp", static_cast<Double*>(::exp));
+  add("log", static_cast<Double*>(::log));
+  add("tanh", static_cast<Double*>(::tanh));
+  add("erf", static_cast<Double*>(::erf));
+  add("floor", static_cast<Double*>(::floor));
+  add("ceil", static_cast<Double*>(::ceil));
+  add("pow", static_cast<double (*)(double, double)>(::pow));
+  add("powf", ::powf);
+  add("floorf", ::floorf);
+  add("ceilf", ::ceilf);
+  add("memcpy", ::memcpy);
+  add("memset", ::memset);
+  return symbols;
+}
+
+}  // namespace
+
+struct Linker::State {
+  orc::ExecutionSession session{checked(orc::SelfExecutorProcessControl::Create(
+      nullptr, std::make_unique<orc::InPlaceTaskDispatcher>()))};
+  orc::ObjectLinkingLayer layer{session};
+  orc::JITDylib& library = session.createBareJITDylib("kernels");
+};
+
+Linker::Linker() : state_(std::make_unique<State>()) {
+  check(state_->library.define(orc::absoluteSymbols(library_symbols(state_->session))));
+}
+
+Linker::~Linker() { llvm::consumeError(state_->session.endSession()); }
+
+void* Linker::load(const std::string& object, const std::string& symbol) {
+  check(state_->layer.add(state_->library, llvm::MemoryBuffer::getMemBufferCopy(object)));
+  return checked(state_->session.lookup({&state_->library}, symbol)).getAddress().toPtr<void*>();
+}
+
+}  // namespace frit::cpu

@@ -1,0 +1,25 @@
+// Loads object code into this process. The code stays for as long as the linker does.
+#pragma once
+
+#include <memory>
+#include <string>
+
+namespace frit::cpu {
+
+class Linker {
+ public:
+  Linker();
+  Linker(const Linker&) = delete;
+  Linker& operator=(const Linker&) = delete;
+  ~Linker();
+
+  /// Gives the address of `symbol`, which no earlier object defined. The object may call only the
+  /// C library's math and memory functions.
+  void* load(const std::string& object, const std::string& symbol);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace frit::cpu

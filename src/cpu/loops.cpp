@@ -1,0 +1,129 @@
+// Maps and reductions. The vectors run either along a parallel axis, with each lane a reduction of
+// its own, or along a reduced axis, with the lanes combined at the end.
+#include <algorithm>
+
+#include "base/ranges.h"
+#include "cpu/arithmetic.h"
+#include "cpu/body.h"
+#include "cpu/stages.h"
+
+namespace frit::cpu {
+namespace {
+
+using loop::Axis;
+using loop::Stage;
+
+// Independent vectors hide the latency of a chain of additions or of a polynomial. Past this many
+// instructions in flight they only spill registers and take longer to compile.
+constexpr int kMaxUnrolledInstructions = 48;
+
+int choose_unroll(const VectorChoice& choice, const Stage& stage) {
+  const int size = count_of(stage.inner) + (choice.is_reduced ? 0 : count_of(stage.body));
+  int unroll = choice.max_unroll;
+  while (unroll > 1 && unroll * size > kMaxUnrolledInstructions) unroll /= 2;
+  return unroll;
+}
+
+std::vector<Axis> without(std::vector<Axis> axes, const Axis& removed) {
+  std::erase_if(axes, [&](const Axis& axis) { return axis.index == removed.index; });
+  return axes;
+}
+
+// The running results of a stage's accumulators, `width` of each.
+class Totals {
+ public:
+  Totals(Emitter& emitter, const Stage& stage, int width) : e_(emitter), stage_(stage) {
+    for (const auto& [combine, term] : stage.accumulators) {
+      const Value start = e_.constant(identity(combine, stage.inner[term].type()));
+      variables_.push_back(e_.variable(e_.broadcast(start, width)));
+    }
+  }
+
+  void add(const Frame& inner, const Mask& mask = {}) const {
+    for (int i = 0; i < count_of(variables_); ++i) {
+      const auto& [combine, term] = stage_.accumulators[i];
+      const Value before = e_.get(variables_[i]);
+      const Value after = emit_binary(combine, *inner[term], before);
+      e_.set(variables_[i], mask ? select(*mask, after, before) : after);
+    }
+  }
+
+  std::vector<Value> values() const {
+    return map_to_vector(variables_, [&](const Variable& variable) { return e_.get(variable); });
+  }
+
+ private:
+  Emitter& e_;
+  const Stage& stage_;
+  std::vector<Variable> variables_;
+};
+
+Value fold_lanes(loop::Op combine, Value vector, int lanes) {
+  Emitter& e = *vector.emitter;
+  while (vector.lanes > lanes) {
+    const int half = vector.lanes / 2;
+    vector = emit_binary(combine, e.slice(vector, 0, half), e.slice(vector, half, half));
+  }
+  return vector;
+}
+
+// A vector loop over one body, with what does not change along the axis done before it.
+void sweep(Scope& scope, const Axis& axis, int unroll, const loop::Body& body,
+           const std::function<void(const Frame&, const Lanes&)>& step) {
+  Emitter& e = scope.emitter();
+  e.branch(e.integer(0) < scope.evaluate(axis.extent), [&] {
+    const Frame invariants = emit_invariants(scope, body, axis.index);
+    vector_loop(scope, axis, unroll, [&](const Lanes& lanes) { step(invariants, lanes); });
+  });
+}
+
+// One point of the parallel axes, or one vector of them.
+void emit_point(Scope& scope, const Stage& stage, const Frame& invariants, const Lanes* lanes) {
+  const Totals totals(scope.emitter(), stage, lanes != nullptr ? lanes->width : 1);
+  scope.for_each(stage.reduced, [&] { totals.add(emit_body(scope, stage.inner, {}, lanes)); });
+  emit_body(scope, stage.body, invariants, lanes, totals.values());
+}
+
+// The order of the terms depends on the extents alone, so the result does too.
+void reduce_along(Scope& scope, const Stage& stage, const Axis& axis, int unroll) {
+  const int narrow = scope.schedule().lanes;
+  const Totals narrow_totals(scope.emitter(), stage, narrow);
+  const Totals wide_totals(scope.emitter(), stage, narrow * unroll);
+  scope.for_each(without(stage.reduced, axis), [&] {
+    sweep(scope, axis, unroll, stage.inner, [&](const Frame& invariants, const Lanes& lanes) {
+      const Totals& totals = lanes.width == narrow ? narrow_totals : wide_totals;
+      totals.add(emit_body(scope, stage.inner, invariants, &lanes), lanes.mask);
+    });
+  });
+  std::vector<Value> results = narrow_totals.values();
+  const std::vector<Value> wide = wide_totals.values();
+  for (int i = 0; i < count_of(results); ++i) {
+    const loop::Op combine = stage.accumulators[i].combine;
+    results[i] = fold_lanes(
+        combine, emit_binary(combine, fold_lanes(combine, wide[i], narrow), results[i]), 1);
+  }
+  emit_body(scope, stage.body, {}, nullptr, results);
+}
+
+}  // namespace
+
+void emit_loops(Scope& scope, const Stage& stage) {
+  const std::optional<VectorChoice> choice = choose_vector_axis(scope, stage);
+  if (!choice) {
+    emit_point(scope, stage, {}, nullptr);
+    return;
+  }
+  const int unroll = choose_unroll(*choice, stage);
+  scope.for_each(without(stage.axes, choice->axis), [&] {
+    if (choice->is_reduced) {
+      reduce_along(scope, stage, choice->axis, unroll);
+      return;
+    }
+    sweep(scope, choice->axis, unroll, stage.body,
+          [&](const Frame& invariants, const Lanes& lanes) {
+            emit_point(scope, stage, invariants, &lanes);
+          });
+  });
+}
+
+}  // namespace frit::cpu

@@ -1,0 +1,121 @@
+// The coefficients are minimax fits for relative error, found by Lawson's reweighted least squares
+// on the interval that each comment names. They are listed from the constant term up.
+#include "cpu/math.h"
+
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "base/ranges.h"
+
+namespace frit::cpu {
+namespace {
+
+// (exp(r) - 1 - r) / r^2 for |r| <= ln(2) / 2.
+constexpr std::array kExp{0.499999934, 0.166665206, 0.0416683879, 0.0083687155, 0.00138146015};
+// (log(1 + f) - f) / f^2 for 1 + f from sqrt(1/2) to sqrt(2).
+constexpr std::array kLog{-0.499999883, 0.333333256,  -0.250015843, 0.200019821,  -0.166090648,
+                          0.141816804,  -0.132429697, 0.129052457,  -0.0762278155};
+// tanh(x) / x and erf(x) / x as ratios of polynomials in x^2, up to where a float32 rounds to 1.
+constexpr double kTanhLimit = 9.02;
+constexpr std::array kTanhAbove{0.999999979, 0.133797195, 0.00349403639, 2.05835092e-05,
+                                1.33191065e-08};
+constexpr std::array kTanhBelow{1.0, 0.467130348, 0.0258710803, 0.000328309574, 7.76203448e-07};
+constexpr double kErfLimit = 3.92;
+constexpr std::array kErfAbove{1.12837915,    0.190406995,    0.0527487968,
+                               0.00376564065, 0.000284883428, 2.05008542e-06};
+constexpr std::array kErfBelow{1.0,          0.502076547,   0.114109334,
+                               0.0149692639, 0.00116254157, 3.80917326e-05};
+
+// ln(2) in two parts. The first has so few bits that its product with any exponent is exact.
+constexpr double kLn2High = 0.693145751953125;
+constexpr double kLn2Low = std::numbers::ln2 - kLn2High;
+
+constexpr int kFractionBits = 23;
+constexpr int kExponentBias = 127;
+
+Value multiply_add(Value a, Value b, Value c) { return a.emitter->multiply_add(a, b, c); }
+
+Value polynomial(Value x, std::span<const double> coefficients) {
+  Value sum = x.like(coefficients.back());
+  for (int i = count_of(coefficients) - 2; i >= 0; --i)
+    sum = multiply_add(sum, x, x.like(coefficients[i]));
+  return sum;
+}
+
+// NaN stays NaN.
+Value clamp(Value x, double limit) { return greater(x.like(-limit), lesser(x.like(limit), x)); }
+
+// An odd function that rises to 1. From `limit` on, x itself stands in for the ratio, so that the
+// clamp gives exactly 1 there.
+Value saturating(Value x, double limit, std::span<const double> above,
+                 std::span<const double> below) {
+  const Value square = x * x;
+  const Value ratio = x * polynomial(square, above) / polynomial(square, below);
+  return clamp(select(square < x.like(limit * limit), ratio, x), 1);
+}
+
+Value call(std::string_view function, Value x) { return x.emitter->call(function, std::array{x}); }
+
+}  // namespace
+
+// exp(x) is 2^n * exp(r), where n is the integer nearest to x / ln(2).
+Value emit_exp(Value x) {
+  if (x.dtype == DType::kFloat64) return call("exp", x);
+  Emitter& e = *x.emitter;
+  // Masked attention scores come here by the thousand. They skip the arithmetic that would
+  // underflow, which some CPUs do very slowly.
+  const Value vanishes = x < x.like(-104);
+  const Value bounded = select(vanishes, x.like(0), lesser(x.like(89), x));
+
+  // Adding 1.5 * 2^23 rounds to an integer, and leaves that in the low bits.
+  const Value rounder = x.like(0x1.8p23);
+  const Value shifted = multiply_add(bounded, x.like(std::numbers::log2e), rounder);
+  const Value n = shifted - rounder;
+  const Value r = multiply_add(n, x.like(-kLn2Low), multiply_add(n, x.like(-kLn2High), bounded));
+  const Value near_one = multiply_add(r * r, polynomial(r, kExp), r) + x.like(1);
+
+  // 2^n may be no float, so half of n goes into the exponent, and the rest into a factor.
+  const Value bits = e.bitcast(shifted, DType::kInt32);
+  const Value half = (bits >> 1) << kFractionBits;
+  const Value rest = (bits << kFractionBits) - half;
+  const auto scaled = [&](Value value, Value exponent) {
+    return e.bitcast(e.bitcast(value, DType::kInt32) + exponent, DType::kFloat32);
+  };
+  return select(vanishes, x.like(0), near_one * scaled(x.like(1), half) * scaled(x.like(1), rest));
+}
+
+// x is 2^n * (1 + f), where 1 + f lies between sqrt(1/2) and sqrt(2).
+Value emit_log(Value x) {
+  if (x.dtype == DType::kFloat64) return call("log", x);
+  Emitter& e = *x.emitter;
+  const Value is_subnormal = x < x.like(std::ldexp(1, 1 - kExponentBias));
+  const Value normal = select(is_subnormal, x * x.like(std::ldexp(1, kFractionBits)), x);
+  const Value bits = e.bitcast(normal, DType::kInt32);
+  const Value exponent =
+      (bits - e.bitcast(x.like(1 / std::numbers::sqrt2), DType::kInt32)) >> kFractionBits;
+  const Value f = e.bitcast(bits - (exponent << kFractionBits), DType::kFloat32) - x.like(1);
+  const Value n =
+      e.convert(exponent, DType::kFloat32) - select(is_subnormal, x.like(kFractionBits), x.like(0));
+
+  const Value small = multiply_add(n, x.like(kLn2Low), f * f * polynomial(f, kLog)) + f;
+  const Value finite = select(x < x.like(INFINITY), multiply_add(n, x.like(kLn2High), small), x);
+  return select(x <= x.like(0), select(x < x.like(0), x.like(NAN), x.like(-INFINITY)), finite);
+}
+
+Value emit_tanh(Value x) {
+  if (x.dtype == DType::kFloat64) return call("tanh", x);
+  return saturating(x, kTanhLimit, kTanhAbove, kTanhBelow);
+}
+
+Value emit_erf(Value x) {
+  if (x.dtype == DType::kFloat64) return call("erf", x);
+  return saturating(x, kErfLimit, kErfAbove, kErfBelow);
+}
+
+Value emit_pow(Value base, Value exponent) {
+  return base.emitter->call(base.dtype == DType::kFloat64 ? "pow" : "powf",
+                            std::array{base, exponent});
+}
+
+}  // namespace frit::cpu

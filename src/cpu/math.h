@@ -1,0 +1,15 @@
+// Transcendental functions. For float32 they are inline polynomials, within 4 parts in 10 million
+// of the true value; for float64 they call the C library.
+#pragma once
+
+#include "cpu/llvm/emitter.h"
+
+namespace frit::cpu {
+
+Value emit_exp(Value x);
+Value emit_log(Value x);
+Value emit_tanh(Value x);
+Value emit_erf(Value x);
+Value emit_pow(Value base, Value exponent);
+
+}  // namespace frit::cpu

@@ -1,0 +1,140 @@
+#include "cpu/scope.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/ranges.h"
+#include "cpu/arithmetic.h"
+
+namespace frit::cpu {
+namespace {
+
+void declare_indices(const loop::Kernel& kernel, sym::Facts& facts) {
+  const auto declare = [&](const std::vector<loop::Axis>& axes) {
+    for (const auto& [index, extent] : axes) facts.declare_index(index, extent);
+  };
+  declare(kernel.outer);
+  for (const loop::Stage& stage : kernel.stages) {
+    declare(stage.axes);
+    declare(stage.reduced);
+    for_each_instruction(stage, [&](const loop::Instruction& instruction) {
+      if (instruction.op != loop::Op::kBind) return;
+      facts.declare_index(*instruction.index[0].symbol(), sym::kMaxSize);
+    });
+  }
+}
+
+// Outer loops' values first, so that their partial sums and products can be hoisted.
+void sort_by_depth(std::vector<Value>& values) {
+  std::ranges::stable_sort(values, {}, &Value::depth);
+}
+
+}  // namespace
+
+Scope::Scope(Emitter& emitter, const loop::Kernel& kernel, const Schedule& schedule)
+    : emitter_(&emitter), schedule_(schedule) {
+  declare_indices(kernel, facts_);
+  for (int id = 0; id < kernel.size_count; ++id) {
+    bind({Symbol::Kind::kSize, id}, emitter.size_argument(id));
+  }
+  for (const loop::Buffer& buffer : kernel.buffers) {
+    const DType element = memory_type(buffer.dtype);
+    if (buffer.role == loop::Buffer::Role::kScratch) {
+      add_buffer(
+          {emitter.offset(emitter.scratch_argument(), evaluate(buffer.offset)).address, element});
+    } else {
+      add_buffer(emitter.buffer_argument(count_of(buffers_), element));
+    }
+  }
+}
+
+Value Scope::evaluate(const Expr& expr) {
+  const std::vector<Value> terms = evaluate_terms(expr);
+  if (terms.empty()) return emitter_->integer(expr.offset());
+  Value sum = expr.offset() == 0 ? terms[0] : emitter_->integer(expr.offset()) + terms[0];
+  for (const Value& term : std::span(terms).subspan(1)) sum = sum + term;
+  return sum;
+}
+
+bool Scope::is_vector(const Expr& expr) const {
+  return std::ranges::any_of(expr.symbols(),
+                             [&](Symbol symbol) { return symbols_.at(symbol).lanes > 1; });
+}
+
+int Scope::add_buffer(Pointer start) {
+  buffers_.push_back(start);
+  return count_of(buffers_) - 1;
+}
+
+// The constant comes last, where it becomes part of the instruction.
+Pointer Scope::address(int buffer, const Expr& offset) {
+  Pointer pointer = buffers_[buffer];
+  for (const Value& term : evaluate_terms(offset)) pointer = emitter_->offset(pointer, term);
+  return emitter_->offset(pointer, emitter_->integer(offset.offset()));
+}
+
+loop::Axis Scope::new_axis(const Expr& extent) {
+  const Expr simple = facts_.simplify(extent);
+  return {facts_.new_index(simple), simple};
+}
+
+void Scope::for_each(std::span<const loop::Axis> axes, const std::function<void()>& body) {
+  if (axes.empty()) {
+    body();
+    return;
+  }
+  const auto iteration = [&](Value index) {
+    bind(axes.front().index, index);
+    for_each(axes.subspan(1), body);
+  };
+  if (axes.front().extent == 1) {
+    iteration(emitter_->integer(0));
+  } else {
+    emitter_->loop(emitter_->integer(0), evaluate(axes.front().extent), iteration);
+  }
+}
+
+std::vector<Value> Scope::evaluate_terms(const Expr& expr) {
+  std::vector<Value> terms = map_to_vector(expr.terms(), [&](const sym::Term& term) {
+    auto factors =
+        map_to_vector(term.factors, [&](const sym::Atom& atom) { return evaluate_atom(*atom); });
+    sort_by_depth(factors);
+    Value product =
+        term.coefficient == 1 ? factors[0] : factors[0] * emitter_->integer(term.coefficient);
+    for (const Value& factor : std::span(factors).subspan(1)) product = product * factor;
+    return product;
+  });
+  sort_by_depth(terms);
+  return terms;
+}
+
+Value Scope::evaluate_atom(const sym::AtomNode& atom) {
+  if (atom.kind == sym::AtomKind::kSymbol) return symbols_.at(atom.symbol);
+  const Value a = evaluate(atom.left);
+  const Value b = evaluate(atom.right);
+  // Strength reduction would move a minimum that it recognises back into the innermost loop.
+  if (atom.kind == sym::AtomKind::kMin) return emitter_->opaque(lesser(a, b));
+  if (atom.kind == sym::AtomKind::kMax) return emitter_->opaque(greater(a, b));
+  const Value quotient = floor_divide(atom, a, b);
+  return atom.kind == sym::AtomKind::kFloorDiv ? quotient : a - (quotient * b);
+}
+
+// Hoisted arithmetic may run where an extent is zero, so no divisor may trap.
+Value Scope::floor_divide(const sym::AtomNode& atom, Value a, Value b) {
+  Emitter& e = *emitter_;
+  if (const auto known =
+          static_cast<uint64_t>(std::max<int64_t>(atom.right.constant().value_or(0), 0));
+      std::has_single_bit(known)) {
+    return a >> std::countr_zero(known);
+  }
+  if (facts_.range(atom.left).low >= 0 && facts_.range(atom.right).low >= 0) {
+    const Value divisor = e.bitcast(greater(b, e.integer(1)), DType::kUInt64);
+    return e.bitcast(e.bitcast(a, DType::kUInt64) / divisor, DType::kInt64);
+  }
+  const Value truncated = emit_binary(loop::Op::kDiv, a, b);
+  const Value remainder = a - (truncated * b);
+  const Value went_up = (!equal(remainder, e.integer(0))) & ((remainder ^ b) < e.integer(0));
+  return truncated - e.convert(went_up, DType::kInt64);
+}
+
+}  // namespace frit::cpu

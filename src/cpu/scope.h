@@ -1,0 +1,56 @@
+// What is in reach at one point of a kernel: its buffers, and the value of each symbol.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <span>
+#include <vector>
+
+#include "cpu/llvm/emitter.h"
+#include "loop/ir.h"
+#include "sym/facts.h"
+
+namespace frit::cpu {
+
+using sym::Expr;
+using sym::Symbol;
+
+class Scope {
+ public:
+  /// Reads the kernel's arguments.
+  Scope(Emitter& emitter, const loop::Kernel& kernel, const Schedule& schedule);
+
+  Emitter& emitter() const { return *emitter_; }
+  sym::Facts& facts() { return facts_; }
+  const Schedule& schedule() const { return schedule_; }
+
+  void bind(Symbol symbol, Value value) { symbols_[symbol] = value; }
+  /// A vector if any of its symbols is bound to one.
+  Value evaluate(const Expr& expr);
+  bool is_vector(const Expr& expr) const;
+
+  /// Gives its slot.
+  int add_buffer(Pointer start);
+  Pointer address(int buffer, const Expr& offset);
+
+  /// Declares a new loop's index to the facts.
+  loop::Axis new_axis(const Expr& extent);
+  /// Nested scalar loops, with their indices bound.
+  void for_each(std::span<const loop::Axis> axes, const std::function<void()>& body);
+  void for_each(const loop::Axis& axis, const std::function<void()>& body) {
+    for_each({&axis, 1}, body);
+  }
+
+ private:
+  std::vector<Value> evaluate_terms(const Expr& expr);
+  Value evaluate_atom(const sym::AtomNode& atom);
+  Value floor_divide(const sym::AtomNode& atom, Value a, Value b);
+
+  Emitter* emitter_;
+  Schedule schedule_;
+  sym::Facts facts_;
+  std::map<Symbol, Value> symbols_;
+  std::vector<Pointer> buffers_;
+};
+
+}  // namespace frit::cpu

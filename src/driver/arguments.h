@@ -1,0 +1,20 @@
+// Checks what a user passes against what the model declares. Every refusal is an InputError.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "frit/model.h"
+
+namespace frit::driver {
+
+/// With the thread count filled in.
+Options checked_options(Options options);
+
+/// The inputs in the order of `declared`.
+std::vector<Tensor> checked_inputs(std::span<const TensorInfo> declared, const Inputs& given);
+
+/// The positions in `declared` of the outputs that the call asks for.
+std::vector<int> chosen_outputs(std::span<const TensorInfo> declared, const RunOptions& options);
+
+}  // namespace frit::driver

@@ -1,0 +1,104 @@
+// The bodies of frit/model.h.
+#include "frit/model.h"
+
+#include <atomic>
+
+#include "base/errors.h"
+#include "base/ranges.h"
+#include "base/tensor.h"
+#include "cpu/cpu_target.h"
+#include "driver/arguments.h"
+#include "driver/explain.h"
+#include "driver/function.h"
+#include "onnx/import.h"
+#include "onnx/mapped_file.h"
+#include "ops/ops.h"
+
+namespace frit {
+namespace {
+
+std::vector<TensorInfo> declarations(const std::vector<graph::Port>& ports) {
+  return map_to_vector(ports, [](const graph::Port& port) { return port.declared; });
+}
+
+std::string_view as_text(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+graph::Graph import_file(const std::filesystem::path& path) {
+  const onnx::MappedFile file(path);
+  try {
+    return onnx::import_model(file.bytes(), path.parent_path(), ops::builtin());
+  } catch (const ModelError& error) {
+    fail<ModelError>("{}: {}", path.string(), error.what());
+  }
+}
+
+}  // namespace
+
+struct Model::State {
+  State(graph::Graph source, const Options& options)
+      : inputs(declarations(source.inputs)),
+        outputs(declarations(source.outputs)),
+        function(std::move(source), driver::checked_options(options),
+                 cpu::make_cpu_target(machine)) {}
+
+  cpu::Machine machine = cpu::host_machine();
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+  driver::Function function;
+  std::atomic<int64_t> last_launches = 0;
+};
+
+std::string_view version() { return FRIT_VERSION; }
+
+Model::Model(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+const std::vector<TensorInfo>& Model::inputs() const { return state_->inputs; }
+
+const std::vector<TensorInfo>& Model::outputs() const { return state_->outputs; }
+
+std::vector<Output> Model::run(const Inputs& inputs, const RunOptions& options) const {
+  std::vector<Tensor> tensors = driver::checked_inputs(state_->inputs, inputs);
+  const std::vector<int> chosen = driver::chosen_outputs(state_->outputs, options);
+  int64_t copies = 0;
+  for (Tensor& tensor : tensors) {
+    if (is_dense(tensor)) continue;
+    tensor = dense_copy(tensor);
+    ++copies;
+  }
+  const runtime::Program::Result result = state_->function.run(tensors);
+  state_->last_launches = copies + result.launches;
+  return map_to_vector(chosen,
+                       [&](int i) { return Output{state_->outputs[i].name, result.outputs[i]}; });
+}
+
+void Model::prepare(const Inputs& inputs) const {
+  state_->function.prepare(driver::checked_inputs(state_->inputs, inputs));
+}
+
+Stats Model::stats() const {
+  return {.compilations = state_->function.compilations(), .launches = state_->last_launches};
+}
+
+std::string Model::explain() const { return driver::explain(state_->function); }
+
+std::string Model::dump(std::string_view stage) const {
+  return driver::dump(state_->function, state_->machine, stage);
+}
+
+Model load(const std::filesystem::path& path, const Options& options) {
+  graph::Graph source = import_file(path);
+  return Model(std::make_shared<Model::State>(std::move(source), options));
+}
+
+Model load(std::span<const std::byte> bytes, const Options& options) {
+  graph::Graph source = onnx::import_model(as_text(bytes), std::nullopt, ops::builtin());
+  return Model(std::make_shared<Model::State>(std::move(source), options));
+}
+
+Tensor read_onnx_tensor(std::span<const std::byte> bytes) {
+  return onnx::read_tensor(as_text(bytes), std::nullopt).tensor;
+}
+
+}  // namespace frit

@@ -1,0 +1,34 @@
+// The way from a source graph to the plan of one variant.
+#pragma once
+
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "frit/model.h"
+#include "fusion/fuse.h"
+#include "passes/specialize.h"
+#include "runtime/target.h"
+#include "sym/contract.h"
+
+namespace frit::driver {
+
+/// Sees the graph after each pass, by the pass's name.
+using Observer = std::function<void(std::string_view, const graph::Graph&, const sym::Contract&)>;
+
+struct Planned {
+  sym::Contract contract;
+  std::vector<int> ranks;  // of the inputs
+  fusion::Result fused;
+};
+
+/// `options.threads` is at least 1.
+Planned plan_variant(const graph::Graph& source, const passes::CallShapes& call,
+                     const Options& options, runtime::Target& target,
+                     const Observer& observer = {});
+
+/// The step that every variant starts with, and the passes that may follow it, in order.
+inline constexpr std::string_view kSpecializePass = "specialize";
+std::vector<std::string_view> optional_pass_names();
+
+}  // namespace frit::driver

@@ -1,0 +1,60 @@
+#include "fusion/axes.h"
+
+#include "base/ranges.h"
+
+namespace frit::fusion {
+namespace {
+
+void merge_loops(Stage& stage, std::vector<loop::Axis>& axes, sym::Facts& facts) {
+  for (int i = count_of(axes) - 1; i > 0; --i) {
+    const loop::Axis outer = axes[i - 1];
+    const loop::Axis inner = axes[i];
+    bool all_collapse = true;
+    for_each_expr(stage, [&](const Expr& expr) { all_collapse &= collapses(expr, outer, inner); });
+    if (!all_collapse) continue;
+    const Expr extent = outer.extent * inner.extent;
+    const Symbol merged = facts.new_index(extent);
+    axes.erase(axes.begin() + i);
+    axes[i - 1] = {merged, extent};
+    rename(stage, {{outer.index, 0}, {inner.index, merged}});
+  }
+}
+
+}  // namespace
+
+void rename(Stage& stage, const sym::Substitution& symbols) {
+  for_each_expr(stage, [&](Expr& expr) { expr = sym::substitute(expr, symbols); });
+  for (std::vector<loop::Axis>* axes : {&stage.axes, &stage.reduced}) {
+    for (loop::Axis& axis : *axes) axis.index = *sym::substitute(axis.index, symbols).symbol();
+  }
+}
+
+bool collapses(const Expr& expr, const loop::Axis& outer, const loop::Axis& inner) {
+  const std::optional<sym::Linear> along_outer = sym::linear_in(expr, outer.index);
+  const std::optional<sym::Linear> along_inner = sym::linear_in(expr, inner.index);
+  return along_outer && along_inner && along_outer->stride == along_inner->stride * inner.extent &&
+         !along_inner->stride.depends_on(outer.index);
+}
+
+Expr at_position(Expr expr, const std::vector<loop::Axis>& axes, const Expr& position) {
+  if (axes.empty()) return expr;
+  // The innermost index stands for more and more of the axes.
+  loop::Axis merged = axes.back();
+  for (int i = count_of(axes) - 2; i >= 0; --i) {
+    sym::Substitution split{{axes[i].index, 0}};
+    if (!collapses(expr, axes[i], merged)) {
+      split = {{axes[i].index, sym::floor_div(merged.index, merged.extent)},
+               {merged.index, sym::mod(merged.index, merged.extent)}};
+    }
+    expr = sym::substitute(expr, split);
+    merged.extent = merged.extent * axes[i].extent;
+  }
+  return sym::substitute(expr, {{merged.index, position}});
+}
+
+void merge_inner_loops(Stage& stage, sym::Facts& facts) {
+  merge_loops(stage, stage.reduced, facts);
+  if (stage.kind != Stage::Kind::kContract) merge_loops(stage, stage.axes, facts);
+}
+
+}  // namespace frit::fusion

@@ -1,0 +1,23 @@
+// Rewriting the loops of a stage.
+#pragma once
+
+#include <vector>
+
+#include "fusion/network.h"
+#include "sym/substitute.h"
+
+namespace frit::fusion {
+
+/// In every extent and index, and in the loops' own indices where they are given a new symbol.
+void rename(Stage& stage, const sym::Substitution& symbols);
+
+/// Whether `expr` would stay linear if `outer` and `inner` became one loop.
+bool collapses(const Expr& expr, const loop::Axis& outer, const loop::Axis& inner);
+
+/// `expr` in terms of the row-major `position` among the points of `axes`.
+Expr at_position(Expr expr, const std::vector<loop::Axis>& axes, const Expr& position);
+
+/// Makes one long loop of neighbouring ones wherever no index needs a division for it.
+void merge_inner_loops(Stage& stage, sym::Facts& facts);
+
+}  // namespace frit::fusion

@@ -1,0 +1,134 @@
+#include "fusion/draft.h"
+
+#include <algorithm>
+
+#include "base/memory.h"
+#include "base/ranges.h"
+#include "fusion/axes.h"
+
+namespace frit::fusion {
+namespace {
+
+using loop::Buffer;
+using loop::Kernel;
+
+// The first and the last stage that need a buffer's contents.
+struct Lifetime {
+  int first = INT32_MAX;
+  int last = 0;
+};
+
+std::vector<Lifetime> find_lifetimes(const Kernel& kernel) {
+  std::vector<Lifetime> lifetimes(kernel.buffers.size());
+  for (int i = 0; i < count_of(kernel.stages); ++i) {
+    const Stage& stage = kernel.stages[i];
+    // What an outer level writes must last through all the items below it.
+    const bool is_outer = stage.level < count_of(kernel.outer);
+    for_each_instruction(stage, [&](const Instruction& access) {
+      if (!access.is_access()) return;
+      Lifetime& lifetime = lifetimes[access.slot];
+      lifetime.first = std::min(lifetime.first, is_outer ? 0 : i);
+      lifetime.last = std::max(lifetime.last, is_outer ? INT32_MAX : i);
+    });
+  }
+  return lifetimes;
+}
+
+// Buffers whose lifetimes do not overlap share a slot, which is as large as the largest of them.
+void lay_out_scratch(Kernel& kernel, const sym::Facts& facts) {
+  struct Slot {
+    Expr bytes;
+    int busy_until = -1;
+    std::vector<Buffer*> buffers;
+  };
+  const std::vector<Lifetime> lifetimes = find_lifetimes(kernel);
+  std::vector<Slot> slots;
+  for (int i = 0; i < count_of(kernel.buffers); ++i) {
+    Buffer& buffer = kernel.buffers[i];
+    if (buffer.role != Buffer::Role::kScratch) continue;
+    const Expr bytes = sym::align(buffer.size * dtype_size(buffer.dtype), kAlignment);
+    auto slot = std::ranges::find_if(
+        slots, [&](const Slot& each) { return each.busy_until < lifetimes[i].first; });
+    if (slot == slots.end()) slot = slots.insert(slot, {.bytes = bytes});
+    slot->bytes = facts.simplify(sym::max(slot->bytes, bytes));
+    slot->busy_until = lifetimes[i].last;
+    slot->buffers.push_back(&buffer);
+  }
+  for (const Slot& slot : slots) {
+    for (Buffer* buffer : slot.buffers) buffer->offset = kernel.scratch_bytes;
+    kernel.scratch_bytes = kernel.scratch_bytes + slot.bytes;
+  }
+}
+
+void number_buffers_and_faults(const Draft& draft, const Network& network, loop::Launch& launch) {
+  Kernel& kernel = launch.kernel;
+  std::vector<int> order;
+  for (const bool wants_scratch : {false, true}) {
+    for (const Stage& stage : kernel.stages) {
+      for_each_instruction(stage, [&](const Instruction& access) {
+        if (access.is_access() && (draft.arrays[access.slot] == loop::kNone) == wants_scratch) {
+          append_unique(order, access.slot);
+        }
+      });
+    }
+    if (!wants_scratch)
+      launch.arrays = map_to_vector(order, [&](int slot) { return draft.arrays[slot]; });
+  }
+  kernel.buffers = map_to_vector(order, [&](int slot) { return draft.kernel.buffers[slot]; });
+  for (Stage& stage : kernel.stages) {
+    for_each_instruction(stage, [&](Instruction& instruction) {
+      if (instruction.is_access()) instruction.slot = position_or_append(order, instruction.slot);
+      if (instruction.op != Op::kCheck) return;
+      launch.faults.push_back(network.faults[instruction.slot]);
+      instruction.slot = count_of(launch.faults) - 1;
+    });
+  }
+}
+
+// Calls `visit` on each expression of the kernel that is outside its stages.
+template <typename Visit>
+void for_each_outer_expr(Kernel& kernel, const Visit& visit) {
+  for (loop::Axis& axis : kernel.outer) visit(axis.extent);
+  for (Buffer& buffer : kernel.buffers) {
+    visit(buffer.size);
+    visit(buffer.offset);
+  }
+  visit(kernel.scratch_bytes);
+}
+
+void number_symbols(const sym::Substitution& derived, loop::Launch& launch) {
+  Kernel& kernel = launch.kernel;
+  sym::Substitution numbers;
+  int index_count = 0;
+  const auto number = [&](const Expr& expr) {
+    for (const Symbol symbol : expr.symbols()) {
+      if (numbers.contains(symbol)) continue;
+      const bool is_size = symbol.kind == Symbol::Kind::kSize;
+      numbers[symbol] = Symbol{symbol.kind, is_size ? kernel.size_count++ : index_count++};
+      if (is_size) launch.sizes.push_back(sym::substitute(symbol, derived));
+    }
+  };
+  for (const loop::Axis& axis : kernel.outer) number(axis.index);
+  for_each_outer_expr(kernel, number);
+  for (const Stage& stage : kernel.stages) {
+    for (const loop::Axis& axis : stage.axes) number(axis.index);
+    for (const loop::Axis& axis : stage.reduced) number(axis.index);
+    for_each_expr(stage, number);
+  }
+
+  for (loop::Axis& axis : kernel.outer) axis.index = *numbers[axis.index].symbol();
+  for_each_outer_expr(kernel, [&](Expr& expr) { expr = sym::substitute(expr, numbers); });
+  for (Stage& stage : kernel.stages) rename(stage, numbers);
+}
+
+}  // namespace
+
+loop::Launch finish(const Draft& draft, const Network& network) {
+  loop::Launch launch{.kernel = draft.kernel};
+  number_buffers_and_faults(draft, network, launch);
+  lay_out_scratch(launch.kernel, network.facts);
+  number_symbols(draft.derived, launch);
+  return launch;
+}
+
+}  // namespace frit::fusion

@@ -1,0 +1,88 @@
+// A map that reads each element of a reduction or contraction exactly once can run on that element
+// while it is still in a register, whatever reshapes and transposes lie between the two.
+#include <algorithm>
+
+#include "base/ranges.h"
+#include "fusion/network.h"
+#include "fusion/splice.h"
+#include "graph/lowering.h"
+
+namespace frit::fusion {
+namespace {
+
+// The map's axes from outermost to innermost, if in that order they walk the value's memory.
+std::optional<std::vector<loop::Axis>> dense_order(const Network& network, const Stage& map,
+                                                   const Instruction& load) {
+  Expr rest = network.offset(load);
+  Expr stride = 1;
+  std::vector<loop::Axis> order;
+  while (order.size() < map.axes.size()) {
+    const auto next = std::ranges::find_if(map.axes, [&](const loop::Axis& axis) {
+      const std::optional<sym::Linear> linear = sym::linear_in(rest, axis.index);
+      return linear && linear->stride == stride;
+    });
+    if (next == map.axes.end() || stride == 0) return std::nullopt;
+    order.insert(order.begin(), *next);
+    rest = rest - (stride * next->index);
+    stride = stride * next->extent;
+  }
+  if (rest != 0 || stride != network.element_count(load.slot)) return std::nullopt;
+  return order;
+}
+
+// The point of the map that reads the element that the producer has just computed.
+sym::Substitution reading_point(const Network& network, const Definition& producer,
+                                const std::vector<loop::Axis>& order) {
+  const graph::Value& value = network.graph[producer.result()];
+  graph::Index index;
+  graph::Shape shape;
+  for (const int axis : value.axis_order()) {
+    index.push_back(producer.stage.store().index[axis]);
+    shape.push_back(value.type.shape[axis]);
+  }
+  const graph::Index point = graph::reshape_index(index, shape, extents(order));
+  sym::Substitution symbols;
+  for (int i = 0; i < count_of(order); ++i) symbols[order[i].index] = point[i];
+  return symbols;
+}
+
+Definition with_epilogue(const Network& network, Definition producer, const Definition& map,
+                         const std::vector<loop::Axis>& order) {
+  loop::Builder builder(network.facts);
+  const loop::Value element = splice(builder, producer.stage.body, {}).back();
+  const auto in_register = [&](const Instruction& load, std::optional<loop::Value>) {
+    return load.slot == producer.result() ? std::optional(element) : std::nullopt;
+  };
+  producer.stage.body = finish_with(
+      builder, map.stage.body,
+      {.symbols = reading_point(network, producer, order), .replace_load = in_register});
+  producer.absorb_nodes(map);
+  return producer;
+}
+
+}  // namespace
+
+// The merged stage takes the map's place, by when everything that either reads is ready.
+void append_epilogues(Network& network) {
+  const std::vector<int> producers = network.producers();
+  const std::vector<int> load_counts = network.load_counts();
+  std::vector<bool> is_merged(network.graph.values.size());
+  for (Definition& map : network.definitions) {
+    if (map.stage.kind != Stage::Kind::kMap) continue;
+    for (const Instruction* load : map.loads()) {
+      if (producers[load->slot] == loop::kNone || load_counts[load->slot] != 1) continue;
+      const Definition& producer = network.definitions[producers[load->slot]];
+      if (producer.stage.kind == Stage::Kind::kMap || load->operands[0] != loop::kNone) continue;
+      if (producer.size() + map.size() > kMaxStageInstructions) continue;
+      if (const auto order = dense_order(network, map.stage, *load)) {
+        is_merged[load->slot] = true;
+        map = with_epilogue(network, producer, map, *order);
+        break;
+      }
+    }
+  }
+  std::erase_if(network.definitions,
+                [&](const Definition& each) { return is_merged[each.result()]; });
+}
+
+}  // namespace frit::fusion

@@ -1,0 +1,131 @@
+// The greedy walk over the definitions. Whether one of them may join a group is in joining.cpp.
+#include "fusion/group.h"
+
+#include <algorithm>
+
+#include "base/ranges.h"
+#include "fusion/joining.h"
+
+namespace frit::fusion {
+namespace {
+
+using loop::kNone;
+
+class Grouper {
+ public:
+  Grouper(const Network& network, const Settings& settings)
+      : network_(network),
+        settings_(settings),
+        producing_group_(network.graph.values.size(), kNone),
+        last_reading_group_(network.graph.values.size(), kNone) {}
+
+  Grouping run() {
+    for (int i = 0; i < count_of(network_.definitions); ++i) place(i);
+    std::ranges::sort(entries_, {}, &Entry::position);
+    const std::vector<int> load_counts = network_.load_counts();
+    Grouping grouping{.refusals = std::move(refusals_)};
+    for (Entry& entry : entries_) {
+      find_internal(entry.group, load_counts);
+      grouping.groups.push_back(std::move(entry.group));
+    }
+    return grouping;
+  }
+
+ private:
+  struct Entry {
+    Group group;
+    int position = 0;      // kernels run in the order of this
+    bool is_read = false;  // by another group, which pins it to its position
+  };
+
+  void place(int position) {
+    const Definition& definition = network_.definitions[position];
+    std::vector<int> sources;
+    std::vector<int> siblings;
+    for (const Instruction* load : definition.loads()) {
+      if (producing_group_[load->slot] != kNone)
+        append_unique(sources, producing_group_[load->slot]);
+      const int sibling = last_reading_group_[load->slot];
+      if (sibling != kNone && !network_.graph[load->slot].constant)
+        append_unique(siblings, sibling);
+    }
+    std::ranges::sort(sources, std::greater(), [&](int id) { return entries_[id].position; });
+
+    int home = settings_.fuse ? join_one(position, sources, siblings) : kNone;
+    if (home == kNone) {
+      home = count_of(entries_);
+      entries_.push_back({.group = group_of_one(network_, position), .position = position});
+    }
+    producing_group_[definition.result()] = home;
+    for (const Instruction* load : definition.loads()) last_reading_group_[load->slot] = home;
+    for (const int source : sources) entries_[source].is_read |= source != home;
+  }
+
+  int join_one(int position, const std::vector<int>& sources, const std::vector<int>& siblings) {
+    int home = kNone;
+    for (const int source : sources) {
+      const std::string_view refusal =
+          home == kNone ? try_join(position, source, sources) : "it joined another kernel";
+      if (refusal.empty()) {
+        home = source;
+      } else {
+        refusals_.push_back({origin(entries_[source].group.members.back()), origin(position),
+                             std::string(refusal)});
+      }
+    }
+    for (const int sibling : siblings) {
+      if (home != kNone || contains(sources, sibling)) continue;
+      if (try_join(position, sibling, sources).empty()) home = sibling;
+    }
+    return home;
+  }
+
+  // Gives the reason if it refuses. The group must come to stand after the definition's other
+  // sources and before its own readers, which rules out any cycle between kernels.
+  std::string_view try_join(int position, int id, const std::vector<int>& sources) {
+    Entry& entry = entries_[id];
+    Group joined = entry.group;
+    if (const std::string_view refusal = join(network_, settings_.target, joined, position);
+        !refusal.empty()) {
+      return refusal;
+    }
+    if (!sources.empty() && entries_[sources.front()].position > entry.position) {
+      if (entry.is_read) return "another kernel has to run between the two";
+      entry.position = position;
+    }
+    entry.group = std::move(joined);
+    return {};
+  }
+
+  void find_internal(Group& group, const std::vector<int>& load_counts) const {
+    std::vector<ValueId> loaded;
+    for (const int member : group.members) {
+      for (const Instruction* load : network_.definitions[member].loads())
+        loaded.push_back(load->slot);
+    }
+    for (const int member : group.members) {
+      const ValueId result = network_.definitions[member].result();
+      if (std::ranges::count(loaded, result) == load_counts[result])
+        group.internal.push_back(result);
+    }
+  }
+
+  const std::string& origin(int position) const {
+    return network_.graph.nodes[network_.definitions[position].nodes.back()].origin;
+  }
+
+  const Network& network_;
+  const Settings& settings_;
+  std::vector<Entry> entries_;
+  std::vector<int> producing_group_;
+  std::vector<int> last_reading_group_;
+  std::vector<Refusal> refusals_;
+};
+
+}  // namespace
+
+Grouping form_groups(const Network& network, const Settings& settings) {
+  return Grouper(network, settings).run();
+}
+
+}  // namespace frit::fusion

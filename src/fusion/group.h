@@ -1,0 +1,35 @@
+// Decides which stages share a kernel. Stages can when they have parallel axes in common along
+// which none needs another's results from elsewhere: one tile of those axes then runs through all
+// of them, and what passes between them stays in scratch.
+#pragma once
+
+#include <vector>
+
+#include "fusion/fuse.h"
+#include "fusion/network.h"
+
+namespace frit::fusion {
+
+struct SharedAxis {
+  Expr extent;
+  /// The index that it has in each member.
+  std::vector<Symbol> indices;
+};
+
+struct Group {
+  /// Positions of definitions, in order.
+  std::vector<int> members;
+  std::vector<SharedAxis> shared;
+  /// The results that only members read.
+  std::vector<ValueId> internal;
+};
+
+struct Grouping {
+  /// In an order in which they can run.
+  std::vector<Group> groups;
+  std::vector<Refusal> refusals;
+};
+
+Grouping form_groups(const Network& network, const Settings& settings);
+
+}  // namespace frit::fusion

@@ -1,0 +1,149 @@
+// Inlining goes from the outputs backwards, so that each map is judged by its final readers: the
+// two uses of x in x * erf(x) have by then become one load in one stage.
+#include <algorithm>
+
+#include "base/ranges.h"
+#include "fusion/network.h"
+#include "fusion/splice.h"
+#include "graph/lowering.h"
+
+namespace frit::fusion {
+namespace {
+
+// A formula of indices and sizes up to this long is cheaper to repeat than to store.
+constexpr int kMaxFormulaInstructions = 48;
+
+sym::Substitution axes_at(const Definition& map, const std::vector<Expr>& index) {
+  sym::Substitution symbols;
+  for (int axis = 0; axis < count_of(index); ++axis) {
+    if (const auto symbol = map.stage.store().index[axis].symbol()) symbols[*symbol] = index[axis];
+  }
+  return symbols;
+}
+
+// For each value, whether it is a short map that reads no memory even with its operands inlined.
+std::vector<bool> find_formulas(const Network& network) {
+  std::vector<int> sizes(network.graph.values.size(), kMaxFormulaInstructions + 1);
+  for (const Definition& definition : network.definitions) {
+    if (definition.stage.kind != Stage::Kind::kMap) continue;
+    int size = definition.size();
+    for (const Instruction* load : definition.loads()) size += sizes[load->slot];
+    sizes[definition.result()] = std::min(size, kMaxFormulaInstructions + 1);
+  }
+  return map_to_vector(sizes, [](int size) { return size <= kMaxFormulaInstructions; });
+}
+
+class Inliner {
+ public:
+  explicit Inliner(Network& network)
+      : network_(network),
+        is_formula_(find_formulas(network)),
+        readers_(network.graph.values.size()) {}
+
+  void run() {
+    std::vector<Definition>& definitions = network_.definitions;
+    std::vector<bool> stays(network_.graph.values.size());
+    for (const graph::Port& output : network_.graph.outputs) stays[output.value] = true;
+    for (int i = count_of(definitions) - 1; i >= 0; --i) {
+      Definition& definition = definitions[i];
+      const ValueId result = definition.result();
+      if (stays[result] || (!readers_[result].empty() && !should_inline(definition))) {
+        stays[result] = true;
+        note_loads(definition);
+        continue;
+      }
+      for (Definition* reader : readers_[result]) {
+        inline_into(definition, *reader);
+        note_loads(*reader);
+      }
+    }
+    std::erase_if(definitions, [&](const Definition& each) { return !stays[each.result()]; });
+  }
+
+ private:
+  void note_loads(Definition& reader) {
+    for (const Instruction* load : reader.loads()) {
+      std::vector<Definition*>& readers = readers_[load->slot];
+      if (readers.empty() || readers.back() != &reader) append_unique(readers, &reader);
+    }
+  }
+
+  bool should_inline(const Definition& map) const {
+    if (map.stage.kind != Stage::Kind::kMap) return false;
+    const bool is_cheap = map.is_view || is_formula_[map.result()];
+    int uses = 0;
+    for (const Definition* reader : readers_[map.result()]) {
+      int size = reader->size();
+      for (const Instruction* load : reader->loads()) {
+        if (load->slot != map.result()) continue;
+        size += map.size();
+        if (size > kMaxStageInstructions) return false;
+        if (reader->stage.kind == Stage::Kind::kContract) {
+          if (!stays_strided(map, *load, reader->stage)) return false;
+        } else if (!is_cheap && (++uses > 1 || is_repeated(*load, *reader))) {
+          return false;
+        }
+      }
+    }
+    return true;
+  }
+
+  // A contraction reads each element many times, and its inner loop only steps pointers.
+  bool stays_strided(const Definition& map, const Instruction& load, const Stage& reader) const {
+    const loop::Body& body = map.stage.body;
+    if (body.size() != 2 || body[0].op != Op::kLoad) return false;
+    const Expr offset = network_.facts.simplify(
+        sym::substitute(network_.offset(body[0]), axes_at(map, load.index)));
+    const auto is_linear = [&](const loop::Axis& axis) {
+      return sym::linear_in(offset, axis.index).has_value();
+    };
+    return is_linear(reader.axes.back()) && std::ranges::all_of(reader.reduced, is_linear);
+  }
+
+  // Whether the load reaches elements more than once: by broadcasting, by a sliding window, or by
+  // indices that are data.
+  bool is_repeated(const Instruction& load, const Definition& reader) const {
+    const auto is_used = [&](const loop::Axis& axis) { return load.depends_on(axis.index); };
+    const Stage& stage = reader.stage;
+    if (!std::ranges::all_of(stage.axes, is_used) || !std::ranges::all_of(stage.reduced, is_used)) {
+      return true;
+    }
+    if (reader.iterations() == network_.element_count(load.slot)) return false;
+    return std::ranges::any_of(load.index, [&](const Expr& index) {
+      const auto moves_it = [&](const loop::Axis& axis) { return index.depends_on(axis.index); };
+      return std::ranges::any_of(stage.axes, moves_it) &&
+             std::ranges::any_of(stage.reduced, moves_it);
+    });
+  }
+
+  void inline_into(const Definition& map, Definition& reader) const {
+    loop::Builder inner(network_.facts);
+    loop::Builder body(network_.facts);
+    const auto computing_in = [&](loop::Builder& builder) {
+      return Splice{.replace_load = [&map, &builder](const Instruction& load,
+                                                     std::optional<loop::Value> mask) {
+        if (load.slot != map.result()) return std::optional<loop::Value>();
+        const Splice at_load{.symbols = axes_at(map, load.index), .mask = mask};
+        return std::optional(splice(builder, map.stage.body, at_load).back());
+      }};
+    };
+    Stage& stage = reader.stage;
+    const std::vector<loop::Value> terms = splice(inner, stage.inner, computing_in(inner));
+    for (loop::Accumulator& accumulator : stage.accumulators) {
+      accumulator.term = terms[accumulator.term].id;
+    }
+    stage.inner = inner.body();
+    stage.body = finish_with(body, stage.body, computing_in(body));
+    reader.absorb_nodes(map);
+  }
+
+  Network& network_;
+  std::vector<bool> is_formula_;
+  std::vector<std::vector<Definition*>> readers_;
+};
+
+}  // namespace
+
+void inline_maps(Network& network) { Inliner(network).run(); }
+
+}  // namespace frit::fusion

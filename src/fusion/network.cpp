@@ -1,0 +1,60 @@
+#include "fusion/network.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "base/ranges.h"
+#include "graph/lowering.h"
+#include "graph/op_def.h"
+
+namespace frit::fusion {
+
+std::vector<const Instruction*> Definition::loads() const {
+  std::vector<const Instruction*> found;
+  for_each_instruction(stage, [&](const Instruction& instruction) {
+    if (instruction.op == Op::kLoad) found.push_back(&instruction);
+  });
+  return found;
+}
+
+Expr Definition::iterations() const {
+  return sym::product(extents(stage.axes)) * sym::product(extents(stage.reduced));
+}
+
+void Definition::absorb_nodes(const Definition& other) {
+  std::vector<int> both;
+  std::ranges::set_union(nodes, other.nodes, std::back_inserter(both));
+  nodes = std::move(both);
+}
+
+Expr Network::offset(const Instruction& access) const {
+  return facts.simplify(graph::element_offset(graph[access.slot], access.index));
+}
+
+std::vector<int> Network::producers() const {
+  std::vector<int> positions(graph.values.size(), loop::kNone);
+  for (int i = 0; i < count_of(definitions); ++i) positions[definitions[i].result()] = i;
+  return positions;
+}
+
+std::vector<int> Network::load_counts() const {
+  std::vector<int> counts(graph.values.size());
+  for (const graph::Port& output : graph.outputs) ++counts[output.value];
+  for (const Definition& definition : definitions) {
+    for (const Instruction* load : definition.loads()) ++counts[load->slot];
+  }
+  return counts;
+}
+
+Network lower_graph(const graph::Graph& graph, sym::Facts& facts) {
+  Network network{.graph = graph, .facts = facts};
+  for (int i = 0; i < count_of(graph.nodes); ++i) {
+    const graph::Node& node = graph.nodes[i];
+    network.definitions.push_back({.stage = graph::lower(graph, node, facts, network.faults),
+                                   .is_view = node.op->has(graph::Trait::kView),
+                                   .nodes = {i}});
+  }
+  return network;
+}
+
+}  // namespace frit::fusion

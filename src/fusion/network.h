@@ -1,0 +1,63 @@
+// The graph as stages over whole tensors, which is the form that fusion's rules rewrite.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+#include "loop/ir.h"
+#include "sym/facts.h"
+
+namespace frit::fusion {
+
+using graph::ValueId;
+using loop::Instruction;
+using loop::Op;
+using loop::Stage;
+using sym::Expr;
+using sym::Symbol;
+
+// Bounds the time that LLVM spends on one loop body, and the registers that it needs.
+inline constexpr int kMaxStageInstructions = 256;
+
+/// The stage that computes one value.
+struct Definition {
+  Stage stage;
+  bool is_view = false;
+  /// The positions in the graph of the nodes that it computes, in order.
+  std::vector<int> nodes;
+
+  ValueId result() const { return stage.store().slot; }
+  /// Those of `stage`, which are valid until it changes.
+  std::vector<const Instruction*> loads() const;
+  int size() const { return static_cast<int>(stage.inner.size() + stage.body.size()); }
+  /// How often the innermost body runs.
+  Expr iterations() const;
+  void absorb_nodes(const Definition& other);
+};
+
+struct Network {
+  const graph::Graph& graph;
+  sym::Facts& facts;
+  /// Each comes after those that it loads from.
+  std::vector<Definition> definitions;
+  std::vector<std::string> faults;
+
+  /// Where in its value's memory a load or store goes.
+  Expr offset(const Instruction& access) const;
+  Expr element_count(ValueId value) const { return sym::product(graph[value].type.shape); }
+  /// For each value, the position of its definition, or kNone.
+  std::vector<int> producers() const;
+  /// For each value, how many loads read it. Being an output counts as one.
+  std::vector<int> load_counts() const;
+};
+
+Network lower_graph(const graph::Graph& graph, sym::Facts& facts);
+
+/// Computes a map where it is read, unless that would repeat work.
+void inline_maps(Network& network);
+
+/// Moves a map to the end of the reduction or contraction that only it reads.
+void append_epilogues(Network& network);
+
+}  // namespace frit::fusion

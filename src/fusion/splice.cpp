@@ -1,0 +1,58 @@
+#include "fusion/splice.h"
+
+namespace frit::fusion {
+namespace {
+
+using loop::Instruction;
+using loop::Op;
+using loop::Value;
+
+Value copy_load(loop::Builder& builder, const Instruction& load, std::optional<Value> mask,
+                const Splice& how) {
+  if (how.mask) mask = mask ? *how.mask & *mask : *how.mask;
+  if (how.replace_load) {
+    if (const std::optional<Value> replaced = how.replace_load(load, mask)) return *replaced;
+  }
+  return builder.load(load.slot, load.dtype, load.index, mask);
+}
+
+}  // namespace
+
+std::vector<Value> splice(loop::Builder& builder, const loop::Body& body, Splice how) {
+  std::vector<Value> values;
+  for (Instruction instruction : body) {
+    for (int& operand : instruction.operands) {
+      if (operand != loop::kNone) operand = values[operand].id;
+    }
+    const Value first{&builder, instruction.operands[0]};
+    if (instruction.op == Op::kBind) {
+      const sym::Symbol bound = *instruction.index[0].symbol();
+      how.symbols[bound] = builder.bind(first, builder.facts().extent(bound));
+    }
+    for (sym::Expr& index : instruction.index) index = sym::substitute(index, how.symbols);
+    if (instruction.op == Op::kCheck) {
+      builder.check(how.mask ? first | !*how.mask : first, instruction.slot);
+    }
+
+    if (instruction.op == Op::kLoad) {
+      const auto mask = first.id == loop::kNone ? std::nullopt : std::optional(first);
+      values.push_back(copy_load(builder, instruction, mask, how));
+    } else if (instruction.op == Op::kBind || instruction.op == Op::kCheck ||
+               instruction.op == Op::kStore) {
+      values.push_back(first);
+    } else {
+      values.push_back(builder.add(std::move(instruction)));
+    }
+  }
+  return values;
+}
+
+loop::Body finish_with(loop::Builder& builder, const loop::Body& body, const Splice& how) {
+  const Value result = splice(builder, body, how).back();
+  Instruction store = body.back();
+  for (sym::Expr& index : store.index) index = sym::substitute(index, how.symbols);
+  builder.store(store.slot, store.dtype, std::move(store.index), result);
+  return builder.body();
+}
+
+}  // namespace frit::fusion

@@ -1,0 +1,23 @@
+// The named, fixed parameters of a node.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/constant.h"
+#include "sym/expr.h"
+
+namespace frit::graph {
+
+using sym::Expr;
+using Shape = std::vector<Expr>;
+using Integers = std::vector<int64_t>;
+
+/// Only the operators that decompositions make take symbolic sizes.
+using Attribute = std::variant<int64_t, double, std::string, DType, Integers, Shape, ConstantPtr>;
+using Attributes = std::map<std::string, Attribute, std::less<>>;
+
+}  // namespace frit::graph

@@ -1,0 +1,118 @@
+#include "graph/call.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/ranges.h"
+#include "graph/op_def.h"
+
+namespace frit::graph {
+namespace {
+
+void check_operands(const Node& node, const std::vector<ValueId>& given,
+                    const std::vector<OperandDef>& wanted, std::string_view noun) {
+  const bool is_variadic = !wanted.empty() && wanted.back().arity == Arity::kVariadic;
+  if (given.size() > wanted.size() && !is_variadic) {
+    fail<ModelError>("node {} has {} {}s, but takes at most {}", node.origin, given.size(), noun,
+                     wanted.size());
+  }
+  for (size_t i = 0; i < std::max(given.size(), wanted.size()); ++i) {
+    const OperandDef& operand = wanted[std::min(i, wanted.size() - 1)];
+    if (operand.arity != Arity::kOptional && (i >= given.size() || given[i] == kAbsent)) {
+      fail<ModelError>("node {} lacks its {} {}", node.origin, noun, operand.name);
+    }
+  }
+}
+
+}  // namespace
+
+bool Call::has(int operand) const {
+  return operand < operand_count() && node_->inputs[operand] != kAbsent;
+}
+
+int Call::axis(int64_t axis, int rank) const {
+  if (axis < -rank || axis >= rank) {
+    invalid(fmt::format("names axis {} of a tensor of rank {}", axis, rank));
+  }
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+std::vector<int> Call::axes(const Integers& axes, int rank) const {
+  std::vector<int> result;
+  for (const int64_t given : axes) {
+    if (contains(result, axis(given, rank))) invalid(fmt::format("names axis {} twice", given));
+    result.push_back(axis(given, rank));
+  }
+  return result;
+}
+
+void Call::invalid(std::string_view problem) const {
+  fail<ModelError>("node {} {}", node_->origin, problem);
+}
+
+void Call::unsupported(std::string_view problem) const {
+  fail<UnsupportedError>("node {} {}, which Frit does not support", node_->origin, problem);
+}
+
+Shape Inference::broadcast(const Shape& a, const Shape& b) const {
+  Shape result(std::max(a.size(), b.size()));
+  for (size_t back = 1; back <= result.size(); ++back) {
+    result[result.size() - back] = broadcast(back <= a.size() ? a[a.size() - back] : Expr(1),
+                                             back <= b.size() ? b[b.size() - back] : Expr(1));
+  }
+  return result;
+}
+
+// This is not max(a, b): 0 against 1 gives 0.
+Expr Inference::broadcast(const Expr& a, const Expr& b) const {
+  if (env_->facts().proves(sym::equal(b, 1))) return a;
+  if (env_->facts().proves(sym::equal(a, 1))) return b;
+  if (env_->guard(sym::equal(a, b))) return a;
+  if (env_->guard(sym::equal(a, 1))) return b;
+  if (!env_->guard(sym::equal(b, 1))) env_->require(sym::equal(a, b), "sizes that broadcast");
+  return a;
+}
+
+void conform_to_definition(Node& node) {
+  check_operands(node, node.inputs, node.op->inputs(), "input");
+  check_operands(node, node.outputs, node.op->outputs(), "output");
+  for (const auto& [name, value] : node.attributes) {
+    const auto wanted = std::ranges::find(node.op->attributes(), name, &AttributeDef::name);
+    if (wanted == node.op->attributes().end()) {
+      fail<ModelError>("node {} has an unknown attribute '{}'", node.origin, name);
+    }
+    if (wanted->value.index() != value.index()) {
+      fail<ModelError>("node {} has an attribute '{}' of the wrong type", node.origin, name);
+    }
+  }
+  for (const auto& [name, value, presence] : node.op->attributes()) {
+    if (presence == AttributeDef::Presence::kDefaulted) node.attributes.try_emplace(name, value);
+    if (presence == AttributeDef::Presence::kRequired && !node.attributes.contains(name)) {
+      fail<ModelError>("node {} lacks its attribute '{}'", node.origin, name);
+    }
+  }
+}
+
+void check_operand_dtypes(const Call& call) {
+  const OpDef& op = *call.node().op;
+  std::optional<DType> shared;
+  for (int i = 0; i < call.operand_count(); ++i) {
+    if (!call.has(i)) continue;
+    const OperandDef& operand = op.inputs()[std::min(i, count_of(op.inputs()) - 1)];
+    const DType dtype = call.dtype(i);
+    if (!operand.dtypes) {
+      if (shared.value_or(dtype) != dtype) {
+        call.invalid(fmt::format("mixes {} and {}", dtype_name(*shared), dtype_name(dtype)));
+      }
+      shared = dtype;
+    }
+    if (const DTypeSet allowed = operand.dtypes.value_or(op.allowed_dtypes());
+        !allowed.contains(dtype)) {
+      fail<UnsupportedError>("node {} has {} for its input {}, where Frit supports {}",
+                             call.node().origin, dtype_name(dtype), operand.name,
+                             allowed.to_string());
+    }
+  }
+}
+
+}  // namespace frit::graph

@@ -1,0 +1,69 @@
+// One use of an operator, as its definition sees it.
+#pragma once
+
+#include <string_view>
+
+#include "graph/graph.h"
+#include "sym/shape_env.h"
+
+namespace frit::graph {
+
+/// The operands' types and the attributes. Operands are counted as in the definition.
+class Call {
+ public:
+  Call(const Graph& graph, const Node& node) : graph_(&graph), node_(&node) {}
+
+  int operand_count() const { return static_cast<int>(node_->inputs.size()); }
+  bool has(int operand) const;
+  /// Do not keep the reference: adding to the graph moves its values.
+  const Value& value(int operand) const { return (*graph_)[node_->inputs[operand]]; }
+  DType dtype(int operand) const { return value(operand).type.dtype; }
+  Shape shape(int operand) const { return value(operand).type.shape; }
+  int rank(int operand) const { return value(operand).rank(); }
+
+  bool has_attribute(std::string_view name) const { return node_->attributes.contains(name); }
+  template <typename T>
+  const T& attribute(std::string_view name) const {
+    return std::get<T>(node_->attributes.find(name)->second);
+  }
+  int64_t integer(std::string_view name) const { return attribute<int64_t>(name); }
+  bool flag(std::string_view name) const { return integer(name) != 0; }
+
+  /// An axis of a tensor of this rank, where negative ones count from the end.
+  int axis(int64_t axis, int rank) const;
+  /// The same for several, which must be distinct.
+  std::vector<int> axes(const Integers& axes, int rank) const;
+
+  /// `problem` completes "node 'q' (MatMul) ...".
+  [[noreturn]] void invalid(std::string_view problem) const;
+  [[noreturn]] void unsupported(std::string_view problem) const;
+
+  const Node& node() const { return *node_; }
+
+ private:
+  const Graph* graph_;
+  const Node* node_;
+};
+
+/// A call whose result is being worked out, and which may ask questions about sizes.
+class Inference : public Call {
+ public:
+  Inference(const Graph& graph, const Node& node, sym::ShapeEnv& env)
+      : Call(graph, node), env_(&env) {}
+
+  sym::ShapeEnv& env() const { return *env_; }
+
+  /// The shape that the two have once NumPy's broadcasting is applied.
+  Shape broadcast(const Shape& a, const Shape& b) const;
+
+ private:
+  Expr broadcast(const Expr& a, const Expr& b) const;
+
+  sym::ShapeEnv* env_;
+};
+
+/// Checks the node's operand counts and attributes against its definition, and fills in defaults.
+void conform_to_definition(Node& node);
+void check_operand_dtypes(const Call& call);
+
+}  // namespace frit::graph

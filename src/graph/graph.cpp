@@ -1,0 +1,62 @@
+#include "graph/graph.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/ranges.h"
+
+namespace frit::graph {
+
+std::vector<int> Value::axis_order() const {
+  if (!layout.empty()) return layout;
+  std::vector<int> order(rank());
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+std::vector<Expr> Value::strides() const {
+  const std::vector<int> order = axis_order();
+  std::vector<Expr> result(rank(), 1);
+  for (int i = rank() - 1; i > 0; --i) {
+    result[order[i - 1]] = result[order[i]] * type.shape[order[i]];
+  }
+  return result;
+}
+
+ValueId Graph::add(Value value) {
+  values.push_back(std::move(value));
+  return count_of(values) - 1;
+}
+
+bool Graph::is_output(ValueId id) const {
+  return std::ranges::find(outputs, id, &Port::value) != outputs.end();
+}
+
+std::optional<Integers> static_sizes(const Shape& shape) {
+  Integers sizes;
+  for (const Expr& size : shape) {
+    if (!size.constant()) return std::nullopt;
+    sizes.push_back(size.offset());
+  }
+  return sizes;
+}
+
+Shape to_shape(const Integers& sizes) { return {sizes.begin(), sizes.end()}; }
+
+void remove_dead_nodes(Graph& graph) {
+  std::vector<bool> needed(graph.values.size());
+  for (const Port& output : graph.outputs) needed[output.value] = true;
+  const auto is_needed = [&](ValueId id) { return id != kAbsent && needed[id]; };
+  const auto is_dead = [&](const Node& node) {
+    return std::ranges::none_of(node.outputs, is_needed);
+  };
+  for (int i = count_of(graph.nodes) - 1; i >= 0; --i) {
+    if (is_dead(graph.nodes[i])) continue;
+    for (const ValueId input : graph.nodes[i].inputs) {
+      if (input != kAbsent) needed[input] = true;
+    }
+  }
+  std::erase_if(graph.nodes, is_dead);
+}
+
+}  // namespace frit::graph

@@ -1,0 +1,172 @@
+#include "graph/lowering.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/ranges.h"
+#include "graph/op_def.h"
+
+namespace frit::graph {
+namespace {
+
+using loop::Op;
+using loop::Stage;
+
+// A tensor of sizes has no memory: its element is picked from the formulas.
+loop::Value pick(loop::Builder& builder, const Value& value, const Expr& offset) {
+  const std::vector<Expr>& contents = *value.contents;
+  loop::Value result = builder.index(contents.back());
+  for (int i = count_of(contents) - 2; i >= 0; --i) {
+    result = select(builder.test(sym::equal(offset, i)), builder.index(contents[i]), result);
+  }
+  return cast(result, value.type.dtype);
+}
+
+}  // namespace
+
+Element::Element(const Graph& graph, const Node& node, sym::Facts& facts,
+                 std::vector<std::string>& faults)
+    : Call(graph, node),
+      result_(&graph[node.outputs[0]]),
+      faults_(&faults),
+      inner_(facts),
+      body_(facts),
+      index_(result_->rank()) {
+  for (const int axis : result_->axis_order()) {
+    index_[axis] = add_axis(stage_.axes, result().shape[axis]);
+  }
+}
+
+loop::Value Element::load(int operand, const Index& index, std::optional<loop::Value> mask) {
+  const Value& source = value(operand);
+  if (source.contents) return pick(*builder_, source, element_offset(source, index));
+  if (source.constant && source.constant->size() == 1) {
+    return builder_->literal(source.constant->element(0));
+  }
+  // Wherever the load happens at all, the index on an axis of size 1 is 0.
+  Index reduced = index;
+  for (int axis = 0; axis < source.rank(); ++axis) {
+    if (source.type.shape[axis] == 1) reduced[axis] = 0;
+  }
+  return builder_->load(node().inputs[operand], source.type.dtype, std::move(reduced), mask);
+}
+
+loop::Value Element::input(int operand) {
+  return load(operand, broadcast_index(index_, shape(operand)));
+}
+
+void Element::check(loop::Value condition, std::string_view problem) {
+  builder_->check(condition, count_of(*faults_));
+  faults_->push_back(fmt::format("node {} {}", node().origin, problem));
+}
+
+loop::Value Element::reduce(Op combine, const Shape& extents,
+                            const std::function<loop::Value(const Index&)>& term) {
+  expect(stage_.kind == Stage::Kind::kMap, "an element has at most one reduction");
+  const Index position =
+      map_to_vector(extents, [&](const Expr& extent) { return add_axis(stage_.reduced, extent); });
+  builder_ = &inner_;
+  const loop::Value value = term(position);
+  builder_ = &body_;
+  stage_.kind = Stage::Kind::kReduce;
+  stage_.accumulators = {{combine, value.id}};
+  return body_.accumulator(0, value.type());
+}
+
+loop::Value Element::contract(const Expr& column, const Shape& extents,
+                              const std::function<Factors(const Index&)>& factors) {
+  bool are_loads = false;
+  const loop::Value sum = reduce(Op::kAdd, extents, [&](const Index& position) {
+    const auto [left, right] = factors(position);
+    are_loads = left.instruction().op == Op::kLoad && right.instruction().op == Op::kLoad;
+    return left * right;
+  });
+  // With a single column or a single term there is nothing to reuse, and it stays a reduction.
+  const auto found = std::ranges::find(stage_.axes, column.symbol(), &loop::Axis::index);
+  if (are_loads && found != stage_.axes.end() && !stage_.reduced.empty()) {
+    std::rotate(found, found + 1, stage_.axes.end());
+    stage_.kind = Stage::Kind::kContract;
+  }
+  return sum;
+}
+
+std::pair<Expr, Expr> Element::split_axis(int axis, const Expr& outer_extent,
+                                          const Expr& inner_extent) {
+  if (outer_extent == 1) return {0, index_[axis]};
+  if (inner_extent == 1) return {index_[axis], 0};
+  std::vector<loop::Axis> parts;
+  const Expr outer = add_axis(parts, outer_extent);
+  const Expr inner = add_axis(parts, inner_extent);
+  const auto whole = std::ranges::find(stage_.axes, index_[axis].symbol(), &loop::Axis::index);
+  stage_.axes.insert(stage_.axes.erase(whole), parts.begin(), parts.end());
+  index_[axis] = (outer * inner_extent) + inner;
+  return {outer, inner};
+}
+
+Stage Element::finish(loop::Value element) {
+  body_.store(node().outputs[0], result().dtype, index_, element);
+  stage_.inner = inner_.body();
+  stage_.body = body_.body();
+  return std::move(stage_);
+}
+
+Expr Element::add_axis(std::vector<loop::Axis>& axes, const Expr& extent) {
+  const Expr simple = body_.facts().simplify(extent);
+  if (simple == 1) return 0;
+  axes.push_back({body_.facts().new_index(simple), simple});
+  return axes.back().index;
+}
+
+Stage lower(const Graph& graph, const Node& node, sym::Facts& facts,
+            std::vector<std::string>& faults) {
+  Element element(graph, node, facts, faults);
+  return element.finish(node.op->lowering()(element));
+}
+
+Expr element_offset(const Value& value, const Index& index) {
+  const std::vector<Expr> strides = value.strides();
+  Expr offset;
+  for (int axis = 0; axis < value.rank(); ++axis) offset = offset + (index[axis] * strides[axis]);
+  return offset;
+}
+
+Index broadcast_index(std::span<const Expr> index, std::span<const Expr> shape) {
+  Index result(index.end() - count_of(shape), index.end());
+  for (int axis = 0; axis < count_of(shape); ++axis) {
+    if (shape[axis] == 1) result[axis] = 0;
+  }
+  return result;
+}
+
+// Cuts both shapes wherever the sizes so far multiply to the same expression. Division and modulo
+// are then needed only inside a piece, and an axis that the reshape leaves alone keeps its index.
+Index reshape_index(const Index& index, const Shape& from, const Shape& to) {
+  Index result(to.size());
+  int from_begin = 0;
+  int to_begin = 0;
+  const auto convert = [&](int from_end, int to_end) {
+    Expr flat;
+    for (; from_begin < from_end; ++from_begin)
+      flat = (flat * from[from_begin]) + index[from_begin];
+    while (to_begin < to_end && to[to_begin] == 1) ++to_begin;
+    for (int axis = to_end - 1; axis >= to_begin; --axis) {
+      result[axis] = axis == to_begin ? flat : sym::mod(flat, to[axis]);
+      flat = sym::floor_div(flat, to[axis]);
+    }
+    to_begin = to_end;
+  };
+  for (int from_end = 1; from_end < count_of(from); ++from_end) {
+    const Expr piece = sym::product(std::span(from).subspan(from_begin, from_end - from_begin));
+    Expr other = 1;
+    for (int to_end = to_begin + 1; to_end <= count_of(to); ++to_end) {
+      other = other * to[to_end - 1];
+      if (other != piece) continue;
+      convert(from_end, to_end);
+      break;
+    }
+  }
+  convert(count_of(from), count_of(to));
+  return result;
+}
+
+}  // namespace frit::graph

@@ -1,0 +1,79 @@
+// Turns one primitive into one stage over its whole result. In such a stage, a buffer is a value of
+// the graph, and an access has one index for each of that value's axes.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "graph/call.h"
+#include "loop/builder.h"
+
+namespace frit::graph {
+
+using Index = std::vector<Expr>;
+
+/// A call of which one element is being computed.
+class Element : public Call {
+ public:
+  Element(const Graph& graph, const Node& node, sym::Facts& facts,
+          std::vector<std::string>& faults);
+
+  const Type& result() const { return result_->type; }
+  /// Which element of the result. It is 0 on any axis of size 1.
+  const Index& index() const { return index_; }
+  /// Where instructions go: the reduction's body while one is being written.
+  loop::Builder& builder() { return *builder_; }
+
+  loop::Value load(int operand, const Index& index, std::optional<loop::Value> mask = {});
+  /// The operand's element that broadcasting pairs with this one.
+  loop::Value input(int operand);
+
+  /// Fails the call with an InputError unless the condition holds. `problem` completes
+  /// "node 'q' (Gather) ...".
+  void check(loop::Value condition, std::string_view problem);
+
+  /// Combines `term(position)` over every position in `extents`. At most once for an element.
+  loop::Value reduce(loop::Op combine, const Shape& extents,
+                     const std::function<loop::Value(const Index&)>& term);
+
+  /// A sum of products of two loads, of which only the right one depends on `column`. That is one
+  /// of the indices of this element.
+  using Factors = std::pair<loop::Value, loop::Value>;
+  loop::Value contract(const Expr& column, const Shape& extents,
+                       const std::function<Factors(const Index&)>& factors);
+
+  /// Makes index()[axis] into outer * inner_extent + inner, and returns the two. Call it first.
+  std::pair<Expr, Expr> split_axis(int axis, const Expr& outer_extent, const Expr& inner_extent);
+
+  loop::Stage finish(loop::Value element);
+
+ private:
+  Expr add_axis(std::vector<loop::Axis>& axes, const Expr& extent);
+
+  const Value* result_;
+  std::vector<std::string>* faults_;
+  loop::Builder inner_;
+  loop::Builder body_;
+  loop::Builder* builder_ = &body_;
+  loop::Stage stage_;
+  Index index_;
+};
+
+/// The stage's checks refer to messages that this appends to `faults`.
+loop::Stage lower(const Graph& graph, const Node& node, sym::Facts& facts,
+                  std::vector<std::string>& faults);
+
+/// Where in the value's memory an element is, counted in elements.
+Expr element_offset(const Value& value, const Index& index);
+
+/// The index into a tensor of `shape` that broadcasting pairs with `index`.
+Index broadcast_index(std::span<const Expr> index, std::span<const Expr> shape);
+
+/// The index in shape `to` of the element that has `index` in shape `from`, both row-major.
+Index reshape_index(const Index& index, const Shape& from, const Shape& to);
+
+}  // namespace frit::graph

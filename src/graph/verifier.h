@@ -1,0 +1,11 @@
+// Checks that a specialised graph is well formed. It runs after every pass.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace frit::graph {
+
+/// Throws InternalError.
+void verify(const Graph& graph);
+
+}  // namespace frit::graph

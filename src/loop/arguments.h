@@ -1,0 +1,20 @@
+// How any kernel is called, whether it is interpreted or compiled.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace frit::loop {
+
+struct Arguments {
+  std::byte* const* buffers = nullptr;  // one for each buffer that is not scratch
+  const int64_t* sizes = nullptr;
+  std::byte* scratch = nullptr;  // the calling thread's own
+  int64_t begin = 0;             // the items to compute
+  int64_t end = 0;
+};
+
+/// What a kernel returns when no check failed. Otherwise it returns the check's fault, from 0 up.
+inline constexpr int kSuccess = -1;
+
+}  // namespace frit::loop

@@ -1,0 +1,87 @@
+#include "loop/arithmetic.h"
+
+#include <cmath>
+
+#include "base/errors.h"
+
+namespace frit::loop {
+namespace {
+
+// A double has more than twice a float's digits, so rounding its +, -, *, / or square root to a
+// float gives exactly what float arithmetic does.
+double compute_real(Op op, double a, double b) {
+  switch (op) {
+    case Op::kNeg: return -a;
+    case Op::kAbs: return std::abs(a);
+    case Op::kSqrt: return std::sqrt(a);
+    case Op::kExp: return std::exp(a);
+    case Op::kLog: return std::log(a);
+    case Op::kTanh: return std::tanh(a);
+    case Op::kErf: return std::erf(a);
+    case Op::kFloor: return std::floor(a);
+    case Op::kCeil: return std::ceil(a);
+    case Op::kAdd: return a + b;
+    case Op::kSub: return a - b;
+    case Op::kMul: return a * b;
+    case Op::kDiv: return a / b;
+    case Op::kPow: return std::pow(a, b);
+    case Op::kMin: return std::isnan(a) || a < b ? a : b;
+    case Op::kMax: return std::isnan(a) || a > b ? a : b;
+    default: bug(fmt::format("{} is not defined on floats", op_name(op)));
+  }
+}
+
+// On unsigned numbers, whose overflow is defined.
+uint64_t compute_integer(Op op, uint64_t a, uint64_t b, bool has_sign) {
+  const auto signed_a = static_cast<int64_t>(a);
+  const auto signed_b = static_cast<int64_t>(b);
+  const bool is_less = has_sign ? signed_a < signed_b : a < b;
+  switch (op) {
+    case Op::kNeg: return -a;
+    case Op::kAbs: return has_sign && signed_a < 0 ? -a : a;
+    case Op::kNot: return a ^ 1;
+    case Op::kAdd: return a + b;
+    case Op::kSub: return a - b;
+    case Op::kMul: return a * b;
+    case Op::kDiv:
+      if (b == 0) return 0;
+      if (!has_sign) return a / b;
+      return signed_b == -1 ? -a : static_cast<uint64_t>(signed_a / signed_b);
+    case Op::kMin: return is_less ? a : b;
+    case Op::kMax: return is_less ? b : a;
+    case Op::kAnd: return a & b;
+    case Op::kOr: return a | b;
+    default: bug(fmt::format("{} is not defined on integers", op_name(op)));
+  }
+}
+
+template <typename Number>
+bool compare_as(Op op, Number a, Number b) {
+  if (op == Op::kEqual) return a == b;
+  return op == Op::kLess ? a < b : a <= b;
+}
+
+bool compare(Op op, Scalar a, Scalar b) {
+  if (is_float(a.dtype())) return compare_as(op, a.real(), b.real());
+  if (is_signed(a.dtype())) return compare_as(op, a.integer(), b.integer());
+  return compare_as<uint64_t>(op, a.integer(), b.integer());
+}
+
+}  // namespace
+
+Scalar compute(Op op, Scalar a, Scalar b) {
+  const DType type = a.dtype();
+  if (is_comparison(op)) return Scalar::from_integer(DType::kBool, compare(op, a, b) ? 1 : 0);
+  if (is_float(type)) return Scalar::from_real(type, compute_real(op, a.real(), b.real()));
+  const uint64_t bits = compute_integer(op, a.integer(), b.integer(), is_signed(type));
+  return Scalar::from_integer(type, static_cast<int64_t>(bits));
+}
+
+Scalar compute(const Instruction& instruction, const std::array<Scalar, 3>& operands) {
+  const auto& [a, b, c] = operands;
+  if (instruction.op == Op::kCast) return a.cast(instruction.dtype).cast(instruction.type());
+  if (instruction.op == Op::kSelect) return a.integer() != 0 ? b : c;
+  return compute(instruction.op, a, b);
+}
+
+}  // namespace frit::loop

@@ -1,0 +1,14 @@
+// What each arithmetic instruction means. Folding and the interpreter both come here, and generated
+// code is tested against it.
+#pragma once
+
+#include "loop/ir.h"
+
+namespace frit::loop {
+
+Scalar compute(Op op, Scalar a, Scalar b);
+
+/// For a cast, a select or any instruction of one or two operands.
+Scalar compute(const Instruction& instruction, const std::array<Scalar, 3>& operands);
+
+}  // namespace frit::loop

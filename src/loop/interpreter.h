@@ -1,0 +1,13 @@
+// Runs a kernel one element at a time, checking every access against its buffer's size. It is the
+// oracle for generated code, and it folds small constants.
+#pragma once
+
+#include "loop/arguments.h"
+#include "loop/ir.h"
+
+namespace frit::loop {
+
+/// Returns kSuccess or a fault. An access out of bounds is an InternalError.
+int interpret(const Kernel& kernel, const Arguments& arguments);
+
+}  // namespace frit::loop

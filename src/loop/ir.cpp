@@ -1,0 +1,35 @@
+#include "loop/ir.h"
+
+#include <algorithm>
+
+#include "base/ranges.h"
+
+namespace frit::loop {
+
+std::string_view op_name(Op op) {
+  static constexpr std::array kNames = {
+      "literal", "index", "accumulator", "load", "store", "bind", "check",      "cast",
+      "select",  "neg",   "abs",         "not",  "sqrt",  "exp",  "log",        "tanh",
+      "erf",     "floor", "ceil",        "add",  "sub",   "mul",  "div",        "pow",
+      "min",     "max",   "and",         "or",   "equal", "less", "less_equal",
+  };
+  static_assert(kNames.size() == static_cast<size_t>(Op::kLessEqual) + 1);
+  return kNames.at(static_cast<size_t>(op));
+}
+
+bool Instruction::depends_on(Symbol symbol) const {
+  return std::ranges::any_of(index, [&](const Expr& expr) { return expr.depends_on(symbol); });
+}
+
+Scalar identity(Op combine, DType type) {
+  if (combine == Op::kAdd) return Scalar::from_integer(type, 0);
+  return combine == Op::kMax ? Scalar::lowest(type) : Scalar::highest(type);
+}
+
+Expr Kernel::item_count() const { return sym::product(extents(outer)); }
+
+std::vector<Expr> extents(const std::vector<Axis>& axes) {
+  return map_to_vector(axes, [](const Axis& axis) { return axis.extent; });
+}
+
+}  // namespace frit::loop

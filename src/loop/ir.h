@@ -1,0 +1,168 @@
+// The kernel IR. A kernel is parallel outer axes around ordered stages, and a stage is a loop nest
+// around straight-line SSA code. Everything is plain data, so it can be printed, hashed, verified
+// and interpreted.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "base/scalar.h"
+#include "sym/expr.h"
+
+namespace frit::loop {
+
+using sym::Expr;
+using sym::Symbol;
+
+enum class Op : uint8_t {
+  kLiteral,
+  kIndex,        // the int64 value of index[0]
+  kAccumulator,  // the finished accumulator `slot`
+  kLoad,         // buffer `slot` at `index`; with a false mask operand, zero and no access
+  kStore,        // writes its operand to buffer `slot` at `index`
+  kBind,         // the symbol index[0] stands for its int64 operand from here on
+  kCheck,        // ends the kernel with fault `slot` unless its operand is true
+  kCast,         // as Scalar::cast
+  kSelect,
+  // One operand.
+  kNeg,
+  kAbs,
+  kNot,
+  kSqrt,
+  kExp,
+  kLog,
+  kTanh,
+  kErf,
+  kFloor,
+  kCeil,
+  // Two operands of one type. Integers wrap.
+  kAdd,
+  kSub,
+  kMul,
+  kDiv,  // integers truncate, and give 0 for a divisor of 0
+  kPow,
+  kMin,  // NaN if either operand is
+  kMax,
+  kAnd,
+  kOr,
+  kEqual,
+  kLess,
+  kLessEqual,
+};
+
+std::string_view op_name(Op op);
+constexpr bool is_unary(Op op) { return op >= Op::kNeg && op <= Op::kCeil; }
+constexpr bool is_binary(Op op) { return op >= Op::kAdd; }
+constexpr bool is_comparison(Op op) { return op >= Op::kEqual; }
+
+inline constexpr int kNone = -1;
+
+struct Instruction {
+  Op op = Op::kLiteral;
+  /// The result's type; for a load or store, the buffer's; for a cast, the one to round to.
+  DType dtype = DType::kBool;
+  /// Positions of earlier instructions in the same body.
+  std::array<int, 3> operands{kNone, kNone, kNone};
+  int slot = kNone;
+  /// A load or store has an index for each axis of a tensor until its stage is placed in a kernel,
+  /// and from then on one, which counts elements from the start of the buffer.
+  std::vector<Expr> index;
+  Scalar literal;
+
+  /// The type of the value. No value is ever a 16-bit float: only buffers hold those.
+  DType type() const { return compute_type(dtype); }
+  bool is_access() const { return op == Op::kLoad || op == Op::kStore; }
+  bool depends_on(Symbol symbol) const;
+
+  friend bool operator==(const Instruction&, const Instruction&) = default;
+};
+
+using Body = std::vector<Instruction>;
+
+/// A loop: `index` goes from 0 up to `extent`.
+struct Axis {
+  Symbol index;
+  Expr extent;
+};
+
+struct Accumulator {
+  Op combine = Op::kAdd;  // kAdd, kMin or kMax
+  int term = kNone;       // in the stage's inner body
+};
+
+/// The value that an accumulator starts from.
+Scalar identity(Op combine, DType type);
+
+/// At each point of `axes`, in any order: runs `inner` over the `reduced` axes, folding its terms
+/// into the accumulators, and then runs `body`, whose last instruction stores the result.
+struct Stage {
+  enum class Kind : uint8_t {
+    kMap,  // has no reduced axes and no inner body
+    kReduce,
+    /// A sum of left * right, both plain loads. The last axis is the column, which the left one
+    /// does not depend on. In a kernel, the axis before it is the row, which the right one does not
+    /// depend on, and the right one is packed in whole panels of `panel` columns.
+    kContract,
+  };
+
+  Kind kind = Kind::kMap;
+  std::vector<Axis> axes;
+  std::vector<Axis> reduced;
+  Body inner;
+  std::vector<Accumulator> accumulators;
+  Body body;
+  int64_t panel = 0;
+  /// How many of the kernel's outer axes it depends on. It runs again only when one of those moves.
+  int level = 0;
+
+  const Instruction& store() const { return body.back(); }
+  /// A contraction's operands.
+  const Instruction& left() const { return inner[inner[accumulators[0].term].operands[0]]; }
+  const Instruction& right() const { return inner[inner[accumulators[0].term].operands[1]]; }
+};
+
+/// Calls `visit` on each instruction of a stage, which may be const or not.
+template <typename SomeStage, typename Visit>
+void for_each_instruction(SomeStage& stage, const Visit& visit) {
+  for (auto& instruction : stage.inner) visit(instruction);
+  for (auto& instruction : stage.body) visit(instruction);
+}
+
+/// Calls `visit` on each extent and index of a stage.
+template <typename SomeStage, typename Visit>
+void for_each_expr(SomeStage& stage, const Visit& visit) {
+  for (auto& axis : stage.axes) visit(axis.extent);
+  for (auto& axis : stage.reduced) visit(axis.extent);
+  for_each_instruction(stage, [&](auto& instruction) {
+    for (auto& index : instruction.index) visit(index);
+  });
+}
+
+struct Buffer {
+  enum class Role : uint8_t { kInput, kOutput, kScratch };
+
+  Role role = Role::kInput;
+  DType dtype = DType::kFloat32;
+  Expr size;    // in elements
+  Expr offset;  // of a scratch buffer: in bytes from the start of its thread's scratch
+};
+
+/// One item of work is one point of the outer axes, and items are numbered in row-major order.
+/// Items are independent: any thread may run any range of them.
+struct Kernel {
+  /// The size symbols with ids below this are its arguments.
+  int size_count = 0;
+  /// The scratch buffers come last; the others are its arguments.
+  std::vector<Buffer> buffers;
+  std::vector<Axis> outer;
+  std::vector<Stage> stages;
+  Expr scratch_bytes;
+
+  Expr item_count() const;
+};
+
+std::vector<Expr> extents(const std::vector<Axis>& axes);
+
+}  // namespace frit::loop

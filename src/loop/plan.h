@@ -1,0 +1,45 @@
+// What fusion hands to the runtime: kernels in order, and the arrays between them. A plan is for no
+// target in particular. Its sizes are in the symbols of one variant.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/constant.h"
+#include "loop/ir.h"
+
+namespace frit::loop {
+
+struct Array {
+  enum class Home : uint8_t { kInput, kOutput, kConstant, kArena };
+
+  Home home = Home::kArena;
+  int position = 0;  // among the inputs or the outputs
+  DType dtype = DType::kFloat32;
+  std::vector<Expr> shape;
+  ConstantPtr constant;
+  std::optional<Packing> packing;  // of a constant that a contraction reads
+};
+
+struct Launch {
+  /// Its symbols are its own, numbered from 0, so that equal kernels are equal data.
+  Kernel kernel;
+  std::vector<int> arrays;  // the kernel's buffer arguments
+  std::vector<Expr> sizes;  // and its size arguments
+  /// The message for each of its faults.
+  std::vector<std::string> faults;
+  /// Roughly the arithmetic that it does, to judge whether waking threads pays.
+  Expr work;
+  /// The nodes of the model that it computes.
+  std::vector<std::string> sources;
+};
+
+struct Plan {
+  std::vector<Array> arrays;
+  std::vector<Launch> launches;
+  /// The array of each output. No two share one.
+  std::vector<int> outputs;
+};
+
+}  // namespace frit::loop

@@ -1,0 +1,18 @@
+// Kernels as text. The text is complete: two kernels that print alike compute alike.
+#pragma once
+
+#include <string>
+
+#include "base/hash.h"
+#include "loop/ir.h"
+
+namespace frit::loop {
+
+std::string to_string(const Kernel& kernel);
+
+/// Stands for the kernel's content, for sharing its code.
+inline Digest digest(const Kernel& kernel) { return frit::digest(to_string(kernel)); }
+
+std::string_view kind_name(Stage::Kind kind);
+
+}  // namespace frit::loop

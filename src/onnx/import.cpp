@@ -1,0 +1,173 @@
+#include "onnx/import.h"
+
+#include <map>
+#include <queue>
+#include <unordered_map>
+
+#include "base/errors.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "graph/call.h"
+#include "graph/fold.h"
+#include "onnx/model_proto.h"
+#include "onnx/upgrade.h"
+
+namespace frit::onnx {
+namespace {
+
+using graph::ValueId;
+
+bool is_constant(const NodeProto& node) {
+  return node.domain.empty() && node.op_type == "Constant";
+}
+
+const graph::OpDef* find_op(const NodeProto& node, const graph::Registry& registry) {
+  // A dot marks Frit's own operators, which a file cannot reach by name.
+  const bool is_standard = node.domain.empty() && !contains(node.op_type, '.');
+  return is_standard ? registry.find(node.op_type) : nullptr;
+}
+
+void refuse_unknown_operators(const ModelProto& model, const graph::Registry& registry) {
+  std::map<std::string, std::string> first_users;
+  for (const NodeProto& node : model.nodes) {
+    if (is_constant(node) || find_op(node, registry) != nullptr) continue;
+    const std::string_view dot = node.domain.empty() ? "" : ".";
+    first_users.try_emplace(fmt::format("{}{}{}", node.domain, dot, node.op_type), node.origin());
+  }
+  if (first_users.empty()) return;
+  fail<UnsupportedError>("the model uses operators that Frit does not support: {}",
+                         join(first_users, "; ", [](const auto& entry) {
+                           return entry.first + ", in node " + entry.second;
+                         }));
+}
+
+int64_t checked_opset(const ModelProto& model) {
+  if (!model.opset) throw ModelError("the model does not say which ONNX opset it uses");
+  if (*model.opset < kOldestOpset || *model.opset > kNewestOpset) {
+    fail<UnsupportedError>("the model uses opset {}, but Frit supports {} to {}", *model.opset,
+                           kOldestOpset, kNewestOpset);
+  }
+  return *model.opset;
+}
+
+// The standard wants each node after its producers, but graph editors leave files that have not.
+// A file that is in order stays as it is.
+std::vector<const NodeProto*> in_dependency_order(const std::vector<NodeProto>& nodes) {
+  std::unordered_map<std::string_view, int> producers;
+  for (int i = 0; i < count_of(nodes); ++i) {
+    for (const std::string_view output : nodes[i].outputs) producers.emplace(output, i);
+  }
+  std::vector<int> waiting(nodes.size());
+  std::vector<std::vector<int>> readers(nodes.size());
+  std::priority_queue<int, std::vector<int>, std::greater<>> ready;
+  for (int i = 0; i < count_of(nodes); ++i) {
+    for (const std::string_view input : nodes[i].inputs) {
+      if (input.empty() || !producers.contains(input)) continue;
+      readers[producers[input]].push_back(i);
+      ++waiting[i];
+    }
+    if (waiting[i] == 0) ready.push(i);
+  }
+  std::vector<const NodeProto*> order;
+  while (!ready.empty()) {
+    const int next = ready.top();
+    ready.pop();
+    order.push_back(&nodes[next]);
+    for (const int reader : readers[next]) {
+      if (--waiting[reader] == 0) ready.push(reader);
+    }
+  }
+  for (int i = 0; i < count_of(nodes); ++i) {
+    if (waiting[i] > 0) fail<ModelError>("node {} depends on a cycle", nodes[i].origin());
+  }
+  return order;
+}
+
+class Importer {
+ public:
+  Importer(const DataFolder& folder, const graph::Registry& registry, int64_t opset)
+      : folder_(folder), registry_(registry), opset_(opset) {}
+
+  graph::Graph import(const ModelProto& model) {
+    for (const std::string_view message : model.initializers) {
+      const auto [name, tensor] = read_tensor(message, folder_);
+      define(name, graph::constant_value(std::make_shared<Constant>(tensor)));
+    }
+    for (const std::string_view message : model.inputs) add_input(message);
+    for (const NodeProto* node : in_dependency_order(model.nodes)) {
+      is_constant(*node) ? add_constant(*node) : add_node(*node);
+    }
+    for (const std::string_view message : model.outputs) {
+      const TensorInfo declared = read_value_info(message, "output").declared;
+      graph_.outputs.push_back({declared, find(declared.name, "the graph's output")});
+    }
+    graph::remove_dead_nodes(graph_);
+    return std::move(graph_);
+  }
+
+ private:
+  ValueId define(std::string_view name, graph::Value value = {}) {
+    value.name = name;
+    const ValueId id = graph_.add(std::move(value));
+    if (!ids_.emplace(name, id).second) fail<ModelError>("the model defines '{}' twice", name);
+    return id;
+  }
+
+  ValueId find(std::string_view name, std::string_view user) const {
+    const auto found = ids_.find(std::string(name));
+    if (found == ids_.end()) fail<ModelError>("{} needs '{}', which nothing defines", user, name);
+    return found->second;
+  }
+
+  void add_input(std::string_view message) {
+    const auto [declared, has_type] = read_value_info(message, "input");
+    const auto known = ids_.find(declared.name);
+    if (known != ids_.end() && graph_[known->second].constant) return;
+    if (!has_type) fail<ModelError>("input '{}' has no type", declared.name);
+    graph_.inputs.push_back({declared, define(declared.name)});
+  }
+
+  void add_constant(const NodeProto& proto) {
+    const graph::Attributes attributes = read_attributes(proto, folder_);
+    if (attributes.size() != 1 || proto.outputs.size() != 1) {
+      fail<ModelError>("node {} needs one value and one output", proto.origin());
+    }
+    const ConstantPtr constant = as_constant(attributes.begin()->second);
+    if (!constant) {
+      fail<UnsupportedError>("node {} is a string, which Frit does not support", proto.origin());
+    }
+    define(proto.outputs[0], graph::constant_value(constant));
+  }
+
+  void add_node(const NodeProto& proto) {
+    graph::Node node{.op = find_op(proto, registry_),
+                     .attributes = read_attributes(proto, folder_),
+                     .origin = proto.origin()};
+    for (const std::string_view name : proto.inputs) {
+      node.inputs.push_back(name.empty() ? graph::kAbsent : find(name, "node " + node.origin));
+    }
+    for (const std::string_view name : proto.outputs) {
+      node.outputs.push_back(name.empty() ? graph::kAbsent : define(name));
+    }
+    upgrade(node, opset_, graph_, registry_);
+    graph::conform_to_definition(node);
+    graph_.nodes.push_back(std::move(node));
+  }
+
+  const DataFolder& folder_;
+  const graph::Registry& registry_;
+  int64_t opset_;
+  graph::Graph graph_;
+  std::unordered_map<std::string, ValueId> ids_;
+};
+
+}  // namespace
+
+graph::Graph import_model(std::string_view bytes, const DataFolder& folder,
+                          const graph::Registry& registry) {
+  const ModelProto model = parse_model(bytes);
+  refuse_unknown_operators(model, registry);
+  return Importer(folder, registry, checked_opset(model)).import(model);
+}
+
+}  // namespace frit::onnx

@@ -1,0 +1,47 @@
+// The parts of an ONNX file that matter here, found but not yet interpreted. Everything points into
+// the file's bytes.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/graph.h"
+#include "onnx/tensor_proto.h"
+
+namespace frit::onnx {
+
+struct NodeProto {
+  std::string_view name;
+  std::string_view op_type;
+  std::string_view domain;               // empty for ONNX's own
+  std::vector<std::string_view> inputs;  // an empty name is one that is left out
+  std::vector<std::string_view> outputs;
+  std::vector<std::string_view> attributes;  // AttributeProto messages
+
+  /// As `graph::Node::origin`. A node with no name goes by its first output's.
+  std::string origin() const;
+};
+
+struct ModelProto {
+  std::optional<int64_t> opset;  // of ONNX's own domain
+  std::vector<NodeProto> nodes;
+  std::vector<std::string_view> initializers;  // TensorProto messages
+  std::vector<std::string_view> inputs;        // ValueInfoProto messages
+  std::vector<std::string_view> outputs;
+};
+
+ModelProto parse_model(std::string_view bytes);
+
+/// `role` is "input" or "output". An output may leave its type out, and then has none here.
+struct ValueInfo {
+  TensorInfo declared;
+  bool has_type = false;
+};
+ValueInfo read_value_info(std::string_view message, std::string_view role);
+
+/// A list of floats becomes a float32 vector.
+graph::Attributes read_attributes(const NodeProto& node, const DataFolder& folder);
+
+}  // namespace frit::onnx

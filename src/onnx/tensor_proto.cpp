@@ -1,0 +1,179 @@
+#include "onnx/tensor_proto.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <map>
+
+#include "base/checked.h"
+#include "base/errors.h"
+#include "base/ranges.h"
+#include "base/tensor.h"
+#include "base/text.h"
+#include "onnx/mapped_file.h"
+#include "onnx/wire.h"
+
+namespace frit::onnx {
+namespace {
+
+using Encoding = Field::Encoding;
+
+enum TensorField : uint8_t {
+  kDims = 1,
+  kDataType = 2,
+  kFloatData = 4,
+  kInt32Data = 5,
+  kInt64Data = 7,
+  kName = 8,
+  kRawData = 9,
+  kDoubleData = 10,
+  kUInt64Data = 11,
+  kExternalData = 13,
+  kDataLocation = 14,
+};
+enum EntryField : uint8_t { kKey = 1, kValue = 2 };
+
+struct TensorProto {
+  std::string name;
+  int64_t type_code = 0;
+  std::vector<int64_t> shape;
+  std::optional<std::string_view> raw;
+  std::vector<int64_t> listed;  // the bits of each element, from whichever typed field has them
+  bool is_external = false;
+  std::map<std::string_view, std::string_view> external;
+};
+
+void read_entry(std::string_view message, TensorProto& proto) {
+  std::string_view key;
+  std::string_view value;
+  for_each_field(message, [&](const Field& field) {
+    if (field.number() == kKey) key = field.bytes();
+    if (field.number() == kValue) value = field.bytes();
+  });
+  proto.external[key] = value;
+}
+
+TensorProto parse(std::string_view message) {
+  TensorProto proto;
+  for_each_field(message, [&](const Field& field) {
+    switch (field.number()) {
+      case kDims: field.append_to(proto.shape, Encoding::kVarint); break;
+      case kDataType: proto.type_code = field.integer(); break;
+      case kFloatData: field.append_to(proto.listed, Encoding::kFixed32); break;
+      case kDoubleData: field.append_to(proto.listed, Encoding::kFixed64); break;
+      case kInt32Data:
+      case kInt64Data:
+      case kUInt64Data: field.append_to(proto.listed, Encoding::kVarint); break;
+      case kName: proto.name = field.bytes(); break;
+      case kRawData: proto.raw = field.bytes(); break;
+      case kExternalData: read_entry(field.bytes(), proto); break;
+      case kDataLocation: proto.is_external = field.integer() != 0; break;
+      default: break;
+    }
+  });
+  return proto;
+}
+
+// Checked before anything is allocated, so that a small file cannot claim a huge tensor.
+void expect_bytes(const TensorProto& proto, DType dtype, size_t found) {
+  try {
+    if (std::cmp_equal(byte_count(dtype, proto.shape), found)) return;
+  } catch (const Error&) {
+    fail<ModelError>("tensor '{}' cannot have shape {}", proto.name, list_text(proto.shape));
+  }
+  fail<ModelError>("tensor '{}' has {} bytes of data, which does not fit {}{}", proto.name, found,
+                   dtype_name(dtype), list_text(proto.shape));
+}
+
+Tensor from_bytes(const TensorProto& proto, DType dtype, std::string_view bytes) {
+  expect_bytes(proto, dtype, bytes.size());
+  Tensor tensor = Tensor::empty(dtype, proto.shape);
+  std::ranges::copy(bytes, static_cast<char*>(tensor.data()));
+  return tensor;
+}
+
+Tensor from_list(const TensorProto& proto, DType dtype) {
+  const int64_t size = dtype_size(dtype);
+  expect_bytes(proto, dtype, proto.listed.size() * size);
+  Tensor tensor = Tensor::empty(dtype, proto.shape);
+  auto* next = static_cast<std::byte*>(tensor.data());
+  for (const int64_t bits : proto.listed) {
+    std::memcpy(next, &bits, size);
+    next += size;
+  }
+  return tensor;
+}
+
+std::optional<size_t> external_number(const TensorProto& proto, std::string_view key) {
+  const auto found = proto.external.find(key);
+  if (found == proto.external.end()) return std::nullopt;
+  const std::string_view text = found->second;
+  size_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || end != text.end()) {
+    fail<ModelError>("tensor '{}' has the external {} '{}'", proto.name, key, text);
+  }
+  return number;
+}
+
+// The location is checked as text and never resolved: the Hugging Face cache links a model's files
+// to a folder outside the model's own.
+std::filesystem::path external_path(const TensorProto& proto, const DataFolder& folder) {
+  if (!folder) {
+    fail<ModelError>("tensor '{}' has external data, which needs a model loaded by path",
+                     proto.name);
+  }
+  const auto found = proto.external.find("location");
+  const std::string_view text = found == proto.external.end() ? "" : found->second;
+  const std::filesystem::path location(text);
+  if (text.empty() || contains(text, '\0') || location.is_absolute() || contains(location, "..")) {
+    fail<ModelError>("tensor '{}' has its data at '{}', which is not inside the model's folder",
+                     proto.name, text);
+  }
+  return *folder / location;
+}
+
+Tensor from_file(const TensorProto& proto, DType dtype, const DataFolder& folder) {
+  const std::filesystem::path path = external_path(proto, folder);
+  try {
+    const MappedFile file(path);
+    const size_t offset =
+        std::min(external_number(proto, "offset").value_or(0), file.bytes().size());
+    std::optional<size_t> length = external_number(proto, "length");
+    if (!length && std::ranges::all_of(proto.shape, [](int64_t size) { return size >= 0; })) {
+      length = byte_count(dtype, proto.shape);
+    }
+    return from_bytes(proto, dtype, file.bytes().substr(offset, length.value_or(0)));
+  } catch (const FileNotFoundError&) {
+    fail<ModelError>("tensor '{}' has its data in '{}', which is missing", proto.name,
+                     path.string());
+  }
+}
+
+}  // namespace
+
+NamedTensor read_tensor(std::string_view message, const DataFolder& folder) {
+  const TensorProto proto = parse(message);
+  const DType dtype = dtype_from_code(proto.type_code, "tensor " + in_quotes(proto.name));
+  if (proto.is_external) return {proto.name, from_file(proto, dtype, folder)};
+  return {proto.name, proto.raw ? from_bytes(proto, dtype, *proto.raw) : from_list(proto, dtype)};
+}
+
+DType dtype_from_code(int64_t code, std::string_view user) {
+  // In the order of TensorProto.DataType, from 1.
+  static constexpr auto kNames = std::to_array<std::string_view>({
+      "float32",    "uint8",          "int8",       "uint16",   "int16",        "int32",
+      "int64",      "string",         "bool",       "float16",  "float64",      "uint32",
+      "uint64",     "complex64",      "complex128", "bfloat16", "float8e4m3fn", "float8e4m3fnuz",
+      "float8e5m2", "float8e5m2fnuz", "uint4",      "int4",     "float4e2m1",   "float8e8m0",
+      "uint2",      "int2",
+  });
+  if (code < 1 || code > count_of(kNames)) {
+    fail<ModelError>("{} has the unknown element type {}", user, code);
+  }
+  if (const std::optional<DType> dtype = dtype_from_name(kNames[code - 1])) return *dtype;
+  fail<UnsupportedError>("{} has the dtype {}, which Frit does not support", user,
+                         kNames[code - 1]);
+}
+
+}  // namespace frit::onnx

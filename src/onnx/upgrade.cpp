@@ -1,0 +1,127 @@
+#include "onnx/upgrade.h"
+
+#include <array>
+
+#include "base/errors.h"
+#include "base/ranges.h"
+#include "graph/fold.h"
+#include "onnx/tensor_proto.h"
+
+namespace frit::onnx {
+namespace {
+
+// From opset `since`, what was an attribute is an input.
+struct Move {
+  std::string_view op;
+  int64_t since;
+  std::string_view attribute;
+  int input;
+};
+
+constexpr auto kMoves = std::to_array<Move>({
+    {"Clip", 11, "min", 1},
+    {"Clip", 11, "max", 2},
+    {"Dropout", 12, "ratio", 1},
+    {"Pad", 11, "pads", 1},
+    {"Pad", 11, "value", 2},
+    {"ReduceMax", 18, "axes", 1},
+    {"ReduceMean", 18, "axes", 1},
+    {"ReduceMin", 18, "axes", 1},
+    {"ReduceSum", 13, "axes", 1},
+    {"Slice", 10, "starts", 1},
+    {"Slice", 10, "ends", 2},
+    {"Slice", 10, "axes", 3},
+    {"Split", 13, "split", 1},
+    {"Squeeze", 13, "axes", 1},
+    {"Unsqueeze", 13, "axes", 1},
+});
+
+// Before opset `since`, the operator meant what `older` does.
+struct Change {
+  std::string_view op;
+  int64_t since;
+  std::string_view older;
+};
+
+constexpr auto kChanges = std::to_array<Change>({
+    {"Softmax", 13, "frit.TrailingSoftmax"},
+    {"LogSoftmax", 13, "frit.TrailingLogSoftmax"},
+});
+
+// Before opset `since`, the operator had this attribute. Its one value that lives on is `kept`.
+struct Removal {
+  std::string_view op;
+  int64_t since;
+  std::string_view attribute;
+  int64_t kept;
+};
+
+constexpr auto kRemovals = std::to_array<Removal>({{"BatchNormalization", 9, "spatial", 1}});
+
+void apply(const Move& move, graph::Node& node, graph::Graph& graph) {
+  const auto found = node.attributes.find(move.attribute);
+  if (found == node.attributes.end()) return;
+  const ConstantPtr constant = as_constant(found->second);
+  if (!constant) fail<ModelError>("node {} has text for its '{}'", node.origin, move.attribute);
+  if (count_of(node.inputs) <= move.input) node.inputs.resize(move.input + 1, graph::kAbsent);
+  node.inputs[move.input] = graph.add(graph::constant_value(constant));
+  node.attributes.erase(found);
+}
+
+void apply(const Removal& removal, graph::Node& node) {
+  const auto found = node.attributes.find(removal.attribute);
+  if (found == node.attributes.end()) return;
+  if (found->second != graph::Attribute(removal.kept)) {
+    fail<UnsupportedError>("node {} has '{}' other than {}, which Frit does not support",
+                           node.origin, removal.attribute, removal.kept);
+  }
+  node.attributes.erase(found);
+}
+
+// ONNX writes a dtype as a number.
+void decode_dtypes(graph::Node& node) {
+  for (const graph::AttributeDef& wanted : node.op->attributes()) {
+    const auto found = node.attributes.find(wanted.name);
+    if (found == node.attributes.end() || !std::holds_alternative<DType>(wanted.value)) continue;
+    if (const auto* code = std::get_if<int64_t>(&found->second)) {
+      found->second = dtype_from_code(*code, "node " + node.origin);
+    }
+  }
+}
+
+}  // namespace
+
+void upgrade(graph::Node& node, int64_t opset, graph::Graph& graph,
+             const graph::Registry& registry) {
+  const auto applies = [&](const auto& rule) {
+    return rule.op == node.op->name() && opset < rule.since;
+  };
+  for (const Move& move : kMoves) {
+    if (applies(move)) apply(move, node, graph);
+  }
+  for (const Removal& removal : kRemovals) {
+    if (applies(removal)) apply(removal, node);
+  }
+  for (const Change& change : kChanges) {
+    if (applies(change)) node.op = registry.find(change.older);
+  }
+  decode_dtypes(node);
+}
+
+ConstantPtr as_constant(const graph::Attribute& attribute) {
+  const auto to_scalar = [](int64_t number) { return Scalar::from_integer(DType::kInt64, number); };
+  if (const auto* constant = std::get_if<ConstantPtr>(&attribute)) return *constant;
+  if (const auto* numbers = std::get_if<graph::Integers>(&attribute)) {
+    return Constant::of(DType::kInt64, {count_of(*numbers)}, map_to_vector(*numbers, to_scalar));
+  }
+  if (const auto* number = std::get_if<int64_t>(&attribute)) {
+    return Constant::of(DType::kInt64, {}, std::array{to_scalar(*number)});
+  }
+  if (const auto* number = std::get_if<double>(&attribute)) {
+    return Constant::of(DType::kFloat32, {},
+                        std::array{Scalar::from_real(DType::kFloat32, *number)});
+  }
+  return nullptr;
+}
+
+}  // namespace frit::onnx

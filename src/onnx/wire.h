@@ -1,0 +1,37 @@
+// Protocol buffers as a sequence of fields. Whatever is malformed becomes a ModelError.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+#include <vector>
+
+namespace frit::onnx {
+
+class Field {
+ public:
+  enum class Encoding : uint8_t { kVarint, kFixed32, kFixed64, kBytes };
+
+  Field(uint32_t number, Encoding encoding, uint64_t bits, std::string_view bytes)
+      : number_(number), encoding_(encoding), bits_(bits), bytes_(bytes) {}
+
+  uint32_t number() const { return number_; }
+  int64_t integer() const;
+  float real() const;
+  /// A string or a nested message. It points into the message being read.
+  std::string_view bytes() const;
+  /// Appends the bits of each element of a repeated field, which may be packed or not.
+  void append_to(std::vector<int64_t>& elements, Encoding element) const;
+
+ private:
+  void expect_encoding(Encoding wanted) const;
+
+  uint32_t number_;
+  Encoding encoding_;
+  uint64_t bits_;
+  std::string_view bytes_;
+};
+
+void for_each_field(std::string_view message, const std::function<void(const Field&)>& visit);
+
+}  // namespace frit::onnx

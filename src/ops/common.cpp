@@ -1,0 +1,101 @@
+#include "ops/common.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace frit::ops {
+
+Shape broadcast_shape(const Inference& call) {
+  Shape shape;
+  for (int i = 0; i < call.operand_count(); ++i) shape = call.broadcast(shape, call.shape(i));
+  return shape;
+}
+
+Type broadcast_operands(const Inference& call) {
+  return {call.dtype(call.operand_count() - 1), broadcast_shape(call)};
+}
+
+OpDef unary(std::string name, std::string summary, DTypeSet dtypes) {
+  return OpDef(std::move(name), std::move(summary))
+      .input("X")
+      .output("Y")
+      .dtypes(dtypes)
+      .trait(Trait::kKeepsAxes)
+      .shape(broadcast_operands);
+}
+
+OpDef binary(std::string name, std::string summary, DTypeSet dtypes) {
+  return OpDef(std::move(name), std::move(summary))
+      .input("A")
+      .input("B")
+      .output("C")
+      .dtypes(dtypes)
+      .trait(Trait::kKeepsAxes)
+      .shape(broadcast_operands);
+}
+
+graph::Lowering instruction(Op op) {
+  return [op](Element& e) {
+    const loop::Value first = e.input(0);
+    return is_unary(op) ? apply(op, first) : apply(op, first, e.input(1));
+  };
+}
+
+Handle cast(Handle x, DType dtype) {
+  return x.dtype() == dtype ? x : call("Cast", {x}, {{"to", dtype}});
+}
+
+Handle reshape(Handle x, const Shape& shape) {
+  return x.shape() == shape ? x : call("frit.Reinterpret", {x}, {{"shape", shape}});
+}
+
+Handle expand(Handle x, const Shape& shape) {
+  return x.shape() == shape ? x : call("frit.Broadcast", {x}, {{"shape", shape}});
+}
+
+Handle transpose(Handle x, const Integers& permutation) {
+  return std::ranges::is_sorted(permutation) ? x
+                                             : call("frit.Permute", {x}, {{"perm", permutation}});
+}
+
+Handle pad(Handle x, Handle fill, const Shape& before, const Shape& after) {
+  const Shape nothing(x.rank());
+  if (before == nothing && after == nothing) return x;
+  return call("frit.Surround", {x, fill}, {{"before", before}, {"after", after}});
+}
+
+Handle reduce(Handle x, std::string_view how, const Integers& axes) {
+  return axes.empty() ? x : call("frit.Reduce", {x}, {{"how", std::string(how)}, {"axes", axes}});
+}
+
+Handle scalar_input(const Expansion& call, int operand) {
+  call.env().require(sym::equal(sym::product(call.shape(operand)), 1),
+                     "one element in its input " + call.node().op->inputs()[operand].name);
+  return reshape(call.input(operand), {});
+}
+
+Handle per_channel(const Expansion& call, int operand, Handle x) {
+  const std::string& name = call.node().op->inputs()[operand].name;
+  if (call.rank(operand) != 1) call.invalid("needs a vector for its input " + name);
+  call.env().require(sym::equal(call.shape(operand)[0], x.shape()[1]),
+                     "an element of " + name + " for each channel");
+  Shape shape(x.rank() - 1, 1);
+  shape[0] = x.shape()[1];
+  return reshape(call.input(operand), shape);
+}
+
+void require_fits(const Inference& call, const Shape& operand, const Shape& shape) {
+  if (operand.size() > shape.size()) call.invalid("has an input of too high a rank");
+  const Shape both = call.broadcast(shape, operand);
+  for (int axis = 0; axis < count_of(shape); ++axis) {
+    call.env().require(sym::equal(both[axis], shape[axis]), "inputs that fit its result");
+  }
+}
+
+Integers axis_range(int first, int end) {
+  Integers axes;
+  for (int axis = first; axis < end; ++axis) axes.push_back(axis);
+  return axes;
+}
+
+}  // namespace frit::ops

@@ -1,0 +1,63 @@
+// The vocabulary in which operators are written.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/ranges.h"
+#include "graph/builder.h"
+#include "graph/lowering.h"
+#include "ops/ops.h"
+
+namespace frit::ops {
+
+using graph::Arity;
+using graph::call;
+using graph::Element;
+using graph::Expansion;
+using graph::Handle;
+using graph::Index;
+using graph::Inference;
+using graph::Integers;
+using graph::OpDef;
+using graph::Registry;
+using graph::Shape;
+using graph::Trait;
+using graph::Type;
+using loop::Op;
+using sym::Expr;
+
+inline constexpr DTypeSet kInt64Type{DType::kInt64};
+
+/// The broadcast shape of all the operands.
+Shape broadcast_shape(const Inference& call);
+/// A shape rule: that shape, with the last operand's dtype.
+Type broadcast_operands(const Inference& call);
+
+/// Primitives that work element by element, with broadcasting. They still need a lowering.
+OpDef unary(std::string name, std::string summary, DTypeSet dtypes);
+OpDef binary(std::string name, std::string summary, DTypeSet dtypes);
+/// The lowering that applies one instruction to the operands.
+graph::Lowering instruction(Op op);
+
+// Shorthands for decompositions. Each gives back its operand if there is nothing to do.
+Handle cast(Handle x, DType dtype);
+Handle reshape(Handle x, const Shape& shape);
+Handle expand(Handle x, const Shape& shape);
+Handle transpose(Handle x, const Integers& permutation);
+/// A negative amount crops. `fill` is a scalar.
+Handle pad(Handle x, Handle fill, const Shape& before, const Shape& after);
+/// `how` is "sum", "mean", "max" or "min". The reduced axes stay, with size 1.
+Handle reduce(Handle x, std::string_view how, const Integers& axes);
+
+/// The operand's one element, as a scalar.
+Handle scalar_input(const Expansion& call, int operand);
+/// A vector [C] as [C, 1, ...], so that it broadcasts along axis 1 of `x`.
+Handle per_channel(const Expansion& call, int operand, Handle x);
+/// Requires that `operand` broadcasts to `shape` without enlarging it.
+void require_fits(const Inference& call, const Shape& operand, const Shape& shape);
+
+/// first, first + 1, ... up to but without end.
+Integers axis_range(int first, int end);
+
+}  // namespace frit::ops

@@ -1,0 +1,88 @@
+// Convolution, as a contraction whose rows are positions and whose columns are output channels.
+#include "ops/window.h"
+
+namespace frit::ops {
+namespace {
+
+// The filter is [output channels, input channels of a group, kernel...].
+Window filter_window(const graph::Call& call) {
+  if (call.rank(1) < 3) call.invalid("needs a filter of rank 3 or more");
+  const Shape filter = call.shape(1);
+  return read_window(call, {filter.begin() + 2, filter.end()});
+}
+
+Type convolved_type(const Inference& call) {
+  const int64_t groups = call.integer("group");
+  const Shape filter = call.shape(1);
+  if (groups < 1) call.invalid("needs at least one group");
+  call.env().require(sym::equal(call.shape(0)[1], filter[1] * groups),
+                     "as many input channels as its filter has");
+  call.env().require(sym::equal(sym::mod(filter[0], groups), 0),
+                     "output channels that divide into its groups");
+  Shape shape = filter_window(call).result_shape(call, call.shape(0));
+  shape[1] = filter[0];
+  return {call.dtype(0), shape};
+}
+
+loop::Value convolved_element(Element& e) {
+  const Window window = filter_window(e);
+  const Shape filter = e.shape(1);
+  const int64_t groups = e.integer("group");
+  const auto [group, column] = e.split_axis(1, groups, sym::floor_div(filter[0], groups));
+
+  // With the channels last, as in memory, the two innermost loops merge into one long run.
+  Shape extents = window.kernel;
+  extents.push_back(filter[1]);
+  const Expr first_channel = group * filter[1];
+  return e.contract(column, extents, [&](const Index& position) {
+    Index source = window.source_index(e.index(), position);
+    source[1] = first_channel + position.back();
+    Index weight{e.index()[1], position.back()};
+    weight.insert(weight.end(), position.begin(), position.end() - 1);
+    return Element::Factors{e.load(0, source), e.load(1, weight)};
+  });
+}
+
+Handle conv(Expansion& x) {
+  const Window window = filter_window(x);
+  if (x.has_attribute("kernel_shape")) {
+    const auto& stated = x.attribute<Integers>("kernel_shape");
+    if (stated.size() != window.kernel.size()) x.invalid("has a kernel_shape of the wrong rank");
+    for (int axis = 0; axis < count_of(stated); ++axis) {
+      x.env().require(sym::equal(window.kernel[axis], stated[axis]), "a filter of kernel_shape");
+    }
+  }
+  const Padding padding = read_padding(x, window);
+  const Handle padded = pad(x.input(0), x.input(0).like(0), padding.before, padding.after);
+  const Handle result = call("frit.Convolve", {padded, x.input(1)},
+                             {{"strides", window.strides},
+                              {"dilations", window.dilations},
+                              {"group", x.integer("group")}});
+  return x.has(2) ? result + per_channel(x, 2, result) : result;
+}
+
+}  // namespace
+
+void add_conv(Registry& registry) {
+  registry.add(OpDef("frit.Convolve", "Convolution with no padding and no bias.")
+                   .input("X")
+                   .input("W")
+                   .output("Y")
+                   .dtypes(kFloatTypes)
+                   .required_attribute<Integers>("strides")
+                   .required_attribute<Integers>("dilations")
+                   .attribute("group", 1)
+                   .trait(Trait::kConvolves)
+                   .shape(convolved_type)
+                   .lower(convolved_element));
+  registry.add(with_window_attributes(OpDef("Conv", "Convolution over any number of axes."))
+                   .input("X")
+                   .input("W")
+                   .optional_input("B")
+                   .output("Y")
+                   .dtypes(kFloatTypes)
+                   .attribute("group", 1)
+                   .decompose(conv));
+}
+
+}  // namespace frit::ops

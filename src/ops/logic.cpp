@@ -1,0 +1,69 @@
+// Comparisons, and operators on bools.
+#include "ops/common.h"
+
+namespace frit::ops {
+namespace {
+
+Type broadcast_to_bool(const Inference& call) { return {DType::kBool, broadcast_shape(call)}; }
+
+OpDef comparison(std::string name, std::string summary, DTypeSet dtypes, Op op) {
+  return binary(std::move(name), std::move(summary), dtypes)
+      .shape(broadcast_to_bool)
+      .lower(instruction(op));
+}
+
+// The comparison `mirror` with its operands swapped.
+OpDef mirrored(std::string name, std::string summary, std::string_view mirror) {
+  return OpDef(std::move(name), std::move(summary))
+      .input("A")
+      .input("B")
+      .output("C")
+      .dtypes(kNumericTypes)
+      .decompose([mirror](Expansion& x) { return call(mirror, {x.input(1), x.input(0)}); });
+}
+
+OpDef is_nan() {
+  return unary("IsNaN", "Whether X is NaN.", kFloatTypes)
+      .shape(broadcast_to_bool)
+      .lower([](Element& e) { return !equal(e.input(0), e.input(0)); });
+}
+
+OpDef exclusive_or() {
+  return binary("Xor", "Whether exactly one of A and B is true.", kBoolType).lower([](Element& e) {
+    const loop::Value a = e.input(0);
+    return !equal(a, e.input(1));
+  });
+}
+
+OpDef where() {
+  return OpDef("Where", "X where the condition holds, and Y elsewhere.")
+      .input("condition", kBoolType)
+      .input("X")
+      .input("Y")
+      .output("output")
+      .trait(Trait::kKeepsAxes)
+      .shape(broadcast_operands)
+      .lower([](Element& e) {
+        const loop::Value condition = e.input(0);
+        const loop::Value then = e.input(1);
+        return select(condition, then, e.input(2));
+      });
+}
+
+}  // namespace
+
+void add_logic(Registry& registry) {
+  registry.add(comparison("Equal", "A == B.", kAllTypes, Op::kEqual));
+  registry.add(comparison("Less", "A < B.", kNumericTypes, Op::kLess));
+  registry.add(comparison("LessOrEqual", "A <= B.", kNumericTypes, Op::kLessEqual));
+  registry.add(mirrored("Greater", "A > B.", "Less"));
+  registry.add(mirrored("GreaterOrEqual", "A >= B.", "LessOrEqual"));
+  registry.add(is_nan());
+  registry.add(unary("Not", "Whether X is false.", kBoolType).lower(instruction(Op::kNot)));
+  registry.add(binary("And", "Whether both are true.", kBoolType).lower(instruction(Op::kAnd)));
+  registry.add(binary("Or", "Whether either is true.", kBoolType).lower(instruction(Op::kOr)));
+  registry.add(exclusive_or());
+  registry.add(where());
+}
+
+}  // namespace frit::ops

@@ -1,0 +1,79 @@
+// Sums, means and extremes over axes.
+#include <algorithm>
+
+#include "ops/common.h"
+
+namespace frit::ops {
+namespace {
+
+loop::Value reduced_element(Element& e) {
+  const auto& how = e.attribute<std::string>("how");
+  // In memory's order, so that the innermost loop is the contiguous one.
+  std::vector<int> axes = e.value(0).axis_order();
+  std::erase_if(axes, [&](int axis) { return !contains(e.attribute<Integers>("axes"), axis); });
+  const Shape extents = map_to_vector(axes, [&](int axis) { return e.shape(0)[axis]; });
+
+  Op combine = Op::kAdd;
+  if (how == "max") combine = Op::kMax;
+  if (how == "min") combine = Op::kMin;
+  const loop::Value total = e.reduce(combine, extents, [&](const Index& position) {
+    Index source = e.index();
+    for (int i = 0; i < count_of(axes); ++i) source[axes[i]] = position[i];
+    return e.load(0, source);
+  });
+  if (how != "mean") return total;
+  return total / cast(e.builder().index(sym::product(extents)), total.type());
+}
+
+OpDef reduce_primitive() {
+  return OpDef("frit.Reduce", "The sum, mean, max or min over some axes, which stay with size 1.")
+      .input("data")
+      .output("reduced")
+      .required_attribute<std::string>("how")
+      .required_attribute<Integers>("axes")
+      .trait(Trait::kKeepsAxes)
+      .shape([](Inference& call) {
+        Shape shape = call.shape(0);
+        for (const int64_t axis : call.attribute<Integers>("axes")) shape[axis] = 1;
+        return Type{call.dtype(0), shape};
+      })
+      .lower(reduced_element);
+}
+
+OpDef reduction(std::string name, std::string summary, std::string_view how, DTypeSet dtypes) {
+  return OpDef(std::move(name), std::move(summary))
+      .input("data")
+      .optional_input("axes", kInt64Type)
+      .output("reduced")
+      .dtypes(dtypes)
+      .attribute("keepdims", 1)
+      .attribute("noop_with_empty_axes", 0)
+      .decompose([how](Expansion& x) {
+        Integers axes;
+        for (const int64_t axis : x.has(1) ? x.integers(1) : Integers{}) {
+          append_unique<int64_t>(axes, x.axis(axis, x.rank(0)));
+        }
+        if (axes.empty() && !x.flag("noop_with_empty_axes")) axes = axis_range(0, x.rank(0));
+        const Handle result = reduce(x.input(0), how, axes);
+        if (x.flag("keepdims")) return result;
+        Shape kept;
+        for (int axis = 0; axis < x.rank(0); ++axis) {
+          if (!contains(axes, axis)) kept.push_back(x.shape(0)[axis]);
+        }
+        return reshape(result, kept);
+      });
+}
+
+}  // namespace
+
+void add_reductions(Registry& registry) {
+  const DTypeSet wide = kFloatTypes | kIndexTypes | DTypeSet{DType::kUInt32, DType::kUInt64};
+  registry.add(reduce_primitive());
+  registry.add(reduction("ReduceSum", "The sum over the given axes, or all.", "sum", wide));
+  registry.add(reduction("ReduceMean", "The mean over the given axes, or all.", "mean", wide));
+  registry.add(
+      reduction("ReduceMax", "The greatest over the given axes, or all.", "max", kAllTypes));
+  registry.add(reduction("ReduceMin", "The least over the given axes, or all.", "min", kAllTypes));
+}
+
+}  // namespace frit::ops

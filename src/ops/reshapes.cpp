@@ -1,0 +1,132 @@
+// Operators that give the same elements, in the same order, another shape.
+#include <algorithm>
+#include <span>
+
+#include "ops/common.h"
+
+namespace frit::ops {
+namespace {
+
+OpDef reinterpret() {
+  return OpDef("frit.Reinterpret", "The elements in a given shape that has as many.")
+      .input("data")
+      .output("reshaped")
+      .required_attribute<Shape>("shape")
+      .trait(Trait::kView)
+      .shape([](Inference& call) { return Type{call.dtype(0), call.attribute<Shape>("shape")}; })
+      .lower([](Element& e) {
+        return e.load(0, graph::reshape_index(e.index(), e.result().shape, e.shape(0)));
+      });
+}
+
+// The size that -1 stands for. Sizes on both sides cancel first: that keeps the formula simple, and
+// gives an answer for an empty batch, where the totals alone would leave it open.
+Expr remaining_size(const Expansion& x, Shape from, Shape others) {
+  std::erase_if(others, [&](const Expr& size) {
+    const auto same = std::ranges::find(from, size);
+    if (same == from.end()) return false;
+    from.erase(same);
+    return true;
+  });
+  const Expr total = sym::product(from);
+  const Expr known = sym::product(others);
+  x.env().require(sym::at_least(known, 1), "no size of 0 beside the size -1");
+  x.env().require(sym::equal(sym::mod(total, known), 0), "a shape that divides its input's size");
+  return sym::floor_div(total, known);
+}
+
+Handle reshape_to_operand(Expansion& x) {
+  if (x.rank(1) != 1) x.invalid("needs a vector for its shape");
+  const Shape from = x.shape(0);
+  Shape to = x.contents(1);
+  std::optional<int> inferred;
+  for (int axis = 0; axis < count_of(to); ++axis) {
+    if (!x.env().guard(sym::at_least(to[axis], 0))) {
+      x.env().require(sym::equal(to[axis], -1), "no size below -1");
+      if (inferred) x.invalid("has -1 twice in its shape");
+      inferred = axis;
+      continue;
+    }
+    // A 0 copies the input's size. If that is this very size, it makes no difference.
+    const bool is_same = axis < count_of(from) && to[axis] == from[axis];
+    if (is_same || x.flag("allowzero") || x.env().guard(sym::not_equal(to[axis], 0))) continue;
+    if (axis < count_of(from)) {
+      to[axis] = from[axis];
+    } else {
+      x.env().require(sym::not_equal(to[axis], 0), "no size of 0 past its input's last axis");
+    }
+  }
+  if (inferred) {
+    Shape others = to;
+    others.erase(others.begin() + *inferred);
+    to[*inferred] = remaining_size(x, from, others);
+  } else {
+    x.env().require(sym::equal(sym::product(from), sym::product(to)),
+                    "a shape with as many elements as its input");
+  }
+  return reshape(x.input(0), to);
+}
+
+Handle flatten(Expansion& x) {
+  const Shape shape = x.shape(0);
+  const int axis =
+      x.integer("axis") == x.rank(0) ? x.rank(0) : x.axis(x.integer("axis"), x.rank(0));
+  const std::span<const Expr> sizes(shape);
+  return reshape(x.input(0), {sym::product(sizes.first(axis)), sym::product(sizes.subspan(axis))});
+}
+
+Handle squeeze(Expansion& x) {
+  const Shape from = x.shape(0);
+  const std::vector<int> axes = x.axes(x.has(1) ? x.integers(1) : Integers{}, x.rank(0));
+  Shape to;
+  for (int axis = 0; axis < x.rank(0); ++axis) {
+    if (contains(axes, axis)) {
+      x.env().require(sym::equal(from[axis], 1), "size 1 on each axis that it removes");
+    } else if (!axes.empty() || x.env().guard(sym::not_equal(from[axis], 1))) {
+      to.push_back(from[axis]);
+    }
+  }
+  return reshape(x.input(0), to);
+}
+
+Handle unsqueeze(Expansion& x) {
+  const Integers given = x.integers(1);
+  std::vector<int> axes = x.axes(given, x.rank(0) + count_of(given));
+  std::ranges::sort(axes);
+  Shape shape = x.shape(0);
+  for (const int axis : axes) shape.insert(shape.begin() + axis, 1);
+  return reshape(x.input(0), shape);
+}
+
+}  // namespace
+
+void add_reshapes(Registry& registry) {
+  registry.add(reinterpret());
+  registry.add(OpDef("Reshape", "Changes the shape. -1 is worked out, and 0 copies a size.")
+                   .input("data")
+                   .input("shape", kInt64Type)
+                   .output("reshaped")
+                   .attribute("allowzero", 0)
+                   .decompose(reshape_to_operand));
+  registry.add(OpDef("Flatten", "Makes a matrix of the axes before `axis` and the rest.")
+                   .input("input")
+                   .output("output")
+                   .attribute("axis", 1)
+                   .decompose(flatten));
+  registry.add(OpDef("Squeeze", "Removes the given axes of size 1, or all such.")
+                   .input("data")
+                   .optional_input("axes", kInt64Type)
+                   .output("squeezed")
+                   .decompose(squeeze));
+  registry.add(OpDef("Unsqueeze", "Inserts axes of size 1.")
+                   .input("data")
+                   .input("axes", kInt64Type)
+                   .output("expanded")
+                   .decompose(unsqueeze));
+  registry.add(OpDef("Identity", "Passes its input on.")
+                   .input("input")
+                   .output("output")
+                   .decompose([](Expansion& x) { return x.input(0); }));
+}
+
+}  // namespace frit::ops

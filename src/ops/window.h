@@ -1,0 +1,35 @@
+// What convolution and pooling share: a window that slides over [batch, channels, space...]. Their
+// primitives know no padding: the decomposition pads first, and fusion decides what that costs.
+#pragma once
+
+#include "ops/common.h"
+
+namespace frit::ops {
+
+/// One entry for each spatial axis.
+struct Window {
+  Shape kernel;
+  Integers strides;
+  Integers dilations;
+
+  /// How much of the input one window covers on a spatial axis.
+  Expr span(int axis) const { return ((kernel[axis] - 1) * dilations[axis]) + 1; }
+  /// The shape of the result for an input that is already padded. The channels are the input's.
+  Shape result_shape(const Inference& call, Shape input) const;
+  /// The element of the input that `tap` of the window for the result's `index` reads.
+  Index source_index(Index index, std::span<const Expr> tap) const;
+};
+
+/// One entry for each axis of the input.
+struct Padding {
+  Shape before;
+  Shape after;
+};
+
+/// Adds the attributes that `read_window` and `read_padding` use.
+OpDef with_window_attributes(OpDef definition);
+
+Window read_window(const graph::Call& call, Shape kernel);
+Padding read_padding(const graph::Call& call, const Window& window);
+
+}  // namespace frit::ops

@@ -1,0 +1,49 @@
+#include <fmt/core.h>
+
+#include <numeric>
+#include <string>
+#include <unordered_map>
+
+#include "base/ranges.h"
+#include "base/text.h"
+#include "graph/op_def.h"
+#include "graph/printer.h"
+#include "passes/passes.h"
+
+namespace frit::passes {
+namespace {
+
+std::string known_value_key(const graph::Value& value) {
+  const std::string type =
+      fmt::format("{}{}", dtype_name(value.type.dtype), sym::to_string(value.type.shape));
+  if (value.contents) return type + sym::to_string(*value.contents);
+  return fmt::format("{} {} {}", type, value.constant->digest().high, value.constant->digest().low);
+}
+
+// No primitive has a tensor for an attribute, so the text says everything.
+std::string node_key(const graph::Node& node) {
+  return node.op->name() + list_text(node.inputs) + graph::to_string(node.attributes);
+}
+
+}  // namespace
+
+void merge_duplicates(graph::Graph& graph, const Context& /*context*/) {
+  std::vector<graph::ValueId> replacement(graph.values.size());
+  std::iota(replacement.begin(), replacement.end(), 0);
+  std::unordered_map<std::string, graph::ValueId> first;
+  const auto merge = [&](std::string key, graph::ValueId id) {
+    replacement[id] = first.try_emplace(std::move(key), id).first->second;
+  };
+
+  for (int id = 0; id < count_of(graph.values); ++id) {
+    if (graph[id].constant || graph[id].contents) merge(known_value_key(graph[id]), id);
+  }
+  // An output keeps its node, since its port is not redirected.
+  for (graph::Node& node : graph.nodes) {
+    for (graph::ValueId& input : node.inputs) input = replacement[input];
+    merge(node_key(node), node.outputs[0]);
+  }
+  graph::remove_dead_nodes(graph);
+}
+
+}  // namespace frit::passes

@@ -1,0 +1,75 @@
+#include "runtime/block_pool.h"
+
+#include <algorithm>
+#include <bit>
+#include <mutex>
+#include <vector>
+
+namespace frit::runtime {
+namespace {
+
+// The heap recycles smaller blocks well enough by itself.
+constexpr int64_t kLeastPooledBytes = int64_t{64} << 10;
+// Larger ones take so long to fill that their page faults do not matter.
+constexpr int64_t kMostPooledBytes = int64_t{1} << 32;
+constexpr size_t kMaxIdleBlocks = 32;
+
+}  // namespace
+
+struct BlockPool::Shelf {
+  struct Block {
+    Memory memory;
+    int64_t capacity = 0;
+    int64_t idle_since = 0;
+  };
+
+  std::mutex mutex;
+  std::vector<Block> blocks;  // the most recently used last
+  int64_t calls = 0;
+};
+
+BlockPool::BlockPool() : shelf_(std::make_shared<Shelf>()) {
+  shelf_->blocks.reserve(kMaxIdleBlocks);
+}
+
+Memory BlockPool::take(int64_t bytes) {
+  if (bytes < kLeastPooledBytes || bytes > kMostPooledBytes) return allocate(bytes);
+  // Powers of two let calls of similar sizes share a block. Pages never touched cost nothing.
+  const auto capacity = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(bytes)));
+  Memory memory;
+  {
+    const std::scoped_lock lock(shelf_->mutex);
+    auto& blocks = shelf_->blocks;
+    const auto found =
+        std::ranges::find(blocks.rbegin(), blocks.rend(), capacity, &Shelf::Block::capacity);
+    if (found != blocks.rend()) {
+      memory = found->memory;
+      blocks.erase(std::next(found).base());
+    }
+  }
+  if (!memory) memory = allocate(capacity);
+  return {memory.get(), [memory, capacity, home = std::weak_ptr(shelf_)](std::byte*) {
+            const std::shared_ptr<Shelf> shelf = home.lock();
+            if (!shelf) return;
+            const std::scoped_lock lock(shelf->mutex);
+            if (shelf->blocks.size() == kMaxIdleBlocks) shelf->blocks.erase(shelf->blocks.begin());
+            shelf->blocks.push_back({memory, capacity, shelf->calls});
+          }};
+}
+
+void BlockPool::tick() {
+  const std::scoped_lock lock(shelf_->mutex);
+  ++shelf_->calls;
+  std::erase_if(shelf_->blocks, [&](const Shelf::Block& block) {
+    return shelf_->calls - block.idle_since > kMaxIdleCalls;
+  });
+}
+
+int64_t BlockPool::idle_bytes() const {
+  const std::scoped_lock lock(shelf_->mutex);
+  int64_t total = 0;
+  for (const Shelf::Block& block : shelf_->blocks) total += block.capacity;
+  return total;
+}
+
+}  // namespace frit::runtime

@@ -1,0 +1,147 @@
+// Fused, generated kernels against the interpreter running one unfused primitive at a time.
+#include "cpu/codegen.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <tuple>
+
+#include "base/ranges.h"
+#include "cpu/cpu_target.h"
+#include "support/sample_graphs.h"
+
+namespace frit::testing {
+namespace {
+
+struct NamedSchedule {
+  const char* name;
+  cpu::Schedule schedule;
+};
+
+constexpr std::array kSchedules{NamedSchedule{"4_lanes", cpu::kNeonSchedule},
+                                NamedSchedule{"8_lanes", cpu::kAvx2Schedule},
+                                NamedSchedule{"16_lanes", cpu::kAvx512Schedule}};
+
+void build(TestGraph& g, const SampleGraph& sample) {
+  const Expr m = g.size("m");
+  const Expr n = g.size("n");
+  g.finish(sample.build(g, m, n));
+}
+
+// 0, 1, and each side of one vector, of an unrolled step and of a register tile.
+std::vector<Integers> sizes_to_try(const cpu::Schedule& schedule, Random& random) {
+  const int64_t lanes = schedule.lanes;
+  const int64_t rows = schedule.tile_rows;
+  const Integers ms{1, 2, 3, rows - 1, rows, rows + 1, lanes, lanes + 1};
+  std::vector<Integers> sizes{{0, 0}, {0, 5}, {5, 0}, {1, 1}, {(4 * lanes) + 1, 2}};
+  for (const int64_t n : {int64_t{1}, lanes - 1, lanes, lanes + 1, 2 * lanes, (4 * lanes) - 1,
+                          4 * lanes, (5 * lanes) + 3}) {
+    sizes.push_back({random.pick(ms), n});
+  }
+  return sizes;
+}
+
+::testing::AssertionResult agree(const Tensor& found, const Tensor& wanted, double tolerance) {
+  if (found.shape() != wanted.shape()) return ::testing::AssertionFailure() << "the shapes differ";
+  for (int64_t i = 0, count = wanted.size(); i < count; ++i) {
+    const Scalar a = Scalar::load(found.dtype(), found.data(), i);
+    const Scalar b = Scalar::load(wanted.dtype(), wanted.data(), i);
+    if (a == b) continue;
+    const bool both_nan = std::isnan(a.real()) && std::isnan(b.real());
+    const bool is_close = std::isfinite(b.real()) &&
+                          std::abs(a.real() - b.real()) <= tolerance * (1 + std::abs(b.real()));
+    if (is_float(a.dtype()) && (both_nan || is_close)) continue;
+    return ::testing::AssertionFailure()
+           << "element " << i << " is " << a.to_string() << ", not " << b.to_string();
+  }
+  return ::testing::AssertionSuccess();
+}
+
+class GeneratedCode : public ::testing::TestWithParam<std::tuple<int, int>> {};
+
+TEST_P(GeneratedCode, AgreesWithTheInterpreterAndStaysInBounds) {
+  const SampleGraph& sample = sample_graphs()[std::get<0>(GetParam())];
+  cpu::Machine machine = cpu::host_machine();
+  machine.schedule = kSchedules[std::get<1>(GetParam())].schedule;
+  const auto target = cpu::make_cpu_target(machine);
+  const auto interpreter = runtime::make_interpreter_target();
+
+  TestGraph g;
+  build(g, sample);
+  // A tiny cache makes even these sizes span several tiles.
+  loop::TargetInfo info = target->info();
+  info.near_cache_bytes = 1024;
+  const loop::Plan fused = g.fuse({.target = info, .threads = 2}).plan;
+  const GuardedProgram compiled(fused, *target);
+  const GuardedProgram interpreted(fused, *interpreter);
+  const GuardedProgram unfused(g.fuse({.fuse = false}).plan, *interpreter);
+
+  Random random(std::get<0>(GetParam()));
+  for (const Integers& numbers : sizes_to_try(machine.schedule, random)) {
+    SCOPED_TRACE(::testing::PrintToString(numbers));
+    const sym::Bindings sizes = bind_sizes(numbers);
+    ASSERT_EQ(g.env().contract().first_failure(sizes), nullptr);
+    const std::vector<Tensor> inputs =
+        map_to_vector(g.graph().inputs, [&](const graph::Port& port) {
+          const graph::Type& type = g.graph()[port.value].type;
+          return random_tensor(type.dtype, sym::evaluate(type.shape, sizes), random);
+        });
+    const std::vector<Tensor> wanted = unfused.run(inputs, sizes);
+    for (const std::vector<Tensor>& found :
+         {interpreted.run(inputs, sizes), compiled.run(inputs, sizes, Guard::kAfter),
+          compiled.run(inputs, sizes, Guard::kBefore)}) {
+      for (int i = 0; i < count_of(wanted); ++i) {
+        ASSERT_TRUE(agree(found[i], wanted[i], sample.tolerance)) << "in output " << i;
+      }
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Samples, GeneratedCode,
+                         ::testing::Combine(::testing::Range(0, count_of(sample_graphs())),
+                                            ::testing::Range(0, count_of(kSchedules))),
+                         [](const auto& each) {
+                           return sample_graphs()[std::get<0>(each.param)].name + "_" +
+                                  kSchedules[std::get<1>(each.param)].name;
+                         });
+
+// Gives the assembly of attention, and checks that every sample becomes an ELF object.
+std::string compile_samples_for(const cpu::Machine& machine, int elf_machine) {
+  std::string assembly;
+  for (const SampleGraph& sample : sample_graphs()) {
+    TestGraph g;
+    build(g, sample);
+    const loop::Plan plan = g.fuse({.target = target_info(machine)}).plan;
+    for (const loop::Launch& launch : plan.launches) {
+      const std::string object = generate(launch.kernel, machine, cpu::Format::kObject);
+      EXPECT_TRUE(object.starts_with("\177ELF")) << sample.name;
+      EXPECT_EQ(static_cast<uint8_t>(object.at(18)), elf_machine) << sample.name;
+      if (sample.name == "attention")
+        assembly += generate(launch.kernel, machine, cpu::Format::kAssembly);
+    }
+  }
+  return assembly;
+}
+
+TEST(OtherMachines, Avx512UsesItsWideRegisters) {
+  const cpu::Machine machine{"x86_64-unknown-linux-gnu", "x86-64-v4", "", cpu::kAvx512Schedule};
+  EXPECT_NE(compile_samples_for(machine, 62).find("%zmm"), std::string::npos);
+}
+
+TEST(OtherMachines, AArch64UsesVectorMultiplyAdd) {
+  const cpu::Machine machine{"aarch64-unknown-linux-gnu", "generic", "+neon", cpu::kNeonSchedule};
+  EXPECT_NE(compile_samples_for(machine, 183).find("fmla"), std::string::npos);
+}
+
+TEST(Codegen, GivesTheSameObjectEveryTime) {
+  const auto compile = [] {
+    TestGraph g;
+    const Expr batch = g.size("batch");
+    g.finish({attention(g, batch, g.size("length"))});
+    return generate(g.fuse().plan.launches.at(0).kernel, cpu::host_machine(), cpu::Format::kObject);
+  };
+  EXPECT_EQ(compile(), compile());
+}
+
+}  // namespace
+}  // namespace frit::testing

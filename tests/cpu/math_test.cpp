@@ -1,0 +1,58 @@
+// The inline polynomials against the C library in double precision.
+#include <gtest/gtest.h>
+
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "base/ranges.h"
+#include "cpu/cpu_target.h"
+#include "support/test_graph.h"
+
+namespace frit::testing {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+std::vector<double> run(std::string_view op, const std::vector<double>& values) {
+  TestGraph g;
+  g.finish({call(op, {g.input({g.size("n")})})});
+  const auto target = cpu::make_cpu_target(cpu::host_machine());
+  const GuardedProgram program(g.fuse({.target = target->info()}).plan, *target);
+  return values_of(
+      program.run({tensor_of(DType::kFloat32, values)}, bind_sizes({count_of(values)}))[0]);
+}
+
+void expect_accurate(std::string_view op, double (*reference)(double)) {
+  // Floats of every magnitude and both signs, NaNs and subnormals among them.
+  std::vector<double> xs{0.0, kInfinity, -kInfinity, 1, -1, 88.72, 88.73, -103.9, -104.1};
+  for (uint64_t bits = 1; bits < (uint64_t{1} << 32); bits += 8191) {
+    xs.push_back(std::bit_cast<float>(static_cast<uint32_t>(bits)));
+  }
+  const std::vector<double> found = run(op, xs);
+  for (int i = 0; i < count_of(xs); ++i) {
+    const double wanted = reference(static_cast<float>(xs[i]));
+    if (std::isnan(wanted)) {
+      ASSERT_TRUE(std::isnan(found[i])) << op << " of " << xs[i];
+    } else if (std::isinf(static_cast<float>(wanted))) {
+      ASSERT_EQ(found[i], static_cast<float>(wanted)) << op << " of " << xs[i];
+    } else {
+      const double allowed = (4e-7 * std::abs(wanted)) + std::numeric_limits<float>::denorm_min();
+      ASSERT_NEAR(found[i], wanted, allowed) << op << " of " << xs[i];
+    }
+  }
+}
+
+TEST(Math, ExpIsAccurate) { expect_accurate("Exp", ::exp); }
+TEST(Math, LogIsAccurate) { expect_accurate("Log", ::log); }
+TEST(Math, TanhIsAccurate) { expect_accurate("Tanh", ::tanh); }
+TEST(Math, ErfIsAccurate) { expect_accurate("Erf", ::erf); }
+
+TEST(Math, LimitsAreExact) {
+  EXPECT_EQ(run("Erf", {-1e4, -4, 4, 1e30}), (std::vector<double>{-1, -1, 1, 1}));
+  EXPECT_EQ(run("Tanh", {-1e4, -10, 10, 1e30}), (std::vector<double>{-1, -1, 1, 1}));
+  EXPECT_EQ(run("Exp", {0, -3e38}), (std::vector<double>{1, 0}));
+}
+
+}  // namespace
+}  // namespace frit::testing

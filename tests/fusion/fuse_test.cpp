@@ -1,0 +1,79 @@
+// Which kernels fusion makes. That they compute the right thing is tested with the code generator.
+#include <gtest/gtest.h>
+
+#include "loop/printer.h"
+#include "ops/common.h"
+#include "runtime/schedule.h"
+#include "support/sample_graphs.h"
+
+namespace frit::testing {
+namespace {
+
+TEST(Fusion, AttentionIsOneKernelWithScratchLinearInLength) {
+  TestGraph g;
+  const Expr batch = g.size("batch");
+  g.finish({attention(g, batch, g.size("length"))});
+  const loop::Plan plan = g.fuse().plan;
+  ASSERT_EQ(plan.launches.size(), 1U);
+  const auto bytes = [&](int64_t length) {
+    return runtime::Schedule(plan, bind_sizes({1, length}), 1).arena_bytes;
+  };
+  EXPECT_LE(bytes(40960), 10 * bytes(4096));
+}
+
+TEST(Fusion, ElementwiseWorkJoinsTheContractionBeforeIt) {
+  TestGraph g;
+  const Expr n = g.size("n");
+  const Handle product = call("MatMul", {g.input({n, 16}), g.weights({16, 32})});
+  const Handle split = ops::reshape(call("Gelu", {product + g.weights({32})}), {n, 4, 8});
+  g.finish({split + g.input({n, 4, 8})});
+  const loop::Plan plan = g.fuse().plan;
+  ASSERT_EQ(plan.launches.size(), 1U);
+  EXPECT_EQ(plan.launches[0].kernel.stages.size(), 1U);
+}
+
+TEST(Fusion, SiblingsThatReadTheSameDataShareAKernel) {
+  TestGraph g;
+  const Handle x = g.input({g.size("n"), 100});
+  g.finish({ops::reduce(x, "max", {1}), ops::reduce(x * x, "sum", {1})});
+  EXPECT_EQ(g.fuse().plan.launches.size(), 1U);
+}
+
+TEST(Fusion, EqualLayersGiveEqualKernelsAndEachRefusalItsReason) {
+  TestGraph g;
+  Handle x = g.input({g.size("n"), 16});
+  for (int layer = 0; layer < 2; ++layer)
+    x = call("Relu", {call("MatMul", {x, g.weights({16, 16})})});
+  g.finish({x});
+  const auto [plan, refusals] = g.fuse();
+  ASSERT_EQ(plan.launches.size(), 2U);
+  EXPECT_EQ(to_string(plan.launches[0].kernel), to_string(plan.launches[1].kernel));
+  ASSERT_EQ(refusals.size(), 1U);
+  EXPECT_NE(refusals[0].reason.find("weights"), std::string::npos);
+}
+
+TEST(Fusion, ScratchBuffersWithDisjointLifetimesShareSpace) {
+  TestGraph g;
+  Handle x = g.input({g.size("n"), 4096});
+  for (int i = 0; i < 3; ++i) x = call("Softmax", {x});
+  g.finish({x});
+  const loop::Plan plan = g.fuse().plan;
+  ASSERT_EQ(plan.launches.size(), 1U);
+  // Five whole rows pass through scratch, and no stage touches more than two of them.
+  EXPECT_LE(runtime::Schedule(plan, bind_sizes({1}), 1).steps[0].scratch_stride,
+            (3 * 4096 * 4) + 256);
+}
+
+TEST(Fusion, LongChainIsCutIntoStagesOfBoundedSize) {
+  TestGraph g;
+  Handle x = g.input({g.size("n")});
+  for (int i = 0; i < 1000; ++i) x = call("Abs", {x}) - x.like(i);
+  g.finish({x});
+  const loop::Plan plan = g.fuse().plan;
+  for (const loop::Launch& launch : plan.launches) {
+    for (const loop::Stage& stage : launch.kernel.stages) EXPECT_LE(stage.body.size(), 256U);
+  }
+}
+
+}  // namespace
+}  // namespace frit::testing

@@ -1,0 +1,139 @@
+#include "support/sample_graphs.h"
+
+#include "base/dtype.h"
+#include "ops/common.h"
+
+namespace frit::testing {
+namespace {
+
+using ops::cast;
+using ops::reduce;
+using ops::reshape;
+using ops::transpose;
+using Handles = std::vector<Handle>;
+
+Handles float_functions(TestGraph& g, const Expr& m, const Expr& n) {
+  const Handle x = g.input({m, n});
+  const Handle positive = call("Abs", {x}) + x.like(0.1);
+  return {
+      call("Gelu", {x + g.input({n})}) + call("Tanh", {x}) + call("Sigmoid", {x * g.input({m, 1})}),
+      call("Log", {positive}) + call("Pow", {positive, x}) +
+          call("Floor", {x}) * call("Ceil", {x})};
+}
+
+Handles views(TestGraph& g, const Expr& m, const Expr& n) {
+  const Handle x = g.input({m, n});
+  const Handle reversed = call(
+      "Slice", {x, g.integers({-1}), g.integers({INT64_MIN}), g.integers({1}), g.integers({-2})});
+  const Handle joined = call("Concat", {x * x, g.input({m, 1}), reversed}, {{"axis", 1}});
+  return {transpose(x, {1, 0}) + g.input({n, m}), ops::pad(joined, x.like(7), {1, 2}, {0, 3}),
+          reshape(transpose(g.input({m, 3, n}), {2, 1, 0}), {n * 3 * m})};
+}
+
+Handles gathers(TestGraph& g, const Expr& m, const Expr& n) {
+  const Handle signs =
+      call("Where", {g.input(DType::kBool, {m, n}), g.scalar_integer(-3), g.scalar_integer(4)});
+  const Handle rows = call("Gather", {g.weights({5, 19}), signs});
+  const Handle picked = call("Gather", {g.input({3, 5}), signs}, {{"axis", 1}});
+  return {rows, ops::pad(picked, picked.like(0), {0, 0, 2}, {0, 0, 1})};
+}
+
+Handles reductions(TestGraph& g, const Expr& m, const Expr& n) {
+  const Handle x = g.input({m, 3, n});
+  return {reduce(x, "sum", {2}), reduce(x, "max", {0}), reduce(x, "min", {0, 2}),
+          reduce(x * x, "mean", {0, 1, 2})};
+}
+
+Handles norms(TestGraph& g, const Expr& m, const Expr& n) {
+  return {call("Softmax", {g.input({m, n})}), call("LogSoftmax", {g.input({m, n})}, {{"axis", 0}}),
+          call("LayerNormalization", {g.input({m, 2, n + 3}), g.input({n + 3})})};
+}
+
+Handles products(TestGraph& g, const Expr& m, const Expr& n) {
+  return {
+      call("Relu", {call("MatMul", {g.input({m, n, 5}), g.weights({5, 37})}) + g.weights({37})}),
+      call("MatMul", {g.input({2, m, 3}), g.input({2, 3, n})}),
+      call("Gemm", {g.input({n, m}), g.input({19, n})}, {{"transA", 1}, {"transB", 1}}),
+      call("MatMul", {g.input({m, n}), g.input({n})})};
+}
+
+Handles wide_product(TestGraph& g, const Expr& m, const Expr& n) {
+  return {call("Softmax", {call("MatMul", {g.input({m, 2}), g.input({2, n + 256})})})};
+}
+
+Handles convolutions(TestGraph& g, const Expr& m, const Expr& n) {
+  const Handle x = g.input({1, 2, m + 1, n + 1});
+  const Integers ones{1, 1, 1, 1};
+  const Handle first = call("Conv", {x, g.weights({6, 2, 3, 3}), g.weights({6})},
+                            {{"pads", ones}, {"strides", Integers{2, 1}}});
+  const Handle pooled =
+      call("MaxPool", {call("Relu", {first})},
+           {{"kernel_shape", Integers{3, 3}}, {"pads", ones}, {"strides", Integers{2, 2}}});
+  const Handle grouped = call("Conv", {pooled, g.weights({6, 3, 1, 1})}, {{"group", 2}});
+  return {call("Conv", {grouped, g.weights({6, 1, 1, 3})},
+               {{"group", 6}, {"pads", Integers{0, 1, 0, 1}}})};
+}
+
+// Everything that is exact for this dtype, and a cast to each of the others.
+SampleGraph exact_arithmetic(DType dtype) {
+  const auto build = [dtype](TestGraph& g, const Expr& m, const Expr& n) {
+    const Handle a = g.input(dtype, {m, n});
+    const Handle b = g.input(dtype, {n});
+    Handles results{call("Where", {call("Equal", {a, b}), a, b}), reduce(a, "max", {1})};
+    if (dtype != DType::kBool) {
+      results.push_back(call("Where", {call("Less", {a, b}), a * b, call("Abs", {a / b})}));
+      results.push_back(call("Min", {a + b, a - b}));
+    }
+    for (const DType other : kDTypes) results.push_back(cast(a, other));
+    return results;
+  };
+  return {"arithmetic_" + std::string(dtype_name(dtype)), build, 0};
+}
+
+SampleGraph typed_product(DType dtype, double tolerance) {
+  const auto build = [dtype](TestGraph& g, const Expr& m, const Expr& n) -> Handles {
+    return {call("MatMul", {g.input(dtype, {m, n}), g.input(dtype, {n, 18})})};
+  };
+  return {"product_" + std::string(dtype_name(dtype)), build, tolerance};
+}
+
+}  // namespace
+
+Handle attention(TestGraph& g, const Expr& batch, const Expr& length) {
+  const auto heads = [&](const Integers& order) {
+    return transpose(reshape(g.input({batch, length, 8}), {batch, length, 2, 4}), order);
+  };
+  const Handle queries = heads({0, 2, 1, 3});
+  const Handle scores = call("MatMul", {queries, heads({0, 2, 3, 1})});
+  const Handle weights =
+      call("Softmax", {scores / scores.like(2) + g.input({batch, 1, 1, length})});
+  const Handle safe = call("Where", {call("IsNaN", {weights}), weights.like(0), weights});
+  return reshape(transpose(call("MatMul", {safe, heads({0, 2, 1, 3})}), {0, 2, 1, 3}),
+                 {batch, length, 8});
+}
+
+const std::vector<SampleGraph>& sample_graphs() {
+  static const std::vector<SampleGraph> kSamples = [] {
+    std::vector<SampleGraph> samples{
+        {"float_functions", float_functions},
+        {"views", views, 0},
+        {"gathers", gathers, 0},
+        {"reductions", reductions},
+        {"norms", norms},
+        {"products", products},
+        {"wide_product", wide_product},
+        {"convolutions", convolutions, 1e-4},
+        {"attention", [](TestGraph& g, const Expr& m,
+                         const Expr& n) { return Handles{attention(g, sym::min(m, 2), n)}; }},
+        typed_product(DType::kFloat64, 1e-13),
+        typed_product(DType::kFloat16, 0x1p-10),
+        typed_product(DType::kInt64, 0),
+        typed_product(DType::kInt32, 0),
+    };
+    for (const DType dtype : kDTypes) samples.push_back(exact_arithmetic(dtype));
+    return samples;
+  }();
+  return kSamples;
+}
+
+}  // namespace frit::testing
