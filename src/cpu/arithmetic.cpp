@@ -1,5 +1,7 @@
 #include "cpu/arithmetic.h"
 
+#include <algorithm>
+
 #include "base/errors.h"
 #include "cpu/math.h"
 
@@ -16,6 +18,21 @@ Value divide_integers(Value a, Value b) {
   const Value by_minus_one = equal(b, a.like(-1));
   const Value quotient = a / select(by_zero | by_minus_one, a.like(1), b);
   return select(by_zero, zero, select(by_minus_one, zero - a, quotient));
+}
+
+// Squares and multiplies, from the exponent's highest bit down.
+Value integer_power(Value base, Value exponent) {
+  Emitter& e = *base.emitter;
+  const Value zero = base.like(0);
+  const Value one = base.like(1);
+  const Variable power = e.variable(e.broadcast(one, std::max(base.lanes, exponent.lanes)));
+  e.loop(e.integer(0), e.integer(dtype_size(base.dtype) * 8), [&](Value bit) {
+    const Value is_set = e.binary(Binary::kShiftLeft, exponent, e.convert(bit, base.dtype)) < zero;
+    const Value before = e.get(power);
+    e.set(power, before * before * select(is_set, base, one));
+  });
+  const Value survives = (zero <= exponent) | equal(base, one) | equal(base, base.like(-1));
+  return select(survives, e.get(power), zero);
 }
 
 // `chosen` is `b` if either is NaN, which leaves only `a` to look at. For a constant that folds
@@ -59,7 +76,7 @@ Value emit_binary(Op op, Value a, Value b) {
     case Op::kSub: return a - b;
     case Op::kMul: return a * b;
     case Op::kDiv: return is_float(a.dtype) ? a / b : divide_integers(a, b);
-    case Op::kPow: return emit_pow(a, b);
+    case Op::kPow: return is_float(a.dtype) ? emit_pow(a, b) : integer_power(a, b);
     case Op::kMin: return keeping_nan(a, lesser(a, b));
     case Op::kMax: return keeping_nan(a, greater(a, b));
     case Op::kAnd: return a & b;

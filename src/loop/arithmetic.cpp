@@ -31,6 +31,15 @@ double compute_real(Op op, double a, double b) {
   }
 }
 
+uint64_t integer_power(uint64_t base, uint64_t exponent) {
+  if (static_cast<int64_t>(exponent) < 0 && base != 1 && base != UINT64_MAX) return 0;
+  uint64_t power = 1;
+  for (; exponent != 0; exponent >>= 1, base *= base) {
+    if ((exponent & 1) != 0) power *= base;
+  }
+  return power;
+}
+
 // On unsigned numbers, whose overflow is defined.
 uint64_t compute_integer(Op op, uint64_t a, uint64_t b, bool has_sign) {
   const auto signed_a = static_cast<int64_t>(a);
@@ -47,6 +56,7 @@ uint64_t compute_integer(Op op, uint64_t a, uint64_t b, bool has_sign) {
       if (b == 0) return 0;
       if (!has_sign) return a / b;
       return signed_b == -1 ? -a : static_cast<uint64_t>(signed_a / signed_b);
+    case Op::kPow: return integer_power(a, b);
     case Op::kMin: return is_less ? a : b;
     case Op::kMax: return is_less ? b : a;
     case Op::kAnd: return a & b;

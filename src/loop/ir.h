@@ -42,7 +42,7 @@ enum class Op : uint8_t {
   kSub,
   kMul,
   kDiv,  // integers truncate, and give 0 for a divisor of 0
-  kPow,
+  kPow,  // for signed integers, a negative power truncates to 0 unless the base is 1 or -1
   kMin,  // NaN if either operand is
   kMax,
   kAnd,

@@ -22,10 +22,11 @@ loop::Value power(Element& e) {
     if (number == 1) return base;
     if (number == 2) return base * base;
     if (number == 3) return base * base * base;
-    if (number == -1) return base.like(1) / base;
+    if (number == -1 && is_float(base.type())) return base.like(1) / base;
   }
-  // float32 would lose whether a large integer exponent is odd.
-  const DType type = exponent.type() == base.type() ? base.type() : DType::kFloat64;
+  // Unlike types meet in a wide one: float32 would lose whether a large integer exponent is odd.
+  DType type = is_float(base.type()) || is_float(exponent.type()) ? DType::kFloat64 : DType::kInt64;
+  if (exponent.type() == base.type()) type = base.type();
   const loop::Value wide_base = cast(base, type);
   return cast(apply(Op::kPow, wide_base, cast(exponent, type)), base.type());
 }
@@ -35,7 +36,7 @@ OpDef pow() {
       .input("X")
       .input("Y", kNumericTypes)
       .output("Z")
-      .dtypes(kFloatTypes)
+      .dtypes(kFloatTypes | kIndexTypes)
       .trait(Trait::kKeepsAxes)
       .shape([](Inference& call) { return Type{call.dtype(0), broadcast_shape(call)}; })
       .lower(power);

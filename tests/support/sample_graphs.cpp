@@ -84,6 +84,7 @@ SampleGraph exact_arithmetic(DType dtype) {
       results.push_back(call("Where", {call("Less", {a, b}), a * b, call("Abs", {a / b})}));
       results.push_back(call("Min", {a + b, a - b}));
     }
+    if (kIndexTypes.contains(dtype)) results.push_back(call("Pow", {a, b}));
     for (const DType other : kDTypes) results.push_back(cast(a, other));
     return results;
   };
