@@ -46,14 +46,41 @@ class Contraction {
     const Axis panels = scope_.new_axis(sym::ceil_div(width.extent, stage_.panel));
 
     std::vector<Axis> outer(stage_.axes.begin(), stage_.axes.end() - 2);
-    outer.insert(outer.end(), {blocks, strips});
+    outer.push_back(blocks);
     scope_.for_each(outer, [&] {
-      emit_strip(panels, height.extent, 1);
-      emit_loops(scope_, epilogue(height, width));
+      if (!scope_.is_scratch(stage_.right().slot)) start_fetching(panels, strips);
+      scope_.for_each(strips, [&] {
+        emit_strip(panels, height.extent, 1);
+        emit_loops(scope_, epilogue(height, width));
+      });
     });
   }
 
  private:
+  // Weights come from main memory, more slowly than one strip uses them. So the panels that come
+  // next are fetched a little at each step, paced to arrive over all the strips of these ones.
+  struct Fetch {
+    Pointer next_panels;
+    Value bytes_per_step;
+    Variable bytes_done;
+  };
+
+  void start_fetching(const Axis& panels, const Axis& strips) {
+    sym::Substitution next{{columns_.index, first_column_ + (panels.extent * stage_.panel)}};
+    for (const Axis& axis : stage_.reduced) next[axis.index] = 0;
+    const Instruction& right = stage_.right();
+    const int64_t row_bytes = stage_.panel * dtype_size(right.dtype);
+    fetch_ = {{scope_.address(right.slot, sym::substitute(right.index[0], next)).address},
+              scope_.evaluate(sym::ceil_div(row_bytes, strips.extent)),
+              e_.variable(e_.integer(0))};
+  }
+
+  void fetch_ahead() {
+    const Value done = e_.get(fetch_->bytes_done);
+    e_.prefetch(e_.offset(fetch_->next_panels, done));
+    e_.set(fetch_->bytes_done, done + fetch_->bytes_per_step);
+  }
+
   // There is a body for each third of the tile's height, so a short strip wastes little.
   void emit_strip(const Axis& panels, const Expr& height, int thirds) {
     const int rows = ((tile_rows_ * thirds) + 2) / 3;
@@ -76,6 +103,7 @@ class Contraction {
     for (Variable& sum : sums) sum = e_.variable(zero);
 
     scope_.for_each(stage_.reduced, [&] {
+      if (fetch_) fetch_ahead();
       std::vector<Value> right(vectors);
       for (int v = 0; v < vectors; ++v)
         right[v] = load_right(first_column_ + column + (v * lanes_));
@@ -133,6 +161,7 @@ class Contraction {
   int buffer_;
   Expr first_row_;  // of the strip being emitted
   Expr first_column_;
+  std::optional<Fetch> fetch_;
 };
 
 }  // namespace

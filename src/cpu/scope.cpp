@@ -43,7 +43,7 @@ Scope::Scope(Emitter& emitter, const loop::Kernel& kernel, const Schedule& sched
       add_buffer(
           {emitter.offset(emitter.scratch_argument(), evaluate(buffer.offset)).address, element});
     } else {
-      add_buffer(emitter.buffer_argument(count_of(buffers_), element));
+      add_buffer(emitter.buffer_argument(argument_count_++, element));
     }
   }
 }

@@ -31,6 +31,7 @@ class Scope {
 
   /// Gives its slot.
   int add_buffer(Pointer start);
+  bool is_scratch(int buffer) const { return buffer >= argument_count_; }
   Pointer address(int buffer, const Expr& offset);
 
   /// Declares a new loop's index to the facts.
@@ -51,6 +52,7 @@ class Scope {
   sym::Facts facts_;
   std::map<Symbol, Value> symbols_;
   std::vector<Pointer> buffers_;
+  int argument_count_ = 0;
 };
 
 }  // namespace frit::cpu

@@ -10,6 +10,13 @@ enum Parameter : uint8_t { kBuffers, kSizes, kScratch, kBegin, kEnd };
 
 llvm::Align alignment(DType element) { return llvm::Align(dtype_size(element)); }
 
+// When LLVM 19 splits a masked load for x86, and one half's mask folds to all false, it can make a
+// plain load of that half. So each mask takes in a false that is not known until run time.
+llvm::Value* unfoldable(Value mask, int lanes) {
+  Emitter& e = *mask.emitter;
+  return e.broadcast(mask | (e.end_argument() < e.integer(0)), lanes).raw;
+}
+
 }  // namespace
 
 llvm::Type* Emitter::State::type(DType dtype, int lanes) {
@@ -90,7 +97,7 @@ Value Emitter::load(Pointer pointer, int lanes, const Mask& mask) {
   if (pointer.address.lanes > 1) {
     loaded = ir.CreateMaskedGather(type, address, align, enabled, zero);
   } else if (mask && lanes > 1) {
-    loaded = ir.CreateMaskedLoad(type, address, align, enabled, zero);
+    loaded = ir.CreateMaskedLoad(type, address, align, unfoldable(*mask, lanes), zero);
   } else {
     // A scalar has no masked load, so it reads a zero from somewhere harmless instead.
     if (mask) {
@@ -109,7 +116,7 @@ void Emitter::store(Pointer pointer, Value value, const Mask& mask) {
   if (pointer.address.lanes > 1) {
     ir.CreateMaskedScatter(value.raw, pointer.address.raw, align, mask ? mask->raw : nullptr);
   } else if (mask) {
-    ir.CreateMaskedStore(value.raw, pointer.address.raw, align, mask->raw);
+    ir.CreateMaskedStore(value.raw, pointer.address.raw, align, unfoldable(*mask, value.lanes));
   } else {
     ir.CreateAlignedStore(value.raw, pointer.address.raw, align);
   }
