@@ -6,6 +6,7 @@
 #include "cpu/arithmetic.h"
 #include "cpu/body.h"
 #include "cpu/stages.h"
+#include "sym/substitute.h"
 
 namespace frit::cpu {
 namespace {
@@ -16,6 +17,10 @@ using loop::Stage;
 // Independent vectors hide the latency of a chain of additions or of a polynomial. Past this many
 // instructions in flight they only spill registers and take longer to compile.
 constexpr int kMaxUnrolledInstructions = 48;
+
+// A float32 total drifts as its terms become small beside it: four million tenths come out 4%
+// short. So a long reduction is done in chunks, with this many terms for each lane.
+constexpr int64_t kMaxTerms = 2048;
 
 int choose_unroll(const VectorChoice& choice, const Stage& stage) {
   const int size = count_of(stage.inner) + (choice.is_reduced ? 0 : count_of(stage.body));
@@ -39,13 +44,17 @@ class Totals {
     }
   }
 
-  void add(const Frame& inner, const Mask& mask = {}) const {
+  void add(const std::vector<Value>& terms, const Mask& mask = {}) const {
     for (int i = 0; i < count_of(variables_); ++i) {
-      const auto& [combine, term] = stage_.accumulators[i];
       const Value before = e_.get(variables_[i]);
-      const Value after = emit_binary(combine, *inner[term], before);
+      const Value after = emit_binary(stage_.accumulators[i].combine, terms[i], before);
       e_.set(variables_[i], mask ? select(*mask, after, before) : after);
     }
+  }
+
+  void add(const Frame& inner, const Mask& mask = {}) const {
+    const auto term_of = [&](const loop::Accumulator& each) { return *inner[each.term]; };
+    add(map_to_vector(stage_.accumulators, term_of), mask);
   }
 
   std::vector<Value> values() const {
@@ -77,15 +86,48 @@ void sweep(Scope& scope, const Axis& axis, int unroll, const loop::Body& body,
   });
 }
 
-// One point of the parallel axes, or one vector of them.
-void emit_point(Scope& scope, const Stage& stage, const Frame& invariants, const Lanes* lanes) {
-  const Totals totals(scope.emitter(), stage, lanes != nullptr ? lanes->width : 1);
-  scope.for_each(stage.reduced, [&] { totals.add(emit_body(scope, stage.inner, {}, lanes)); });
-  emit_body(scope, stage.body, invariants, lanes, totals.values());
+// Reduces the whole of a stage's reduced axes, and gives each accumulator's result.
+using Reducer = std::function<std::vector<Value>(const Stage&)>;
+
+// Cuts the reduced axes, from `first` inwards, so that `reduce` sees at most `limit` points at a
+// time. The cuts depend on the extents alone, so the result does too.
+std::vector<Value> in_chunks(Scope& scope, const Stage& stage, int first, int64_t limit, int width,
+                             const Reducer& reduce) {
+  const std::vector<Expr> all = extents(stage.reduced);
+  const std::span<const Expr> rest = std::span(all).subspan(first);
+  if (scope.facts().range(sym::product(rest)).high <= limit) return reduce(stage);
+
+  const Axis& whole = stage.reduced[first];
+  const Expr length =
+      sym::max(sym::floor_div(limit, sym::max(sym::product(rest.subspan(1)), 1)), 1);
+  const Axis chunks = scope.new_axis(sym::ceil_div(whole.extent, length));
+  const Expr start = length * chunks.index;
+  Stage chunk = stage;
+  chunk.reduced[first] = scope.new_axis(sym::min(length, whole.extent - start));
+  for (loop::Instruction& instruction : chunk.inner) {
+    for (Expr& index : instruction.index) {
+      index = sym::substitute(index, {{whole.index, start + chunk.reduced[first].index}});
+    }
+  }
+  const Totals totals(scope.emitter(), stage, width);
+  scope.for_each(chunks,
+                 [&] { totals.add(in_chunks(scope, chunk, first + 1, limit, width, reduce)); });
+  return totals.values();
 }
 
-// The order of the terms depends on the extents alone, so the result does too.
-void reduce_along(Scope& scope, const Stage& stage, const Axis& axis, int unroll) {
+// One point of the parallel axes, or one vector of them.
+void emit_point(Scope& scope, const Stage& stage, const Frame& invariants, const Lanes* lanes) {
+  const int width = lanes != nullptr ? lanes->width : 1;
+  const auto reduce = [&](const Stage& chunk) {
+    const Totals totals(scope.emitter(), chunk, width);
+    scope.for_each(chunk.reduced, [&] { totals.add(emit_body(scope, chunk.inner, {}, lanes)); });
+    return totals.values();
+  };
+  emit_body(scope, stage.body, invariants, lanes,
+            in_chunks(scope, stage, 0, kMaxTerms, width, reduce));
+}
+
+std::vector<Value> reduce_along(Scope& scope, const Stage& stage, const Axis& axis, int unroll) {
   const int narrow = scope.schedule().lanes;
   const Totals narrow_totals(scope.emitter(), stage, narrow);
   const Totals wide_totals(scope.emitter(), stage, narrow * unroll);
@@ -99,10 +141,21 @@ void reduce_along(Scope& scope, const Stage& stage, const Axis& axis, int unroll
   const std::vector<Value> wide = wide_totals.values();
   for (int i = 0; i < count_of(results); ++i) {
     const loop::Op combine = stage.accumulators[i].combine;
-    results[i] = fold_lanes(
-        combine, emit_binary(combine, fold_lanes(combine, wide[i], narrow), results[i]), 1);
+    const Value both = emit_binary(combine, fold_lanes(combine, wide[i], narrow), results[i]);
+    results[i] = fold_lanes(combine, both, 1);
   }
-  emit_body(scope, stage.body, {}, nullptr, results);
+  return results;
+}
+
+// One point of the parallel axes, with the vectors along a reduced one.
+void emit_reduced_point(Scope& scope, const Stage& stage, const Axis& axis, int unroll) {
+  const auto position =
+      std::ranges::find(stage.reduced, axis.index, &Axis::index) - stage.reduced.begin();
+  const auto reduce = [&](const Stage& chunk) {
+    return reduce_along(scope, chunk, chunk.reduced[position], unroll);
+  };
+  const int64_t limit = kMaxTerms * scope.schedule().lanes;
+  emit_body(scope, stage.body, {}, nullptr, in_chunks(scope, stage, 0, limit, 1, reduce));
 }
 
 }  // namespace
@@ -116,7 +169,7 @@ void emit_loops(Scope& scope, const Stage& stage) {
   const int unroll = choose_unroll(*choice, stage);
   scope.for_each(without(stage.axes, choice->axis), [&] {
     if (choice->is_reduced) {
-      reduce_along(scope, stage, choice->axis, unroll);
+      emit_reduced_point(scope, stage, choice->axis, unroll);
       return;
     }
     sweep(scope, choice->axis, unroll, stage.body,

@@ -40,7 +40,7 @@ Function::Function(graph::Graph source, Options options, std::unique_ptr<runtime
   try {
     compile(std::nullopt);
   } catch (const InputError&) {
-    return;  // the guesses contradict each other, so the first call will have to say
+    return;  // guessing was not enough, so the first call will have to say
   }
 }
 

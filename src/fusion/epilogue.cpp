@@ -74,6 +74,7 @@ void append_epilogues(Network& network) {
       const Definition& producer = network.definitions[producers[load->slot]];
       if (producer.stage.kind == Stage::Kind::kMap || load->operands[0] != loop::kNone) continue;
       if (producer.size() + map.size() > kMaxStageInstructions) continue;
+      if (map.weight() * index_weight(producer.stage.store().index) > kMaxIndexWeight) continue;
       if (const auto order = dense_order(network, map.stage, *load)) {
         is_merged[load->slot] = true;
         map = with_epilogue(network, producer, map, *order);

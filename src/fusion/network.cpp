@@ -9,6 +9,20 @@
 
 namespace frit::fusion {
 
+int64_t index_weight(const std::vector<Expr>& index) {
+  int64_t most = 1;
+  for (const Expr& expr : index) most = std::max(most, expr.weight());
+  return most;
+}
+
+int64_t Definition::weight() const {
+  int64_t most = 1;
+  for_each_instruction(stage, [&](const Instruction& instruction) {
+    most = std::max(most, index_weight(instruction.index));
+  });
+  return most;
+}
+
 std::vector<const Instruction*> Definition::loads() const {
   std::vector<const Instruction*> found;
   for_each_instruction(stage, [&](const Instruction& instruction) {

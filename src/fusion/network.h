@@ -20,6 +20,14 @@ using sym::Symbol;
 // Bounds the time that LLVM spends on one loop body, and the registers that it needs.
 inline constexpr int kMaxStageInstructions = 256;
 
+// Putting one index into another multiplies their weights, and a chain of reshapes and transposes
+// does so at every link. Past this product it is also cheaper to store the value than to work out
+// where it is.
+inline constexpr int64_t kMaxIndexWeight = 400;
+
+/// The weight of the heaviest, and at least 1.
+int64_t index_weight(const std::vector<Expr>& index);
+
 /// The stage that computes one value.
 struct Definition {
   Stage stage;
@@ -31,6 +39,8 @@ struct Definition {
   /// Those of `stage`, which are valid until it changes.
   std::vector<const Instruction*> loads() const;
   int size() const { return static_cast<int>(stage.inner.size() + stage.body.size()); }
+  /// Of its heaviest index.
+  int64_t weight() const;
   /// How often the innermost body runs.
   Expr iterations() const;
   void absorb_nodes(const Definition& other);

@@ -17,6 +17,8 @@ using loop::Op;
 // Enough for the pads of a tensor of any rank that is met in practice.
 constexpr int64_t kMaxFoldedElements = 64;
 
+constexpr std::string_view kFits = "arithmetic on sizes to fit in 64 bits";
+
 // A number, or an integer that depends on sizes. A bool is 0 or 1.
 using Known = std::variant<Scalar, Expr>;
 
@@ -28,22 +30,47 @@ std::optional<Expr> as_expr(const Known& known) {
   return scalar.integer();
 }
 
-// Runs a map's body at one point. Gives up, by returning nothing, on whatever needs data.
+// Runs a stage one point at a time. Gives up, by returning nothing, on whatever needs data.
 class Folder {
  public:
-  Folder(const Graph& graph, sym::ShapeEnv& env, sym::Substitution point)
-      : graph_(graph), env_(env), symbols_(std::move(point)) {}
+  Folder(const Graph& graph, sym::ShapeEnv& env) : graph_(graph), env_(env) {}
 
-  std::optional<Known> run(const loop::Body& body) {
-    for (const Instruction& instruction : body) {
-      std::optional<Known> result = execute(instruction);
-      if (!result) return std::nullopt;
-      values_.push_back(std::move(*result));
+  /// Element `flat` of the stage's row-major result.
+  std::optional<Known> element(const loop::Stage& stage, int64_t flat) {
+    move_to(stage.axes, flat);
+    totals_.clear();
+    for (const auto& [combine, term] : stage.accumulators) {
+      const Instruction step{.op = combine, .dtype = stage.inner[term].type()};
+      std::optional<Known> total = loop::identity(combine, step.dtype);
+      for (int64_t i = 0; i < sym::product(extents(stage.reduced)).offset(); ++i) {
+        move_to(stage.reduced, i);
+        if (!run(stage.inner)) return std::nullopt;
+        total = arithmetic(step, {values_[term], *total});
+        if (!total) return std::nullopt;
+      }
+      totals_.push_back(std::move(*total));
     }
-    return values_.back();
+    return run(stage.body) ? std::optional(values_.back()) : std::nullopt;
   }
 
  private:
+  void move_to(const std::vector<loop::Axis>& axes, int64_t flat) {
+    for (int i = count_of(axes) - 1; i >= 0; --i) {
+      symbols_[axes[i].index] = flat % axes[i].extent.offset();
+      flat /= axes[i].extent.offset();
+    }
+  }
+
+  bool run(const loop::Body& body) {
+    values_.clear();
+    for (const Instruction& instruction : body) {
+      std::optional<Known> result = execute(instruction);
+      if (!result) return false;
+      values_.push_back(std::move(*result));
+    }
+    return true;
+  }
+
   std::optional<Known> execute(const Instruction& instruction) {
     std::vector<Known> operands;
     for (const int id : instruction.operands) {
@@ -52,15 +79,16 @@ class Folder {
     switch (instruction.op) {
       case Op::kLiteral: return instruction.literal;
       case Op::kIndex: return typed(sym::substitute(instruction.index[0], symbols_), DType::kInt64);
+      case Op::kAccumulator: return totals_[instruction.slot];
       case Op::kLoad: return load(instruction, operands);
       case Op::kStore: return operands[0];
       case Op::kBind:
         symbols_[*instruction.index[0].symbol()] = *as_expr(operands[0]);
         return operands[0];
       case Op::kCheck:
-        // A check that fails is left for the kernel to report.
-        if (env_.guard(sym::not_equal(*as_expr(operands[0]), 0))) return operands[0];
-        return std::nullopt;
+        env_.require(sym::not_equal(*as_expr(operands[0]), 0),
+                     "indices in range and no divisor of zero");
+        return operands[0];
       default: return arithmetic(instruction, operands);
     }
   }
@@ -134,9 +162,16 @@ class Folder {
 
   // An expression does not wrap, so it stands for a narrow integer only while it fits.
   std::optional<Known> typed(const Expr& expr, DType dtype) {
-    const Expr simple = env_.facts().simplify(expr);
+    Expr simple = env_.facts().simplify(expr);
     if (simple.constant()) return Scalar::from_integer(dtype, simple.offset());
-    if (dtype == DType::kInt64 || dtype == DType::kBool) return simple;
+    if (dtype == DType::kBool) return simple;
+    if (dtype == DType::kInt64) {
+      // Checking this evaluates the formula, which refuses a call that would overflow.
+      const sym::Range range = env_.facts().range(simple);
+      if (range.high == INT64_MAX) env_.require(sym::at_most(simple, INT64_MAX - 1), kFits);
+      if (range.low == INT64_MIN) env_.require(sym::at_least(simple, INT64_MIN + 2), kFits);
+      return simple;
+    }
     const int64_t highest = dtype == DType::kUInt64 ? INT64_MAX : Scalar::highest(dtype).integer();
     const bool fits = env_.guard(sym::at_least(simple, Scalar::lowest(dtype).integer())) &&
                       env_.guard(sym::at_most(simple, highest));
@@ -147,27 +182,19 @@ class Folder {
   sym::ShapeEnv& env_;
   sym::Substitution symbols_;
   std::vector<Known> values_;
+  std::vector<Known> totals_;
 };
-
-// The stage's axes at element `flat` of its row-major result.
-sym::Substitution point_at(const loop::Stage& stage, int64_t flat) {
-  sym::Substitution point;
-  for (int i = count_of(stage.axes) - 1; i >= 0; --i) {
-    const int64_t extent = stage.axes[i].extent.offset();
-    point[stage.axes[i].index] = flat % extent;
-    flat /= extent;
-  }
-  return point;
-}
 
 std::optional<Value> fold_elements(const Graph& graph, const Node& node, const Integers& shape,
                                    int64_t count, sym::ShapeEnv& env) {
   std::vector<std::string> faults;
   const loop::Stage stage = lower(graph, node, env.facts(), faults);
-  if (stage.kind != loop::Stage::Kind::kMap) return std::nullopt;
+  const std::optional<int64_t> terms = sym::product(extents(stage.reduced)).constant();
+  if (!terms || *terms > kMaxFoldedElements / std::max<int64_t>(count, 1)) return std::nullopt;
+  Folder folder(graph, env);
   std::vector<Known> elements;
   for (int64_t flat = 0; flat < count; ++flat) {
-    std::optional<Known> element = Folder(graph, env, point_at(stage, flat)).run(stage.body);
+    std::optional<Known> element = folder.element(stage, flat);
     if (!element) return std::nullopt;
     elements.push_back(std::move(*element));
   }

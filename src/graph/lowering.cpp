@@ -51,8 +51,19 @@ loop::Value Element::load(int operand, const Index& index, std::optional<loop::V
   return builder_->load(node().inputs[operand], source.type.dtype, std::move(reduced), mask);
 }
 
-loop::Value Element::input(int operand) {
-  return load(operand, broadcast_index(index_, shape(operand)));
+loop::Value Element::input(int operand) { return load(operand, broadcast_index(operand)); }
+
+Index Element::broadcast_index(int operand, int kept) const {
+  const Shape& sizes = value(operand).type.shape;
+  const int skipped = count_of(index_) - count_of(sizes);
+  Index index(index_.begin() + skipped, index_.end() - kept);
+  for (int axis = 0; axis < count_of(index); ++axis) {
+    if (sizes[axis] == result().shape[skipped + axis]) continue;
+    if (body_.facts().proves(sym::equal(sizes[axis], result().shape[skipped + axis]))) continue;
+    // The size is the result's or 1. This is right for both, so nothing rests on a proof.
+    index[axis] = index[axis] * sym::min(sizes[axis] - 1, 1);
+  }
+  return index;
 }
 
 void Element::check(loop::Value condition, std::string_view problem) {
@@ -128,14 +139,6 @@ Expr element_offset(const Value& value, const Index& index) {
   Expr offset;
   for (int axis = 0; axis < value.rank(); ++axis) offset = offset + (index[axis] * strides[axis]);
   return offset;
-}
-
-Index broadcast_index(std::span<const Expr> index, std::span<const Expr> shape) {
-  Index result(index.end() - count_of(shape), index.end());
-  for (int axis = 0; axis < count_of(shape); ++axis) {
-    if (shape[axis] == 1) result[axis] = 0;
-  }
-  return result;
 }
 
 // Cuts both shapes wherever the sizes so far multiply to the same expression. Division and modulo

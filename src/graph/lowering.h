@@ -4,7 +4,7 @@
 
 #include <functional>
 #include <optional>
-#include <span>
+
 #include <string>
 #include <utility>
 #include <vector>
@@ -31,6 +31,8 @@ class Element : public Call {
   loop::Value load(int operand, const Index& index, std::optional<loop::Value> mask = {});
   /// The operand's element that broadcasting pairs with this one.
   loop::Value input(int operand);
+  /// The index of that element on all but the operand's last `kept` axes, which do not broadcast.
+  Index broadcast_index(int operand, int kept = 0) const;
 
   /// Fails the call with an InputError unless the condition holds. `problem` completes
   /// "node 'q' (Gather) ...".
@@ -69,9 +71,6 @@ loop::Stage lower(const Graph& graph, const Node& node, sym::Facts& facts,
 
 /// Where in the value's memory an element is, counted in elements.
 Expr element_offset(const Value& value, const Index& index);
-
-/// The index into a tensor of `shape` that broadcasting pairs with `index`.
-Index broadcast_index(std::span<const Expr> index, std::span<const Expr> shape);
 
 /// The index in shape `to` of the element that has `index` in shape `from`, both row-major.
 Index reshape_index(const Index& index, const Shape& from, const Shape& to);

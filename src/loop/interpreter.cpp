@@ -70,13 +70,15 @@ class Interpreter {
   void run_stage(const Stage& stage) {
     for_each_point(stage.axes, [&] {
       totals_ = map_to_vector(stage.accumulators, [&](const Accumulator& accumulator) {
-        return identity(accumulator.combine, stage.inner[accumulator.term].type());
+        // An oracle should not drift over a long sum.
+        const DType type = stage.inner[accumulator.term].type();
+        return identity(accumulator.combine, is_float(type) ? DType::kFloat64 : type);
       });
       for_each_point(stage.reduced, [&] {
         run_body(stage.inner);
         for (int i = 0; i < count_of(totals_) && status_ == kSuccess; ++i) {
           const auto& [combine, term] = stage.accumulators[i];
-          totals_[i] = compute(combine, values_[term], totals_[i]);
+          totals_[i] = compute(combine, values_[term].cast(totals_[i].dtype()), totals_[i]);
         }
       });
       run_body(stage.body);
@@ -99,7 +101,7 @@ class Interpreter {
     switch (instruction.op) {
       case Op::kLiteral: return instruction.literal;
       case Op::kIndex: return Scalar::from_integer(DType::kInt64, evaluate(instruction.index[0]));
-      case Op::kAccumulator: return totals_[instruction.slot];
+      case Op::kAccumulator: return totals_[instruction.slot].cast(instruction.type());
       case Op::kLoad:
         if (instruction.operands[0] != kNone && operands[0].integer() == 0) {
           return Scalar::from_integer(instruction.type(), 0);

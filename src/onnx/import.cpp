@@ -149,6 +149,11 @@ class Importer {
     for (const std::string_view name : proto.outputs) {
       node.outputs.push_back(name.empty() ? graph::kAbsent : define(name));
     }
+    // Older opsets had optional outputs that the newest lacks.
+    while (node.outputs.size() > 1 && node.outputs.back() == graph::kAbsent &&
+           node.op->outputs().back().arity != graph::Arity::kVariadic) {
+      node.outputs.pop_back();
+    }
     upgrade(node, opset_, graph_, registry_);
     graph::conform_to_definition(node);
     graph_.nodes.push_back(std::move(node));

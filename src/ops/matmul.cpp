@@ -1,6 +1,5 @@
 // Matrix products.
 #include <cmath>
-#include <span>
 
 #include "ops/common.h"
 
@@ -11,7 +10,7 @@ constexpr DTypeSet kProductTypes =
     kFloatTypes | kIndexTypes | DTypeSet{DType::kUInt32, DType::kUInt64};
 
 // All but the last two.
-std::vector<Expr> batch_of(std::vector<Expr> sizes) {
+Shape batch_of(Shape sizes) {
   sizes.resize(sizes.size() - 2);
   return sizes;
 }
@@ -29,7 +28,7 @@ loop::Value product_element(Element& e) {
   const Expr row = e.index()[e.index().size() - 2];
   const Expr column = e.index().back();
   const auto entry = [&](int operand, const Expr& i, const Expr& j) {
-    Index index = graph::broadcast_index(batch_of(e.index()), batch_of(e.shape(operand)));
+    Index index = e.broadcast_index(operand, 2);
     index.insert(index.end(), {i, j});
     return e.load(operand, index);
   };

@@ -82,7 +82,7 @@ Handle squeeze(Expansion& x) {
   for (int axis = 0; axis < x.rank(0); ++axis) {
     if (contains(axes, axis)) {
       x.env().require(sym::equal(from[axis], 1), "size 1 on each axis that it removes");
-    } else if (!axes.empty() || x.env().guard(sym::not_equal(from[axis], 1))) {
+    } else if (!axes.empty() || x.env().guard_without_guessing(sym::not_equal(from[axis], 1))) {
       to.push_back(from[axis]);
     }
   }

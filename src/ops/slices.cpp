@@ -46,7 +46,11 @@ int64_t tame(int64_t number) { return std::clamp(number, -2 * sym::kMaxSize, 2 *
 // A negative position counts from the end.
 Expr from_front(const Expansion& x, Expr position, const Expr& size) {
   if (position.constant()) position = tame(position.offset());
-  return x.env().guard(sym::at_least(position, 0)) ? position : position + size;
+  // The negative of a size is unlikely to be 0. Anything else is likely to count from the front.
+  const bool is_negative = x.env().facts().proves(sym::at_most(position, 0))
+                               ? x.env().guard(sym::less(position, 0))
+                               : !x.env().guard(sym::at_least(position, 0));
+  return is_negative ? position + size : position;
 }
 
 Handle slice(Expansion& x) {
@@ -70,8 +74,10 @@ Handle slice(Expansion& x) {
     const Expr end = from_front(x, ends[i], size);
     const Expr span = step > 0 ? sym::min(end, size) - start : start - sym::max(end, -1);
     selection.starts[axes[i]] = start;
-    selection.steps[axes[i]] = step;
     selection.shape[axes[i]] = sym::ceil_div(sym::max(span, 0), std::abs(step));
+    // A step that is never taken may be too large to multiply by a stride.
+    const bool is_single = x.env().facts().proves(sym::at_most(selection.shape[axes[i]], 1));
+    selection.steps[axes[i]] = is_single ? 1 : step;
   }
   return selection.of(x.input(0));
 }

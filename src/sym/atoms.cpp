@@ -88,7 +88,7 @@ Expr floor_div(const Expr& a, const Expr& b) {
 
 Expr mod(const Expr& a, const Expr& b) {
   if (b == 0) return 0;
-  const Expr rest = divide_terms(a, b).rest;
+  Expr rest = divide_terms(a, b).rest;
   if (rest == 0 || (rest.constant() && b.constant())) return rest;
   // x % (j*k) % k is x % k.
   const Atom inner = rest.atom();

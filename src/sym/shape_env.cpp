@@ -40,6 +40,13 @@ bool ShapeEnv::guard(const Condition& condition) {
   return answer;
 }
 
+bool ShapeEnv::guard_without_guessing(const Condition& condition) {
+  if (!has_values_ && prove(condition) == Truth::kUnknown) {
+    fail<InputError>("{} needs the sizes of a call", asker_);
+  }
+  return guard(condition);
+}
+
 std::optional<int64_t> ShapeEnv::hint(const Expr& expr) const {
   return has_values_ ? evaluate(expr, values_) : expr.constant();
 }

@@ -32,6 +32,9 @@ class ShapeEnv {
   /// Takes the answer that the call at hand gives, and keeps the variant to calls that give the
   /// same. Without a call the answer is yes, so state the likely case.
   bool guard(const Condition& condition);
+  /// The same where no answer is likely. Without a call it throws InputError, and the variant has
+  /// to wait for one.
+  bool guard_without_guessing(const Condition& condition);
 
   /// The value in the call at hand, if there is one. Assumes nothing.
   std::optional<int64_t> hint(const Expr& expr) const;

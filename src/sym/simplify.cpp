@@ -14,15 +14,33 @@ namespace {
 // circle. Stopping early is always sound.
 constexpr int kMaxReplacementDepth = 16;
 
-// k*(x // k) + x % k is x. Spelling out the modulo lets the polynomial find such pairs by itself.
+// max(a, b) is a + b - min(a, b). This looks in `expr` for that minimum, shifted by any amount.
+std::optional<Expr> maximum_by_minimum(const AtomNode& maximum, const Expr& expr) {
+  const Expr gap = maximum.left - maximum.right;
+  for (const Term& term : expr.terms()) {
+    for (const Atom& atom : term.factors) {
+      if (atom->kind != AtomKind::kMin) continue;
+      if (atom->left - atom->right == gap) return maximum.right + atom->left - Expr(atom);
+      if (atom->right - atom->left == gap) return maximum.right + atom->right - Expr(atom);
+    }
+  }
+  return std::nullopt;
+}
+
+// k*(x // k) + x % k is x, and so is max(x - 3, 0) + min(x, 3). Spelling one atom in terms of its
+// partner lets the polynomial find such pairs by itself.
 Expr recombine(const Expr& expr) {
   for (const Term& term : expr.terms()) {
     for (const Atom& atom : term.factors) {
-      if (atom->kind != AtomKind::kMod) continue;
-      const std::optional<Linear> linear = linear_in(expr, atom);
+      std::optional<Expr> spelled;
+      if (atom->kind == AtomKind::kMod) {
+        spelled = atom->left - (atom->right * floor_div(atom->left, atom->right));
+      } else if (atom->kind == AtomKind::kMax) {
+        spelled = maximum_by_minimum(*atom, expr);
+      }
+      const std::optional<Linear> linear = spelled ? linear_in(expr, atom) : std::nullopt;
       if (!linear) continue;
-      const Expr spelled = atom->left - (atom->right * floor_div(atom->left, atom->right));
-      const Expr candidate = linear->base + (linear->stride * spelled);
+      const Expr candidate = linear->base + (linear->stride * *spelled);
       if (candidate.weight() < expr.weight()) return recombine(candidate);
     }
   }

@@ -152,6 +152,11 @@ TEST(Facts, UndoTheIndexArithmeticOfReshapes) {
   EXPECT_EQ(facts.simplify(mod((kA * 4) + kJ, 12)), (mod(kA, 3) * 4) + kJ);
 }
 
+TEST(Facts, PutTheTwoPartsOfASplitTogetherAgain) {
+  EXPECT_EQ(Facts().simplify(max(kA - 3, 0) + min(kA, 3)), kA);
+  EXPECT_EQ(Facts().simplify(max(kA - kB, 0) + min(kB, kA)), kA);
+}
+
 TEST(Facts, KeepWhatAnEliminatedMinimumImplied) {
   Facts facts;
   facts.assume(equal(kA, min(kA, 512)));
