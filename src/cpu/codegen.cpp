@@ -11,8 +11,7 @@ namespace frit::cpu {
 namespace {
 
 void emit_stage(Scope& scope, const loop::Stage& stage) {
-  stage.kind == loop::Stage::Kind::kContract ? emit_contraction(scope, stage)
-                                             : emit_loops(scope, stage);
+  stage.is_contraction() ? emit_contraction(scope, stage) : emit_loops(scope, stage);
 }
 
 void emit_item(Scope& scope, const loop::Kernel& kernel, Value item) {

@@ -1,6 +1,7 @@
 #include "fusion/assemble.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "base/ranges.h"
@@ -13,7 +14,6 @@
 namespace frit::fusion {
 namespace {
 
-using loop::Array;
 using loop::Axis;
 using loop::Buffer;
 
@@ -44,7 +44,7 @@ class Assembler {
     std::vector<Stage> stages = stages_on_shared_axes();
     const auto as_axis = [](const SharedAxis& axis) { return Axis{axis.indices[0], axis.extent}; };
     std::optional<PackedWeights> weights;
-    if (stages.size() == 1 && stages[0].kind == Stage::Kind::kContract) {
+    if (stages.size() == 1 && stages[0].is_contraction()) {
       weights = pack_weights(network_, stages[0], panel());
     }
     for (const Band& band : choose_bands(network_, stages, map_to_vector(group_.shared, as_axis),
@@ -54,11 +54,11 @@ class Assembler {
     for (const Stage& stage : stages) declare_result(stage.store());
 
     for (Stage& stage : stages) {
-      const ValueId right = stage.kind == Stage::Kind::kContract ? stage.right().slot : loop::kNone;
+      const ValueId right = stage.is_contraction() ? stage.right().slot : loop::kNone;
       for_each_instruction(stage, [&](Instruction& instruction) {
         if (instruction.is_access()) flatten(instruction);
       });
-      if (stage.kind == Stage::Kind::kContract) {
+      if (stage.is_contraction()) {
         weights ? read_packed_weights(stage, right, *weights) : pack_in_scratch(stage);
       }
       add_stage(std::move(stage), count_of(draft_.kernel.outer));
@@ -212,7 +212,7 @@ class Assembler {
       }
     }
     // A contraction has rows even if there is only ever one.
-    if (stage.kind == Stage::Kind::kContract && axes.size() == 1) {
+    if (stage.is_contraction() && axes.size() == 1) {
       axes.insert(axes.begin(), {facts_.new_index(1), 1});
     }
     return axes;
@@ -246,39 +246,11 @@ class Assembler {
 Expr estimate_work(const Definition& definition) {
   const Stage& stage = definition.stage;
   const Expr finishing = sym::product(extents(stage.axes)) * count_of(stage.body);
-  if (stage.kind == Stage::Kind::kContract) return finishing + definition.iterations();
+  if (stage.is_contraction()) return finishing + definition.iterations();
   return finishing + (definition.iterations() * count_of(stage.inner));
 }
 
 }  // namespace
-
-ArrayTable::ArrayTable(const graph::Graph& graph) : graph_(graph) {
-  for (int i = 0; i < count_of(graph.inputs); ++i) {
-    positions_[graph.inputs[i].value] = add(graph.inputs[i].value, Array::Home::kInput, i);
-  }
-  for (int i = 0; i < count_of(graph.outputs); ++i) {
-    positions_[graph.outputs[i].value] = add(graph.outputs[i].value, Array::Home::kOutput, i);
-  }
-}
-
-int ArrayTable::of_value(ValueId id) {
-  if (!positions_.contains(id)) {
-    positions_[id] = add(id, graph_[id].constant ? Array::Home::kConstant : Array::Home::kArena);
-  }
-  return positions_[id];
-}
-
-int ArrayTable::of_packed(ValueId id, const Packing& packing) {
-  const int position = add(id, Array::Home::kConstant);
-  arrays_[position].packing = packing;
-  return position;
-}
-
-int ArrayTable::add(ValueId id, Array::Home home, int position) {
-  const graph::Value& value = graph_[id];
-  arrays_.push_back({home, position, value.type.dtype, value.type.shape, value.constant});
-  return count_of(arrays_) - 1;
-}
 
 loop::Launch assemble(const Network& network, const Group& group, const Settings& settings,
                       ArrayTable& arrays) {

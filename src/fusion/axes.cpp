@@ -54,7 +54,7 @@ Expr at_position(Expr expr, const std::vector<loop::Axis>& axes, const Expr& pos
 
 void merge_inner_loops(Stage& stage, sym::Facts& facts) {
   merge_loops(stage, stage.reduced, facts);
-  if (stage.kind != Stage::Kind::kContract) merge_loops(stage, stage.axes, facts);
+  if (!stage.is_contraction()) merge_loops(stage, stage.axes, facts);
 }
 
 }  // namespace frit::fusion

@@ -65,7 +65,8 @@ class Grouper {
     int home = kNone;
     for (const int source : sources) {
       const std::string_view refusal =
-          home == kNone ? try_join(position, source, sources) : "it joined another kernel";
+          home == kNone ? try_join(position, source, sources)
+                        : "a stage joins only one of the kernels that it reads from";
       if (refusal.empty()) {
         home = source;
       } else {
@@ -111,7 +112,7 @@ class Grouper {
   }
 
   const std::string& origin(int position) const {
-    return network_.graph.nodes[network_.definitions[position].nodes.back()].origin;
+    return network_.graph.nodes[network_.definitions[position].main_node].origin;
   }
 
   const Network& network_;

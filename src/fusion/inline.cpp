@@ -79,7 +79,7 @@ class Inliner {
         size += map.size();
         if (size > kMaxStageInstructions) return false;
         if (map.weight() * index_weight(load->index) > kMaxIndexWeight) return false;
-        if (reader->stage.kind == Stage::Kind::kContract) {
+        if (reader->stage.is_contraction()) {
           if (!stays_strided(map, *load, reader->stage)) return false;
         } else if (!is_cheap && (++uses > 1 || is_repeated(*load, *reader))) {
           return false;

@@ -38,13 +38,14 @@ class Candidate {
 
   std::string_view why_illegal() const {
     for (const Link& link : links_) {
-      if (is_contraction(newcomer_) && link.ours->slot == newcomer_.stage.right().slot) {
+      if (newcomer_.stage.is_contraction() && link.ours->slot == newcomer_.stage.right().slot) {
         return "a contraction needs its whole right operand before it starts";
       }
     }
     for (int i = 0; i < count_of(group_.members); ++i) {
-      if (is_contraction(member(i)) && group_.shared.size() + 1 != member(i).stage.axes.size()) {
-        return "the two do not run along the contraction's rows";
+      if (member(i).stage.is_contraction() &&
+          group_.shared.size() + 1 != member(i).stage.axes.size()) {
+        return "the two do not share all of a contraction's batch and row axes";
       }
     }
     return {};
@@ -54,7 +55,7 @@ class Candidate {
     if (links_.empty()) return "the two read no large value in common";
     if (count_of(group_.members) > kMaxStages) return "the kernel is as large as it may be";
     for (int i = 0; i < count_of(group_.members); ++i) {
-      if (!is_contraction(member(i))) continue;
+      if (!member(i).stage.is_contraction()) continue;
       const Stage& stage = member(i).stage;
       if (network_.graph[stage.right().slot].constant) {
         return "a contraction with weights keeps its columns to split among threads";
@@ -73,10 +74,6 @@ class Candidate {
   }
 
  private:
-  static bool is_contraction(const Definition& definition) {
-    return definition.stage.kind == Stage::Kind::kContract;
-  }
-
   const Definition& member(int place) const { return network_.definitions[group_.members[place]]; }
 
   bool is_short(const Expr& extent) const {
@@ -123,7 +120,7 @@ class Candidate {
 
   void narrow_shared_axes() {
     const auto is_column = [](const Definition& definition, Symbol index) {
-      return is_contraction(definition) && definition.stage.axes.back().index == index;
+      return definition.stage.is_contraction() && definition.stage.axes.back().index == index;
     };
     std::vector<SharedAxis> kept;
     std::vector<Symbol> taken;
@@ -140,7 +137,7 @@ class Candidate {
 
   // Whether the newcomer has axes of its own over a space that no member covers.
   bool is_broadcast() const {
-    if (is_contraction(newcomer_) || newcomer_.stage.axes.size() == group_.shared.size())
+    if (newcomer_.stage.is_contraction() || newcomer_.stage.axes.size() == group_.shared.size())
       return false;
     for (int i = 0; i + 1 < count_of(group_.members); ++i) {
       if (member(i).iterations() == newcomer_.iterations()) return false;

@@ -66,7 +66,8 @@ Network lower_graph(const graph::Graph& graph, sym::Facts& facts) {
     const graph::Node& node = graph.nodes[i];
     network.definitions.push_back({.stage = graph::lower(graph, node, facts, network.faults),
                                    .is_view = node.op->has(graph::Trait::kView),
-                                   .nodes = {i}});
+                                   .nodes = {i},
+                                   .main_node = i});
   }
   return network;
 }

@@ -34,6 +34,8 @@ struct Definition {
   bool is_view = false;
   /// The positions in the graph of the nodes that it computes, in order.
   std::vector<int> nodes;
+  /// The one of those whose loops it has, by which messages name it.
+  int main_node = 0;
 
   ValueId result() const { return stage.store().slot; }
   /// Those of `stage`, which are valid until it changes.

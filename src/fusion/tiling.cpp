@@ -21,13 +21,11 @@ constexpr int64_t kMaxPanels = 16;
 // With this many items each, threads that are held up for a moment finish together anyway.
 constexpr int64_t kItemsPerThread = 4;
 
-bool is_contraction(const Stage& stage) { return stage.kind == Stage::Kind::kContract; }
-
 // The most points that any stage has for one point of the shared axes.
 Expr inner_volume(const Stages& stages, const std::vector<Axis>& shared) {
   std::vector<Expr> volumes;
   for (const Stage& stage : stages) {
-    Expr volume = is_contraction(stage) ? 1 : sym::product(extents(stage.reduced));
+    Expr volume = stage.is_contraction() ? 1 : sym::product(extents(stage.reduced));
     for (const Axis& axis : stage.axes) {
       if (std::ranges::count(shared, axis.index, &Axis::index) == 0) volume = volume * axis.extent;
     }
@@ -115,7 +113,7 @@ std::vector<Band> contraction_bands(const Network& network, const Stages& stages
   Band rows{.role = Band::Role::kRows, .unit = target.tile_rows};
   for (const Axis& axis : std::span(shared).first(shared.size() - (is_alone ? 1 : 0))) {
     if (std::ranges::any_of(stages, [&](const Stage& stage) {
-          return is_contraction(stage) && stage.right().depends_on(axis.index);
+          return stage.is_contraction() && stage.right().depends_on(axis.index);
         })) {
       bands.push_back({.axes = {axis}});
       batches = batches * axis.extent;
@@ -144,7 +142,7 @@ std::vector<Band> contraction_bands(const Network& network, const Stages& stages
 std::vector<Band> choose_bands(const Network& network, const Stages& stages,
                                const std::vector<Axis>& shared, bool has_packed_weights,
                                const Settings& settings) {
-  if (std::ranges::any_of(stages, is_contraction)) {
+  if (std::ranges::any_of(stages, &Stage::is_contraction)) {
     return contraction_bands(network, stages, shared, has_packed_weights, settings);
   }
   return plain_bands(network, stages, shared, settings.target);

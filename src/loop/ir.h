@@ -117,6 +117,7 @@ struct Stage {
   /// How many of the kernel's outer axes it depends on. It runs again only when one of those moves.
   int level = 0;
 
+  bool is_contraction() const { return kind == Kind::kContract; }
   const Instruction& store() const { return body.back(); }
   /// A contraction's operands.
   const Instruction& left() const { return inner[inner[accumulators[0].term].operands[0]]; }

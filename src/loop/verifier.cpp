@@ -102,7 +102,7 @@ void verify(const Kernel& kernel) {
     expect(!stage.body.empty() && stage.store().op == Op::kStore, "a stage ends with its store");
     expect((stage.kind == Stage::Kind::kMap) == stage.accumulators.empty(),
            "a stage has accumulators unless it is a map");
-    if (stage.kind == Stage::Kind::kContract) verify_contraction(stage);
+    if (stage.is_contraction()) verify_contraction(stage);
   }
 }
 
