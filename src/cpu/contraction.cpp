@@ -19,6 +19,14 @@ using loop::Stage;
 // Keeps a strip's sums within a fifth of the nearest cache.
 constexpr int64_t kMaxBufferColumns = 256;
 
+// Steps of the depth in one pass of the inner loop. On Zen 3, four run a convolution a fifth faster
+// than one does, since the loop and the prefetch no longer crowd the arithmetic. Eight gain
+// nothing.
+constexpr int kUnroll = 4;
+
+// With many strips, a step fetches only a byte or two, and the pace needs a fraction.
+constexpr int kFetchFractionBits = 4;
+
 class Contraction {
  public:
   Contraction(Scope& scope, const Stage& stage)
@@ -29,6 +37,7 @@ class Contraction {
         columns_(stage.axes.back()),
         type_(stage.left().type()),
         lanes_(scope.schedule().lanes),
+        vectors_(static_cast<int>(stage.panel) / lanes_),
         // A vector of 8-byte elements takes two registers.
         tile_rows_(scope.schedule().tile_rows / (dtype_size(type_) == 8 ? 2 : 1)),
         buffer_columns_(kMaxBufferColumns / stage.panel * stage.panel),
@@ -48,7 +57,8 @@ class Contraction {
     std::vector<Axis> outer(stage_.axes.begin(), stage_.axes.end() - 2);
     outer.push_back(blocks);
     scope_.for_each(outer, [&] {
-      if (!scope_.is_scratch(stage_.right().slot)) start_fetching(panels, strips);
+      if (scope_.kernel().buffers[stage_.right().slot].role == loop::Buffer::Role::kInput)
+        start_fetching(panels, strips);
       scope_.for_each(strips, [&] {
         emit_strip(panels, height.extent, 1);
         emit_loops(scope_, epilogue(height, width));
@@ -61,24 +71,30 @@ class Contraction {
   // next are fetched a little at each step, paced to arrive over all the strips of these ones.
   struct Fetch {
     Pointer next_panels;
-    Value bytes_per_step;
-    Variable bytes_done;
+    Value step;  // both in fractions of a byte
+    Variable done;
   };
 
+  // After the last panels come the first again. Fetching stays inside the buffer, because an
+  // address that is not mapped costs a walk of the page tables every time.
   void start_fetching(const Axis& panels, const Axis& strips) {
-    sym::Substitution next{{columns_.index, first_column_ + (panels.extent * stage_.panel)}};
-    for (const Axis& axis : stage_.reduced) next[axis.index] = 0;
     const Instruction& right = stage_.right();
-    const int64_t row_bytes = stage_.panel * dtype_size(right.dtype);
-    fetch_ = {{scope_.address(right.slot, sym::substitute(right.index[0], next)).address},
-              scope_.evaluate(sym::ceil_div(row_bytes, strips.extent)),
+    const Expr columns = panels.extent * stage_.panel;
+    sym::Substitution next{{columns_.index, first_column_ + columns}};
+    for (const Axis& axis : stage_.reduced) next[axis.index] = 0;
+    const Expr size = scope_.kernel().buffers[right.slot].size;
+    const Expr start = sym::min(sym::mod(sym::substitute(right.index[0], next), size),
+                                size - (columns * sym::product(extents(stage_.reduced))));
+    const int64_t step_bytes = kUnroll * stage_.panel * dtype_size(right.dtype);
+    fetch_ = {{scope_.address(right.slot, start).address},
+              scope_.evaluate(sym::floor_div(step_bytes << kFetchFractionBits, strips.extent)),
               e_.variable(e_.integer(0))};
   }
 
   void fetch_ahead() {
-    const Value done = e_.get(fetch_->bytes_done);
-    e_.prefetch(e_.offset(fetch_->next_panels, done));
-    e_.set(fetch_->bytes_done, done + fetch_->bytes_per_step);
+    const Value done = e_.get(fetch_->done);
+    e_.prefetch(e_.offset(fetch_->next_panels, done >> kFetchFractionBits));
+    e_.set(fetch_->done, done + fetch_->step);
   }
 
   // There is a body for each third of the tile's height, so a short strip wastes little.
@@ -96,42 +112,56 @@ class Contraction {
   }
 
   void emit_tile(Symbol panel, int rows) {
-    const int vectors = static_cast<int>(stage_.panel) / lanes_;
     const Expr column = Expr(panel) * stage_.panel;
     const Value zero = e_.broadcast(e_.constant(Scalar::from_integer(type_, 0)), lanes_);
-    std::vector<Variable> sums(static_cast<size_t>(rows) * vectors);
+    std::vector<Variable> sums(static_cast<size_t>(rows) * vectors_);
     for (Variable& sum : sums) sum = e_.variable(zero);
 
-    scope_.for_each(stage_.reduced, [&] {
-      if (fetch_) fetch_ahead();
-      std::vector<Value> right(vectors);
-      for (int v = 0; v < vectors; ++v)
-        right[v] = load_right(first_column_ + column + (v * lanes_));
-      for (int r = 0; r < rows; ++r) {
-        const Value left = e_.broadcast(load_left(r), lanes_);
-        for (int v = 0; v < vectors; ++v) {
-          const Variable& sum = sums[(r * vectors) + v];
-          e_.set(sum, e_.multiply_add(left, right[v], e_.get(sum)));
-        }
-      }
+    const Axis& depth = stage_.reduced.back();
+    const Axis steps = scope_.new_axis(sym::floor_div(depth.extent, kUnroll));
+    const Axis rest = scope_.new_axis(sym::mod(depth.extent, kUnroll));
+    scope_.for_each(std::span(stage_.reduced).first(stage_.reduced.size() - 1), [&] {
+      scope_.for_each(steps, [&] {
+        if (fetch_) fetch_ahead();
+        for (int i = 0; i < kUnroll; ++i)
+          add_products(sums, column, (Expr(steps.index) * kUnroll) + i);
+      });
+      scope_.for_each(rest,
+                      [&] { add_products(sums, column, (steps.extent * kUnroll) + rest.index); });
     });
     for (int i = 0; i < count_of(sums); ++i) {
-      const Expr place = column + (i / vectors * buffer_columns_) + (i % vectors * lanes_);
+      const Expr place = column + (i / vectors_ * buffer_columns_) + (i % vectors_ * lanes_);
       e_.store(scope_.address(buffer_, place), e_.get(sums[i]));
     }
   }
 
+  // Adds the outer product at one position of the innermost reduced axis.
+  void add_products(const std::vector<Variable>& sums, const Expr& column, const Expr& depth) {
+    std::vector<Value> right(vectors_);
+    for (int v = 0; v < vectors_; ++v)
+      right[v] = load_right(first_column_ + column + (v * lanes_), depth);
+    for (int r = 0; r < count_of(sums) / vectors_; ++r) {
+      const Value left = e_.broadcast(load_left(r, depth), lanes_);
+      for (int v = 0; v < vectors_; ++v) {
+        const Variable& sum = sums[(r * vectors_) + v];
+        e_.set(sum, e_.multiply_add(left, right[v], e_.get(sum)));
+      }
+    }
+  }
+
   // Rows past the end repeat the last one, and their sums are never read.
-  Value load_left(int row) {
+  Value load_left(int row, const Expr& depth) {
     const Instruction& load = stage_.left();
     scope_.bind(rows_.index, scope_.evaluate(sym::min(first_row_ + row, rows_.extent - 1)));
-    return from_memory(e_.load(scope_.address(load.slot, load.index[0]), 1), load.dtype);
+    const Expr offset = sym::substitute(load.index[0], {{stage_.reduced.back().index, depth}});
+    return from_memory(e_.load(scope_.address(load.slot, offset), 1), load.dtype);
   }
 
   // Columns past the end are inside the last panel, and their sums are never read.
-  Value load_right(const Expr& column) {
+  Value load_right(const Expr& column, const Expr& depth) {
     const Instruction& load = stage_.right();
-    const Expr offset = sym::substitute(load.index[0], {{columns_.index, column}});
+    const Expr offset = sym::substitute(
+        load.index[0], {{columns_.index, column}, {stage_.reduced.back().index, depth}});
     return from_memory(e_.load(scope_.address(load.slot, offset), lanes_), load.dtype);
   }
 
@@ -156,6 +186,7 @@ class Contraction {
   const Axis& columns_;
   DType type_;
   int lanes_;
+  int vectors_;  // in a row of a panel
   int tile_rows_;
   int64_t buffer_columns_;
   int buffer_;

@@ -32,7 +32,7 @@ void sort_by_depth(std::vector<Value>& values) {
 }  // namespace
 
 Scope::Scope(Emitter& emitter, const loop::Kernel& kernel, const Schedule& schedule)
-    : emitter_(&emitter), schedule_(schedule) {
+    : emitter_(&emitter), kernel_(&kernel), schedule_(schedule) {
   declare_indices(kernel, facts_);
   for (int id = 0; id < kernel.size_count; ++id) {
     bind({Symbol::Kind::kSize, id}, emitter.size_argument(id));
@@ -43,7 +43,7 @@ Scope::Scope(Emitter& emitter, const loop::Kernel& kernel, const Schedule& sched
       add_buffer(
           {emitter.offset(emitter.scratch_argument(), evaluate(buffer.offset)).address, element});
     } else {
-      add_buffer(emitter.buffer_argument(argument_count_++, element));
+      add_buffer(emitter.buffer_argument(count_of(buffers_), element));
     }
   }
 }

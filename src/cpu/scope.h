@@ -21,6 +21,7 @@ class Scope {
   Scope(Emitter& emitter, const loop::Kernel& kernel, const Schedule& schedule);
 
   Emitter& emitter() const { return *emitter_; }
+  const loop::Kernel& kernel() const { return *kernel_; }
   sym::Facts& facts() { return facts_; }
   const Schedule& schedule() const { return schedule_; }
 
@@ -31,7 +32,7 @@ class Scope {
 
   /// Gives its slot.
   int add_buffer(Pointer start);
-  bool is_scratch(int buffer) const { return buffer >= argument_count_; }
+
   Pointer address(int buffer, const Expr& offset);
 
   /// Declares a new loop's index to the facts.
@@ -48,11 +49,11 @@ class Scope {
   Value floor_divide(const sym::AtomNode& atom, Value a, Value b);
 
   Emitter* emitter_;
+  const loop::Kernel* kernel_;
   Schedule schedule_;
   sym::Facts facts_;
   std::map<Symbol, Value> symbols_;
   std::vector<Pointer> buffers_;
-  int argument_count_ = 0;
 };
 
 }  // namespace frit::cpu
