@@ -1,4 +1,4 @@
-"""Places where a size's formula, a guess about it, or a long loop could lead the compiler astray."""
+"""Where a size's formula, a guess about it, or a long loop could lead the compiler astray."""
 
 import numpy as np
 import pytest
