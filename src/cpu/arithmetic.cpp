@@ -53,6 +53,9 @@ Value emit_unary(Op op, Value a) {
     case Op::kLog: return emit_log(a);
     case Op::kTanh: return emit_tanh(a);
     case Op::kErf: return emit_erf(a);
+    case Op::kSin: return emit_sin(a);
+    case Op::kCos: return emit_cos(a);
+    case Op::kRound: return e.unary(Unary::kRound, a);
     case Op::kFloor: return e.unary(Unary::kFloor, a);
     case Op::kCeil: return e.unary(Unary::kCeil, a);
     default: bug("not an instruction of one operand");
@@ -76,6 +79,7 @@ Value emit_binary(Op op, Value a, Value b) {
     case Op::kSub: return a - b;
     case Op::kMul: return a * b;
     case Op::kDiv: return is_float(a.dtype) ? a / b : divide_integers(a, b);
+    case Op::kFmod: return emit_fmod(a, b);
     case Op::kPow: return is_float(a.dtype) ? emit_pow(a, b) : integer_power(a, b);
     case Op::kMin: return keeping_nan(a, lesser(a, b));
     case Op::kMax: return keeping_nan(a, greater(a, b));

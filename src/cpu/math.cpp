@@ -26,10 +26,18 @@ constexpr std::array kErfAbove{1.12837915,    0.190406995,    0.0527487968,
                                0.00376564065, 0.000284883428, 2.05008542e-06};
 constexpr std::array kErfBelow{1.0,          0.502076547,   0.114109334,
                                0.0149692639, 0.00116254157, 3.80917326e-05};
+// sin(r) / r as a polynomial in r^2, for |r| <= pi / 2.
+constexpr std::array kSin{1.0, -0.1666665955, 0.008333066215, -0.0001980960046, 2.605774925e-06};
 
 // ln(2) in two parts. The first has so few bits that its product with any exponent is exact.
 constexpr double kLn2High = 0.693145751953125;
 constexpr double kLn2Low = std::numbers::ln2 - kLn2High;
+
+// Pi in two parts. The first has 27 bits, so that in float64 its product with any number of quarter
+// turns in an angle below the limit is exact.
+constexpr double kPiHigh = 0x1.921fb54p1;
+constexpr double kPiLow = 1.984187159361081e-09;
+constexpr double kAngleLimit = 0x1p24;
 
 constexpr int kFractionBits = 23;
 constexpr int kExponentBias = 127;
@@ -56,6 +64,33 @@ Value saturating(Value x, double limit, std::span<const double> above,
 }
 
 Value call(std::string_view function, Value x) { return x.emitter->call(function, std::array{x}); }
+
+// sin(x + phase * pi) is (-1)^n * sin(r), where n is the integer nearest to x / pi + phase. It
+// works in float64, because near a zero the subtraction that gives r cancels up to 50 bits.
+Value shifted_sine(Value x, double phase) {
+  Emitter& e = *x.emitter;
+  const Value rounder = x.like(0x1.8p52);
+  const Value shifted = multiply_add(x, x.like(std::numbers::inv_pi), x.like(phase)) + rounder;
+  const Value turns = (shifted - rounder) - x.like(phase);
+  const Value r = multiply_add(turns, x.like(-kPiLow), multiply_add(turns, x.like(-kPiHigh), x));
+  const Value sine = e.bitcast(r * polynomial(r * r, kSin), DType::kInt64);
+  return e.bitcast(sine ^ (e.bitcast(shifted, DType::kInt64) << 63), DType::kFloat64);
+}
+
+// A huge angle needs some 200 bits of pi, and is rare, so it is left to the library's `function`.
+// Only its own lane takes that answer: no result may depend on its neighbours.
+Value sinusoid(std::string_view function, Value x, double phase) {
+  if (x.dtype == DType::kFloat64) return call(function, x);
+  Emitter& e = *x.emitter;
+  const Value wide = e.convert(x, DType::kFloat64);
+  const Value usual = e.convert(shifted_sine(wide, phase), x.dtype);
+  const Value is_huge = x.like(kAngleLimit) < e.unary(Unary::kAbs, x);
+  const Variable result = e.variable(usual);
+  e.branch(e.any(is_huge), [&] {
+    e.set(result, select(is_huge, e.convert(call(function, wide), x.dtype), usual));
+  });
+  return e.get(result);
+}
 
 }  // namespace
 
@@ -113,9 +148,18 @@ Value emit_erf(Value x) {
   return saturating(x, kErfLimit, kErfAbove, kErfBelow);
 }
 
+Value emit_sin(Value x) { return sinusoid("sin", x, 0); }
+
+Value emit_cos(Value x) { return sinusoid("cos", x, 0.5); }
+
 Value emit_pow(Value base, Value exponent) {
   return base.emitter->call(base.dtype == DType::kFloat64 ? "pow" : "powf",
                             std::array{base, exponent});
+}
+
+Value emit_fmod(Value dividend, Value divisor) {
+  return dividend.emitter->call(dividend.dtype == DType::kFloat64 ? "fmod" : "fmodf",
+                                std::array{dividend, divisor});
 }
 
 }  // namespace frit::cpu

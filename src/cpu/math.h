@@ -10,6 +10,11 @@ Value emit_exp(Value x);
 Value emit_log(Value x);
 Value emit_tanh(Value x);
 Value emit_erf(Value x);
+Value emit_sin(Value x);
+Value emit_cos(Value x);
+
+// These two always call the C library.
 Value emit_pow(Value base, Value exponent);
+Value emit_fmod(Value dividend, Value divisor);
 
 }  // namespace frit::cpu

@@ -18,12 +18,16 @@ double compute_real(Op op, double a, double b) {
     case Op::kLog: return std::log(a);
     case Op::kTanh: return std::tanh(a);
     case Op::kErf: return std::erf(a);
+    case Op::kSin: return std::sin(a);
+    case Op::kCos: return std::cos(a);
+    case Op::kRound: return std::rint(a);
     case Op::kFloor: return std::floor(a);
     case Op::kCeil: return std::ceil(a);
     case Op::kAdd: return a + b;
     case Op::kSub: return a - b;
     case Op::kMul: return a * b;
     case Op::kDiv: return a / b;
+    case Op::kFmod: return std::fmod(a, b);
     case Op::kPow: return std::pow(a, b);
     case Op::kMin: return std::isnan(a) || a < b ? a : b;
     case Op::kMax: return std::isnan(a) || a > b ? a : b;

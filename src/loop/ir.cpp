@@ -8,10 +8,10 @@ namespace frit::loop {
 
 std::string_view op_name(Op op) {
   static constexpr std::array kNames = {
-      "literal", "index", "accumulator", "load", "store", "bind", "check",      "cast",
-      "select",  "neg",   "abs",         "not",  "sqrt",  "exp",  "log",        "tanh",
-      "erf",     "floor", "ceil",        "add",  "sub",   "mul",  "div",        "pow",
-      "min",     "max",   "and",         "or",   "equal", "less", "less_equal",
+      "literal", "index", "accumulator", "load", "store", "bind",  "check", "cast",       "select",
+      "neg",     "abs",   "not",         "sqrt", "exp",   "log",   "tanh",  "erf",        "sin",
+      "cos",     "round", "floor",       "ceil", "add",   "sub",   "mul",   "div",        "fmod",
+      "pow",     "min",   "max",         "and",  "or",    "equal", "less",  "less_equal",
   };
   static_assert(kNames.size() == static_cast<size_t>(Op::kLessEqual) + 1);
   return kNames.at(static_cast<size_t>(op));
@@ -23,6 +23,7 @@ bool Instruction::depends_on(Symbol symbol) const {
 
 Scalar identity(Op combine, DType type) {
   if (combine == Op::kAdd) return Scalar::from_integer(type, 0);
+  if (combine == Op::kMul) return Scalar::from_integer(type, 1);
   return combine == Op::kMax ? Scalar::lowest(type) : Scalar::highest(type);
 }
 

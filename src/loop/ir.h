@@ -35,15 +35,19 @@ enum class Op : uint8_t {
   kLog,
   kTanh,
   kErf,
+  kSin,
+  kCos,
+  kRound,  // to the nearest integer, and a tie to the even one
   kFloor,
   kCeil,
   // Two operands of one type. Integers wrap.
   kAdd,
   kSub,
   kMul,
-  kDiv,  // integers truncate, and give 0 for a divisor of 0
-  kPow,  // for signed integers, a negative power truncates to 0 unless the base is 1 or -1
-  kMin,  // NaN if either operand is
+  kDiv,   // integers truncate, and give 0 for a divisor of 0
+  kFmod,  // for floats: exactly what is left by a division that truncates
+  kPow,   // for signed integers, a negative power truncates to 0 unless the base is 1 or -1
+  kMin,   // NaN if either operand is
   kMax,
   kAnd,
   kOr,
@@ -88,7 +92,7 @@ struct Axis {
 };
 
 struct Accumulator {
-  Op combine = Op::kAdd;  // kAdd, kMin or kMax
+  Op combine = Op::kAdd;  // kAdd, kMul, kMin or kMax
   int term = kNone;       // in the stage's inner body
 };
 

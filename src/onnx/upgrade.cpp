@@ -27,6 +27,7 @@ constexpr auto kMoves = std::to_array<Move>({
     {"ReduceMax", 18, "axes", 1},
     {"ReduceMean", 18, "axes", 1},
     {"ReduceMin", 18, "axes", 1},
+    {"ReduceProd", 18, "axes", 1},
     {"ReduceSum", 13, "axes", 1},
     {"Slice", 10, "starts", 1},
     {"Slice", 10, "ends", 2},

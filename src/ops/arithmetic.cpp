@@ -13,6 +13,40 @@ loop::Value divide(Element& e) {
   return dividend / divisor;
 }
 
+// Integers go by way of their quotient, so that a remainder of sizes folds into a formula.
+loop::Value remainder(Element& e) {
+  const loop::Value dividend = e.input(0);
+  const loop::Value divisor = e.input(1);
+  if (is_float(divisor.type())) return apply(Op::kFmod, dividend, divisor);
+  const loop::Value rest = dividend - (divide(e) * divisor);
+  if (e.flag("fmod") || !is_signed(divisor.type())) return rest;
+  const loop::Value zero = rest.like(0);
+  const loop::Value is_positive = zero < rest;
+  const loop::Value is_negative = rest < zero;
+  const loop::Value has_wrong_sign = select(divisor < zero, is_positive, is_negative);
+  return rest + select(has_wrong_sign, divisor, zero);
+}
+
+OpDef mod() {
+  return binary("Mod", "The remainder of A / B, with B's sign, or with A's if fmod is set.",
+                kNumericTypes)
+      .attribute("fmod", 0)
+      .shape([](Inference& call) {
+        if (is_float(call.dtype(0)) && !call.flag("fmod")) call.invalid("needs fmod=1 for floats");
+        return broadcast_operands(call);
+      })
+      .lower(remainder);
+}
+
+loop::Value sign(Element& e) {
+  const loop::Value x = e.input(0);
+  const loop::Value zero = x.like(0);
+  const loop::Value one = x.like(1);
+  const loop::Value at_most_one = select(zero < x, one, x);
+  const loop::Value is_negative = x < zero;
+  return select(is_negative, x.like(-1), at_most_one);
+}
+
 loop::Value power(Element& e) {
   const loop::Value base = e.input(0);
   const loop::Value exponent = e.input(1);
@@ -66,6 +100,16 @@ OpDef cast_op() {
       .lower([](Element& e) { return cast(e.input(0), e.result().dtype); });
 }
 
+OpDef cast_like() {
+  return OpDef("CastLike", "Converts to the dtype of another tensor, whose data it does not read.")
+      .input("input")
+      .input("target_type", kAllTypes)
+      .output("output")
+      .attribute("saturate", 1)
+      .attribute("round_mode", "up")
+      .decompose([](Expansion& x) { return cast(x.input(0), x.dtype(1)); });
+}
+
 }  // namespace
 
 void add_arithmetic(Registry& registry) {
@@ -73,17 +117,23 @@ void add_arithmetic(Registry& registry) {
   registry.add(binary("Sub", "A - B.", kNumericTypes).lower(instruction(Op::kSub)));
   registry.add(binary("Mul", "A * B.", kNumericTypes).lower(instruction(Op::kMul)));
   registry.add(binary("Div", "A / B. Integers round towards zero.", kNumericTypes).lower(divide));
+  registry.add(mod());
   registry.add(pow());
   registry.add(variadic("Sum", "The sum of the inputs.", Op::kAdd));
   registry.add(variadic("Min", "The least of the inputs, or NaN if one is.", Op::kMin));
   registry.add(variadic("Max", "The greatest of the inputs, or NaN if one is.", Op::kMax));
   registry.add(unary("Neg", "-X.", kSignedTypes | kFloatTypes).lower(instruction(Op::kNeg)));
   registry.add(unary("Abs", "The magnitude.", kNumericTypes).lower(instruction(Op::kAbs)));
+  registry.add(unary("Sign", "-1, 0 or 1, or NaN if X is.", kNumericTypes).lower(sign));
   registry.add(unary("Sqrt", "The square root.", kFloatTypes).lower(instruction(Op::kSqrt)));
   registry.add(unary("Exp", "e to the power X.", kFloatTypes).lower(instruction(Op::kExp)));
   registry.add(unary("Log", "The natural logarithm.", kFloatTypes).lower(instruction(Op::kLog)));
   registry.add(unary("Tanh", "The hyperbolic tangent.", kFloatTypes).lower(instruction(Op::kTanh)));
   registry.add(unary("Erf", "The error function.", kFloatTypes).lower(instruction(Op::kErf)));
+  registry.add(unary("Sin", "The sine.", kFloatTypes).lower(instruction(Op::kSin)));
+  registry.add(unary("Cos", "The cosine.", kFloatTypes).lower(instruction(Op::kCos)));
+  registry.add(
+      unary("Round", "Rounds, and a half to even.", kFloatTypes).lower(instruction(Op::kRound)));
   registry.add(unary("Floor", "Rounds down.", kFloatTypes).lower(instruction(Op::kFloor)));
   registry.add(unary("Ceil", "Rounds up.", kFloatTypes).lower(instruction(Op::kCeil)));
   registry.add(unary("Reciprocal", "1 / X.", kFloatTypes).lower([](Element& e) {
@@ -91,6 +141,7 @@ void add_arithmetic(Registry& registry) {
     return x.like(1) / x;
   }));
   registry.add(cast_op());
+  registry.add(cast_like());
 }
 
 }  // namespace frit::ops

@@ -1,8 +1,23 @@
 // Reading at indices that are data.
+#include <algorithm>
+
 #include "ops/common.h"
 
 namespace frit::ops {
 namespace {
+
+// The position on the data's `axis` that the indices hold at `index`, checked to be in range.
+Expr read_position(Element& e, const Index& index, int axis) {
+  const Expr size = e.shape(0)[axis];
+  const loop::Value given = cast(e.load(1, index), DType::kInt64);
+  const loop::Value zero = given.like(0);
+  const loop::Value limit = e.builder().index(size);
+  const loop::Value wrapped = given + limit;
+  const loop::Value position = select(given < zero, wrapped, given);
+  const loop::Value is_past_start = zero <= position;
+  e.check(is_past_start & (position < limit), "has an index that is out of range");
+  return e.builder().bind(position, size);
+}
 
 Type gathered_type(const Inference& call) {
   const int axis = call.axis(call.integer("axis"), call.rank(0));
@@ -17,18 +32,75 @@ loop::Value gathered_element(Element& e) {
   Index index = e.index();
   const auto first = index.begin() + axis;
   const auto last = first + e.rank(1);
-
-  const Expr size = e.shape(0)[axis];
-  const loop::Value given = cast(e.load(1, {first, last}), DType::kInt64);
-  const loop::Value zero = given.like(0);
-  const loop::Value limit = e.builder().index(size);
-  const loop::Value wrapped = given + limit;
-  const loop::Value position = select(given < zero, wrapped, given);
-  const loop::Value is_past_start = zero <= position;
-  e.check(is_past_start & (position < limit), "has an index that is out of range");
-
-  index.insert(index.erase(first, last), e.builder().bind(position, size));
+  const Expr position = read_position(e, {first, last}, axis);
+  index.insert(index.erase(first, last), position);
   return e.load(0, index);
+}
+
+OpDef gather_elements() {
+  return OpDef("GatherElements", "Picks an element along an axis for each element of the indices.")
+      .input("data")
+      .input("indices", kIndexTypes)
+      .output("output")
+      .attribute("axis", 0)
+      .shape([](Inference& call) {
+        if (call.rank(1) != call.rank(0)) call.invalid("needs data and indices of one rank");
+        const int picked = call.axis(call.integer("axis"), call.rank(0));
+        for (int axis = 0; axis < call.rank(0); ++axis) {
+          if (axis == picked) continue;
+          call.env().require(sym::at_most(call.shape(1)[axis], call.shape(0)[axis]),
+                             "indices no larger than its data on every other axis");
+        }
+        return Type{call.dtype(0), call.shape(1)};
+      })
+      .lower([](Element& e) {
+        const int axis = e.axis(e.integer("axis"), e.rank(0));
+        Index source = e.index();
+        source[axis] = read_position(e, e.index(), axis);
+        return e.load(0, source);
+      });
+}
+
+// How many positions make one tuple of GatherND's indices. The result's rank depends on it.
+int tuple_length(const Inference& call, int longest) {
+  const Expr length = call.shape(1).back();
+  call.env().require(sym::at_least(length, 1), "at least one index in each tuple");
+  call.env().require(sym::at_most(length, longest), "no more indices in a tuple than it has axes");
+  int found = 1;
+  while (found < longest && !call.env().guard_without_guessing(sym::equal(length, found))) ++found;
+  return found;
+}
+
+Type sliced_type(const Inference& call) {
+  if (call.integer("batch_dims") < 0 ||
+      call.integer("batch_dims") >= std::min(call.rank(0), call.rank(1))) {
+    call.invalid("needs a batch_dims from 0 up to less than the rank of each input");
+  }
+  const auto batches = static_cast<int>(call.integer("batch_dims"));
+  const Shape data = call.shape(0);
+  Shape shape = call.shape(1);
+  for (int axis = 0; axis < batches; ++axis) {
+    call.env().require(sym::equal(shape[axis], data[axis]), "inputs that agree on its batch axes");
+  }
+  shape.pop_back();
+  const int indexed = batches + tuple_length(call, call.rank(0) - batches);
+  shape.insert(shape.end(), data.begin() + indexed, data.end());
+  return {call.dtype(0), shape};
+}
+
+// The result's axes are those that pick a tuple, batches first, and then those of a slice.
+loop::Value sliced_element(Element& e) {
+  const auto slice = e.index().begin() + (e.rank(1) - 1);
+  const auto indexed_end = e.rank(0) - (e.index().end() - slice);
+  Index source(e.index().begin(), e.index().begin() + e.integer("batch_dims"));
+  Index in_tuple(e.index().begin(), slice);
+  in_tuple.emplace_back(0);
+  while (count_of(source) < indexed_end) {
+    source.push_back(read_position(e, in_tuple, count_of(source)));
+    in_tuple.back() = in_tuple.back() + 1;
+  }
+  source.insert(source.end(), slice, e.index().end());
+  return e.load(0, source);
 }
 
 }  // namespace
@@ -41,6 +113,14 @@ void add_gather(Registry& registry) {
                    .attribute("axis", 0)
                    .shape(gathered_type)
                    .lower(gathered_element));
+  registry.add(gather_elements());
+  registry.add(OpDef("GatherND", "Picks a slice for each tuple along the last axis of the indices.")
+                   .input("data")
+                   .input("indices", kInt64Type)
+                   .output("output")
+                   .attribute("batch_dims", 0)
+                   .shape(sliced_type)
+                   .lower(sliced_element));
 }
 
 }  // namespace frit::ops

@@ -18,6 +18,7 @@ void add_logic(graph::Registry& registry);
 void add_matmul(graph::Registry& registry);
 void add_normalizations(graph::Registry& registry);
 void add_pad(graph::Registry& registry);
+void add_patterns(graph::Registry& registry);
 void add_pools(graph::Registry& registry);
 void add_reductions(graph::Registry& registry);
 void add_reshapes(graph::Registry& registry);

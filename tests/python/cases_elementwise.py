@@ -46,6 +46,20 @@ def arithmetic():
         yield op("Pow", f32("a", "b"), np.float32(exponent))
 
 
+def remainders():
+    for dtype in INTEGERS:
+        divisors = (1, 2, 7, 255) if dtype.startswith("u") else (1, -1, 2, -2, 7, -7, -128)
+        operands = edges(dtype, "a", "b"), tensor(dtype, "b").among(*divisors)
+        # ONNX Runtime traps on the least integer over -1, and takes fmod through float64.
+        yield op("Mod", *operands, numpy=np.mod)
+        yield op("Mod", *operands, fmod=1, numpy=np.fmod)
+    yield op("Mod", tensor("int32", "a", "b").between(-100, 100), np.int32(-8), opset=10)
+    for dtype in FLOATS:
+        yield op("Mod", tensor(dtype, "a", "b").between(-99, 99), tensor(dtype, "b"), fmod=1)
+    yield op("Mod", SPECIAL, SPECIAL, fmod=1, opset=10)
+    yield op("Mod", f32("a", "b").between(-1e30, 1e30), np.float32(0.7), fmod=1)
+
+
 def broadcasts():
     yield op("Add", f32(), f32())
     yield op("Add", f32(), f32("a", "b"))
@@ -82,6 +96,22 @@ def unary():
     yield op("LeakyRelu", f32("a", "b"), alpha=1.5)
     yield op("Gelu", f32("a", "b"))
     yield op("Gelu", f32("a", "b"), approximate="tanh", opset=24)
+
+
+def steps_and_waves():
+    for dtype in FLOATS:
+        for kind in ["Sign", "Round", "Sin", "Cos"]:
+            yield op(kind, tensor(dtype, "a", "b").between(-9, 9), opset=22)
+    for dtype in INTEGERS:
+        yield op("Sign", edges(dtype, "a", "b"))
+    yield op("Sign", SPECIAL, opset=9, numpy=np.sign)
+    yield op("Round", SPECIAL, opset=11)
+    yield op("Round", f32("a", "b").among(-1.5, -0.5, 0.49999997, 1.5, 2.5, 2**22 + 0.5, 2**23 + 1))
+    for kind, function in [("Sin", np.sin), ("Cos", np.cos)]:
+        yield op(kind, SPECIAL, opset=7)
+        yield op(kind, f32("p", "q").between(-3e7, 3e7), numpy=function)
+        yield op(kind, f32("p", "q").between(-1e38, 1e38), numpy=function)
+        yield op("Add", f32("a", "b"), op(kind, f32().among(1e9)))
 
 
 def bounds():
@@ -134,6 +164,9 @@ def casts():
     yield cast(edges("uint64", "a", "b"), "float64")
     yield from (cast(SPECIAL, dtype) for dtype in ["bool", "float16", "bfloat16", "float64"])
     yield op("Cast", f32("a", "b"), to=onnx_type("int32"), opset=7)
+    yield op("CastLike", f32("a", "b"), tensor("int64", "p"), opset=15)
+    yield op("CastLike", tensor("int32", "a", "b"), np.float16(0), saturate=1, opset=24)
+    yield op("CastLike", f32("a", "b"), f32())
     # A chain of casts loses what its narrowest link loses.
     for link in ["bool", "int32", "float16", "bfloat16"]:
         yield op(
@@ -152,4 +185,14 @@ def copies():
     yield op("Dropout", f32("a", "b"), outputs=2, opset=22)
 
 
-CASES = [*arithmetic(), *broadcasts(), *unary(), *bounds(), *logic(), *casts(), *copies()]
+CASES = [
+    *arithmetic(),
+    *remainders(),
+    *broadcasts(),
+    *unary(),
+    *steps_and_waves(),
+    *bounds(),
+    *logic(),
+    *casts(),
+    *copies(),
+]

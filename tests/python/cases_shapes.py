@@ -44,6 +44,10 @@ def measures():
     yield op("Size", f32("a", 3, "b"), opset=7)
     yield op("Size", f32())
     yield op("Div", op("Sub", size("a"), size("b")), np.int64(4))
+    yield op("Mod", op("Sub", size("a"), size("b")), np.int64(4))
+    yield op("Mod", size("b"), size("p"))
+    yield op("ConstantOfShape", op("Mod", shape_of("a", "b"), ints(4)))
+    yield op("ConstantOfShape", op("ReduceProd", shape_of("a", 3, "b")))
     yield op("Mul", f32("a"), op("Cast", size("b"), to=1))
     yield op("Where", op("Equal", shape_of("a", "b"), ints(1)), ints(-1), shape_of("p", "q"))
 
@@ -114,6 +118,49 @@ def joins():
     yield op("Pad", tensor("int64", "p"), shape_of("a", "b"), np.int64(2**53 + 1), opset=24)
 
 
+def repeats():
+    def padded(data, before, after, mode):
+        widths = list(zip(before, after, strict=True))
+        pads = ints(*before, *after)
+        return op("Pad", data, pads, mode=mode, numpy=lambda x: np.pad(x, widths, mode))
+
+    for mode in ["reflect", "edge", "wrap"]:
+        yield op("Pad", f32("p", "h", "w"), ints(0, 2, 0, 0, 1, 6), mode=mode)
+        yield op("Pad", tensor("uint8", "h", "q"), ints(3, 4), "", ints(0), mode=mode)
+        yield op("Pad", f32("h", "w"), ints(-1, 2, 3, -3), mode=mode)
+        yield op("Pad", f32("a"), ints(0, 0), mode=mode, numpy=lambda x: x)
+        # ONNX Runtime cannot wrap an empty tensor, or reflect further than the data is long.
+        yield padded(f32("a", "w"), (0, 2), (0, 3), mode)
+        yield padded(f32("p", "q"), (3, 20), (0, 41), mode)
+        yield op(
+            "Pad",
+            f32("p"),
+            shape_of("a", "b"),
+            mode=mode,
+            numpy=lambda x, y, mode=mode: np.pad(x, y.shape, mode),
+        )
+    yield op("Pad", f32("h", "w"), pads=[1, 0, 2, 3], mode="reflect", opset=7)
+    to_multiple_of_8 = op("Mod", op("Neg", shape_of(0, "w")), ints(8))
+    yield op("Pad", f32("w"), to_multiple_of_8, mode="edge")
+    yield op("Tile", f32("a", "b"), ints(2, 3), opset=7)
+    yield op("Tile", f32("p", 1, "q"), ints(1, 4, 1))
+    yield op("Tile", f32("p", "q"), ints(0, 1))
+    yield op("Tile", tensor("bool", "p", 3), shape_of("a", "b"))
+    yield op("Tile", shape_of("a", "b"), ints(2))
+    yield op("Tile", f32(), ints(), numpy=lambda x: x)
+
+
+def triangles():
+    yield op("Trilu", f32("a", "b"), opset=14)
+    yield op("Trilu", f32("q", "q").among(np.nan, np.inf, 1), upper=0)
+    for upper in [0, 1]:
+        yield op("Trilu", f32("a", "p", "q"), np.int64(-2), upper=upper)
+        yield op("Trilu", tensor("int64", "p", "q"), tensor("int64"), upper=upper)
+        yield op("Trilu", tensor("bool", "p", "q"), size("a"), upper=upper)
+    yield op("Trilu", f32("p", "q"), np.int64(END), upper=0, numpy=lambda x: x)
+    yield op("Trilu", f32("p", "q"), np.int64(BEFORE_START), numpy=lambda x: x)
+
+
 def gathers():
     rows = tensor("int64", "a", "b").between(-7, 6)
     yield op("Gather", f32("h", "q"), rows.between(0, 6), opset=7)
@@ -124,5 +171,28 @@ def gathers():
     yield op("Gather", f32("h", "b"), ints(2, 0, 2, -1))
     yield op("Gather", tensor("uint8", "w"), tensor("int64"))
 
+    yield op("GatherElements", f32("h", "b"), rows, opset=11)
+    yield op("GatherElements", f32("a", "w"), rows, axis=-1)
+    yield op("GatherElements", tensor("bool", "h", "w", 5), tensor("int32", 2, "q", 3), axis=1)
+    yield op("GatherElements", shape_of("a", "b", 3), ints(-1, 0))
 
-CASES = [*sources(), *measures(), *reshapes(), *views(), *slices(), *joins(), *gathers()]
+    pairs = tensor("int64", "p", "q", 2).between(-7, 6)
+    yield op("GatherND", f32("h", "w"), pairs, opset=11)
+    yield op("GatherND", f32("h", "w", "b"), pairs)
+    yield op("GatherND", f32("p", "h", "w", 3), pairs, batch_dims=1, opset=12)
+    yield op("GatherND", tensor("uint8", "p", "q", "h", "w"), pairs, batch_dims=2)
+    yield op("GatherND", weights(7, 24), tensor("int64", "a", 1))
+    yield op("GatherND", f32("h", "w"), ints(2, -1))
+
+
+CASES = [
+    *sources(),
+    *measures(),
+    *reshapes(),
+    *views(),
+    *slices(),
+    *joins(),
+    *repeats(),
+    *triangles(),
+    *gathers(),
+]

@@ -54,6 +54,14 @@ def test_a_slice_of_one_element_broadcasts():
         np.testing.assert_array_equal(result(model, x=x), x * x[-3:-1:3])
 
 
+def test_the_length_of_an_index_tuple_decides_the_rank():
+    model = frit.load(parse("(float[2, 3, 4] x, int64[n] i) => (float[] y) { y = GatherND(x, i) }"))
+    x = floats(2, 3, 4)
+    for index in [(1, 2), (1,), (0, 2, 3), (0, 1)]:
+        np.testing.assert_array_equal(result(model, x=x, i=ints(*index)), x[index], strict=True)
+    assert model.stats.compilations == 3
+
+
 def test_a_rank_that_depends_on_a_size_waits_for_the_call():
     text = "(float[n, 3, 4] x) => (float y) { s = Squeeze(x)\n y = Transpose<perm = [1, 0]>(s) }"
     x = floats(1, 3, 4)

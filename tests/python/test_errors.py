@@ -59,6 +59,13 @@ def test_unknown_operators_are_all_listed_at_once():
         ("[mixed] z = Add(x, n)", "mixed"),
         ("[lonely] z = Add(x)", "lonely"),
         ("[far] z = Softmax<axis = 2>(x)", "far"),
+        ("z = Mod(x, x)", "fmod"),
+        ('p = Constant<value_ints = [0, 0, 0, 0]>()\n z = Pad<mode = "mirror">(x, p)', "mirror"),
+        ("r = Constant<value_ints = [2]>()\n z = Tile(x, r)", "each axis"),
+        ("z = Trilu(n)", "rank"),
+        ("z = GatherElements(x, n)", "rank"),
+        ("z = GatherND(x, n)", "tuple"),
+        ("z = GatherND<batch_dims = 1>(x, n)", "batch_dims"),
     ],
 )
 def test_invalid_graph(body, culprit):
@@ -132,6 +139,29 @@ def test_integer_division_fails_only_for_zero():
     with pytest.raises(frit.InputError, match="zero"):
         model.run({"x": x, "y": np.array([1, 0], np.int32)})
     assert model.run({"x": x, "y": np.array([-1, -2], np.int32)})["z"].tolist() == [-(2**31), -3]
+
+
+@pytest.mark.parametrize(
+    ("body", "shape", "indices", "words"),
+    [
+        ("z = GatherElements(x, i)", (2, 3), [[0, 2]], "out of range"),
+        ("z = GatherElements(x, i)", (2, 1), [[0, 0]], "no larger"),
+        ("z = GatherND(x, i)", (2, 3), [[1, -4]], "out of range"),
+        ("z = GatherND<batch_dims = 1>(x, i)", (2, 3), [[0]], "match 'x' axis 0"),
+        ("z = Mod(x, i)", (1, 2), [[1, 0]], "zero"),
+        ("z = ArgMax(x)", (0, 3), [[0]], "at least one element"),
+        (
+            's = Shape(i)\n p = Concat<axis = 0>(s, s)\n z = Pad<mode = "edge">(x, p)',
+            (0, 3),
+            [[0]],
+            "pad with",
+        ),
+    ],
+)
+def test_data_that_an_operator_cannot_take(body, shape, indices, words):
+    model = frit.load(parse(f"(int64[a, b] x, int64[c, d] i) => (int64[] z) {{ {body} }}"))
+    with pytest.raises(frit.InputError, match=words):
+        model.run({"x": np.zeros(shape, np.int64), "i": np.array(indices)})
 
 
 def test_output_too_large_for_any_machine():

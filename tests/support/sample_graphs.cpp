@@ -17,8 +17,9 @@ Handles float_functions(TestGraph& g, const Expr& m, const Expr& n) {
   const Handle positive = call("Abs", {x}) + x.like(0.1);
   return {
       call("Gelu", {x + g.input({n})}) + call("Tanh", {x}) + call("Sigmoid", {x * g.input({m, 1})}),
-      call("Log", {positive}) + call("Pow", {positive, x}) +
-          call("Floor", {x}) * call("Ceil", {x})};
+      call("Log", {positive}) + call("Pow", {positive, x}) + call("Floor", {x}) * call("Ceil", {x}),
+      call("Sin", {x}) + call("Cos", {x}) * call("Round", {x}),
+      call("Mod", {x, g.input({n})}, {{"fmod", 1}})};
 }
 
 Handles views(TestGraph& g, const Expr& m, const Expr& n) {
@@ -30,18 +31,30 @@ Handles views(TestGraph& g, const Expr& m, const Expr& n) {
           reshape(transpose(g.input({m, 3, n}), {2, 1, 0}), {n * 3 * m})};
 }
 
+Handles repeats(TestGraph& g, const Expr& m, const Expr& n) {
+  const Handle x = g.input({m + 1, n + 1});
+  const auto padded = [&](const std::string& mode) {
+    return call("Pad", {x, g.integers({1, 5, 2, 19})}, {{"mode", mode}});
+  };
+  return {padded("reflect"), padded("edge"), padded("wrap"),
+          call("Tile", {g.input({m, n}), g.integers({2, 3})})};
+}
+
 Handles gathers(TestGraph& g, const Expr& m, const Expr& n) {
   const Handle signs =
       call("Where", {g.input(DType::kBool, {m, n}), g.scalar_integer(-3), g.scalar_integer(4)});
   const Handle rows = call("Gather", {g.weights({5, 19}), signs});
   const Handle picked = call("Gather", {g.input({3, 5}), signs}, {{"axis", 1}});
-  return {rows, ops::pad(picked, picked.like(0), {0, 0, 2}, {0, 0, 1})};
+  return {rows, ops::pad(picked, picked.like(0), {0, 0, 2}, {0, 0, 1}),
+          call("GatherElements", {g.input({m, 5}), signs}, {{"axis", 1}}),
+          call("GatherND", {g.input({m, 5, 2}), reshape(signs, {m, n, 1})}, {{"batch_dims", 1}})};
 }
 
 Handles reductions(TestGraph& g, const Expr& m, const Expr& n) {
   const Handle x = g.input({m, 3, n});
-  return {reduce(x, "sum", {2}), reduce(x, "max", {0}), reduce(x, "min", {0, 2}),
-          reduce(x * x, "mean", {0, 1, 2})};
+  return {reduce(x, "sum", {2}),    reduce(x, "max", {0}),
+          reduce(x, "min", {0, 2}), reduce(x * x, "mean", {0, 1, 2}),
+          reduce(x, "prod", {1}),   call("ArgMax", {g.input({m, n + 1})}, {{"axis", 1}})};
 }
 
 Handles norms(TestGraph& g, const Expr& m, const Expr& n) {
@@ -83,6 +96,7 @@ SampleGraph exact_arithmetic(DType dtype) {
     if (dtype != DType::kBool) {
       results.push_back(call("Where", {call("Less", {a, b}), a * b, call("Abs", {a / b})}));
       results.push_back(call("Min", {a + b, a - b}));
+      results.push_back(call("Mod", {a, b}, {{"fmod", is_float(dtype) ? 1 : 0}}));
     }
     if (kIndexTypes.contains(dtype)) results.push_back(call("Pow", {a, b}));
     for (const DType other : kDTypes) results.push_back(cast(a, other));
@@ -118,6 +132,7 @@ const std::vector<SampleGraph>& sample_graphs() {
     std::vector<SampleGraph> samples{
         {"float_functions", float_functions},
         {"views", views, 0},
+        {"repeats", repeats, 0},
         {"gathers", gathers, 0},
         {"reductions", reductions},
         {"norms", norms},

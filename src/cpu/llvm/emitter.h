@@ -64,7 +64,7 @@ enum class Binary : uint8_t {
   kLessEqual,  // false if either is NaN
 };
 
-enum class Unary : uint8_t { kNeg, kAbs, kSqrt, kFloor, kCeil };
+enum class Unary : uint8_t { kNeg, kAbs, kSqrt, kRound, kFloor, kCeil };
 
 class Emitter {
  public:

@@ -118,6 +118,7 @@ Value Emitter::unary(Unary op, Value a) {
       case Unary::kNeg: return ir.CreateFNeg(a.raw);
       case Unary::kAbs: return ir.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, a.raw);
       case Unary::kSqrt: return ir.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, a.raw);
+      case Unary::kRound: return ir.CreateUnaryIntrinsic(llvm::Intrinsic::rint, a.raw);
       case Unary::kFloor: return ir.CreateUnaryIntrinsic(llvm::Intrinsic::floor, a.raw);
       case Unary::kCeil: return ir.CreateUnaryIntrinsic(llvm::Intrinsic::ceil, a.raw);
     }

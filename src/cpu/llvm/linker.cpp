@@ -38,10 +38,16 @@ orc::SymbolMap library_symbols(orc::ExecutionSession& session) {
   add("log", static_cast<Double*>(::log));
   add("tanh", static_cast<Double*>(::tanh));
   add("erf", static_cast<Double*>(::erf));
+  add("sin", static_cast<Double*>(::sin));
+  add("cos", static_cast<Double*>(::cos));
+  add("rint", static_cast<Double*>(::rint));
   add("floor", static_cast<Double*>(::floor));
   add("ceil", static_cast<Double*>(::ceil));
   add("pow", static_cast<double (*)(double, double)>(::pow));
+  add("fmod", static_cast<double (*)(double, double)>(::fmod));
   add("powf", ::powf);
+  add("fmodf", ::fmodf);
+  add("rintf", ::rintf);
   add("floorf", ::floorf);
   add("ceilf", ::ceilf);
   add("memcpy", ::memcpy);
