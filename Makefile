@@ -3,7 +3,7 @@
 #   make run             a small transformer at several sizes
 #   make run MODEL=path  your own model; ARGS="--dim batch=4" goes to `frit run`
 #   make test            the C++ and Python tests; ARGS goes to pytest
-#   make test-full       also the slow ones, which download a model and build the wheel
+#   make test-full       also the slow ones, which download models and build the wheel
 #   make lint            formatting, clang-tidy, ruff, mypy and the include rules
 #   make format          reformats the sources
 #   make bench           Frit against ONNX Runtime; ARGS goes to bench/compare.py
@@ -40,6 +40,7 @@ test: build
 	$(BIN)/pytest -m "not full" $(ARGS)
 
 test-full: test
+	@tools/install_packages.sh full-tests
 	$(BIN)/pytest -m full
 
 lint: lint-packages build/.configured

@@ -1,6 +1,10 @@
 """The real models that the benchmark and the tests run, and inputs for them."""
 
 import math
+import subprocess
+import sys
+import tempfile
+import zipfile
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -14,11 +18,37 @@ Arrays: TypeAlias = dict[str, NDArray[Any]]
 
 MINILM_VOCABULARY = 30522
 RESNET_INPUT = "pixel_values"
+SILERO_VERSION = "6.3"
+WHISPER_REVISION = "5332fcc35e32a33b86612b9a57a89be7906102b1"
+
+CACHE = Path(__file__).parents[1] / ".cache"
 
 
 def minilm_path() -> Path:
     """Downloads the model (90 MB) on first use."""
     return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+
+
+def silero_path() -> Path:
+    """Takes the model from its makers' wheel (7 MB) on first use."""
+    path = CACHE / f"silero_vad-{SILERO_VERSION}.onnx"
+    if not path.exists():
+        CACHE.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+            command = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:"]
+            subprocess.check_call([*command, "--dest", folder, f"silero-vad=={SILERO_VERSION}"])
+            (wheel,) = Path(folder).glob("*.whl")
+            with zipfile.ZipFile(wheel) as archive:
+                Path(archive.extract("silero_vad/data/silero_vad.onnx", folder)).replace(path)
+    return path
+
+
+def whisper_path(name: str) -> Path:
+    """Downloads a file of a published Optimum export of openai/whisper-tiny on first use.
+
+    encoder_model.onnx has 33 MB, and decoder_model_merged.onnx 119 MB.
+    """
+    return Path(hf_hub_download("Xenova/whisper-tiny", f"onnx/{name}", revision=WHISPER_REVISION))
 
 
 def minilm_inputs(batch: int, length: int, *, padded: bool = False) -> Arrays:
