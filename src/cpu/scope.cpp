@@ -29,6 +29,24 @@ void sort_by_depth(std::vector<Value>& values) {
   std::ranges::stable_sort(values, {}, &Value::depth);
 }
 
+// Adding this to an integer below 2^51 in magnitude gives a float64 that holds it in its low bits.
+constexpr double kIntegerCarrier = 0x1.8p52;
+
+// The sum of two such numbers fits the carrier.
+bool is_moderate(sym::Range range) { return range.low >= 0 && range.high < int64_t{1} << 50; }
+
+// A quotient that is not whole lies at least 1 / b from an integer, which no rounding can bridge
+// for operands that fit the carrier.
+Value divide_as_floats(Value a, Value b) {
+  Emitter& e = *a.emitter;
+  const Value carrier = e.constant(Scalar::from_real(DType::kFloat64, kIntegerCarrier));
+  const Value carrier_bits = e.bitcast(carrier, DType::kInt64);
+  const auto real = [&](Value x) { return e.bitcast(x + carrier_bits, DType::kFloat64) - carrier; };
+  const Value dividend = real(a);
+  const Value quotient = e.unary(Unary::kFloor, dividend / real(b));
+  return e.bitcast(quotient + carrier, DType::kInt64) - carrier_bits;
+}
+
 }  // namespace
 
 Scope::Scope(Emitter& emitter, const loop::Kernel& kernel, const Schedule& schedule)
@@ -127,6 +145,7 @@ Value Scope::floor_divide(const sym::AtomNode& atom, Value a, Value b) {
       std::has_single_bit(known)) {
     return a >> std::countr_zero(known);
   }
+  if (const std::optional<Value> quotient = divide_lanes(atom, b)) return *quotient;
   if (facts_.range(atom.left).low >= 0 && facts_.range(atom.right).low >= 0) {
     const Value divisor = e.bitcast(greater(b, e.integer(1)), DType::kUInt64);
     return e.bitcast(e.bitcast(a, DType::kUInt64) / divisor, DType::kInt64);
@@ -135,6 +154,22 @@ Value Scope::floor_divide(const sym::AtomNode& atom, Value a, Value b) {
   const Value remainder = a - (truncated * b);
   const Value went_up = (!equal(remainder, e.integer(0))) & ((remainder ^ b) < e.integer(0));
   return truncated - e.convert(went_up, DType::kInt64);
+}
+
+// A vector of integers divides lane by lane. But lanes mostly differ by little, so one division
+// does for what they share, and the rest is small enough to divide as a vector of floats.
+std::optional<Value> Scope::divide_lanes(const sym::AtomNode& atom, Value b) {
+  std::vector<sym::Term> terms(atom.left.terms().begin(), atom.left.terms().end());
+  std::erase_if(terms, [&](const sym::Term& term) { return !is_vector(Expr({term}, 0)); });
+  if (terms.empty() || b.lanes > 1) return std::nullopt;
+  const Expr varying(std::move(terms), 0);
+  if (!is_moderate(facts_.range(varying)) || !is_moderate(facts_.range(atom.right))) {
+    return std::nullopt;
+  }
+  const Expr shared = atom.left - varying;
+  const Value quotient = evaluate(sym::floor_div(shared, atom.right));
+  const Value rest = evaluate(shared) - (quotient * b);
+  return quotient + divide_as_floats(rest + evaluate(varying), greater(b, emitter_->integer(1)));
 }
 
 }  // namespace frit::cpu

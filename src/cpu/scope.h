@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -47,6 +48,7 @@ class Scope {
   std::vector<Value> evaluate_terms(const Expr& expr);
   Value evaluate_atom(const sym::AtomNode& atom);
   Value floor_divide(const sym::AtomNode& atom, Value a, Value b);
+  std::optional<Value> divide_lanes(const sym::AtomNode& atom, Value b);
 
   Emitter* emitter_;
   const loop::Kernel* kernel_;
