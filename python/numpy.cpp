@@ -62,6 +62,11 @@ std::optional<DType> dtype_from_numpy(nb::handle dtype) {
   for (size_t i = 0; i < known_dtypes.size(); ++i) {
     if (known_dtypes[i].is(dtype)) return static_cast<DType>(i);
   }
+  // An array that was unpickled has a dtype object of its own, which is only equal to the shared
+  // one.
+  for (size_t i = 0; i < known_dtypes.size(); ++i) {
+    if (known_dtypes[i].is_valid() && known_dtypes[i].equal(dtype)) return static_cast<DType>(i);
+  }
   const nb::object name = dtype.attr("name");
   const std::optional<DType> found = dtype_from_name(nb::cast<std::string_view>(name));
   return found && dtype_to_numpy(*found).equal(dtype) ? found : std::nullopt;

@@ -26,7 +26,8 @@ FRIT_API std::string_view version();
 struct Options {
   /// The most threads that one call uses. 0 means as many as the process may use.
   int threads = 0;
-  /// How many compiled variants the model keeps.
+  /// How many compiled variants the model keeps, and so does each body that it runs. The last is
+  /// general: it serves all inputs of its ranks.
   int max_variants = 8;
   /// With false, no optional pass runs and nothing is fused.
   bool optimize = true;
@@ -46,7 +47,7 @@ struct TensorInfo {
 };
 
 struct Stats {
-  /// Variants made so far.
+  /// Variants made so far: of the model, of the bodies that it runs, and of its parts after a cut.
   int64_t compilations = 0;
   /// Kernel launches and copies in the last run.
   int64_t launches = 0;
@@ -74,17 +75,18 @@ class FRIT_API Model {
   /// to. The results are row-major, own their memory and outlive the model.
   std::vector<Output> run(const Inputs& inputs, const RunOptions& options = {}) const;
 
-  /// Compiles whatever a call with such inputs needs, without running it.
+  /// Compiles whatever a call with such inputs needs. That means running the call if the model has
+  /// loops, branches that its inputs alone do not decide, or sizes that depend on data.
   void prepare(const Inputs& inputs) const;
 
   Stats stats() const;
 
-  /// Each variant's guards and kernels, with their source nodes and scratch, and what did not fuse
-  /// and why. The text is for people, and its form may change.
+  /// Each variant's guards, hits and cause, its kernels with their source nodes and scratch, and
+  /// what did not fuse and why. The text is for people, and its form may change.
   std::string explain() const;
 
-  /// The IR of the newest variant at one stage of the compiler. An unknown stage is an InputError
-  /// that lists the stages. The text is for people, and its form may change.
+  /// The IR of each function's newest variant at one stage of the compiler. An unknown stage is an
+  /// InputError that lists the stages. The text is for people, and its form may change.
   std::string dump(std::string_view stage) const;
 
  private:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -64,18 +65,27 @@ class Model:
         return self._core.run(self._arrays(inputs), outputs)
 
     def prepare(self, inputs: Mapping[str, object]) -> None:
-        """Compiles whatever a call with such inputs needs, without running it."""
+        """Compiles whatever a call with such inputs needs.
+
+        That means running the call if the model has loops, branches that its inputs alone do not
+        decide, or sizes that depend on data.
+        """
         self._core.prepare(self._arrays(inputs))
 
     def explain(self) -> str:
-        """The kernels with their source nodes, guards and scratch, and what did not fuse and why.
+        """Each variant's guards, hits and cause, its kernels, and what did not fuse and why.
 
         The text is for people, and its form may change.
         """
         return self._core.explain()
 
+    @cached_property
+    def _dtypes(self) -> dict[str, np.dtype[Any]]:
+        return {info.name: info.dtype for info in self.inputs}
+
     def _arrays(self, inputs: Mapping[str, object]) -> dict[str, object]:
-        if not isinstance(inputs, Mapping):
+        # Asking for dict first saves a good part of a small call's time.
+        if not isinstance(inputs, dict) and not isinstance(inputs, Mapping):
             raise InputError(f"inputs must be a dict of names, not {type(inputs).__name__}")
         return {
             name: value if isinstance(value, np.ndarray) else self._array(name, value)
@@ -86,7 +96,7 @@ class Model:
         if isinstance(value, np.generic):
             return np.asarray(value)
         if isinstance(value, int | float):
-            declared = next((info.dtype for info in self.inputs if info.name == name), None)
+            declared = self._dtypes.get(name)
             return np.asarray(value) if declared is None else number_to_array(name, value, declared)
         return value
 
@@ -103,7 +113,7 @@ def load(
 
     Args:
         threads: The most threads that one call uses. 0 means as many as the process may use.
-        max_variants: How many compiled variants the model keeps.
+        max_variants: How many compiled variants each of the model's functions keeps.
         optimize: With False, no optional pass runs and nothing is fused.
         disable_passes: Optional passes to leave out, by name.
     """

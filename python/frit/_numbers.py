@@ -20,5 +20,7 @@ def _fits(number: float, dtype: np.dtype[Any]) -> bool:
     if dtype.kind == "b":
         return isinstance(number, bool)
     if dtype.kind in "iu":
-        return isinstance(number, int) and np.iinfo(dtype).min <= number <= np.iinfo(dtype).max
+        count: int = 1 << (8 * dtype.itemsize)
+        lowest = -count // 2 if dtype.kind == "i" else 0
+        return isinstance(number, int) and lowest <= number < lowest + count
     return isinstance(number, float) or abs(number) <= sys.float_info.max

@@ -33,6 +33,13 @@ auto map_to_vector(const Range& items, const Function& function) {
   return results;
 }
 
+template <typename Item>
+std::vector<Item*> addresses_of(std::vector<Item>& items) {
+  std::vector<Item*> addresses(items.size());
+  std::ranges::transform(items, addresses.begin(), [](Item& item) { return &item; });
+  return addresses;
+}
+
 /// The size as an int, which is what ranks, operand positions and ids are.
 template <typename Range>
 int count_of(const Range& items) {

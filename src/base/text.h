@@ -29,6 +29,16 @@ std::string list_text(const Range& numbers) {
   return "[" + join(numbers, ", ", [](auto number) { return std::to_string(number); }) + "]";
 }
 
+/// Each line with two more spaces before it.
+inline std::string indented(std::string_view lines) {
+  std::string text;
+  for (const char letter : lines) {
+    if (text.empty() || text.back() == '\n') text += "  ";
+    text += letter;
+  }
+  return text;
+}
+
 inline std::string in_quotes(std::string_view name) { return "'" + std::string(name) + "'"; }
 
 }  // namespace frit

@@ -1,5 +1,6 @@
 #include "driver/explain.h"
 
+#include <array>
 #include <map>
 #include <set>
 
@@ -17,7 +18,7 @@ namespace {
 constexpr size_t kMaxExamples = 3;
 
 constexpr std::string_view kNoVariant =
-    "nothing is compiled yet: the model needs a call's sizes first";
+    "nothing is compiled yet: the model needs a call's inputs first";
 
 // Each distinct kernel gets a number, in the order of first use.
 std::vector<int> number_kernels(const loop::Plan& plan) {
@@ -32,10 +33,27 @@ std::string checks_text(const sym::Contract& contract, sym::Check::Kind kind,
   std::string text;
   for (const sym::Check& check : contract.checks) {
     if (check.kind != kind) continue;
-    text +=
-        fmt::format("    {}  for {}\n", to_string(check.condition, contract.namer()), check.asker);
+    text += fmt::format("    {}  for {}\n", contract.describe(check), check.asker);
   }
   return fmt::format("  {}:{}{}", title, text.empty() ? " none\n" : "\n", text);
+}
+
+std::string abbreviations_text(const sym::Contract& contract) {
+  std::string text;
+  for (const sym::Source& source : contract.sources) {
+    if (source.kind != sym::Source::Kind::kAbbreviation) continue;
+    text += fmt::format("    {} = {}\n", source.name, to_string(source.meaning, contract.namer()));
+  }
+  return text.empty() ? "" : "  sizes:\n" + text;
+}
+
+std::string types_text(const loop::Plan& plan, const std::vector<int>& arrays,
+                       const sym::Namer& namer) {
+  return join(arrays, ", ", [&](int id) {
+    const loop::Array& array = plan.arrays[id];
+    if (array.is_open) return std::string("sizes found at run time");
+    return fmt::format("{}{}", dtype_name(array.dtype), sym::to_string(array.shape, namer));
+  });
 }
 
 // An argument that is a formula is a tile size. It keeps a short name, explained beside it.
@@ -54,17 +72,16 @@ std::string scratch_text(const loop::Launch& launch, const sym::Namer& namer) {
 
 std::string launch_text(const loop::Plan& plan, const loop::Launch& launch,
                         const sym::Namer& namer) {
-  std::vector<std::string> results;
+  std::vector<int> results;
   for (int i = 0; i < count_of(launch.arrays); ++i) {
-    if (launch.kernel.buffers[i].role != loop::Buffer::Role::kOutput) continue;
-    const loop::Array& array = plan.arrays[launch.arrays[i]];
-    results.push_back(
-        fmt::format("{}{}", dtype_name(array.dtype), sym::to_string(array.shape, namer)));
+    if (launch.kernel.buffers[i].role == loop::Buffer::Role::kOutput) {
+      results.push_back(launch.arrays[i]);
+    }
   }
   const auto kind_of = [](const loop::Stage& stage) { return kind_name(stage.kind); };
   std::string text =
       fmt::format("{} -> {}\n      nodes: {}\n", join(launch.kernel.stages, ", ", kind_of),
-                  join(results, ", "), join(launch.sources, ", "));
+                  types_text(plan, results, namer), join(launch.sources, ", "));
   if (launch.kernel.scratch_bytes != 0)
     text += "      scratch: " + scratch_text(launch, namer) + "\n";
   return text;
@@ -86,17 +103,84 @@ std::string refusals_text(const std::vector<fusion::Refusal>& refusals) {
   return text;
 }
 
-std::string variant_text(const Variant& variant, int position) {
+// The model's functions, numbered in the order in which they are first met.
+class Directory {
+ public:
+  struct Entry {
+    const Function* function;
+    std::string role;
+    std::vector<VariantPtr> variants;  // which keep their callees alive
+  };
+
+  explicit Directory(const Function& main) {
+    add(main, "the model");
+    for (size_t next = 0; next < entries_.size(); ++next) {
+      for (const VariantPtr& variant : std::vector(entries_[next].variants)) {
+        for (int i = 0; i < count_of(variant->roles); ++i) {
+          add(callee(*variant, i), variant->roles[i]);
+        }
+      }
+    }
+  }
+
+  int number(const Variant& caller, int position) const {
+    return numbers_.at(&callee(caller, position));
+  }
+
+  /// Each function's text under its heading. A model that is just one function needs none.
+  std::string text(const std::function<std::string(const Entry&)>& text_of) const {
+    if (entries_.size() == 1) return text_of(entries_[0]);
+    return join(entries_, "\n", [&](const Entry& entry) {
+      return fmt::format("function {}: {}\n{}", numbers_.at(entry.function), entry.role,
+                         entry.variants.empty() ? "not run yet\n" : text_of(entry));
+    });
+  }
+
+ private:
+  static const Function& callee(const Variant& caller, int position) {
+    return dynamic_cast<const Function&>(*caller.program.callees()[position]);
+  }
+
+  void add(const Function& function, const std::string& role) {
+    if (!numbers_.try_emplace(&function, count_of(entries_)).second) return;
+    entries_.push_back({&function, role, function.variants()});
+  }
+
+  std::vector<Entry> entries_;
+  std::map<const Function*, int> numbers_;
+};
+
+std::string routine_text(const Variant& variant, const loop::Routine& routine,
+                         const Directory& directory) {
+  static constexpr std::array kActions = {"native kernel", "branch", "cut", "loop"};
+  static_assert(kActions.size() == std::variant_size_v<loop::Action>);
+  const std::string functions = join(routine.bodies, ", ", [&](const loop::Routine::Body& body) {
+    return fmt::format("function {}", directory.number(variant, body.function));
+  });
+  return fmt::format("{}{}{} -> {}\n      nodes: {}\n", kActions.at(routine.action.index()),
+                     functions.empty() ? "" : ": ", functions,
+                     types_text(variant.program.plan(), routine.results, variant.contract.namer()),
+                     routine.source);
+}
+
+std::string variant_text(const Variant& variant, const Directory& directory) {
   const loop::Plan& plan = variant.program.plan();
   const std::vector<int> numbers = number_kernels(plan);
-  std::string text = fmt::format("variant {}: {} launches of {} distinct kernels\n", position,
-                                 numbers.size(), std::set(numbers.begin(), numbers.end()).size());
+  std::string text = fmt::format(
+      "variant {}{}: {} launches of {} distinct kernels\n  hits: {}\n", variant.history.number,
+      variant.occasion.is_general ? " (general)" : "", numbers.size(),
+      std::set(numbers.begin(), numbers.end()).size(), variant.hits.load());
+  if (!variant.history.cause.empty()) text += "  compiled because " + variant.history.cause + "\n";
   text += checks_text(variant.contract, sym::Check::Kind::kGuard, "guards");
   text += checks_text(variant.contract, sym::Check::Kind::kRequirement, "requirements");
-  text += "  launches:\n";
-  for (int i = 0; i < count_of(numbers); ++i) {
-    text += fmt::format("    {}. kernel {}: {}", i, numbers[i],
-                        launch_text(plan, plan.launches[i], variant.contract.namer()));
+  text += abbreviations_text(variant.contract) + "  steps:\n";
+  for (int i = 0; i < count_of(plan.steps); ++i) {
+    const auto [kind, position] = plan.steps[i];
+    text += fmt::format("    {}. ", i);
+    text += kind == loop::Step::Kind::kRoutine
+                ? routine_text(variant, plan.routines[position], directory)
+                : fmt::format("kernel {}: {}", numbers[position],
+                              launch_text(plan, plan.launches[position], variant.contract.namer()));
   }
   return text + refusals_text(variant.refusals);
 }
@@ -112,17 +196,35 @@ std::string each_kernel(const loop::Plan& plan,
   return text;
 }
 
-}  // namespace
-
-std::string explain(const Function& function) {
-  const std::vector<VariantPtr> variants = function.variants();
-  if (variants.empty()) return std::string(kNoVariant) + "\n";
+std::string stage_text(const Function& function, const Variant& variant,
+                       const cpu::Machine& machine, std::string_view stage) {
+  const loop::Plan& plan = variant.program.plan();
+  if (stage == "kernels") return each_kernel(plan, loop::to_string);
+  if (stage == "llvm" || stage == "asm") {
+    const cpu::Format format = stage == "llvm" ? cpu::Format::kLlvmIr : cpu::Format::kAssembly;
+    return each_kernel(
+        plan, [&](const loop::Kernel& kernel) { return generate(kernel, machine, format); });
+  }
   std::string text;
-  for (int i = 0; i < count_of(variants); ++i) text += variant_text(*variants[i], i);
+  function.replay(variant, [&](std::string_view pass, const graph::Graph& graph,
+                               const sym::Contract& contract) {
+    if (pass == stage) text = graph::to_string(graph, contract.namer());
+  });
   return text;
 }
 
-std::string dump(Function& function, const cpu::Machine& machine, std::string_view stage) {
+}  // namespace
+
+std::string explain(const Function& function) {
+  if (function.variants().empty()) return std::string(kNoVariant) + "\n";
+  const Directory directory(function);
+  return directory.text([&](const Directory::Entry& entry) {
+    return join(entry.variants, "",
+                [&](const VariantPtr& variant) { return variant_text(*variant, directory); });
+  });
+}
+
+std::string dump(const Function& function, const cpu::Machine& machine, std::string_view stage) {
   std::vector<std::string_view> stages = optional_pass_names();
   stages.insert(stages.begin(), {"imported", kSpecializePass});
   stages.insert(stages.end(), {"kernels", "llvm", "asm"});
@@ -131,21 +233,10 @@ std::string dump(Function& function, const cpu::Machine& machine, std::string_vi
   }
   if (stage == "imported") return graph::source_to_string(function.source());
 
-  const std::vector<VariantPtr> variants = function.variants();
-  if (variants.empty()) throw InputError(std::string(kNoVariant));
-  const loop::Plan& plan = variants.back()->program.plan();
-  if (stage == "kernels") return each_kernel(plan, loop::to_string);
-  if (stage == "llvm" || stage == "asm") {
-    const cpu::Format format = stage == "llvm" ? cpu::Format::kLlvmIr : cpu::Format::kAssembly;
-    return each_kernel(
-        plan, [&](const loop::Kernel& kernel) { return generate(kernel, machine, format); });
-  }
-  std::string text;
-  function.replay(*variants.back(), [&](std::string_view pass, const graph::Graph& graph,
-                                        const sym::Contract& contract) {
-    if (pass == stage) text = graph::to_string(graph, contract.namer());
+  if (function.variants().empty()) throw InputError(std::string(kNoVariant));
+  return Directory(function).text([&](const Directory::Entry& entry) {
+    return stage_text(*entry.function, *entry.variants.back(), machine, stage);
   });
-  return text;
 }
 
 }  // namespace frit::driver

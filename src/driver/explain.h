@@ -13,6 +13,6 @@ namespace frit::driver {
 std::string explain(const Function& function);
 
 /// As Model::dump.
-std::string dump(Function& function, const cpu::Machine& machine, std::string_view stage);
+std::string dump(const Function& function, const cpu::Machine& machine, std::string_view stage);
 
 }  // namespace frit::driver

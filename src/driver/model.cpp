@@ -5,11 +5,11 @@
 
 #include "base/errors.h"
 #include "base/ranges.h"
-#include "base/tensor.h"
+
 #include "cpu/cpu_target.h"
 #include "driver/arguments.h"
 #include "driver/explain.h"
-#include "driver/function.h"
+#include "driver/module.h"
 #include "onnx/import.h"
 #include "onnx/mapped_file.h"
 #include "ops/ops.h"
@@ -40,13 +40,13 @@ struct Model::State {
   State(graph::Graph source, const Options& options)
       : inputs(declarations(source.inputs)),
         outputs(declarations(source.outputs)),
-        function(std::move(source), driver::checked_options(options),
-                 cpu::make_cpu_target(machine)) {}
+        module(std::move(source), driver::checked_options(options), cpu::make_cpu_target(machine)) {
+  }
 
   cpu::Machine machine = cpu::host_machine();
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
-  driver::Function function;
+  driver::Module module;
   std::atomic<int64_t> last_launches = 0;
 };
 
@@ -61,30 +61,24 @@ const std::vector<TensorInfo>& Model::outputs() const { return state_->outputs; 
 std::vector<Output> Model::run(const Inputs& inputs, const RunOptions& options) const {
   std::vector<Tensor> tensors = driver::checked_inputs(state_->inputs, inputs);
   const std::vector<int> chosen = driver::chosen_outputs(state_->outputs, options);
-  int64_t copies = 0;
-  for (Tensor& tensor : tensors) {
-    if (is_dense(tensor)) continue;
-    tensor = dense_copy(tensor);
-    ++copies;
-  }
-  const runtime::Program::Result result = state_->function.run(tensors);
-  state_->last_launches = copies + result.launches;
+  const runtime::Outcome result = state_->module.run(std::move(tensors));
+  state_->last_launches = result.launches;
   return map_to_vector(chosen,
                        [&](int i) { return Output{state_->outputs[i].name, result.outputs[i]}; });
 }
 
 void Model::prepare(const Inputs& inputs) const {
-  state_->function.prepare(driver::checked_inputs(state_->inputs, inputs));
+  state_->module.prepare(driver::checked_inputs(state_->inputs, inputs));
 }
 
 Stats Model::stats() const {
-  return {.compilations = state_->function.compilations(), .launches = state_->last_launches};
+  return {.compilations = state_->module.compilations(), .launches = state_->last_launches};
 }
 
-std::string Model::explain() const { return driver::explain(state_->function); }
+std::string Model::explain() const { return driver::explain(state_->module.main()); }
 
 std::string Model::dump(std::string_view stage) const {
-  return driver::dump(state_->function, state_->machine, stage);
+  return driver::dump(state_->module.main(), state_->machine, stage);
 }
 
 Model load(const std::filesystem::path& path, const Options& options) {

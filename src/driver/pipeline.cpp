@@ -7,7 +7,7 @@
 #include "ops/ops.h"
 #include "passes/passes.h"
 #include "runtime/float_mode.h"
-#include "runtime/program.h"
+#include "runtime/frame.h"
 
 namespace frit::driver {
 namespace {
@@ -16,6 +16,9 @@ struct Pass {
   std::string_view name;
   void (*run)(graph::Graph&, const passes::Context&);
 };
+
+// It comes first, and runs within the step that specialises.
+constexpr std::string_view kSelectBranches = "select-branches";
 
 constexpr auto kPasses = std::to_array<Pass>({
     {"merge-duplicates", passes::merge_duplicates},
@@ -37,29 +40,44 @@ std::vector<Tensor> evaluate(const graph::Graph& graph, const Options& options,
 
   runtime::Resources resources{.threads = options.threads};
   const std::unique_ptr<runtime::Target> interpreter = runtime::make_interpreter_target();
-  return runtime::Program(std::move(plan), is_small ? *interpreter : target, resources)
-      .run({}, {})
-      .outputs;
+  const runtime::Program program(std::move(plan), {}, is_small ? *interpreter : target, resources);
+  std::vector<Slot> results(graph.outputs.size(), Slot(resources.results));
+  runtime::Run run{resources};
+  runtime::Frame frame(program, run);
+  frame.set_sizes({});
+  frame.execute({}, addresses_of(results));
+  return map_to_vector(results, [](const Slot& result) { return result.to_tensor(); });
 }
 
 }  // namespace
 
-Planned plan_variant(const graph::Graph& source, const passes::CallShapes& call,
-                     const Options& options, runtime::Target& target, const Observer& observer) {
+Planned plan_variant(const graph::Graph& source, const Occasion& occasion, const Options& options,
+                     runtime::Target& target, const Observer& observer) {
   const runtime::StandardFloatMode mode;
-  sym::ShapeEnv env;
-  graph::Graph graph = passes::specialize(source, call, ops::builtin(), env);
+  const auto is_enabled = [&](std::string_view pass) {
+    return options.optimize && !contains(options.disable_passes, pass);
+  };
+  sym::ShapeEnv env({.is_general = occasion.is_general, .is_conditional = occasion.is_inner});
+  passes::Specialized specialized =
+      passes::specialize({.source = source,
+                          .registry = ops::builtin(),
+                          .call = occasion.call.get(),
+                          .is_inner = occasion.is_inner,
+                          .selects_branches = is_enabled(kSelectBranches)},
+                         env);
+  graph::Graph& graph = specialized.graph;
   const auto after = [&](std::string_view pass) {
     graph::verify(graph);
     if (observer) observer(pass, graph, env.contract());
   };
   after(kSpecializePass);
+  after(kSelectBranches);
 
   const passes::Context context{.target = target.info(), .evaluate = [&](const graph::Graph& part) {
                                   return evaluate(part, options, target);
                                 }};
   for (const Pass& pass : kPasses) {
-    if (options.optimize && !contains(options.disable_passes, pass.name)) pass.run(graph, context);
+    if (is_enabled(pass.name)) pass.run(graph, context);
     after(pass.name);
   }
 
@@ -68,8 +86,7 @@ Planned plan_variant(const graph::Graph& source, const passes::CallShapes& call,
   env.facts().assume(sym::at_least(threads, 1));
   return {
       .contract = env.contract(),
-      .ranks = map_to_vector(graph.inputs,
-                             [&](const graph::Port& input) { return graph[input.value].rank(); }),
+      .formulas = std::move(specialized.formulas),
       .fused =
           fusion::fuse(graph, env.facts(),
                        {.target = context.target, .fuse = options.optimize, .threads = threads}),
@@ -77,7 +94,9 @@ Planned plan_variant(const graph::Graph& source, const passes::CallShapes& call,
 }
 
 std::vector<std::string_view> optional_pass_names() {
-  return map_to_vector(kPasses, [](const Pass& pass) { return pass.name; });
+  std::vector names{kSelectBranches};
+  for (const Pass& pass : kPasses) names.push_back(pass.name);
+  return names;
 }
 
 }  // namespace frit::driver

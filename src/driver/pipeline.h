@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -16,18 +17,26 @@ namespace frit::driver {
 /// Sees the graph after each pass, by the pass's name.
 using Observer = std::function<void(std::string_view, const graph::Graph&, const sym::Contract&)>;
 
+/// What a variant is made for.
+struct Occasion {
+  /// Null for the variant that is compiled while loading.
+  std::shared_ptr<const passes::Example> call;
+  /// Whether the graph is a part of a model.
+  bool is_inner = false;
+  bool is_general = false;
+};
+
 struct Planned {
   sym::Contract contract;
-  std::vector<int> ranks;  // of the inputs
+  std::vector<loop::Formula> formulas;
   fusion::Result fused;
 };
 
 /// `options.threads` is at least 1.
-Planned plan_variant(const graph::Graph& source, const passes::CallShapes& call,
-                     const Options& options, runtime::Target& target,
-                     const Observer& observer = {});
+Planned plan_variant(const graph::Graph& source, const Occasion& occasion, const Options& options,
+                     runtime::Target& target, const Observer& observer = {});
 
-/// The step that every variant starts with, and the passes that may follow it, in order.
+/// The step that every variant starts with, and the passes that may be left out, in order.
 inline constexpr std::string_view kSpecializePass = "specialize";
 std::vector<std::string_view> optional_pass_names();
 

@@ -30,7 +30,8 @@ int ArrayTable::of_packed(ValueId id, const Packing& packing) {
 
 int ArrayTable::add(ValueId id, Array::Home home, int position) {
   const graph::Value& value = graph_[id];
-  arrays_.push_back({home, position, value.type.dtype, value.type.shape, value.constant});
+  arrays_.push_back(
+      {home, position, value.type.dtype, value.type.shape, value.constant, {}, value.is_open()});
   return count_of(arrays_) - 1;
 }
 

@@ -1,12 +1,55 @@
 #include "fusion/fuse.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+
 #include "base/ranges.h"
 #include "fusion/assemble.h"
 #include "fusion/group.h"
 #include "fusion/network.h"
+#include "graph/op_def.h"
 #include "loop/verifier.h"
 
 namespace frit::fusion {
+
+namespace {
+
+void add_routine(const graph::Node& node, ArrayTable& arrays, Result& result) {
+  const auto arrays_of = [&](std::span<const ValueId> ids) {
+    return map_to_vector(ids, [&](ValueId id) { return arrays.of_value(id); });
+  };
+  result.plan.steps.push_back({loop::Step::Kind::kRoutine, count_of(result.plan.routines)});
+  loop::Routine& routine =
+      result.plan.routines.emplace_back(loop::Routine{.action = *node.action,
+                                                      .operands = arrays_of(node.operands()),
+                                                      .results = arrays_of(node.outputs),
+                                                      .source = node.origin});
+  const bool is_cut = std::holds_alternative<loop::Continue>(routine.action);
+  for (int i = 0; i < count_of(node.bodies); ++i) {
+    const graph::Body& body = node.bodies[i];
+    routine.bodies.push_back({count_of(result.callees), arrays_of(node.captures(i)), body.sizes});
+    const bool is_one_of_many = node.op->bodies().back().is_repeated;
+    result.callees.push_back(
+        {body.graph, fmt::format("{}{} {} node {}", node.op->body_name(i),
+                                 is_one_of_many ? fmt::format(" {}", i) : "",
+                                 is_cut ? "of the graph from" : "of", node.origin)});
+  }
+}
+
+// Those of each phase come after its kernels.
+std::vector<const graph::Node*> routines_in_order(const graph::Graph& graph,
+                                                  const std::vector<int>& phases) {
+  std::vector<const graph::Node*> routines;
+  for (const graph::Node& node : graph.nodes) {
+    if (node.action) routines.push_back(&node);
+  }
+  std::ranges::stable_sort(routines, {},
+                           [&](const graph::Node* node) { return phases[node->outputs[0]]; });
+  return routines;
+}
+
+}  // namespace
 
 Result fuse(const graph::Graph& graph, sym::Facts& facts, const Settings& settings) {
   Network network = lower_graph(graph, facts);
@@ -18,12 +61,21 @@ Result fuse(const graph::Graph& graph, sym::Facts& facts, const Settings& settin
 
   ArrayTable arrays(graph);
   Result result{.refusals = std::move(grouping.refusals)};
+  const std::vector<int> phases = network.phases();
+  const std::vector<const graph::Node*> routines = routines_in_order(graph, phases);
+  auto next = routines.begin();
   for (const Group& group : grouping.groups) {
+    while (next != routines.end() && phases[(*next)->outputs[0]] <= group.phase) {
+      add_routine(**next++, arrays, result);
+    }
+    result.plan.steps.push_back({loop::Step::Kind::kLaunch, count_of(result.plan.launches)});
     result.plan.launches.push_back(assemble(network, group, settings, arrays));
     loop::verify(result.plan.launches.back().kernel);
   }
-  result.plan.outputs = map_to_vector(
-      graph.outputs, [&](const graph::Port& output) { return arrays.of_value(output.value); });
+  while (next != routines.end()) add_routine(**next++, arrays, result);
+  const auto array_of = [&](const graph::Port& port) { return arrays.of_value(port.value); };
+  result.plan.inputs = map_to_vector(graph.inputs, array_of);
+  result.plan.outputs = map_to_vector(graph.outputs, array_of);
   result.plan.arrays = arrays.all();
   return result;
 }

@@ -28,9 +28,17 @@ struct Refusal {
   std::string reason;
 };
 
+struct Callee {
+  std::shared_ptr<const graph::Graph> graph;
+  /// Such as "body of node 'steps' (Loop)".
+  std::string role;
+};
+
 struct Result {
   loop::Plan plan;
   std::vector<Refusal> refusals;
+  /// The graphs of the functions that the plan's routines run.
+  std::vector<Callee> callees;
 };
 
 Result fuse(const graph::Graph& graph, sym::Facts& facts, const Settings& settings);

@@ -16,12 +16,15 @@ class Grouper {
   Grouper(const Network& network, const Settings& settings)
       : network_(network),
         settings_(settings),
+        phases_(network.phases()),
         producing_group_(network.graph.values.size(), kNone),
         last_reading_group_(network.graph.values.size(), kNone) {}
 
   Grouping run() {
     for (int i = 0; i < count_of(network_.definitions); ++i) place(i);
-    std::ranges::sort(entries_, {}, &Entry::position);
+    std::ranges::sort(entries_, {}, [](const Entry& entry) {
+      return std::pair(entry.group.phase, entry.position);
+    });
     const std::vector<int> load_counts = network_.load_counts();
     Grouping grouping{.refusals = std::move(refusals_)};
     for (Entry& entry : entries_) {
@@ -55,6 +58,7 @@ class Grouper {
     if (home == kNone) {
       home = count_of(entries_);
       entries_.push_back({.group = group_of_one(network_, position), .position = position});
+      entries_.back().group.phase = phases_[definition.result()];
     }
     producing_group_[definition.result()] = home;
     for (const Instruction* load : definition.loads()) last_reading_group_[load->slot] = home;
@@ -85,6 +89,9 @@ class Grouper {
   // sources and before its own readers, which rules out any cycle between kernels.
   std::string_view try_join(int position, int id, const std::vector<int>& sources) {
     Entry& entry = entries_[id];
+    if (entry.group.phase != phases_[network_.definitions[position].result()]) {
+      return "a branch, a loop or a native kernel runs between the two";
+    }
     Group joined = entry.group;
     if (const std::string_view refusal = join(network_, settings_.target, joined, position);
         !refusal.empty()) {
@@ -117,6 +124,7 @@ class Grouper {
 
   const Network& network_;
   const Settings& settings_;
+  std::vector<int> phases_;
   std::vector<Entry> entries_;
   std::vector<int> producing_group_;
   std::vector<int> last_reading_group_;

@@ -22,10 +22,12 @@ struct Group {
   std::vector<SharedAxis> shared;
   /// The results that only members read.
   std::vector<ValueId> internal;
+  /// That of all its results: see `Network::phases`.
+  int phase = 0;
 };
 
 struct Grouping {
-  /// In an order in which they can run.
+  /// By phase, and in an order in which they can run.
   std::vector<Group> groups;
   std::vector<Refusal> refusals;
 };

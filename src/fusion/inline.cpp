@@ -43,7 +43,7 @@ class Inliner {
   void run() {
     std::vector<Definition>& definitions = network_.definitions;
     std::vector<bool> stays(network_.graph.values.size());
-    for (const graph::Port& output : network_.graph.outputs) stays[output.value] = true;
+    for (const ValueId value : network_.stored_values()) stays[value] = true;
     for (int i = count_of(definitions) - 1; i >= 0; --i) {
       Definition& definition = definitions[i];
       const ValueId result = definition.result();

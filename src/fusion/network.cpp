@@ -1,6 +1,7 @@
 #include "fusion/network.h"
 
 #include <algorithm>
+#include <functional>
 #include <iterator>
 
 #include "base/ranges.h"
@@ -51,9 +52,27 @@ std::vector<int> Network::producers() const {
   return positions;
 }
 
+std::vector<ValueId> Network::stored_values() const {
+  std::vector<ValueId> stored = map_to_vector(graph.outputs, std::mem_fn(&graph::Port::value));
+  for (const graph::Node& node : graph.nodes) {
+    if (node.action) stored.insert(stored.end(), node.inputs.begin(), node.inputs.end());
+  }
+  return stored;
+}
+
+std::vector<int> Network::phases() const {
+  std::vector<int> result(graph.values.size());
+  for (const graph::Node& node : graph.nodes) {
+    int phase = 0;
+    for (const ValueId input : node.inputs) phase = std::max(phase, result[input]);
+    for (const ValueId output : node.outputs) result[output] = phase + (node.action ? 1 : 0);
+  }
+  return result;
+}
+
 std::vector<int> Network::load_counts() const {
   std::vector<int> counts(graph.values.size());
-  for (const graph::Port& output : graph.outputs) ++counts[output.value];
+  for (const ValueId value : stored_values()) ++counts[value];
   for (const Definition& definition : definitions) {
     for (const Instruction* load : definition.loads()) ++counts[load->slot];
   }
@@ -64,6 +83,7 @@ Network lower_graph(const graph::Graph& graph, sym::Facts& facts) {
   Network network{.graph = graph, .facts = facts};
   for (int i = 0; i < count_of(graph.nodes); ++i) {
     const graph::Node& node = graph.nodes[i];
+    if (node.action) continue;
     network.definitions.push_back({.stage = graph::lower(graph, node, facts, network.faults),
                                    .is_view = node.op->has(graph::Trait::kView),
                                    .nodes = {i},

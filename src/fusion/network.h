@@ -60,7 +60,11 @@ struct Network {
   Expr element_count(ValueId value) const { return sym::product(graph[value].type.shape); }
   /// For each value, the position of its definition, or kNone.
   std::vector<int> producers() const;
-  /// For each value, how many loads read it. Being an output counts as one.
+  /// The values that must be in memory, whatever fuses: the outputs, and what routines read.
+  std::vector<ValueId> stored_values() const;
+  /// For each value, how many routines have to run, one after the other, before it is there.
+  std::vector<int> phases() const;
+  /// For each value, how many loads read it. Being a stored value counts as one.
   std::vector<int> load_counts() const;
 };
 

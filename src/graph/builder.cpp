@@ -4,21 +4,24 @@
 
 #include "base/errors.h"
 #include "base/ranges.h"
+#include "graph/expansion.h"
 #include "graph/fold.h"
 
 namespace frit::graph {
 
-DType Handle::dtype() const { return builder->graph()[id].type.dtype; }
+const Value& Handle::value() const { return builder->graph()[id]; }
 
-Shape Handle::shape() const {
-  return builder->env().facts().simplify(builder->graph()[id].type.shape);
-}
-
-int Handle::rank() const { return builder->graph()[id].rank(); }
+Shape Handle::shape() const { return builder->env().facts().simplify(value().type.shape); }
 
 Handle Handle::like(double number) const {
   return builder->scalar(Scalar::from_real(dtype(), number));
 }
+
+Builder::Builder(const Registry& registry, sym::ShapeEnv& env, Setting setting)
+    : registry_(&registry),
+      env_(&env),
+      formulas_(graph_, env, setting.inputs),
+      forecast_(std::move(setting.forecast)) {}
 
 Handle Builder::input(const TensorInfo& declared, Shape shape) {
   const Handle handle = add({.name = declared.name, .type = {declared.dtype, std::move(shape)}});
@@ -65,14 +68,30 @@ Handle Builder::call(std::string_view op, const std::vector<Handle>& inputs,
   return call(make_node(op, inputs, std::move(attributes))).front();
 }
 
+std::vector<Handle> Builder::add_routine(Node node, std::vector<Value> results) {
+  node.origin = origin_;
+  // A routine reads memory, which a tensor of sizes does not have.
+  for (ValueId& input : node.inputs) {
+    if (graph_[input].contents) input = copy({this, input}).id;
+  }
+  std::vector<Handle> handles;
+  for (Value& result : results) {
+    for (Expr& size : result.type.shape) size = sym::max(size, 0);
+    simplify(result);
+    handles.push_back(add(std::move(result)));
+    node.outputs.push_back(handles.back().id);
+  }
+  graph_.nodes.push_back(std::move(node));
+  return handles;
+}
+
 // The caller gets every output as an array of its own, so some node must write it.
 void Builder::output(const TensorInfo& declared, Handle value) {
   const bool is_input =
       std::ranges::find(graph_.inputs, value.id, &Port::value) != graph_.inputs.end();
-  const bool is_known = graph_[value.id].constant || graph_[value.id].contents;
-  if (is_input || is_known || graph_.is_output(value.id)) {
+  if (is_input || value.value().is_known() || graph_.is_output(value.id)) {
     set_origin(fmt::format("'{}' (output)", declared.name));
-    value = add_primitive(make_node("frit.Reinterpret", {value}, {{"shape", value.shape()}}));
+    value = copy(value);
   }
   graph_[value.id].name = declared.name;
   graph_.outputs.push_back({declared, value.id});
@@ -106,29 +125,13 @@ Handle Builder::add_primitive(Node node) {
   return result;
 }
 
+Handle Builder::copy(Handle value) {
+  return add_primitive(make_node("frit.Reinterpret", {value}, {{"shape", value.shape()}}));
+}
+
 void Builder::simplify(Value& value) const {
   value.type.shape = env_->facts().simplify(value.type.shape);
   if (value.contents) value.contents = env_->facts().simplify(*value.contents);
-}
-
-bool Expansion::wants_output(int output) const {
-  return output < output_count() && node().outputs[output] != kAbsent;
-}
-
-std::vector<Expr> Expansion::contents(int operand) const {
-  const Value& given = value(operand);
-  if (given.contents) return *given.contents;
-  if (given.constant) {
-    if (auto contents = constant_contents(*given.constant)) return *contents;
-  }
-  unsupported(fmt::format("takes its input {} from data, not from constants and sizes",
-                          node().op->inputs()[operand].name));
-}
-
-Integers Expansion::integers(int operand) const {
-  if (std::optional<Integers> numbers = static_sizes(contents(operand))) return *numbers;
-  unsupported(fmt::format("has an input {} that changes with the sizes",
-                          node().op->inputs()[operand].name));
 }
 
 Handle call(std::string_view op, const std::vector<Handle>& inputs, Attributes attributes) {

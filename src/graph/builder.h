@@ -1,12 +1,13 @@
-// Builds a typed graph of primitives. Each call is checked, decomposed and typed at once, and one
-// that can be worked out from sizes and small constants leaves no node.
+// Builds a typed graph of primitives and routines. Each call is checked, decomposed and typed at
+// once, and one that can be worked out from sizes and small constants leaves no node.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "graph/call.h"
+#include "graph/formulas.h"
 #include "graph/op_def.h"
 
 namespace frit::graph {
@@ -18,16 +19,31 @@ struct Handle {
   Builder* builder = nullptr;
   ValueId id = kAbsent;
 
-  DType dtype() const;
+  /// Do not keep the reference: adding to the graph moves its values.
+  const Value& value() const;
+  DType dtype() const { return value().type.dtype; }
   Shape shape() const;
-  int rank() const;
+  int rank() const { return value().rank(); }
   /// A scalar constant of this value's dtype.
   Handle like(double number) const;
 };
 
+/// What a body's results are in any call that succeeds, as far as that can be told.
+struct Forecast {
+  std::vector<Value> results;
+  /// Of the symbols in their types. The body's parameters come first.
+  std::vector<sym::Source> sources;
+};
+
 class Builder {
  public:
-  Builder(const Registry& registry, sym::ShapeEnv& env) : registry_(&registry), env_(&env) {}
+  struct Setting {
+    Formulas::Inputs inputs;
+    /// Only a graph with branches or loops needs it.
+    std::function<Forecast(const Graph&)> forecast;
+  };
+
+  Builder(const Registry& registry, sym::ShapeEnv& env, Setting setting = {});
   // Handles point to their builder.
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
@@ -43,45 +59,34 @@ class Builder {
   /// Gives at least the results that `node.outputs` asks for. The ids there are not used.
   std::vector<Handle> call(Node node);
   Handle call(std::string_view op, const std::vector<Handle>& inputs, Attributes attributes = {});
+  /// Adds a node that has an action, with one or more results like these.
+  std::vector<Handle> add_routine(Node node, std::vector<Value> results);
 
+  /// A value that is open may be an output only once.
   void output(const TensorInfo& declared, Handle value);
 
   /// Gives up the graph, with each shape simplified by all that is known by now.
   Graph finish();
 
   const Graph& graph() const { return graph_; }
+  const Registry& registry() const { return *registry_; }
   sym::ShapeEnv& env() const { return *env_; }
+  Formulas& formulas() { return formulas_; }
+  Forecast forecast(const Graph& body) const { return forecast_(body); }
 
  private:
   Node make_node(std::string_view op, const std::vector<Handle>& inputs, Attributes attributes);
   Handle add(Value value);
   Handle add_primitive(Node node);
+  Handle copy(Handle value);
   void simplify(Value& value) const;
 
   const Registry* registry_;
   sym::ShapeEnv* env_;
   Graph graph_;
+  Formulas formulas_;
+  std::function<Forecast(const Graph&)> forecast_;
   std::string origin_;
-};
-
-/// A call that is being decomposed.
-class Expansion : public Inference {
- public:
-  Expansion(Builder& builder, const Node& node)
-      : Inference(builder.graph(), node, builder.env()), builder_(&builder) {}
-
-  Builder& builder() const { return *builder_; }
-  Handle input(int operand) const { return {builder_, node().inputs[operand]}; }
-  int output_count() const { return static_cast<int>(node().outputs.size()); }
-  bool wants_output(int output) const;
-
-  /// The elements of an operand that gives sizes, and of one that gives axes. Throws
-  /// UnsupportedError if they depend on data.
-  std::vector<Expr> contents(int operand) const;
-  Integers integers(int operand) const;
-
- private:
-  Builder* builder_;
 };
 
 /// Calls an operator in the graph of its first operand.

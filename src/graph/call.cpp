@@ -9,16 +9,18 @@
 namespace frit::graph {
 namespace {
 
-void check_operands(const Node& node, const std::vector<ValueId>& given,
+void check_operands(const Node& node, std::span<const ValueId> given,
                     const std::vector<OperandDef>& wanted, std::string_view noun) {
-  const bool is_variadic = !wanted.empty() && wanted.back().arity == Arity::kVariadic;
+  const bool is_variadic = !wanted.empty() && wanted.back().arity >= Arity::kVariadic;
   if (given.size() > wanted.size() && !is_variadic) {
     fail<ModelError>("node {} has {} {}s, but takes at most {}", node.origin, given.size(), noun,
                      wanted.size());
   }
   for (size_t i = 0; i < std::max(given.size(), wanted.size()); ++i) {
     const OperandDef& operand = wanted[std::min(i, wanted.size() - 1)];
-    if (operand.arity != Arity::kOptional && (i >= given.size() || given[i] == kAbsent)) {
+    const bool is_lacking =
+        i < given.size() ? given[i] == kAbsent : operand.arity != Arity::kAnyNumber;
+    if (is_lacking && operand.arity != Arity::kOptional) {
       fail<ModelError>("node {} lacks its {} {}", node.origin, noun, operand.name);
     }
   }
@@ -57,25 +59,22 @@ void Call::unsupported(std::string_view problem) const {
 Shape Inference::broadcast(const Shape& a, const Shape& b) const {
   Shape result(std::max(a.size(), b.size()));
   for (size_t back = 1; back <= result.size(); ++back) {
-    result[result.size() - back] = broadcast(back <= a.size() ? a[a.size() - back] : Expr(1),
-                                             back <= b.size() ? b[b.size() - back] : Expr(1));
+    result[result.size() - back] = env_->broadcast(back <= a.size() ? a[a.size() - back] : Expr(1),
+                                                   back <= b.size() ? b[b.size() - back] : Expr(1));
   }
   return result;
 }
 
-// This is not max(a, b): 0 against 1 gives 0.
-Expr Inference::broadcast(const Expr& a, const Expr& b) const {
-  if (env_->facts().proves(sym::equal(b, 1))) return a;
-  if (env_->facts().proves(sym::equal(a, 1))) return b;
-  if (env_->guard(sym::equal(a, b))) return a;
-  if (env_->guard(sym::equal(a, 1))) return b;
-  if (!env_->guard(sym::equal(b, 1))) env_->require(sym::equal(a, b), "sizes that broadcast");
-  return a;
-}
-
 void conform_to_definition(Node& node) {
-  check_operands(node, node.inputs, node.op->inputs(), "input");
+  check_operands(node, node.operands(), node.op->inputs(), "input");
   check_operands(node, node.outputs, node.op->outputs(), "output");
+  const std::vector<BodyDef>& bodies = node.op->bodies();
+  if (node.bodies.size() < bodies.size()) {
+    fail<ModelError>("node {} lacks its {}", node.origin, bodies[node.bodies.size()].name);
+  }
+  if (node.bodies.size() > bodies.size() && (bodies.empty() || !bodies.back().is_repeated)) {
+    fail<ModelError>("node {} has too many bodies", node.origin);
+  }
   for (const auto& [name, value] : node.attributes) {
     const auto wanted = std::ranges::find(node.op->attributes(), name, &AttributeDef::name);
     if (wanted == node.op->attributes().end()) {

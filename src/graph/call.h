@@ -13,7 +13,7 @@ class Call {
  public:
   Call(const Graph& graph, const Node& node) : graph_(&graph), node_(&node) {}
 
-  int operand_count() const { return static_cast<int>(node_->inputs.size()); }
+  int operand_count() const { return static_cast<int>(node_->operands().size()); }
   bool has(int operand) const;
   /// Do not keep the reference: adding to the graph moves its values.
   const Value& value(int operand) const { return (*graph_)[node_->inputs[operand]]; }
@@ -57,12 +57,11 @@ class Inference : public Call {
   Shape broadcast(const Shape& a, const Shape& b) const;
 
  private:
-  Expr broadcast(const Expr& a, const Expr& b) const;
-
   sym::ShapeEnv* env_;
 };
 
-/// Checks the node's operand counts and attributes against its definition, and fills in defaults.
+/// Checks the node's operand counts, bodies and attributes against its definition, and fills in
+/// defaults.
 void conform_to_definition(Node& node);
 void check_operand_dtypes(const Call& call);
 

@@ -5,7 +5,7 @@
 
 #include "base/checked.h"
 #include "base/ranges.h"
-#include "graph/lowering.h"
+#include "graph/unroll.h"
 #include "loop/arithmetic.h"
 
 namespace frit::graph {
@@ -14,15 +14,12 @@ namespace {
 using loop::Instruction;
 using loop::Op;
 
-// Enough for the pads of a tensor of any rank that is met in practice.
-constexpr int64_t kMaxFoldedElements = 64;
-
 constexpr std::string_view kFits = "arithmetic on sizes to fit in 64 bits";
 
 // A number, or an integer that depends on sizes. A bool is 0 or 1.
 using Known = std::variant<Scalar, Expr>;
 
-std::optional<Expr> as_expr(const Known& known) {
+std::optional<Expr> to_expr(const Known& known) {
   if (const auto* expr = std::get_if<Expr>(&known)) return *expr;
   const Scalar scalar = std::get<Scalar>(known);
   const bool is_huge = scalar.dtype() == DType::kUInt64 && scalar.integer() < 0;
@@ -30,77 +27,25 @@ std::optional<Expr> as_expr(const Known& known) {
   return scalar.integer();
 }
 
-// Runs a stage one point at a time. Gives up, by returning nothing, on whatever needs data.
+// The domain of numbers and sizes. It gives up on whatever needs data.
 class Folder {
  public:
+  using Item = Known;
+
   Folder(const Graph& graph, sym::ShapeEnv& env) : graph_(graph), env_(env) {}
 
-  /// Element `flat` of the stage's row-major result.
-  std::optional<Known> element(const loop::Stage& stage, int64_t flat) {
-    move_to(stage.axes, flat);
-    totals_.clear();
-    for (const auto& [combine, term] : stage.accumulators) {
-      const Instruction step{.op = combine, .dtype = stage.inner[term].type()};
-      std::optional<Known> total = loop::identity(combine, step.dtype);
-      for (int64_t i = 0; i < sym::product(extents(stage.reduced)).offset(); ++i) {
-        move_to(stage.reduced, i);
-        if (!run(stage.inner)) return std::nullopt;
-        total = arithmetic(step, {values_[term], *total});
-        if (!total) return std::nullopt;
-      }
-      totals_.push_back(std::move(*total));
-    }
-    return run(stage.body) ? std::optional(values_.back()) : std::nullopt;
+  static Known literal(Scalar value) { return value; }
+  static std::optional<Expr> as_expr(const Known& known) { return to_expr(known); }
+  std::optional<Known> index(const Expr& expr) { return typed(expr, DType::kInt64); }
+
+  std::optional<Known> load(ValueId id, int64_t offset) const {
+    const Constant& source = *graph_[id].constant;
+    return source.element(offset).cast(compute_type(source.dtype()));
   }
 
- private:
-  void move_to(const std::vector<loop::Axis>& axes, int64_t flat) {
-    for (int i = count_of(axes) - 1; i >= 0; --i) {
-      symbols_[axes[i].index] = flat % axes[i].extent.offset();
-      flat /= axes[i].extent.offset();
-    }
-  }
-
-  bool run(const loop::Body& body) {
-    values_.clear();
-    for (const Instruction& instruction : body) {
-      std::optional<Known> result = execute(instruction);
-      if (!result) return false;
-      values_.push_back(std::move(*result));
-    }
+  bool check(const Known& condition) {
+    env_.require(sym::not_equal(*as_expr(condition), 0), "indices in range and no divisor of zero");
     return true;
-  }
-
-  std::optional<Known> execute(const Instruction& instruction) {
-    std::vector<Known> operands;
-    for (const int id : instruction.operands) {
-      if (id != loop::kNone) operands.push_back(values_[id]);
-    }
-    switch (instruction.op) {
-      case Op::kLiteral: return instruction.literal;
-      case Op::kIndex: return typed(sym::substitute(instruction.index[0], symbols_), DType::kInt64);
-      case Op::kAccumulator: return totals_[instruction.slot];
-      case Op::kLoad: return load(instruction, operands);
-      case Op::kStore: return operands[0];
-      case Op::kBind:
-        symbols_[*instruction.index[0].symbol()] = *as_expr(operands[0]);
-        return operands[0];
-      case Op::kCheck:
-        env_.require(sym::not_equal(*as_expr(operands[0]), 0),
-                     "indices in range and no divisor of zero");
-        return operands[0];
-      default: return arithmetic(instruction, operands);
-    }
-  }
-
-  std::optional<Known> load(const Instruction& instruction, const std::vector<Known>& mask) const {
-    if (!mask.empty() && as_expr(mask[0]) == 0) return Scalar::from_integer(instruction.type(), 0);
-    if (!mask.empty() && as_expr(mask[0]) != 1) return std::nullopt;
-    const Value& source = graph_[instruction.slot];
-    const std::optional<int64_t> offset =
-        sym::substitute(element_offset(source, instruction.index), symbols_).constant();
-    if (!offset) return std::nullopt;
-    return source.constant->element(*offset).cast(instruction.type());
   }
 
   std::optional<Known> arithmetic(const Instruction& instruction,
@@ -123,6 +68,7 @@ class Folder {
     return result ? typed(*result, instruction.dtype) : std::nullopt;
   }
 
+ private:
   std::optional<Expr> symbolic(const Instruction& instruction, const Expr& a, const Expr& b,
                                const Expr& c) {
     switch (instruction.op) {
@@ -140,8 +86,8 @@ class Folder {
       case Op::kMax:
       case Op::kOr: return sym::max(a, b);
       case Op::kEqual: return is_zero(a - b);
-      case Op::kLess: return sym::clamp(b - a, 0, 1);
-      case Op::kLessEqual: return sym::clamp(b - a + 1, 0, 1);
+      case Op::kLess: return sym::indicator(sym::less(a, b));
+      case Op::kLessEqual: return sym::indicator(sym::at_most(a, b));
       default: return std::nullopt;
     }
   }
@@ -149,12 +95,14 @@ class Folder {
   Expr is_zero(const Expr& expr) const {
     const sym::Truth truth = env_.prove(sym::equal(expr, 0));
     if (truth != sym::Truth::kUnknown) return truth == sym::Truth::kYes ? 1 : 0;
-    return 1 - sym::min(sym::max(expr, -expr), 1);
+    return sym::indicator(sym::equal(expr, 0));
   }
 
   // Integer division truncates, which is rounding the magnitude down.
   std::optional<Expr> divide(const Expr& a, const Expr& b) {
-    const int64_t b_sign = env_.guard(sym::at_least(b, 0)) ? 1 : -1;
+    const std::optional<bool> is_positive = env_.guard(sym::at_least(b, 0));
+    if (!is_positive) return std::nullopt;
+    const int64_t b_sign = *is_positive ? 1 : -1;
     return (sym::floor_div(sym::max(a, 0), b * b_sign) -
             sym::floor_div(sym::max(-a, 0), b * b_sign)) *
            b_sign;
@@ -173,55 +121,39 @@ class Folder {
       return simple;
     }
     const int64_t highest = dtype == DType::kUInt64 ? INT64_MAX : Scalar::highest(dtype).integer();
-    const bool fits = env_.guard(sym::at_least(simple, Scalar::lowest(dtype).integer())) &&
-                      env_.guard(sym::at_most(simple, highest));
+    const bool fits = env_.guard(sym::at_least(simple, Scalar::lowest(dtype).integer())) == true &&
+                      env_.guard(sym::at_most(simple, highest)) == true;
     return fits ? std::optional<Known>(simple) : std::nullopt;
   }
 
   const Graph& graph_;
   sym::ShapeEnv& env_;
-  sym::Substitution symbols_;
-  std::vector<Known> values_;
-  std::vector<Known> totals_;
 };
 
-std::optional<Value> fold_elements(const Graph& graph, const Node& node, const Integers& shape,
-                                   int64_t count, sym::ShapeEnv& env) {
-  std::vector<std::string> faults;
-  const loop::Stage stage = lower(graph, node, env.facts(), faults);
-  const std::optional<int64_t> terms = sym::product(extents(stage.reduced)).constant();
-  if (!terms || *terms > kMaxFoldedElements / std::max<int64_t>(count, 1)) return std::nullopt;
-  Folder folder(graph, env);
-  std::vector<Known> elements;
-  for (int64_t flat = 0; flat < count; ++flat) {
-    std::optional<Known> element = folder.element(stage, flat);
-    if (!element) return std::nullopt;
-    elements.push_back(std::move(*element));
-  }
-  const DType dtype = stage.store().dtype;
+std::optional<Value> to_value(const Type& type, const std::vector<Known>& elements) {
+  const DType dtype = type.dtype;
+  const Integers shape = *static_sizes(type.shape);
   if (std::ranges::all_of(elements, [](const Known& known) { return known.index() == 0; })) {
     const auto scalars =
         map_to_vector(elements, [](const Known& e) { return std::get<Scalar>(e); });
     return constant_value(Constant::of(dtype, shape, scalars));
   }
-  if (!std::ranges::all_of(elements, [](const Known& e) { return as_expr(e).has_value(); })) {
+  if (!std::ranges::all_of(elements, [](const Known& e) { return to_expr(e).has_value(); })) {
     return std::nullopt;
   }
   return known_value(dtype, shape,
-                     map_to_vector(elements, [](const Known& e) { return *as_expr(e); }));
+                     map_to_vector(elements, [](const Known& e) { return *to_expr(e); }));
 }
 
 }  // namespace
 
 std::optional<Value> fold(const Graph& graph, const Node& node, sym::ShapeEnv& env) {
-  const auto is_known = [&](ValueId id) { return graph[id].constant || graph[id].contents; };
-  const Shape& shape = graph[node.outputs[0]].type.shape;
-  const std::optional<Integers> sizes = static_sizes(shape);
-  if (!sizes || !std::ranges::all_of(node.inputs, is_known)) return std::nullopt;
-  const int64_t count = sym::product(shape).offset();
-  if (count > kMaxFoldedElements) return std::nullopt;
+  const auto is_known = [&](ValueId id) { return graph[id].is_known(); };
+  if (!std::ranges::all_of(node.inputs, is_known)) return std::nullopt;
   try {
-    return fold_elements(graph, node, *sizes, count, env);
+    Folder folder(graph, env);
+    const auto elements = Unroller(graph, folder).run(node, env.facts());
+    return elements ? to_value(graph[node.outputs[0]].type, *elements) : std::nullopt;
   } catch (const SizeOverflow&) {
     return std::nullopt;  // the kernel will wrap it
   }
@@ -243,7 +175,7 @@ Value known_value(DType dtype, const Integers& shape, std::vector<Expr> contents
 std::optional<std::vector<Expr>> constant_contents(const Constant& constant) {
   std::vector<Expr> contents;
   for (int64_t i = 0; i < constant.size(); ++i) {
-    const std::optional<Expr> element = as_expr(constant.element(i));
+    const std::optional<Expr> element = to_expr(constant.element(i));
     if (!element) return std::nullopt;
     contents.push_back(*element);
   }

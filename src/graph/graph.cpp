@@ -23,6 +23,18 @@ std::vector<Expr> Value::strides() const {
   return result;
 }
 
+std::span<const ValueId> Node::operands() const {
+  size_t count = inputs.size();
+  for (const Body& body : bodies) count -= body.capture_count;
+  return std::span(inputs).first(count);
+}
+
+std::span<const ValueId> Node::captures(int body) const {
+  size_t begin = operands().size();
+  for (int i = 0; i < body; ++i) begin += bodies[i].capture_count;
+  return std::span(inputs).subspan(begin, bodies[body].capture_count);
+}
+
 ValueId Graph::add(Value value) {
   values.push_back(std::move(value));
   return count_of(values) - 1;
@@ -42,6 +54,19 @@ std::optional<Integers> static_sizes(const Shape& shape) {
 }
 
 Shape to_shape(const Integers& sizes) { return {sizes.begin(), sizes.end()}; }
+
+bool has_symbols(const Attributes& attributes) {
+  return std::ranges::any_of(attributes, [](const auto& entry) {
+    const auto* sizes = std::get_if<Shape>(&entry.second);
+    return sizes != nullptr && !static_sizes(*sizes);
+  });
+}
+
+const Node* find_producer(const Graph& graph, ValueId id) {
+  const auto node = std::ranges::lower_bound(graph.nodes, id, {},
+                                             [](const Node& each) { return each.outputs.back(); });
+  return node != graph.nodes.end() && contains(node->outputs, id) ? &*node : nullptr;
+}
 
 void remove_dead_nodes(Graph& graph) {
   std::vector<bool> needed(graph.values.size());

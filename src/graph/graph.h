@@ -1,18 +1,22 @@
 // The graph IR. It is plain data that can be copied. A model's source graph has any operators and
-// no types. Specialising it for a variant gives a graph of primitives in which all values are
-// typed.
+// no types. Specialising it for a variant gives a graph of primitives and routines, with types.
 #pragma once
 
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "frit/model.h"
 #include "graph/attributes.h"
+#include "loop/action.h"
+#include "sym/contract.h"
 
 namespace frit::graph {
 
 class OpDef;
+struct Graph;
 
 using ValueId = int;
 /// In the place of an optional input or output that is left out.
@@ -21,6 +25,16 @@ inline constexpr ValueId kAbsent = -1;
 struct Type {
   DType dtype = DType::kFloat32;
   Shape shape;
+
+  friend bool operator==(const Type&, const Type&) = default;
+};
+
+/// How much of a value's type is known before it is computed. Unless all is, the value is *open*:
+/// only a function that is compiled for what it turns out to be can read it.
+enum class Typing : uint8_t {
+  kFull,
+  kPartial,  // some sizes are index symbols, each of which stands for a count that data decides
+  kNone,
 };
 
 struct Value {
@@ -32,26 +46,47 @@ struct Value {
   /// holds the elements of a small integer or bool tensor that depends on sizes alone.
   ConstantPtr constant;
   std::optional<std::vector<Expr>> contents;
+  Typing typing = Typing::kFull;
 
+  bool is_known() const { return constant || contents; }
+  bool is_open() const { return typing != Typing::kFull; }
   int rank() const { return static_cast<int>(type.shape.size()); }
   /// `layout`, spelled out even when it is row-major.
   std::vector<int> axis_order() const;
   std::vector<Expr> strides() const;
 };
 
+/// A graph that a node runs. It refers to nothing outside itself: the outer values that it
+/// *captures* are its last inputs.
+struct Body {
+  std::shared_ptr<const Graph> graph;
+  int capture_count = 0;
+  /// In a routine, the value of each of the graph's parameters that is an argument.
+  Shape sizes;
+};
+
 struct Node {
   const OpDef* op = nullptr;
+  /// The operands, and then the captures of each body in turn.
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   Attributes attributes;
   /// The node of the model that this is, or is part of: "'/encoder/Add' (Add)".
   std::string origin;
+  std::vector<Body> bodies;
+  /// Only a routine has one.
+  std::optional<loop::Action> action;
+
+  std::span<const ValueId> operands() const;
+  std::span<const ValueId> captures(int body) const;
 };
 
 /// An input or output of the graph.
 struct Port {
   TensorInfo declared;
   ValueId value = kAbsent;
+  /// Whether an input of a source graph has its value's type, whatever is declared.
+  bool is_typed = false;
 };
 
 struct Graph {
@@ -60,6 +95,10 @@ struct Graph {
   std::vector<Node> nodes;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  /// In the body of a routine: the size symbols, by id, in which its inputs' types are written.
+  std::vector<sym::Source> parameters;
+  /// Whether it is the rest of a general variant, and so has only general variants itself.
+  bool is_general = false;
 
   ValueId add(Value value);
   const Value& operator[](ValueId id) const { return values[id]; }
@@ -70,6 +109,13 @@ struct Graph {
 /// The sizes as numbers, if all are known.
 std::optional<Integers> static_sizes(const Shape& shape);
 Shape to_shape(const Integers& sizes);
+
+/// Whether any holds a size that is not a number.
+bool has_symbols(const Attributes& attributes);
+
+/// The node that computes the value, or null. For a graph whose nodes' results are numbered in
+/// order, as a builder's are.
+const Node* find_producer(const Graph& graph, ValueId id);
 
 /// Drops the nodes that no output depends on.
 void remove_dead_nodes(Graph& graph);

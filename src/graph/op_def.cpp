@@ -4,7 +4,7 @@
 
 #include "base/errors.h"
 #include "base/ranges.h"
-#include "graph/builder.h"
+#include "graph/expansion.h"
 
 namespace frit::graph {
 
@@ -23,8 +23,18 @@ OpDef& OpDef::optional_input(std::string_view name, std::optional<DTypeSet> dtyp
   return *this;
 }
 
-OpDef& OpDef::variadic_input(std::string_view name) {
-  inputs_.push_back({std::string(name), Arity::kVariadic});
+OpDef& OpDef::variadic_input(std::string_view name, Arity arity, std::optional<DTypeSet> dtypes) {
+  inputs_.push_back({std::string(name), arity, dtypes});
+  return *this;
+}
+
+OpDef& OpDef::body(std::string_view name) {
+  bodies_.push_back({.name = std::string(name)});
+  return *this;
+}
+
+OpDef& OpDef::repeated_body(std::string_view name) {
+  bodies_.push_back({.name = std::string(name), .is_repeated = true});
   return *this;
 }
 
@@ -70,6 +80,19 @@ OpDef& OpDef::decompose(const std::function<Handle(Expansion&)>& decomposition) 
 OpDef& OpDef::decompose_all(Decomposition decomposition) {
   decomposition_ = std::move(decomposition);
   return *this;
+}
+
+OpDef& OpDef::native(const std::function<NativeForm(Expansion&)>& form) {
+  return decompose_all([=](Expansion& call) { return call.add_native(form(call)); });
+}
+
+OpDef& OpDef::selector(Selector selector) {
+  selector_ = std::move(selector);
+  return *this;
+}
+
+const std::string& OpDef::body_name(int position) const {
+  return bodies_[std::min(position, count_of(bodies_) - 1)].name;
 }
 
 bool OpDef::has(Trait trait) const { return contains(traits_, trait); }

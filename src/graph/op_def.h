@@ -21,6 +21,7 @@ class Element;
 class Expansion;
 class Inference;
 struct Handle;
+struct NativeForm;
 
 /// What passes may ask of a primitive, in place of its name.
 enum class Trait : uint8_t {
@@ -30,7 +31,12 @@ enum class Trait : uint8_t {
   kConvolves,     // operand 0 and the result are [batch, channels, space...]
 };
 
-enum class Arity : uint8_t { kRequired, kOptional, kVariadic };
+enum class Arity : uint8_t {
+  kRequired,
+  kOptional,
+  kVariadic,   // one or more
+  kAnyNumber,  // none, too
+};
 
 struct OperandDef {
   std::string name;
@@ -47,13 +53,21 @@ struct AttributeDef {
   Presence presence = Presence::kDefaulted;
 };
 
+struct BodyDef {
+  std::string name;
+  bool is_repeated = false;
+};
+
 using ShapeRule = std::function<Type(Inference&)>;
 using Lowering = std::function<loop::Value(Element&)>;
 using Decomposition = std::function<std::vector<Handle>(Expansion&)>;
 
+/// Gives a scalar: the position of the body to run, as a bool or an int64.
+using Selector = std::function<Handle(Expansion&)>;
+
 /// An operator is computed in exactly one way. A *primitive* has a shape rule and a lowering, which
 /// gives one element of its one result. Any other has a decomposition, and its shapes follow from
-/// it.
+/// it. A native kernel, a branch and a loop each decompose into a routine.
 class OpDef {
  public:
   OpDef(std::string name, std::string summary);
@@ -62,8 +76,12 @@ class OpDef {
 
   OpDef& input(std::string_view name, std::optional<DTypeSet> dtypes = {});
   OpDef& optional_input(std::string_view name, std::optional<DTypeSet> dtypes = {});
+  /// It comes last.
+  OpDef& variadic_input(std::string_view name, Arity arity = Arity::kVariadic,
+                        std::optional<DTypeSet> dtypes = {});
+  OpDef& body(std::string_view name);
   /// One or more. It comes last.
-  OpDef& variadic_input(std::string_view name);
+  OpDef& repeated_body(std::string_view name);
   OpDef& output(std::string_view name, Arity arity = Arity::kRequired);
   /// What the operator's one dtype may be. By default, any.
   OpDef& dtypes(DTypeSet dtypes);
@@ -84,17 +102,25 @@ class OpDef {
   OpDef& decompose(const std::function<Handle(Expansion&)>& decomposition);
   /// For an operator with several results.
   OpDef& decompose_all(Decomposition decomposition);
+  /// For work that no loop nest suits. It cannot fuse.
+  OpDef& native(const std::function<NativeForm(Expansion&)>& form);
+  /// Says that the results are those of one of the bodies, so that a pass may put that body in the
+  /// node's place.
+  OpDef& selector(Selector selector);
 
   const std::string& name() const { return name_; }
   const std::string& summary() const { return summary_; }
   const std::vector<OperandDef>& inputs() const { return inputs_; }
   const std::vector<OperandDef>& outputs() const { return outputs_; }
   const std::vector<AttributeDef>& attributes() const { return attributes_; }
+  const std::vector<BodyDef>& bodies() const { return bodies_; }
+  const std::string& body_name(int position) const;
   DTypeSet allowed_dtypes() const { return dtypes_; }
   bool has(Trait trait) const;
   const ShapeRule& shape_rule() const { return shape_rule_; }
   const Lowering& lowering() const { return lowering_; }
   const Decomposition& decomposition() const { return decomposition_; }
+  const Selector& selector() const { return selector_; }
 
  private:
   OpDef& add_attribute(std::string_view name, Attribute value, AttributeDef::Presence presence);
@@ -104,11 +130,13 @@ class OpDef {
   std::vector<OperandDef> inputs_;
   std::vector<OperandDef> outputs_;
   std::vector<AttributeDef> attributes_;
+  std::vector<BodyDef> bodies_;
   DTypeSet dtypes_ = kAllTypes;
   std::vector<Trait> traits_;
   ShapeRule shape_rule_;
   Lowering lowering_;
   Decomposition decomposition_;
+  Selector selector_;
 };
 
 /// ONNX's operators go by their own names. Frit's have the prefix "frit.".

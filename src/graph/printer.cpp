@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/ranges.h"
 #include "base/text.h"
 #include "graph/op_def.h"
 
@@ -43,6 +44,15 @@ std::string operand_text(const Graph& graph, ValueId id, const sym::Namer& namer
 
 using Describe = std::function<std::string(ValueId)>;
 
+std::string bodies_text(const Node& node) {
+  std::string text;
+  for (int i = 0; i < count_of(node.bodies); ++i) {
+    text += indented(fmt::format("{}:\n{}", node.op->body_name(i),
+                                 indented(source_to_string(*node.bodies[i].graph))));
+  }
+  return text;
+}
+
 std::string graph_text(const Graph& graph, const sym::Namer& namer, const Describe& definition) {
   const auto use = [&](ValueId id) { return operand_text(graph, id, namer); };
   std::string text;
@@ -51,6 +61,7 @@ std::string graph_text(const Graph& graph, const sym::Namer& namer, const Descri
     text +=
         fmt::format("{} = {}({}){}  # {}\n", join(node.outputs, ", ", definition), node.op->name(),
                     join(node.inputs, ", ", use), to_string(node.attributes, namer), node.origin);
+    if (!node.action) text += bodies_text(node);
   }
   for (const Port& output : graph.outputs) text += "output " + use(output.value) + "\n";
   return text;
@@ -66,6 +77,7 @@ std::string source_to_string(const Graph& graph) {
 std::string to_string(const Graph& graph, const sym::Namer& namer) {
   return graph_text(graph, namer, [&](ValueId id) {
     const Value& value = graph[id];
+    if (value.typing == Typing::kNone) return operand_text(graph, id, namer) + ": ?";
     return fmt::format("{}: {}{}{}", operand_text(graph, id, namer), dtype_name(value.type.dtype),
                        sym::to_string(value.type.shape, namer),
                        value.layout.empty() ? "" : " in order " + list_text(value.layout));

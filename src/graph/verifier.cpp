@@ -20,11 +20,27 @@ void verify_value(const Value& value) {
   expect(sorted == Value{.type = value.type}.axis_order(), "a layout orders the value's axes");
 }
 
+void verify_node(const Graph& graph, const Node& node) {
+  const auto all_values = [&](const auto& holds) {
+    const auto holds_at = [&](ValueId id) { return id == kAbsent || holds(graph[id]); };
+    return std::ranges::all_of(node.inputs, holds_at) &&
+           std::ranges::all_of(node.outputs, holds_at);
+  };
+  if (node.action) {
+    expect(all_values([](const Value& value) { return value.layout.empty() && !value.contents; }),
+           "a routine's tensors are in memory, and row-major");
+    return;
+  }
+  expect(node.op->lowering() && node.outputs.size() == 1, "only primitives and routines are left");
+  expect(all_values([](const Value& value) { return !value.is_open(); }),
+         "no kernel touches an open value");
+}
+
 }  // namespace
 
 void verify(const Graph& graph) {
-  std::vector<bool> defined = map_to_vector(
-      graph.values, [](const Value& value) { return value.constant || value.contents; });
+  std::vector<bool> defined =
+      map_to_vector(graph.values, [](const Value& value) { return value.is_known(); });
   for (const Port& input : graph.inputs) defined[input.value] = true;
   for (int id = 0; id < count_of(graph.values); ++id) {
     verify_value(graph[id]);
@@ -32,13 +48,15 @@ void verify(const Graph& graph) {
   }
   std::vector<bool> is_unclaimed_result(graph.values.size());
   for (const Node& node : graph.nodes) {
-    expect(node.op->lowering() && node.outputs.size() == 1, "only primitives are left");
+    verify_node(graph, node);
     for (const ValueId input : node.inputs) {
       expect(input != kAbsent && defined[input], "a value is defined before it is used");
     }
-    expect(!defined[node.outputs[0]], "a value is defined once");
-    defined[node.outputs[0]] = true;
-    is_unclaimed_result[node.outputs[0]] = true;
+    for (const ValueId output : node.outputs) {
+      expect(!defined[output], "a value is defined once");
+      defined[output] = true;
+      is_unclaimed_result[output] = true;
+    }
   }
   for (const Port& output : graph.outputs) {
     expect(is_unclaimed_result[output.value], "each output is the result of a node of its own");

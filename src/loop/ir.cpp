@@ -27,8 +27,6 @@ Scalar identity(Op combine, DType type) {
   return combine == Op::kMax ? Scalar::lowest(type) : Scalar::highest(type);
 }
 
-Expr Kernel::item_count() const { return sym::product(extents(outer)); }
-
 std::vector<Expr> extents(const std::vector<Axis>& axes) {
   return map_to_vector(axes, [](const Axis& axis) { return axis.extent; });
 }

@@ -164,8 +164,6 @@ struct Kernel {
   std::vector<Axis> outer;
   std::vector<Stage> stages;
   Expr scratch_bytes;
-
-  Expr item_count() const;
 };
 
 std::vector<Expr> extents(const std::vector<Axis>& axes);

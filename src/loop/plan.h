@@ -1,4 +1,4 @@
-// What fusion hands to the runtime: kernels in order, and the arrays between them. A plan is for no
+// What fusion hands to the runtime: steps in order, and the arrays between them. A plan is for no
 // target in particular. Its sizes are in the symbols of one variant.
 #pragma once
 
@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/constant.h"
+#include "loop/action.h"
 #include "loop/ir.h"
 
 namespace frit::loop {
@@ -20,6 +21,8 @@ struct Array {
   std::vector<Expr> shape;
   ConstantPtr constant;
   std::optional<Packing> packing;  // of a constant that a contraction reads
+  /// Whether the routine that makes it decides its type. It then has no place in the arena.
+  bool is_open = false;
 };
 
 struct Launch {
@@ -35,10 +38,37 @@ struct Launch {
   std::vector<std::string> sources;
 };
 
+struct Routine {
+  /// A function that it runs.
+  struct Body {
+    int function = 0;  // among those that the plan's program is given
+    /// The arrays and sizes that follow the inputs that the action itself passes.
+    std::vector<int> captures;
+    std::vector<Expr> sizes;
+  };
+
+  Action action;
+  std::vector<int> operands;  // arrays
+  std::vector<int> results;
+  std::vector<Body> bodies;
+  /// The node of the model that it computes.
+  std::string source;
+};
+
+struct Step {
+  enum class Kind : uint8_t { kLaunch, kRoutine };
+
+  Kind kind = Kind::kLaunch;
+  int position = 0;  // among the launches or the routines
+};
+
 struct Plan {
   std::vector<Array> arrays;
   std::vector<Launch> launches;
-  /// The array of each output. No two share one.
+  std::vector<Routine> routines;
+  std::vector<Step> steps;
+  /// The array of each input and of each output. No two share one.
+  std::vector<int> inputs;
   std::vector<int> outputs;
 };
 

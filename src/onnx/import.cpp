@@ -1,7 +1,7 @@
 #include "onnx/import.h"
 
 #include <map>
-#include <queue>
+
 #include <unordered_map>
 
 #include "base/errors.h"
@@ -10,6 +10,7 @@
 #include "graph/call.h"
 #include "graph/fold.h"
 #include "onnx/model_proto.h"
+#include "onnx/node_order.h"
 #include "onnx/upgrade.h"
 
 namespace frit::onnx {
@@ -27,13 +28,19 @@ const graph::OpDef* find_op(const NodeProto& node, const graph::Registry& regist
   return is_standard ? registry.find(node.op_type) : nullptr;
 }
 
-void refuse_unknown_operators(const ModelProto& model, const graph::Registry& registry) {
-  std::map<std::string, std::string> first_users;
-  for (const NodeProto& node : model.nodes) {
+void find_unknown_operators(const GraphProto& graph, const graph::Registry& registry,
+                            std::map<std::string, std::string>& first_users) {
+  for (const NodeProto& node : graph.nodes) {
+    for (const GraphProto& body : node.bodies) find_unknown_operators(body, registry, first_users);
     if (is_constant(node) || find_op(node, registry) != nullptr) continue;
     const std::string_view dot = node.domain.empty() ? "" : ".";
     first_users.try_emplace(fmt::format("{}{}{}", node.domain, dot, node.op_type), node.origin());
   }
+}
+
+void refuse_unknown_operators(const ModelProto& model, const graph::Registry& registry) {
+  std::map<std::string, std::string> first_users;
+  find_unknown_operators(model.graph, registry, first_users);
   if (first_users.empty()) return;
   fail<UnsupportedError>("the model uses operators that Frit does not support: {}",
                          join(first_users, "; ", [](const auto& entry) {
@@ -50,45 +57,14 @@ int64_t checked_opset(const ModelProto& model) {
   return *model.opset;
 }
 
-// The standard wants each node after its producers, but graph editors leave files that have not.
-// A file that is in order stays as it is.
-std::vector<const NodeProto*> in_dependency_order(const std::vector<NodeProto>& nodes) {
-  std::unordered_map<std::string_view, int> producers;
-  for (int i = 0; i < count_of(nodes); ++i) {
-    for (const std::string_view output : nodes[i].outputs) producers.emplace(output, i);
-  }
-  std::vector<int> waiting(nodes.size());
-  std::vector<std::vector<int>> readers(nodes.size());
-  std::priority_queue<int, std::vector<int>, std::greater<>> ready;
-  for (int i = 0; i < count_of(nodes); ++i) {
-    for (const std::string_view input : nodes[i].inputs) {
-      if (input.empty() || !producers.contains(input)) continue;
-      readers[producers[input]].push_back(i);
-      ++waiting[i];
-    }
-    if (waiting[i] == 0) ready.push(i);
-  }
-  std::vector<const NodeProto*> order;
-  while (!ready.empty()) {
-    const int next = ready.top();
-    ready.pop();
-    order.push_back(&nodes[next]);
-    for (const int reader : readers[next]) {
-      if (--waiting[reader] == 0) ready.push(reader);
-    }
-  }
-  for (int i = 0; i < count_of(nodes); ++i) {
-    if (waiting[i] > 0) fail<ModelError>("node {} depends on a cycle", nodes[i].origin());
-  }
-  return order;
-}
-
+// Reads one graph. A body has an importer of its own, which finds outer names through `outer`.
 class Importer {
  public:
-  Importer(const DataFolder& folder, const graph::Registry& registry, int64_t opset)
-      : folder_(folder), registry_(registry), opset_(opset) {}
+  Importer(const DataFolder& folder, const graph::Registry& registry, int64_t opset,
+           Importer* outer = nullptr)
+      : folder_(folder), registry_(registry), opset_(opset), outer_(outer) {}
 
-  graph::Graph import(const ModelProto& model) {
+  graph::Graph import(const GraphProto& model) {
     for (const std::string_view message : model.initializers) {
       const auto [name, tensor] = read_tensor(message, folder_);
       define(name, graph::constant_value(std::make_shared<Constant>(tensor)));
@@ -109,21 +85,25 @@ class Importer {
   ValueId define(std::string_view name, graph::Value value = {}) {
     value.name = name;
     const ValueId id = graph_.add(std::move(value));
-    if (!ids_.emplace(name, id).second) fail<ModelError>("the model defines '{}' twice", name);
+    if (!name.empty() && !ids_.emplace(name, id).second) {
+      fail<ModelError>("the model defines '{}' twice", name);
+    }
     return id;
   }
 
-  ValueId find(std::string_view name, std::string_view user) const {
-    const auto found = ids_.find(std::string(name));
-    if (found == ids_.end()) fail<ModelError>("{} needs '{}', which nothing defines", user, name);
-    return found->second;
+  ValueId find(std::string_view name, std::string_view user) {
+    if (const auto found = ids_.find(std::string(name)); found != ids_.end()) return found->second;
+    if (outer_ == nullptr) fail<ModelError>("{} needs '{}', which nothing defines", user, name);
+    captures_.push_back(outer_->find(name, user));
+    graph_.inputs.push_back({{.name = std::string(name)}, define(name)});
+    return graph_.inputs.back().value;
   }
 
   void add_input(std::string_view message) {
     const auto [declared, has_type] = read_value_info(message, "input");
     const auto known = ids_.find(declared.name);
     if (known != ids_.end() && graph_[known->second].constant) return;
-    if (!has_type) fail<ModelError>("input '{}' has no type", declared.name);
+    if (!has_type && outer_ == nullptr) fail<ModelError>("input '{}' has no type", declared.name);
     graph_.inputs.push_back({declared, define(declared.name)});
   }
 
@@ -139,6 +119,21 @@ class Importer {
     define(proto.outputs[0], graph::constant_value(constant));
   }
 
+  void add_bodies(const NodeProto& proto, graph::Node& node) {
+    for (const graph::BodyDef& wanted : node.op->bodies()) {
+      const auto body = std::ranges::find(proto.bodies, wanted.name, &GraphProto::attribute);
+      if (body == proto.bodies.end())
+        fail<ModelError>("node {} lacks its {}", node.origin, wanted.name);
+      Importer inner(folder_, registry_, opset_, this);
+      const auto graph = std::make_shared<const graph::Graph>(inner.import(*body));
+      node.bodies.push_back({graph, count_of(inner.captures_)});
+      node.inputs.insert(node.inputs.end(), inner.captures_.begin(), inner.captures_.end());
+    }
+    if (proto.bodies.size() > node.bodies.size()) {
+      fail<ModelError>("node {} has a graph that it does not take", node.origin);
+    }
+  }
+
   void add_node(const NodeProto& proto) {
     graph::Node node{.op = find_op(proto, registry_),
                      .attributes = read_attributes(proto, folder_),
@@ -146,14 +141,16 @@ class Importer {
     for (const std::string_view name : proto.inputs) {
       node.inputs.push_back(name.empty() ? graph::kAbsent : find(name, "node " + node.origin));
     }
+    add_bodies(proto, node);
+    // A result among several of one kind is computed even if the file has no use for it.
+    const bool is_variadic = node.op->outputs().back().arity == graph::Arity::kVariadic;
     for (const std::string_view name : proto.outputs) {
-      node.outputs.push_back(name.empty() ? graph::kAbsent : define(name));
+      const bool is_absent = name.empty() && !is_variadic;
+      node.outputs.push_back(is_absent ? graph::kAbsent : define(name));
     }
     // Older opsets had optional outputs that the newest lacks.
-    while (node.outputs.size() > 1 && node.outputs.back() == graph::kAbsent &&
-           node.op->outputs().back().arity != graph::Arity::kVariadic) {
+    while (node.outputs.size() > 1 && node.outputs.back() == graph::kAbsent)
       node.outputs.pop_back();
-    }
     upgrade(node, opset_, graph_, registry_);
     graph::conform_to_definition(node);
     graph_.nodes.push_back(std::move(node));
@@ -162,6 +159,8 @@ class Importer {
   const DataFolder& folder_;
   const graph::Registry& registry_;
   int64_t opset_;
+  Importer* outer_;
+  std::vector<ValueId> captures_;  // in the outer graph
   graph::Graph graph_;
   std::unordered_map<std::string, ValueId> ids_;
 };
@@ -172,7 +171,7 @@ graph::Graph import_model(std::string_view bytes, const DataFolder& folder,
                           const graph::Registry& registry) {
   const ModelProto model = parse_model(bytes);
   refuse_unknown_operators(model, registry);
-  return Importer(folder, registry, checked_opset(model)).import(model);
+  return Importer(folder, registry, checked_opset(model)).import(model.graph);
 }
 
 }  // namespace frit::onnx

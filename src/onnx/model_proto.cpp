@@ -24,13 +24,19 @@ constexpr uint32_t kInput = 1, kOutput = 2, kName = 3, kOpType = 4, kAttribute =
 }
 namespace attribute {
 constexpr uint32_t kName = 1, kFloat = 2, kInt = 3, kString = 4, kTensor = 5, kFloats = 7;
-constexpr uint32_t kInts = 8, kType = 20;
-enum Type : uint8_t { kIsFloat = 1, kIsInt, kIsString, kIsTensor, kIsFloats = 6, kIsInts };
+constexpr uint32_t kGraph = 6, kInts = 8, kType = 20;
+enum Type : uint8_t { kIsFloat = 1, kIsInt, kIsString, kIsTensor, kIsGraph, kIsFloats, kIsInts };
 }  // namespace attribute
+namespace tensor_field {
+constexpr uint32_t kName = 8;
+}
 namespace value_info {
 constexpr uint32_t kName = 1, kType = 2, kTensorType = 1, kElementType = 1, kShape = 2;
 constexpr uint32_t kDimension = 1, kDimensionValue = 1, kDimensionName = 2;
 }  // namespace value_info
+
+// Reading, compiling and running all recurse into bodies. Exporters nest fewer than ten deep.
+constexpr int kMaxNesting = 64;
 
 bool is_onnx_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
@@ -61,7 +67,21 @@ std::vector<int64_t> find_list(std::string_view message, uint32_t number, Field:
   return list;
 }
 
-NodeProto parse_node(std::string_view message) {
+void parse_graph(std::string_view message, GraphProto& proto, int depth);
+
+void parse_attribute(std::string_view message, NodeProto& node, int depth) {
+  if (find_integer(message, attribute::kType) != attribute::kIsGraph) {
+    node.attributes.push_back(message);
+    return;
+  }
+  if (depth == kMaxNesting) {
+    fail<ResourceError>("the model nests branches and loops more than {} deep", kMaxNesting);
+  }
+  node.bodies.push_back({.attribute = find_text(message, attribute::kName)});
+  parse_graph(find_text(message, attribute::kGraph), node.bodies.back(), depth + 1);
+}
+
+NodeProto parse_node(std::string_view message, int depth) {
   NodeProto proto;
   for_each_field(message, [&](const Field& field) {
     switch (field.number()) {
@@ -69,7 +89,7 @@ NodeProto parse_node(std::string_view message) {
       case node::kOutput: proto.outputs.push_back(field.bytes()); break;
       case node::kName: proto.name = field.bytes(); break;
       case node::kOpType: proto.op_type = field.bytes(); break;
-      case node::kAttribute: proto.attributes.push_back(field.bytes()); break;
+      case node::kAttribute: parse_attribute(field.bytes(), proto, depth); break;
       case node::kDomain: proto.domain = is_onnx_domain(field.bytes()) ? "" : field.bytes(); break;
       default: break;
     }
@@ -77,10 +97,10 @@ NodeProto parse_node(std::string_view message) {
   return proto;
 }
 
-void parse_graph(std::string_view message, ModelProto& proto) {
+void parse_graph(std::string_view message, GraphProto& proto, int depth) {
   for_each_field(message, [&](const Field& field) {
     switch (field.number()) {
-      case graph_field::kNode: proto.nodes.push_back(parse_node(field.bytes())); break;
+      case graph_field::kNode: proto.nodes.push_back(parse_node(field.bytes(), depth)); break;
       case graph_field::kInitializer: proto.initializers.push_back(field.bytes()); break;
       case graph_field::kInput: proto.inputs.push_back(field.bytes()); break;
       case graph_field::kOutput: proto.outputs.push_back(field.bytes()); break;
@@ -142,7 +162,7 @@ ModelProto parse_model(std::string_view bytes) {
   for_each_field(bytes, [&](const Field& field) {
     if (field.number() == model::kGraph) {
       has_graph = true;
-      parse_graph(field.bytes(), proto);
+      parse_graph(field.bytes(), proto.graph, 0);
     } else if (field.number() == model::kOpsetImport &&
                is_onnx_domain(find_text(field.bytes(), opset::kDomain))) {
       proto.opset = find_integer(field.bytes(), opset::kVersion);
@@ -169,6 +189,14 @@ ValueInfo read_value_info(std::string_view message, std::string_view role) {
     info.declared.shape = read_shape(shape->bytes());
   }
   return info;
+}
+
+std::string_view value_info_name(std::string_view message) {
+  return find_text(message, value_info::kName);
+}
+
+std::string_view tensor_name(std::string_view message) {
+  return find_text(message, tensor_field::kName);
 }
 
 graph::Attributes read_attributes(const NodeProto& node, const DataFolder& folder) {

@@ -12,24 +12,32 @@
 
 namespace frit::onnx {
 
+struct GraphProto;
+
 struct NodeProto {
   std::string_view name;
   std::string_view op_type;
   std::string_view domain;               // empty for ONNX's own
   std::vector<std::string_view> inputs;  // an empty name is one that is left out
   std::vector<std::string_view> outputs;
-  std::vector<std::string_view> attributes;  // AttributeProto messages
+  std::vector<std::string_view> attributes;  // AttributeProto messages, other than graphs
+  std::vector<GraphProto> bodies;
 
   /// As `graph::Node::origin`. A node with no name goes by its first output's.
   std::string origin() const;
 };
 
-struct ModelProto {
-  std::optional<int64_t> opset;  // of ONNX's own domain
+struct GraphProto {
+  std::string_view attribute;  // the name of the one that holds it, if it is a body
   std::vector<NodeProto> nodes;
   std::vector<std::string_view> initializers;  // TensorProto messages
   std::vector<std::string_view> inputs;        // ValueInfoProto messages
   std::vector<std::string_view> outputs;
+};
+
+struct ModelProto {
+  std::optional<int64_t> opset;  // of ONNX's own domain
+  GraphProto graph;
 };
 
 ModelProto parse_model(std::string_view bytes);
@@ -40,6 +48,9 @@ struct ValueInfo {
   bool has_type = false;
 };
 ValueInfo read_value_info(std::string_view message, std::string_view role);
+
+std::string_view value_info_name(std::string_view message);
+std::string_view tensor_name(std::string_view message);
 
 /// A list of floats becomes a float32 vector.
 graph::Attributes read_attributes(const NodeProto& node, const DataFolder& folder);

@@ -1,5 +1,6 @@
 #include "onnx/upgrade.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/errors.h"
@@ -34,6 +35,7 @@ constexpr auto kMoves = std::to_array<Move>({
     {"Slice", 10, "axes", 3},
     {"Split", 13, "split", 1},
     {"Squeeze", 13, "axes", 1},
+    {"TopK", 10, "k", 1},
     {"Unsqueeze", 13, "axes", 1},
 });
 
@@ -58,6 +60,14 @@ struct Removal {
 };
 
 constexpr auto kRemovals = std::to_array<Removal>({{"BatchNormalization", 9, "spatial", 1}});
+
+// Before opset `since`, the name belonged to an operator that Frit does not have.
+struct Predecessor {
+  std::string_view op;
+  int64_t since;
+};
+
+constexpr auto kPredecessors = std::to_array<Predecessor>({{"Scan", 9}});
 
 void apply(const Move& move, graph::Node& node, graph::Graph& graph) {
   const auto found = node.attributes.find(move.attribute);
@@ -97,6 +107,10 @@ void upgrade(graph::Node& node, int64_t opset, graph::Graph& graph,
   const auto applies = [&](const auto& rule) {
     return rule.op == node.op->name() && opset < rule.since;
   };
+  if (std::ranges::any_of(kPredecessors, applies)) {
+    fail<UnsupportedError>("node {} has the form of opset {}, which Frit does not support",
+                           node.origin, opset);
+  }
   for (const Move& move : kMoves) {
     if (applies(move)) apply(move, node, graph);
   }

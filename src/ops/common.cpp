@@ -1,5 +1,7 @@
 #include "ops/common.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -13,6 +15,21 @@ Shape broadcast_shape(const Inference& call) {
 
 Type broadcast_operands(const Inference& call) {
   return {call.dtype(call.operand_count() - 1), broadcast_shape(call)};
+}
+
+Type shaped_by_attribute(const Inference& call) {
+  return {call.dtype(0), call.attribute<Shape>("shape")};
+}
+
+Type entries_type(const Inference& call, std::optional<int> axis, const Expr& count) {
+  Shape shape = axis ? call.shape(0) : Shape(1);
+  shape[axis.value_or(0)] = count;
+  return {call.dtype(0), shape};
+}
+
+std::optional<int> optional_axis(const Inference& call) {
+  if (!call.has_attribute("axis")) return std::nullopt;
+  return call.axis(call.integer("axis"), call.rank(0));
 }
 
 OpDef unary(std::string name, std::string summary, DTypeSet dtypes) {
@@ -68,10 +85,14 @@ Handle reduce(Handle x, std::string_view how, const Integers& axes) {
   return axes.empty() ? x : call("frit.Reduce", {x}, {{"how", std::string(how)}, {"axes", axes}});
 }
 
-Handle scalar_input(const Expansion& call, int operand) {
+Handle one_element_input(const Expansion& call, int operand) {
   call.env().require(sym::equal(sym::product(call.shape(operand)), 1),
                      "one element in its input " + call.node().op->inputs()[operand].name);
-  return reshape(call.input(operand), {});
+  return call.input(operand);
+}
+
+Handle scalar_input(const Expansion& call, int operand) {
+  return reshape(one_element_input(call, operand), {});
 }
 
 Handle per_channel(const Expansion& call, int operand, Handle x) {
@@ -90,6 +111,15 @@ void require_fits(const Inference& call, const Shape& operand, const Shape& shap
   for (int axis = 0; axis < count_of(shape); ++axis) {
     call.env().require(sym::equal(both[axis], shape[axis]), "inputs that fit its result");
   }
+}
+
+void check_body(const Inference& call, int body, int inputs, int outputs) {
+  const graph::Body& given = call.node().bodies[body];
+  const int taken = count_of(given.graph->inputs) - given.capture_count;
+  if (taken == inputs && count_of(given.graph->outputs) == outputs) return;
+  call.invalid(fmt::format("has a {} with {} inputs and {} outputs, but needs {} and {}",
+                           call.node().op->body_name(body), taken, given.graph->outputs.size(),
+                           inputs, outputs));
 }
 
 Integers axis_range(int first, int end) {

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "base/ranges.h"
-#include "graph/builder.h"
+#include "graph/expansion.h"
 #include "graph/lowering.h"
 #include "ops/ops.h"
 
@@ -34,6 +34,13 @@ Shape broadcast_shape(const Inference& call);
 /// A shape rule: that shape, with the last operand's dtype.
 Type broadcast_operands(const Inference& call);
 
+/// A shape rule: the attribute "shape", with the first operand's dtype.
+Type shaped_by_attribute(const Inference& call);
+/// The first operand's type with `count` on the axis. With no axis, a vector of that many.
+Type entries_type(const Inference& call, std::optional<int> axis, const Expr& count);
+/// The attribute "axis", if it is given, as an axis of the first operand.
+std::optional<int> optional_axis(const Inference& call);
+
 /// Primitives that work element by element, with broadcasting. They still need a lowering.
 OpDef unary(std::string name, std::string summary, DTypeSet dtypes);
 OpDef binary(std::string name, std::string summary, DTypeSet dtypes);
@@ -47,15 +54,20 @@ Handle expand(Handle x, const Shape& shape);
 Handle transpose(Handle x, const Integers& permutation);
 /// A negative amount crops. `fill` is a scalar.
 Handle pad(Handle x, Handle fill, const Shape& before, const Shape& after);
-/// `how` is "sum", "mean", "max" or "min". The reduced axes stay, with size 1.
+/// `how` is "sum", "prod", "mean", "max" or "min". The reduced axes stay, with size 1.
 Handle reduce(Handle x, std::string_view how, const Integers& axes);
 
-/// The operand's one element, as a scalar.
+/// The operand, which is required to have one element.
+Handle one_element_input(const Expansion& call, int operand);
+/// That element, as a scalar.
 Handle scalar_input(const Expansion& call, int operand);
 /// A vector [C] as [C, 1, ...], so that it broadcasts along axis 1 of `x`.
 Handle per_channel(const Expansion& call, int operand, Handle x);
 /// Requires that `operand` broadcasts to `shape` without enlarging it.
 void require_fits(const Inference& call, const Shape& operand, const Shape& shape);
+
+/// Refuses a body that does not take and give this many values. Captures do not count.
+void check_body(const Inference& call, int body, int inputs, int outputs);
 
 /// first, first + 1, ... up to but without end.
 Integers axis_range(int first, int end);

@@ -67,7 +67,7 @@ int tuple_length(const Inference& call, int longest) {
   call.env().require(sym::at_least(length, 1), "at least one index in each tuple");
   call.env().require(sym::at_most(length, longest), "no more indices in a tuple than it has axes");
   int found = 1;
-  while (found < longest && !call.env().guard_without_guessing(sym::equal(length, found))) ++found;
+  while (found < longest && !call.env().insist(sym::equal(length, found))) ++found;
   return found;
 }
 

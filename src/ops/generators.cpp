@@ -1,6 +1,5 @@
 // Operators that make a tensor from sizes and read no data.
 #include <algorithm>
-#include <cmath>
 
 #include "ops/common.h"
 
@@ -59,7 +58,10 @@ OpDef iota() {
       .lower([](Element& e) { return e.builder().index(e.index()[0]); });
 }
 
-Expr integer_range_length(const Expansion& x) {
+// Where sizes alone give the length, it stays an expression that proofs can look into.
+std::optional<Expr> known_range_length(const Expansion& x) {
+  const bool is_known = x.value(0).is_known() && x.value(1).is_known() && x.value(2).constant;
+  if (!is_known || is_float(x.dtype(0))) return std::nullopt;
   const int64_t delta = x.integers(2)[0];
   if (delta == 0) x.invalid("has a delta of 0");
   const int64_t sign = delta > 0 ? 1 : -1;
@@ -67,15 +69,32 @@ Expr integer_range_length(const Expansion& x) {
   return sym::ceil_div(sym::max(span, 0), Expr(delta) * sign);
 }
 
-Expr float_range_length(const Expansion& x) {
-  const auto number = [&](int operand) {
-    if (!x.value(operand).constant) x.unsupported("has float inputs that are not constants");
-    return x.value(operand).constant->element(0).real();
+// In uint64, which holds the distance between any two int64s.
+loop::Value integer_range_length(loop::Value start, loop::Value limit, loop::Value delta) {
+  const loop::Value rises = delta.like(0) < delta;
+  const loop::Value low = select(rises, start, limit);
+  const loop::Value high = select(rises, limit, start);
+  const loop::Value span = cast(high - low, DType::kUInt64);
+  const loop::Value one = span.like(1);
+  const loop::Value length = ((span - one) / cast(apply(Op::kAbs, delta), DType::kUInt64)) + one;
+  return cast(select(low < high, length, span.like(0)), DType::kFloat64);
+}
+
+Expr computed_range_length(const Expansion& x) {
+  const auto operand = [&](int position) {
+    const loop::Value given = x.formulas(position)[0];
+    return is_float(x.dtype(0)) ? given : cast(given, DType::kInt64);
   };
-  const double span = Scalar::from_real(x.dtype(0), number(1) - number(0)).real();
-  const double length = std::ceil(span / number(2));
-  if (!std::isfinite(length) || length > sym::kMaxSize) x.invalid("has no end");
-  return static_cast<int64_t>(std::max(length, 0.0));
+  const loop::Value start = operand(0);
+  const loop::Value limit = operand(1);
+  const loop::Value delta = operand(2);
+  x.require(!equal(delta, delta.like(0)), "a delta other than 0");
+  const loop::Value length =
+      is_float(x.dtype(0))
+          ? apply(Op::kCeil, cast(limit - start, DType::kFloat64) / cast(delta, DType::kFloat64))
+          : integer_range_length(start, limit, delta);
+  x.require(length <= length.like(sym::kMaxSize), "an end that it can reach");
+  return x.builder().formulas().size(cast(apply(Op::kMax, length, length.like(0)), DType::kInt64));
 }
 
 OpDef range() {
@@ -87,9 +106,10 @@ OpDef range() {
       .dtypes({DType::kInt16, DType::kInt32, DType::kInt64, DType::kFloat32, DType::kFloat64})
       .decompose([](Expansion& x) {
         const Handle start = scalar_input(x, 0);
-        scalar_input(x, 1);
+        one_element_input(x, 1);
         const Handle delta = scalar_input(x, 2);
-        const Expr length = is_float(x.dtype(0)) ? float_range_length(x) : integer_range_length(x);
+        const std::optional<Expr> known = known_range_length(x);
+        const Expr length = known ? *known : computed_range_length(x);
         const Handle steps = x.builder().call("frit.Iota", {}, {{"shape", Shape{length}}});
         return start + (cast(steps, x.dtype(0)) * delta);
       });

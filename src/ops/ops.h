@@ -10,11 +10,14 @@ const graph::Registry& builtin();
 // One for each file in this folder.
 void add_activations(graph::Registry& registry);
 void add_arithmetic(graph::Registry& registry);
+void add_branches(graph::Registry& registry);
 void add_concat(graph::Registry& registry);
 void add_conv(graph::Registry& registry);
+void add_filters(graph::Registry& registry);
 void add_gather(graph::Registry& registry);
 void add_generators(graph::Registry& registry);
 void add_logic(graph::Registry& registry);
+void add_loops(graph::Registry& registry);
 void add_matmul(graph::Registry& registry);
 void add_normalizations(graph::Registry& registry);
 void add_pad(graph::Registry& registry);
@@ -23,6 +26,8 @@ void add_pools(graph::Registry& registry);
 void add_reductions(graph::Registry& registry);
 void add_reshapes(graph::Registry& registry);
 void add_slices(graph::Registry& registry);
+void add_sorting(graph::Registry& registry);
+void add_suppression(graph::Registry& registry);
 void add_views(graph::Registry& registry);
 
 }  // namespace frit::ops

@@ -6,13 +6,12 @@ namespace {
 
 // Puts a new axis before each one, broadcasts along it, and merges the pair.
 Handle tile(Expansion& x) {
-  const Shape repeats = x.contents(1);
+  const Shape repeats = x.sizes(1);
   if (count_of(repeats) != x.rank(0)) x.invalid("needs one repeat for each axis");
   Shape spaced;
   Shape repeated;
   Shape merged;
   for (int axis = 0; axis < x.rank(0); ++axis) {
-    x.env().require(sym::at_least(repeats[axis], 0), "no negative repeat");
     const Expr size = x.shape(0)[axis];
     spaced.insert(spaced.end(), {1, size});
     repeated.insert(repeated.end(), {repeats[axis], size});

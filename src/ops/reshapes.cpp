@@ -13,7 +13,7 @@ OpDef reinterpret() {
       .output("reshaped")
       .required_attribute<Shape>("shape")
       .trait(Trait::kView)
-      .shape([](Inference& call) { return Type{call.dtype(0), call.attribute<Shape>("shape")}; })
+      .shape(shaped_by_attribute)
       .lower([](Element& e) {
         return e.load(0, graph::reshape_index(e.index(), e.result().shape, e.shape(0)));
       });
@@ -35,35 +35,56 @@ Expr remaining_size(const Expansion& x, Shape from, Shape others) {
   return sym::floor_div(total, known);
 }
 
+// The size on one axis, with 1 in the place of -1.
+Expr given_size(const Expansion& x, int axis, const Expr& entry, const Expr& is_inferred) {
+  if (is_inferred == 1) return 1;
+  // A 0 copies the input's size. If that is this very size, it makes no difference.
+  const bool is_same = axis < x.rank(0) && entry == x.shape(0)[axis];
+  const bool can_copy = !is_same && !x.flag("allowzero");
+  if (can_copy && axis >= x.rank(0)) {
+    x.env().require(sym::not_equal(entry, 0), "no size of 0 past its input's last axis");
+  }
+  const Expr is_copied =
+      can_copy && axis < x.rank(0) ? 1 - x.env().indicator(sym::not_equal(entry, 0)) : 0;
+  if (is_copied == 1) return x.shape(0)[axis];
+  if (is_copied == 0 && is_inferred == 0) return entry;
+  const Expr copied = is_copied == 0 ? 0 : is_copied * x.shape(0)[axis];
+  return x.env().abbreviate(entry + (2 * is_inferred) + copied);
+}
+
+// For a call that may have its -1 on any of several axes, or on none.
+void infer_by_formula(const Expansion& x, Shape& to, const Shape& is_inferred, const Expr& count) {
+  const Expr known = sym::product(to);
+  x.env().require(sym::at_most(count, known), "no size of 0 beside the size -1");
+  const Expr rest =
+      x.env().abbreviate(sym::floor_div(sym::product(x.shape(0)), sym::max(known, 1)));
+  for (int axis = 0; axis < count_of(to); ++axis) {
+    if (is_inferred[axis] == 0) continue;
+    to[axis] = x.env().abbreviate(to[axis] + (is_inferred[axis] * (rest - 1)));
+  }
+}
+
 Handle reshape_to_operand(Expansion& x) {
   if (x.rank(1) != 1) x.invalid("needs a vector for its shape");
-  const Shape from = x.shape(0);
   Shape to = x.contents(1);
-  std::optional<int> inferred;
+  Shape is_inferred;
+  Expr count;
   for (int axis = 0; axis < count_of(to); ++axis) {
-    if (!x.env().guard(sym::at_least(to[axis], 0))) {
-      x.env().require(sym::equal(to[axis], -1), "no size below -1");
-      if (inferred) x.invalid("has -1 twice in its shape");
-      inferred = axis;
-      continue;
-    }
-    // A 0 copies the input's size. If that is this very size, it makes no difference.
-    const bool is_same = axis < count_of(from) && to[axis] == from[axis];
-    if (is_same || x.flag("allowzero") || x.env().guard(sym::not_equal(to[axis], 0))) continue;
-    if (axis < count_of(from)) {
-      to[axis] = from[axis];
-    } else {
-      x.env().require(sym::not_equal(to[axis], 0), "no size of 0 past its input's last axis");
-    }
+    is_inferred.push_back(1 - x.env().indicator(sym::at_least(to[axis], 0)));
+    count = count + is_inferred[axis];
+    x.env().require(sym::at_least(to[axis], -1), "no size below -1");
+    to[axis] = given_size(x, axis, to[axis], is_inferred[axis]);
   }
-  if (inferred) {
+  x.env().require(sym::at_most(count, 1), "at most one size of -1");
+  if (const auto inferred = std::ranges::find(is_inferred, 1); inferred != is_inferred.end()) {
     Shape others = to;
-    others.erase(others.begin() + *inferred);
-    to[*inferred] = remaining_size(x, from, others);
-  } else {
-    x.env().require(sym::equal(sym::product(from), sym::product(to)),
-                    "a shape with as many elements as its input");
+    others.erase(others.begin() + (inferred - is_inferred.begin()));
+    to[inferred - is_inferred.begin()] = remaining_size(x, x.shape(0), others);
+    return reshape(x.input(0), to);
   }
+  if (count != 0) infer_by_formula(x, to, is_inferred, count);
+  x.env().require(sym::equal(sym::product(x.shape(0)), sym::product(to)),
+                  "a shape with as many elements as its input");
   return reshape(x.input(0), to);
 }
 
@@ -82,7 +103,7 @@ Handle squeeze(Expansion& x) {
   for (int axis = 0; axis < x.rank(0); ++axis) {
     if (contains(axes, axis)) {
       x.env().require(sym::equal(from[axis], 1), "size 1 on each axis that it removes");
-    } else if (!axes.empty() || x.env().guard_without_guessing(sym::not_equal(from[axis], 1))) {
+    } else if (!axes.empty() || x.env().insist(sym::not_equal(from[axis], 1))) {
       to.push_back(from[axis]);
     }
   }

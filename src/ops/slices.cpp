@@ -16,7 +16,7 @@ struct Selection {
   }
 
   Shape starts;
-  Integers steps;
+  Shape steps;
   Shape shape;
 };
 
@@ -25,65 +25,77 @@ OpDef stride() {
       .input("data")
       .output("output")
       .required_attribute<Shape>("starts")
-      .required_attribute<Integers>("steps")
+      .required_attribute<Shape>("steps")
       .required_attribute<Shape>("shape")
       .trait(Trait::kView)
       .trait(Trait::kKeepsAxes)
-      .shape([](Inference& call) { return Type{call.dtype(0), call.attribute<Shape>("shape")}; })
+      .shape(shaped_by_attribute)
       .lower([](Element& e) {
         Index source = e.attribute<Shape>("starts");
         for (int axis = 0; axis < e.rank(0); ++axis) {
-          source[axis] = source[axis] + (e.index()[axis] * e.attribute<Integers>("steps")[axis]);
+          source[axis] = source[axis] + (e.index()[axis] * e.attribute<Shape>("steps")[axis]);
         }
         return e.load(0, source);
       });
 }
 
-// Files write "as far as it goes" as an extreme of int64. Any number past every size does as well,
-// and leaves room for arithmetic.
-int64_t tame(int64_t number) { return std::clamp(number, -2 * sym::kMaxSize, 2 * sym::kMaxSize); }
-
 // A negative position counts from the end.
-Expr from_front(const Expansion& x, Expr position, const Expr& size) {
-  if (position.constant()) position = tame(position.offset());
+Expr from_front(const Expansion& x, const Expr& position, const Expr& size) {
   // The negative of a size is unlikely to be 0. Anything else is likely to count from the front.
-  const bool is_negative = x.env().facts().proves(sym::at_most(position, 0))
-                               ? x.env().guard(sym::less(position, 0))
-                               : !x.env().guard(sym::at_least(position, 0));
-  return is_negative ? position + size : position;
+  const Expr is_negative = x.env().facts().proves(sym::at_most(position, 0))
+                               ? x.env().indicator(sym::less(position, 0))
+                               : 1 - x.env().indicator(sym::at_least(position, 0));
+  const Expr result = position + (is_negative * size);
+  // Whichever way a slice goes, all positions before -1 or past the size do as those two.
+  return is_negative.constant() ? result : x.env().abbreviate(sym::clamp(result, -1, size) + 1) - 1;
+}
+
+void select_on_axis(const Expansion& x, Selection& selection, int axis, const Expr& given_start,
+                    const Expr& given_end, const Expr& step) {
+  sym::ShapeEnv& env = x.env();
+  env.require(sym::not_equal(step, 0), "a step other than 0");
+  const Expr size = selection.shape[axis];
+  const Expr first = sym::max(from_front(x, given_start, size), 0);
+  const Expr end = from_front(x, given_end, size);
+  const Expr is_forward = env.indicator(sym::at_least(step, 1));
+  const auto either = [&](const Expr& forward, const Expr& backward) {
+    return (is_forward * forward) + ((1 - is_forward) * backward);
+  };
+  // Each end is clamped only on the side where that matters: on the other, the result is empty.
+  Expr start = either(first, sym::min(first, size - 1));
+  const Expr span =
+      either(sym::min(end, size) - first, sym::min(first, size - 1) - sym::max(end, -1));
+  const Expr stride = step.constant() ? either(step, -step) : sym::max(sym::max(step, -step), 1);
+  Expr length = sym::ceil_div(sym::max(span, 0), stride);
+  if (!step.constant()) {
+    start = env.abbreviate(sym::max(start, 0));
+    length = env.abbreviate(length);
+  }
+  selection.starts[axis] = start;
+  selection.shape[axis] = length;
+  // A step that is never taken may be too large to multiply by a stride.
+  selection.steps[axis] = env.facts().proves(sym::at_most(length, 1)) ? 1 : step;
 }
 
 Handle slice(Expansion& x) {
-  const Shape starts = x.contents(1);
-  const Shape ends = x.contents(2);
+  const Shape starts = x.positions(1);
+  const Shape ends = x.positions(2);
   const std::vector<int> axes =
       x.axes(x.has(3) ? x.integers(3) : axis_range(0, count_of(starts)), x.rank(0));
-  const Integers steps = x.has(4) ? x.integers(4) : Integers(starts.size(), 1);
+  const Shape steps = x.has(4) ? x.positions(4) : Shape(starts.size(), 1);
   if (ends.size() != starts.size() || axes.size() != starts.size() ||
       steps.size() != starts.size()) {
     x.invalid("needs as many starts, ends, axes and steps");
   }
   Selection selection(x.shape(0));
   for (int i = 0; i < count_of(axes); ++i) {
-    const Expr size = selection.shape[axes[i]];
-    const int64_t step = tame(steps[i]);
-    if (step == 0) x.invalid("has a step of 0");
-    // Each end is clamped only on the side where that matters: on the other, the result is empty.
-    Expr start = sym::max(from_front(x, starts[i], size), 0);
-    if (step < 0) start = sym::min(start, size - 1);
-    const Expr end = from_front(x, ends[i], size);
-    const Expr span = step > 0 ? sym::min(end, size) - start : start - sym::max(end, -1);
-    selection.starts[axes[i]] = start;
-    selection.shape[axes[i]] = sym::ceil_div(sym::max(span, 0), std::abs(step));
-    // A step that is never taken may be too large to multiply by a stride.
-    const bool is_single = x.env().facts().proves(sym::at_most(selection.shape[axes[i]], 1));
-    selection.steps[axes[i]] = is_single ? 1 : step;
+    select_on_axis(x, selection, axes[i], starts[i], ends[i], steps[i]);
   }
   return selection.of(x.input(0));
 }
 
 Shape part_sizes(const Expansion& x, const Expr& whole) {
-  if (x.has(1)) return x.contents(1);
+  if (x.has(1)) return x.sizes(1);
   const int count = x.output_count();
   if (!x.has_attribute("num_outputs")) return Shape(count, sym::floor_div(whole, count));
   if (x.integer("num_outputs") != count) x.invalid("does not have num_outputs outputs");

@@ -48,7 +48,7 @@ OpDef broadcast() {
       .required_attribute<Shape>("shape")
       .trait(Trait::kView)
       .trait(Trait::kKeepsAxes)
-      .shape([](Inference& call) { return Type{call.dtype(0), call.attribute<Shape>("shape")}; })
+      .shape(shaped_by_attribute)
       .lower([](Element& e) { return e.input(0); });
 }
 
@@ -58,8 +58,7 @@ OpDef expand_op() {
       .input("shape", kInt64Type)
       .output("output")
       .decompose([](Expansion& x) {
-        const Shape shape = x.contents(1);
-        for (const Expr& size : shape) x.env().require(sym::at_least(size, 0), "no negative size");
+        const Shape shape = x.sizes(1);
         return expand(x.input(0), x.broadcast(x.shape(0), shape));
       });
 }

@@ -26,13 +26,9 @@ std::vector<std::optional<int64_t>> find_stored_bytes(const Graph& graph) {
     return value.constant ? static_bytes(value) : std::nullopt;
   });
   const auto is_fixed = [&](ValueId id) { return stored[id].has_value(); };
-  const auto has_symbols = [](const auto& entry) {
-    const auto* sizes = std::get_if<graph::Shape>(&entry.second);
-    return sizes != nullptr && !graph::static_sizes(*sizes);
-  };
   for (const graph::Node& node : graph.nodes) {
-    if (!std::ranges::all_of(node.inputs, is_fixed)) continue;
-    if (std::ranges::any_of(node.attributes, has_symbols)) continue;
+    if (node.action || !std::ranges::all_of(node.inputs, is_fixed)) continue;
+    if (graph::has_symbols(node.attributes)) continue;
     int64_t bytes = 0;
     for (const ValueId input : node.inputs) bytes = std::max(bytes, *stored[input]);
     stored[node.outputs[0]] = bytes;
@@ -50,7 +46,7 @@ std::vector<ValueId> choose_results(const Graph& graph) {
   for (int i = count_of(graph.nodes) - 1; i >= 0; --i) {
     const graph::Node& node = graph.nodes[i];
     const ValueId id = node.outputs[0];
-    if (!is_read[id]) continue;
+    if (!node.action && !is_read[id]) continue;
     if (stored[id] && !node.op->has(graph::Trait::kView) && !graph.is_output(id) &&
         *static_bytes(graph[id]) <= std::max(*stored[id], kSmallBytes)) {
       results.push_back(id);

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+
 
 #include <numeric>
 #include <string>
@@ -6,19 +6,13 @@
 
 #include "base/ranges.h"
 #include "base/text.h"
+#include "graph/digest.h"
 #include "graph/op_def.h"
 #include "graph/printer.h"
 #include "passes/passes.h"
 
 namespace frit::passes {
 namespace {
-
-std::string known_value_key(const graph::Value& value) {
-  const std::string type =
-      fmt::format("{}{}", dtype_name(value.type.dtype), sym::to_string(value.type.shape));
-  if (value.contents) return type + sym::to_string(*value.contents);
-  return fmt::format("{} {} {}", type, value.constant->digest().high, value.constant->digest().low);
-}
 
 // No primitive has a tensor for an attribute, so the text says everything.
 std::string node_key(const graph::Node& node) {
@@ -36,12 +30,12 @@ void merge_duplicates(graph::Graph& graph, const Context& /*context*/) {
   };
 
   for (int id = 0; id < count_of(graph.values); ++id) {
-    if (graph[id].constant || graph[id].contents) merge(known_value_key(graph[id]), id);
+    if (graph[id].is_known()) merge(content_key(graph[id]), id);
   }
   // An output keeps its node, since its port is not redirected.
   for (graph::Node& node : graph.nodes) {
     for (graph::ValueId& input : node.inputs) input = replacement[input];
-    merge(node_key(node), node.outputs[0]);
+    if (!node.action) merge(node_key(node), node.outputs[0]);
   }
   graph::remove_dead_nodes(graph);
 }

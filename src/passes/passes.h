@@ -1,4 +1,5 @@
-// The optional passes. Each edits a specialised graph in place, and asks nothing new about sizes.
+// The optional passes that follow specialising. Each edits a specialised graph in place, and asks
+// nothing new about sizes.
 #pragma once
 
 #include <functional>

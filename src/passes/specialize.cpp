@@ -1,86 +1,177 @@
 #include "passes/specialize.h"
 
-#include <fmt/core.h>
+#include <algorithm>
 
-#include <map>
-
+#include "base/errors.h"
 #include "base/ranges.h"
-#include "graph/builder.h"
+#include "graph/closure.h"
+#include "graph/expansion.h"
+#include "passes/cut.h"
+#include "passes/select_branches.h"
+#include "passes/signature.h"
 
 namespace frit::passes {
 namespace {
 
+using graph::Graph;
+using graph::Handle;
 using graph::kAbsent;
+using graph::Node;
 using graph::ValueId;
-using sym::Expr;
 
-class InputSizes {
+graph::Forecast forecast(const Request& outer, const Graph& body);
+
+graph::Builder::Setting setting_for(const Request& request) {
+  return {.inputs = request.call != nullptr ? std::optional(request.call->inputs()) : std::nullopt,
+          .forecast = [&request](const Graph& body) { return forecast(request, body); }};
+}
+
+// Takes the source's nodes in order. One that needs what only running can tell is put off, and so
+// is all that depends on it. So a cut comes as late as it can, and all such nodes share it.
+class Specializer {
  public:
-  InputSizes(const CallShapes& call, sym::ShapeEnv& env) : call_(call), env_(env) {}
-
-  graph::Shape shape(const TensorInfo& declared, int input) {
-    const std::vector<Dimension> dimensions =
-        declared.shape ? *declared.shape
-                       : std::vector<Dimension>((*call_)[input].size(), std::string());
-    env_.set_asker("input '" + declared.name + "'");
-    graph::Shape shape;
-    for (const Dimension& dimension : dimensions) {
-      const auto* name = std::get_if<std::string>(&dimension);
-      const sym::Source source{
-          .input = input, .axis = count_of(shape), .input_name = declared.name};
-      shape.push_back(name != nullptr ? unknown(source, *name) : std::get<int64_t>(dimension));
+  Specializer(const Request& request, sym::ShapeEnv& env)
+      : request_(request),
+        agenda_(request.source),
+        builder_(request.registry, env, setting_for(request)),
+        signature_(request, builder_) {
+    for (int i = 0; i < count_of(request.source.inputs); ++i)
+      inputs_[request.source.inputs[i].value] = i;
+    while (std::optional<Node> node = agenda_.next()) {
+      if (!select(*node) && !rebuild(*node)) put_off_.push_back(std::move(*node));
     }
-    return shape;
+  }
+
+  /// What is known of each output without a cut.
+  std::vector<graph::Value> outputs() {
+    return map_to_vector(agenda_.outputs(), [&](const graph::Port& output) {
+      if (!is_ready(output.value)) return graph::value_of_type({});
+      const Handle result = translate(output.value);
+      return graph::Value{.type = {result.dtype(), result.shape()},
+                          .constant = result.value().constant};
+    });
+  }
+
+  Specialized finish() {
+    const std::vector<graph::Port> outputs = agenda_.outputs();
+    std::vector<Handle> results(outputs.size());
+    std::vector<int> unfinished;
+    std::vector<ValueId> claimed;
+    for (int i = 0; i < count_of(outputs); ++i) {
+      const ValueId id = outputs[i].value;
+      // An open value that is output twice needs a kernel to copy it.
+      if (is_ready(id) || (rebuilt_.contains(id) && !contains(claimed, id))) {
+        results[i] = translate(id);
+        claimed.push_back(id);
+      } else {
+        unfinished.push_back(i);
+      }
+    }
+    if (!unfinished.empty()) {
+      const auto port_at = [&](int position) { return outputs[position]; };
+      const std::vector<Handle> rest = continue_with(map_to_vector(unfinished, port_at));
+      for (int i = 0; i < count_of(unfinished); ++i) results[unfinished[i]] = rest[i];
+    }
+    for (int i = 0; i < count_of(outputs); ++i) builder_.output(outputs[i].declared, results[i]);
+    return {.graph = builder_.finish(), .formulas = builder_.formulas().all()};
   }
 
  private:
-  // Files often give one name to sizes that differ, so a shared name is a guard and no more.
-  Expr unknown(sym::Source source, const std::string& name) {
-    const auto earlier = named_.find(name);
-    const bool has_own_name = !name.empty() && earlier == named_.end();
-    source.name = has_own_name ? name : fmt::format("{}.shape[{}]", source.input_name, source.axis);
-    const std::optional<int64_t> value =
-        call_ ? std::optional((*call_)[source.input][source.axis]) : std::nullopt;
-    const Expr size = env_.new_size(std::move(source), value);
-    if (earlier != named_.end()) env_.guard(sym::equal(size, earlier->second));
-    if (has_own_name) named_.emplace(name, size);
-    return size;
+  bool is_given(ValueId id) const {
+    return id == kAbsent || agenda_.values()[id].is_known() || inputs_.contains(id);
   }
 
-  const CallShapes& call_;
-  sym::ShapeEnv& env_;
-  std::map<std::string, Expr> named_;
+  bool is_ready(ValueId id) const {
+    if (is_given(id)) return true;
+    const auto found = rebuilt_.find(id);
+    return found != rebuilt_.end() && !found->second.value().is_open();
+  }
+
+  bool are_ready(std::span<const ValueId> ids) const {
+    return std::ranges::all_of(ids, [&](ValueId id) { return is_ready(id); });
+  }
+
+  Handle translate(ValueId id) {
+    if (id == kAbsent) return {};
+    if (const auto found = rebuilt_.find(id); found != rebuilt_.end()) return found->second;
+    if (inputs_.contains(id)) return rebuilt_[id] = signature_.use(inputs_[id]);
+    const graph::Value& known = agenda_.values()[id];
+    return rebuilt_[id] = known.constant ? builder_.constant(known.constant)
+                                         : builder_.known(known.type.dtype,
+                                                          *graph::static_sizes(known.type.shape),
+                                                          *known.contents);
+  }
+
+  Node translate(Node node, int input_count) {
+    for (ValueId& input : std::span(node.inputs).first(input_count)) input = translate(input).id;
+    builder_.set_origin(node.origin);
+    return node;
+  }
+
+  bool select(const Node& node) {
+    if (!request_.selects_branches || !node.op->selector() || !are_ready(node.operands())) {
+      return false;
+    }
+    const std::optional<int> chosen =
+        select_branch(builder_, translate(node, count_of(node.operands())));
+    if (chosen) agenda_.inline_body(node, *chosen);
+    return chosen.has_value();
+  }
+
+  bool rebuild(const Node& node) {
+    if (!are_ready(node.inputs)) return false;
+    try {
+      const std::vector<Handle> results = builder_.call(translate(node, count_of(node.inputs)));
+      for (int i = 0; i < count_of(node.outputs); ++i) {
+        if (node.outputs[i] != kAbsent) rebuilt_[node.outputs[i]] = results.at(i);
+      }
+    } catch (const graph::NeedsCut&) {
+      // If nothing is computed before it, a cut would only lead to the same place again.
+      if (std::ranges::all_of(node.inputs, [&](ValueId id) { return is_given(id); })) {
+        fail<UnsupportedError>("node {} takes sizes from an input that Frit cannot read them from",
+                               node.origin);
+      }
+      return false;
+    }
+    return true;
+  }
+
+  std::vector<Handle> continue_with(std::vector<graph::Port> outputs) {
+    const Node rest = cut_off({.values = agenda_.values(),
+                               .nodes = std::move(put_off_),
+                               .outputs = std::move(outputs),
+                               .is_general = builder_.env().is_general()},
+                              request_.registry);
+    return builder_.call(translate(rest, count_of(rest.inputs)));
+  }
+
+  const Request& request_;
+  Agenda agenda_;
+  graph::Builder builder_;
+  Signature signature_;
+  std::unordered_map<ValueId, int> inputs_;  // their positions
+  std::unordered_map<ValueId, Handle> rebuilt_;
+  std::vector<Node> put_off_;
 };
+
+// Specialises the body as a general variant that is never compiled. Whatever goes wrong here may
+// never happen in a call, so it only means that nothing is known.
+graph::Forecast forecast(const Request& outer, const Graph& body) {
+  sym::ShapeEnv env({.is_general = true, .is_conditional = true});
+  const Request request{.source = body, .registry = outer.registry, .is_inner = true};
+  try {
+    return {Specializer(request, env).outputs(), env.contract().sources};
+  } catch (const InternalError&) {
+    throw;
+  } catch (const Error&) {
+    return {.results = std::vector(body.outputs.size(), graph::value_of_type({}))};
+  }
+}
 
 }  // namespace
 
-graph::Graph specialize(const graph::Graph& source, const CallShapes& call,
-                        const graph::Registry& registry, sym::ShapeEnv& env) {
-  graph::Builder builder(registry, env);
-  std::vector<ValueId> rebuilt(source.values.size(), kAbsent);
-  const auto translate = [&](ValueId id) {
-    if (id == kAbsent) return kAbsent;
-    if (rebuilt[id] == kAbsent) rebuilt[id] = builder.constant(source[id].constant).id;
-    return rebuilt[id];
-  };
-
-  InputSizes sizes(call, env);
-  for (int i = 0; i < count_of(source.inputs); ++i) {
-    const auto& [declared, id] = source.inputs[i];
-    rebuilt[id] = builder.input(declared, sizes.shape(declared, i)).id;
-  }
-  for (graph::Node node : source.nodes) {
-    node.inputs = map_to_vector(node.inputs, translate);
-    builder.set_origin(node.origin);
-    const std::vector<graph::Handle> results = builder.call(node);
-    for (int i = 0; i < count_of(node.outputs); ++i) {
-      if (node.outputs[i] != kAbsent) rebuilt[node.outputs[i]] = results.at(i).id;
-    }
-  }
-  for (const auto& [declared, id] : source.outputs) {
-    builder.output(declared, {&builder, translate(id)});
-  }
-  return builder.finish();
+Specialized specialize(const Request& request, sym::ShapeEnv& env) {
+  return Specializer(request, env).finish();
 }
 
 }  // namespace frit::passes

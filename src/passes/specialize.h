@@ -1,20 +1,34 @@
 // The first step for every variant, and the only one that asks about sizes: gives each unknown size
-// a symbol, and rebuilds the source graph from primitives, with types.
+// a symbol, and rebuilds the source graph from primitives and routines, with types.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "graph/op_def.h"
+#include "loop/formula.h"
+#include "passes/example.h"
 #include "sym/shape_env.h"
 
 namespace frit::passes {
 
-/// The shape of each input in the call to compile for. Without a call, each input declares its
-/// rank.
-using CallShapes = std::optional<std::vector<graph::Integers>>;
+struct Request {
+  const graph::Graph& source;
+  const graph::Registry& registry;
+  /// The call to compile for. Without one, each input declares its rank.
+  const Example* call = nullptr;
+  /// Whether the graph is a body or the rest after a cut, and not a whole model.
+  bool is_inner = false;
+  /// Whether the pass select-branches runs. It has to run within this step, because the types of
+  /// all that follows a branch depend on the choice.
+  bool selects_branches = true;
+};
 
-graph::Graph specialize(const graph::Graph& source, const CallShapes& call,
-                        const graph::Registry& registry, sym::ShapeEnv& env);
+struct Specialized {
+  graph::Graph graph;
+  /// Those that the contract's sources refer to.
+  std::vector<loop::Formula> formulas;
+};
+
+Specialized specialize(const Request& request, sym::ShapeEnv& env);
 
 }  // namespace frit::passes

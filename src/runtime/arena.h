@@ -3,7 +3,7 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
+#include <vector>
 
 namespace frit::runtime {
 
@@ -11,13 +11,20 @@ class ArenaLayout {
  public:
   /// The offset of the lowest gap that fits. It is aligned.
   int64_t place(int64_t bytes);
-  void release(int64_t offset) { taken_.erase(offset); }
+  void release(int64_t offset);
+  /// Starts again, without allocating.
+  void clear();
 
   /// The size that the block needs.
   int64_t peak() const { return peak_; }
 
  private:
-  std::map<int64_t, int64_t> taken_;  // from begin to end
+  struct Extent {
+    int64_t begin;
+    int64_t end;
+  };
+
+  std::vector<Extent> taken_;  // in order
   int64_t peak_ = 0;
 };
 

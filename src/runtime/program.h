@@ -3,53 +3,39 @@
 
 #include <memory>
 #include <mutex>
-#include <span>
 #include <vector>
 
 #include "loop/plan.h"
-#include "runtime/block_pool.h"
-#include "runtime/constant_store.h"
+#include "runtime/callee.h"
 #include "runtime/schedule.h"
 #include "runtime/target.h"
 
 namespace frit::runtime {
 
-/// What all the programs of one model share.
-struct Resources {
-  int threads = 1;
-  ConstantStore constants;
-  BlockPool arenas;
-  BlockPool outputs;
-};
-
+/// Any number of threads may run one at once, each in a `Frame`.
 class Program {
  public:
-  /// `resources` must outlive the program.
-  Program(loop::Plan plan, Target& target, Resources& resources);
-
-  struct Result {
-    std::vector<Tensor> outputs;
-    int64_t launches = 0;
-  };
-
-  /// The inputs are dense, and have the shapes that the plan gives for `sizes`. A kernel's fault is
-  /// an InputError. Any number of threads may run one program at once.
-  Result run(std::span<const Tensor> inputs, const sym::Bindings& sizes) const;
+  /// `callees` are the functions that the plan's routines run.
+  Program(loop::Plan plan, std::vector<CalleePtr> callees, Target& target, Resources& resources);
 
   const loop::Plan& plan() const { return plan_; }
+  const std::vector<CalleePtr>& callees() const { return callees_; }
+  const Callable& callable(int launch) const { return *callables_[launch]; }
+  std::byte* constant(int array) const { return constants_[array].get(); }
+
+  /// The program keeps one schedule between runs, since the next often has the same sizes.
+  std::unique_ptr<Schedule> take_schedule() const;
+  void give_back(std::unique_ptr<Schedule> schedule) const;
 
  private:
-  std::shared_ptr<const Schedule> schedule_for(const sym::Bindings& sizes) const;
-  void launch(int position, const Schedule::Step& step, std::span<std::byte* const> buffers,
-              std::byte* arena) const;
-
   loop::Plan plan_;
-  Resources* resources_;
+  std::vector<CalleePtr> callees_;
+  int threads_;
   std::vector<CallablePtr> callables_;  // one for each launch
   std::vector<Memory> constants_;       // one for each array, if it is a constant
 
   mutable std::mutex mutex_;
-  mutable std::shared_ptr<const Schedule> last_schedule_;
+  mutable std::unique_ptr<Schedule> idle_schedule_;
 };
 
 }  // namespace frit::runtime

@@ -5,57 +5,86 @@
 #include "base/checked.h"
 #include "base/ranges.h"
 #include "base/tensor.h"
-#include "runtime/arena.h"
 
 namespace frit::runtime {
 namespace {
 
 using loop::Array;
 
-// About three microseconds of vector code, which is twice what handing work to a thread costs.
+// About three microseconds of vector code: an estimate of what makes waking a thread pay.
 constexpr int64_t kWorkPerThread = 100'000;
 
-Schedule::Step make_step(const loop::Launch& launch, const sym::Bindings& sizes, int threads) {
-  Schedule::Step step{.sizes = sym::evaluate(launch.sizes, sizes), .items = 1};
-  sym::Bindings arguments;
-  for (int id = 0; id < count_of(step.sizes); ++id) {
-    arguments.set({sym::Symbol::Kind::kSize, id}, step.sizes[id]);
+std::vector<int> arrays_of(const loop::Plan& plan, const loop::Step& step) {
+  if (step.kind == loop::Step::Kind::kLaunch) return plan.launches[step.position].arrays;
+  const loop::Routine& routine = plan.routines[step.position];
+  std::vector<int> arrays = routine.operands;
+  arrays.insert(arrays.end(), routine.results.begin(), routine.results.end());
+  for (const loop::Routine::Body& body : routine.bodies) {
+    arrays.insert(arrays.end(), body.captures.begin(), body.captures.end());
   }
-  for (const loop::Axis& axis : launch.kernel.outer) {
-    step.items = checked_multiply(step.items, sym::evaluate(axis.extent, arguments));
-  }
-  const int64_t useful = std::min(sym::evaluate(launch.work, sizes) / kWorkPerThread, step.items);
-  step.threads = static_cast<int>(std::clamp<int64_t>(useful, 1, threads));
-  if (step.items > 0) step.scratch_stride = sym::evaluate(launch.kernel.scratch_bytes, arguments);
-  return step;
+  return arrays;
 }
 
 }  // namespace
 
-Schedule::Schedule(const loop::Plan& plan, const sym::Bindings& call_sizes, int call_threads)
-    : sizes(call_sizes), threads(call_threads), offsets(plan.arrays.size(), -1) {
-  std::vector<const loop::Launch*> last_users(plan.arrays.size());
-  for (const loop::Launch& launch : plan.launches) {
-    for (const int id : launch.arrays) last_users[id] = &launch;
+Schedule::Schedule(const loop::Plan& plan, int threads)
+    : plan_(&plan),
+      threads_(threads),
+      lifetimes_(plan.steps.size()),
+      launches_(plan.launches.size()),
+      shapes_(plan.arrays.size()),
+      offsets_(plan.arrays.size()) {
+  std::vector<int> last_steps(plan.arrays.size(), loop::kNone);
+  for (int step = 0; step < count_of(plan.steps); ++step) {
+    for (const int id : arrays_of(plan, plan.steps[step])) {
+      if (plan.arrays[id].home != Array::Home::kArena || plan.arrays[id].is_open) continue;
+      if (last_steps[id] == loop::kNone) lifetimes_[step].begun.push_back(id);
+      last_steps[id] = step;
+    }
   }
+  for (int id = 0; id < count_of(plan.arrays); ++id) {
+    if (last_steps[id] != loop::kNone) lifetimes_[last_steps[id]].ended.push_back(id);
+  }
+}
 
-  ArenaLayout arena;
-  for (const loop::Launch& launch : plan.launches) {
-    for (const int id : launch.arrays) {
-      const Array& array = plan.arrays[id];
-      if (array.home != Array::Home::kArena || offsets[id] >= 0) continue;
-      offsets[id] = arena.place(byte_count(array.dtype, sym::evaluate(array.shape, sizes)));
+bool Schedule::set_sizes(const sym::Bindings& sizes) {
+  if (has_sizes_ && sizes == sizes_) return false;
+  has_sizes_ = false;  // until all is done, since a size may overflow
+  sizes_ = sizes;
+  arena_.clear();
+  for (int i = 0; i < count_of(plan_->steps); ++i) {
+    for (const int id : lifetimes_[i].begun) {
+      sym::evaluate(plan_->arrays[id].shape, sizes_, shapes_[id]);
+      offsets_[id] = arena_.place(byte_count(plan_->arrays[id].dtype, shapes_[id]));
     }
-    Step& step = steps.emplace_back(make_step(launch, sizes, threads));
-    step.scratch_offset = arena.place(checked_multiply(step.scratch_stride, step.threads));
-    arena.release(step.scratch_offset);
-    for (const int id : launch.arrays) {
-      if (offsets[id] >= 0 && last_users[id] == &launch) arena.release(offsets[id]);
-    }
+    const auto [kind, position] = plan_->steps[i];
+    if (kind == loop::Step::Kind::kLaunch)
+      set_launch(plan_->launches[position], launches_[position]);
+    for (const int id : lifetimes_[i].ended) arena_.release(offsets_[id]);
   }
-  arena_bytes = arena.peak();
-  output_shapes = map_to_vector(
-      plan.outputs, [&](int id) { return sym::evaluate(plan.arrays[id].shape, sizes); });
+  for (const int id : plan_->outputs) {
+    if (!plan_->arrays[id].is_open) sym::evaluate(plan_->arrays[id].shape, sizes_, shapes_[id]);
+  }
+  has_sizes_ = true;
+  return true;
+}
+
+void Schedule::set_launch(const loop::Launch& planned, Launch& launch) {
+  sym::evaluate(planned.sizes, sizes_, launch.sizes);
+  for (int id = 0; id < count_of(launch.sizes); ++id) {
+    arguments_.set({sym::Symbol::Kind::kSize, id}, launch.sizes[id]);
+  }
+  launch.items = 1;
+  for (const loop::Axis& axis : planned.kernel.outer) {
+    launch.items = checked_multiply(launch.items, sym::evaluate(axis.extent, arguments_));
+  }
+  const int64_t useful =
+      std::min(sym::evaluate(planned.work, sizes_) / kWorkPerThread, launch.items);
+  launch.threads = static_cast<int>(std::clamp<int64_t>(useful, 1, threads_));
+  launch.scratch_stride =
+      launch.items > 0 ? sym::evaluate(planned.kernel.scratch_bytes, arguments_) : 0;
+  launch.scratch_offset = arena_.place(checked_multiply(launch.scratch_stride, launch.threads));
+  arena_.release(launch.scratch_offset);
 }
 
 }  // namespace frit::runtime

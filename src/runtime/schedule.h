@@ -5,12 +5,14 @@
 #include <vector>
 
 #include "loop/plan.h"
+#include "runtime/arena.h"
 #include "sym/substitute.h"
 
 namespace frit::runtime {
 
-struct Schedule {
-  struct Step {
+class Schedule {
+ public:
+  struct Launch {
     std::vector<int64_t> sizes;
     int64_t items = 0;
     int threads = 1;
@@ -18,14 +20,40 @@ struct Schedule {
     int64_t scratch_stride = 0;  // from one thread's scratch to the next
   };
 
-  Schedule(const loop::Plan& plan, const sym::Bindings& call_sizes, int call_threads);
+  /// The plan outlives the schedule.
+  Schedule(const loop::Plan& plan, int threads);
 
-  sym::Bindings sizes;
-  int threads;
-  std::vector<Step> steps;       // one for each launch
-  std::vector<int64_t> offsets;  // for each array that lives in the arena
-  int64_t arena_bytes = 0;
-  std::vector<std::vector<int64_t>> output_shapes;
+  /// Allocates only the first time, so a loop may call it at every iteration. Returns false if
+  /// these were the sizes already.
+  bool set_sizes(const sym::Bindings& sizes);
+
+  const sym::Bindings& sizes() const { return sizes_; }
+  const Launch& launch(int position) const { return launches_[position]; }
+  /// Of an output, or of an array in the arena, unless it is open.
+  const std::vector<int64_t>& shape(int array) const { return shapes_[array]; }
+  int64_t offset(int array) const { return offsets_[array]; }
+  int64_t arena_bytes() const { return arena_.peak(); }
+
+ private:
+  /// The arrays of the arena that a step is the first to use, and the last.
+  struct Lifetimes {
+    std::vector<int> begun;
+    std::vector<int> ended;
+  };
+
+  void set_launch(const loop::Launch& planned, Launch& launch);
+
+  const loop::Plan* plan_;
+  int threads_;
+  std::vector<Lifetimes> lifetimes_;  // for each step
+
+  bool has_sizes_ = false;
+  sym::Bindings sizes_;
+  sym::Bindings arguments_;  // of one kernel
+  ArenaLayout arena_;
+  std::vector<Launch> launches_;
+  std::vector<std::vector<int64_t>> shapes_;
+  std::vector<int64_t> offsets_;
 };
 
 }  // namespace frit::runtime

@@ -25,6 +25,11 @@ inline Condition at_least(const Expr& a, const Expr& b) { return at_most(b, a); 
 inline Condition less(const Expr& a, const Expr& b) { return at_most(a + 1, b); }
 
 Condition negate(const Condition& condition);
+/// A formula that is 1 where the condition holds, and 0 elsewhere.
+Expr indicator(const Condition& condition);
+/// `expr >= 1`, in the plainest form: it undoes `indicator`.
+Condition is_positive(const Expr& expr);
+
 bool holds(const Condition& condition, const Bindings& bindings);
 std::string to_string(const Condition& condition, const Namer& namer = default_name);
 

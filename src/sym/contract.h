@@ -2,6 +2,8 @@
 // the conditions on them.
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,13 +13,27 @@ namespace frit::sym {
 
 /// Where a call gives the value of a size symbol.
 struct Source {
-  enum class Kind : uint8_t { kInputAxis, kThreadCount };
+  enum class Kind : uint8_t {
+    kInputAxis,     // `axis` of input number `position`
+    kArgument,      // size number `position` of those that a caller passes to a part of a model
+    kFormula,       // formula number `position`, which may read the elements of small inputs
+    kAbbreviation,  // `meaning`, in older symbols
+    kThreadCount,
+  };
 
   Kind kind = Kind::kInputAxis;
-  int input = 0;
+  int position = 0;
+  /// The tensor whose size it is, if any, for messages.
   int axis = 0;
-  std::string input_name;
+  std::string tensor;
   std::string name;  // for printing
+  Expr meaning;
+  /// Whether `tensor` lies inside the model and is not one of its inputs.
+  bool is_inner = false;
+  /// Whether it follows the elements of tensors, and so may change with every call.
+  bool is_data = false;
+  /// Whether it is a condition's answer, as 0 or 1.
+  bool is_truth = false;
 };
 
 struct Check {
@@ -30,20 +46,36 @@ struct Check {
   Condition condition;
   std::string asker;  // such as "node 'q' (MatMul)"
   std::string need;   // of a requirement: completes "<asker> needs ..."
+  /// What a failure shows, if the condition itself would only puzzle.
+  std::optional<Condition> shown;
+  /// How many symbols there were when it was made.
+  int symbols = 0;
 };
 
 struct Contract {
+  /// Gives the value of a source other than an abbreviation.
+  using Reader = std::function<int64_t(const Source&)>;
+
   /// Indexed by the size symbols' ids.
   std::vector<Source> sources;
   /// In order: each was simplified on the assumption that the earlier ones hold.
   std::vector<Check> checks;
 
-  /// The first check that fails, or null.
-  const Check* first_failure(const Bindings& sizes) const;
+  /// Fills `sizes`, and returns the first check that fails, or null. A symbol is read only once
+  /// all the checks that are older than it have held, since it may have no value otherwise.
+  const Check* bind(const Reader& read, Bindings& sizes) const;
+
+  /// The check in the user's names: "sr == 16000".
+  std::string describe(const Check& check) const;
+  /// The values that the condition depends on: "input 'x' has 3 on axis 0".
+  std::string describe_sizes(const Condition& condition, const Bindings& sizes) const;
   /// Says, in the user's names, why a requirement fails for these sizes.
   std::string describe_failure(const Check& check, const Bindings& sizes) const;
   /// Refers to this contract.
   Namer namer() const;
 };
+
+/// Throws InputError if no symbol can have this value.
+int64_t checked_size(const Source& source, int64_t value);
 
 }  // namespace frit::sym

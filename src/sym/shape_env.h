@@ -2,9 +2,11 @@
 // that the answers add up to.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "sym/contract.h"
 #include "sym/facts.h"
@@ -13,9 +15,22 @@ namespace frit::sym {
 
 class ShapeEnv {
  public:
+  struct Mode {
+    /// The variant should serve every call, so it guards only where no formula can do.
+    bool is_general = false;
+    /// Only some calls reach this code, so a requirement that none can meet blames the call.
+    bool is_conditional = false;
+  };
+
+  ShapeEnv() = default;
+  explicit ShapeEnv(Mode mode) : mode_(mode) {}
+
   /// `value` is the size in the call being compiled for. A variant that is compiled ahead of any
   /// call has no values.
   Symbol new_size(Source source, std::optional<int64_t> value);
+  /// A symbol that stands for `size`, which the checks so far keep from being negative. Nothing
+  /// else is known of it, but formulas that are built on it stay short.
+  Expr abbreviate(const Expr& size);
 
   /// Names whoever asks from now on, for messages: "node 'q' (MatMul)".
   void set_asker(std::string asker) { asker_ = std::move(asker); }
@@ -27,32 +42,52 @@ class ShapeEnv {
   /// The model is invalid unless the condition holds, so every call is checked for it. `need`
   /// completes "<asker> needs ...". Throws InputError if the call at hand fails it, or the guards
   /// so far rule it out, and ModelError if every call would fail.
-  void require(const Condition& condition, std::string_view need);
+  void require(const Condition& condition, std::string_view need,
+               const std::optional<Condition>& shown = {});
 
   /// Takes the answer that the call at hand gives, and keeps the variant to calls that give the
-  /// same. Without a call the answer is yes, so state the likely case.
-  bool guard(const Condition& condition);
-  /// The same where no answer is likely. Without a call it throws InputError, and the variant has
-  /// to wait for one.
-  bool guard_without_guessing(const Condition& condition);
+  /// same. Without a call the answer is yes, so state the likely case. There is no answer where
+  /// that would cost too many variants: in a general one, and for sizes that follow data.
+  std::optional<bool> guard(const Condition& condition);
+  /// 1 if the condition holds and 0 if not: a number where `guard` answers, or else a formula.
+  Expr indicator(const Condition& condition);
+  /// A guard that always answers, for what no formula can express, such as a rank. Without a call
+  /// it throws InputError, and the variant has to wait for one.
+  bool insist(const Condition& condition);
+  /// Insists on the value that the call at hand gives.
+  int64_t pin(const Expr& expr);
 
-  /// The value in the call at hand, if there is one. Assumes nothing.
-  std::optional<int64_t> hint(const Expr& expr) const;
+  /// The size that two have once NumPy's broadcasting is applied.
+  Expr broadcast(const Expr& a, const Expr& b);
+
+  /// The symbols' values in the call at hand, or null if there is none. Assumes nothing.
+  const Bindings* values() const { return has_values_ ? &values_ : nullptr; }
+  bool is_general() const { return mode_.is_general; }
+  bool has_guards() const;
+  /// Whether it has a symbol whose source is data.
+  bool follows_data(const Expr& expr) const;
 
   Facts& facts() { return facts_; }
   const Facts& facts() const { return facts_; }
   const Contract& contract() const { return contract_; }
 
  private:
-  bool has_guards() const;
-  Check make_check(Check::Kind kind, const Condition& condition, std::string_view need) const;
+  bool may_guard(const Condition& condition) const;
+  bool record_guard(const Condition& condition);
   void record(Check check);
 
+  // broadcast.cpp
+  Expr broadcast_by_formula(const Expr& a, const Expr& b);
+  std::vector<Expr> broadcast_operands(const Expr& size) const;
+
+  Mode mode_;
   Facts facts_;
   Contract contract_;
   Bindings values_;
   bool has_values_ = true;
   std::string asker_;
+  /// The sizes that met in each symbol that `broadcast_by_formula` made.
+  std::map<Symbol, std::vector<Expr>> broadcasts_;
 };
 
 }  // namespace frit::sym

@@ -100,4 +100,9 @@ std::vector<int64_t> evaluate(std::span<const Expr> exprs, const Bindings& bindi
   return map_to_vector(exprs, [&](const Expr& expr) { return evaluate(expr, bindings); });
 }
 
+void evaluate(std::span<const Expr> exprs, const Bindings& bindings, std::vector<int64_t>& values) {
+  values.resize(exprs.size());
+  for (size_t i = 0; i < exprs.size(); ++i) values[i] = evaluate(exprs[i], bindings);
+}
+
 }  // namespace frit::sym

@@ -29,6 +29,10 @@ std::optional<Linear> linear_in(const Expr& expr, const Atom& atom);
 class Bindings {
  public:
   void set(Symbol symbol, int64_t value);
+  /// Forgets the numbers, and keeps their memory.
+  void clear() {
+    for (std::vector<int64_t>& values : values_) values.clear();
+  }
   /// The symbol must have been set.
   int64_t operator[](Symbol symbol) const {
     return values_[static_cast<size_t>(symbol.kind)][symbol.id];
@@ -43,5 +47,7 @@ class Bindings {
 /// Throws SizeOverflow rather than wrap. A zero divisor gives zero.
 int64_t evaluate(const Expr& expr, const Bindings& bindings);
 std::vector<int64_t> evaluate(std::span<const Expr> exprs, const Bindings& bindings);
+/// The same into a vector that may have the memory already.
+void evaluate(std::span<const Expr> exprs, const Bindings& bindings, std::vector<int64_t>& values);
 
 }  // namespace frit::sym

@@ -80,7 +80,9 @@ TEST_P(GeneratedCode, AgreesWithTheInterpreterAndStaysInBounds) {
   for (const Integers& numbers : sizes_to_try(machine.schedule, random)) {
     SCOPED_TRACE(::testing::PrintToString(numbers));
     const sym::Bindings sizes = bind_sizes(numbers);
-    ASSERT_EQ(g.env().contract().first_failure(sizes), nullptr);
+    for (const sym::Check& check : g.env().contract().checks) {
+      ASSERT_TRUE(holds(check.condition, sizes));
+    }
     const std::vector<Tensor> inputs =
         map_to_vector(g.graph().inputs, [&](const graph::Port& port) {
           const graph::Type& type = g.graph()[port.value].type;

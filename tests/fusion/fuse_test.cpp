@@ -9,15 +9,19 @@
 namespace frit::testing {
 namespace {
 
+runtime::Schedule schedule_for(const loop::Plan& plan, const Integers& sizes) {
+  runtime::Schedule schedule(plan, 1);
+  schedule.set_sizes(bind_sizes(sizes));
+  return schedule;
+}
+
 TEST(Fusion, AttentionIsOneKernelWithScratchLinearInLength) {
   TestGraph g;
   const Expr batch = g.size("batch");
   g.finish({attention(g, batch, g.size("length"))});
   const loop::Plan plan = g.fuse().plan;
   ASSERT_EQ(plan.launches.size(), 1U);
-  const auto bytes = [&](int64_t length) {
-    return runtime::Schedule(plan, bind_sizes({1, length}), 1).arena_bytes;
-  };
+  const auto bytes = [&](int64_t length) { return schedule_for(plan, {1, length}).arena_bytes(); };
   EXPECT_LE(bytes(40960), 10 * bytes(4096));
 }
 
@@ -45,7 +49,7 @@ TEST(Fusion, EqualLayersGiveEqualKernelsAndEachRefusalItsReason) {
   for (int layer = 0; layer < 2; ++layer)
     x = call("Relu", {call("MatMul", {x, g.weights({16, 16})})});
   g.finish({x});
-  const auto [plan, refusals] = g.fuse();
+  const auto [plan, refusals, callees] = g.fuse();
   ASSERT_EQ(plan.launches.size(), 2U);
   EXPECT_EQ(to_string(plan.launches[0].kernel), to_string(plan.launches[1].kernel));
   ASSERT_EQ(refusals.size(), 1U);
@@ -60,8 +64,7 @@ TEST(Fusion, ScratchBuffersWithDisjointLifetimesShareSpace) {
   const loop::Plan plan = g.fuse().plan;
   ASSERT_EQ(plan.launches.size(), 1U);
   // Five whole rows pass through scratch, and no stage touches more than two of them.
-  EXPECT_LE(runtime::Schedule(plan, bind_sizes({1}), 1).steps[0].scratch_stride,
-            (3 * 4096 * 4) + 256);
+  EXPECT_LE(schedule_for(plan, {1}).launch(0).scratch_stride, (3 * 4096 * 4) + 256);
 }
 
 TEST(Fusion, LongChainIsCutIntoStagesOfBoundedSize) {

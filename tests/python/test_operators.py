@@ -1,5 +1,7 @@
 """Every operator against another implementation, however it is compiled."""
 
+import numpy as np
+import onnx
 import pytest
 
 import cases_contractions
@@ -7,7 +9,7 @@ import cases_elementwise
 import cases_reductions
 import cases_shapes
 import frit
-from operator_case import SIZES, f32, op, tensor
+from operator_case import SIZES
 from oracles import assert_outputs_match
 
 TABLES = [cases_elementwise, cases_shapes, cases_reductions, cases_contractions]
@@ -38,24 +40,38 @@ def test_sizes_fixed_in_the_file(case, optimize):
         assert_outputs_match(model.run(inputs), oracle(inputs), context=f"at {sizes}")
 
 
-def ones(count):
-    return tensor("int64", count).among(1)
+@pytest.mark.full
+@every_case
+def test_a_general_variant_serves_every_size(case):
+    oracle = case.oracle()
+    model = frit.load(case.model({}), max_variants=1)
+    for sizes in SIZES:
+        inputs = case.draw(sizes)
+        assert_outputs_match(model.run(inputs), oracle(inputs), context=f"at {sizes}")
+    assert case.guarded or model.stats.compilations == 1
+
+
+def is_integer_list(operand):
+    return isinstance(operand, np.ndarray | np.generic) and operand.dtype in ("int32", "int64")
 
 
 @pytest.mark.parametrize(
     "case",
-    [
-        op("Reshape", f32(1, 1), ones(3)),
-        op("Expand", f32(2, 1), ones(2)),
-        op("ConstantOfShape", ones(2)),
-        op("Unsqueeze", f32(2), ones(1)),
-        op("Slice", f32(4), ones(1), ones(1)),
-        op("Pad", f32(4), ones(2)),
-        op("ReduceSum", f32(2, 3), ones(1)),
-        op("Range", *[tensor("int64").among(1)] * 3),
-    ],
-    ids=str,
+    [case for table in TABLES for case in table.CASES if any(map(is_integer_list, case.operands))],
+    ids=lambda x: f"{x}@{x.opset}",
 )
-def test_sizes_or_axes_from_an_inputs_contents_are_unsupported(case):
-    with pytest.raises(frit.UnsupportedError, match=case.kind):
-        frit.load(case.model({})).run(case.draw({}))
+def test_sizes_and_axes_may_be_inputs(case):
+    proto = onnx.load_from_string(case.model({}))
+    given = {}
+    for tensor in list(proto.graph.initializer):
+        if is_integer_list(array := onnx.numpy_helper.to_array(tensor)):
+            given[tensor.name] = array
+            proto.graph.initializer.remove(tensor)
+            proto.graph.input.append(
+                onnx.helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)
+            )
+    oracle = case.oracle()
+    model = frit.load(proto.SerializeToString())
+    for sizes in SIZES:
+        inputs = case.draw(sizes)
+        assert_outputs_match(model.run(inputs | given), oracle(inputs), context=f"at {sizes}")

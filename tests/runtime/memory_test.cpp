@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
+#include "base/block_pool.h"
 #include "runtime/arena.h"
-#include "runtime/block_pool.h"
 #include "runtime/constant_store.h"
 #include "support/test_graph.h"
 

@@ -37,7 +37,7 @@ Memory fill_array(const loop::Array& array, const std::vector<Tensor>& inputs,
 TestGraph::TestGraph() : builder_(ops::builtin(), env_) { builder_.set_origin("'test' (Test)"); }
 
 Expr TestGraph::size(const std::string& name) {
-  return env_.new_size({.input_name = name, .name = name}, std::nullopt);
+  return env_.new_size({.tensor = name, .name = name}, std::nullopt);
 }
 
 Handle TestGraph::input(DType dtype, const Shape& shape) {
@@ -115,12 +115,13 @@ GuardedProgram::GuardedProgram(loop::Plan plan, runtime::Target& target) : plan_
 
 std::vector<Tensor> GuardedProgram::run(const std::vector<Tensor>& inputs,
                                         const sym::Bindings& sizes, Guard guard) const {
-  const runtime::Schedule schedule(plan_, sizes, 1);
+  runtime::Schedule schedule(plan_, 1);
+  schedule.set_sizes(sizes);
   const std::vector<Memory> arrays = map_to_vector(plan_.arrays, [&](const loop::Array& array) {
     return fill_array(array, inputs, sizes, guard);
   });
   for (int i = 0; i < count_of(plan_.launches); ++i) {
-    const runtime::Schedule::Step& step = schedule.steps[i];
+    const runtime::Schedule::Launch& step = schedule.launch(i);
     const auto buffers =
         map_to_vector(plan_.launches[i].arrays, [&](int id) { return arrays[id].get(); });
     // In two ranges, the later one first, each with fresh scratch, as threads would.

@@ -3,21 +3,24 @@
 #include <gtest/gtest.h>
 
 #include "frit/error.h"
-#include "support/test_graph.h"
 
 namespace frit::sym {
 namespace {
 
-using testing::bind_sizes;
-
 struct TwoSizes {
   TwoSizes(std::optional<int64_t> first, std::optional<int64_t> second)
-      : a(env.new_size({.axis = 1, .input_name = "ids", .name = "a"}, first)),
-        b(env.new_size({.input = 1, .axis = 1, .input_name = "mask", .name = "b"}, second)) {
+      : a(env.new_size({.axis = 1, .tensor = "ids", .name = "a"}, first)),
+        b(env.new_size({.position = 1, .axis = 1, .tensor = "mask", .name = "b"}, second)) {
     env.set_asker("node 'sum' (Add)");
   }
 
+  const Check* first_failure(int64_t first, int64_t second) {
+    const auto read = [&](const Source& source) { return source.position == 0 ? first : second; };
+    return env.contract().bind(read, bound);
+  }
+
   ShapeEnv env;
+  Bindings bound;
   Expr a;
   Expr b;
 };
@@ -25,24 +28,24 @@ struct TwoSizes {
 TEST(ShapeEnv, SizesThatHappenToBeEqualStayDistinct) {
   TwoSizes sizes(4, 4);
   EXPECT_EQ(sizes.env.prove(equal(sizes.a, sizes.b)), Truth::kUnknown);
-  EXPECT_EQ(sizes.env.hint(sizes.a * sizes.b), 16);
+  EXPECT_EQ(evaluate(sizes.a * sizes.b, *sizes.env.values()), 16);
   EXPECT_TRUE(sizes.env.contract().checks.empty());
 }
 
 TEST(ShapeEnv, GuardRecordsTheAnswerAndNotTheValue) {
   TwoSizes sizes(3, 9);
-  EXPECT_FALSE(sizes.env.guard(at_least(sizes.a, sizes.b)));
-  EXPECT_EQ(sizes.env.contract().first_failure(bind_sizes({7, 8})), nullptr);
-  EXPECT_NE(sizes.env.contract().first_failure(bind_sizes({8, 8})), nullptr);
-  EXPECT_TRUE(sizes.env.guard(less(sizes.a, sizes.b)));
+  EXPECT_EQ(sizes.env.guard(at_least(sizes.a, sizes.b)), false);
+  EXPECT_EQ(sizes.first_failure(7, 8), nullptr);
+  EXPECT_NE(sizes.first_failure(8, 8), nullptr);
+  EXPECT_EQ(sizes.env.guard(less(sizes.a, sizes.b)), true);
   EXPECT_EQ(sizes.env.contract().checks.size(), 1U);
 }
 
 TEST(ShapeEnv, WithoutACallGuardsTakeTheLikelyCase) {
   TwoSizes sizes(std::nullopt, std::nullopt);
-  EXPECT_TRUE(sizes.env.guard(equal(sizes.a, sizes.b)));
+  EXPECT_EQ(sizes.env.guard(equal(sizes.a, sizes.b)), true);
   EXPECT_EQ(sizes.env.facts().simplify(sizes.b), sizes.a);
-  EXPECT_EQ(sizes.env.hint(sizes.a), std::nullopt);
+  EXPECT_EQ(sizes.env.values(), nullptr);
 }
 
 TEST(ShapeEnv, FailedRequirementSpeaksInTheUsersNames) {

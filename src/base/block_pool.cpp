@@ -1,11 +1,11 @@
-#include "runtime/block_pool.h"
+#include "base/block_pool.h"
 
 #include <algorithm>
 #include <bit>
 #include <mutex>
 #include <vector>
 
-namespace frit::runtime {
+namespace frit {
 namespace {
 
 // The heap recycles smaller blocks well enough by itself.
@@ -72,4 +72,4 @@ int64_t BlockPool::idle_bytes() const {
   return total;
 }
 
-}  // namespace frit::runtime
+}  // namespace frit

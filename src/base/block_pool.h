@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 
-namespace frit::runtime {
+namespace frit {
 
 class BlockPool {
  public:
@@ -27,4 +27,4 @@ class BlockPool {
   std::shared_ptr<Shelf> shelf_;
 };
 
-}  // namespace frit::runtime
+}  // namespace frit

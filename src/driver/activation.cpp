@@ -1,0 +1,56 @@
+#include "driver/activation.h"
+
+#include <algorithm>
+
+namespace frit::driver {
+namespace {
+
+// Stops, and returns false, as soon as `visit` does.
+template <typename Visit>
+bool visit_signature(const runtime::Arguments& arguments, const Visit& visit) {
+  for (const View& input : arguments.inputs) {
+    if (!visit(static_cast<int64_t>(input.dtype)) || !visit(std::ssize(input.shape))) return false;
+    for (const int64_t size : input.shape) {
+      if (!visit(size)) return false;
+    }
+  }
+  return std::ranges::all_of(arguments.sizes, visit);
+}
+
+}  // namespace
+
+void Activation::call(const runtime::Arguments& arguments) {
+  if (current_ == nullptr || !current_->variant->formulas.empty() || !has_same_sizes(arguments)) {
+    enter(arguments);
+  }
+  ++current_->hits;
+  current_->frame.execute(arguments.inputs, arguments.results);
+}
+
+// A rank comes before its sizes, so two signatures differ before either ends.
+bool Activation::has_same_sizes(const runtime::Arguments& arguments) const {
+  const int64_t* next = signature_.data();
+  return visit_signature(arguments, [&next](int64_t number) { return *next++ == number; });
+}
+
+void Activation::enter(const runtime::Arguments& arguments) {
+  VariantPtr variant = function_.select(arguments, reading_);
+  const auto runs_it = [&](const auto& entry) { return entry->variant == variant; };
+  const auto known = std::ranges::find_if(entries_, runs_it);
+  if (known == entries_.end()) {
+    // A variant that no one else holds has been evicted.
+    std::erase_if(entries_, [](const auto& entry) { return entry->variant.use_count() == 1; });
+    current_ = entries_.emplace_back(std::make_unique<Entry>(std::move(variant), run_)).get();
+  } else {
+    current_ = known->get();
+  }
+  current_->frame.set_sizes(reading_.sizes);
+
+  signature_.clear();
+  visit_signature(arguments, [this](int64_t number) {
+    signature_.push_back(number);
+    return true;
+  });
+}
+
+}  // namespace frit::driver

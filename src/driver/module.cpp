@@ -1,0 +1,60 @@
+#include "driver/module.h"
+
+#include "base/ranges.h"
+#include "base/tensor.h"
+#include "graph/digest.h"
+#include "graph/formulas.h"
+#include "runtime/float_mode.h"
+
+namespace frit::driver {
+namespace {
+
+// Returns how many it copied.
+int64_t make_dense(std::vector<Tensor>& tensors, int64_t most_elements = INT64_MAX) {
+  int64_t copies = 0;
+  for (Tensor& tensor : tensors) {
+    if (is_dense(tensor) || tensor.size() > most_elements) continue;
+    tensor = dense_copy(tensor);
+    ++copies;
+  }
+  return copies;
+}
+
+}  // namespace
+
+Module::Module(graph::Graph source, Options options, std::unique_ptr<runtime::Target> target)
+    : options_(std::move(options)),
+      target_(std::move(target)),
+      resources_{.threads = options_.threads},
+      main_(std::make_shared<const graph::Graph>(std::move(source)), *this, /*is_inner=*/false) {
+  main_.compile_ahead();
+}
+
+runtime::Outcome Module::run(std::vector<Tensor> inputs) {
+  const int64_t copies = make_dense(inputs);
+  runtime::Outcome outcome =
+      runtime::run_to_end(main_, resources_, inputs, count_of(main_.source().outputs));
+  outcome.launches += copies;
+  return outcome;
+}
+
+void Module::prepare(std::vector<Tensor> inputs) {
+  const runtime::StandardFloatMode mode;
+  make_dense(inputs, graph::kMaxReadElements);
+  Reading reading;
+  const VariantPtr variant = main_.select({.inputs = map_to_vector(inputs, view_of)}, reading);
+  if (!variant->program.callees().empty()) run(std::move(inputs));
+}
+
+std::shared_ptr<Function> Module::function_for(const std::shared_ptr<const graph::Graph>& body) {
+  const Digest key = graph::digest(*body);
+  const std::scoped_lock lock(mutex_);
+  std::shared_ptr<Function> function = inner_[key].lock();
+  if (function) return function;
+  std::erase_if(inner_, [](const auto& entry) { return entry.second.expired(); });
+  function = std::make_shared<Function>(body, *this, /*is_inner=*/true);
+  inner_[key] = function;
+  return function;
+}
+
+}  // namespace frit::driver

@@ -1,0 +1,48 @@
+// A model's functions, and all that they share: options, kernels, weights and memory.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+
+#include "driver/function.h"
+
+namespace frit::driver {
+
+/// Any number of threads may use one at once.
+class Module {
+ public:
+  /// `options.threads` is at least 1. Compiles the likely variant, unless that needs a call.
+  Module(graph::Graph source, Options options, std::unique_ptr<runtime::Target> target);
+
+  /// The inputs are in the graph's order, and as the graph declares them.
+  runtime::Outcome run(std::vector<Tensor> inputs);
+  /// Which bodies a call reaches, and at what sizes, only running can tell. So this runs the call
+  /// if its variant has any.
+  void prepare(std::vector<Tensor> inputs);
+
+  const Function& main() const { return main_; }
+  /// The variants that all the functions have had.
+  int64_t compilations() const { return compilations_; }
+
+  // For the functions.
+  const Options& options() const { return options_; }
+  runtime::Target& target() { return *target_; }
+  runtime::Resources& resources() { return resources_; }
+  void count_compilation() { ++compilations_; }
+  /// Equal graphs share a function for as long as any variant calls it.
+  std::shared_ptr<Function> function_for(const std::shared_ptr<const graph::Graph>& body);
+
+ private:
+  Options options_;
+  std::unique_ptr<runtime::Target> target_;
+  runtime::Resources resources_;
+  std::atomic<int64_t> compilations_ = 0;
+  std::mutex mutex_;
+  std::map<Digest, std::weak_ptr<Function>> inner_;
+  Function main_;
+};
+
+}  // namespace frit::driver

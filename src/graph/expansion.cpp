@@ -1,0 +1,115 @@
+#include "graph/expansion.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/ranges.h"
+#include "base/tensor.h"
+#include "graph/fold.h"
+
+namespace frit::graph {
+namespace {
+
+using loop::Op;
+
+bool is_count(const Expr& size) {
+  return size.symbol() && size.symbol()->kind == sym::Symbol::Kind::kIndex;
+}
+
+}  // namespace
+
+bool Expansion::wants_output(int output) const {
+  return output < output_count() && node().outputs[output] != kAbsent;
+}
+
+std::vector<Expr> Expansion::contents(int operand) const {
+  if (std::optional<std::vector<Expr>> known = known_contents(operand)) return *known;
+  return map_to_vector(int64_formulas(operand),
+                       [&](loop::Value element) { return builder_->formulas().integer(element); });
+}
+
+Shape Expansion::sizes(int operand) const {
+  constexpr std::string_view kNeed = "no negative size";
+  if (std::optional<std::vector<Expr>> known = known_contents(operand)) {
+    for (const Expr& size : *known) env().require(sym::at_least(size, 0), kNeed);
+    return *known;
+  }
+  return map_to_vector(int64_formulas(operand), [&](loop::Value element) {
+    require(element.like(0) <= element, kNeed);
+    return builder_->formulas().size(element);
+  });
+}
+
+// Files write "as far as it goes" as an extreme of int64, which leaves no room for arithmetic.
+std::vector<Expr> Expansion::positions(int operand) const {
+  if (std::optional<std::vector<Expr>> known = known_contents(operand)) {
+    return map_to_vector(*known, [](const Expr& position) {
+      return position.constant() ? sym::clamp(position, -2 * sym::kMaxSize, 2 * sym::kMaxSize)
+                                 : position;
+    });
+  }
+  return map_to_vector(int64_formulas(operand), [&](loop::Value element) {
+    if (element.instruction().op != Op::kIndex) {
+      element = apply(Op::kMin, element, element.like(sym::kMaxSize));
+      element = apply(Op::kMax, element, element.like(-sym::kMaxSize));
+    }
+    return builder_->formulas().integer(element);
+  });
+}
+
+Integers Expansion::integers(int operand) const {
+  return map_to_vector(contents(operand), [&](const Expr& element) { return env().pin(element); });
+}
+
+std::vector<loop::Value> Expansion::formulas(int operand) const {
+  // How many elements there are decides a rank, or something like one.
+  const auto pin = [&](const Expr& size) { return env().pin(size); };
+  if (element_count(map_to_vector(shape(operand), pin)) > kMaxReadElements) {
+    unsupported(fmt::format("computes more than {} elements for its input {}", kMaxReadElements,
+                            node().op->inputs()[operand].name));
+  }
+  std::optional<std::vector<loop::Value>> elements =
+      builder_->formulas().elements(node().inputs[operand]);
+  if (!elements) throw NeedsCut();
+  return *elements;
+}
+
+void Expansion::require(loop::Value condition, std::string_view need) const {
+  env().require(sym::equal(builder_->formulas().size(condition), 1), need);
+}
+
+Expr Expansion::count() const { return env().facts().new_index(sym::kMaxSize + 1); }
+
+std::vector<Handle> Expansion::add_native(NativeForm form) const {
+  const auto to_value = [](const Type& type) {
+    const bool is_open = std::ranges::any_of(type.shape, is_count);
+    return Value{.type = type, .typing = is_open ? Typing::kPartial : Typing::kFull};
+  };
+  return builder_->add_routine(
+      {.op = node().op,
+       .inputs = map_to_vector(form.operands, [](Handle operand) { return operand.id; }),
+       .attributes = node().attributes,
+       .action = std::move(form.kernel)},
+      map_to_vector(form.results, to_value));
+}
+
+std::optional<std::vector<Expr>> Expansion::known_contents(int operand) const {
+  const Value& given = value(operand);
+  return given.constant ? constant_contents(*given.constant) : given.contents;
+}
+
+std::vector<loop::Value> Expansion::int64_formulas(int operand) const {
+  return map_to_vector(formulas(operand),
+                       [](loop::Value element) { return cast(element, DType::kInt64); });
+}
+
+std::optional<Expr> decided_by_inputs(Handle scalar) {
+  if (scalar.value().contents) return scalar.value().contents->front();
+  Formulas& formulas = scalar.builder->formulas();
+  const std::optional<std::vector<loop::Value>> elements = formulas.elements(scalar.id);
+  if (!elements || !formulas.reads_only_scalars(elements->front())) return std::nullopt;
+  return formulas.size(elements->front());
+}
+
+}  // namespace frit::graph

@@ -1,0 +1,65 @@
+// A call that is being decomposed.
+#pragma once
+
+#include <exception>
+#include <string_view>
+#include <vector>
+
+#include "graph/builder.h"
+#include "graph/call.h"
+
+namespace frit::graph {
+
+/// An operand gives sizes, but only a kernel can compute it. The call has to wait for a later
+/// function, of which that operand is an input.
+class NeedsCut : public std::exception {};
+
+/// What a native kernel is, for one call.
+struct NativeForm {
+  std::vector<Handle> operands;
+  /// A size that the kernel decides is a `Expansion::count()`.
+  std::vector<Type> results;
+  loop::Native kernel;
+};
+
+class Expansion : public Inference {
+ public:
+  Expansion(Builder& builder, const Node& node)
+      : Inference(builder.graph(), node, builder.env()), builder_(&builder) {}
+
+  Builder& builder() const { return *builder_; }
+  Handle input(int operand) const { return {builder_, node().inputs[operand]}; }
+  int output_count() const { return static_cast<int>(node().outputs.size()); }
+  bool wants_output(int output) const;
+
+  // The elements of an operand, for the compiler to work with. Each may throw NeedsCut.
+
+  /// Integers that are no further from 0 than a size can be.
+  std::vector<Expr> contents(int operand) const;
+  /// The same, which are required not to be negative.
+  Shape sizes(int operand) const;
+  /// Any integers. Those that are further from 0 than every size come out as one such.
+  std::vector<Expr> positions(int operand) const;
+  /// As numbers, for axes. If they are not constants, each value needs a variant of its own.
+  Integers integers(int operand) const;
+  /// Of any dtype, for arithmetic that an Expr cannot do.
+  std::vector<loop::Value> formulas(int operand) const;
+  /// Requires that a formula, which is a bool, is true.
+  void require(loop::Value condition, std::string_view need) const;
+
+  /// Stands for a size that only the data decides.
+  Expr count() const;
+  std::vector<Handle> add_native(NativeForm form) const;
+
+ private:
+  std::optional<std::vector<Expr>> known_contents(int operand) const;
+  std::vector<loop::Value> int64_formulas(int operand) const;
+
+  Builder* builder_;
+};
+
+/// The value of a bool or of a scalar int64 that is not negative, if it follows from constants,
+/// sizes and inputs of one element.
+std::optional<Expr> decided_by_inputs(Handle scalar);
+
+}  // namespace frit::graph

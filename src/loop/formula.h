@@ -1,0 +1,32 @@
+// A number that the host works out before any kernel runs, from sizes and from the elements of
+// small inputs. The compiler and the guards evaluate it with the same code.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/slot.h"
+#include "loop/builder.h"
+#include "sym/substitute.h"
+
+namespace frit::loop {
+
+struct Formula {
+  /// Literals, sizes, arithmetic, and loads from fixed places in the function's inputs. The last
+  /// instruction is the result.
+  Body body;
+
+  /// Copies what `result` depends on from its builder.
+  explicit Formula(Value result);
+
+  bool is_constant() const;
+  /// `scratch` only saves allocating.
+  Scalar evaluate(std::span<const View> inputs, const sym::Bindings& sizes,
+                  std::vector<Scalar>& scratch) const;
+  /// Such as "sr == 16000". `load_name` names the element that a load reads.
+  std::string to_string(const std::function<std::string(const Instruction&)>& load_name,
+                        const sym::Namer& namer) const;
+};
+
+}  // namespace frit::loop

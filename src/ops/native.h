@@ -1,0 +1,41 @@
+// What native kernels share.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "base/slot.h"
+
+namespace frit::ops {
+
+template <typename Element>
+Element* elements_at(std::byte* data) {
+  return reinterpret_cast<Element*>(data);
+}
+
+/// Makes the slot a vector of `count` int64s.
+std::span<int64_t> resize_to_integers(Slot& slot, int64_t count);
+
+/// A row-major tensor as [outer, length, inner] around one axis, or as one flat axis.
+struct AroundAxis {
+  AroundAxis(const View& tensor, std::optional<int> axis);
+
+  int64_t offset(int64_t before, int64_t position, int64_t after) const {
+    return (((before * length) + position) * inner) + after;
+  }
+
+  int64_t outer = 1;
+  int64_t length = 1;
+  int64_t inner = 1;
+};
+
+/// Puts the entries at these positions along the axis into the slot. With no axis, into a vector.
+void take_entries(const View& tensor, std::optional<int> axis, std::span<const int64_t> positions,
+                  Slot& result);
+
+/// A number that orders elements as their values do. The two zeros are equal, and so are all NaNs,
+/// which come last.
+uint64_t sort_key(const View& tensor, int64_t index);
+
+}  // namespace frit::ops

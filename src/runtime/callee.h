@@ -1,0 +1,63 @@
+// How a program calls a function, without knowing how that finds or compiles its variants.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/block_pool.h"
+#include "base/slot.h"
+#include "runtime/constant_store.h"
+
+namespace frit::runtime {
+
+/// What all the programs of one model share.
+struct Resources {
+  int threads = 1;
+  ConstantStore constants;
+  BlockPool arenas;
+  BlockPool results;
+};
+
+/// What all the functions that run in one call of a model share.
+struct Run {
+  Resources& resources;
+  int64_t launches = 0;
+  /// How many loops are running. Outside any, a step runs only once, and need keep nothing.
+  int loop_depth = 0;
+};
+
+struct Arguments {
+  std::span<const View> inputs;
+  /// For the graph's parameters.
+  std::span<const int64_t> sizes;
+  std::span<Slot* const> results;
+};
+
+/// A function as one place in one run calls it. It keeps its variant and its memory for the next
+/// time, so calling it again at the same sizes checks no guard on them and allocates nothing.
+class Activation {
+ public:
+  virtual ~Activation() = default;
+  virtual void call(const Arguments& arguments) = 0;
+};
+
+class Callee {
+ public:
+  virtual ~Callee() = default;
+  virtual std::unique_ptr<Activation> activate(Run& run) = 0;
+};
+
+using CalleePtr = std::shared_ptr<Callee>;
+
+struct Outcome {
+  std::vector<Tensor> outputs;
+  int64_t launches = 0;
+};
+
+/// One whole run, from outside any function. The inputs are dense.
+Outcome run_to_end(Callee& function, Resources& resources, std::span<const Tensor> inputs,
+                   int output_count);
+
+}  // namespace frit::runtime

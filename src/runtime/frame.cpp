@@ -1,0 +1,99 @@
+#include "runtime/frame.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/ranges.h"
+#include "runtime/thread_pool.h"
+
+namespace frit::runtime {
+
+using Home = loop::Array::Home;
+
+Frame::Frame(const Program& program, Run& run)
+    : program_(program),
+      plan_(program.plan()),
+      run_(run),
+      schedule_(program.take_schedule()),
+      arrays_(plan_.arrays.size()),
+      routines_(plan_.routines.size()) {
+  for (int id = 0; id < count_of(arrays_); ++id) {
+    const loop::Array& array = plan_.arrays[id];
+    if (array.home != Home::kConstant) continue;
+    arrays_[id] = {array.dtype, array.constant->shape(), program.constant(id)};
+  }
+}
+
+Frame::~Frame() { program_.give_back(std::move(schedule_)); }
+
+void Frame::set_sizes(const sym::Bindings& sizes) {
+  if (!schedule_->set_sizes(sizes) && arena_) return;
+  if (!arena_ || schedule_->arena_bytes() > arena_capacity_) {
+    arena_capacity_ = std::max(schedule_->arena_bytes(), 2 * arena_capacity_);
+    arena_ = run_.resources.arenas.take(arena_capacity_);
+  }
+  for (int id = 0; id < count_of(arrays_); ++id) {
+    const loop::Array& array = plan_.arrays[id];
+    if (array.home != Home::kArena || array.is_open) continue;
+    arrays_[id] = {array.dtype, schedule_->shape(id), arena_.get() + schedule_->offset(id)};
+  }
+}
+
+void Frame::execute(std::span<const View> inputs, std::span<Slot* const> results) {
+  for (size_t i = 0; i < inputs.size(); ++i) arrays_[plan_.inputs[i]] = inputs[i];
+  for (size_t i = 0; i < results.size(); ++i) {
+    const int id = plan_.outputs[i];
+    const loop::Array& array = plan_.arrays[id];
+    if (array.is_open) continue;
+    const std::vector<int64_t>& shape = schedule_->shape(id);
+    arrays_[id] = {array.dtype, shape, results[i]->resize(array.dtype, shape)};
+  }
+  for (const auto& [kind, position] : plan_.steps) {
+    kind == loop::Step::Kind::kLaunch ? launch(position) : run_routine(position, results);
+  }
+}
+
+void Frame::launch(int position) {
+  const Schedule::Launch& numbers = schedule_->launch(position);
+  if (numbers.items == 0) return;
+  const loop::Launch& planned = plan_.launches[position];
+  buffers_.resize(std::max(buffers_.size(), planned.arrays.size()));
+  std::ranges::transform(planned.arrays, buffers_.begin(),
+                         [&](int id) { return arrays_[id].data; });
+  const auto run_range = [&](int64_t begin, int64_t end, int seat) {
+    const int status = program_.callable(position).run({
+        .buffers = buffers_.data(),
+        .sizes = numbers.sizes.data(),
+        .scratch = arena_.get() + numbers.scratch_offset + (seat * numbers.scratch_stride),
+        .begin = begin,
+        .end = end,
+    });
+    if (status != loop::kSuccess) throw InputError(planned.faults[status]);
+  };
+  if (numbers.threads == 1) {
+    run_range(0, numbers.items, 0);
+  } else {
+    run_in_parallel(numbers.threads, numbers.items, std::cref(run_range));
+  }
+  ++run_.launches;
+}
+
+void Frame::run_routine(int position, std::span<Slot* const> outputs) {
+  const loop::Routine& routine = plan_.routines[position];
+  auto& [slots, results, runner] = routines_[position];
+  if (!runner) {
+    slots.assign(routine.results.size(), Slot(run_.resources.results));
+    results = addresses_of(slots);
+    runner = make_runner(routine, program_.callees(), run_);
+  }
+  for (size_t i = 0; i < results.size(); ++i) {
+    const loop::Array& array = plan_.arrays[routine.results[i]];
+    if (!array.is_open) slots[i].fix(arrays_[routine.results[i]]);
+    if (array.is_open && array.home == Home::kOutput) results[i] = outputs[array.position];
+  }
+  runner->execute({arrays_, schedule_->sizes()}, results);
+  for (size_t i = 0; i < results.size(); ++i) arrays_[routine.results[i]] = results[i]->view();
+  if (run_.loop_depth == 0) runner.reset();
+}
+
+}  // namespace frit::runtime

@@ -1,0 +1,193 @@
+// Runs a loop: see `loop::Repeat` for the order of its operands and results.
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <utility>
+
+#include "base/errors.h"
+#include "base/ranges.h"
+#include "base/tensor.h"
+#include "base/text.h"
+#include "runtime/routine.h"
+
+namespace frit::runtime {
+namespace {
+
+using loop::Repeat;
+
+constexpr std::array<int64_t, 1> kOneElement{1};
+
+// The entries that the iterations give for one result, until their number is known.
+class Stack {
+ public:
+  Stack(Repeat::Order order, const std::string& source, BlockPool& pool)
+      : order_(order), source_(&source), pool_(&pool) {}
+
+  void push(const View& entry) {
+    if (count_ == 0) {
+      dtype_ = entry.dtype;
+      shape_.assign(entry.shape.begin(), entry.shape.end());
+      entry_bytes_ = entry.bytes();
+    } else if (entry.dtype != dtype_ || !std::ranges::equal(entry.shape, shape_)) {
+      fail<InputError>("node {} stacks {}{} at first, but {}{} in iteration {}", *source_,
+                       dtype_name(dtype_), list_text(shape_), dtype_name(entry.dtype),
+                       list_text(entry.shape), count_);
+    }
+    const int64_t used = count_++ * entry_bytes_;
+    if (used + entry_bytes_ > capacity_) {
+      capacity_ = 2 * (used + entry_bytes_);
+      const Memory larger = pool_->take(capacity_);
+      std::copy_n(memory_.get(), used, larger.get());
+      memory_ = larger;
+    }
+    std::copy_n(entry.data, entry_bytes_, memory_.get() + used);
+  }
+
+  /// Leaves the stack empty.
+  void move_to(Slot& result, const View& if_empty) {
+    const int64_t count = std::exchange(count_, 0);
+    if (count == 0) {
+      result.assign(if_empty);
+      return;
+    }
+    const int64_t rank = count_of(shape_) + 1;
+    if (order_.axis < -rank || order_.axis >= rank) {
+      fail<InputError>("node {} names axis {} of a tensor of rank {}", *source_, order_.axis, rank);
+    }
+    const auto axis = static_cast<int>(order_.axis < 0 ? order_.axis + rank : order_.axis);
+    std::byte* to = result.resize_to_stack({dtype_, shape_}, axis, count);
+    const int64_t run = byte_count(dtype_, std::span(shape_).subspan(axis));
+    for (int64_t within = 0; within < entry_bytes_; within += run) {
+      for (int64_t i = 0; i < count; ++i) {
+        const int64_t entry = order_.is_reversed ? count - 1 - i : i;
+        to = std::copy_n(memory_.get() + (entry * entry_bytes_) + within, run, to);
+      }
+    }
+  }
+
+ private:
+  Repeat::Order order_;
+  const std::string* source_;
+  BlockPool* pool_;
+  DType dtype_ = DType::kFloat32;
+  std::vector<int64_t> shape_;
+  int64_t entry_bytes_ = 0;
+  int64_t count_ = 0;
+  Memory memory_;
+  int64_t capacity_ = 0;
+};
+
+class Repeater : public Runner {
+ public:
+  Repeater(const loop::Routine& routine, std::span<const CalleePtr> callees, Run& run)
+      : routine_(routine),
+        form_(std::get<Repeat>(routine.action)),
+        run_(run),
+        first_input_(form_.counter_rank ? 1 : 0),
+        first_result_(form_.yields_condition ? 1 : 0),
+        body_(routine.bodies[0], first_input_ + form_.carried + count_of(form_.sequences), callees,
+              run),
+        verdict_(run.resources.results) {
+    if (routine.bodies.size() > 1) test_.emplace(routine.bodies[1], form_.carried, callees, run);
+    if (form_.counter_rank) {
+      body_.input(0) = {DType::kInt64, std::span(kOneElement).first(*form_.counter_rank),
+                        reinterpret_cast<std::byte*>(&counter_)};
+    }
+    for (auto& [slots, addresses] : turns_) {
+      slots.assign(first_result_ + routine.results.size(), Slot(run.resources.results));
+      addresses = addresses_of(slots);
+    }
+    for (const Repeat::Order& order : form_.stacks) {
+      stacks_.emplace_back(order, routine.source, run.resources.arenas);
+    }
+  }
+
+  void execute(const Surroundings& frame, std::span<Slot* const> results) override {
+    const auto operand = [&](int position) { return frame.arrays[routine_.operands[position]]; };
+    const int first_sequence = 2 + form_.carried;
+    const int sequences = count_of(form_.sequences);
+    const int64_t limit =
+        sequences > 0 ? operand(first_sequence).shape[0] : operand(0).element(0).integer();
+    body_.capture(frame);
+    if (test_) test_->capture(frame);
+    for (int i = 0; i < form_.carried; ++i) carried(i) = operand(2 + i);
+
+    ++run_.loop_depth;
+    bool goes_on = is_true(operand(1));
+    for (counter_ = 0; counter_ < limit && goes_on && passes_test(); ++counter_) {
+      for (int i = 0; i < sequences; ++i) {
+        const int64_t position = form_.sequences[i].is_reversed ? limit - 1 - counter_ : counter_;
+        body_.input(first_input_ + form_.carried + i) =
+            entry(operand(first_sequence + i), position);
+      }
+      goes_on = iterate();
+    }
+    --run_.loop_depth;
+
+    for (int i = 0; i < form_.carried; ++i) results[i]->assign(carried(i));
+    for (int i = 0; i < count_of(stacks_); ++i) {
+      stacks_[i].move_to(*results[form_.carried + i], operand(first_sequence + sequences + i));
+    }
+  }
+
+ private:
+  /// Two sets of results take turns: an iteration reads the one and writes the other.
+  struct Turn {
+    std::vector<Slot> slots;
+    std::vector<Slot*> addresses;
+  };
+
+  static View entry(const View& sequence, int64_t position) {
+    View result{sequence.dtype, sequence.shape.subspan(1)};
+    result.data = sequence.data + (position * result.bytes());
+    return result;
+  }
+
+  View& carried(int position) { return body_.input(first_input_ + position); }
+
+  bool iterate() {
+    const auto& [slots, addresses] = turns_[counter_ & 1];
+    body_.call(addresses);
+    for (int i = 0; i < form_.carried; ++i) carried(i) = slots[first_result_ + i].view();
+    for (int i = 0; i < count_of(stacks_); ++i) {
+      stacks_[i].push(slots[first_result_ + form_.carried + i].view());
+    }
+    return !form_.yields_condition || is_true(slots[0].view());
+  }
+
+  bool passes_test() {
+    if (!test_) return true;
+    for (int i = 0; i < form_.carried; ++i) test_->input(i) = carried(i);
+    test_->call(std::array{&verdict_});
+    return is_true(verdict_.view());
+  }
+
+  bool is_true(const View& condition) const {
+    if (condition.dtype != DType::kBool || (!condition.shape.empty() && condition.size() != 1)) {
+      fail<InputError>("node {} needs one bool for its condition, but gets {}{}", routine_.source,
+                       dtype_name(condition.dtype), list_text(condition.shape));
+    }
+    return *condition.data != std::byte{0};
+  }
+
+  const loop::Routine& routine_;
+  const Repeat& form_;
+  Run& run_;
+  int first_input_;   // of the body, that is a carried value
+  int first_result_;  // likewise
+  CallSite body_;
+  std::optional<CallSite> test_;
+  Slot verdict_;
+  int64_t counter_ = 0;
+  std::array<Turn, 2> turns_;
+  std::vector<Stack> stacks_;
+};
+
+}  // namespace
+
+std::unique_ptr<Runner> make_repeater(const loop::Routine& routine,
+                                      std::span<const CalleePtr> callees, Run& run) {
+  return std::make_unique<Repeater>(routine, callees, run);
+}
+
+}  // namespace frit::runtime
