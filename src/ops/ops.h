@@ -23,6 +23,7 @@ void add_normalizations(graph::Registry& registry);
 void add_pad(graph::Registry& registry);
 void add_patterns(graph::Registry& registry);
 void add_pools(graph::Registry& registry);
+void add_recurrent(graph::Registry& registry);
 void add_reductions(graph::Registry& registry);
 void add_reshapes(graph::Registry& registry);
 void add_slices(graph::Registry& registry);

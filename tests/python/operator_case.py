@@ -87,7 +87,7 @@ class Case:
     attributes: dict = field(default_factory=dict)
     opset: int = 20
     output_count: int = 1
-    # Whether the meaning depends on a size, so that new sizes may need new variants.
+    # Whether it may compile more than once: its meaning depends on a size, or it has a body.
     guarded: bool = False
     # Gives the expected output from the inputs, where neither ONNX implementation will do.
     numpy: object = None

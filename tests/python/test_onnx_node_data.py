@@ -12,7 +12,7 @@ from oracles import assert_outputs_match
 
 NODE_DATA = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 WANTED = re.compile(
-    r"test_(if|loop11|scan9_.*|range_(float|int32)_.*|constant_pad.*|split_(?!to_sequence).*"
+    r"test_(if|loop11|scan9_.*|range_(float|int32)_.*|constant_pad.*|split_(?!to_sequence).*|lstm.*"
     r"|(compress|constantofshape|expand|nonmaxsuppression|nonzero|reshape|slice|top_k|unique).*)"
 )
 NAMES = sorted(folder.name for folder in NODE_DATA.iterdir() if WANTED.fullmatch(folder.name))

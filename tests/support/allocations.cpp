@@ -1,0 +1,23 @@
+#include "support/allocations.h"
+
+#include <cstdlib>
+#include <new>
+
+namespace {
+
+thread_local int64_t allocations = 0;
+
+}  // namespace
+
+int64_t frit::testing::allocations_so_far() { return allocations; }
+
+void* operator new(std::size_t bytes) {
+  ++allocations;
+  void* block = std::malloc(bytes == 0 ? 1 : bytes);
+  if (block == nullptr) throw std::bad_alloc();
+  return block;
+}
+
+void operator delete(void* block) noexcept { std::free(block); }
+
+void operator delete(void* block, std::size_t /*bytes*/) noexcept { std::free(block); }
