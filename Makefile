@@ -7,8 +7,10 @@
 #   make lint            formatting, clang-tidy, ruff, mypy and the include rules
 #   make format          reformats the sources
 #   make bench           Frit against ONNX Runtime; ARGS goes to bench/compare.py
+#   make bench BENCH=control_flow   the same for guarded calls and loops
 
 PYTHON ?= python3
+BENCH ?= compare
 CLANG_FORMAT ?= clang-format-22
 CLANG_TIDY ?= clang-tidy-22
 
@@ -59,7 +61,7 @@ format: lint-packages .venv/.installed
 
 bench: build/.configured
 	cmake --build build --target frit_python
-	$(PYTHON_WITH_FRIT) bench/compare.py $(ARGS)
+	$(PYTHON_WITH_FRIT) bench/$(BENCH).py $(ARGS)
 
 clean:
 	rm -rf build

@@ -1,6 +1,8 @@
 // frit explain: what the compiler made of a model.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "commands.h"
 #include "input_source.h"
 #include "json.h"
@@ -16,11 +18,17 @@ std::string dump(const Model& model, std::string_view stage) {
   }
 }
 
+// As a model does that branches on an input. No data can be made up for an unknown rank.
+bool waits_for_seeded_call(const Model& model) {
+  const auto has_rank = [](const TensorInfo& input) { return input.shape.has_value(); };
+  return model.stats().compilations == 0 && std::ranges::all_of(model.inputs(), has_rank);
+}
+
 }  // namespace
 
 void explain(const Arguments& arguments) {
   const Model model = load_model(arguments);
-  if (!arguments.inputs.empty() || !arguments.dimensions.empty()) {
+  if (!arguments.inputs.empty() || !arguments.dimensions.empty() || waits_for_seeded_call(model)) {
     model.prepare(single_call_inputs(model, arguments));
   }
   const std::string text = arguments.stage.empty() ? model.explain() : dump(model, arguments.stage);

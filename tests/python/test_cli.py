@@ -101,6 +101,17 @@ def test_explain_prepares_a_variant_for_the_given_inputs(command):
         assert json.loads(result.stdout)["compilations"] == compilations
 
 
+def test_explain_seeds_a_call_for_a_model_that_branches_on_an_input(command):
+    model = parse(
+        """(float[n] x, bool flag) => (float[n] y) {
+            y = If(flag) <then_branch = a () => (float[n] p) { p = Abs(x) },
+                          else_branch = b () => (float[n] q) { q = Neg(x) }>
+        }"""
+    )
+    assert "flag is" in command("explain model.onnx", model).stdout
+    assert "then_branch" in command("explain model.onnx --dump imported").stdout
+
+
 @pytest.mark.parametrize(
     ("stage", "word"), [("imported", "Add"), ("kernels", "add"), ("llvm", "fadd"), ("asm", "ret")]
 )
