@@ -65,6 +65,8 @@ struct RunOptions {
   std::optional<std::vector<std::string>> outputs;
 };
 
+class Graph;
+
 /// A compiled model. Copies share it, and any number of threads may call it at once.
 class FRIT_API Model {
  public:
@@ -92,6 +94,7 @@ class FRIT_API Model {
  private:
   struct State;
   explicit Model(std::shared_ptr<State> state);
+  friend Model compile(const Graph& graph, const Options& options);
   friend Model load(const std::filesystem::path& path, const Options& options);
   friend Model load(std::span<const std::byte> bytes, const Options& options);
 

@@ -28,7 +28,7 @@ std::string_view as_text(std::span<const std::byte> bytes) {
 graph::Graph import_file(const std::filesystem::path& path) {
   const onnx::MappedFile file(path);
   try {
-    return onnx::import_model(file.bytes(), path.parent_path(), ops::builtin());
+    return onnx::import_model(file.bytes(), path.parent_path(), ops::registry());
   } catch (const ModelError& error) {
     fail<ModelError>("{}: {}", path.string(), error.what());
   }
@@ -87,7 +87,7 @@ Model load(const std::filesystem::path& path, const Options& options) {
 }
 
 Model load(std::span<const std::byte> bytes, const Options& options) {
-  graph::Graph source = onnx::import_model(as_text(bytes), std::nullopt, ops::builtin());
+  graph::Graph source = onnx::import_model(as_text(bytes), std::nullopt, ops::registry());
   return Model(std::make_shared<Model::State>(std::move(source), options));
 }
 

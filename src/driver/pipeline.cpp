@@ -60,7 +60,7 @@ Planned plan_variant(const graph::Graph& source, const Occasion& occasion, const
   sym::ShapeEnv env({.is_general = occasion.is_general, .is_conditional = occasion.is_inner});
   passes::Specialized specialized =
       passes::specialize({.source = source,
-                          .registry = ops::builtin(),
+                          .registry = ops::registry(),
                           .call = occasion.call.get(),
                           .is_inner = occasion.is_inner,
                           .selects_branches = is_enabled(kSelectBranches)},

@@ -55,7 +55,9 @@ std::vector<int> Network::producers() const {
 std::vector<ValueId> Network::stored_values() const {
   std::vector<ValueId> stored = map_to_vector(graph.outputs, std::mem_fn(&graph::Port::value));
   for (const graph::Node& node : graph.nodes) {
-    if (node.action) stored.insert(stored.end(), node.inputs.begin(), node.inputs.end());
+    for (const ValueId input : node.inputs) {
+      if (graph[input].is_stored) stored.push_back(input);
+    }
   }
   return stored;
 }

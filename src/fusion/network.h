@@ -60,7 +60,7 @@ struct Network {
   Expr element_count(ValueId value) const { return sym::product(graph[value].type.shape); }
   /// For each value, the position of its definition, or kNone.
   std::vector<int> producers() const;
-  /// The values that must be in memory, whatever fuses: the outputs, and what routines read.
+  /// The values that must be in memory, whatever fuses: the outputs, and those that say so.
   std::vector<ValueId> stored_values() const;
   /// For each value, how many routines have to run, one after the other, before it is there.
   std::vector<int> phases() const;

@@ -23,8 +23,10 @@ Builder::Builder(const Registry& registry, sym::ShapeEnv& env, Setting setting)
       formulas_(graph_, env, setting.inputs),
       forecast_(std::move(setting.forecast)) {}
 
-Handle Builder::input(const TensorInfo& declared, Shape shape) {
-  const Handle handle = add({.name = declared.name, .type = {declared.dtype, std::move(shape)}});
+Handle Builder::input(const TensorInfo& declared, Shape shape, std::optional<Shape> strides) {
+  const Handle handle = add({.name = declared.name,
+                             .type = {declared.dtype, std::move(shape)},
+                             .given_strides = std::move(strides)});
   graph_.inputs.push_back({declared, handle.id});
   return handle;
 }
@@ -50,7 +52,11 @@ std::vector<Handle> Builder::call(Node node) {
   for (const ValueId input : node.inputs) {
     if (input != kAbsent) simplify(graph_[input]);
   }
-  check_operand_dtypes(Call(graph_, node));
+  check_dtypes_and_values(Call(graph_, node));
+  for (int i = 0; i < count_of(node.operands()); ++i) {
+    if (node.inputs[i] == kAbsent || !node.op->input_at(i).is_contiguous) continue;
+    node.inputs[i] = in_memory({this, node.inputs[i]}).id;
+  }
   if (node.op->decomposition()) {
     Expansion expansion(*this, node);
     return node.op->decomposition()(expansion);
@@ -70,10 +76,7 @@ Handle Builder::call(std::string_view op, const std::vector<Handle>& inputs,
 
 std::vector<Handle> Builder::add_routine(Node node, std::vector<Value> results) {
   node.origin = origin_;
-  // A routine reads memory, which a tensor of sizes does not have.
-  for (ValueId& input : node.inputs) {
-    if (graph_[input].contents) input = copy({this, input}).id;
-  }
+  for (ValueId& input : node.inputs) input = in_memory({this, input}).id;
   std::vector<Handle> handles;
   for (Value& result : results) {
     for (Expr& size : result.type.shape) size = sym::max(size, 0);
@@ -86,14 +89,15 @@ std::vector<Handle> Builder::add_routine(Node node, std::vector<Value> results) 
 }
 
 // The caller gets every output as an array of its own, so some node must write it.
-void Builder::output(const TensorInfo& declared, Handle value) {
+void Builder::output(const TensorInfo& declared, Handle value, std::optional<Shape> strides) {
   const bool is_input =
       std::ranges::find(graph_.inputs, value.id, &Port::value) != graph_.inputs.end();
-  if (is_input || value.value().is_known() || graph_.is_output(value.id)) {
+  if (is_input || value.value().is_known() || graph_.is_output(value.id) || strides) {
     set_origin(fmt::format("'{}' (output)", declared.name));
     value = copy(value);
   }
   graph_[value.id].name = declared.name;
+  graph_[value.id].given_strides = std::move(strides);
   graph_.outputs.push_back({declared, value.id});
 }
 
@@ -123,6 +127,13 @@ Handle Builder::add_primitive(Node node) {
   node.outputs = {result.id};
   graph_.nodes.push_back(std::move(node));
   return result;
+}
+
+// A tensor of sizes has no memory.
+Handle Builder::in_memory(Handle value) {
+  if (value.value().contents || value.value().given_strides) value = copy(value);
+  graph_[value.id].is_stored = true;
+  return value;
 }
 
 Handle Builder::copy(Handle value) {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "graph/formulas.h"
-#include "graph/op_def.h"
+#include "graph/registry.h"
 
 namespace frit::graph {
 
@@ -48,7 +48,7 @@ class Builder {
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
 
-  Handle input(const TensorInfo& declared, Shape shape);
+  Handle input(const TensorInfo& declared, Shape shape, std::optional<Shape> strides = {});
   Handle constant(ConstantPtr constant);
   Handle scalar(Scalar value);
   /// A small integer or bool tensor whose elements depend on sizes alone.
@@ -63,7 +63,7 @@ class Builder {
   std::vector<Handle> add_routine(Node node, std::vector<Value> results);
 
   /// A value that is open may be an output only once.
-  void output(const TensorInfo& declared, Handle value);
+  void output(const TensorInfo& declared, Handle value, std::optional<Shape> strides = {});
 
   /// Gives up the graph, with each shape simplified by all that is known by now.
   Graph finish();
@@ -79,6 +79,7 @@ class Builder {
   Handle add(Value value);
   Handle add_primitive(Node node);
   Handle copy(Handle value);
+  Handle in_memory(Handle value);
   void simplify(Value& value) const;
 
   const Registry* registry_;

@@ -4,7 +4,7 @@
 
 #include "base/errors.h"
 #include "base/ranges.h"
-#include "graph/op_def.h"
+#include "graph/rows.h"
 
 namespace frit::graph {
 namespace {
@@ -30,6 +30,17 @@ void check_operands(const Node& node, std::span<const ValueId> given,
 
 bool Call::has(int operand) const {
   return operand < operand_count() && node_->inputs[operand] != kAbsent;
+}
+
+std::string_view Call::layout(int operand) const {
+  return operand < count_of(node_->axis_names) ? node_->axis_names[operand] : std::string_view();
+}
+
+Scalar Call::number_attribute(std::string_view name) const {
+  const Attribute& number = node_->attributes.find(name)->second;
+  if (const auto* real = std::get_if<double>(&number))
+    return Scalar::from_real(DType::kFloat64, *real);
+  return Scalar::from_integer(DType::kInt64, std::get<int64_t>(number));
 }
 
 int Call::axis(int64_t axis, int rank) const {
@@ -80,11 +91,13 @@ void conform_to_definition(Node& node) {
     if (wanted == node.op->attributes().end()) {
       fail<ModelError>("node {} has an unknown attribute '{}'", node.origin, name);
     }
-    if (wanted->value.index() != value.index()) {
+    const bool is_number =
+        std::holds_alternative<int64_t>(value) || std::holds_alternative<double>(value);
+    if (wanted->is_number ? !is_number : wanted->value.index() != value.index()) {
       fail<ModelError>("node {} has an attribute '{}' of the wrong type", node.origin, name);
     }
   }
-  for (const auto& [name, value, presence] : node.op->attributes()) {
+  for (const auto& [name, value, presence, is_number] : node.op->attributes()) {
     if (presence == AttributeDef::Presence::kDefaulted) node.attributes.try_emplace(name, value);
     if (presence == AttributeDef::Presence::kRequired && !node.attributes.contains(name)) {
       fail<ModelError>("node {} lacks its attribute '{}'", node.origin, name);
@@ -92,26 +105,9 @@ void conform_to_definition(Node& node) {
   }
 }
 
-void check_operand_dtypes(const Call& call) {
-  const OpDef& op = *call.node().op;
-  std::optional<DType> shared;
-  for (int i = 0; i < call.operand_count(); ++i) {
-    if (!call.has(i)) continue;
-    const OperandDef& operand = op.inputs()[std::min(i, count_of(op.inputs()) - 1)];
-    const DType dtype = call.dtype(i);
-    if (!operand.dtypes) {
-      if (shared.value_or(dtype) != dtype) {
-        call.invalid(fmt::format("mixes {} and {}", dtype_name(*shared), dtype_name(dtype)));
-      }
-      shared = dtype;
-    }
-    if (const DTypeSet allowed = operand.dtypes.value_or(op.allowed_dtypes());
-        !allowed.contains(dtype)) {
-      fail<UnsupportedError>("node {} has {} for its input {}, where Frit supports {}",
-                             call.node().origin, dtype_name(dtype), operand.name,
-                             allowed.to_string());
-    }
-  }
+void check_dtypes_and_values(const Call& call) {
+  match_row(call);
+  if (const ValueCheck& check = call.node().op->value_check()) check(call);
 }
 
 }  // namespace frit::graph

@@ -21,6 +21,9 @@ class Call {
   Shape shape(int operand) const { return value(operand).type.shape; }
   int rank(int operand) const { return value(operand).rank(); }
 
+  /// Such as "NHWC", or empty if the user has not said.
+  std::string_view layout(int operand) const;
+
   bool has_attribute(std::string_view name) const { return node_->attributes.contains(name); }
   template <typename T>
   const T& attribute(std::string_view name) const {
@@ -28,6 +31,8 @@ class Call {
   }
   int64_t integer(std::string_view name) const { return attribute<int64_t>(name); }
   bool flag(std::string_view name) const { return integer(name) != 0; }
+  /// An attribute that is a number, for checking it. To compute with it, see `Expansion::number`.
+  Scalar number_attribute(std::string_view name) const;
 
   /// An axis of a tensor of this rank, where negative ones count from the end.
   int axis(int64_t axis, int rank) const;
@@ -63,6 +68,7 @@ class Inference : public Call {
 /// Checks the node's operand counts, bodies and attributes against its definition, and fills in
 /// defaults.
 void conform_to_definition(Node& node);
-void check_operand_dtypes(const Call& call);
+/// Checks the operands against the definition's rows, and then the attributes' values.
+void check_dtypes_and_values(const Call& call);
 
 }  // namespace frit::graph

@@ -27,7 +27,8 @@ std::string key_of(const Port& port) {
 
 std::string key_of(const Node& node) {
   std::string key = node.op->name() + list_text(node.inputs) + list_text(node.outputs) +
-                    key_of(to_string(node.attributes)) + key_of(node.origin);
+                    key_of(to_string(node.attributes)) + key_of(node.origin) +
+                    join(node.axis_names, ",");
   for (const auto& [name, attribute] : node.attributes) {
     const auto* tensor = std::get_if<ConstantPtr>(&attribute);
     if (tensor != nullptr) key += content_key(constant_value(*tensor));

@@ -19,6 +19,16 @@ bool is_count(const Expr& size) {
 
 }  // namespace
 
+std::vector<Handle> Expansion::inputs() const {
+  return map_to_vector(node().operands(), [&](ValueId id) { return Handle{builder_, id}; });
+}
+
+Handle Expansion::number(std::string_view name) const {
+  const auto late = std::ranges::find(node().numbers, name);
+  if (late == node().numbers.end()) return builder_->scalar(number_attribute(name));
+  return {builder_, *(node().inputs.end() - (node().numbers.end() - late))};
+}
+
 bool Expansion::wants_output(int output) const {
   return output < output_count() && node().outputs[output] != kAbsent;
 }
@@ -86,11 +96,12 @@ std::vector<Handle> Expansion::add_native(NativeForm form) const {
     const bool is_open = std::ranges::any_of(type.shape, is_count);
     return Value{.type = type, .typing = is_open ? Typing::kPartial : Typing::kFull};
   };
+  if (form.scratch_bytes) form.results.push_back({DType::kUInt8, {*form.scratch_bytes}});
   return builder_->add_routine(
       {.op = node().op,
        .inputs = map_to_vector(form.operands, [](Handle operand) { return operand.id; }),
        .attributes = node().attributes,
-       .action = std::move(form.kernel)},
+       .action = loop::Native{std::move(form.kernel), form.scratch_bytes.has_value()}},
       map_to_vector(form.results, to_value));
 }
 

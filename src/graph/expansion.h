@@ -19,7 +19,10 @@ struct NativeForm {
   std::vector<Handle> operands;
   /// A size that the kernel decides is a `Expansion::count()`.
   std::vector<Type> results;
-  loop::Native kernel;
+  loop::NativeKernel kernel;
+  /// The bytes that the kernel finds in `NativeCall::scratch`. A plan counts them in its workspace.
+  /// Without this, the kernel sizes the slot itself, which only one that cannot plan may do.
+  std::optional<Expr> scratch_bytes;
 };
 
 class Expansion : public Inference {
@@ -29,6 +32,9 @@ class Expansion : public Inference {
 
   Builder& builder() const { return *builder_; }
   Handle input(int operand) const { return {builder_, node().inputs[operand]}; }
+  std::vector<Handle> inputs() const;
+  /// An attribute that is a number, as a scalar of int64 or float64.
+  Handle number(std::string_view name) const;
   int output_count() const { return static_cast<int>(node().outputs.size()); }
   bool wants_output(int output) const;
 

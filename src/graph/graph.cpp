@@ -15,6 +15,7 @@ std::vector<int> Value::axis_order() const {
 }
 
 std::vector<Expr> Value::strides() const {
+  if (given_strides) return *given_strides;
   const std::vector<int> order = axis_order();
   std::vector<Expr> result(rank(), 1);
   for (int i = rank() - 1; i > 0; --i) {
@@ -24,7 +25,7 @@ std::vector<Expr> Value::strides() const {
 }
 
 std::span<const ValueId> Node::operands() const {
-  size_t count = inputs.size();
+  size_t count = inputs.size() - numbers.size();
   for (const Body& body : bodies) count -= body.capture_count;
   return std::span(inputs).first(count);
 }

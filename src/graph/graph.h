@@ -47,6 +47,10 @@ struct Value {
   ConstantPtr constant;
   std::optional<std::vector<Expr>> contents;
   Typing typing = Typing::kFull;
+  /// Of an input or an output that lies in the caller's memory and is not row-major.
+  std::optional<std::vector<Expr>> given_strides;
+  /// Whether it has to be in memory, row-major, whatever could fuse.
+  bool is_stored = false;
 
   bool is_known() const { return constant || contents; }
   bool is_open() const { return typing != Typing::kFull; }
@@ -67,7 +71,7 @@ struct Body {
 
 struct Node {
   const OpDef* op = nullptr;
-  /// The operands, and then the captures of each body in turn.
+  /// The operands, then the captures of each body in turn, and then the values of `numbers`.
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   Attributes attributes;
@@ -76,6 +80,12 @@ struct Node {
   std::vector<Body> bodies;
   /// Only a routine has one.
   std::optional<loop::Action> action;
+  /// What the user says that the axes of each operand mean, such as "NHWC". It may be short.
+  std::vector<std::string> axis_names;
+  /// In a single call: the attributes whose values come at launch, each as a scalar.
+  std::vector<std::string> numbers;
+  /// Whether it is a single call, whose sizes are unknown only to the compiler.
+  bool has_known_sizes = false;
 
   std::span<const ValueId> operands() const;
   std::span<const ValueId> captures(int body) const;

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "base/errors.h"
 #include "base/ranges.h"
 #include "graph/expansion.h"
 
@@ -28,6 +27,16 @@ OpDef& OpDef::variadic_input(std::string_view name, Arity arity, std::optional<D
   return *this;
 }
 
+OpDef& OpDef::giving_sizes() {
+  inputs_.at(inputs_.size() - 1).gives_sizes = true;
+  return *this;
+}
+
+OpDef& OpDef::contiguous() {
+  inputs_.at(inputs_.size() - 1).is_contiguous = true;
+  return *this;
+}
+
 OpDef& OpDef::body(std::string_view name) {
   bodies_.push_back({.name = std::string(name)});
   return *this;
@@ -48,13 +57,27 @@ OpDef& OpDef::dtypes(DTypeSet dtypes) {
   return *this;
 }
 
-OpDef& OpDef::attribute(std::string_view name, Attribute default_value) {
-  return add_attribute(name, std::move(default_value), AttributeDef::Presence::kDefaulted);
+OpDef& OpDef::row(Row row) {
+  rows_.push_back(std::move(row));
+  return *this;
 }
 
-OpDef& OpDef::add_attribute(std::string_view name, Attribute value,
-                            AttributeDef::Presence presence) {
-  attributes_.push_back({std::string(name), std::move(value), presence});
+OpDef& OpDef::attribute(std::string_view name, Attribute default_value) {
+  return add_attribute({std::string(name), std::move(default_value)});
+}
+
+OpDef& OpDef::number(std::string_view name, Attribute default_value) {
+  return add_attribute(
+      {.name = std::string(name), .value = std::move(default_value), .is_number = true});
+}
+
+OpDef& OpDef::add_attribute(AttributeDef attribute) {
+  attributes_.push_back(std::move(attribute));
+  return *this;
+}
+
+OpDef& OpDef::check(ValueCheck check) {
+  value_check_ = std::move(check);
   return *this;
 }
 
@@ -83,6 +106,7 @@ OpDef& OpDef::decompose_all(Decomposition decomposition) {
 }
 
 OpDef& OpDef::native(const std::function<NativeForm(Expansion&)>& form) {
+  is_native_ = true;
   return decompose_all([=](Expansion& call) { return call.add_native(form(call)); });
 }
 
@@ -91,29 +115,23 @@ OpDef& OpDef::selector(Selector selector) {
   return *this;
 }
 
+std::string_view OpDef::domain() const {
+  const size_t dot = name_.rfind('.');
+  return std::string_view(name_).substr(0, dot == std::string::npos ? 0 : dot);
+}
+
+std::string_view OpDef::short_name() const {
+  return std::string_view(name_).substr(name_.rfind('.') + 1);
+}
+
+const OperandDef& OpDef::input_at(int position) const {
+  return inputs_[std::min(position, count_of(inputs_) - 1)];
+}
+
 const std::string& OpDef::body_name(int position) const {
   return bodies_[std::min(position, count_of(bodies_) - 1)].name;
 }
 
 bool OpDef::has(Trait trait) const { return contains(traits_, trait); }
-
-void Registry::add(const OpDef& definition) {
-  const auto refuse_if = [&](bool is_wrong, std::string_view why) {
-    if (is_wrong) fail<ModelError>("the definition of {} {}", definition.name(), why);
-  };
-  const bool is_primitive = definition.lowering() != nullptr;
-  refuse_if(is_primitive == (definition.decomposition() != nullptr),
-            "must have either a lowering or a decomposition");
-  refuse_if(is_primitive != (definition.shape_rule() != nullptr),
-            "must have a shape rule if and only if it has a lowering");
-  refuse_if(definition.outputs().empty(), "has no output");
-  refuse_if(is_primitive && definition.outputs().size() > 1, "can lower only one output");
-  refuse_if(!definitions_.emplace(definition.name(), definition).second, "is there already");
-}
-
-const OpDef* Registry::find(std::string_view name) const {
-  const auto found = definitions_.find(name);
-  return found == definitions_.end() ? nullptr : &found->second;
-}
 
 }  // namespace frit::graph

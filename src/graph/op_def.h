@@ -1,14 +1,14 @@
-// The one definition of an operator, and the registry of them.
+// The one definition of an operator.
 #pragma once
 
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/dtype.h"
+#include "frit/operators.h"
 #include "graph/graph.h"
 
 namespace frit::loop {
@@ -17,25 +17,21 @@ struct Value;
 
 namespace frit::graph {
 
+class Call;
 class Element;
 class Expansion;
 class Inference;
 struct Handle;
 struct NativeForm;
 
-/// What passes may ask of a primitive, in place of its name.
+/// What others may ask of an operator, in place of its name.
 enum class Trait : uint8_t {
   kView,          // does no arithmetic: each element is one of an operand's
   kKeepsAxes,     // its axes are those of any operand of the same rank, so one layout suits both
   kPermutesAxes,  // by its attribute "perm"
   kConvolves,     // operand 0 and the result are [batch, channels, space...]
-};
-
-enum class Arity : uint8_t {
-  kRequired,
-  kOptional,
-  kVariadic,   // one or more
-  kAnyNumber,  // none, too
+  kCounts,        // the size of a result depends on data
+  kPublished,     // users may call it, although it is in the domain "frit"
 };
 
 struct OperandDef {
@@ -43,6 +39,8 @@ struct OperandDef {
   Arity arity = Arity::kRequired;
   /// Without a set of its own, it has the operator's one dtype.
   std::optional<DTypeSet> dtypes;
+  bool gives_sizes = false;
+  bool is_contiguous = false;
 };
 
 struct AttributeDef {
@@ -51,6 +49,8 @@ struct AttributeDef {
   std::string name;
   Attribute value;  // the default if it has one, and its type in any case
   Presence presence = Presence::kDefaulted;
+  /// Whether it is an int64 or a double, which the operator reads with `Expansion::number`.
+  bool is_number = false;
 };
 
 struct BodyDef {
@@ -58,10 +58,11 @@ struct BodyDef {
   bool is_repeated = false;
 };
 
+/// Refuses wrong attributes with `Call::invalid`. It may look at dtypes, but not at shapes.
+using ValueCheck = std::function<void(const Call&)>;
 using ShapeRule = std::function<Type(Inference&)>;
 using Lowering = std::function<loop::Value(Element&)>;
 using Decomposition = std::function<std::vector<Handle>(Expansion&)>;
-
 /// Gives a scalar: the position of the body to run, as a bool or an int64.
 using Selector = std::function<Handle(Expansion&)>;
 
@@ -70,6 +71,7 @@ using Selector = std::function<Handle(Expansion&)>;
 /// it. A native kernel, a branch and a loop each decompose into a routine.
 class OpDef {
  public:
+  /// ONNX's operators go by their own names, and any other by its domain, a dot and its name.
   OpDef(std::string name, std::string summary);
   OpDef(const OpDef&);
   ~OpDef();
@@ -79,22 +81,34 @@ class OpDef {
   /// It comes last.
   OpDef& variadic_input(std::string_view name, Arity arity = Arity::kVariadic,
                         std::optional<DTypeSet> dtypes = {});
+  /// The input just added gives sizes or axes, so the compiler reads its elements.
+  OpDef& giving_sizes();
+  /// The input just added is put in memory, row-major, before the operator reads it.
+  OpDef& contiguous();
+  OpDef& output(std::string_view name, Arity arity = Arity::kRequired);
   OpDef& body(std::string_view name);
   /// One or more. It comes last.
   OpDef& repeated_body(std::string_view name);
-  OpDef& output(std::string_view name, Arity arity = Arity::kRequired);
+
   /// What the operator's one dtype may be. By default, any.
   OpDef& dtypes(DTypeSet dtypes);
+  /// For what dtype sets cannot say. An operator that lists rows supports those and no others.
+  OpDef& row(Row row);
 
   OpDef& attribute(std::string_view name, Attribute default_value);
+  /// An int64 or a double that a single call passes at launch, so that a new one compiles nothing.
+  OpDef& number(std::string_view name, Attribute default_value);
   template <typename T>
   OpDef& optional_attribute(std::string_view name) {
-    return add_attribute(name, T{}, AttributeDef::Presence::kOptional);
+    return add_attribute({std::string(name), T{}, AttributeDef::Presence::kOptional});
   }
   template <typename T>
   OpDef& required_attribute(std::string_view name) {
-    return add_attribute(name, T{}, AttributeDef::Presence::kRequired);
+    return add_attribute({std::string(name), T{}, AttributeDef::Presence::kRequired});
   }
+  OpDef& add_attribute(AttributeDef attribute);
+  /// It runs after the dtypes are checked and before any shape is, and for every single call.
+  OpDef& check(ValueCheck check);
 
   OpDef& trait(Trait trait);
   OpDef& shape(ShapeRule rule);
@@ -109,22 +123,30 @@ class OpDef {
   OpDef& selector(Selector selector);
 
   const std::string& name() const { return name_; }
+  /// The parts of the name before and after its last dot.
+  std::string_view domain() const;
+  std::string_view short_name() const;
+  /// Whether files and users can reach it, and not only decompositions.
+  bool is_public() const { return domain() != "frit" || has(Trait::kPublished); }
+  bool is_native() const { return is_native_; }
   const std::string& summary() const { return summary_; }
   const std::vector<OperandDef>& inputs() const { return inputs_; }
+  /// The definition of an operand, which is the last one for all that a variadic input takes.
+  const OperandDef& input_at(int position) const;
   const std::vector<OperandDef>& outputs() const { return outputs_; }
   const std::vector<AttributeDef>& attributes() const { return attributes_; }
   const std::vector<BodyDef>& bodies() const { return bodies_; }
   const std::string& body_name(int position) const;
   DTypeSet allowed_dtypes() const { return dtypes_; }
+  const std::vector<Row>& listed_rows() const { return rows_; }
   bool has(Trait trait) const;
+  const ValueCheck& value_check() const { return value_check_; }
   const ShapeRule& shape_rule() const { return shape_rule_; }
   const Lowering& lowering() const { return lowering_; }
   const Decomposition& decomposition() const { return decomposition_; }
   const Selector& selector() const { return selector_; }
 
  private:
-  OpDef& add_attribute(std::string_view name, Attribute value, AttributeDef::Presence presence);
-
   std::string name_;
   std::string summary_;
   std::vector<OperandDef> inputs_;
@@ -132,23 +154,14 @@ class OpDef {
   std::vector<AttributeDef> attributes_;
   std::vector<BodyDef> bodies_;
   DTypeSet dtypes_ = kAllTypes;
+  std::vector<Row> rows_;
   std::vector<Trait> traits_;
+  bool is_native_ = false;
+  ValueCheck value_check_;
   ShapeRule shape_rule_;
   Lowering lowering_;
   Decomposition decomposition_;
   Selector selector_;
-};
-
-/// ONNX's operators go by their own names. Frit's have the prefix "frit.".
-class Registry {
- public:
-  /// Refuses a malformed or duplicate definition with a ModelError.
-  void add(const OpDef& definition);
-  /// Null if there is none. Definitions stay where they are.
-  const OpDef* find(std::string_view name) const;
-
- private:
-  std::map<std::string, OpDef, std::less<>> definitions_;
 };
 
 }  // namespace frit::graph

@@ -16,12 +16,18 @@ struct NativeCall {
   std::span<const View> inputs;
   /// One whose type is known beforehand has it already.
   std::span<Slot* const> results;
-  /// The kernel's own, and kept from one iteration of a loop to the next.
+  /// The kernel's own. It has its size already if the definition states one.
   Slot& scratch;
 };
 
 /// A kernel written in C++, for work that no loop nest suits.
-using Native = std::function<void(const NativeCall&)>;
+using NativeKernel = std::function<void(const NativeCall&)>;
+
+struct Native {
+  NativeKernel kernel;
+  /// Whether the routine's last result is only the kernel's scratch, which so lies in the arena.
+  bool has_planned_scratch = false;
+};
 
 /// Runs the body whose position the one operand holds.
 struct Branch {};

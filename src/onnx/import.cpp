@@ -23,9 +23,10 @@ bool is_constant(const NodeProto& node) {
 }
 
 const graph::OpDef* find_op(const NodeProto& node, const graph::Registry& registry) {
-  // A dot marks Frit's own operators, which a file cannot reach by name.
-  const bool is_standard = node.domain.empty() && !contains(node.op_type, '.');
-  return is_standard ? registry.find(node.op_type) : nullptr;
+  if (contains(node.op_type, '.')) return nullptr;
+  const graph::OpDef* found = registry.find(
+      fmt::format("{}{}{}", node.domain, node.domain.empty() ? "" : ".", node.op_type));
+  return found != nullptr && found->is_public() ? found : nullptr;
 }
 
 void find_unknown_operators(const GraphProto& graph, const graph::Registry& registry,
@@ -142,10 +143,14 @@ class Importer {
       node.inputs.push_back(name.empty() ? graph::kAbsent : find(name, "node " + node.origin));
     }
     add_bodies(proto, node);
-    // A result among several of one kind is computed even if the file has no use for it.
-    const bool is_variadic = node.op->outputs().back().arity == graph::Arity::kVariadic;
+    // A result that is not optional is computed even if the file has no use for it.
+    const std::vector<graph::OperandDef>& wanted = node.op->outputs();
     for (const std::string_view name : proto.outputs) {
-      const bool is_absent = name.empty() && !is_variadic;
+      const size_t position = std::min(node.outputs.size(), wanted.size() - 1);
+      const bool is_surplus =
+          node.outputs.size() > position && wanted.back().arity < Arity::kVariadic;
+      const bool is_absent =
+          name.empty() && (is_surplus || wanted[position].arity == Arity::kOptional);
       node.outputs.push_back(is_absent ? graph::kAbsent : define(name));
     }
     // Older opsets had optional outputs that the newest lacks.

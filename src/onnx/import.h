@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "graph/op_def.h"
+#include "graph/registry.h"
 #include "onnx/tensor_proto.h"
 
 namespace frit::onnx {

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "graph/op_def.h"
+#include "graph/registry.h"
 
 namespace frit::onnx {
 

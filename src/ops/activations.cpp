@@ -24,7 +24,7 @@ Handle sigmoid(const Expansion& /*unused*/, Handle x) {
 }
 
 Handle leaky_relu(const Expansion& given, Handle x) {
-  const Handle scaled = x * x.like(given.attribute<double>("alpha"));
+  const Handle scaled = x * cast(given.number("alpha"), x.dtype());
   return call("Where", {call("Less", {x, x.like(0)}), scaled, x});
 }
 
@@ -70,6 +70,7 @@ OpDef dropout() {
       .input("data")
       .optional_input("ratio", kFloatTypes)
       .optional_input("training_mode", kBoolType)
+      .giving_sizes()
       .output("output")
       .output("mask", Arity::kOptional)
       .dtypes(kFloatTypes)
@@ -89,7 +90,7 @@ void add_activations(Registry& registry) {
   registry.add(dropout());
   registry.add(activation("Sigmoid", "1 / (1 + exp(-X)).", sigmoid));
   registry.add(activation("LeakyRelu", "X, times alpha where it is negative.", leaky_relu)
-                   .attribute("alpha", 0.01));
+                   .number("alpha", 0.01));
   registry.add(activation("Gelu", "X times the normal distribution's mass below X.", gelu)
                    .attribute("approximate", "none"));
 }

@@ -110,11 +110,13 @@ void add_branches(Registry& registry) {
                              .body("then_branch"),
                          [](Expansion& x) { return scalar_input(x, 0); }));
   registry.add(branching(OpDef("frit.Cond", "Runs the branch that the condition's truth chooses.")
+                             .trait(Trait::kPublished)
                              .input("condition")
                              .body("otherwise")
                              .body("then"),
                          [](Expansion& x) { return call("frit.Truth", {x.input(0)}); }));
   registry.add(branching(OpDef("frit.Case", "Runs the branch with this index, or else the last.")
+                             .trait(Trait::kPublished)
                              .input("index", kIntegerTypes)
                              .repeated_body("branch"),
                          case_position));

@@ -11,7 +11,6 @@
 
 namespace frit::ops {
 
-using graph::Arity;
 using graph::call;
 using graph::Element;
 using graph::Expansion;

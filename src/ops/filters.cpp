@@ -64,12 +64,14 @@ void add_filters(Registry& registry) {
   registry.add(OpDef("NonZero", "The indices of the elements that are not zero, a row an axis.")
                    .input("X")
                    .output("Y")
+                   .trait(Trait::kCounts)
                    .native(non_zero));
   registry.add(OpDef("Compress", "The entries along an axis, or the elements, whose flag is true.")
                    .input("input")
                    .input("condition", kBoolType)
                    .output("output")
                    .optional_attribute<int64_t>("axis")
+                   .trait(Trait::kCounts)
                    .native(compress));
 }
 

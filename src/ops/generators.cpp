@@ -37,6 +37,7 @@ OpDef size_op() {
 OpDef constant_of_shape() {
   return OpDef("ConstantOfShape", "A tensor filled with one value, by default float32 zero.")
       .input("input", kInt64Type)
+      .giving_sizes()
       .output("output")
       .optional_attribute<ConstantPtr>("value")
       .decompose([](Expansion& x) {
@@ -100,8 +101,11 @@ Expr computed_range_length(const Expansion& x) {
 OpDef range() {
   return OpDef("Range", "start, start + delta, ... up to but without limit.")
       .input("start")
+      .giving_sizes()
       .input("limit")
+      .giving_sizes()
       .input("delta")
+      .giving_sizes()
       .output("output")
       .dtypes({DType::kInt16, DType::kInt32, DType::kInt64, DType::kFloat32, DType::kFloat64})
       .decompose([](Expansion& x) {

@@ -211,6 +211,7 @@ void add_loops(Registry& registry) {
                    .output("v_final_and_scan_outputs", Arity::kVariadic)
                    .decompose_all(onnx_loop));
   registry.add(OpDef("frit.While", "Replaces the values by the body's, while the test is true.")
+                   .trait(Trait::kPublished)
                    .variadic_input("values", Arity::kVariadic, kAllTypes)
                    .body("body")
                    .body("test")

@@ -1,14 +1,16 @@
 // The built-in operators.
 #pragma once
 
-#include "graph/op_def.h"
+#include "graph/registry.h"
 
 namespace frit::ops {
 
-const graph::Registry& builtin();
+/// The process's one registry. It starts with the built-in operators, and plugins add to it.
+graph::Registry& registry();
 
 // One for each file in this folder.
 void add_activations(graph::Registry& registry);
+void add_after(graph::Registry& registry);
 void add_arithmetic(graph::Registry& registry);
 void add_branches(graph::Registry& registry);
 void add_concat(graph::Registry& registry);

@@ -118,8 +118,10 @@ void add_pad(Registry& registry) {
   registry.add(OpDef("Pad", "Pads in mode constant, reflect, edge or wrap. A negative pad crops.")
                    .input("data")
                    .input("pads", kInt64Type)
+                   .giving_sizes()
                    .optional_input("constant_value", kAllTypes)
                    .optional_input("axes", kIndexTypes)
+                   .giving_sizes()
                    .output("output")
                    .attribute("mode", "constant")
                    .decompose(pad_by_operand));

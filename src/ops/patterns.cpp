@@ -39,6 +39,7 @@ void add_patterns(Registry& registry) {
   registry.add(OpDef("Tile", "Repeats the whole input along each axis.")
                    .input("input")
                    .input("repeats", kInt64Type)
+                   .giving_sizes()
                    .output("output")
                    .decompose(tile));
   registry.add(OpDef("Trilu", "Keeps each matrix from diagonal k up, or down, and zeroes the rest.")

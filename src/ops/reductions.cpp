@@ -54,6 +54,7 @@ OpDef reduction(std::string name, std::string summary, std::string_view how, DTy
   return OpDef(std::move(name), std::move(summary))
       .input("data")
       .optional_input("axes", kInt64Type)
+      .giving_sizes()
       .output("reduced")
       .dtypes(dtypes)
       .attribute("keepdims", 1)

@@ -126,6 +126,7 @@ void add_reshapes(Registry& registry) {
   registry.add(OpDef("Reshape", "Changes the shape. -1 is worked out, and 0 copies a size.")
                    .input("data")
                    .input("shape", kInt64Type)
+                   .giving_sizes()
                    .output("reshaped")
                    .attribute("allowzero", 0)
                    .decompose(reshape_to_operand));
@@ -137,11 +138,13 @@ void add_reshapes(Registry& registry) {
   registry.add(OpDef("Squeeze", "Removes the given axes of size 1, or all such.")
                    .input("data")
                    .optional_input("axes", kInt64Type)
+                   .giving_sizes()
                    .output("squeezed")
                    .decompose(squeeze));
   registry.add(OpDef("Unsqueeze", "Inserts axes of size 1.")
                    .input("data")
                    .input("axes", kInt64Type)
+                   .giving_sizes()
                    .output("expanded")
                    .decompose(unsqueeze));
   registry.add(OpDef("Identity", "Passes its input on.")

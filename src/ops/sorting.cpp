@@ -26,9 +26,7 @@ void find_top(const loop::NativeCall& call, int axis, bool is_largest) {
   const AroundAxis from(x, axis);
   const AroundAxis to(values, axis);
   const int64_t bytes = dtype_size(x.dtype);
-  const std::span ranked(
-      elements_at<Ranked>(call.scratch.resize(DType::kInt64, std::array{from.length, int64_t{2}})),
-      from.length);
+  const std::span ranked(elements_at<Ranked>(call.scratch.view().data), from.length);
   for (int64_t row = 0; row < from.outer * from.inner; ++row) {
     const int64_t before = row / from.inner;
     const int64_t after = row % from.inner;
@@ -54,9 +52,9 @@ graph::NativeForm top_k(Expansion& x) {
   const Type values = entries_type(x, axis, k);
   return {.operands = {x.input(0)},
           .results = {values, {DType::kInt64, values.shape}},
-          .kernel = [axis, is_largest = x.flag("largest")](const loop::NativeCall& call) {
-            find_top(call, axis, is_largest);
-          }};
+          .kernel = [axis, is_largest = x.flag("largest")](
+                        const loop::NativeCall& call) { find_top(call, axis, is_largest); },
+          .scratch_bytes = x.shape(0)[axis] * int64_t{sizeof(Ranked)}};
 }
 
 // The positions along the axis, in the order of their entries. Equal entries make a run, in which
@@ -133,8 +131,9 @@ void add_sorting(Registry& registry) {
   registry.add(OpDef("TopK", "The K largest or smallest entries along an axis, in order.")
                    .input("X")
                    .input("K", kInt64Type)
+                   .giving_sizes()
                    .output("Values")
-                   .output("Indices", Arity::kOptional)
+                   .output("Indices")
                    .dtypes(kNumericTypes)
                    .attribute("axis", -1)
                    .attribute("largest", 1)
@@ -148,6 +147,7 @@ void add_sorting(Registry& registry) {
                    .output("counts", Arity::kOptional)
                    .optional_attribute<int64_t>("axis")
                    .attribute("sorted", 1)
+                   .trait(Trait::kCounts)
                    .native(unique));
 }
 

@@ -120,6 +120,7 @@ void add_suppression(Registry& registry) {
                    .optional_input("score_threshold", kFloat32Type)
                    .output("selected_indices")
                    .attribute("center_point_box", 0)
+                   .trait(Trait::kCounts)
                    .native(suppress));
 }
 

@@ -56,6 +56,7 @@ OpDef expand_op() {
   return OpDef("Expand", "Broadcasts the input against a shape.")
       .input("input")
       .input("shape", kInt64Type)
+      .giving_sizes()
       .output("output")
       .decompose([](Expansion& x) {
         const Shape shape = x.sizes(1);

@@ -24,11 +24,8 @@ class LayoutChooser {
   explicit LayoutChooser(Graph& graph)
       : graph_(graph), is_free_(graph.values.size()), reader_counts_(graph.values.size()) {
     for (const Node& node : graph.nodes) {
-      is_free_[node.outputs[0]] = !node.action;
-      for (const ValueId input : node.inputs) {
-        ++reader_counts_[input];
-        if (node.action) is_free_[input] = false;
-      }
+      is_free_[node.outputs[0]] = !node.action && !graph[node.outputs[0]].is_stored;
+      for (const ValueId input : node.inputs) ++reader_counts_[input];
     }
     for (const graph::Port& output : graph.outputs) is_free_[output.value] = false;
   }

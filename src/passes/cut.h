@@ -1,7 +1,7 @@
 // Makes the nodes that had to be put off into a graph of their own.
 #pragma once
 
-#include "graph/op_def.h"
+#include "graph/registry.h"
 
 namespace frit::passes {
 

@@ -34,7 +34,10 @@ void merge_duplicates(graph::Graph& graph, const Context& /*context*/) {
   }
   // An output keeps its node, since its port is not redirected.
   for (graph::Node& node : graph.nodes) {
-    for (graph::ValueId& input : node.inputs) input = replacement[input];
+    for (graph::ValueId& input : node.inputs) {
+      graph[replacement[input]].is_stored |= graph[input].is_stored;
+      input = replacement[input];
+    }
     if (!node.action) merge(node_key(node), node.outputs[0]);
   }
   graph::remove_dead_nodes(graph);

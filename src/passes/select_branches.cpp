@@ -13,7 +13,7 @@ using graph::ValueId;
 
 std::optional<int> select_branch(graph::Builder& builder, const Node& node) {
   graph::Expansion call(builder, node);
-  check_operand_dtypes(call);
+  check_dtypes_and_values(call);
   const graph::Handle selector = node.op->selector()(call);
   const std::optional<sym::Expr> choice = graph::decided_by_inputs(selector);
   if (!choice) return std::nullopt;

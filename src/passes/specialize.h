@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "graph/op_def.h"
+#include "graph/registry.h"
 #include "loop/formula.h"
 #include "passes/example.h"
 #include "sym/shape_env.h"

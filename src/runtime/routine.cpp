@@ -20,7 +20,12 @@ class NativeRunner : public Runner {
   void execute(const Surroundings& frame, std::span<Slot* const> results) override {
     std::ranges::transform(routine_.operands, inputs_.begin(),
                            [&](int id) { return frame.arrays[id]; });
-    std::get<loop::Native>(routine_.action)({inputs_, results, scratch_});
+    const auto& [kernel, has_planned_scratch] = std::get<loop::Native>(routine_.action);
+    if (has_planned_scratch) {
+      kernel({inputs_, results.first(results.size() - 1), *results.back()});
+    } else {
+      kernel({inputs_, results, scratch_});
+    }
     ++run_.launches;
   }
 

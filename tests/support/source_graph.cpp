@@ -22,13 +22,13 @@ ValueId SourceGraph::integer(int64_t number) { return constant(integer_tensor(nu
 ValueId SourceGraph::op(std::string_view name, const Values& operands,
                         graph::Attributes attributes) {
   return add(
-      {.op = ops::builtin().find(name), .inputs = operands, .attributes = std::move(attributes)},
+      {.op = ops::registry().find(name), .inputs = operands, .attributes = std::move(attributes)},
       1)[0];
 }
 
 Values SourceGraph::control(std::string_view name, const Values& operands,
                             const std::vector<Body>& bodies) {
-  graph::Node node{.op = ops::builtin().find(name), .inputs = operands};
+  graph::Node node{.op = ops::registry().find(name), .inputs = operands};
   for (const auto& [parameters, captures, build] : bodies) {
     SourceGraph inner;
     Values inputs(parameters + captures.size());

@@ -34,7 +34,7 @@ Memory fill_array(const loop::Array& array, const std::vector<Tensor>& inputs,
 
 }  // namespace
 
-TestGraph::TestGraph() : builder_(ops::builtin(), env_) { builder_.set_origin("'test' (Test)"); }
+TestGraph::TestGraph() : builder_(ops::registry(), env_) { builder_.set_origin("'test' (Test)"); }
 
 Expr TestGraph::size(const std::string& name) {
   return env_.new_size({.tensor = name, .name = name}, std::nullopt);

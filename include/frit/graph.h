@@ -1,0 +1,196 @@
+// Building a graph in code. frit/ops.h has a typed function for each operator.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "frit/model.h"
+#include "frit/operators.h"
+
+namespace frit {
+
+namespace driver {
+class Sketch;
+}
+
+class Graph;
+class Node;
+
+/// A value of a graph. It is a cheap handle, and keeps its graph alive.
+class FRIT_API Value {
+ public:
+  Graph graph() const;
+  /// The node that computes it. An input or a constant has none.
+  std::optional<Node> node() const;
+
+  /// Empty only after an input of unknown rank, or branches of unlike ranks.
+  std::optional<DType> dtype() const;
+  /// A size is a number or a formula, such as "2*batch". Empty if even the rank is unknown.
+  std::optional<std::vector<Dimension>> shape() const;
+
+  /// What its axes mean, a capital letter for each, such as "NHWC". Empty if no one has said.
+  const std::string& layout() const { return layout_; }
+  /// The same value, as an operand that has this layout. No element moves.
+  Value with_layout(std::string layout) const;
+
+ private:
+  friend class driver::Sketch;
+  Value(std::shared_ptr<driver::Sketch> sketch, int id, std::string layout)
+      : sketch_(std::move(sketch)), id_(id), layout_(std::move(layout)) {}
+
+  std::shared_ptr<driver::Sketch> sketch_;
+  int id_;
+  std::string layout_;
+};
+
+/// A node of a graph. It is a handle like `Value`.
+class FRIT_API Node {
+ public:
+  /// No other node of the graph has it.
+  std::string name() const;
+  /// The operator's full name.
+  std::string op() const;
+  Attributes attributes() const;
+  /// Each has the layout that it was passed with. One that was left out is empty.
+  std::vector<std::optional<Value>> operands() const;
+  std::vector<Value> results() const;
+
+  /// The user's own attributes. Frit only keeps them.
+  Attributes tags() const;
+  void set_tag(const std::string& name, AttributeValue value) const;
+
+  /// Makes this node wait for one that was added before it. That one then runs whenever this does.
+  void run_after(const Node& earlier) const;
+  std::vector<Node> predecessors() const;
+
+ private:
+  friend class driver::Sketch;
+  Node(std::shared_ptr<driver::Sketch> sketch, int id) : sketch_(std::move(sketch)), id_(id) {}
+
+  std::shared_ptr<driver::Sketch> sketch_;
+  int id_;
+};
+
+/// What an operator is given: a value, a tensor, a number, or nothing for an optional input. A
+/// number takes the dtype of the operands beside it.
+class Operand {
+ public:
+  using Content = std::variant<std::monostate, Value, Tensor, bool, int64_t, double>;
+
+  Operand() = default;
+  Operand(std::nullopt_t /*nothing*/) {}
+  Operand(Value value) : content_(std::move(value)) {}
+  Operand(Tensor tensor) : content_(std::move(tensor)) {}
+  template <std::same_as<bool> Bool>
+  Operand(Bool truth) : content_(truth) {}
+  template <std::signed_integral Integer>
+  Operand(Integer number) : content_(int64_t{number}) {}
+  template <std::floating_point Real>
+  Operand(Real number) : content_(static_cast<double>(number)) {}
+
+  const Content& content() const { return content_; }
+
+ private:
+  Content content_;
+};
+
+/// An int64 vector that owns its memory, for an operand that gives sizes or axes.
+FRIT_API Tensor integers(const std::vector<int64_t>& elements);
+
+struct NodeOptions {
+  /// By default the operator's. A number is added to a name that is taken.
+  std::string name;
+  /// How many results to give. By default the required ones, or all if none is required. For a
+  /// Split, as many as it has parts.
+  std::optional<int> results;
+};
+
+/// Copies share one graph. Only one thread may use it at a time. Each call checks its arguments and
+/// infers its results' types at once, and one that fails leaves the graph as it was.
+class FRIT_API Graph {
+ public:
+  Graph();
+
+  /// Sizes with one name are expected to be equal. Without a shape, even the rank is unknown.
+  Value input(const std::string& name, DType dtype, std::optional<std::vector<Dimension>> shape);
+  /// Copies the elements.
+  Value constant(const Tensor& tensor);
+  /// Adds a node of any operator that has no body. Tensors and numbers become constants.
+  std::vector<Value> call(std::string_view op, const std::vector<Operand>& operands,
+                          const Attributes& attributes = {}, const NodeOptions& options = {});
+  void output(const std::string& name, const Operand& value);
+
+  std::vector<TensorInfo> inputs() const;
+  std::vector<TensorInfo> outputs() const;
+  /// In the order in which they were added, those inside bodies too.
+  std::vector<Node> nodes() const;
+
+  /// As standard ONNX wherever ONNX can say it, and otherwise in the domain "frit".
+  void save(const std::filesystem::path& path) const;
+  std::vector<std::byte> to_bytes() const;
+
+  friend bool operator==(const Graph&, const Graph&) = default;
+
+ private:
+  friend class driver::Sketch;
+  explicit Graph(std::shared_ptr<driver::Sketch> sketch) : sketch_(std::move(sketch)) {}
+
+  std::shared_ptr<driver::Sketch> sketch_;
+};
+
+/// Reads an ONNX model as a graph that can be looked at, added to, saved and compiled.
+FRIT_API Graph load_graph(const std::filesystem::path& path);
+FRIT_API Graph load_graph(std::span<const std::byte> bytes);
+
+/// The graph may change afterwards: the model does not.
+FRIT_API Model compile(const Graph& graph, const Options& options = {});
+
+/// As `Graph::call`, in the graph of the operands, of which at least one is a `Value`.
+FRIT_API std::vector<Value> call(std::string_view op, const std::vector<Operand>& operands,
+                                 const Attributes& attributes = {},
+                                 const NodeOptions& options = {});
+
+// Control flow. Each function that is passed runs once, at once, to add the nodes of a body. It may
+// use values from outside, but the values that it makes exist only inside.
+
+using Branch = std::function<std::vector<Operand>()>;
+
+/// A scalar is true when it is not zero, and any other tensor when it has an element.
+FRIT_API std::vector<Value> cond(const Value& condition, const Branch& then,
+                                 const Branch& otherwise);
+/// An index that is negative or past the end picks the last branch.
+FRIT_API std::vector<Value> case_of(const Value& index, const std::vector<Branch>& branches);
+/// Replaces the values by the body's for as long as `condition` is true, in the sense of `cond`.
+/// They keep their dtypes and ranks, but their sizes may change. At least one is a `Value`.
+FRIT_API std::vector<Value> while_loop(
+    const std::function<Operand(const std::vector<Value>&)>& condition,
+    const std::function<std::vector<Operand>(const std::vector<Value>&)>& body,
+    const std::vector<Operand>& values);
+
+// At least one side is a `Value`.
+inline Value operator+(const Operand& a, const Operand& b) { return call("Add", {a, b})[0]; }
+inline Value operator-(const Operand& a, const Operand& b) { return call("Sub", {a, b})[0]; }
+inline Value operator*(const Operand& a, const Operand& b) { return call("Mul", {a, b})[0]; }
+inline Value operator/(const Operand& a, const Operand& b) { return call("Div", {a, b})[0]; }
+inline Value operator<(const Operand& a, const Operand& b) { return call("Less", {a, b})[0]; }
+inline Value operator>(const Operand& a, const Operand& b) { return call("Greater", {a, b})[0]; }
+inline Value operator<=(const Operand& a, const Operand& b) {
+  return call("LessOrEqual", {a, b})[0];
+}
+inline Value operator>=(const Operand& a, const Operand& b) {
+  return call("GreaterOrEqual", {a, b})[0];
+}
+inline Value operator-(const Value& a) { return call("Neg", {a})[0]; }
+
+}  // namespace frit

@@ -1,0 +1,107 @@
+// Calling one operator on the caller's own memory, in two phases. frit/ops.h has a typed function
+// for each operator.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "frit/graph.h"
+
+namespace frit {
+
+namespace driver {
+class SingleCall;
+class WorkQueue;
+}  // namespace driver
+
+/// Runs its work in order, on a thread of its own. Any thread may add work or wait for it.
+class FRIT_API Stream {
+ public:
+  Stream();
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  /// Waits for the work, and drops its errors.
+  ~Stream();
+
+  /// Waits for the work so far, and throws the first error since the last wait. The work after a
+  /// failure is skipped until then.
+  void synchronize();
+
+ private:
+  friend class Plan;
+  std::unique_ptr<driver::WorkQueue> queue_;
+};
+
+struct TensorType {
+  DType dtype = DType::kFloat32;
+  std::vector<int64_t> shape;
+};
+
+/// Where the elements are in one run: an address for each operand and each result of the plan, with
+/// the planned shapes and strides. That of an operand that is not a tensor, or that gives sizes, is
+/// not used.
+struct Addresses {
+  std::span<void* const> operands;
+  std::span<void* const> results;
+};
+
+struct CallOptions {
+  /// The most threads that one run uses. 0 means as many as the process may use.
+  int threads = 0;
+  /// As in `NodeOptions`. It counts only where no results are passed.
+  std::optional<int> results;
+};
+
+/// Compiled kernels with one call's sizes and numbers. Copies share it, and any number of runs may
+/// go on at once, each with a workspace of its own.
+class FRIT_API Plan {
+ public:
+  size_t workspace_bytes() const;
+
+  /// Runs on the tensors that were planned with. It allocates no tensor memory. The workspace may
+  /// have any alignment, and be null if none is needed. With a stream it returns at once, and the
+  /// tensors' memory and the workspace must last until the stream has done the work.
+  void run(void* workspace, size_t bytes, Stream* stream = nullptr) const;
+  /// The same on other memory, whose elements are aligned. Results may overlap operands only if
+  /// they did when the plan was made, or if it makes no difference.
+  void run(const Addresses& addresses, void* workspace, size_t bytes,
+           Stream* stream = nullptr) const;
+
+ private:
+  friend class driver::SingleCall;
+  explicit Plan(std::shared_ptr<const driver::SingleCall> call) : call_(std::move(call)) {}
+
+  std::shared_ptr<const driver::SingleCall> call_;
+};
+
+/// Checks every argument, and finds or compiles the kernels. It reads no elements, but for those of
+/// operands that give sizes, and writes nothing. Operands are tensors and numbers; tensors have any
+/// strides, and aligned elements. Dtypes are promoted, and results cast, as PyTorch does it. Checks
+/// run in the order: missing operands, dtypes, values, shapes. An operator whose results' sizes
+/// depend on data is an UnsupportedError.
+FRIT_API Plan plan(std::string_view op, const std::vector<Operand>& operands,
+                   const Attributes& attributes, const std::vector<Tensor>& results,
+                   const CallOptions& options = {});
+
+/// The results that such a plan should be given, to need no cast. It compiles nothing.
+FRIT_API std::vector<TensorType> result_types(std::string_view op,
+                                              const std::vector<Operand>& operands,
+                                              const Attributes& attributes = {},
+                                              const CallOptions& options = {});
+
+/// Plans and runs at once, into `results` if there are any and otherwise into new tensors. It also
+/// takes unaligned tensors, and operators that cannot plan.
+FRIT_API std::vector<Tensor> evaluate(std::string_view op, const std::vector<Operand>& operands,
+                                      const Attributes& attributes = {},
+                                      const std::vector<Tensor>& results = {},
+                                      const CallOptions& options = {});
+
+/// The variants that all single calls in this process have compiled.
+FRIT_API int64_t call_compilations();
+
+}  // namespace frit
