@@ -31,7 +31,8 @@ std::unique_ptr<runtime::Activation> Function::activate(runtime::Run& run) {
 }
 
 void Function::compile_ahead() {
-  if (!knows_ranks()) return;
+  // A single call, whose inputs come typed, is about to say what it needs.
+  if (!knows_ranks() || std::ranges::any_of(source_->inputs, &graph::Port::is_typed)) return;
   try {
     compile(nullptr, "");
   } catch (const InputError&) {

@@ -24,6 +24,7 @@ class Module {
   void prepare(std::vector<Tensor> inputs);
 
   const Function& main() const { return main_; }
+  Function& main() { return main_; }
   /// The variants that all the functions have had.
   int64_t compilations() const { return compilations_; }
 

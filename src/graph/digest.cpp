@@ -57,7 +57,10 @@ Digest digest(const Graph& graph) {
   const auto keys = [](const auto& items) {
     return join(items, ";", [](const auto& item) { return key_of(item); });
   };
-  const auto value_key = [](const Value& value) { return key_of(value.name) + content_key(value); };
+  const auto value_key = [](const Value& value) {
+    return key_of(value.name) + content_key(value) +
+           (value.given_strides ? sym::to_string(*value.given_strides) : "");
+  };
   return frit::digest(fmt::format("{}|{}|{}|{}|{}|{}", join(graph.values, ";", value_key),
                                   keys(graph.nodes), keys(graph.inputs), keys(graph.outputs),
                                   keys(graph.parameters), graph.is_general));

@@ -9,7 +9,7 @@ Example::Example(std::span<const View> inputs, std::span<const int64_t> sizes)
   for (size_t i = 0; i < inputs.size(); ++i) {
     const View& input = inputs[i];
     shapes_[i].assign(input.shape.begin(), input.shape.end());
-    if (input.size() <= graph::kMaxReadElements) {
+    if (input.data != nullptr && input.size() <= graph::kMaxReadElements) {
       elements_[i].assign(input.data, input.data + input.bytes());
     }
     inputs_.push_back({input.dtype, shapes_[i], elements_[i].data()});

@@ -36,7 +36,7 @@ graph::Handle Signature::declare(int position) {
   if (port.is_typed) {
     const graph::Shape& shape = request_.source[port.value].type.shape;
     for (const Expr& size : shape) env_.facts().assume(sym::at_least(size, 0));
-    return builder_.input(port.declared, shape);
+    return builder_.input(port.declared, shape, request_.source[port.value].given_strides);
   }
   TensorInfo declared = port.declared;
   if (!declared.shape) {

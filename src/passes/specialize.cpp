@@ -72,7 +72,10 @@ class Specializer {
       const std::vector<Handle> rest = continue_with(map_to_vector(unfinished, port_at));
       for (int i = 0; i < count_of(unfinished); ++i) results[unfinished[i]] = rest[i];
     }
-    for (int i = 0; i < count_of(outputs); ++i) builder_.output(outputs[i].declared, results[i]);
+    for (int i = 0; i < count_of(outputs); ++i) {
+      builder_.output(outputs[i].declared, results[i],
+                      agenda_.values()[outputs[i].value].given_strides);
+    }
     return {.graph = builder_.finish(), .formulas = builder_.formulas().all()};
   }
 

@@ -14,7 +14,7 @@ Frame::Frame(const Program& program, Run& run)
     : program_(program),
       plan_(program.plan()),
       run_(run),
-      schedule_(program.take_schedule()),
+
       arrays_(plan_.arrays.size()),
       routines_(plan_.routines.size()) {
   for (int id = 0; id < count_of(arrays_); ++id) {
@@ -24,18 +24,34 @@ Frame::Frame(const Program& program, Run& run)
   }
 }
 
-Frame::~Frame() { program_.give_back(std::move(schedule_)); }
+Frame::Frame(const Program& program, Run& run, const Schedule& schedule, std::byte* arena)
+    : Frame(program, run) {
+  schedule_ = &schedule;
+  arena_ = arena;
+  place_arrays();
+}
+
+Frame::~Frame() {
+  if (own_schedule_) program_.give_back(std::move(own_schedule_));
+}
 
 void Frame::set_sizes(const sym::Bindings& sizes) {
-  if (!schedule_->set_sizes(sizes) && arena_) return;
-  if (!arena_ || schedule_->arena_bytes() > arena_capacity_) {
+  if (!own_schedule_) own_schedule_ = program_.take_schedule();
+  schedule_ = own_schedule_.get();
+  if (!own_schedule_->set_sizes(sizes) && own_arena_) return;
+  if (!own_arena_ || schedule_->arena_bytes() > arena_capacity_) {
     arena_capacity_ = std::max(schedule_->arena_bytes(), 2 * arena_capacity_);
-    arena_ = run_.resources.arenas.take(arena_capacity_);
+    own_arena_ = run_.resources.arenas.take(arena_capacity_);
+    arena_ = own_arena_.get();
   }
+  place_arrays();
+}
+
+void Frame::place_arrays() {
   for (int id = 0; id < count_of(arrays_); ++id) {
     const loop::Array& array = plan_.arrays[id];
     if (array.home != Home::kArena || array.is_open) continue;
-    arrays_[id] = {array.dtype, schedule_->shape(id), arena_.get() + schedule_->offset(id)};
+    arrays_[id] = {array.dtype, schedule_->shape(id), arena_ + schedule_->offset(id)};
   }
 }
 
@@ -64,7 +80,7 @@ void Frame::launch(int position) {
     const int status = program_.callable(position).run({
         .buffers = buffers_.data(),
         .sizes = numbers.sizes.data(),
-        .scratch = arena_.get() + numbers.scratch_offset + (seat * numbers.scratch_stride),
+        .scratch = arena_ + numbers.scratch_offset + (seat * numbers.scratch_stride),
         .begin = begin,
         .end = end,
     });

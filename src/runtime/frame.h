@@ -14,6 +14,8 @@ class Frame {
  public:
   /// The program outlives the frame.
   Frame(const Program& program, Run& run);
+  /// A frame whose sizes are set for good, and whose arena is the caller's.
+  Frame(const Program& program, Run& run, const Schedule& schedule, std::byte* arena);
   Frame(const Frame&) = delete;
   Frame& operator=(const Frame&) = delete;
   ~Frame();
@@ -31,14 +33,17 @@ class Frame {
     std::unique_ptr<Runner> runner;
   };
 
+  void place_arrays();
   void launch(int position);
   void run_routine(int position, std::span<Slot* const> outputs);
 
   const Program& program_;
   const loop::Plan& plan_;
   Run& run_;
-  std::unique_ptr<Schedule> schedule_;
-  Memory arena_;
+  std::unique_ptr<Schedule> own_schedule_;
+  const Schedule* schedule_ = nullptr;
+  Memory own_arena_;
+  std::byte* arena_ = nullptr;
   int64_t arena_capacity_ = 0;
   std::vector<View> arrays_;
   std::vector<std::byte*> buffers_;  // of one launch

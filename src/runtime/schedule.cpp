@@ -83,6 +83,8 @@ void Schedule::set_launch(const loop::Launch& planned, Launch& launch) {
   launch.threads = static_cast<int>(std::clamp<int64_t>(useful, 1, threads_));
   launch.scratch_stride =
       launch.items > 0 ? sym::evaluate(planned.kernel.scratch_bytes, arguments_) : 0;
+  launch.scratch_offset = 0;
+  if (launch.scratch_stride == 0) return;
   launch.scratch_offset = arena_.place(checked_multiply(launch.scratch_stride, launch.threads));
   arena_.release(launch.scratch_offset);
 }

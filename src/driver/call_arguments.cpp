@@ -1,0 +1,171 @@
+#include "driver/call_arguments.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/ranges.h"
+#include "base/tensor.h"
+#include "base/text.h"
+#include "driver/arguments.h"
+#include "driver/definitions.h"
+#include "driver/promotion.h"
+#include "graph/builder.h"
+#include "graph/call.h"
+#include "ops/ops.h"
+
+namespace frit::driver {
+namespace {
+
+using graph::kAbsent;
+using graph::OpDef;
+
+const OpDef& callable_definition(std::string_view name) {
+  const OpDef& op = find_definition(name);
+  if (!op.bodies().empty()) {
+    fail<UnsupportedError>("{} has a body, so it runs only in a graph", op.name());
+  }
+  return op;
+}
+
+std::optional<int64_t> length_of_last(const std::vector<Operand>& operands) {
+  const auto* last =
+      operands.size() > 1 ? std::get_if<Tensor>(&operands.back().content()) : nullptr;
+  return last != nullptr && last->shape().size() == 1 ? std::optional(last->size()) : std::nullopt;
+}
+
+// Whether the axes, from the shortest step to the longest, each step over all of those before.
+bool has_distinct_elements(const Tensor& tensor) {
+  std::vector<std::pair<int64_t, int64_t>> axes;
+  for (int axis = 0; axis < count_of(tensor.shape()); ++axis) {
+    if (tensor.shape()[axis] > 1)
+      axes.emplace_back(std::abs(tensor.strides()[axis]), tensor.shape()[axis]);
+  }
+  std::ranges::sort(axes);
+  int64_t reach = 0;
+  for (const auto& [stride, size] : axes) {
+    if (stride <= reach) return tensor.size() == 0;
+    reach += stride * (size - 1);
+  }
+  return true;
+}
+
+}  // namespace
+
+CallArguments::CallArguments(std::string_view op, const std::vector<Operand>& operands,
+                             const Attributes& attributes, int result_count,
+                             const CallOptions& options)
+    : node{.op = &callable_definition(op), .has_known_sizes = true},
+      operand_count(count_of(operands)),
+      threads(checked_options({.threads = options.threads}).threads) {
+  node.origin = fmt::format("'{}' ({})", function_name(*node.op), node.op->short_name());
+  node.attributes = to_graph_attributes(*node.op, attributes);
+  node.inputs = map_to_vector(operands, [](const Operand& operand) {
+    return std::holds_alternative<std::monostate>(operand.content()) ? kAbsent : 0;
+  });
+  const std::optional<int> asked = result_count > 0 ? result_count : options.results;
+  node.outputs.resize(
+      driver::result_count(*node.op, node.attributes, length_of_last(operands), asked));
+  try {
+    graph::conform_to_definition(node);
+    add_operands(operands);
+    add_numbers();
+    infer();
+  } catch (const ModelError& error) {
+    throw InputError(error.what());  // there is no model to blame
+  }
+}
+
+void CallArguments::add_operands(const std::vector<Operand>& operands) {
+  const OpDef& op = *node.op;
+  const std::optional<DType> promoted = promoted_dtype(op, operands);
+  for (int i = 0; i < count_of(operands); ++i) {
+    if (node.inputs[i] == kAbsent) continue;
+    const graph::OperandDef& wanted = op.input_at(i);
+    if (std::holds_alternative<Value>(operands[i].content())) {
+      fail<InputError>("{}: its input {} is a value of a graph, which has no elements yet",
+                       op.name(), wanted.name);
+    }
+    const auto* given = std::get_if<Tensor>(&operands[i].content());
+    const bool is_borrowed = given != nullptr && !wanted.gives_sizes;
+    Tensor tensor = given != nullptr ? *given : number_operand(op, operands, i, promoted);
+    if (wanted.gives_sizes) tensor = dense_copy(tensor);
+    node.inputs[i] = count_of(inputs);
+    inputs.push_back({.name = wanted.arity < Arity::kVariadic
+                                  ? wanted.name
+                                  : fmt::format("{}[{}]", wanted.name, i),
+                      .tensor = tensor,
+                      .dtype = promoted && !wanted.dtypes ? *promoted : tensor.dtype(),
+                      .operand = is_borrowed ? std::optional(i) : std::nullopt,
+                      .gives_sizes = wanted.gives_sizes});
+  }
+}
+
+void CallArguments::add_numbers() {
+  const graph::Graph no_values;
+  for (const graph::AttributeDef& attribute : node.op->attributes()) {
+    if (!attribute.is_number || !node.attributes.contains(attribute.name)) continue;
+    const Scalar number = graph::Call(no_values, node).number_attribute(attribute.name);
+    const Tensor tensor = Tensor::empty(number.dtype(), {});
+    number.store(tensor.data(), 0);
+    node.numbers.push_back(attribute.name);
+    node.inputs.push_back(count_of(inputs));
+    inputs.push_back({attribute.name, tensor, number.dtype()});
+  }
+}
+
+// With the call's own sizes, so that every check is made now and speaks in numbers.
+void CallArguments::infer() {
+  sym::ShapeEnv env;
+  graph::Builder builder(ops::registry(), env);
+  builder.set_origin(node.origin);
+  graph::Node typed = node;
+  for (graph::ValueId& id : typed.inputs) {
+    if (id == kAbsent) continue;
+    const Input& input = inputs[id];
+    if (std::ranges::any_of(input.tensor.shape(),
+                            [](int64_t size) { return size > sym::kMaxSize; })) {
+      fail<InputError>("{}: no size may exceed {}", node.op->name(), sym::kMaxSize);
+    }
+    graph::Handle value =
+        input.gives_sizes
+            ? builder.constant(std::make_shared<Constant>(input.tensor))
+            : builder.input({input.name, input.dtype}, graph::to_shape(input.tensor.shape()));
+    if (value.dtype() != input.dtype) value = graph::call("Cast", {value}, {{"to", input.dtype}});
+    id = value.id;
+  }
+  const std::vector<graph::Handle> values = builder.call(std::move(typed));
+  for (size_t i = 0; i < node.outputs.size() && can_plan(); ++i) {
+    const std::optional<graph::Integers> shape = graph::static_sizes(values.at(i).shape());
+    if (values[i].value().is_open() || !shape) {
+      fail<UnsupportedError>(
+          "{} has a result whose size depends on data, so it runs only in a graph",
+          node.op->name());
+    }
+    results.push_back({values[i].dtype(), *shape});
+  }
+}
+
+void CallArguments::check_results(const std::vector<Tensor>& given) const {
+  if (given.size() != results.size()) {
+    fail<InputError>("{}: it needs {} tensors for its results, and got {}", node.op->name(),
+                     results.size(), given.size());
+  }
+  for (size_t i = 0; i < given.size(); ++i) check_result(*node.op, results[i], given[i]);
+}
+
+void check_result(const OpDef& op, const TensorType& type, const Tensor& given) {
+  if (!can_cast_result(type.dtype, given.dtype())) {
+    fail<InputError>("{}: its result is {}, which cannot be cast to the {} of out", op.name(),
+                     dtype_name(type.dtype), dtype_name(given.dtype()));
+  }
+  if (given.shape() != type.shape) {
+    fail<InputError>("{}: its result has shape {}, but out has {}", op.name(),
+                     list_text(type.shape), list_text(given.shape()));
+  }
+  if (!has_distinct_elements(given)) {
+    fail<InputError>("{}: out has strides {}, by which its elements may share memory", op.name(),
+                     list_text(given.strides()));
+  }
+}
+
+}  // namespace frit::driver

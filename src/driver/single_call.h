@@ -1,0 +1,60 @@
+// What a `Plan` is: one variant of a call's graph, with that call's sizes, strides and numbers.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "driver/call_graph.h"
+#include "runtime/schedule.h"
+
+namespace frit::driver {
+
+class SingleCall {
+ public:
+  /// The results have been checked.
+  static Plan plan(const CallArguments& call, const std::vector<Tensor>& results);
+
+  SingleCall(const CallArguments& call, std::vector<Tensor> results, Delivery delivery);
+
+  size_t workspace_bytes() const;
+  /// Those that it was planned with.
+  Addresses addresses() const { return {operand_addresses_, result_addresses_}; }
+
+  /// Refuses, with an InputError, memory that `execute` must not be given.
+  void check(const Addresses& addresses, void* workspace, size_t bytes) const;
+  void execute(const Addresses& addresses, void* workspace) const;
+
+  /// The variants that single calls have compiled.
+  static std::atomic<int64_t> compilations;
+
+ private:
+  /// The bytes that a tensor's elements lie in, counted from its address.
+  struct Reach {
+    explicit Reach(const Tensor& tensor);
+    bool meets(const void* address, const Reach& other, const void* other_address) const;
+
+    int64_t begin = 0;
+    int64_t end = 0;
+  };
+
+  void check_tensors(const Addresses& addresses) const;
+  bool has_harmful_overlap(const Addresses& addresses) const;
+  bool works_in_place(int input) const;
+
+  const graph::OpDef* op_;
+  Delivery delivery_;
+  std::vector<CallArguments::Input> inputs_;
+  std::vector<Tensor> results_;
+  std::vector<void*> operand_addresses_;
+  std::vector<void*> result_addresses_;
+  std::vector<Reach> input_reaches_;
+  std::vector<Reach> result_reaches_;
+  std::vector<bool> in_place_;  // for each input, whether the result may be that very tensor
+  std::shared_ptr<Module> module_;
+  VariantPtr variant_;
+  std::optional<runtime::Schedule> schedule_;
+};
+
+}  // namespace frit::driver
