@@ -1,4 +1,5 @@
 // Elementwise arithmetic and conversion.
+#include "ops/axpy.h"
 #include "ops/common.h"
 
 namespace frit::ops {
@@ -142,6 +143,7 @@ void add_arithmetic(Registry& registry) {
   }));
   registry.add(cast_op());
   registry.add(cast_like());
+  add_axpy(registry);
 }
 
 }  // namespace frit::ops

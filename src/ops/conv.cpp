@@ -1,4 +1,5 @@
 // Convolution, as a contraction whose rows are positions and whose columns are output channels.
+#include "ops/conv2d.h"
 #include "ops/window.h"
 
 namespace frit::ops {
@@ -68,7 +69,7 @@ void add_conv(Registry& registry) {
                    .input("X")
                    .input("W")
                    .output("Y")
-                   .dtypes(kFloatTypes)
+                   .dtypes(kFloatTypes | DTypeSet{DType::kInt32})
                    .required_attribute<Integers>("strides")
                    .required_attribute<Integers>("dilations")
                    .attribute("group", 1)
@@ -83,6 +84,7 @@ void add_conv(Registry& registry) {
                    .dtypes(kFloatTypes)
                    .attribute("group", 1)
                    .decompose(conv));
+  add_conv2d(registry);
 }
 
 }  // namespace frit::ops

@@ -51,6 +51,14 @@ OpDef constant_of_shape() {
       });
 }
 
+OpDef ones_like() {
+  return OpDef("frit.OnesLike", "Ones of the shape and dtype of x, whose data it does not read.")
+      .input("x")
+      .output("y")
+      .trait(Trait::kPublished)
+      .decompose([](Expansion& x) { return expand(x.input(0).like(1), x.shape(0)); });
+}
+
 OpDef iota() {
   return OpDef("frit.Iota", "The int64 vector 0, 1, 2, ...")
       .output("output")
@@ -125,6 +133,7 @@ void add_generators(Registry& registry) {
   registry.add(shape_op());
   registry.add(size_op());
   registry.add(constant_of_shape());
+  registry.add(ones_like());
   registry.add(iota());
   registry.add(range());
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ops/common.h"
+#include "ops/histc.h"
 
 namespace frit::ops {
 namespace {
@@ -114,6 +115,7 @@ void add_reductions(Registry& registry) {
   registry.add(reduction("ReduceMin", "The least over the given axes, or all.", "min", kAllTypes));
   registry.add(search("ArgMax", "Where on an axis the greatest element is.", "max"));
   registry.add(search("ArgMin", "Where on an axis the least element is.", "min"));
+  add_histc(registry);
 }
 
 }  // namespace frit::ops
