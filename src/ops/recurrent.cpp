@@ -202,7 +202,7 @@ void add_recurrent(Registry& registry) {
                    .input("c")
                    .input("projected")
                    .optional_input("is_live", kBoolType)
-                   .input("recurrence")
+                   .optional_input("recurrence")
                    .optional_input("peepholes")
                    .output("next_h")
                    .output("next_c")
