@@ -33,7 +33,15 @@ bool Activation::has_same_sizes(const runtime::Arguments& arguments) const {
   return visit_signature(arguments, [&next](int64_t number) { return *next++ == number; });
 }
 
-void Activation::enter(const runtime::Arguments& arguments) {
+// A general variant always fits, but a special one may be quicker.
+bool Activation::current_fits(const runtime::Arguments& arguments) {
+  if (current_ == nullptr) return false;
+  const Variant& variant = *current_->variant;
+  return !variant.occasion.is_general && !variant.first_misfit(arguments.inputs) &&
+         variant.check(arguments, reading_) == nullptr;
+}
+
+void Activation::select(const runtime::Arguments& arguments) {
   VariantPtr variant = function_.select(arguments, reading_);
   const auto runs_it = [&](const auto& entry) { return entry->variant == variant; };
   const auto known = std::ranges::find_if(entries_, runs_it);
@@ -44,6 +52,10 @@ void Activation::enter(const runtime::Arguments& arguments) {
   } else {
     current_ = known->get();
   }
+}
+
+void Activation::enter(const runtime::Arguments& arguments) {
+  if (!current_fits(arguments)) select(arguments);
   current_->frame.set_sizes(reading_.sizes);
 
   signature_.clear();

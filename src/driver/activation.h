@@ -29,6 +29,8 @@ class Activation : public runtime::Activation {
   };
 
   bool has_same_sizes(const runtime::Arguments& arguments) const;
+  bool current_fits(const runtime::Arguments& arguments);
+  void select(const runtime::Arguments& arguments);
   void enter(const runtime::Arguments& arguments);
 
   Function& function_;

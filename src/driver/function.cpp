@@ -11,6 +11,14 @@ namespace frit::driver {
 
 namespace {
 
+// Each cut deepens the call by some 400 bytes of stack, and holds a copy of the nodes after it.
+// Detection models have a few dozen.
+constexpr int kMaxCuts = 2000;
+
+// General variants that differ in the axes or ranks inside the model stay, up to this many: they
+// are finite in number, so keeping them ends the compiling.
+constexpr int kMaxKeptVariants = 256;
+
 // The least recently used, but first among the special variants that share their ranks with
 // another. Otherwise a few ranks could drive each other out for ever, while variants of one more
 // hold all the other places.
@@ -25,6 +33,18 @@ int choose_victim(const std::vector<VariantPtr>& variants) {
 }
 
 }  // namespace
+
+std::shared_ptr<Generation> Generation::next() {
+  if (cuts_ == kMaxCuts) {
+    fail<ResourceError>("more than {} sizes that depend on data follow one from another", kMaxCuts);
+  }
+  const std::scoped_lock lock(mutex_);
+  if (!next_) {
+    next_ = std::make_shared<Generation>();
+    next_->cuts_ = cuts_ + 1;
+  }
+  return next_;
+}
 
 std::unique_ptr<runtime::Activation> Function::activate(runtime::Run& run) {
   return std::make_unique<Activation>(*this, run);
@@ -102,26 +122,44 @@ std::string Function::why_missed(const runtime::Arguments& arguments) const {
   return cause;
 }
 
-// The last variant allowed is general, and so is each that comes after it. So once there is one for
-// each pattern of ranks, nothing compiles any more.
+// The last variant allowed is general, and so is each that comes after it.
 void Function::compile(std::shared_ptr<const passes::Example> call, std::string cause) {
-  const int limit = module_.options().max_variants;
-  const Occasion occasion{.call = std::move(call),
-                          .is_inner = is_inner_,
-                          .is_general = source_->is_general || compiled_ >= limit - 1};
+  const bool is_last = generation_->variants >= module_.options().max_variants - 1;
+  const Occasion occasion{
+      .call = std::move(call), .is_inner = is_inner_, .is_general = source_->is_general || is_last};
   Planned planned = plan_variant(*source_, occasion, module_.options(), module_.target());
-  auto callees = map_to_vector(planned.fused.callees, [&](const fusion::Callee& callee) {
-    return runtime::CalleePtr(module_.function_for(callee.graph));
-  });
-  auto variant = std::make_shared<const Variant>(
-      occasion, Variant::History{compiled_, std::move(cause)}, std::move(planned),
-      std::move(callees), module_.target(), module_.resources());
+  std::vector<runtime::CalleePtr> callees = callees_of(planned.fused);
+  keep(std::make_shared<const Variant>(occasion, Variant::History{compiled_, std::move(cause)},
+                                       std::move(planned), std::move(callees), module_.target(),
+                                       module_.resources()));
   ++compiled_;
+  ++generation_->variants;
   module_.count_compilation();
+}
 
+std::vector<runtime::CalleePtr> Function::callees_of(const fusion::Result& fused) const {
+  std::vector<runtime::CalleePtr> callees(fused.callees.size());
+  for (const loop::Routine& routine : fused.plan.routines) {
+    const bool is_cut = std::holds_alternative<loop::Continue>(routine.action);
+    for (const loop::Routine::Body& body : routine.bodies) {
+      callees[body.function] =
+          module_.function_for(fused.callees[body.function].graph,
+                               is_cut ? generation_->next() : std::make_shared<Generation>());
+    }
+  }
+  return callees;
+}
+
+// Only new ranks of the model's own inputs evict.
+void Function::keep(VariantPtr variant) {
   VariantPtr evicted;  // it is freed after the lock
   const std::scoped_lock lock(variants_mutex_);
-  if (count_of(variants_) == limit) {
+  const auto serves_same_ranks = [&](const VariantPtr& other) {
+    return other->occasion.is_general && other->kinds == variant->kinds;
+  };
+  const int limit = module_.options().max_variants;
+  const bool is_owed_place = is_inner_ || std::ranges::any_of(variants_, serves_same_ranks);
+  if (count_of(variants_) >= (is_owed_place ? std::max(limit, kMaxKeptVariants) : limit)) {
     const auto least = variants_.begin() + choose_victim(variants_);
     evicted = std::move(*least);
     variants_.erase(least);

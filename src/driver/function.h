@@ -2,6 +2,7 @@
 // guards hold, or compiles one from its own inputs.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -12,13 +13,32 @@ namespace frit::driver {
 
 class Module;
 
+/// The functions that start at the same cut of one graph. Each variant before the cut may leave a
+/// rest of its own, so they share one allowance of variants: otherwise every cut would multiply it.
+class Generation {
+ public:
+  /// The one after the next cut. Too long a chain is a ResourceError.
+  std::shared_ptr<Generation> next();
+
+  std::atomic<int> variants = 0;
+
+ private:
+  int cuts_ = 0;
+  std::mutex mutex_;
+  std::shared_ptr<Generation> next_;
+};
+
 /// Any number of threads may use one at once. Calls that have a variant go on while another
 /// compiles.
 class Function : public runtime::Callee {
  public:
   /// `is_inner` says that the graph is a body, or the rest after a cut.
-  Function(std::shared_ptr<const graph::Graph> source, Module& module, bool is_inner)
-      : source_(std::move(source)), module_(module), is_inner_(is_inner) {}
+  Function(std::shared_ptr<const graph::Graph> source, Module& module, bool is_inner,
+           std::shared_ptr<Generation> generation = std::make_shared<Generation>())
+      : source_(std::move(source)),
+        module_(module),
+        is_inner_(is_inner),
+        generation_(std::move(generation)) {}
 
   std::unique_ptr<runtime::Activation> activate(runtime::Run& run) override;
 
@@ -38,11 +58,14 @@ class Function : public runtime::Callee {
   VariantPtr find(const runtime::Arguments& arguments, Reading& reading) const;
   std::string why_missed(const runtime::Arguments& arguments) const;
   void compile(std::shared_ptr<const passes::Example> call, std::string cause);
+  std::vector<runtime::CalleePtr> callees_of(const fusion::Result& fused) const;
+  void keep(VariantPtr variant);
   bool knows_ranks() const;
 
   std::shared_ptr<const graph::Graph> source_;
   Module& module_;
   bool is_inner_;
+  std::shared_ptr<Generation> generation_;
 
   std::mutex compile_mutex_;
   int compiled_ = 0;

@@ -46,13 +46,14 @@ void Module::prepare(std::vector<Tensor> inputs) {
   if (!variant->program.callees().empty()) run(std::move(inputs));
 }
 
-std::shared_ptr<Function> Module::function_for(const std::shared_ptr<const graph::Graph>& body) {
+std::shared_ptr<Function> Module::function_for(const std::shared_ptr<const graph::Graph>& body,
+                                               std::shared_ptr<Generation> generation) {
   const Digest key = graph::digest(*body);
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<Function> function = inner_[key].lock();
   if (function) return function;
   std::erase_if(inner_, [](const auto& entry) { return entry.second.expired(); });
-  function = std::make_shared<Function>(body, *this, /*is_inner=*/true);
+  function = std::make_shared<Function>(body, *this, /*is_inner=*/true, std::move(generation));
   inner_[key] = function;
   return function;
 }

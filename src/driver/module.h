@@ -34,7 +34,8 @@ class Module {
   runtime::Resources& resources() { return resources_; }
   void count_compilation() { ++compilations_; }
   /// Equal graphs share a function for as long as any variant calls it.
-  std::shared_ptr<Function> function_for(const std::shared_ptr<const graph::Graph>& body);
+  std::shared_ptr<Function> function_for(const std::shared_ptr<const graph::Graph>& body,
+                                         std::shared_ptr<Generation> generation);
 
  private:
   Options options_;

@@ -73,7 +73,7 @@ class Folder {
                                const Expr& c) {
     switch (instruction.op) {
       case Op::kCast: return instruction.dtype == DType::kBool ? 1 - is_zero(a) : a;
-      case Op::kSelect: return (a * b) + ((1 - a) * c);
+      case Op::kSelect: return choose(a, b, c);
       case Op::kNeg: return -a;
       case Op::kAbs: return sym::max(a, -a);
       case Op::kNot: return 1 - a;
@@ -90,6 +90,17 @@ class Folder {
       case Op::kLessEqual: return sym::indicator(sym::at_most(a, b));
       default: return std::nullopt;
     }
+  }
+
+  // A number far past every size, such as a slice's "to the end", would overflow as a factor.
+  static std::optional<Expr> choose(const Expr& condition, const Expr& then,
+                                    const Expr& otherwise) {
+    if (condition.constant()) return condition == 0 ? otherwise : then;
+    const auto is_huge = [](const Expr& e) {
+      return e.offset() > sym::kMaxSize || e.offset() < -sym::kMaxSize;
+    };
+    if (is_huge(then) || is_huge(otherwise)) return std::nullopt;
+    return (condition * then) + ((1 - condition) * otherwise);
   }
 
   Expr is_zero(const Expr& expr) const {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/checked.h"
+#include "graph/op_def.h"
 #include "graph/unroll.h"
 #include "loop/arithmetic.h"
 
@@ -24,6 +25,14 @@ bool is_exact(const Instruction& instruction) {
   const bool is_approximated = op == Op::kExp || op == Op::kLog || op == Op::kTanh ||
                                op == Op::kErf || op == Op::kSin || op == Op::kCos || op == Op::kPow;
   return !is_approximated || !is_float(instruction.dtype);
+}
+
+// Where arithmetic on 16-bit floats rounds depends on what fuses.
+bool rounds_alike(const Graph& graph, const Node& node) {
+  const DType dtype = graph[node.outputs[0]].type.dtype;
+  const auto converts = [&](ValueId input) { return graph[input].type.dtype != dtype; };
+  return compute_type(dtype) == dtype || node.op->has(Trait::kView) ||
+         (node.inputs.size() == 1 && converts(node.inputs[0]));
 }
 
 std::optional<int64_t> readable_count(const Value& value) {
@@ -101,7 +110,7 @@ std::vector<const Node*> Formulas::nodes_to_unroll(ValueId id) {
     value.type.shape = env_.facts().simplify(value.type.shape);
     if (unrolled_.contains(next) || !readable_count(value)) continue;
     const Node* producer = find_producer(graph_, next);
-    if (producer == nullptr || producer->action) continue;
+    if (producer == nullptr || producer->action || !rounds_alike(graph_, *producer)) continue;
     if (count_of(nodes) == kMaxNodes) return {};
     nodes.push_back(producer);
     wanted.insert(producer->inputs.begin(), producer->inputs.end());

@@ -19,8 +19,32 @@ OpDef reinterpret() {
       });
 }
 
-// The size that -1 stands for. Sizes on both sides cancel first: that keeps the formula simple, and
-// gives an answer for an empty batch, where the totals alone would leave it open.
+Expr count_zeros(const Shape& sizes) {
+  Expr count;
+  for (const Expr& size : sizes) count = count + 1 - sym::min(size, 1);
+  return count;
+}
+
+Expr product_without_zeros(const Shape& sizes) {
+  return sym::product(map_to_vector(sizes, [](const Expr& size) { return sym::max(size, 1); }));
+}
+
+// The size that -1 stands for, where the others may have a 0 among them. The totals alone would
+// then leave it open, so zeros cancel in pairs: an empty batch keeps its other sizes. It is
+// required to exist only where `is_needed` is 1.
+Expr remaining_size_beside_zeros(const Expansion& x, const Shape& from, const Shape& others,
+                                 const Expr& is_needed) {
+  const Expr spare_zeros = count_zeros(from) - count_zeros(others);
+  x.env().require(sym::at_least(is_needed * spare_zeros, 0), "no size of 0 beside the size -1");
+  const Expr is_full = 1 - sym::clamp(spare_zeros, 0, 1);
+  const Expr total = product_without_zeros(from);
+  const Expr known = product_without_zeros(others);
+  const Expr left_over = x.env().abbreviate(is_needed * is_full * sym::mod(total, known));
+  x.env().require(sym::equal(left_over, 0), "a shape that divides its input's size");
+  return x.env().abbreviate(is_full * sym::floor_div(total, known));
+}
+
+// The size that -1 stands for. Sizes on both sides cancel first, which keeps the formula simple.
 Expr remaining_size(const Expansion& x, Shape from, Shape others) {
   std::erase_if(others, [&](const Expr& size) {
     const auto same = std::ranges::find(from, size);
@@ -30,7 +54,9 @@ Expr remaining_size(const Expansion& x, Shape from, Shape others) {
   });
   const Expr total = sym::product(from);
   const Expr known = sym::product(others);
-  x.env().require(sym::at_least(known, 1), "no size of 0 beside the size -1");
+  if (x.env().guard(sym::at_least(known, 1)) != true) {
+    return remaining_size_beside_zeros(x, from, others, 1);
+  }
   x.env().require(sym::equal(sym::mod(total, known), 0), "a shape that divides its input's size");
   return sym::floor_div(total, known);
 }
@@ -54,10 +80,7 @@ Expr given_size(const Expansion& x, int axis, const Expr& entry, const Expr& is_
 
 // For a call that may have its -1 on any of several axes, or on none.
 void infer_by_formula(const Expansion& x, Shape& to, const Shape& is_inferred, const Expr& count) {
-  const Expr known = sym::product(to);
-  x.env().require(sym::at_most(count, known), "no size of 0 beside the size -1");
-  const Expr rest =
-      x.env().abbreviate(sym::floor_div(sym::product(x.shape(0)), sym::max(known, 1)));
+  const Expr rest = remaining_size_beside_zeros(x, x.shape(0), to, count);
   for (int axis = 0; axis < count_of(to); ++axis) {
     if (is_inferred[axis] == 0) continue;
     to[axis] = x.env().abbreviate(to[axis] + (is_inferred[axis] * (rest - 1)));

@@ -115,6 +115,11 @@ class Specializer {
     if (!request_.selects_branches || !node.op->selector() || !are_ready(node.operands())) {
       return false;
     }
+    // If it waits for a cut whichever way it goes, the rest can choose, and all variants share
+    // that.
+    bool can_begin = false;
+    for (int i = 0; i < count_of(node.bodies); ++i) can_begin |= are_ready(node.captures(i));
+    if (!can_begin && !translate(node.inputs[0]).value().constant) return false;
     const std::optional<int> chosen =
         select_branch(builder_, translate(node, count_of(node.operands())));
     if (chosen) agenda_.inline_body(node, *chosen);

@@ -373,3 +373,40 @@ def test_two_sizes_from_data_broadcast_or_are_an_input_error(options):
     with pytest.raises(frit.InputError):
         results(model, x=np.float32([1, 2, 3, -1, -2]))
     assert_array_equal(results(model, x=X), [[5]])
+
+
+@every_way
+def test_an_empty_batch_keeps_its_other_sizes_in_a_branch_too(options):
+    def graph(g, x, sizes, noise):
+        def flat():
+            return g.Reshape(x, g.Concat(sizes, [-1], axis=0))
+
+        return flat(), g.cond(g.Greater(g.total(noise), 0.0), flat, flat)
+
+    contents = build(graph, x=f32("n", "m"), sizes=tensor("int64", 1), noise=f32("k"))
+    model = frit.load(contents, **options)
+    for rows, size, shape in [(0, 0, (0, 3)), (2, 0, (2, 3)), (2, 6, (6, 1)), (0, 4, (4, 0))]:
+        outputs = model.run(call(x=whole(rows, 3), sizes=[size], noise=X))
+        assert [y.shape for y in outputs.values()] == [shape, shape]
+
+
+@every_way
+def test_a_slice_may_choose_between_a_size_and_the_end(options):
+    def graph(g, x, y):
+        size = g.Shape(y)
+        return g.Slice(x, [0], g.Where(g.Equal(size, 0), [HIGHEST], size))
+
+    calls = [call(x=whole(5), y=whole(size)) for size in (0, 3, 9)]
+    check(build(graph, x=f32("n"), y=f32("m")), calls, **options)
+
+
+@pytest.mark.parametrize("max_variants", [1, 8])
+def test_a_size_from_float16_arithmetic_is_the_one_that_the_model_outputs(max_variants):
+    def graph(g, s):
+        count = g.cast(g.Mul(s, np.float16(0.1)), "int64")
+        return count, g.Range(0, count, 1)
+
+    model = frit.load(build(graph, s=tensor("float16")), max_variants=max_variants)
+    for s in (10, 30, 75):
+        count, steps = model.run({"s": np.float16(s)}).values()
+        assert len(steps) == count

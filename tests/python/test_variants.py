@@ -234,3 +234,54 @@ def test_explain_names_the_sizes_whose_broadcast_caused_a_variant():
     reason = re.findall(r"compiled because(.*)", model.explain())[-1]
     assert "signal" in reason
     assert "offset" in reason
+
+
+def settles(contents, calls, **options):
+    """The compilations after the calls, which a second round of them does not add to."""
+    _, compilations = check(contents, calls * 2, **options)
+    assert compilations[-1] == compilations[len(calls) - 1]
+    return compilations[-1]
+
+
+def test_axes_and_ranks_inside_the_model_do_not_compile_for_ever():
+    summed = build(lambda g, x, axis: g.ReduceSum(x, axis), x=f32(*"abc"), axis=Input("int64", [1]))
+    settles(summed, [call(x=whole(2, 3, 4), axis=[axis]) for axis in range(-3, 3)], max_variants=2)
+    squeezed = build(lambda g, x: g.Neg(g.Squeeze(x)), x=f32(*"abc"))
+    shapes = itertools.product([1, 2], repeat=3)
+    settles(squeezed, [call(x=whole(*shape)) for shape in shapes], max_variants=2)
+
+    def unlike_ranks(g, x, *flags):
+        return tuple(g.Neg(g.cond(f, lambda: g.Unsqueeze(x, [0]), lambda: x)) for f in flags)
+
+    contents = build(unlike_ranks, x=f32("n"), a=Input("bool", []), b=Input("bool", []))
+    pairs = itertools.product([False, True], repeat=2)
+    settles(contents, [call(x=X, a=a, b=b) for a, b in pairs], max_variants=1)
+
+
+def test_cuts_do_not_multiply_the_variants():
+    def graph(g, x, y, *factors):
+        for index, factor in enumerate(factors):
+            x = g.Compress(x, g.Greater(x, -9.0), axis=0)
+            pads = [0, 2**index]
+            is_long = g.Greater(g.Mul(g.Size(x), factor), 0)
+            y = g.cond(is_long, lambda y=y, pads=pads: g.Pad(y, pads), lambda y=y: y)
+        return y
+
+    names = [f"factor{index}" for index in range(7)]
+    contents = build(graph, x=f32("n"), y=f32("m"), **dict.fromkeys(names, Input("int64", [])))
+    rows = itertools.product([0, 1], repeat=7)
+    calls = [call(x=X, y=X, **dict(zip(names, row, strict=True))) for row in rows]
+    assert settles(contents, calls, max_variants=2) < 2**7 / 2
+
+
+def test_branches_that_wait_for_cuts_are_chosen_after_them():
+    def graph(g, x, *flags):
+        for flag in flags:
+            x = g.cond(flag, lambda x=x: g.Abs(x), lambda x=x: g.Relu(x))
+            x = g.Compress(x, g.Greater(x, 0.0), axis=0)
+        return x
+
+    names = [f"flag{index}" for index in range(6)]
+    contents = build(graph, x=f32("n"), **dict.fromkeys(names, Input("bool", [])))
+    rows = itertools.product([False, True], repeat=6)
+    assert settles(contents, [call(x=X, **dict(zip(names, r, strict=True))) for r in rows]) == 12
