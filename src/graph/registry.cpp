@@ -67,9 +67,8 @@ void Registry::add_all(std::span<const OpDef> definitions) {
         !definitions_.contains(definition.name()) && names.insert(definition.name()).second;
     for (const std::string_view fault :
          {fault_in_way(definition), fault_in_names(definition),
-          definition.is_public() ? fault_in_operands(definition.inputs()) : "",
-          fault_in_operands(definition.outputs()), fault_in_rows(definition),
-          std::string_view(is_new ? "" : "is there already")}) {
+          fault_in_operands(definition.inputs()), fault_in_operands(definition.outputs()),
+          fault_in_rows(definition), std::string_view(is_new ? "" : "is there already")}) {
       if (!fault.empty()) fail<ModelError>("the definition of {} {}", definition.name(), fault);
     }
   }
