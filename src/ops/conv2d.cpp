@@ -96,8 +96,14 @@ Handle rearrange(Handle value, std::string_view from, std::string_view to) {
 // As int32, in a shape that broadcasts along the filter's output channels.
 Handle filter_offset(const Expansion& x, Handle filter) {
   if (x.rank(kOffsetW) > 1) x.invalid("needs a scalar or a vector for its input offset_w");
-  require_fits(x, x.shape(kOffsetW), {filter.shape()[0]});
   const Expr count = sym::product(x.shape(kOffsetW));
+  if (count != 1) {
+    const Expr channels = filter.shape()[0];
+    const Expr is_per_channel = x.env().indicator(sym::equal(count, channels));
+    x.env().require(sym::equal(count, 1 + (is_per_channel * (channels - 1))),
+                    "one element of offset_w, or one for each output channel",
+                    sym::equal(count, channels));
+  }
   return cast(reshape(x.input(kOffsetW), {count, 1, 1, 1}), DType::kInt32);
 }
 
