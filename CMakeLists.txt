@@ -31,6 +31,7 @@ target_compile_options(frit_warnings INTERFACE
   $<$<BOOL:${FRIT_WERROR}>:-Werror>)
 
 add_subdirectory(src)
+include(cmake/package.cmake)
 add_subdirectory(cli)
 if(FRIT_PYTHON)
   add_subdirectory(python)

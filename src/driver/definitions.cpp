@@ -8,6 +8,7 @@
 #include "base/ranges.h"
 #include "base/tensor.h"
 #include "base/text.h"
+#include "driver/user/definition.h"
 #include "graph/rows.h"
 #include "ops/ops.h"
 
@@ -43,7 +44,7 @@ OperatorInfo::Way way_of(const OpDef& definition) {
   using enum OperatorInfo::Way;
   if (!definition.bodies().empty()) return kControlFlow;
   if (definition.is_native()) return kNative;
-  return definition.lowering() ? kLowering : kDecomposition;
+  return definition.lowering() || op::detail::is_lowered(definition) ? kLowering : kDecomposition;
 }
 
 OperatorInfo info_of(const OpDef& definition) {
