@@ -32,6 +32,7 @@ target_compile_options(frit_warnings INTERFACE
 
 add_subdirectory(src)
 include(cmake/package.cmake)
+add_subdirectory(tools/generator)
 add_subdirectory(cli)
 if(FRIT_PYTHON)
   add_subdirectory(python)

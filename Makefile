@@ -6,6 +6,7 @@
 #   make test-full       also the slow ones, which download models and build the wheel
 #   make lint            formatting, clang-tidy, ruff, mypy and the include rules
 #   make format          reformats the sources
+#   make operators       rewrites docs/operators.md from the registry
 #   make bench           Frit against ONNX Runtime; ARGS goes to bench/compare.py
 #   make bench BENCH=control_flow   the same for guarded calls and loops
 
@@ -16,13 +17,13 @@ CLANG_TIDY ?= clang-tidy-22
 
 BIN := .venv/bin
 PYTHON_WITH_FRIT := PYTHONPATH=build/python $(BIN)/python
-CXX_FILES = $(shell find cli include python src tests -name '*.cpp' -o -name '*.h')
+CXX_FILES = $(shell find cli examples include python src tests tools -name '*.cpp' -o -name '*.[ch]')
 
 # Lets checkouts at different paths share their objects.
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 
-.PHONY: build run test test-full lint format bench clean packages lint-packages
+.PHONY: build run test test-full lint format operators bench clean packages lint-packages
 .NOTPARALLEL:
 
 build: build/.configured
@@ -58,6 +59,10 @@ format: lint-packages .venv/.installed
 	@$(CLANG_FORMAT) -i $(CXX_FILES)
 	$(BIN)/ruff check --select I --fix
 	$(BIN)/ruff format
+
+operators: build/.configured
+	cmake --build build --target frit_generated
+	cp build/generated/operators.md docs/operators.md
 
 bench: build/.configured
 	cmake --build build --target frit_python

@@ -16,6 +16,8 @@ struct Arguments {
   std::vector<std::string> inputs;
   /// Each is NAME=SIZE or NAME=LEAST..GREATEST.
   std::vector<std::string> dimensions;
+  /// Shared libraries of operators, to load first.
+  std::vector<std::string> plugins;
   bool json = false;
 
   /// Where `run` writes the outputs; empty for nowhere.
@@ -24,6 +26,8 @@ struct Arguments {
   int runs = 0;
   /// The IR that `explain` prints; empty for the report on kernels.
   std::string stage;
+  /// The operator that `ops` describes; empty for a list of all.
+  std::string op;
 };
 
 /// The command line is wrong, as opposed to the model or its data.

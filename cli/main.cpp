@@ -5,6 +5,7 @@
 #include <new>
 
 #include "commands.h"
+#include "frit/operators.h"
 
 namespace frit::cli {
 namespace {
@@ -20,16 +21,29 @@ void add_repeatable(CLI::App& command, const char* name, const char* form,
   command.add_option(name, values, help)->type_name(form)->allow_extra_args(false);
 }
 
-CLI::App& add_command(CLI::App& app, const char* name, const char* help,
-                      void (*body)(const Arguments&), Arguments& arguments) {
+using Body = void (*)(const Arguments&);
+
+CLI::App& add_command(CLI::App& app, const char* name, const char* help, Body body,
+                      Arguments& arguments) {
   CLI::App& command = *app.add_subcommand(name, help);
-  command.callback([body, &arguments] { body(arguments); });
+  command.callback([body, &arguments] {
+    for (const std::string& path : arguments.plugins) load_plugin(path);
+    body(arguments);
+  });
+  command.add_flag("--json", arguments.json, "Print JSON instead of text");
+  add_repeatable(command, "--plugin", "PATH", arguments.plugins,
+                 "A shared library of operators, to load first");
+  return command;
+}
+
+CLI::App& add_model_command(CLI::App& app, const char* name, const char* help, Body body,
+                            Arguments& arguments) {
+  CLI::App& command = add_command(app, name, help, body, arguments);
   command.add_option("MODEL", arguments.model, "An ONNX file")->type_name("FILE")->required();
   add_repeatable(command, "-i,--input", "NAME=FILE", arguments.inputs,
                  "An input, as .npy or ONNX .pb; the others get seeded data");
   add_repeatable(command, "--dim", "NAME=SIZE", arguments.dimensions,
                  "A size of the seeded inputs; bench also takes a range, such as seq=1..512");
-  command.add_flag("--json", arguments.json, "Print JSON instead of text");
 
   Options& options = arguments.options;
   command.add_option("--threads", options.threads, "The most threads to use (default: all)")
@@ -50,16 +64,19 @@ int dispatch(int count, char** words) {
   app.require_subcommand(0, 1);
 
   Arguments arguments;
-  add_command(app, "run", "Run a model once", run, arguments)
+  add_model_command(app, "run", "Run a model once", run, arguments)
       .add_option("-o,--output", arguments.output_directory, "Write the outputs there, as .npy")
       ->type_name("DIR");
-  add_command(app, "bench", "Measure load time, latency and peak memory", bench, arguments)
+  add_model_command(app, "bench", "Measure load time, latency and peak memory", bench, arguments)
       .add_option("--runs", arguments.runs, "How many calls to time (default: two seconds' worth)")
       ->check(positive());
-  add_command(app, "explain", "Show the kernels, guards and fusion decisions", explain, arguments)
+  add_model_command(app, "explain", "Show the kernels, guards and fusion decisions", explain,
+                    arguments)
       .add_option("--dump", arguments.stage,
                   "Print an IR instead: imported, a pass's name, kernels, llvm or asm")
       ->type_name("STAGE");
+  add_command(app, "ops", "List the operators, or describe one", ops, arguments)
+      .add_option("NAME", arguments.op, "An operator, such as Conv2D");
 
   try {
     app.parse(count, words);

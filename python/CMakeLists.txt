@@ -25,3 +25,4 @@ foreach(module IN LISTS modules)
 endforeach()
 
 install(TARGETS frit frit_python frit_cli DESTINATION frit COMPONENT python)
+install(FILES ${package}/ops.pyi DESTINATION frit COMPONENT python)

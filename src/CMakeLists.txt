@@ -14,7 +14,6 @@ set_source_files_properties(driver/model.cpp PROPERTIES
   COMPILE_DEFINITIONS FRIT_VERSION="${PROJECT_VERSION}")
 
 add_library(frit SHARED)
-add_library(frit::frit ALIAS frit)
 target_include_directories(frit PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_features(frit PUBLIC cxx_std_20)
 target_link_libraries(frit PRIVATE frit_objects)

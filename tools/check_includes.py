@@ -18,8 +18,9 @@ LAYERS: dict[str, list[str]] = {
     "fusion": ["graph"],
     "cpu": ["runtime"],
     "driver": ["ops", "onnx", "passes", "fusion", "cpu"],
+    "c": [],
 }
-CHECKED_FOLDERS = ["cli", "include", "python", "src", "tests"]
+CHECKED_FOLDERS = ["cli", "include", "python", "src", "tests", "tools"]
 LLVM_HOME = PurePosixPath("src/cpu/llvm")
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 

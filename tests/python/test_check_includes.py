@@ -44,6 +44,7 @@ def test_allowed(tmp_path, file, header):
         ("src/driver/a.cpp", '"llvm-c/Core.h"'),
         ("tests/cpu/a.cpp", "<llvm/IR/Module.h>"),
         ("include/frit/a.h", '"base/b.h"'),
+        ("src/c/a.cpp", '"base/b.h"'),
         ("cli/a.cpp", '"driver/b.h"'),
         ("python/a.cpp", '"base/b.h"'),
     ],

@@ -32,6 +32,7 @@ def test_pip_install_gives_a_package_and_a_command(pytestconfig, tmp_path):
     assert "y: float32 [3]" in run("frit", "run", "model.onnx", "--dim", "count=3")
 
     (package,) = prefix.glob("lib/python*/site-packages/frit")
-    assert {"py.typed", "_core.pyi", "libfrit.so"} <= {path.name for path in package.iterdir()}
+    files = {path.name for path in package.iterdir()}
+    assert {"py.typed", "_core.pyi", "ops.pyi", "libfrit.so"} <= files
     sections = subprocess.check_output(["readelf", "--sections", package / "libfrit.so"], text=True)
     assert ".symtab" not in sections
