@@ -3,15 +3,15 @@
 
 #include <atomic>
 
-#include "base/errors.h"
 #include "base/ranges.h"
-
 #include "cpu/cpu_target.h"
 #include "driver/arguments.h"
 #include "driver/explain.h"
 #include "driver/module.h"
+#include "driver/sketch.h"
 #include "onnx/import.h"
-#include "onnx/mapped_file.h"
+#include "onnx/tensor_proto.h"
+#include "onnx/wire.h"
 #include "ops/ops.h"
 
 namespace frit {
@@ -19,19 +19,6 @@ namespace {
 
 std::vector<TensorInfo> declarations(const std::vector<graph::Port>& ports) {
   return map_to_vector(ports, [](const graph::Port& port) { return port.declared; });
-}
-
-std::string_view as_text(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
-graph::Graph import_file(const std::filesystem::path& path) {
-  const onnx::MappedFile file(path);
-  try {
-    return onnx::import_model(file.bytes(), path.parent_path(), ops::registry());
-  } catch (const ModelError& error) {
-    fail<ModelError>("{}: {}", path.string(), error.what());
-  }
 }
 
 }  // namespace
@@ -82,17 +69,21 @@ std::string Model::dump(std::string_view stage) const {
 }
 
 Model load(const std::filesystem::path& path, const Options& options) {
-  graph::Graph source = import_file(path);
+  graph::Graph source = to_source(onnx::import_file(path, ops::registry()), ops::registry());
   return Model(std::make_shared<Model::State>(std::move(source), options));
 }
 
 Model load(std::span<const std::byte> bytes, const Options& options) {
-  graph::Graph source = onnx::import_model(as_text(bytes), std::nullopt, ops::registry());
+  graph::Graph source = to_source(onnx::import_bytes(bytes, ops::registry()), ops::registry());
   return Model(std::make_shared<Model::State>(std::move(source), options));
 }
 
+Model compile(const Graph& graph, const Options& options) {
+  return Model(std::make_shared<Model::State>(driver::Sketch::of(graph).source(), options));
+}
+
 Tensor read_onnx_tensor(std::span<const std::byte> bytes) {
-  return onnx::read_tensor(as_text(bytes), std::nullopt).tensor;
+  return onnx::read_tensor(onnx::as_text(bytes), std::nullopt).tensor;
 }
 
 }  // namespace frit

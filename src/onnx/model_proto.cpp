@@ -1,42 +1,23 @@
 #include "onnx/model_proto.h"
 
 #include <bit>
+#include <cmath>
 
 #include "base/errors.h"
 #include "base/ranges.h"
+#include "graph/draft.h"
+#include "onnx/fields.h"
 #include "onnx/wire.h"
 
 namespace frit::onnx {
 namespace {
 
-// Field numbers, from onnx.proto.
-namespace model {
-constexpr uint32_t kGraph = 7, kOpsetImport = 8;
-}
-namespace opset {
-constexpr uint32_t kDomain = 1, kVersion = 2;
-}
-namespace graph_field {
-constexpr uint32_t kNode = 1, kInitializer = 5, kInput = 11, kOutput = 12, kSparseInitializer = 15;
-}
-namespace node {
-constexpr uint32_t kInput = 1, kOutput = 2, kName = 3, kOpType = 4, kAttribute = 5, kDomain = 7;
-}
-namespace attribute {
-constexpr uint32_t kName = 1, kFloat = 2, kInt = 3, kString = 4, kTensor = 5, kFloats = 7;
-constexpr uint32_t kGraph = 6, kInts = 8, kType = 20;
-enum Type : uint8_t { kIsFloat = 1, kIsInt, kIsString, kIsTensor, kIsGraph, kIsFloats, kIsInts };
-}  // namespace attribute
-namespace tensor_field {
-constexpr uint32_t kName = 8;
-}
-namespace value_info {
-constexpr uint32_t kName = 1, kType = 2, kTensorType = 1, kElementType = 1, kShape = 2;
-constexpr uint32_t kDimension = 1, kDimensionValue = 1, kDimensionName = 2;
-}  // namespace value_info
-
-// Reading, compiling and running all recurse into bodies. Exporters nest fewer than ten deep.
-constexpr int kMaxNesting = 64;
+namespace attribute = fields::attribute;
+namespace model = fields::model;
+namespace node = fields::node;
+namespace opset = fields::opset;
+namespace value_info = fields::value_info;
+using graph::kMaxNesting;
 
 bool is_onnx_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
@@ -83,6 +64,7 @@ void parse_attribute(std::string_view message, NodeProto& node, int depth) {
 
 NodeProto parse_node(std::string_view message, int depth) {
   NodeProto proto;
+  std::vector<std::pair<std::string_view, std::string_view>> metadata;
   for_each_field(message, [&](const Field& field) {
     switch (field.number()) {
       case node::kInput: proto.inputs.push_back(field.bytes()); break;
@@ -91,20 +73,25 @@ NodeProto parse_node(std::string_view message, int depth) {
       case node::kOpType: proto.op_type = field.bytes(); break;
       case node::kAttribute: parse_attribute(field.bytes(), proto, depth); break;
       case node::kDomain: proto.domain = is_onnx_domain(field.bytes()) ? "" : field.bytes(); break;
+      case node::kMetadata:
+        metadata.emplace_back(find_text(field.bytes(), fields::entry::kKey),
+                              find_text(field.bytes(), fields::entry::kValue));
+        break;
       default: break;
     }
   });
+  if (!metadata.empty()) proto.notes = decode_notes(metadata, proto.origin());
   return proto;
 }
 
 void parse_graph(std::string_view message, GraphProto& proto, int depth) {
   for_each_field(message, [&](const Field& field) {
     switch (field.number()) {
-      case graph_field::kNode: proto.nodes.push_back(parse_node(field.bytes(), depth)); break;
-      case graph_field::kInitializer: proto.initializers.push_back(field.bytes()); break;
-      case graph_field::kInput: proto.inputs.push_back(field.bytes()); break;
-      case graph_field::kOutput: proto.outputs.push_back(field.bytes()); break;
-      case graph_field::kSparseInitializer:
+      case fields::graph::kNode: proto.nodes.push_back(parse_node(field.bytes(), depth)); break;
+      case fields::graph::kInitializer: proto.initializers.push_back(field.bytes()); break;
+      case fields::graph::kInput: proto.inputs.push_back(field.bytes()); break;
+      case fields::graph::kOutput: proto.outputs.push_back(field.bytes()); break;
+      case fields::graph::kSparseInitializer:
         throw UnsupportedError("the model has sparse initializers, which Frit does not support");
       default: break;
     }
@@ -158,17 +145,23 @@ std::string NodeProto::origin() const {
 
 ModelProto parse_model(std::string_view bytes) {
   ModelProto proto;
-  bool has_graph = false;
+  std::vector<std::string_view> graphs;
   for_each_field(bytes, [&](const Field& field) {
-    if (field.number() == model::kGraph) {
-      has_graph = true;
-      parse_graph(field.bytes(), proto.graph, 0);
-    } else if (field.number() == model::kOpsetImport &&
-               is_onnx_domain(find_text(field.bytes(), opset::kDomain))) {
-      proto.opset = find_integer(field.bytes(), opset::kVersion);
+    if (field.number() == model::kGraph) graphs.push_back(field.bytes());
+    if (field.number() != model::kOpsetImport) return;
+    const std::string_view domain = find_text(field.bytes(), opset::kDomain);
+    const int64_t version = find_integer(field.bytes(), opset::kVersion);
+    if (is_onnx_domain(domain)) proto.opset = version;
+    if (domain == "frit" && version > kFritVersion) {
+      fail<UnsupportedError>(
+          "the model uses version {} of the domain 'frit', but this release reads up to version "
+          "{}: "
+          "it needs a newer Frit",
+          version, kFritVersion);
     }
   });
-  if (!has_graph) throw ModelError("not an ONNX model: it holds no graph");
+  if (graphs.empty()) throw ModelError("not an ONNX model: it holds no graph");
+  for (const std::string_view message : graphs) parse_graph(message, proto.graph, 0);
   return proto;
 }
 
@@ -196,7 +189,7 @@ std::string_view value_info_name(std::string_view message) {
 }
 
 std::string_view tensor_name(std::string_view message) {
-  return find_text(message, tensor_field::kName);
+  return find_text(message, fields::tensor::kName);
 }
 
 graph::Attributes read_attributes(const NodeProto& node, const DataFolder& folder) {
@@ -209,6 +202,14 @@ graph::Attributes read_attributes(const NodeProto& node, const DataFolder& folde
                              node.origin(), name);
     }
     attributes[name] = std::move(*value);
+  }
+  // A note that does not round to the attribute is older than someone's edit.
+  for (const auto& [name, exact] : node.notes.reals) {
+    const auto found = attributes.find(name);
+    auto* real = found == attributes.end() ? nullptr : std::get_if<double>(&found->second);
+    if (real == nullptr) continue;
+    if (*real == static_cast<float>(exact) || (std::isnan(*real) && std::isnan(exact)))
+      *real = exact;
   }
   return attributes;
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "onnx/notes.h"
 #include "onnx/tensor_proto.h"
 
 namespace frit::onnx {
@@ -22,6 +23,7 @@ struct NodeProto {
   std::vector<std::string_view> outputs;
   std::vector<std::string_view> attributes;  // AttributeProto messages, other than graphs
   std::vector<GraphProto> bodies;
+  Notes notes;
 
   /// As `graph::Node::origin`. A node with no name goes by its first output's.
   std::string origin() const;
@@ -40,6 +42,7 @@ struct ModelProto {
   GraphProto graph;
 };
 
+/// Refuses a version of the domain "frit" that is newer than this release.
 ModelProto parse_model(std::string_view bytes);
 
 /// `role` is "input" or "output". An output may leave its type out, and then has none here.
@@ -52,7 +55,7 @@ ValueInfo read_value_info(std::string_view message, std::string_view role);
 std::string_view value_info_name(std::string_view message);
 std::string_view tensor_name(std::string_view message);
 
-/// A list of floats becomes a float32 vector.
+/// A list of floats becomes a float32 vector, and a real is exact if the notes have it so.
 graph::Attributes read_attributes(const NodeProto& node, const DataFolder& folder);
 
 }  // namespace frit::onnx

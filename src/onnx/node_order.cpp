@@ -28,6 +28,7 @@ Names names_captured(const GraphProto& body) {
 
 Names names_read(const NodeProto& node) {
   Names names(node.inputs.begin(), node.inputs.end());
+  names.insert(node.notes.after.begin(), node.notes.after.end());
   for (const GraphProto& body : node.bodies) names.merge(names_captured(body));
   return names;
 }

@@ -10,6 +10,7 @@
 #include "base/ranges.h"
 #include "base/tensor.h"
 #include "base/text.h"
+#include "onnx/fields.h"
 #include "onnx/mapped_file.h"
 #include "onnx/wire.h"
 
@@ -18,20 +19,14 @@ namespace {
 
 using Encoding = Field::Encoding;
 
-enum TensorField : uint8_t {
-  kDims = 1,
-  kDataType = 2,
-  kFloatData = 4,
-  kInt32Data = 5,
-  kInt64Data = 7,
-  kName = 8,
-  kRawData = 9,
-  kDoubleData = 10,
-  kUInt64Data = 11,
-  kExternalData = 13,
-  kDataLocation = 14,
-};
-enum EntryField : uint8_t { kKey = 1, kValue = 2 };
+// In the order of TensorProto.DataType, from 1.
+constexpr auto kTypeNames = std::to_array<std::string_view>({
+    "float32",    "uint8",          "int8",       "uint16",   "int16",        "int32",
+    "int64",      "string",         "bool",       "float16",  "float64",      "uint32",
+    "uint64",     "complex64",      "complex128", "bfloat16", "float8e4m3fn", "float8e4m3fnuz",
+    "float8e5m2", "float8e5m2fnuz", "uint4",      "int4",     "float4e2m1",   "float8e8m0",
+    "uint2",      "int2",
+});
 
 struct TensorProto {
   std::string name;
@@ -47,8 +42,8 @@ void read_entry(std::string_view message, TensorProto& proto) {
   std::string_view key;
   std::string_view value;
   for_each_field(message, [&](const Field& field) {
-    if (field.number() == kKey) key = field.bytes();
-    if (field.number() == kValue) value = field.bytes();
+    if (field.number() == fields::entry::kKey) key = field.bytes();
+    if (field.number() == fields::entry::kValue) value = field.bytes();
   });
   proto.external[key] = value;
 }
@@ -57,17 +52,17 @@ TensorProto parse(std::string_view message) {
   TensorProto proto;
   for_each_field(message, [&](const Field& field) {
     switch (field.number()) {
-      case kDims: field.append_to(proto.shape, Encoding::kVarint); break;
-      case kDataType: proto.type_code = field.integer(); break;
-      case kFloatData: field.append_to(proto.listed, Encoding::kFixed32); break;
-      case kDoubleData: field.append_to(proto.listed, Encoding::kFixed64); break;
-      case kInt32Data:
-      case kInt64Data:
-      case kUInt64Data: field.append_to(proto.listed, Encoding::kVarint); break;
-      case kName: proto.name = field.bytes(); break;
-      case kRawData: proto.raw = field.bytes(); break;
-      case kExternalData: read_entry(field.bytes(), proto); break;
-      case kDataLocation: proto.is_external = field.integer() != 0; break;
+      case fields::tensor::kDims: field.append_to(proto.shape, Encoding::kVarint); break;
+      case fields::tensor::kDataType: proto.type_code = field.integer(); break;
+      case fields::tensor::kFloatData: field.append_to(proto.listed, Encoding::kFixed32); break;
+      case fields::tensor::kDoubleData: field.append_to(proto.listed, Encoding::kFixed64); break;
+      case fields::tensor::kInt32Data:
+      case fields::tensor::kInt64Data:
+      case fields::tensor::kUInt64Data: field.append_to(proto.listed, Encoding::kVarint); break;
+      case fields::tensor::kName: proto.name = field.bytes(); break;
+      case fields::tensor::kRawData: proto.raw = field.bytes(); break;
+      case fields::tensor::kExternalData: read_entry(field.bytes(), proto); break;
+      case fields::tensor::kDataLocation: proto.is_external = field.integer() != 0; break;
       default: break;
     }
   });
@@ -160,20 +155,16 @@ NamedTensor read_tensor(std::string_view message, const DataFolder& folder) {
 }
 
 DType dtype_from_code(int64_t code, std::string_view user) {
-  // In the order of TensorProto.DataType, from 1.
-  static constexpr auto kNames = std::to_array<std::string_view>({
-      "float32",    "uint8",          "int8",       "uint16",   "int16",        "int32",
-      "int64",      "string",         "bool",       "float16",  "float64",      "uint32",
-      "uint64",     "complex64",      "complex128", "bfloat16", "float8e4m3fn", "float8e4m3fnuz",
-      "float8e5m2", "float8e5m2fnuz", "uint4",      "int4",     "float4e2m1",   "float8e8m0",
-      "uint2",      "int2",
-  });
-  if (code < 1 || code > count_of(kNames)) {
+  if (code < 1 || code > count_of(kTypeNames)) {
     fail<ModelError>("{} has the unknown element type {}", user, code);
   }
-  if (const std::optional<DType> dtype = dtype_from_name(kNames[code - 1])) return *dtype;
+  if (const std::optional<DType> dtype = dtype_from_name(kTypeNames[code - 1])) return *dtype;
   fail<UnsupportedError>("{} has the dtype {}, which Frit does not support", user,
-                         kNames[code - 1]);
+                         kTypeNames[code - 1]);
+}
+
+int64_t dtype_code(DType dtype) {
+  return 1 + (std::ranges::find(kTypeNames, dtype_name(dtype)) - kTypeNames.begin());
 }
 
 }  // namespace frit::onnx

@@ -22,5 +22,6 @@ NamedTensor read_tensor(std::string_view message, const DataFolder& folder);
 
 /// The dtype for one of ONNX's element type codes. `user` names whatever has it, for the error.
 DType dtype_from_code(int64_t code, std::string_view user);
+int64_t dtype_code(DType dtype);
 
 }  // namespace frit::onnx

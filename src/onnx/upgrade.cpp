@@ -5,7 +5,6 @@
 
 #include "base/errors.h"
 #include "base/ranges.h"
-#include "graph/fold.h"
 #include "onnx/tensor_proto.h"
 
 namespace frit::onnx {
@@ -69,13 +68,13 @@ struct Predecessor {
 
 constexpr auto kPredecessors = std::to_array<Predecessor>({{"Scan", 9}});
 
-void apply(const Move& move, graph::Node& node, graph::Graph& graph) {
+void apply(const Move& move, graph::Node& node, graph::Draft& draft) {
   const auto found = node.attributes.find(move.attribute);
   if (found == node.attributes.end()) return;
   const ConstantPtr constant = as_constant(found->second);
   if (!constant) fail<ModelError>("node {} has text for its '{}'", node.origin, move.attribute);
   if (count_of(node.inputs) <= move.input) node.inputs.resize(move.input + 1, graph::kAbsent);
-  node.inputs[move.input] = graph.add(graph::constant_value(constant));
+  node.inputs[move.input] = draft.add_constant(constant);
   node.attributes.erase(found);
 }
 
@@ -102,7 +101,7 @@ void decode_dtypes(graph::Node& node) {
 
 }  // namespace
 
-void upgrade(graph::Node& node, int64_t opset, graph::Graph& graph,
+void upgrade(graph::Node& node, int64_t opset, graph::Draft& draft,
              const graph::Registry& registry) {
   const auto applies = [&](const auto& rule) {
     return rule.op == node.op->name() && opset < rule.since;
@@ -112,7 +111,7 @@ void upgrade(graph::Node& node, int64_t opset, graph::Graph& graph,
                            node.origin, opset);
   }
   for (const Move& move : kMoves) {
-    if (applies(move)) apply(move, node, graph);
+    if (applies(move)) apply(move, node, draft);
   }
   for (const Removal& removal : kRemovals) {
     if (applies(removal)) apply(removal, node);
@@ -121,6 +120,26 @@ void upgrade(graph::Node& node, int64_t opset, graph::Graph& graph,
     if (applies(change)) node.op = registry.find(change.older);
   }
   decode_dtypes(node);
+}
+
+std::string_view newer_softmax(std::string_view op) {
+  const auto* change = std::ranges::find(kChanges, op, &Change::older);
+  return change == kChanges.end() ? "" : change->op;
+}
+
+void simplify_upgrades(graph::Draft& draft, const graph::Registry& registry) {
+  for (graph::Draft::Step& step : draft.steps) {
+    graph::Node& node = step.node;
+    const std::string_view newer = newer_softmax(node.op->name());
+    if (newer.empty()) continue;
+    const int64_t axis = std::get<int64_t>(node.attributes.at("axis"));
+    const std::optional<graph::Shape>& shape = draft.values[node.inputs[0]].estimate.shape;
+    if (axis == -1 || (shape && axis == count_of(*shape) - 1)) node.op = registry.find(newer);
+  }
+}
+
+bool is_like_first(const graph::OpDef& op, int operand) {
+  return op.name() == "Clip" || (op.name() == "Pad" && operand == 2);
 }
 
 ConstantPtr as_constant(const graph::Attribute& attribute) {

@@ -3,16 +3,26 @@
 
 #include <cstdint>
 
-#include "graph/registry.h"
+#include "graph/draft.h"
 
 namespace frit::onnx {
 
 inline constexpr int64_t kOldestOpset = 7;
 inline constexpr int64_t kNewestOpset = 27;
 
-/// May add constants to the graph.
-void upgrade(graph::Node& node, int64_t opset, graph::Graph& graph,
+/// May add constants to the draft.
+void upgrade(graph::Node& node, int64_t opset, graph::Draft& draft,
              const graph::Registry& registry);
+
+/// For an internal operator that `upgrade` puts in the place of an old softmax, today's operator,
+/// which means the same along the last axis. Empty for any other.
+std::string_view newer_softmax(std::string_view op);
+/// Puts today's operator back wherever the draft's estimates show that the axis is the last.
+void simplify_upgrades(graph::Draft& draft, const graph::Registry& registry);
+
+/// Whether ONNX wants the first operand's dtype here. The definition takes any, because older
+/// opsets had a float attribute in its place.
+bool is_like_first(const graph::OpDef& op, int operand);
 
 /// The attribute as a tensor: a float32 or int64 scalar or vector. Null for text.
 ConstantPtr as_constant(const graph::Attribute& attribute);

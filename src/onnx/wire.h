@@ -1,8 +1,10 @@
 // Protocol buffers as a sequence of fields. Whatever is malformed becomes a ModelError.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -31,6 +33,10 @@ class Field {
   uint64_t bits_;
   std::string_view bytes_;
 };
+
+inline std::string_view as_text(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
 
 void for_each_field(std::string_view message, const std::function<void(const Field&)>& visit);
 

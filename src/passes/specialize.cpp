@@ -19,11 +19,9 @@ using graph::kAbsent;
 using graph::Node;
 using graph::ValueId;
 
-graph::Forecast forecast(const Request& outer, const Graph& body);
-
 graph::Builder::Setting setting_for(const Request& request) {
   return {.inputs = request.call != nullptr ? std::optional(request.call->inputs()) : std::nullopt,
-          .forecast = [&request](const Graph& body) { return forecast(request, body); }};
+          .forecast = [&request](const Graph& body) { return forecast(request.registry, body); }};
 }
 
 // Takes the source's nodes in order. One that needs what only running can tell is put off, and so
@@ -162,11 +160,11 @@ class Specializer {
   std::vector<Node> put_off_;
 };
 
-// Specialises the body as a general variant that is never compiled. Whatever goes wrong here may
-// never happen in a call, so it only means that nothing is known.
-graph::Forecast forecast(const Request& outer, const Graph& body) {
+}  // namespace
+
+graph::Forecast forecast(const graph::Registry& registry, const Graph& body) {
   sym::ShapeEnv env({.is_general = true, .is_conditional = true});
-  const Request request{.source = body, .registry = outer.registry, .is_inner = true};
+  const Request request{.source = body, .registry = registry, .is_inner = true};
   try {
     return {Specializer(request, env).outputs(), env.contract().sources};
   } catch (const InternalError&) {
@@ -175,8 +173,6 @@ graph::Forecast forecast(const Request& outer, const Graph& body) {
     return {.results = std::vector(body.outputs.size(), graph::value_of_type({}))};
   }
 }
-
-}  // namespace
 
 Specialized specialize(const Request& request, sym::ShapeEnv& env) {
   return Specializer(request, env).finish();

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "graph/registry.h"
+#include "graph/builder.h"
 #include "loop/formula.h"
 #include "passes/example.h"
 #include "sym/shape_env.h"
@@ -30,5 +30,9 @@ struct Specialized {
 };
 
 Specialized specialize(const Request& request, sym::ShapeEnv& env);
+
+/// Specialises a closed body as a general variant that is never compiled. Whatever goes wrong there
+/// may never happen in a call, so it only means that nothing is known.
+graph::Forecast forecast(const graph::Registry& registry, const graph::Graph& body);
 
 }  // namespace frit::passes

@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "base/ranges.h"
+#include "sym/needs_call.h"
 
 namespace frit::sym {
 
@@ -62,7 +63,7 @@ Expr ShapeEnv::indicator(const Condition& condition) {
 
 bool ShapeEnv::insist(const Condition& condition) {
   if (const Truth truth = prove(condition); truth != Truth::kUnknown) return truth == Truth::kYes;
-  if (!has_values_) fail<InputError>("{} needs the inputs of a call", asker_);
+  if (!has_values_) throw NeedsCall(asker_);
   return record_guard(condition);
 }
 
@@ -70,7 +71,7 @@ int64_t ShapeEnv::pin(const Expr& expr) {
   const Expr simple = facts_.simplify(expr);
   if (simple.constant()) return simple.offset();
   const int64_t value = has_values_ ? evaluate(simple, values_) : 0;
-  if (!insist(equal(simple, value))) fail<InputError>("{} needs the inputs of a call", asker_);
+  if (!insist(equal(simple, value))) throw NeedsCall(asker_);
   return value;
 }
 

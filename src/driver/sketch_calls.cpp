@@ -1,0 +1,223 @@
+// Each call is built as a graph of its own, by the code that the compiler will run on it, so the
+// two cannot disagree. Its operands are that graph's inputs, so taking sizes from one needs no cut.
+#include "driver/sketch_calls.h"
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/ranges.h"
+#include "base/tensor.h"
+#include "graph/expansion.h"
+#include "graph/rows.h"
+#include "ops/ops.h"
+#include "passes/specialize.h"
+#include "sym/needs_call.h"
+#include "sym/substitute.h"
+
+namespace frit::driver {
+namespace {
+
+using graph::Draft;
+using graph::Estimate;
+using graph::Handle;
+using graph::kAbsent;
+using graph::Node;
+using graph::Shape;
+using graph::ValueId;
+using sym::Expr;
+
+// Operators that insist on a rank want at most a batch, channels and three axes of space.
+constexpr int kHighestTrialRank = 5;
+
+graph::Builder::Setting setting() {
+  return {
+      .forecast = [](const graph::Graph& body) { return passes::forecast(ops::registry(), body); }};
+}
+
+Handle add_operand(graph::Builder& builder, const std::string& name, const Estimate& operand) {
+  if (operand.constant) return builder.constant(operand.constant);
+  if (operand.contents) {
+    return builder.known(*operand.dtype, *graph::static_sizes(*operand.shape), *operand.contents);
+  }
+  return builder.input({.name = name, .dtype = *operand.dtype},
+                       builder.env().facts().simplify(*operand.shape));
+}
+
+// The layout that the operands agree on, if the result has their axes.
+std::string inherited_layout(const graph::Builder& builder, const Node& node,
+                             const graph::Value& result) {
+  const auto keeps_axes = [](const Node& part) { return part.op->has(graph::Trait::kKeepsAxes); };
+  // A result that was folded leaves no primitives to ask.
+  if (!keeps_axes(node) &&
+      (result.is_known() || !std::ranges::all_of(builder.graph().nodes, keeps_axes))) {
+    return {};
+  }
+  std::string layout;
+  for (const std::string& each : node.axis_names) {
+    if (count_of(each) != result.rank()) continue;
+    if (!layout.empty() && layout != each) return {};
+    layout = each;
+  }
+  return layout;
+}
+
+// The counts that data decides become sizes like any other.
+Estimate estimate_of(Handle result, const std::string& name, sym::Substitution& counts) {
+  const graph::Value& value = result.value();
+  if (value.typing == graph::Typing::kNone) return {};
+  Shape shape = result.shape();
+  for (int axis = 0; axis < count_of(shape); ++axis) {
+    for (const sym::Symbol symbol : shape[axis].symbols()) {
+      if (symbol.kind != sym::Symbol::Kind::kIndex || counts.contains(symbol)) continue;
+      counts[symbol] = unknown_size(result.builder->env(), name, axis);
+    }
+    shape[axis] = sym::substitute(shape[axis], counts);
+  }
+  return {result.dtype(), std::move(shape), value.constant, value.contents};
+}
+
+class Caller {
+ public:
+  Caller(const Draft& draft, const Node& node) : draft_(draft), node_(node) {
+    for (const ValueId id : node.inputs) {
+      operands_.push_back(id == kAbsent ? Estimate{} : draft.values[id].estimate);
+    }
+  }
+
+  template <typename Part>
+  bool knows(Part Estimate::* part) const {
+    return std::ranges::all_of(node_.inputs, [&](ValueId id) {
+      return id == kAbsent || (draft_.values[id].estimate.*part).has_value();
+    });
+  }
+
+  /// Empty if only a call can tell.
+  std::optional<std::vector<Estimate>> exactly(sym::ShapeEnv& env) const {
+    try {
+      return call(operands_, env);
+    } catch (const sym::NeedsCall&) {
+      return std::nullopt;
+    } catch (const graph::NeedsCut&) {
+      return std::nullopt;
+    }
+  }
+
+  /// No dtype depends on a shape, so any shapes that the operator accepts will tell the dtypes.
+  std::vector<Estimate> dtypes_alone(const sym::ShapeEnv& env) const {
+    // Rows may ask for a rank.
+    if (node_.op->listed_rows().empty()) check_dtypes(env);
+    for (const bool is_all_ones : {false, true}) {
+      for (int rank = 0; rank <= kHighestTrialRank; ++rank) {
+        if (const auto results = try_stand_ins(env, rank, is_all_ones)) {
+          return map_to_vector(*results, [](const Estimate& each) { return Estimate{each.dtype}; });
+        }
+      }
+    }
+    return std::vector<Estimate>(node_.outputs.size());
+  }
+
+ private:
+  Node in_builder(graph::Builder& builder, const std::vector<Estimate>& operands) const {
+    builder.set_origin(node_.origin);
+    Node node = node_;
+    for (int i = 0; i < count_of(operands); ++i) {
+      ValueId& id = node.inputs[i];
+      if (id != kAbsent) id = add_operand(builder, draft_.values[id].name, operands[i]).id;
+    }
+    return node;
+  }
+
+  std::vector<Estimate> call(const std::vector<Estimate>& operands, sym::ShapeEnv& env) const {
+    graph::Builder builder(ops::registry(), env, setting());
+    const Node node = in_builder(builder, operands);
+    std::string layout = graph::match_row(graph::Call(builder.graph(), node));
+    const std::vector<Handle> handles = builder.call(node);
+    std::vector<Estimate> results(node.outputs.size());
+    sym::Substitution counts;
+    for (int i = 0; i < count_of(results); ++i) {
+      if (node.outputs[i] == kAbsent) continue;
+      results[i] = estimate_of(handles.at(i), draft_.values[node.outputs[i]].name, counts);
+    }
+    if (results[0].shape) {
+      if (layout.empty()) layout = inherited_layout(builder, node, handles[0].value());
+      if (layout.size() == results[0].shape->size()) results[0].layout = std::move(layout);
+    }
+    return results;
+  }
+
+  void check_dtypes(sym::ShapeEnv env) const {
+    std::vector<Estimate> operands = operands_;
+    for (Estimate& operand : operands) operand.shape = operand.shape.value_or(Shape{});
+    graph::Builder builder(ops::registry(), env);
+    const Node node = in_builder(builder, operands);
+    graph::check_dtypes_and_values(graph::Call(builder.graph(), node));
+  }
+
+  // Axes must be distinct, and steps must not be 0, so the elements either count up or are all 1.
+  static Estimate stand_in_for_sizes(const Estimate& operand, bool is_all_ones) {
+    graph::Integers shape =
+        graph::static_sizes(operand.shape.value_or(Shape{1})).value_or(graph::Integers{1});
+    if (element_count(shape) > graph::kMaxReadElements) shape = {1};
+    std::vector<Scalar> elements;
+    while (count_of(elements) < element_count(shape)) {
+      elements.push_back(Scalar::from_integer(DType::kInt64, is_all_ones ? 1 : count_of(elements)));
+    }
+    return {.constant = Constant::of(*operand.dtype, shape, elements)};
+  }
+
+  std::optional<std::vector<Estimate>> try_stand_ins(sym::ShapeEnv env, int rank,
+                                                     bool is_all_ones) const {
+    std::vector<Estimate> operands = operands_;
+    for (int i = 0; i < count_of(operands); ++i) {
+      Estimate& operand = operands[i];
+      if (node_.inputs[i] == kAbsent || operand.constant) continue;
+      if (node_.op->input_at(i).gives_sizes) {
+        operand = stand_in_for_sizes(operand, is_all_ones);
+        continue;
+      }
+      if (!operand.shape) {
+        operand.shape = Shape(rank);
+        for (Expr& size : *operand.shape) size = unknown_size(env, "", 0);
+      }
+      for (Expr& size : *operand.shape) size = is_all_ones && !size.constant() ? 1 : size;
+    }
+    try {
+      return call(operands, env);
+    } catch (const InternalError&) {
+      throw;
+    } catch (const Error&) {
+      return std::nullopt;
+    } catch (const graph::NeedsCut&) {
+      return std::nullopt;
+    }
+  }
+
+  const Draft& draft_;
+  const Node& node_;
+  std::vector<Estimate> operands_;
+};
+
+}  // namespace
+
+std::vector<Estimate> estimate_call(const Draft& draft, const Node& node, sym::ShapeEnv& env) {
+  const Caller caller(draft, node);
+  if (caller.knows(&Estimate::shape)) {
+    sym::ShapeEnv wiser = env;
+    if (std::optional<std::vector<Estimate>> results = caller.exactly(wiser)) {
+      env = std::move(wiser);
+      return *results;
+    }
+  }
+  // This is how a user says a dtype that nothing else tells.
+  if (node.op->name() == "Cast") return {{std::get<DType>(node.attributes.at("to"))}};
+  if (caller.knows(&Estimate::dtype)) return caller.dtypes_alone(env);
+  return std::vector<Estimate>(node.outputs.size());
+}
+
+Expr unknown_size(sym::ShapeEnv& env, const std::string& value, int axis) {
+  return env.new_size(
+      {.axis = axis, .tensor = value, .name = fmt::format("{}.shape[{}]", value, axis)},
+      std::nullopt);
+}
+
+}  // namespace frit::driver

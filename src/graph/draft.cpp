@@ -1,0 +1,136 @@
+#include "graph/draft.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/errors.h"
+#include "base/ranges.h"
+#include "graph/fold.h"
+
+namespace frit::graph {
+namespace {
+
+// Makes the graph of one scope. Whatever that reads from outside becomes one more input.
+class ScopeCloser {
+ public:
+  ScopeCloser(const Draft& draft, const OpDef& after) : draft_(draft), after_(after) {}
+
+  Graph close(const Draft::Scope& scope) {
+    for (const Draft::Port& input : scope.inputs) {
+      graph_.inputs.push_back({input.declared, define(input.value)});
+    }
+    for (const int step : scope.steps) add(draft_.steps[step]);
+    for (const Draft::Port& output : scope.outputs) {
+      graph_.outputs.push_back({output.declared, find(output.value)});
+    }
+    remove_dead_nodes(graph_);
+    return std::move(graph_);
+  }
+
+ private:
+  ValueId define(ValueId id) {
+    if (id == kAbsent) return kAbsent;
+    const Draft::Value& drafted = draft_.values[id];
+    Value value = drafted.is_constant() ? constant_value(drafted.estimate.constant) : Value{};
+    value.name = drafted.name;
+    return ids_[id] = graph_.add(std::move(value));
+  }
+
+  ValueId find(ValueId id) {
+    if (const auto found = ids_.find(id); found != ids_.end()) return found->second;
+    if (id == kAbsent || draft_.values[id].is_constant()) return define(id);
+    captures_.push_back(id);
+    graph_.inputs.push_back({{.name = draft_.values[id].name}, define(id)});
+    return graph_.inputs.back().value;
+  }
+
+  // A constant that went through the operator would no longer be one, so it is the last choice.
+  void wait(const Draft::Step& step, std::vector<ValueId>& operands) {
+    const auto cost = [&](ValueId id) {
+      return std::pair(id == kAbsent, id != kAbsent && graph_[id].is_known());
+    };
+    const auto operand = std::ranges::min_element(operands, {}, cost);
+    if (operand == operands.end() || *operand == kAbsent) {
+      fail<UnsupportedError>("node {} has no operand, so it cannot wait for another node",
+                             step.node.origin);
+    }
+    Node after{.op = &after_, .inputs = {*operand}, .origin = step.node.origin};
+    for (const int earlier : step.predecessors) {
+      for (const ValueId result : draft_.steps[earlier].node.outputs) {
+        if (result != kAbsent) after.inputs.push_back(find(result));
+      }
+    }
+    *operand = graph_.add({.name = graph_[*operand].name});
+    after.outputs = {*operand};
+    graph_.nodes.push_back(std::move(after));
+  }
+
+  void add(const Draft::Step& step) {
+    Node node = step.node;
+    for (ValueId& input : node.inputs) input = find(input);
+    if (!step.predecessors.empty()) wait(step, node.inputs);
+    for (int i = 0; i < count_of(step.bodies); ++i) {
+      ScopeCloser inner(draft_, after_);
+      node.bodies[i].graph =
+          std::make_shared<const Graph>(inner.close(draft_.scopes[step.bodies[i]]));
+      node.bodies[i].capture_count = count_of(inner.captures_);
+      for (const ValueId capture : inner.captures_) node.inputs.push_back(find(capture));
+    }
+    for (ValueId& output : node.outputs) output = define(output);
+    graph_.nodes.push_back(std::move(node));
+  }
+
+  const Draft& draft_;
+  const OpDef& after_;
+  Graph graph_;
+  std::unordered_map<ValueId, ValueId> ids_;  // from the draft's to the graph's
+  std::vector<ValueId> captures_;             // in the draft
+};
+
+}  // namespace
+
+ValueId Draft::add(Value value) {
+  values.push_back(std::move(value));
+  return count_of(values) - 1;
+}
+
+ValueId Draft::add_constant(ConstantPtr constant, std::string name) {
+  const Integers sizes = constant->shape();
+  const DType dtype = constant->dtype();
+  return add(Value{
+      .name = std::move(name),
+      .estimate = {.dtype = dtype, .shape = to_shape(sizes), .constant = std::move(constant)},
+      .shape = std::vector<Dimension>(sizes.begin(), sizes.end()),
+  });
+}
+
+int Draft::add(Step step) {
+  const int id = count_of(steps);
+  step.node.bodies.resize(step.bodies.size());
+  for (const ValueId output : step.node.outputs) {
+    if (output != kAbsent) values[output].producer = id;
+  }
+  scopes[step.scope].steps.push_back(id);
+  steps.push_back(std::move(step));
+  return id;
+}
+
+int Draft::add_scope(int parent) {
+  scopes.push_back({.parent = parent});
+  return count_of(scopes) - 1;
+}
+
+bool Draft::encloses(int outer, int inner) const {
+  while (inner != kNone && inner != outer) inner = scopes[inner].parent;
+  return inner != kNone;
+}
+
+int Draft::depth(int scope) const {
+  return scope == kOutermost ? 0 : 1 + depth(scopes[scope].parent);
+}
+
+Graph to_source(const Draft& draft, const Registry& registry) {
+  return ScopeCloser(draft, *registry.find("frit.After")).close(draft.scopes[Draft::kOutermost]);
+}
+
+}  // namespace frit::graph

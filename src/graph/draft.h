@@ -1,0 +1,91 @@
+// A graph as its author wrote it, in code or in a file. Unlike a source graph it keeps its nodes'
+// names and tags and the nodes that nothing uses, and its bodies simply refer to outer values.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "frit/operators.h"
+#include "graph/registry.h"
+
+namespace frit::graph {
+
+/// Reading, compiling and running all recurse into bodies. Exporters nest fewer than ten deep.
+inline constexpr int kMaxNesting = 64;
+
+/// What is known of a value before any call. If its shape is, so is its dtype.
+struct Estimate {
+  std::optional<DType> dtype;
+  std::optional<Shape> shape;
+  /// As in `Value`.
+  ConstantPtr constant;
+  std::optional<std::vector<Expr>> contents;
+  /// What its axes mean, such as "NHWC".
+  std::string layout;
+};
+
+struct Draft {
+  /// The scope of the graph itself. Every constant is in it.
+  static constexpr int kOutermost = 0;
+  static constexpr int kNone = -1;
+
+  struct Value {
+    /// It may be empty, or another value's too.
+    std::string name;
+    int scope = kOutermost;
+    int producer = kNone;
+    Estimate estimate;
+    /// The estimate's shape in the user's names.
+    std::optional<std::vector<Dimension>> shape;
+
+    bool is_constant() const { return producer == kNone && estimate.constant; }
+  };
+
+  struct Step {
+    std::string name;
+    /// Its inputs are its operands alone, and its bodies are blank.
+    Node node;
+    int scope = kOutermost;
+    /// The scope of each body.
+    std::vector<int> bodies;
+    frit::Attributes tags;
+    /// The steps that it waits for. Each is earlier, and in its scope or in one around it.
+    std::vector<int> predecessors;
+  };
+
+  struct Port {
+    TensorInfo declared;
+    bool has_dtype = false;
+    ValueId value = kAbsent;
+  };
+
+  /// The graph, or a body.
+  struct Scope {
+    int parent = kNone;
+    std::vector<Port> inputs;
+    /// Each comes after those that it reads from or waits for.
+    std::vector<int> steps;
+    std::vector<Port> outputs;
+  };
+
+  ValueId add(Value value);
+  ValueId add_constant(ConstantPtr constant, std::string name = {});
+  /// Puts it last in its scope, and makes it the producer of its outputs.
+  int add(Step step);
+  int add_scope(int parent);
+
+  /// Whether `outer` is `inner`, or lies around it.
+  bool encloses(int outer, int inner) const;
+  /// How many bodies lie around the scope's steps.
+  int depth(int scope) const;
+
+  std::vector<Value> values;
+  std::vector<Step> steps;
+  std::vector<Scope> scopes{1};
+};
+
+/// The graph to compile. A step that waits for others gets an operand through frit.After.
+Graph to_source(const Draft& draft, const Registry& registry);
+
+}  // namespace frit::graph

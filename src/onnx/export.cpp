@@ -1,0 +1,227 @@
+#include "onnx/export.h"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <set>
+
+#include "base/errors.h"
+#include "base/ranges.h"
+#include "base/tensor.h"
+#include "onnx/fields.h"
+#include "onnx/notes.h"
+#include "onnx/proto_writer.h"
+#include "onnx/standard_form.h"
+
+namespace frit::onnx {
+namespace {
+
+using graph::Draft;
+using graph::kAbsent;
+using graph::ValueId;
+
+// No reader of protocol buffers opens a longer message.
+constexpr int64_t kMaxFileBytes = INT32_MAX;
+
+// Opset 21 is the oldest whose version of the IR has metadata on nodes.
+constexpr int64_t kPlainOpset = 21;
+// In this one, nearly every operator on floats came to take bfloat16.
+constexpr int64_t kBFloat16Opset = 22;
+// In this one, Cast got its round_mode.
+constexpr int64_t kRoundModeOpset = 24;
+
+int64_t ir_version(int64_t opset) { return opset < kRoundModeOpset ? 10 : 12; }
+
+void expect_fit(int64_t bytes) {
+  if (bytes <= kMaxFileBytes) return;
+  fail<ResourceError>("the graph takes at least {} bytes, but an ONNX file holds at most 2 GB ({})",
+                      bytes, kMaxFileBytes);
+}
+
+// A -0.0 is not a 0.0, and a NaN is itself.
+bool is_same(const graph::Attribute& a, const graph::Attribute& b) {
+  if (!std::holds_alternative<double>(a) || !std::holds_alternative<double>(b)) return a == b;
+  return std::bit_cast<uint64_t>(std::get<double>(a)) ==
+         std::bit_cast<uint64_t>(std::get<double>(b));
+}
+
+bool has_default(const graph::OpDef& op, const std::string& name, const graph::Attribute& value) {
+  const auto wanted = std::ranges::find(op.attributes(), name, &graph::AttributeDef::name);
+  return wanted->presence == graph::AttributeDef::Presence::kDefaulted &&
+         is_same(wanted->value, value);
+}
+
+void write_notes(Writer& node, const Notes& notes) {
+  for (const auto& [key, text] : encode_notes(notes)) {
+    Writer entry(node, fields::node::kMetadata);
+    entry.add_string(fields::entry::kKey, key);
+    entry.add_string(fields::entry::kValue, text);
+  }
+}
+
+class Exporter {
+ public:
+  Exporter(const Draft& draft, std::set<int> whiles)
+      : draft_(draft), whiles_(std::move(whiles)), names_(draft.values.size()) {
+    const Draft::Scope& whole = draft.scopes[Draft::kOutermost];
+    for (const Draft::Port& input : whole.inputs) names_[input.value] = input.declared.name;
+    for (const Draft::Port& output : whole.outputs) {
+      const bool is_free =
+          names_[output.value].empty() && !draft.values[output.value].is_constant();
+      if (is_free) names_[output.value] = output.declared.name;
+    }
+    for (const auto* ports : {&whole.inputs, &whole.outputs}) {
+      for (const Draft::Port& port : *ports) taken_.insert(port.declared.name);
+    }
+  }
+
+  std::string model() {
+    std::string graph;
+    Writer graph_writer(graph);
+    write_graph(graph_writer, Draft::kOutermost, "graph", 0);
+    int64_t bytes = std::ssize(graph);
+    for (const ValueId id : constants_) {
+      bytes += byte_count(constant(id).dtype(), constant(id).shape());
+      expect_fit(bytes);
+    }
+
+    std::string message;
+    Writer writer(message);
+    writer.add_int64(fields::model::kIrVersion, ir_version(opsets_[""]));
+    writer.add_string(fields::model::kProducerName, "frit");
+    for (const auto& [domain, version] : opsets_) {
+      Writer opset(writer, fields::model::kOpsetImport);
+      opset.add_string(fields::opset::kDomain, domain);
+      opset.add_int64(fields::opset::kVersion, version);
+    }
+    for (const ValueId id : constants_) {
+      write_tensor(graph_writer, fields::graph::kInitializer, names_[id], constant(id));
+    }
+    writer.add_message(fields::model::kGraph, graph);
+    expect_fit(std::ssize(message));
+    return message;
+  }
+
+ private:
+  const Constant& constant(ValueId id) const { return *draft_.values[id].estimate.constant; }
+
+  void need_opset(int64_t version) { opsets_[""] = std::max(opsets_[""], version); }
+
+  // ONNX wants a name to be unique among all the bodies too.
+  std::string take_name(const std::string& wanted) {
+    std::string name = wanted;
+    while (!taken_.insert(name).second) name = fmt::format("{}_{}", wanted, ++suffixes_[wanted]);
+    return name;
+  }
+
+  std::string name_of(ValueId id) {
+    if (id == kAbsent) return {};
+    const Draft::Value& value = draft_.values[id];
+    if (value.estimate.dtype == DType::kBFloat16) need_opset(kBFloat16Opset);
+    if (!names_[id].empty()) return names_[id];
+    if (value.is_constant()) constants_.push_back(id);
+    const std::string kind = value.is_constant() ? "constant" : "value";
+    return names_[id] = take_name(value.name.empty() ? kind : value.name);
+  }
+
+  void write_graph(Writer& writer, int scope, const std::string& name, int depth) {
+    if (depth > graph::kMaxNesting) {
+      fail<ResourceError>("as ONNX, the graph nests branches and loops more than {} deep",
+                          graph::kMaxNesting);
+    }
+    writer.add_string(fields::graph::kName, name);
+    for (const Draft::Port& input : draft_.scopes[scope].inputs) {
+      write_value_info(writer, fields::graph::kInput, name_of(input.value), input);
+    }
+    for (const int step : draft_.scopes[scope].steps) write_node(writer, step, depth);
+    std::set<ValueId> given;
+    for (const Draft::Port& output : draft_.scopes[scope].outputs) {
+      const Draft::Value& value = draft_.values[output.value];
+      const std::string own = name_of(output.value);
+      std::string port = output.declared.name;
+      // ONNX Runtime wants each output of a body to be the result of a node in it.
+      if (scope != Draft::kOutermost) {
+        const bool is_result = value.scope == scope && value.producer != Draft::kNone;
+        port = is_result && given.insert(output.value).second ? own : take_name(own);
+      }
+      if (port != own) write_alias(writer, own, port);
+      write_value_info(writer, fields::graph::kOutput, port, output);
+    }
+  }
+
+  static void write_alias(Writer& graph, const std::string& value, const std::string& alias) {
+    Writer writer(graph, fields::graph::kNode);
+    writer.add_string(fields::node::kInput, value);
+    writer.add_string(fields::node::kOutput, alias);
+    writer.add_string(fields::node::kOpType, "Identity");
+    write_notes(writer, {.form = std::string(kAliasForm)});
+  }
+
+  void write_node(Writer& graph, int id, int depth) {
+    const Draft::Step& step = draft_.steps[id];
+    const graph::OpDef& op = *step.node.op;
+    Writer writer(graph, fields::graph::kNode);
+    for (const ValueId input : step.node.inputs) {
+      writer.add_string(fields::node::kInput, name_of(input));
+    }
+    for (const ValueId output : step.node.outputs) {
+      writer.add_string(fields::node::kOutput, name_of(output));
+    }
+    if (!step.name.empty()) writer.add_string(fields::node::kName, step.name);
+    writer.add_string(fields::node::kOpType, std::string(op.short_name()));
+    if (const std::string domain(op.domain()); !domain.empty()) {
+      writer.add_string(fields::node::kDomain, domain);
+      opsets_[domain] = domain == "frit" ? kFritVersion : 1;
+    }
+    for (int i = 0; i < count_of(step.bodies); ++i) {
+      Writer attribute(writer, fields::node::kAttribute);
+      attribute.add_string(fields::attribute::kName, op.body_name(i));
+      attribute.add_enum(fields::attribute::kType, fields::attribute::kIsGraph);
+      Writer body(attribute, fields::attribute::kGraph);
+      write_graph(body, step.bodies[i], op.body_name(i), depth + 1);
+    }
+    Notes notes = notes_of(step);
+    if (whiles_.contains(id)) notes.form = kWhileForm;
+    write_attributes(writer, step.node, notes);
+    write_notes(writer, notes);
+  }
+
+  Notes notes_of(const Draft::Step& step) {
+    Notes notes{.tags = step.tags, .layouts = step.node.axis_names};
+    for (const int earlier : step.predecessors) {
+      const std::vector<ValueId>& results = draft_.steps[earlier].node.outputs;
+      if (!results.empty()) notes.after.push_back(name_of(std::ranges::max(results)));
+    }
+    std::erase(notes.after, "");
+    return notes;
+  }
+
+  void write_attributes(Writer& writer, const graph::Node& node, Notes& notes) {
+    for (const auto& [name, value] : node.attributes) {
+      if (has_default(*node.op, name, value)) continue;
+      write_attribute(writer, name, value);
+      if (name == "round_mode" && node.op->domain().empty()) need_opset(kRoundModeOpset);
+      const auto* real = std::get_if<double>(&value);
+      if (real != nullptr && !is_same(value, double{static_cast<float>(*real)})) {
+        notes.reals[name] = *real;
+      }
+    }
+  }
+
+  const Draft& draft_;
+  std::set<int> whiles_;
+  std::vector<std::string> names_;  // by value, once it has one
+  std::set<std::string> taken_;
+  std::map<std::string, int> suffixes_;
+  std::vector<ValueId> constants_;  // those that are used
+  std::map<std::string, int64_t> opsets_{{"", kPlainOpset}};
+};
+
+}  // namespace
+
+std::string export_model(Draft draft, const graph::Registry& registry) {
+  std::set<int> whiles = standardize(draft, registry);
+  return Exporter(draft, std::move(whiles)).model();
+}
+
+}  // namespace frit::onnx

@@ -1,0 +1,47 @@
+// Field numbers, from onnx.proto.
+#pragma once
+
+#include <cstdint>
+
+namespace frit::onnx::fields {
+
+namespace model {
+inline constexpr uint32_t kIrVersion = 1, kProducerName = 2, kGraph = 7, kOpsetImport = 8;
+}
+
+namespace opset {
+inline constexpr uint32_t kDomain = 1, kVersion = 2;
+}
+
+namespace graph {
+inline constexpr uint32_t kNode = 1, kName = 2, kInitializer = 5, kInput = 11, kOutput = 12;
+inline constexpr uint32_t kSparseInitializer = 15;
+}  // namespace graph
+
+namespace node {
+inline constexpr uint32_t kInput = 1, kOutput = 2, kName = 3, kOpType = 4, kAttribute = 5;
+inline constexpr uint32_t kDomain = 7, kMetadata = 9;
+}  // namespace node
+
+namespace attribute {
+inline constexpr uint32_t kName = 1, kFloat = 2, kInt = 3, kString = 4, kTensor = 5, kGraph = 6;
+inline constexpr uint32_t kFloats = 7, kInts = 8, kType = 20;
+enum Type : uint8_t { kIsFloat = 1, kIsInt, kIsString, kIsTensor, kIsGraph, kIsFloats, kIsInts };
+}  // namespace attribute
+
+namespace tensor {
+inline constexpr uint32_t kDims = 1, kDataType = 2, kFloatData = 4, kInt32Data = 5, kInt64Data = 7;
+inline constexpr uint32_t kName = 8, kRawData = 9, kDoubleData = 10, kUInt64Data = 11;
+inline constexpr uint32_t kExternalData = 13, kDataLocation = 14;
+}  // namespace tensor
+
+namespace value_info {
+inline constexpr uint32_t kName = 1, kType = 2, kTensorType = 1, kElementType = 1, kShape = 2;
+inline constexpr uint32_t kDimension = 1, kDimensionValue = 1, kDimensionName = 2;
+}  // namespace value_info
+
+namespace entry {
+inline constexpr uint32_t kKey = 1, kValue = 2;
+}
+
+}  // namespace frit::onnx::fields

@@ -1,0 +1,41 @@
+// What Frit keeps in a node's metadata_props, because ONNX has no field for it. Every later release
+// has to read this, and docs/graphs.md describes it.
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "frit/operators.h"
+
+namespace frit::onnx {
+
+/// The version of the domain "frit" that this release writes, and the newest that it reads.
+inline constexpr int64_t kFritVersion = 1;
+
+struct Notes {
+  Attributes tags;
+  /// A result of each node that this one waits for, by name.
+  std::vector<std::string> after;
+  /// Of the operands. It may be short.
+  std::vector<std::string> layouts;
+  /// The attributes that the file's float32 only approximates.
+  std::map<std::string, double> reals;
+  /// What a node of ONNX's stands for: kAliasForm, kWhileForm, or nothing.
+  std::string form;
+};
+
+/// An Identity that is there only because an output needs a name of its own.
+inline constexpr std::string_view kAliasForm = "alias";
+inline constexpr std::string_view kWhileForm = "while";
+
+std::vector<std::pair<std::string, std::string>> encode_notes(const Notes& notes);
+
+/// Other keys are ignored. A malformed entry is a ModelError that names `origin`.
+Notes decode_notes(std::span<const std::pair<std::string_view, std::string_view>> entries,
+                   std::string_view origin);
+
+}  // namespace frit::onnx

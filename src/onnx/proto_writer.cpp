@@ -1,0 +1,107 @@
+#include "onnx/proto_writer.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/errors.h"
+#include "base/ranges.h"
+#include "base/tensor.h"
+#include "onnx/fields.h"
+#include "onnx/tensor_proto.h"
+
+namespace frit::onnx {
+namespace {
+
+namespace attribute = fields::attribute;
+namespace value_info = fields::value_info;
+
+// ONNX has these as lists of floats, where a definition has a tensor.
+constexpr auto kFloatLists =
+    std::to_array<std::string_view>({"activation_alpha", "activation_beta"});
+
+// It is built apart, since a nested writer drops an empty message, which is a scalar's shape.
+std::string shape_message(const std::vector<Dimension>& shape) {
+  std::string message;
+  Writer writer(message);
+  for (const Dimension& dimension : shape) {
+    std::string entry;
+    if (const auto* size = std::get_if<int64_t>(&dimension)) {
+      Writer(entry).add_int64(value_info::kDimensionValue, *size);
+    } else if (const auto& name = std::get<std::string>(dimension); !name.empty()) {
+      Writer(entry).add_string(value_info::kDimensionName, name);
+    }
+    writer.add_message(value_info::kDimension, entry);
+  }
+  return message;
+}
+
+struct ValueWriter {
+  Writer& writer;
+  const std::string& name;
+
+  attribute::Type operator()(int64_t number) const {
+    writer.add_int64(attribute::kInt, number);
+    return attribute::kIsInt;
+  }
+  attribute::Type operator()(double number) const {
+    writer.add_float(attribute::kFloat, static_cast<float>(number));
+    return attribute::kIsFloat;
+  }
+  attribute::Type operator()(const std::string& text) const {
+    writer.add_string(attribute::kString, text);
+    return attribute::kIsString;
+  }
+  attribute::Type operator()(DType dtype) const { return (*this)(dtype_code(dtype)); }
+  attribute::Type operator()(const graph::Integers& numbers) const {
+    for (const int64_t number : numbers) writer.add_int64(attribute::kInts, number);
+    return attribute::kIsInts;
+  }
+  attribute::Type operator()(const graph::Shape& /*sizes*/) const {
+    bug("a public operator has symbolic sizes for an attribute");
+  }
+  attribute::Type operator()(const ConstantPtr& tensor) const {
+    if (!contains(kFloatLists, name) || tensor->dtype() != DType::kFloat32 ||
+        tensor->shape().size() != 1) {
+      write_tensor(writer, attribute::kTensor, "", *tensor);
+      return attribute::kIsTensor;
+    }
+    for (int64_t i = 0; i < tensor->size(); ++i) {
+      writer.add_float(attribute::kFloats, static_cast<float>(tensor->element(i).real()));
+    }
+    return attribute::kIsFloats;
+  }
+};
+
+}  // namespace
+
+void write_tensor(Writer& parent, uint32_t field, const std::string& name, const Constant& tensor) {
+  Writer writer(parent, field);
+  for (const int64_t size : tensor.shape()) writer.add_int64(fields::tensor::kDims, size);
+  writer.add_int64(fields::tensor::kDataType, dtype_code(tensor.dtype()));
+  if (!name.empty()) writer.add_string(fields::tensor::kName, name);
+  const Memory data = tensor.data();
+  writer.add_bytes(fields::tensor::kRawData, reinterpret_cast<const char*>(data.get()),
+                   byte_count(tensor.dtype(), tensor.shape()));
+}
+
+void write_value_info(Writer& parent, uint32_t field, const std::string& name,
+                      const graph::Draft::Port& port) {
+  Writer writer(parent, field);
+  writer.add_string(value_info::kName, name);
+  if (!port.has_dtype) return;
+  Writer type(writer, value_info::kType);
+  Writer tensor(type, value_info::kTensorType);
+  tensor.add_int64(value_info::kElementType, dtype_code(port.declared.dtype));
+  if (port.declared.shape) {
+    tensor.add_message(value_info::kShape, shape_message(*port.declared.shape));
+  }
+}
+
+void write_attribute(Writer& node, const std::string& name, const graph::Attribute& value) {
+  Writer writer(node, fields::node::kAttribute);
+  writer.add_string(attribute::kName, name);
+  const attribute::Type type = std::visit(ValueWriter{writer, name}, value);
+  writer.add_enum(attribute::kType, type);
+}
+
+}  // namespace frit::onnx

@@ -1,0 +1,23 @@
+// Writes the messages of an ONNX file that hold no graph.
+#pragma once
+
+#include <cstdint>
+#include <protozero/pbf_writer.hpp>
+#include <string>
+#include <string_view>
+
+#include "graph/draft.h"
+
+namespace frit::onnx {
+
+using Writer = protozero::pbf_writer;
+
+/// Each adds one field with this number to `parent`.
+void write_tensor(Writer& parent, uint32_t field, const std::string& name, const Constant& tensor);
+void write_value_info(Writer& parent, uint32_t field, const std::string& name,
+                      const graph::Draft::Port& port);
+
+/// Adds it to a NodeProto. A real becomes a float32.
+void write_attribute(Writer& node, const std::string& name, const graph::Attribute& value);
+
+}  // namespace frit::onnx

@@ -1,0 +1,325 @@
+#include "onnx/standard_form.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <utility>
+
+#include "base/ranges.h"
+#include "onnx/upgrade.h"
+
+namespace frit::onnx {
+namespace {
+
+using graph::Draft;
+using graph::kAbsent;
+using graph::ValueId;
+using Ids = std::vector<ValueId>;
+
+// A Loop's inputs, and its body's, begin with a count and a condition.
+constexpr int kLeadingInputs = 2;
+
+Ids ids_of(const std::vector<Draft::Port>& ports, int first = 0) {
+  return map_to_vector(std::span(ports).subspan(std::min(first, count_of(ports))),
+                       [](const Draft::Port& port) { return port.value; });
+}
+
+// The scope, and all those inside it.
+std::vector<int> scopes_within(const Draft& draft, int scope) {
+  std::vector<int> found{scope};
+  for (size_t i = 0; i < found.size(); ++i) {
+    for (const int step : draft.scopes[found[i]].steps) {
+      found.insert(found.end(), draft.steps[step].bodies.begin(), draft.steps[step].bodies.end());
+    }
+  }
+  return found;
+}
+
+// Visits every place within the scope that reads a value.
+template <typename Visit>
+void for_each_read(Draft& draft, int scope, const Visit& visit) {
+  for (const int inner : scopes_within(draft, scope)) {
+    for (const int step : draft.scopes[inner].steps) {
+      std::ranges::for_each(draft.steps[step].node.inputs, visit);
+    }
+    for (Draft::Port& output : draft.scopes[inner].outputs) visit(output.value);
+  }
+}
+
+void replace_reads(Draft& draft, int scope, const Ids& old, const Ids& replacements) {
+  std::map<ValueId, ValueId> replaced;
+  for (size_t i = 0; i < old.size(); ++i) replaced[old[i]] = replacements[i];
+  for_each_read(draft, scope, [&](ValueId& id) {
+    if (const auto found = replaced.find(id); found != replaced.end()) id = found->second;
+  });
+}
+
+// Lists each scope's steps anew, with whatever a step needs just before it. Adding to the draft
+// moves its steps, so they go by number here.
+class Standardizer {
+ public:
+  Standardizer(Draft& draft, const graph::Registry& registry)
+      : draft_(draft), registry_(registry) {}
+
+  void rewrite(int scope) {
+    for (const int step : std::exchange(draft_.scopes[scope].steps, {})) {
+      for (const int body : std::vector(draft_.steps[step].bodies)) rewrite(body);
+      scope_ = scope;
+      const std::string& op = node(step).op->name();
+      if (op == "frit.While") while_as_loop(step);
+      if (op == "frit.Case") case_as_ifs(step);
+      if (const std::string_view newer = newer_softmax(op); !newer.empty()) flatten(step, newer);
+      if (op == "Split") count_parts(step);
+      cast_like_first(step);
+      draft_.scopes[scope].steps.push_back(step);
+    }
+  }
+
+  const std::set<int>& whiles() const { return whiles_; }
+
+ private:
+  graph::Node& node(int step) { return draft_.steps[step].node; }
+
+  ValueId scalar(DType dtype, int64_t number) {
+    return draft_.add_constant(
+        Constant::of(dtype, {}, std::array{Scalar::from_integer(dtype, number)}));
+  }
+
+  ValueId add(std::string_view op, Ids operands, graph::Attributes attributes = {}) {
+    const ValueId result = draft_.add(Draft::Value{.name = std::string(op), .scope = scope_});
+    draft_.add(Draft::Step{.node = {.op = registry_.find(op),
+                                    .inputs = std::move(operands),
+                                    .outputs = {result},
+                                    .attributes = std::move(attributes)},
+                           .scope = scope_});
+    return result;
+  }
+
+  void become(int step, std::string_view op, Ids operands) {
+    node(step) = {
+        .op = registry_.find(op), .inputs = std::move(operands), .outputs = node(step).outputs};
+  }
+
+  Draft::Port port(ValueId id) const {
+    const Draft::Value& value = draft_.values[id];
+    return {{.name = value.name, .dtype = value.estimate.dtype.value_or(DType::kFloat32)},
+            value.estimate.dtype.has_value(),
+            id};
+  }
+
+  Draft::Port scalar_input(std::string name, DType dtype, int scope) {
+    const ValueId id = draft_.add(Draft::Value{.name = name, .scope = scope});
+    return {{std::move(name), dtype, std::vector<Dimension>()}, true, id};
+  }
+
+  // Ends the scope with an If, whose results, like these, are further outputs of it.
+  void end_with_if(int scope, ValueId condition, std::vector<int> bodies, const Ids& like) {
+    Ids results;
+    for (const ValueId id : like) {
+      Draft::Value result = draft_.values[id];
+      result.scope = scope;
+      results.push_back(draft_.add(std::move(result)));
+      draft_.scopes[scope].outputs.push_back(port(results.back()));
+    }
+    for (const int body : bodies) draft_.scopes[body].parent = scope;
+    draft_.add(
+        Draft::Step{.node = {.op = registry_.find("If"), .inputs = {condition}, .outputs = results},
+                    .scope = scope,
+                    .bodies = std::move(bodies)});
+  }
+
+  // Each iteration runs the test, and then an If: either the body, or nothing, which ends the loop.
+  // So every node is written once.
+  void while_as_loop(int step) {
+    const int body = draft_.steps[step].bodies[0];
+    const int test = draft_.steps[step].bodies[1];
+    const Ids carried = ids_of(draft_.scopes[test].inputs);
+    const std::vector<Draft::Port>& answers = draft_.scopes[test].outputs;
+    const size_t count = node(step).inputs.size();
+    if (answers.size() != 1 || carried.size() != count ||
+        draft_.scopes[body].inputs.size() != count) {
+      return;
+    }
+    const ValueId answer = answers[0].value;
+    const graph::Estimate& truth = draft_.values[answer].estimate;
+    if (truth.dtype != DType::kBool || truth.shape != graph::Shape()) return;
+
+    replace_reads(draft_, body, ids_of(std::exchange(draft_.scopes[body].inputs, {})), carried);
+    const int idle = draft_.add_scope(test);
+    draft_.scopes[idle].outputs = map_to_vector(carried, [&](ValueId id) { return port(id); });
+    std::vector inputs{scalar_input("iteration", DType::kInt64, test),
+                       scalar_input("running", DType::kBool, test)};
+    for (const ValueId id : carried) inputs.push_back(port(id));
+    draft_.scopes[test].inputs = std::move(inputs);
+    end_with_if(test, answer, {idle, body}, Ids(node(step).outputs));
+
+    graph::Node& loop = node(step);
+    loop.op = registry_.find("Loop");
+    loop.inputs.insert(loop.inputs.begin(), {kAbsent, scalar(DType::kBool, 1)});
+    loop.axis_names.insert(loop.axis_names.begin(), kLeadingInputs, "");
+    draft_.steps[step].bodies = {test};
+    whiles_.insert(step);
+  }
+
+  // The condition and the bodies of an If that halves two or more branches. Halving keeps the
+  // nesting shallow, and an index past the end reaches the last branch by itself.
+  std::pair<ValueId, std::vector<int>> halve(ValueId position, std::span<const int> branches,
+                                             int first, const Ids& like) {
+    const int half = count_of(branches) / 2;
+    const auto body = [&](std::span<const int> part, int begin) {
+      if (part.size() == 1) return part[0];
+      const int scope = draft_.add_scope(scope_);
+      auto [condition, bodies] = halve(position, part, begin, like);
+      end_with_if(scope, condition, std::move(bodies), like);
+      return scope;
+    };
+    const ValueId is_lower = add("Less", {position, scalar(DType::kInt64, first + half)});
+    return {is_lower,
+            {body(branches.subspan(half), first + half), body(branches.first(half), first)}};
+  }
+
+  void case_as_ifs(int step) {
+    const std::vector<int> branches = draft_.steps[step].bodies;
+    const Ids results = node(step).outputs;
+    if (branches.size() == 1) return only_branch(step, branches[0], results);
+    const ValueId index = add("Cast", node(step).inputs, {{"to", DType::kInt64}});
+    const ValueId last = scalar(DType::kInt64, count_of(branches) - 1);
+    const ValueId is_negative = add("Less", {index, scalar(DType::kInt64, 0)});
+    auto [condition, bodies] =
+        halve(add("Where", {is_negative, last, index}), branches, 0, results);
+    become(step, "If", {condition});
+    draft_.steps[step].bodies = std::move(bodies);
+  }
+
+  // Its steps move out, and an Identity gives each result.
+  void only_branch(int step, int branch, const Ids& results) {
+    const Ids given = ids_of(draft_.scopes[branch].outputs);
+    if (given.size() != results.size()) return;
+    for (const int inner : draft_.scopes[branch].steps) {
+      draft_.scopes[scope_].steps.push_back(inner);
+      for (const ValueId id : node(inner).outputs) {
+        if (id != kAbsent) draft_.values[id].scope = scope_;
+      }
+    }
+    for (size_t i = 1; i < results.size(); ++i) {
+      add("Identity", {given[i]});
+      draft_.steps.back().node.outputs = {results[i]};
+    }
+    become(step, "Identity", {given[0]});
+    node(step).outputs.resize(1);
+    draft_.steps[step].bodies.clear();
+  }
+
+  void flatten(int step, std::string_view softmax) {
+    const Ids operands = node(step).inputs;
+    const ValueId rows = add("Flatten", operands, node(step).attributes);
+    become(step, "Reshape", {add(softmax, {rows}), add("Shape", operands)});
+    node(step).attributes["allowzero"] = 1;
+  }
+
+  // ONNX no longer takes the count from the outputs.
+  void count_parts(int step) {
+    graph::Node& split = node(step);
+    if (split.inputs.size() > 1 && split.inputs[1] != kAbsent) return;
+    split.attributes.try_emplace("num_outputs", int64_t{count_of(split.outputs)});
+  }
+
+  void cast_like_first(int step) {
+    const Ids operands = node(step).inputs;
+    for (int i = 1; i < count_of(operands); ++i) {
+      if (operands[i] == kAbsent || !is_like_first(*node(step).op, i)) continue;
+      const std::optional<DType> dtype = draft_.values[operands[0]].estimate.dtype;
+      if (dtype && dtype == draft_.values[operands[i]].estimate.dtype) continue;
+      const ValueId cast = add("CastLike", {operands[i], operands[0]});
+      node(step).inputs[i] = cast;
+    }
+  }
+
+  Draft& draft_;
+  const graph::Registry& registry_;
+  int scope_ = Draft::kOutermost;
+  std::set<int> whiles_;
+};
+
+bool is_true(const Draft& draft, ValueId id) {
+  if (id == kAbsent || !draft.values[id].is_constant()) return false;
+  const Constant& constant = *draft.values[id].estimate.constant;
+  return constant.size() == 1 && constant.element(0) == Scalar::highest(DType::kBool);
+}
+
+bool has_while_form(const Draft& draft, const Draft::Step& loop) {
+  const Ids& operands = loop.node.inputs;
+  if (loop.node.op->name() != "Loop" || operands.size() <= kLeadingInputs) return false;
+  const Draft::Scope& test = draft.scopes[loop.bodies[0]];
+  if (operands[0] != kAbsent || !is_true(draft, operands[1]) || test.steps.empty() ||
+      test.inputs.size() != operands.size() || test.outputs.size() != operands.size() - 1) {
+    return false;
+  }
+  const Draft::Step& last = draft.steps[test.steps.back()];
+  if (last.node.op->name() != "If" || !last.tags.empty() || !last.predecessors.empty())
+    return false;
+  const Draft::Scope& idle = draft.scopes[last.bodies[0]];
+  return last.node.inputs[0] == test.outputs[0].value &&
+         last.node.outputs == ids_of(test.outputs, 1) && idle.steps.empty() &&
+         ids_of(idle.outputs) == ids_of(test.inputs, kLeadingInputs) &&
+         draft.scopes[last.bodies[1]].inputs.empty();
+}
+
+// Whether the body needs nothing that the test computes, and neither reads the leading inputs.
+bool come_apart(Draft& draft, int test, int body) {
+  const Ids inputs = ids_of(draft.scopes[test].inputs);
+  bool is_free = true;
+  for_each_read(draft, test, [&](ValueId id) {
+    is_free = is_free && !contains(std::span(inputs).first(kLeadingInputs), id);
+  });
+  for_each_read(draft, body, [&](ValueId id) {
+    is_free = is_free && (id == kAbsent || draft.values[id].scope != test || contains(inputs, id));
+  });
+  for (const int scope : scopes_within(draft, body)) {
+    for (const int step : draft.scopes[scope].steps) {
+      for (const int earlier : draft.steps[step].predecessors) {
+        is_free = is_free && draft.steps[earlier].scope != test;
+      }
+    }
+  }
+  return is_free;
+}
+
+}  // namespace
+
+std::set<int> standardize(Draft& draft, const graph::Registry& registry) {
+  Standardizer standardizer(draft, registry);
+  standardizer.rewrite(Draft::kOutermost);
+  return standardizer.whiles();
+}
+
+void restore_while(Draft& draft, int loop, const graph::Registry& registry) {
+  Draft::Step& step = draft.steps[loop];
+  if (!has_while_form(draft, step)) return;
+  const int test = step.bodies[0];
+  Draft::Scope& tested = draft.scopes[test];
+  const int body = draft.steps[tested.steps.back()].bodies[1];
+  if (!come_apart(draft, test, body)) return;
+
+  draft.steps[tested.steps.back()].scope = Draft::kNone;
+  tested.steps.pop_back();
+  tested.outputs.resize(1);
+  tested.inputs.erase(tested.inputs.begin(), tested.inputs.begin() + kLeadingInputs);
+  Draft::Scope& repeated = draft.scopes[body];
+  repeated.parent = step.scope;
+  repeated.inputs = tested.inputs;
+  for (Draft::Port& input : repeated.inputs) {
+    input.value = draft.add(Draft::Value{.name = input.declared.name, .scope = body});
+  }
+  replace_reads(draft, body, ids_of(tested.inputs), ids_of(repeated.inputs));
+
+  graph::Node& node = step.node;
+  node.op = registry.find("frit.While");
+  node.axis_names.resize(node.inputs.size());
+  node.axis_names.erase(node.axis_names.begin(), node.axis_names.begin() + kLeadingInputs);
+  node.inputs.erase(node.inputs.begin(), node.inputs.begin() + kLeadingInputs);
+  node.bodies.resize(2);
+  step.bodies = {body, test};
+}
+
+}  // namespace frit::onnx
