@@ -9,13 +9,21 @@
 namespace frit::python {
 namespace {
 
-void translate(const std::exception_ptr& thrown, void* classes) {
-  const auto set_error = [classes](const char* kind, const char* message) {
-    const nb::object type = nb::handle(static_cast<PyObject*>(classes)).attr(kind);
-    PyErr_SetObject(type.ptr(), message_to_python(message).ptr());
-  };
+// It is never dropped, since destructors of statics run after Python has gone.
+nb::handle error_classes;
+
+void set_error(const char* kind, const char* message) {
+  const nb::object type = error_classes.attr(kind);
+  PyErr_SetObject(type.ptr(), message_to_python(message).ptr());
+}
+
+}  // namespace
+
+void set_python_error(const std::exception_ptr& thrown) {
   try {
     std::rethrow_exception(thrown);
+  } catch (nb::python_error& error) {
+    error.restore();
   } catch (const FileNotFoundError& error) {
     PyErr_SetObject(PyExc_FileNotFoundError,
                     nb::make_tuple(ENOENT, message_to_python(error.what())).ptr());
@@ -30,16 +38,14 @@ void translate(const std::exception_ptr& thrown, void* classes) {
   } catch (const std::bad_alloc&) {
     set_error("ResourceError", "out of memory");
   } catch (const std::exception& error) {
-    // Python's own exceptions never come here, so whatever is left is a bug in Frit.
     set_error("InternalError", error.what());
   }
 }
 
-}  // namespace
-
 void register_errors() {
-  nb::register_exception_translator(translate,
-                                    nb::module_::import_("frit._errors").release().ptr());
+  error_classes = nb::module_::import_("frit._errors").release();
+  nb::register_exception_translator(
+      [](const std::exception_ptr& thrown, void* /*payload*/) { set_python_error(thrown); });
 }
 
 }  // namespace frit::python

@@ -1,20 +1,16 @@
 // frit._core: the C++ API, with arrays for tensors. The frit package gives it its public form.
 #include <nanobind/stl/filesystem.h>
 
-#include "borrowed_inputs.h"
+#include "bindings.h"
+#include "conversions.h"
 #include "errors.h"
 #include "frit/model.h"
+#include "gil.h"
 #include "numpy.h"
 #include "text.h"
 
 namespace frit::python {
 namespace {
-
-template <typename Work>
-auto without_gil(const Work& work) {
-  const nb::gil_scoped_release released;
-  return work();
-}
 
 void construct_options(Options* options, int threads, int max_variants, bool optimize,
                        nb::handle disable_passes) {
@@ -33,32 +29,22 @@ Model load_bytes(const nb::bytes& contents, const Options& options) {
   return without_gil([&] { return load(bytes, options); });
 }
 
-nb::object shape_to_python(const std::vector<Dimension>& shape) {
-  nb::list sizes;
-  for (const Dimension& dimension : shape) {
-    if (const auto* name = std::get_if<std::string>(&dimension)) {
-      name->empty() ? sizes.append(nb::none()) : sizes.append(name_to_python(*name));
-    } else {
-      sizes.append(std::get<int64_t>(dimension));
-    }
+Inputs borrow_inputs(const nb::dict& arrays, Loans& loans) {
+  Inputs inputs;
+  for (const auto [key, array] : arrays) {
+    std::string name = name_from_python(key);
+    Tensor tensor = loans.borrow({"input", name}, array);
+    inputs.emplace(std::move(name), std::move(tensor));
   }
-  return nb::tuple(sizes);
-}
-
-nb::list describe(const std::vector<TensorInfo>& tensors) {
-  nb::list rows;
-  for (const auto& [name, dtype, shape] : tensors) {
-    rows.append(nb::make_tuple(name_to_python(name), dtype_to_numpy(dtype),
-                               shape ? shape_to_python(*shape) : nb::none()));
-  }
-  return rows;
+  return inputs;
 }
 
 nb::dict run(const Model& model, const nb::dict& arrays, nb::handle wanted) {
-  const BorrowedInputs inputs(arrays);
+  Loans loans;
+  const Inputs inputs = borrow_inputs(arrays, loans);
   RunOptions options;
   if (!wanted.is_none()) options.outputs = names_from_python(wanted, "outputs");
-  const auto outputs = without_gil([&] { return model.run(inputs.tensors(), options); });
+  const auto outputs = without_gil([&] { return model.run(inputs, options); });
 
   nb::dict results;
   for (const auto& [name, tensor] : outputs)
@@ -67,8 +53,9 @@ nb::dict run(const Model& model, const nb::dict& arrays, nb::handle wanted) {
 }
 
 void prepare(const Model& model, const nb::dict& arrays) {
-  const BorrowedInputs inputs(arrays);
-  without_gil([&] { model.prepare(inputs.tensors()); });
+  Loans loans;
+  const Inputs inputs = borrow_inputs(arrays, loans);
+  without_gil([&] { model.prepare(inputs); });
 }
 
 // These two may have to wait for another thread's compilation.
@@ -91,14 +78,17 @@ void define(nb::module_& extension) {
       .def("__init__", construct_options, nb::arg("threads"), nb::arg("max_variants"),
            nb::arg("optimize"), nb::arg("disable_passes").none());
   nb::class_<Model>(extension, "Model")
-      .def("inputs", [](const Model& model) { return describe(model.inputs()); })
-      .def("outputs", [](const Model& model) { return describe(model.outputs()); })
+      .def("inputs", [](const Model& model) { return tensor_infos_to_python(model.inputs()); })
+      .def("outputs", [](const Model& model) { return tensor_infos_to_python(model.outputs()); })
       .def("run", run, nb::arg("arrays"), nb::arg("outputs").none())
       .def("prepare", prepare)
       .def("stats", stats)
       .def("explain", explain);
   extension.def("load_file", load_file);
   extension.def("load_bytes", load_bytes);
+  define_graphs(extension);
+  define_registry(extension);
+  define_functions(extension);
   extension.attr("version") = message_to_python(version());
 }
 

@@ -11,7 +11,10 @@ namespace {
 
 // These references are never dropped, since destructors of statics run after Python has gone.
 nb::handle array_class;
+nb::handle scalar_class;
 nb::handle dtype_class;
+nb::handle dtype_attribute;
+nb::handle empty_function;
 std::array<nb::handle, static_cast<size_t>(DType::kFloat64) + 1> known_dtypes;
 
 // The `base` of an output array.
@@ -23,6 +26,10 @@ int export_memory(PyObject* self, Py_buffer* view, int flags) {
   const Tensor& tensor = nb::inst_ptr<Memory>(self)->tensor;
   const int64_t bytes = tensor.size() * dtype_size(tensor.dtype());
   return PyBuffer_FillInfo(view, self, tensor.data(), bytes, /*readonly=*/0, flags);
+}
+
+bool is_instance(nb::handle object, nb::handle type) {
+  return PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr())) != 0;
 }
 
 nb::object bfloat16_class() {
@@ -40,13 +47,26 @@ void initialize_numpy(nb::module_& extension) {
   const nb::module_ numpy = nb::module_::import_("numpy");
   array_class = nb::getattr(numpy, "ndarray").release();
   dtype_class = nb::getattr(numpy, "dtype").release();
+  scalar_class = nb::getattr(numpy, "generic").release();
+  empty_function = nb::getattr(numpy, "empty").release();
+  dtype_attribute = PyUnicode_InternFromString("dtype");
 
   static std::array<PyType_Slot, 2> slots = {
       {{Py_bf_getbuffer, reinterpret_cast<void*>(export_memory)}, {0, nullptr}}};
   const nb::class_<Memory> memory(extension, "Memory", nb::type_slots(slots.data()));
 }
 
-bool is_numpy_array(nb::handle object) { return nb::isinstance(object, array_class); }
+bool is_numpy_array(nb::handle object) { return is_instance(object, array_class); }
+
+bool is_numpy_scalar(nb::handle object) { return is_instance(object, scalar_class); }
+
+bool is_numpy_dtype(nb::handle object) { return is_instance(object, dtype_class); }
+
+nb::object dtype_of_array(nb::handle array) { return nb::getattr(array, dtype_attribute); }
+
+nb::object as_numpy_dtype(nb::handle object) {
+  return is_numpy_dtype(object) || object.is_type() ? dtype_class(object) : nb::object();
+}
 
 nb::handle dtype_to_numpy(DType dtype) {
   nb::handle& known = known_dtypes.at(static_cast<size_t>(dtype));
@@ -70,6 +90,10 @@ std::optional<DType> dtype_from_numpy(nb::handle dtype) {
   const nb::object name = dtype.attr("name");
   const std::optional<DType> found = dtype_from_name(nb::cast<std::string_view>(name));
   return found && dtype_to_numpy(*found).equal(dtype) ? found : std::nullopt;
+}
+
+nb::object empty_array(nb::handle shape, DType dtype) {
+  return empty_function(shape, dtype_to_numpy(dtype));
 }
 
 nb::object tensor_to_numpy(const Tensor& tensor) {

@@ -15,12 +15,32 @@ namespace nb = nanobind;
 void initialize_numpy(nb::module_& extension);
 
 bool is_numpy_array(nb::handle object);
+bool is_numpy_scalar(nb::handle object);
+bool is_numpy_dtype(nb::handle object);
+
+/// An array's memory, by the buffer protocol. No format is asked for, as bfloat16 has none.
+struct Buffer : Py_buffer {
+  explicit Buffer(nb::handle array) {
+    if (PyObject_GetBuffer(array.ptr(), this, PyBUF_STRIDES) != 0) throw nb::python_error();
+  }
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer() { PyBuffer_Release(this); }
+};
+
+nb::object dtype_of_array(nb::handle array);
+
+/// What numpy.dtype makes of a type or a dtype. Invalid for anything else.
+nb::object as_numpy_dtype(nb::handle object);
 
 /// A numpy.dtype. bfloat16 imports ml_dtypes, and is an UnsupportedError without it.
 nb::handle dtype_to_numpy(DType dtype);
 
 /// Empty for a numpy.dtype that no tensor has, and for one in the other byte order.
 std::optional<DType> dtype_from_numpy(nb::handle dtype);
+
+/// As numpy.empty.
+nb::object empty_array(nb::handle shape, DType dtype);
 
 /// A writable array that shares a contiguous tensor's memory, and keeps it alive.
 nb::object tensor_to_numpy(const Tensor& tensor);

@@ -15,6 +15,11 @@ nb::str decode(std::string_view bytes, const char* on_error) {
 
 }  // namespace
 
+void Role::refuse(std::string_view problem) const {
+  throw InputError(fmt::format("{}{}{}{} {}", op, op.empty() ? "" : ": ", kind,
+                               name.empty() ? "" : fmt::format(" '{}'", name), problem));
+}
+
 nb::str message_to_python(std::string_view message) { return decode(message, "backslashreplace"); }
 
 nb::str name_to_python(std::string_view name) { return decode(name, "surrogateescape"); }

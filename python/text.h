@@ -11,6 +11,16 @@ namespace frit::python {
 
 namespace nb = nanobind;
 
+/// What a message calls an argument: "input 'x'", or "Add: input 'a'".
+struct Role {
+  std::string_view kind;
+  std::string_view name;
+  std::string_view op;
+
+  /// Throws an InputError. `problem` completes the sentence.
+  [[noreturn]] void refuse(std::string_view problem) const;
+};
+
 /// Text for people: it can always be printed.
 nb::str message_to_python(std::string_view message);
 

@@ -4,7 +4,8 @@ model = frit.load("model.onnx")
 outputs = model.run({"input_ids": ids})
 """
 
-from frit import _core
+from frit import _core, ops
+from frit._control_flow import case, cond, while_loop
 from frit._errors import (
     Error,
     InputError,
@@ -13,23 +14,39 @@ from frit._errors import (
     ResourceError,
     UnsupportedError,
 )
+from frit._graph import Graph, Node, Value, compile, load_graph
 from frit._model import Model, Stats, TensorInfo, load
+from frit._registry import OperatorInfo, find_operator, load_plugin, operators
 
 __version__ = _core.version
 
 __all__ = [
     "Error",
+    "Graph",
     "InputError",
     "InternalError",
     "Model",
     "ModelError",
+    "Node",
+    "OperatorInfo",
     "ResourceError",
     "Stats",
     "TensorInfo",
     "UnsupportedError",
+    "Value",
+    "case",
+    "compile",
+    "cond",
+    "find_operator",
     "load",
+    "load_graph",
+    "load_plugin",
+    "operators",
+    "ops",
+    "while_loop",
 ]
 
 # Tracebacks and pickles then use the public names.
 for _name in __all__:
-    globals()[_name].__module__ = __name__
+    if _name != "ops":
+        globals()[_name].__module__ = __name__

@@ -36,7 +36,7 @@ class Stats:
 
 
 class Model:
-    """A compiled model, made by `load`. Any number of threads may call it at once."""
+    """A compiled model, made by `load` or `compile`. Any number of threads may call it at once."""
 
     def __init__(self, core: _core.Model) -> None:
         self._core = core

@@ -1,11 +1,12 @@
-"""Python's numbers as inputs. They have no width, so they take the dtype that the model wants."""
+"""Python's numbers as arrays. They have no width, so they take the dtype that is wanted."""
 
 import sys
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
+from frit import _core
 from frit._errors import InputError
 
 
@@ -14,6 +15,25 @@ def number_to_array(name: str, number: float, dtype: np.dtype[Any]) -> NDArray[A
     if not _fits(number, dtype):
         raise InputError(f"input '{name}' is {dtype}, which cannot hold {number!r}")
     return np.asarray(number if dtype.kind in "biu" else float(number), dtype)
+
+
+def constant_array(contents: Any, dtype: DTypeLike | None) -> object:
+    """Something that a tensor can view. Without a dtype, Python's floats are float32."""
+    is_array = isinstance(contents, np.ndarray | np.generic) or hasattr(contents, "__dlpack__")
+    if dtype is None and is_array:
+        return contents
+    wanted = None if dtype is None else _core.dtype(dtype)
+    try:
+        if is_array and not isinstance(contents, np.ndarray | np.generic):
+            contents = np.from_dlpack(contents)
+        array = np.asarray(contents)
+        if array.dtype.kind in "OSUc":
+            raise ValueError("it does not hold numbers that a tensor can")
+        if wanted is None:
+            return array.astype(np.float32) if array.dtype == np.float64 else array
+        return np.asarray(contents, wanted)
+    except (OverflowError, TypeError, ValueError) as error:
+        raise InputError(f"this {type(contents).__name__} cannot be a constant: {error}") from None
 
 
 def _fits(number: float, dtype: np.dtype[Any]) -> bool:

@@ -1,0 +1,12 @@
+// The parts of frit._core. Each adds its classes and functions to the extension.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace frit::python {
+
+void define_graphs(nanobind::module_& extension);
+void define_registry(nanobind::module_& extension);
+void define_functions(nanobind::module_& extension);
+
+}  // namespace frit::python

@@ -1,0 +1,104 @@
+#include "loans.h"
+
+#include <fmt/core.h>
+#include <nanobind/ndarray.h>
+
+#include "numpy.h"
+
+namespace frit::python {
+namespace {
+
+// Few calls have more arrays, so the list seldom has to grow.
+constexpr size_t kUsualArrays = 4;
+
+std::optional<DType> dtype_from_dlpack(nb::dlpack::dtype dtype) {
+  using Code = nb::dlpack::dtype_code;
+  const auto sized = [&](const char* kind) {
+    return dtype_from_name(fmt::format("{}{}", kind, dtype.bits));
+  };
+  if (dtype.lanes != 1) return std::nullopt;
+  switch (static_cast<Code>(dtype.code)) {
+    case Code::Int: return sized("int");
+    case Code::UInt: return sized("uint");
+    case Code::Float: return sized("float");
+    case Code::Bfloat: return sized("bfloat");
+    case Code::Bool: return dtype.bits == 8 ? std::optional(DType::kBool) : std::nullopt;
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace
+
+Tensor Loans::borrow(const Role& role, nb::handle object) {
+  if (is_numpy_array(object)) return borrow_numpy(role, object, Access::kRead);
+  if (is_numpy_scalar(object)) return borrow_numpy(role, object.attr("__array__")(), Access::kRead);
+  if (!nb::hasattr(object, "__dlpack__")) {
+    role.refuse(fmt::format("must be a NumPy array, a scalar or an object with DLPack, not {}",
+                            class_name(object)));
+  }
+  return borrow_dlpack<nb::ndarray<nb::ro>>(role, object);
+}
+
+Tensor Loans::borrow_writable(const Role& role, nb::handle object) {
+  if (is_numpy_array(object)) return borrow_numpy(role, object, Access::kWrite);
+  if (!nb::hasattr(object, "__dlpack__")) {
+    role.refuse(
+        fmt::format("must be a NumPy array or an object with DLPack, not {}", class_name(object)));
+  }
+  return borrow_dlpack<nb::ndarray<>>(role, object);
+}
+
+void Loans::write_back() const {
+  for (const auto& [array, copy] : stand_ins_) array[nb::ellipsis()] = copy;
+}
+
+Tensor Loans::borrow_numpy(const Role& role, nb::handle array, Access access) {
+  const nb::object numpy_dtype = dtype_of_array(array);
+  const std::optional<DType> dtype = dtype_from_numpy(numpy_dtype);
+  if (!dtype && nb::cast<bool>(numpy_dtype.attr("isnative"))) {
+    role.refuse(fmt::format("has dtype {}, which no tensor can have",
+                            nb::str(nb::handle(numpy_dtype)).c_str()));
+  }
+  const Buffer buffer(array);
+  if (access == Access::kWrite && buffer.readonly != 0) role.refuse("is read-only");
+  if (!dtype) return borrow_copy(role, array, access);
+
+  std::vector<int64_t> strides(buffer.ndim);
+  for (int axis = 0; axis < buffer.ndim; ++axis) {
+    // A field of a packed record can be a fractional number of elements from the next.
+    if (buffer.strides[axis] % buffer.itemsize != 0) return borrow_copy(role, array, access);
+    strides[axis] = buffer.strides[axis] / buffer.itemsize;
+  }
+  // An array's memory stays where it is for as long as there is a second reference to the array.
+  arrays_.reserve(kUsualArrays);
+  arrays_.push_back(nb::borrow(array));
+  return {*dtype, {buffer.shape, buffer.shape + buffer.ndim}, buffer.buf, std::move(strides)};
+}
+
+Tensor Loans::borrow_copy(const Role& role, nb::handle array, Access access) {
+  const nb::object copy = array.attr("astype")(dtype_of_array(array).attr("newbyteorder")("="));
+  if (access == Access::kWrite) stand_ins_.emplace_back(nb::borrow(array), copy);
+  return borrow_numpy(role, copy, access);
+}
+
+template <typename Array>
+Tensor Loans::borrow_dlpack(const Role& role, nb::handle producer) {
+  const auto array = std::make_shared<Array>();
+  if (!nb::try_cast(producer, *array, /*convert=*/false)) {
+    role.refuse(fmt::format("is a {} that refuses to share its memory by DLPack{}",
+                            class_name(producer), Array::ReadOnly ? "" : " for writing"));
+  }
+  if (array->device_type() != nb::device::cpu::value &&
+      array->device_type() != nb::device::cuda_host::value) {
+    role.refuse("is not in the CPU's memory");
+  }
+  const std::optional<DType> dtype = dtype_from_dlpack(array->dtype());
+  if (!dtype) role.refuse("has a dtype which no tensor can have");
+
+  capsules_.push_back(array);
+  std::vector<int64_t> shape(array->shape_ptr(), array->shape_ptr() + array->ndim());
+  std::vector<int64_t> strides(array->stride_ptr(), array->stride_ptr() + array->ndim());
+  return {*dtype, std::move(shape), const_cast<void*>(array->data()), std::move(strides)};
+}
+
+}  // namespace frit::python
