@@ -27,6 +27,12 @@ const OpDef& callable_definition(std::string_view name) {
   return op;
 }
 
+// Asking the system reads files, which takes longer than a small call.
+int thread_count(const CallOptions& options) {
+  static const int kUsable = checked_options({}).threads;
+  return options.threads == 0 ? kUsable : checked_options({.threads = options.threads}).threads;
+}
+
 std::optional<int64_t> length_of_last(const std::vector<Operand>& operands) {
   const auto* last =
       operands.size() > 1 ? std::get_if<Tensor>(&operands.back().content()) : nullptr;
@@ -56,7 +62,7 @@ CallArguments::CallArguments(std::string_view op, const std::vector<Operand>& op
                              const CallOptions& options)
     : node{.op = &callable_definition(op), .has_known_sizes = true},
       operand_count(count_of(operands)),
-      threads(checked_options({.threads = options.threads}).threads) {
+      threads(thread_count(options)) {
   node.origin = fmt::format("'{}' ({})", function_name(*node.op), node.op->short_name());
   node.attributes = to_graph_attributes(*node.op, attributes);
   node.inputs = map_to_vector(operands, [](const Operand& operand) {

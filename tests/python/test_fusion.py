@@ -81,3 +81,9 @@ def test_nothing_is_fused_without_optimize():
     model = frit.load(model_of(ONE_KERNEL["softmax"]), optimize=False)
     model.run(inputs_of(2, 3, 37))
     assert model.stats.launches >= 5
+
+
+def test_explain_gives_scratch_as_an_expression_of_the_sizes():
+    model = frit.load(parse("(float[rows, width] x) => (float[rows, width] y) { y = Softmax(x) }"))
+    (scratch,) = [line for line in model.explain().splitlines() if "scratch:" in line]
+    assert "width" in scratch
