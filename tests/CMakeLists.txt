@@ -1,5 +1,6 @@
 # One binary for all the C++ tests, since each link takes in LLVM.
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER test_sources EXCLUDE REGEX /tests/wrappers/)
 add_executable(frit_tests ${test_sources})
 target_include_directories(frit_tests PRIVATE .)
 target_link_libraries(frit_tests PRIVATE frit_objects frit_warnings GTest::gtest_main)
@@ -8,3 +9,17 @@ target_compile_options(frit_tests PRIVATE -O0)
 
 include(GoogleTest)
 gtest_discover_tests(frit_tests DISCOVERY_MODE PRE_TEST)
+
+# The C interface and the generated wrappers are tested as users see them.
+frit_add_program(frit_wrappers_test wrappers/ops_test.cpp)
+target_link_libraries(frit_wrappers_test PRIVATE GTest::gtest_main)
+target_compile_options(frit_wrappers_test PRIVATE -O0)
+gtest_discover_tests(frit_wrappers_test DISCOVERY_MODE PRE_TEST)
+
+foreach(name IN ITEMS calls errors graphs plain)
+  frit_add_sanitized_program(frit_c_${name}_test c/${name}_test.c)
+  target_link_libraries(frit_c_${name}_test PRIVATE Threads::Threads)
+  target_compile_options(frit_c_${name}_test PRIVATE -O0)
+  add_test(NAME C.${name} COMMAND frit_c_${name}_test)
+  set_tests_properties(C.${name} PROPERTIES ENVIRONMENT ASAN_OPTIONS=detect_leaks=1)
+endforeach()

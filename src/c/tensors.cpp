@@ -1,0 +1,142 @@
+// Dtypes, tensors and their descriptions.
+#include <cstdint>
+#include <utility>
+
+#include "c/handles.h"
+
+namespace frit::c {
+namespace {
+
+// The C numbers are those of DType, after one for "none".
+static_assert(FRIT_BOOL == static_cast<int>(DType::kBool) + 1);
+static_assert(FRIT_UINT8 == static_cast<int>(DType::kUInt8) + 1);
+static_assert(FRIT_FLOAT64 == static_cast<int>(DType::kFloat64) + 1);
+
+std::vector<int64_t> to_vector(frit_integers integers, std::string_view what) {
+  const std::span<const int64_t> all = list(integers.data, integers.count, what);
+  return {all.begin(), all.end()};
+}
+
+void require_data(const void* data, const std::vector<int64_t>& shape) {
+  if (std::ranges::count(shape, 0) == 0) require(data, "the tensor's data");
+}
+
+void* advance(void* data, int64_t offset, DType dtype) {
+  int64_t bytes = 0;
+  uintptr_t address = 0;
+  if (__builtin_mul_overflow(offset, dtype_size(dtype), &bytes) ||
+      __builtin_add_overflow(reinterpret_cast<uintptr_t>(data), bytes, &address)) {
+    refuse("a tensor cannot have the offset {}", offset);
+  }
+  return reinterpret_cast<void*>(address);
+}
+
+const Tensor* tensor_in(const frit_tensor* handle) {
+  return handle == nullptr ? nullptr : std::get_if<Tensor>(&handle->operand.content());
+}
+
+}  // namespace
+
+DType from_c(frit_dtype dtype) {
+  const int number = static_cast<int>(dtype);
+  if (number < FRIT_BOOL || number > FRIT_FLOAT64) refuse("{} is no dtype", number);
+  return static_cast<DType>(number - 1);
+}
+
+frit_dtype to_c(DType dtype) { return static_cast<frit_dtype>(static_cast<int>(dtype) + 1); }
+
+const Tensor& tensor_of(const frit_tensor& handle, std::string_view what) {
+  if (const Tensor* tensor = tensor_in(&handle)) return *tensor;
+  refuse("{} must be a tensor, not {}", what,
+         handle.graph == nullptr ? "a bare number" : "a graph's value");
+}
+
+const Value& value_of(const frit_value& handle, std::string_view what) {
+  if (const Value* value = std::get_if<Value>(&handle.operand.content())) return *value;
+  refuse("{} must be a graph's value, not a tensor", what);
+}
+
+Description::Description(std::string name, std::optional<DType> dtype,
+                         const std::optional<std::vector<Dimension>>& shape)
+    : name_(std::move(name)), sizes_(shape.value_or(std::vector<Dimension>{})) {
+  for (const Dimension& size : sizes_) {
+    if (const std::string* text = std::get_if<std::string>(&size)) {
+      shape_.push_back({.size = -1, .name = text->empty() ? nullptr : text->c_str()});
+    } else {
+      shape_.push_back({.size = std::get<int64_t>(size), .name = nullptr});
+    }
+  }
+  info_ = {.name = name_.c_str(),
+           .dtype = dtype ? to_c(*dtype) : FRIT_NO_DTYPE,
+           .rank = shape ? std::ssize(shape_) : -1,
+           .shape = shape_.data()};
+}
+
+}  // namespace frit::c
+
+using namespace frit;
+using namespace frit::c;
+
+frit_status frit_tensor_create(frit_dtype dtype, frit_integers shape, frit_tensor** tensor) {
+  return giving(tensor, [&] {
+    const std::vector<int64_t> sizes = to_vector(shape, "the shape");
+    return new frit_tensor{Tensor::empty(from_c(dtype), sizes)};
+  });
+}
+
+frit_status frit_tensor_view(frit_dtype dtype, frit_integers shape, void* data,
+                             frit_tensor** tensor) {
+  return giving(tensor, [&] {
+    const std::vector<int64_t> sizes = to_vector(shape, "the shape");
+    require_data(data, sizes);
+    return new frit_tensor{Tensor(from_c(dtype), sizes, data)};
+  });
+}
+
+frit_status frit_tensor_strided_view(frit_dtype dtype, frit_integers shape, frit_integers strides,
+                                     int64_t offset, void* data, frit_tensor** tensor) {
+  return giving(tensor, [&] {
+    const std::vector<int64_t> sizes = to_vector(shape, "the shape");
+    const std::vector<int64_t> steps = to_vector(strides, "the list of strides");
+    require_data(data, sizes);
+    const DType type = from_c(dtype);
+    if (steps.size() != sizes.size()) {
+      refuse("a tensor of rank {} cannot have {} strides", sizes.size(), steps.size());
+    }
+    return new frit_tensor{Tensor(type, sizes, advance(data, offset, type), steps)};
+  });
+}
+
+frit_status frit_tensor_from_integer(int64_t number, frit_tensor** tensor) {
+  return giving(tensor, [&] { return new frit_tensor{number}; });
+}
+
+frit_status frit_tensor_from_real(double number, frit_tensor** tensor) {
+  return giving(tensor, [&] { return new frit_tensor{number}; });
+}
+
+void frit_tensor_destroy(frit_tensor* tensor) {
+  if (tensor != nullptr && tensor->graph == nullptr) delete tensor;
+}
+
+frit_dtype frit_tensor_dtype(const frit_tensor* tensor) {
+  const Tensor* found = tensor_in(tensor);
+  return found == nullptr ? FRIT_NO_DTYPE : to_c(found->dtype());
+}
+
+frit_integers frit_tensor_shape(const frit_tensor* tensor) {
+  const Tensor* found = tensor_in(tensor);
+  if (found == nullptr) return {};
+  return {found->shape().data(), found->shape().size()};
+}
+
+frit_integers frit_tensor_strides(const frit_tensor* tensor) {
+  const Tensor* found = tensor_in(tensor);
+  if (found == nullptr) return {};
+  return {found->strides().data(), found->strides().size()};
+}
+
+void* frit_tensor_data(const frit_tensor* tensor) {
+  const Tensor* found = tensor_in(tensor);
+  return found == nullptr ? nullptr : found->data();
+}
