@@ -24,6 +24,7 @@ assert_type(frit.ops.axpy(array, array, 0.5, out=array), NDArray[Any])
 assert_type(frit.ops.axpy(array, value, alpha=2, name="sum"), frit.Value)
 assert_type(frit.ops.histc(value, 64, -3, 4.5), frit.Value)
 assert_type(frit.ops.concat([value, array], axis=0), frit.Value)
+assert_type(frit.ops.max(array, array, 0), NDArray[Any])
 assert_type(frit.ops.top_k(array, [2]), tuple[NDArray[Any], ...])
 assert_type(frit.ops.dropout(value, results=2), tuple[frit.Value, ...])
 

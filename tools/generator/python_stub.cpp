@@ -25,6 +25,9 @@ class _DLPack(Protocol):
 
 _Array: TypeAlias = ArrayLike | _DLPack
 _Operand: TypeAlias = Value | _Array
+# Beside a list of operands, these must not be sequences, or a mixed list could not be inferred.
+_OneArray: TypeAlias = NDArray[Any] | np.generic | float | _DLPack
+_OneOperand: TypeAlias = Value | _OneArray
 _Out: TypeAlias = NDArray[Any] | _DLPack
 _Integer: TypeAlias = int | np.integer[Any]
 _Real: TypeAlias = float | np.floating[Any] | _Integer
@@ -35,16 +38,16 @@ def call(op: str, /, *operands: Any, **attributes: Any) -> Any:
 
 // Running at once, or adding a node.
 struct Use {
-  std::string_view operand;
+  std::string_view operand;  // an alias of the prelude, less its underscore
   std::string_view result;
   std::string_view keywords;
   std::string_view explanation;
 };
 
 constexpr auto kUses = std::to_array<Use>({
-    {"_Array", "NDArray[Any]", "out: _Out | Sequence[_Out] | None = None, threads: int = 0",
+    {"Array", "NDArray[Any]", "out: _Out | Sequence[_Out] | None = None, threads: int = 0",
      "Runs {} at once, on at most `threads` threads, into `out` if that is given."},
-    {"_Operand", "Value", "name: str | None = None",
+    {"Operand", "Value", "name: str | None = None",
      "Adds a node of {}, called `name`, to the graph of the operands."},
 });
 
@@ -78,9 +81,10 @@ std::vector<std::string> parameters(const Signature& op, std::string_view operan
   bool follows_default = false;
   for (const NamedOperand& input : op.inputs) {
     const bool is_optional = input.arity == Arity::kOptional;
-    all.push_back(op.is_variadic() ? fmt::format("*{0}: {1} | Sequence[{1}]", input.word, operand)
-                                   : fmt::format("{}: {}{}", input.word, operand,
-                                                 is_optional ? " | None = None" : ""));
+    all.push_back(
+        op.is_variadic()
+            ? fmt::format("*{0}: _One{1} | Sequence[_{1}]", input.word, operand)
+            : fmt::format("{}: _{}{}", input.word, operand, is_optional ? " | None = None" : ""));
     follows_default = follows_default || is_optional;
   }
   for (const NamedAttribute& attribute : op.attributes) {
