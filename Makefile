@@ -9,6 +9,7 @@
 #   make operators       rewrites docs/operators.md from the registry
 #   make bench           Frit against ONNX Runtime; ARGS goes to bench/compare.py
 #   make bench BENCH=control_flow   the same for guarded calls and loops
+#   make bench BENCH=calls          direct calls against NumPy, PyTorch and memcpy
 
 PYTHON ?= python3
 BENCH ?= compare

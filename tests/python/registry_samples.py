@@ -1,0 +1,168 @@
+"""One call of each operator in the registry, in a form that suits any of its rows."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+import frit
+
+
+@dataclass(frozen=True)
+class Data:
+    """An operand that is an input of the graph. Every dtype holds the whole part of its values."""
+
+    shape: tuple
+    values: tuple = ()
+
+    def array(self, dtype, seed):
+        if self.values:
+            return np.reshape(self.values, self.shape).astype(dtype)
+        drawn = np.random.default_rng(seed).integers(4, 16, self.shape) / 4
+        return np.asarray(drawn > 2 if dtype == "bool" else drawn).astype(dtype)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """An operand is Data, None, or the contents of a constant.
+
+    `numpy` gives the expected results where onnx.reference cannot. An operand that a row gives a
+    layout is described here, and passed to `numpy`, as NCHW.
+    """
+
+    operands: tuple
+    attributes: dict = field(default_factory=dict)
+    results: int | None = None
+    numpy: object = None
+
+
+def data(*shape):
+    return Data(shape)
+
+
+def given(values):
+    return Data(np.shape(values), tuple(np.ravel(values)))
+
+
+def sample(*operands, results=None, numpy=None, **attributes):
+    return Sample(operands, attributes, results, numpy)
+
+
+def windows(x, shape):
+    return np.lib.stride_tricks.sliding_window_view(x, shape, (2, 3))
+
+
+def conv2d(x, weights, bias, offset):
+    exact = np.int64 if x.dtype == np.int8 else np.float64
+    patches = windows(x, weights.shape[2:]).astype(exact)
+    weights = weights.astype(exact) - (0 if offset is None else offset[:, None, None, None])
+    return np.einsum("nchwij,ocij->nohw", patches, weights) + bias[:, None, None]
+
+
+def power(x, y):
+    return x.astype(np.float64) ** y.astype(np.float64)
+
+
+erf = np.vectorize(math.erf)
+
+X = data(2, 3)
+IMAGE = data(1, 2, 4, 5)
+
+UNARY = """Abs Ceil Cos Exp Floor Identity IsNaN LeakyRelu Log LogSoftmax Neg NonZero Not
+    Reciprocal Relu Round Shape Sigmoid Sign Sin Size Softmax Sqrt Tanh Transpose"""
+BINARY = """Add And CastLike Div Equal Greater GreaterOrEqual Less LessOrEqual Max Min Mul Or Sub
+    Sum Xor"""
+REDUCTIONS = "ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum"
+
+SAMPLES = {
+    **dict.fromkeys(UNARY.split(), sample(X)),
+    **dict.fromkeys(BINARY.split(), sample(X, data(3))),
+    **dict.fromkeys(REDUCTIONS.split(), sample(X, [1])),
+    "ArgMax": sample(X, axis=1),
+    "ArgMin": sample(X, axis=1),
+    "AveragePool": sample(IMAGE, kernel_shape=[2, 2]),
+    "BatchNormalization": sample(IMAGE, data(2), data(2), data(2), data(2)),
+    "Cast": sample(X, to="float64", numpy=lambda x: x.astype(np.float64)),
+    "Clip": sample(X, given(2), given(3)),
+    "Compress": sample(X, given([1, 0, 1]), axis=1),
+    "Concat": sample(X, data(1, 3), axis=0),
+    "ConstantOfShape": sample([2, 3]),
+    "Conv": sample(IMAGE, data(3, 2, 2, 2), data(3)),
+    "Dropout": sample(X, given(0.5), False, results=2),
+    "Erf": sample(X, numpy=erf),
+    "Expand": sample(data(3), [2, 1]),
+    "Flatten": sample(IMAGE, axis=2),
+    "Gather": sample(X, given([2, 0]), axis=1),
+    "GatherElements": sample(X, given([[2, 0], [1, 1]]), axis=1),
+    "GatherND": sample(X, given([[1, 2], [0, 1]])),
+    "Gelu": sample(X, numpy=lambda x: x * (1 + erf(x / 2**0.5)) / 2),
+    "Gemm": sample(X, data(3, 4), data(4)),
+    "GlobalAveragePool": sample(IMAGE),
+    "LSTM": sample(data(2, 1, 3), data(1, 8, 3), data(1, 8, 2), data(1, 16), given([2]), results=2),
+    "LayerNormalization": sample(X, data(3), data(3)),
+    "MatMul": sample(X, data(3, 4)),
+    "MaxPool": sample(IMAGE, kernel_shape=[2, 2], numpy=lambda x: windows(x, [2, 2]).max((4, 5))),
+    "Mod": sample(X, data(3), fmod=1),
+    "NonMaxSuppression": sample(
+        given([[[0, 0, 2, 2], [0, 0, 2, 2.5], [5, 5, 6, 6]]]),
+        given([[[0.5, 0.9, 0.3]]]),
+        given([3]),
+        given([0.5]),
+        given([0.1]),
+    ),
+    "Pad": sample(X, [1, 2], given(1), [1]),
+    "Pow": sample(X, given([1, 2, 3]), numpy=power),
+    "Range": sample(1, 7, 2),
+    "Reshape": sample(X, [3, -1]),
+    "Slice": sample(X, [0], [3], [1], [2]),
+    "Split": sample(X, [1, 2], axis=1, results=2),
+    "Squeeze": sample(IMAGE, [0]),
+    "Tile": sample(X, [2, 1]),
+    "TopK": sample(given([[3, 1, 2], [1, 2, 3]]), [2], results=2),
+    "Trilu": sample(X, given(1)),
+    "Unique": sample(given([3, 1, 0, 1]), results=4),
+    "Unsqueeze": sample(X, [1]),
+    "Where": sample(X, data(3), X),
+    "frit.Axpy": sample(X, data(3), alpha=2, numpy=lambda x1, x2: x1 + 2.0 * x2),
+    "frit.Conv2D": sample(IMAGE, data(3, 2, 2, 3), data(3), data(3), numpy=conv2d),
+    "frit.Histc": sample(
+        X, bins=4, min=0, max=4, numpy=lambda x: np.histogram(x, bins=4, range=(0, 4))[0]
+    ),
+    "frit.OnesLike": sample(X, numpy=np.ones_like),
+}
+
+
+def through_cond(x):
+    return frit.cond(x, lambda: 1.0, lambda: 2.0)
+
+
+def through_case(x):
+    return frit.case(x, [lambda: 2.0, lambda: 1.0, lambda: 2.0])
+
+
+def through_while(x):
+    return frit.while_loop(lambda _, n: n < 1, lambda kept, n: (kept, n + 1), (x, 0.0))[1]
+
+
+# The operators with bodies. Given a scalar 1 of any of their dtypes, each of these gives 1.
+BUILT_WITH_BODIES = {
+    "frit.Cond": through_cond,
+    "frit.Case": through_case,
+    "frit.While": through_while,
+    "If": through_cond,
+}
+
+# These come only from a file, so the builder gets them from `load_graph`.
+LOADED_WITH_BODIES = {
+    "Loop": """(bool x) => (float y) <int64 once = {1}, float zero = {0}> {
+        y = Loop(once, x, zero) <body = step (int64 i, bool go, float n) => (bool again, float m) {
+            again = Identity(go)
+            m = Exp(n)
+        }>
+    }""",
+    "Scan": """(bool x) => (float y) <float zero = {0}, float[1] ones = {1}> {
+        y = Scan(zero, ones) <num_scan_inputs = 1, body = step (float n, float one) => (float m) {
+            m = Add(n, one)
+        }>
+    }""",
+}

@@ -1,0 +1,170 @@
+"""Every row of every operator, through the builder and as a direct call."""
+
+import inspect
+import pickle
+
+import numpy as np
+import onnx
+import pytest
+from onnx.reference import ReferenceEvaluator
+
+import frit
+import graphs
+from oracles import OPERATOR_TOLERANCES
+from registry_samples import BUILT_WITH_BODIES, LOADED_WITH_BODIES, SAMPLES, Data
+
+# Other tests add operators of their own to the process.
+BUILT_IN = [info for info in frit.operators() if info.domain in ("", "frit")]
+WITHOUT_BODIES = [info for info in BUILT_IN if info.way != "control flow"]
+OPTIONS = ["name", "results", "out", "threads"]
+
+
+def combinations(row):
+    """Lists of a dtype for each input. Together they have every dtype that the row allows."""
+    count = max((len(form.dtypes) for form in row.inputs), default=1)
+    return [[form.dtypes[turn % len(form.dtypes)] for form in row.inputs] for turn in range(count)]
+
+
+def walk(infos):
+    """The first float32 combination of each operator, or else its first, and the rest as `full`."""
+    for info in infos:
+        cases = [(row, dtypes) for row in info.rows for dtypes in combinations(row)]
+        usual = next((case for case in cases if case[1][:1] == ["float32"]), cases[0])
+        for case in cases:
+            layouts = [form.layout for form in case[0].inputs if form.layout]
+            marks = () if case is usual else pytest.mark.full
+            name = "-".join([info.full_name, *case[1], *layouts])
+            yield pytest.param(info, *case, marks=marks, id=name)
+
+
+def arrays_for(info, dtypes):
+    arrays = []
+    for position, operand in enumerate(SAMPLES[info.full_name].operands):
+        dtype = dtypes[min(position, len(dtypes) - 1)]
+        is_data = isinstance(operand, Data)
+        arrays.append(operand.array(dtype, position) if is_data else np.array(operand, dtype))
+    # Only the integer form of Conv2D has zero points.
+    return [*arrays[:3], None] if info.name == "Conv2D" and dtypes[0] != "int8" else arrays
+
+
+def expected_results(info, arrays):
+    sample = SAMPLES[info.full_name]
+    arrays = [
+        x.astype(float) if x is not None and x.dtype.name in graphs.FLOATS else x for x in arrays
+    ]
+    if sample.numpy:
+        return [sample.numpy(*arrays)]
+    # A lone node has no declared types, so it may have dtypes that only Frit allows.
+    inputs = {f"x{position}": array for position, array in enumerate(arrays)}
+    outputs = [f"y{position}" for position in range(sample.results or 1)]
+    node = onnx.helper.make_node(info.name, inputs, outputs, **sample.attributes)
+    return [np.asarray(y) for y in ReferenceEvaluator(node).run(None, inputs)]
+
+
+def in_layout(array, layout):
+    return array.transpose(["NCHW".index(axis) for axis in layout]) if layout else array
+
+
+def as_tuple(results):
+    return results if isinstance(results, tuple) else (results,)
+
+
+def built_results(info, arrays, layouts):
+    sample = SAMPLES[info.full_name]
+    graph, operands, inputs = frit.Graph(), list(arrays), {}
+    for position, array in enumerate(arrays):
+        if array is not None and isinstance(sample.operands[position], Data):
+            name = f"x{position}"
+            inputs[name] = array
+            operands[position] = graph.input(name, array.dtype, array.shape, layouts[position])
+    values = graph.call(info.full_name, *operands, results=sample.results, **sample.attributes)
+    for position, value in enumerate(as_tuple(values)):
+        graph.output(f"y{position}", value)
+    results = list(frit.compile(graph).run(inputs).values())
+    for value, result in zip(as_tuple(values), results, strict=True):
+        assert value.dtype == result.dtype
+        assert value.shape == result.shape or not info.can_plan
+    return results
+
+
+def direct_results(info, arrays, layouts):
+    sample = SAMPLES[info.full_name]
+    # An array has no layout, so attributes say what its axes mean.
+    formats = dict(zip(["data_format", "filter_format"], filter(None, layouts), strict=False))
+    function = getattr(frit.ops, info.function)
+    return as_tuple(function(*arrays, results=sample.results, **sample.attributes, **formats))
+
+
+def assert_close(actual, expected):
+    assert actual.shape == expected.shape
+    if tolerance := OPERATOR_TOLERANCES.get(actual.dtype.name):
+        np.testing.assert_allclose(actual.astype(float), expected.astype(float), **tolerance)
+    else:
+        np.testing.assert_array_equal(actual, expected.astype(actual.dtype))
+
+
+def test_every_operator_has_a_sample():
+    sampled = [*SAMPLES, *BUILT_WITH_BODIES, *LOADED_WITH_BODIES]
+    assert sorted(sampled) == sorted(info.full_name for info in BUILT_IN)
+
+
+@pytest.mark.parametrize(("info", "row", "dtypes"), list(walk(WITHOUT_BODIES)))
+def test_a_row_runs_in_a_graph_and_alone(info, row, dtypes):
+    arrays = arrays_for(info, dtypes)
+    expected = expected_results(info, arrays)
+    expected[0] = in_layout(expected[0], row.result_layout)
+    layouts = [row.inputs[min(i, len(row.inputs) - 1)].layout for i in range(len(arrays))]
+    arrays = list(map(in_layout, arrays, layouts))
+
+    built, direct = built_results(info, arrays, layouts), direct_results(info, arrays, layouts)
+    for from_graph, from_call, wanted in zip(built, direct, expected, strict=True):
+        assert from_graph.dtype == from_call.dtype
+        assert_close(from_graph, wanted)
+        assert_close(from_call, wanted)
+
+
+@pytest.mark.parametrize(
+    ("info", "row", "dtypes"), list(walk(x for x in BUILT_IN if x.full_name in BUILT_WITH_BODIES))
+)
+def test_a_row_with_bodies_runs_in_a_graph(info, row, dtypes):
+    graph = frit.Graph()
+    graph.output("y", BUILT_WITH_BODIES[info.full_name](graph.input("x", dtypes[0], [])))
+    assert frit.compile(graph).run({"x": np.ones((), dtypes[0])})["y"] == 1
+
+
+@pytest.mark.parametrize("op", LOADED_WITH_BODIES)
+def test_an_operator_that_only_files_have_runs_in_a_graph(op):
+    graph = frit.load_graph(graphs.parse(LOADED_WITH_BODIES[op]))
+    assert op in [node.op for node in graph.nodes]
+    assert frit.compile(graph).run({"x": True})["y"] == 1
+
+
+def test_every_operator_without_bodies_has_a_documented_function():
+    for info in WITHOUT_BODIES:
+        function = getattr(frit.ops, info.function)
+        assert info.function in dir(frit.ops)
+        assert function.__name__ == info.function
+        assert function.__doc__.startswith(info.summary)
+        assert list(inspect.signature(function).parameters)[-4:] == OPTIONS
+        assert pickle.loads(pickle.dumps(function)) is function
+    assert not hasattr(frit.ops, "loop")
+
+
+@pytest.mark.parametrize(
+    ("function", "start"),
+    [
+        ("histc", "(x, bins=100, min=0, max=0, *, "),
+        ("clip", "(input, min=None, max=None, *, "),
+        ("concat", "(*inputs, axis, "),
+    ],
+)
+def test_a_signature_shows_inputs_and_then_attributes(function, start):
+    signature = str(inspect.signature(getattr(frit.ops, function)))
+    assert signature == start + "name=None, results=None, out=None, threads=0)"
+
+
+def test_an_operator_is_found_by_any_of_its_names():
+    for name in ["frit.Conv2D", "Conv2D", "conv2d"]:
+        assert frit.find_operator(name).full_name == "frit.Conv2D"
+    with pytest.raises(frit.UnsupportedError, match="no operator 'Frobnicate'"):
+        frit.ops.call("Frobnicate", 1)
