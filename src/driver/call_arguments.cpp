@@ -12,6 +12,7 @@
 #include "graph/builder.h"
 #include "graph/call.h"
 #include "ops/ops.h"
+#include "passes/specialize.h"
 
 namespace frit::driver {
 namespace {
@@ -122,7 +123,10 @@ void CallArguments::add_numbers() {
 // With the call's own sizes, so that every check is made now and speaks in numbers.
 void CallArguments::infer() {
   sym::ShapeEnv env;
-  graph::Builder builder(ops::registry(), env);
+  const auto forecast = [](const graph::Graph& body) {
+    return passes::forecast(ops::registry(), body);
+  };
+  graph::Builder builder(ops::registry(), env, {.forecast = forecast});
   builder.set_origin(node.origin);
   graph::Node typed = node;
   for (graph::ValueId& id : typed.inputs) {
