@@ -170,7 +170,8 @@ AttributeValue attribute_from_python(const Role& role, nb::handle object,
     loans.borrow(role, object);
     return attribute_from_python(role, object.attr("tolist")(), wanted, loans);
   }
-  if (!wanted && is_numpy_dtype(object)) return dtype_from_python(role, object);
+  if (!wanted && (is_numpy_dtype(object) || object.is_type()))
+    return dtype_from_python(role, object);
   role.refuse(fmt::format("cannot be a {}", class_name(object)));
 }
 

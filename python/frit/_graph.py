@@ -21,7 +21,8 @@ class Value:
     """A value of a graph, made by a `Graph` or by a function of `frit.ops`.
 
     Python's operators add nodes, with a value, an array or a number on either side. They have
-    ONNX's meanings: `/` truncates integers, and `&`, `|`, `^` and `~` are for bools.
+    ONNX's meanings: `/` truncates integers, `%` is for integers, and `&`, `|`, `^` and `~` are for
+    bools.
     """
 
     __slots__ = ("_core",)
@@ -324,6 +325,10 @@ class Graph:
 
     def __eq__(self, other: object) -> bool:
         return self._core.is_same(other._core) if isinstance(other, Graph) else NotImplemented
+
+    def __hash__(self) -> int:
+        # Handles of one graph are equal, and all else about it may change.
+        return 0
 
 
 def load_graph(model: str | os.PathLike[str] | bytes) -> Graph:

@@ -147,6 +147,7 @@ def test_nodes_have_unique_names_and_can_be_looked_at():
     first = ops.softmax(x, axis=0, name="twin")
     second = ops.clip(first, max=1, name="twin")
     assert x.node is None
+    assert len({x.graph, first.graph, frit.Graph()}) == 2
     assert x.graph.nodes == [first.node, second.node]
     assert first.node.name == "twin" != second.node.name
     assert (first.node.op, first.node.attributes["axis"]) == ("Softmax", 0)
@@ -229,7 +230,7 @@ def test_tags_edges_and_layouts_survive_saving():
     x = graph.input("x", "float32", [1, 5, 5, 2], layout="NHWC")
     earlier = ops.neg(x, name="earlier")
     tags = {"rank": 3, "gain": 0.5, "owner": "me", "sizes": [1, 2], "words": ["a", "b"]}
-    y = tagged_convolution(x, weights(3, 3, 2, 4), table=X.T, **tags)
+    y = tagged_convolution(x, weights(3, 3, 2, 4), table=X.T, kind=np.int8, **tags)
     y.node.run_after(earlier.node)
     assert (y.shape, y.layout) == ((1, 3, 3, 4), "NHWC")
     graph.output("y", y)
@@ -237,6 +238,7 @@ def test_tags_edges_and_layouts_survive_saving():
     (node,) = (node for node in frit.load_graph(graph.to_bytes()).nodes if node.name == "stem")
     assert {name: node.tags[name] for name in tags} == tags
     assert_array_equal(node.tags["table"], X.T, strict=True)
+    assert node.tags["kind"] == np.int8
     assert [each.name for each in node.predecessors] == ["earlier"]
     assert [operand.layout for operand in node.operands] == ["NHWC", "HWCN"]
 
