@@ -144,12 +144,13 @@ void CallArguments::infer() {
     id = value.id;
   }
   const std::vector<graph::Handle> values = builder.call(std::move(typed));
-  for (size_t i = 0; i < node.outputs.size() && can_plan(); ++i) {
+  if (node.op->has(graph::Trait::kCounts)) return;
+  // A user's operator may have such sizes too, without the trait.
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
     const std::optional<graph::Integers> shape = graph::static_sizes(values.at(i).shape());
     if (values[i].value().is_open() || !shape) {
-      fail<UnsupportedError>(
-          "{} has a result whose size depends on data, so it runs only in a graph",
-          node.op->name());
+      results.clear();
+      return;
     }
     results.push_back({values[i].dtype(), *shape});
   }

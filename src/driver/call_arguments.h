@@ -30,7 +30,7 @@ struct CallArguments {
 
   /// Refuses results that the operator cannot be written to.
   void check_results(const std::vector<Tensor>& given) const;
-  bool can_plan() const { return !node.op->has(graph::Trait::kCounts); }
+  bool can_plan() const { return !results.empty(); }
 
   /// Its inputs are positions in `inputs`.
   graph::Node node;

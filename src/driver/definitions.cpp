@@ -133,6 +133,11 @@ const OpDef& find_definition(std::string_view name) {
   std::erase_if(found, [&](const OpDef* each) {
     return each->short_name() != name && function_name(*each) != name;
   });
+  // Loading a plugin must not change what a name has meant.
+  const auto is_added = [](const OpDef* each) {
+    return !each->domain().empty() && each->domain() != "frit";
+  };
+  if (!std::ranges::all_of(found, is_added)) std::erase_if(found, is_added);
   if (found.empty()) fail<UnsupportedError>("there is no operator '{}'", name);
   if (found.size() > 1) {
     fail<UnsupportedError>("'{}' may mean {}: give the full name", name,
