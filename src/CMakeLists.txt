@@ -10,8 +10,6 @@ target_link_libraries(frit_objects PUBLIC fmt::fmt Threads::Threads ${FRIT_LLVM_
 target_compile_options(frit_objects PRIVATE -ffp-contract=off)
 set_source_files_properties(${llvm_sources} PROPERTIES
   COMPILE_OPTIONS "-isystem;${LLVM_INCLUDE_DIRS}")
-set_source_files_properties(driver/model.cpp PROPERTIES
-  COMPILE_DEFINITIONS FRIT_VERSION="${PROJECT_VERSION}")
 
 add_library(frit SHARED)
 target_include_directories(frit PUBLIC ${PROJECT_SOURCE_DIR}/include)

@@ -1,6 +1,7 @@
 # One binary for all the C++ tests, since each link takes in LLVM.
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER test_sources EXCLUDE REGEX /tests/wrappers/)
+list(FILTER test_sources EXCLUDE REGEX "/python/plugins/[^/]*$") # a project of their own
 add_executable(frit_tests ${test_sources})
 target_include_directories(frit_tests PRIVATE .)
 target_link_libraries(frit_tests PRIVATE frit_objects frit_warnings GTest::gtest_main)

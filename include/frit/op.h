@@ -223,6 +223,7 @@ class FRIT_API Inference : public ShapedCall {
 };
 
 /// A shape rule: the first operand's dtype, and the shape that all the operands broadcast to.
+/// With it, the result also keeps their layout.
 FRIT_API Type broadcast_operands(const Inference& call);
 
 enum class Combine : uint8_t { kSum, kProduct, kMin, kMax };

@@ -9,6 +9,7 @@
 #include "driver/explain.h"
 #include "driver/module.h"
 #include "driver/sketch.h"
+#include "frit/version.h"
 #include "onnx/import.h"
 #include "onnx/tensor_proto.h"
 #include "onnx/wire.h"

@@ -99,7 +99,12 @@ graph::OpDef to_internal(const OpDef& given) {
     });
   }
   if (definition->lowering) return op.decompose_all(detail::lowered_way(definition));
-  return op.native([definition](graph::Expansion& call) { return native_form(definition, call); });
+  if (definition->form) {
+    return op.native(
+        [definition](graph::Expansion& call) { return native_form(definition, call); });
+  }
+  return op.decompose_all(
+      [definition](graph::Expansion& call) { return decompose(*definition, call); });
 }
 
 // Null, with a fault, if there is none.
@@ -207,6 +212,17 @@ OpDef& OpDef::shape(std::function<Type(Inference&)> rule) {
 
 OpDef& OpDef::lower(std::function<Scalar(Element&)> lowering) {
   definition_->lowering = std::move(lowering);
+  return *this;
+}
+
+OpDef& OpDef::decompose(std::function<Value(Expansion&)> decomposition) {
+  if (!decomposition) return decompose_all(nullptr);
+  return decompose_all(
+      [one = std::move(decomposition)](Expansion& call) { return std::vector{one(call)}; });
+}
+
+OpDef& OpDef::decompose_all(std::function<std::vector<Value>(Expansion&)> decomposition) {
+  definition_->decomposition = std::move(decomposition);
   return *this;
 }
 

@@ -100,6 +100,9 @@ graph::OpDef primitive_of(const detail::DefinitionPtr& definition) {
   for (const graph::AttributeDef& attribute : definition->declared.attributes()) {
     if (!attribute.is_number) primitive.add_attribute(attribute);
   }
+  // Only this shape rule is known to leave each axis where it is.
+  const auto* rule = definition->shape_rule.target<decltype(&broadcast_operands)>();
+  if (rule != nullptr && *rule == broadcast_operands) primitive.trait(graph::Trait::kKeepsAxes);
   return primitive.variadic_input("slots", Arity::kAnyNumber, frit::kAllTypes)
       .output("result")
       .required_attribute<DType>(kDType)
@@ -107,8 +110,6 @@ graph::OpDef primitive_of(const detail::DefinitionPtr& definition) {
       .required_attribute<graph::Integers>(kGiven)
       .required_attribute<std::string>(kLayouts)
       .optional_attribute<std::string>(kTensors)
-      // A layout changes only strides, so for an operator that moves its axes this is merely slow.
-      .trait(graph::Trait::kKeepsAxes)
       .shape([](graph::Inference& call) {
         return graph::Type{call.attribute<DType>(kDType), call.attribute<graph::Shape>(kShape)};
       })
