@@ -8,5 +8,6 @@ namespace frit::python {
 void define_graphs(nanobind::module_& extension);
 void define_registry(nanobind::module_& extension);
 void define_functions(nanobind::module_& extension);
+void define_user_operators(nanobind::module_& extension);
 
 }  // namespace frit::python

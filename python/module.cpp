@@ -89,6 +89,7 @@ void define(nb::module_& extension) {
   define_graphs(extension);
   define_registry(extension);
   define_functions(extension);
+  define_user_operators(extension);
   extension.attr("version") = message_to_python(version());
 }
 

@@ -16,6 +16,7 @@ from frit._errors import (
 )
 from frit._graph import Graph, Node, Value, compile, load_graph
 from frit._model import Model, Stats, TensorInfo, load
+from frit._op import op
 from frit._registry import OperatorInfo, find_operator, load_plugin, operators
 
 __version__ = _core.version
@@ -41,6 +42,7 @@ __all__ = [
     "load",
     "load_graph",
     "load_plugin",
+    "op",
     "operators",
     "ops",
     "while_loop",
