@@ -5,6 +5,8 @@ list(FILTER test_sources EXCLUDE REGEX "/python/plugins/[^/]*$") # a project of 
 add_executable(frit_tests ${test_sources})
 target_include_directories(frit_tests PRIVATE .)
 target_link_libraries(frit_tests PRIVATE frit_objects frit_warnings GTest::gtest_main)
+set_source_files_properties(driver/saving_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS FRIT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 # The tests spend their time in the library, so optimising them would only slow the build.
 target_compile_options(frit_tests PRIVATE -O0)
 

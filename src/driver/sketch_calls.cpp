@@ -29,6 +29,10 @@ using sym::Expr;
 // Operators that insist on a rank want at most a batch, channels and three axes of space.
 constexpr int kHighestTrialRank = 5;
 
+// What a trial puts in the place of an operand's sizes. An operator may need a size to be a number,
+// as Squeeze does, or to suit a stand-in, as Reshape does.
+enum class Trial : uint8_t { kOwnSizes, kAnySizes, kOnesForUnknowns };
+
 graph::Builder::Setting setting() {
   return {
       .forecast = [](const graph::Graph& body) { return passes::forecast(ops::registry(), body); }};
@@ -76,6 +80,29 @@ Estimate estimate_of(Handle result, const std::string& name, sym::Substitution& 
   return {result.dtype(), std::move(shape), value.constant, value.contents};
 }
 
+// Axes must be distinct, steps must not be 0, and a flag is safest off.
+Estimate stand_in_for_sizes(const Estimate& operand, const graph::OperandDef& input) {
+  if (operand.constant) return operand;
+  graph::Integers shape =
+      graph::static_sizes(operand.shape.value_or(Shape{1})).value_or(graph::Integers{1});
+  if (element_count(shape) > graph::kMaxReadElements) shape = {1};
+  const bool counts_up = input.name == "axes" || operand.dtype == DType::kBool;
+  std::vector<Scalar> elements(element_count(shape));
+  for (int i = 0; i < count_of(elements); ++i) {
+    elements[i] = Scalar::from_integer(DType::kInt64, counts_up ? i : 1);
+  }
+  return {.constant = Constant::of(*operand.dtype, shape, elements)};
+}
+
+Estimate stand_in_for_data(const Estimate& operand, int rank, Trial trial, sym::ShapeEnv& env) {
+  Shape shape = operand.shape.value_or(Shape(rank));
+  for (Expr& size : shape) {
+    if (!operand.shape || trial == Trial::kAnySizes) size = unknown_size(env, "", 0);
+    if (trial == Trial::kOnesForUnknowns && !size.constant()) size = 1;
+  }
+  return {operand.dtype, std::move(shape)};
+}
+
 class Caller {
  public:
   Caller(const Draft& draft, const Node& node) : draft_(draft), node_(node) {
@@ -106,9 +133,9 @@ class Caller {
   std::vector<Estimate> dtypes_alone(const sym::ShapeEnv& env) const {
     // Rows may ask for a rank.
     if (node_.op->listed_rows().empty()) check_dtypes(env);
-    for (const bool is_all_ones : {false, true}) {
+    for (const Trial trial : {Trial::kOwnSizes, Trial::kAnySizes, Trial::kOnesForUnknowns}) {
       for (int rank = 0; rank <= kHighestTrialRank; ++rank) {
-        if (const auto results = try_stand_ins(env, rank, is_all_ones)) {
+        if (const auto results = try_stand_ins(env, rank, trial)) {
           return map_to_vector(*results, [](const Estimate& each) { return Estimate{each.dtype}; });
         }
       }
@@ -153,33 +180,14 @@ class Caller {
     graph::check_dtypes_and_values(graph::Call(builder.graph(), node));
   }
 
-  // Axes must be distinct, and steps must not be 0, so the elements either count up or are all 1.
-  static Estimate stand_in_for_sizes(const Estimate& operand, bool is_all_ones) {
-    graph::Integers shape =
-        graph::static_sizes(operand.shape.value_or(Shape{1})).value_or(graph::Integers{1});
-    if (element_count(shape) > graph::kMaxReadElements) shape = {1};
-    std::vector<Scalar> elements;
-    while (count_of(elements) < element_count(shape)) {
-      elements.push_back(Scalar::from_integer(DType::kInt64, is_all_ones ? 1 : count_of(elements)));
-    }
-    return {.constant = Constant::of(*operand.dtype, shape, elements)};
-  }
-
   std::optional<std::vector<Estimate>> try_stand_ins(sym::ShapeEnv env, int rank,
-                                                     bool is_all_ones) const {
+                                                     Trial trial) const {
     std::vector<Estimate> operands = operands_;
     for (int i = 0; i < count_of(operands); ++i) {
-      Estimate& operand = operands[i];
-      if (node_.inputs[i] == kAbsent || operand.constant) continue;
-      if (node_.op->input_at(i).gives_sizes) {
-        operand = stand_in_for_sizes(operand, is_all_ones);
-        continue;
-      }
-      if (!operand.shape) {
-        operand.shape = Shape(rank);
-        for (Expr& size : *operand.shape) size = unknown_size(env, "", 0);
-      }
-      for (Expr& size : *operand.shape) size = is_all_ones && !size.constant() ? 1 : size;
+      if (node_.inputs[i] == kAbsent) continue;
+      const graph::OperandDef& input = node_.op->input_at(i);
+      operands[i] = input.gives_sizes ? stand_in_for_sizes(operands[i], input)
+                                      : stand_in_for_data(operands[i], rank, trial, env);
     }
     try {
       return call(operands, env);

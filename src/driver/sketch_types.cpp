@@ -54,11 +54,16 @@ void expect_ports(const Draft& draft, const Draft::Step& step, int body, int inp
 Estimate merge(const std::vector<Estimate>& results, const std::vector<ShapeEnv>& ends,
                const std::string& name, int outer_symbols, ShapeEnv& env) {
   const Estimate& first = results.front();
-  if (std::ranges::count(results, first.dtype, &Estimate::dtype) < count_of(results)) return {};
+  // ONNX wants the dtypes to agree, so a branch that tells nothing does not count against one.
+  std::optional<DType> dtype;
+  for (const Estimate& result : results) {
+    if (dtype && result.dtype && dtype != result.dtype) return {};
+    if (result.dtype) dtype = result.dtype;
+  }
   const auto has_same_rank = [&](const Estimate& result) {
     return result.shape && first.shape && result.shape->size() == first.shape->size();
   };
-  if (!std::ranges::all_of(results, has_same_rank)) return {first.dtype};
+  if (!std::ranges::all_of(results, has_same_rank)) return {dtype};
   Shape shape;
   for (int axis = 0; axis < count_of(*first.shape); ++axis) {
     const auto common = std::ranges::find_if(results, [&](const Estimate& candidate) {
@@ -72,7 +77,7 @@ Estimate merge(const std::vector<Estimate>& results, const std::vector<ShapeEnv>
     shape.push_back(common != results.end() ? (*common->shape)[axis]
                                             : unknown_size(env, name, axis));
   }
-  return {first.dtype, std::move(shape)};
+  return {dtype, std::move(shape)};
 }
 
 // A branch was checked when it was written. With what a loop around it has learned since, it may

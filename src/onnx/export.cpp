@@ -1,6 +1,7 @@
 #include "onnx/export.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <map>
 #include <set>
@@ -27,10 +28,19 @@ constexpr int64_t kMaxFileBytes = INT32_MAX;
 constexpr int64_t kPlainOpset = 21;
 // In this one, nearly every operator on floats came to take bfloat16.
 constexpr int64_t kBFloat16Opset = 22;
-// In this one, Cast got its round_mode.
-constexpr int64_t kRoundModeOpset = 24;
 
-int64_t ir_version(int64_t opset) { return opset < kRoundModeOpset ? 10 : 12; }
+// An attribute of ONNX's own operators that has today's meaning only from this opset on.
+struct LateAttribute {
+  std::string_view name;
+  int64_t opset;
+};
+constexpr auto kLateAttributes = std::to_array<LateAttribute>({
+    {"ceil_mode", 22},  // no window starts in the padding any more
+    {"round_mode", 24},
+});
+
+// Those that ONNX released opsets 21 and 22 with, and 24.
+int64_t ir_version(int64_t opset) { return opset <= kBFloat16Opset ? 10 : 12; }
 
 void expect_fit(int64_t bytes) {
   if (bytes <= kMaxFileBytes) return;
@@ -200,7 +210,9 @@ class Exporter {
     for (const auto& [name, value] : node.attributes) {
       if (has_default(*node.op, name, value)) continue;
       write_attribute(writer, name, value);
-      if (name == "round_mode" && node.op->domain().empty()) need_opset(kRoundModeOpset);
+      for (const LateAttribute& late : kLateAttributes) {
+        if (late.name == name && node.op->domain().empty()) need_opset(late.opset);
+      }
       const auto* real = std::get_if<double>(&value);
       if (real != nullptr && !is_same(value, double{static_cast<float>(*real)})) {
         notes.reals[name] = *real;
