@@ -210,7 +210,7 @@ def test_a_mistake_names_the_operator(name, body, problem):
         ({"name": "a"}, lambda x, alpha=1: x, r"put a \* before an attribute"),
         ({"name": "a"}, lambda x, *, alpha: x, "needs a default for its attribute 'alpha'"),
         ({"name": "a"}, lambda x, **rest: x, "name each attribute"),
-        ({"name": "a"}, lambda x, *, alpha=object: x, "attribute 'alpha' cannot be"),
+        ({"name": "a"}, lambda x, *, alpha=b"": x, "attribute 'alpha' cannot be"),
         ({"name": "a", "outputs": 0}, lambda x: x, "positive int"),
     ],
 )
