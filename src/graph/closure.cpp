@@ -107,6 +107,7 @@ class Closer {
     source.kind = Source::Kind::kArgument;
     source.position = count_of(arguments_);
     source.meaning = 0;
+    source.sign = 0;  // its other half may stay behind
     arguments_.emplace_back(symbol);
     return source;
   }

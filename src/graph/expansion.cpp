@@ -36,7 +36,7 @@ bool Expansion::wants_output(int output) const {
 std::vector<Expr> Expansion::contents(int operand) const {
   if (std::optional<std::vector<Expr>> known = known_contents(operand)) return *known;
   return map_to_vector(int64_formulas(operand),
-                       [&](loop::Value element) { return builder_->formulas().integer(element); });
+                       [&](loop::Value element) { return builder_->formulas().integer(element, element); });
 }
 
 Shape Expansion::sizes(int operand) const {
@@ -46,7 +46,7 @@ Shape Expansion::sizes(int operand) const {
     return *known;
   }
   return map_to_vector(int64_formulas(operand), [&](loop::Value element) {
-    require(element.like(0) <= element, kNeed);
+    env().require(sym::at_least(builder_->formulas().integer(element, element), 0), kNeed);
     return builder_->formulas().size(element);
   });
 }
@@ -60,11 +60,10 @@ std::vector<Expr> Expansion::positions(int operand) const {
     });
   }
   return map_to_vector(int64_formulas(operand), [&](loop::Value element) {
-    if (element.instruction().op != Op::kIndex) {
-      element = apply(Op::kMin, element, element.like(sym::kMaxSize));
-      element = apply(Op::kMax, element, element.like(-sym::kMaxSize));
-    }
-    return builder_->formulas().integer(element);
+    const loop::Value below = apply(Op::kMin, element, element.like(sym::kMaxSize));
+    const loop::Value tame = apply(Op::kMax, below, element.like(-sym::kMaxSize));
+    const bool is_size = element.instruction().op == Op::kIndex;
+    return builder_->formulas().integer(is_size ? element : tame, element);
   });
 }
 

@@ -35,6 +35,15 @@ bool rounds_alike(const Graph& graph, const Node& node) {
          (node.inputs.size() == 1 && converts(node.inputs[0]));
 }
 
+// The value of a formula that needs no symbol: a number, or an expression of sizes.
+std::optional<Expr> as_plain_size(loop::Value formula) {
+  if (formula.instruction().op == Op::kIndex) return formula.instruction().index[0];
+  const loop::Formula whole(formula);
+  std::vector<Scalar> scratch;
+  if (!whole.is_constant()) return std::nullopt;
+  return whole.evaluate({}, {}, scratch).integer();
+}
+
 std::optional<int64_t> readable_count(const Value& value) {
   if (value.is_open() || !static_sizes(value.type.shape)) return std::nullopt;
   const int64_t count = sym::product(value.type.shape).offset();
@@ -137,37 +146,43 @@ bool Formulas::reads_only_scalars(loop::Value formula) const {
 }
 
 Expr Formulas::size(loop::Value formula) {
-  if (formula.instruction().op == Op::kIndex) return formula.instruction().index[0];
+  if (const std::optional<Expr> plain = as_plain_size(formula)) return *plain;
   if (const auto found = symbols_.find(formula.id); found != symbols_.end()) return found->second;
-
-  loop::Formula whole(formula);
-  std::vector<Scalar> scratch;
-  if (whole.is_constant()) return whole.evaluate({}, {}, scratch).integer();
-  const auto is_data = [this](const Instruction& each) {
-    return each.op == Op::kLoad || (each.op == Op::kIndex && env_.follows_data(each.index[0]));
-  };
-  std::optional<int64_t> value;
-  if (inputs_ && env_.values() != nullptr) {
-    value = whole.evaluate(*inputs_, *env_.values(), scratch).integer();
-  }
-  const auto name_of = [this](const Instruction& load) { return load_name(load); };
-  const sym::Symbol symbol =
-      env_.new_size({.kind = sym::Source::Kind::kFormula,
-                     .position = count_of(formulas_),
-                     .name = whole.to_string(name_of, env_.contract().namer()),
-                     .is_data = std::ranges::any_of(whole.body, is_data),
-                     .is_truth = formula.type() == DType::kBool},
-                    value);
-  formulas_.push_back(std::move(whole));
-  return symbols_[formula.id] = symbol;
+  const sym::Source source{.name = text_of(formula), .is_truth = formula.type() == DType::kBool};
+  return symbols_[formula.id] = new_symbol(loop::Formula(formula), source);
 }
 
 // A symbol is never negative.
-Expr Formulas::integer(loop::Value formula) {
-  if (formula.instruction().op == Op::kIndex) return size(formula);
-  const loop::Value zero = formula.like(0);
-  const Expr above = size(apply(Op::kMax, formula, zero));
-  return above - size(-apply(Op::kMin, formula, zero));
+Expr Formulas::integer(loop::Value formula, loop::Value shown) {
+  if (const std::optional<Expr> plain = as_plain_size(formula)) return *plain;
+  if (const auto found = integers_.find(formula.id); found != integers_.end()) return found->second;
+  const std::string whole = text_of(shown);
+  const auto half = [&](loop::Value part, int sign) {
+    const std::string name = fmt::format("max({}{}, 0)", sign < 0 ? "-" : "", whole);
+    return Expr(new_symbol(loop::Formula(part), {.name = name, .whole = whole, .sign = sign}));
+  };
+  const Expr above = half(apply(Op::kMax, formula, formula.like(0)), 1);
+  return integers_[formula.id] = above - half(-apply(Op::kMin, formula, formula.like(0)), -1);
+}
+
+sym::Symbol Formulas::new_symbol(loop::Formula formula, sym::Source source) {
+  source.kind = sym::Source::Kind::kFormula;
+  source.position = count_of(formulas_);
+  source.is_data = std::ranges::any_of(formula.body, [this](const Instruction& each) {
+    return each.op == Op::kLoad || (each.op == Op::kIndex && env_.follows_data(each.index[0]));
+  });
+  std::optional<int64_t> value;
+  if (inputs_ && env_.values() != nullptr) {
+    std::vector<Scalar> scratch;
+    value = formula.evaluate(*inputs_, *env_.values(), scratch).integer();
+  }
+  formulas_.push_back(std::move(formula));
+  return env_.new_size(std::move(source), value);
+}
+
+std::string Formulas::text_of(loop::Value formula) const {
+  const auto name_of = [this](const Instruction& load) { return load_name(load); };
+  return loop::Formula(formula).to_string(name_of, env_.contract().namer());
 }
 
 std::string Formulas::load_name(const Instruction& load) const {

@@ -34,8 +34,8 @@ class Formulas {
   /// The value of a bool, or of an int64 that the checks so far keep from being negative. Equal
   /// formulas share a symbol.
   Expr size(loop::Value formula);
-  /// The value of any int64, as the difference of two sizes.
-  Expr integer(loop::Value formula);
+  /// The value of any int64, as the difference of two sizes. Messages call it by `shown`.
+  Expr integer(loop::Value formula, loop::Value shown);
 
   /// Those of the symbols, by their sources' positions.
   const std::vector<loop::Formula>& all() const { return formulas_; }
@@ -45,6 +45,8 @@ class Formulas {
 
   std::vector<const Node*> nodes_to_unroll(ValueId id);
   std::optional<loop::Value> element(ValueId id, int64_t offset);
+  sym::Symbol new_symbol(loop::Formula formula, sym::Source source);
+  std::string text_of(loop::Value formula) const;
   std::string load_name(const loop::Instruction& load) const;
 
   Graph& graph_;
@@ -53,6 +55,7 @@ class Formulas {
   loop::Builder builder_;
   std::map<ValueId, std::vector<loop::Value>> unrolled_;
   std::map<int, sym::Symbol> symbols_;  // by instruction
+  std::map<int, Expr> integers_;        // likewise
   std::vector<loop::Formula> formulas_;
 };
 

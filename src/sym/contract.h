@@ -34,6 +34,9 @@ struct Source {
   bool is_data = false;
   /// Whether it is a condition's answer, as 0 or 1.
   bool is_truth = false;
+  /// If it is one half of a signed number: what the user calls that, and which half, 1 or -1.
+  std::string whole;
+  int sign = 0;
 };
 
 struct Check {

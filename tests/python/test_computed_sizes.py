@@ -410,3 +410,18 @@ def test_a_size_from_float16_arithmetic_is_the_one_that_the_model_outputs(max_va
     for s in (10, 30, 75):
         count, steps = model.run({"s": np.float16(s)}).values()
         assert len(steps) == count
+
+
+@pytest.mark.parametrize(
+    ("apply", "bad", "words"),
+    [
+        (lambda g, x, s: g.Reshape(x, s), [4, 2], "s[0] is 4 and s[1] is 2"),
+        (lambda g, x, s: g.Expand(x, s), [-2, 3], "s[0] is -2, but"),
+        (lambda g, x, s: g.Slice(x, [0, 0], [2, 2], [0, 1], s), [1, 0], "s[1] is 0, but"),
+    ],
+)
+def test_an_error_gives_the_elements_of_the_operand(apply, bad, words):
+    model = frit.load(build(apply, x=f32("n", "m"), s=tensor("int64", 2)))
+    with pytest.raises(frit.InputError) as caught:
+        model.run(call(x=whole(2, 3), s=bad))
+    assert words in str(caught.value)
