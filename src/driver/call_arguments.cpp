@@ -1,6 +1,7 @@
 #include "driver/call_arguments.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/errors.h"
 #include "base/ranges.h"
@@ -19,6 +20,8 @@ namespace {
 
 using graph::kAbsent;
 using graph::OpDef;
+
+constexpr double kExactIntegers = 0x1p53;
 
 const OpDef& callable_definition(std::string_view name) {
   const OpDef& op = find_definition(name);
@@ -111,7 +114,9 @@ void CallArguments::add_numbers() {
   const graph::Graph no_values;
   for (const graph::AttributeDef& attribute : node.op->attributes()) {
     if (!attribute.is_number || !node.attributes.contains(attribute.name)) continue;
-    const Scalar number = graph::Call(no_values, node).number_attribute(attribute.name);
+    Scalar number = graph::Call(no_values, node).number_attribute(attribute.name);
+    // As a float64 wherever that holds it, so that 2 and 0.5 share their kernels.
+    if (std::abs(number.real()) < kExactIntegers) number = number.cast(DType::kFloat64);
     const Tensor tensor = Tensor::empty(number.dtype(), {});
     number.store(tensor.data(), 0);
     node.numbers.push_back(attribute.name);

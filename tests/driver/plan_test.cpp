@@ -97,7 +97,7 @@ TEST(Plan, NewSizesStridesAndNumbersCompileNothing) {
   EXPECT_EQ(read(evaluate("LeakyRelu", {view(base, {4}, {2})}, {{"alpha", 0.5}})[0]),
             (Numbers{-0.5, -1.5, -2.5, -3.5}));
   const int64_t before = call_compilations();
-  EXPECT_EQ(read(evaluate("LeakyRelu", {view(base, {3}, {3})}, {{"alpha", 2.0}})[0]),
+  EXPECT_EQ(read(evaluate("LeakyRelu", {view(base, {3}, {3})}, {{"alpha", 2}})[0]),
             (Numbers{-2, 4, -14}));
   EXPECT_GT(before, 0);
   EXPECT_EQ(call_compilations(), before);
