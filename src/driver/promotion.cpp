@@ -86,7 +86,8 @@ std::optional<DType> promoted_dtype(const graph::OpDef& op, std::span<const Oper
     by_standing.at(standing) = promote(op, by_standing.at(standing).value_or(dtype), dtype);
   };
   for (int i = 0; i < count_of(operands); ++i) {
-    if (op.input_at(i).dtypes) continue;
+    // Every operand of elementwise work has a say, as Pow's exponent has.
+    if (op.input_at(i).dtypes && !op.has(graph::Trait::kKeepsAxes)) continue;
     if (const auto* tensor = std::get_if<Tensor>(&operands[i].content())) {
       meet(tensor->shape().empty() ? 1 : 0, tensor->dtype());
     } else if (const std::optional<Scalar> number = as_number(operands[i])) {
@@ -112,7 +113,9 @@ Tensor number_operand(const graph::OpDef& op, std::span<const Operand> operands,
     fail<InputError>("{}: its input {} is {}, which {} cannot hold", op.name(),
                      op.input_at(position).name, number.to_string(), dtype_name(dtype));
   }
-  Tensor tensor = Tensor::empty(dtype, {});
+  // ONNX wants a vector even for one size or axis.
+  const bool is_vector = op.input_at(position).gives_sizes && op.input_at(position).dtypes;
+  Tensor tensor = Tensor::empty(dtype, std::vector<int64_t>(is_vector ? 1 : 0, 1));
   held.store(tensor.data(), 0);
   return tensor;
 }

@@ -46,7 +46,11 @@ std::vector<DType> allowed_dtypes(const OpDef& op, const std::vector<Given>& ope
 std::optional<DType> operand_dtype(const OpDef& op, const std::vector<Given>& operands,
                                    int position) {
   const auto is_shared = [&](int i) {
-    return !op.input_at(i).dtypes || onnx::is_like_first(op, i);
+    // A float that elementwise work takes apart, as Pow takes its exponent, keeps a number real
+    // too.
+    const bool is_real = operands[i].dtype && is_float(*operands[i].dtype);
+    return !op.input_at(i).dtypes || onnx::is_like_first(op, i) ||
+           (is_real && op.has(graph::Trait::kKeepsAxes));
   };
   std::vector<Given> sharing;
   for (int i = 0; i < count_of(operands); ++i) {

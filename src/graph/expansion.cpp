@@ -35,8 +35,9 @@ bool Expansion::wants_output(int output) const {
 
 std::vector<Expr> Expansion::contents(int operand) const {
   if (std::optional<std::vector<Expr>> known = known_contents(operand)) return *known;
-  return map_to_vector(int64_formulas(operand),
-                       [&](loop::Value element) { return builder_->formulas().integer(element, element); });
+  return map_to_vector(int64_formulas(operand), [&](loop::Value element) {
+    return builder_->formulas().integer(element, element);
+  });
 }
 
 Shape Expansion::sizes(int operand) const {

@@ -14,7 +14,8 @@ namespace {
 
 std::string describe_size(const Source& source, int64_t value) {
   if (source.is_truth) return fmt::format("{} is {}", source.name, value != 0);
-  if (source.sign != 0) return fmt::format("{} is {}", source.whole, value == INT64_MIN ? value : source.sign * value);
+  if (source.sign != 0)
+    return fmt::format("{} is {}", source.whole, value == INT64_MIN ? value : source.sign * value);
   if (source.tensor.empty()) return fmt::format("{} is {}", source.name, value);
   return fmt::format("{} '{}' has {} on axis {}", source.is_inner ? "value" : "input",
                      source.tensor, value, source.axis);
@@ -79,7 +80,8 @@ std::string Contract::describe_sizes(const Condition& condition, const Bindings&
     const Source& source = sources[root.id];
     // The halves of a signed number are neighbours, the positive one first.
     const Symbol other{root.kind, root.id + source.sign};
-    append_unique(texts, describe_size(source, sizes[root] - (source.sign != 0 ? sizes[other] : 0)));
+    append_unique(texts,
+                  describe_size(source, sizes[root] - (source.sign != 0 ? sizes[other] : 0)));
   }
   return join(texts, " and ");
 }
@@ -109,7 +111,7 @@ std::string Contract::describe_failure(const Check& check, const Bindings& sizes
   const std::string found = describe_sizes({relation, left, right}, sizes);
   const auto is_plain_symbol = [&](Symbol symbol) {
     const Source& source = sources[symbol.id];
- return source.kind != Source::Kind::kAbbreviation && !source.is_truth && source.sign == 0;
+    return source.kind != Source::Kind::kAbbreviation && !source.is_truth && source.sign == 0;
   };
   const bool is_plain = std::ranges::all_of((left - right).symbols(), is_plain_symbol);
   return fmt::format("{}{}{} needs {}{}", found, found.empty() ? "" : ", but ", check.asker,

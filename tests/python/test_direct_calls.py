@@ -256,3 +256,16 @@ def test_a_call_keeps_no_reference_to_its_arrays():
         with pytest.raises(frit.InputError):
             ops.sub(x, B[:3], out=out)
     assert (sys.getrefcount(x), sys.getrefcount(out)) == before
+
+
+def test_an_exponent_takes_part_in_promotion():
+    halves = np.array([0.5, 1.5], np.float32)
+    np.testing.assert_allclose(frit.ops.pow(4, halves), [2, 8], rtol=1e-6)
+    np.testing.assert_allclose(frit.ops.pow(np.array([2, 9]), 0.5), [2**0.5, 3], rtol=1e-6)
+    g = frit.Graph()
+    g.output("y", frit.ops.pow(2, g.input("x", "float32", [2])))
+    np.testing.assert_allclose(frit.compile(g).run({"x": halves})["y"], 2**halves, rtol=1e-6)
+
+
+def test_one_size_needs_no_list():
+    assert frit.ops.reshape(np.zeros((2, 3)), -1).shape == (6,)
