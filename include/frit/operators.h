@@ -100,8 +100,8 @@ struct OperatorInfo {
 /// Every operator that a graph or a call can use, those of plugins too, by full name.
 FRIT_API std::vector<OperatorInfo> operators();
 
-/// Takes a full name, or else a name or a wrapper's name that only one operator has. Any other is
-/// an UnsupportedError. Wherever an operator is named, it is found this way.
+/// Takes a full name, or else a name or a wrapper's name that a built-in operator has, or only one
+/// other. Any other is an UnsupportedError. Wherever an operator is named, it is found this way.
 FRIT_API OperatorInfo find_operator(std::string_view name);
 
 /// Such as "x: float32 NHWC, bias: float32 -> NHWC".

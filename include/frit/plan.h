@@ -82,8 +82,8 @@ class FRIT_API Plan {
 /// Checks every argument, and finds or compiles the kernels. It reads no elements, but for those of
 /// operands that give sizes, and writes nothing. Operands are tensors and numbers; tensors have any
 /// strides, and aligned elements. Dtypes are promoted, and results cast, as PyTorch does it. Checks
-/// run in the order: missing operands, dtypes, values, shapes. An operator whose results' sizes
-/// depend on data is an UnsupportedError.
+/// run in the order: missing operands, their dtypes, values, their shapes, the results. An operator
+/// whose results' sizes depend on data is an UnsupportedError.
 FRIT_API Plan plan(std::string_view op, const std::vector<Operand>& operands,
                    const Attributes& attributes, const std::vector<Tensor>& results,
                    const CallOptions& options = {});

@@ -43,6 +43,17 @@ std::optional<int64_t> length_of_last(const std::vector<Operand>& operands) {
   return last != nullptr && last->shape().size() == 1 ? std::optional(last->size()) : std::nullopt;
 }
 
+// Arithmetic on 16-bit floats is done in float32 and rounds once, so a number need not round first.
+bool would_round_a_number(const std::vector<Operand>& operands, DType promoted,
+                          const std::vector<TensorType>& results) {
+  const auto is_number = [](const Operand& operand) {
+    return std::holds_alternative<double>(operand.content()) ||
+           std::holds_alternative<int64_t>(operand.content());
+  };
+  return compute_type(promoted) != promoted && std::ranges::any_of(operands, is_number) &&
+         results.size() == 1 && results[0].dtype == promoted;
+}
+
 // Whether the axes, from the shortest step to the longest, each step over all of those before.
 bool has_distinct_elements(const Tensor& tensor) {
   std::vector<std::pair<int64_t, int64_t>> axes;
@@ -77,17 +88,25 @@ CallArguments::CallArguments(std::string_view op, const std::vector<Operand>& op
       driver::result_count(*node.op, node.attributes, length_of_last(operands), asked));
   try {
     graph::conform_to_definition(node);
-    add_operands(operands);
+    const std::optional<DType> promoted = promoted_dtype(*node.op, operands);
+    add_operands(operands, promoted);
     add_numbers();
     infer();
+    if (promoted && would_round_a_number(operands, *promoted, results)) {
+      add_operands(operands, compute_type(*promoted));
+      add_numbers();
+    }
   } catch (const ModelError& error) {
     throw InputError(error.what());  // there is no model to blame
   }
 }
 
-void CallArguments::add_operands(const std::vector<Operand>& operands) {
+void CallArguments::add_operands(const std::vector<Operand>& operands,
+                                 std::optional<DType> promoted) {
   const OpDef& op = *node.op;
-  const std::optional<DType> promoted = promoted_dtype(op, operands);
+  inputs.clear();
+  node.inputs.resize(operands.size());
+  node.numbers.clear();
   for (int i = 0; i < count_of(operands); ++i) {
     if (node.inputs[i] == kAbsent) continue;
     const graph::OperandDef& wanted = op.input_at(i);
@@ -104,7 +123,7 @@ void CallArguments::add_operands(const std::vector<Operand>& operands) {
                                   ? wanted.name
                                   : fmt::format("{}[{}]", wanted.name, i),
                       .tensor = tensor,
-                      .dtype = promoted && !wanted.dtypes ? *promoted : tensor.dtype(),
+                      .dtype = promoted && shares_dtype(op, i) ? *promoted : tensor.dtype(),
                       .operand = is_borrowed ? std::optional(i) : std::nullopt,
                       .gives_sizes = wanted.gives_sizes});
   }

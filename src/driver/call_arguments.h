@@ -41,7 +41,7 @@ struct CallArguments {
   int threads = 1;
 
  private:
-  void add_operands(const std::vector<Operand>& operands);
+  void add_operands(const std::vector<Operand>& operands, std::optional<DType> promoted);
   void add_numbers();
   void infer();
 };

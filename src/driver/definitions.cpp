@@ -194,6 +194,10 @@ int result_count(const OpDef& definition, const graph::Attributes& attributes,
   return static_cast<int>(*count);
 }
 
+bool wants_vector(const graph::OperandDef& input) {
+  return input.gives_sizes && input.dtypes && input.dtypes->contains(DType::kInt64);
+}
+
 ConstantPtr to_constant(const Tensor& tensor) {
   return std::make_shared<const Constant>(dense_copy(tensor));
 }

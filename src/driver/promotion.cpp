@@ -6,6 +6,8 @@
 #include "base/errors.h"
 #include "base/ranges.h"
 #include "base/scalar.h"
+#include "driver/definitions.h"
+#include "onnx/upgrade.h"
 
 namespace frit::driver {
 namespace {
@@ -77,6 +79,10 @@ DType dtype_for(Scalar number, DTypeSet allowed, std::optional<DType> promoted) 
 
 }  // namespace
 
+bool shares_dtype(const graph::OpDef& op, int position) {
+  return !op.input_at(position).dtypes || onnx::is_like_first(op, position);
+}
+
 // Tensors with axes decide. A scalar tensor, and then a number, counts only if it is of a higher
 // kind than those before it.
 std::optional<DType> promoted_dtype(const graph::OpDef& op, std::span<const Operand> operands) {
@@ -87,7 +93,7 @@ std::optional<DType> promoted_dtype(const graph::OpDef& op, std::span<const Oper
   };
   for (int i = 0; i < count_of(operands); ++i) {
     // Every operand of elementwise work has a say, as Pow's exponent has.
-    if (op.input_at(i).dtypes && !op.has(graph::Trait::kKeepsAxes)) continue;
+    if (!shares_dtype(op, i) && !op.has(graph::Trait::kKeepsAxes)) continue;
     if (const auto* tensor = std::get_if<Tensor>(&operands[i].content())) {
       meet(tensor->shape().empty() ? 1 : 0, tensor->dtype());
     } else if (const std::optional<Scalar> number = as_number(operands[i])) {
@@ -105,7 +111,7 @@ std::optional<DType> promoted_dtype(const graph::OpDef& op, std::span<const Oper
 Tensor number_operand(const graph::OpDef& op, std::span<const Operand> operands, int position,
                       std::optional<DType> promoted) {
   const Scalar number = *as_number(operands[position]);
-  const DType dtype = promoted && !op.input_at(position).dtypes
+  const DType dtype = promoted && shares_dtype(op, position)
                           ? *promoted
                           : dtype_for(number, allowed_at(op, operands, position), promoted);
   const Scalar held = number.cast(dtype);
@@ -113,8 +119,7 @@ Tensor number_operand(const graph::OpDef& op, std::span<const Operand> operands,
     fail<InputError>("{}: its input {} is {}, which {} cannot hold", op.name(),
                      op.input_at(position).name, number.to_string(), dtype_name(dtype));
   }
-  // ONNX wants a vector even for one size or axis.
-  const bool is_vector = op.input_at(position).gives_sizes && op.input_at(position).dtypes;
+  const bool is_vector = wants_vector(op.input_at(position));
   Tensor tensor = Tensor::empty(dtype, std::vector<int64_t>(is_vector ? 1 : 0, 1));
   held.store(tensor.data(), 0);
   return tensor;

@@ -10,6 +10,9 @@
 
 namespace frit::driver {
 
+/// Whether the operand has the operator's one dtype.
+bool shares_dtype(const graph::OpDef& op, int position);
+
 /// The dtype of the operands that share the operator's one dtype. There is none if no operand does,
 /// or if the operator lists rows, which say exactly what it takes.
 std::optional<DType> promoted_dtype(const graph::OpDef& op, std::span<const Operand> operands);

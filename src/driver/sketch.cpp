@@ -127,6 +127,7 @@ std::vector<Value> Sketch::call(std::string_view op, const std::vector<Operand>&
       ValueId id = kAbsent;
       if (given[i].is_tensor) id = to_id(operands[i], std::nullopt, user);
       if (given[i].number) id = draft_.add_constant(operand_constant(definition, given, i));
+      if (id != kAbsent && wants_vector(definition.input_at(i))) id = as_vector(id);
       node.inputs.push_back(id);
       const auto* value = std::get_if<Value>(&operands[i].content());
       node.axis_names.push_back(value != nullptr ? value->layout() : "");
@@ -137,6 +138,11 @@ std::vector<Value> Sketch::call(std::string_view op, const std::vector<Operand>&
         result_count(definition, node.attributes, count_of_parts(draft_, node), options.results);
     return add_step({.name = options.name, .node = std::move(node)}, results);
   });
+}
+
+ValueId Sketch::as_vector(ValueId id) {
+  if (draft_.values[id].estimate.shape != graph::Shape{}) return id;
+  return call("Reshape", {value(id), integers({1})}, {}, {})[0].id_;
 }
 
 void Sketch::output(const std::string& name, const Operand& operand) {

@@ -77,6 +77,8 @@ class Sketch : public std::enable_shared_from_this<Sketch> {
   Given describe(const Operand& operand) const;
   /// Makes a constant of what is not a value. A number gets `dtype`.
   graph::ValueId to_id(const Operand& operand, std::optional<DType> dtype, std::string_view user);
+  /// Makes a scalar a vector of one element, and leaves anything else alone.
+  graph::ValueId as_vector(graph::ValueId id);
   std::string take_name(const std::string& wanted);
   void declare(graph::Draft::Port& input);
   std::vector<Value> add_step(graph::Draft::Step step, int results);
@@ -86,6 +88,7 @@ class Sketch : public std::enable_shared_from_this<Sketch> {
   // sketch_control.cpp
   Value truth(const Value& condition);
   Traced trace(const std::vector<graph::ValueId>& carried, const Body& body, std::string_view user);
+  void label(Value& result, const std::string& layout);
   void add_output(int body, graph::ValueId id);
   std::vector<Value> branch(std::string_view op, const Value& selector,
                             const std::vector<Traced>& bodies, std::string_view user);

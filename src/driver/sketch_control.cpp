@@ -19,6 +19,19 @@ Sketch::Body without_parameters(const Branch& branch, std::string_view user) {
   return [&branch](const std::vector<Value>& /*none*/) { return branch(); };
 }
 
+std::string layout_of(const Operand& operand) {
+  const auto* value = std::get_if<Value>(&operand.content());
+  return value != nullptr ? value->layout() : "";
+}
+
+// The one layout that those which have any agree on, or none.
+std::string common_layout(std::vector<std::string> layouts) {
+  std::erase(layouts, "");
+  const bool agree =
+      !layouts.empty() && std::ranges::count(layouts, layouts[0]) == count_of(layouts);
+  return agree ? layouts[0] : "";
+}
+
 void expect_kept(const graph::Estimate& initial, const graph::Estimate& next, int position) {
   if (initial.dtype && next.dtype && initial.dtype != next.dtype) {
     fail<ModelError>("while_loop: value {} is {}, but the body gives {} for it", position,
@@ -74,14 +87,19 @@ std::vector<Value> Sketch::while_loop(const Body& test, const Body& body,
   return atomically([&] {
     graph::Node node{.op = ops::registry().find("frit.While"),
                      .inputs = map_to_vector(values, lone_id)};
-    for (const Operand& operand : values) {
-      const auto* given = std::get_if<Value>(&operand.content());
-      node.axis_names.push_back(given != nullptr ? given->layout() : "");
-    }
-    const Traced tested = trace(node.inputs, test_truth, kUser);
+    node.axis_names = map_to_vector(values, layout_of);
+    const auto with_layouts = [&](const Body& function) -> Body {
+      return [&](std::vector<Value> carried) {
+        for (int i = 0; i < count_of(carried); ++i) {
+          carried[i] = value(carried[i].id_, layout_of(values[i]));
+        }
+        return function(carried);
+      };
+    };
+    const Traced tested = trace(node.inputs, with_layouts(test_truth), kUser);
     add_output(tested.scope, std::get<Value>(tested.results[0].content()).id_);
 
-    const Traced next = trace(node.inputs, body, kUser);
+    const Traced next = trace(node.inputs, with_layouts(body), kUser);
     if (next.results.size() != values.size()) {
       fail<ModelError>("while_loop: it has {} values, but the body gives {}", values.size(),
                        next.results.size());
@@ -94,8 +112,12 @@ std::vector<Value> Sketch::while_loop(const Body& test, const Body& body,
       add_output(next.scope, id);
     }
     scope_ = outer;
-    return add_step({.node = std::move(node), .bodies = {next.scope, tested.scope}},
-                    count_of(values));
+    std::vector<Value> results =
+        add_step({.node = std::move(node), .bodies = {next.scope, tested.scope}}, count_of(values));
+    for (int i = 0; i < count_of(results); ++i) {
+      label(results[i], common_layout({layout_of(values[i]), layout_of(next.results[i])}));
+    }
+    return results;
   });
 }
 
@@ -131,7 +153,9 @@ Sketch::Traced Sketch::trace(const std::vector<ValueId>& carried, const Body& bo
   Traced traced{scope_, body(parameters)};
   for (Operand& result : traced.results) {
     // A tensor is copied now, since the next body may write to it.
-    if (!describe(result).number) result = value(to_id(result, std::nullopt, user));
+    if (!describe(result).number) {
+      result = value(to_id(result, std::nullopt, user), layout_of(result));
+    }
   }
   scope_ = outer;
   env_ = std::move(outer_env);
@@ -168,9 +192,21 @@ std::vector<Value> Sketch::branch(std::string_view op, const Value& selector,
     }
   }
   scope_ = outer;
-  return add_step({.node = {.op = ops::registry().find(op), .inputs = {selector.id_}},
-                   .bodies = map_to_vector(bodies, [](const Traced& body) { return body.scope; })},
-                  count);
+  std::vector<Value> results =
+      add_step({.node = {.op = ops::registry().find(op), .inputs = {selector.id_}},
+                .bodies = map_to_vector(bodies, [](const Traced& body) { return body.scope; })},
+               count);
+  for (int i = 0; i < count; ++i) {
+    const auto layout_in = [&](const Traced& body) { return layout_of(body.results[i]); };
+    label(results[i], common_layout(map_to_vector(bodies, layout_in)));
+  }
+  return results;
+}
+
+void Sketch::label(Value& result, const std::string& layout) {
+  graph::Estimate& estimate = draft_.values[result.id_].estimate;
+  if (estimate.shape && estimate.shape->size() == layout.size()) estimate.layout = layout;
+  result = value(result.id_);
 }
 
 }  // namespace frit::driver

@@ -6,6 +6,7 @@
 
 #include "base/errors.h"
 #include "base/ranges.h"
+#include "driver/definitions.h"
 #include "graph/rows.h"
 #include "onnx/upgrade.h"
 
@@ -104,9 +105,7 @@ ConstantPtr number_constant(Scalar number, std::optional<DType> dtype, std::stri
 ConstantPtr operand_constant(const OpDef& op, const std::vector<Given>& operands, int position) {
   ConstantPtr scalar =
       number_constant(*operands[position].number, operand_dtype(op, operands, position), op.name());
-  // ONNX wants a vector even for one size or axis.
-  const graph::OperandDef& input = op.input_at(position);
-  if (!input.gives_sizes || !input.dtypes || !input.dtypes->contains(DType::kInt64)) return scalar;
+  if (!wants_vector(op.input_at(position))) return scalar;
   return Constant::of(scalar->dtype(), {1}, std::array{scalar->element(0)});
 }
 

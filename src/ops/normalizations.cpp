@@ -1,5 +1,5 @@
 // Softmax and the norms. They are spelled in primitives, and fusion makes one kernel of each.
-#include "ops/common.h"
+#include "ops/window.h"
 
 namespace frit::ops {
 namespace {
@@ -93,6 +93,7 @@ void add_normalizations(Registry& registry) {
           .attribute("stash_type", 1)
           .decompose_all(layer_normalization));
   registry.add(OpDef("BatchNormalization", "Standardises each channel by given statistics.")
+                   .check(check_channels_first)
                    .input("X")
                    .input("scale", kFloatTypes)
                    .input("B", kFloatTypes)

@@ -96,6 +96,7 @@ void add_pools(Registry& registry) {
                    .attribute("count_include_pad", 0)
                    .decompose(average_pool));
   registry.add(OpDef("GlobalAveragePool", "The mean of each channel.")
+                   .check(check_channels_first)
                    .input("X")
                    .output("Y")
                    .dtypes(kFloatTypes)

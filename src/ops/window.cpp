@@ -37,8 +37,15 @@ Index Window::source_index(Index index, std::span<const Expr> tap) const {
   return index;
 }
 
+void check_channels_first(const graph::Call& call) {
+  const std::string_view layout = call.layout(0);
+  if (layout.empty() || layout.starts_with("NC")) return;
+  call.invalid("needs its channels on axis 1, but gets the layout " + std::string(layout));
+}
+
 OpDef with_window_attributes(OpDef definition) {
-  return definition.optional_attribute<Integers>("kernel_shape")
+  return definition.check(check_channels_first)
+      .optional_attribute<Integers>("kernel_shape")
       .optional_attribute<Integers>("strides")
       .optional_attribute<Integers>("dilations")
       .optional_attribute<Integers>("pads")

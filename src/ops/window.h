@@ -26,7 +26,10 @@ struct Padding {
   Shape after;
 };
 
-/// Adds the attributes that `read_window` and `read_padding` use.
+/// A value check for an operator on [batch, channels, space...]: refuses any other stated layout.
+void check_channels_first(const graph::Call& call);
+
+/// Adds the attributes that `read_window` and `read_padding` use, and that check.
 OpDef with_window_attributes(OpDef definition);
 
 Window read_window(const graph::Call& call, Shape kernel);

@@ -246,3 +246,20 @@ def test_tags_edges_and_layouts_survive_saving():
 def test_a_missing_file_is_pythons_own_error(tmp_path):
     with pytest.raises(FileNotFoundError):
         frit.load_graph(tmp_path / "missing.onnx")
+
+
+def test_an_operator_with_channels_first_refuses_another_layout():
+    x = frit.Graph().input("x", "float32", [1, 8, 8, 4], layout="NHWC")
+    with pytest.raises(frit.ModelError, match="NHWC"):
+        frit.ops.max_pool(x, kernel_shape=[2, 2])
+    with pytest.raises(frit.ModelError, match="NHWC"):
+        frit.ops.global_average_pool(x)
+
+
+def test_a_scalar_that_gives_a_size_is_saved_as_the_vector_that_onnx_wants():
+    g = frit.Graph()
+    x = g.input("x", "float32", ["n"])
+    g.output("given", frit.ops.top_k(x, g.input("k", "int64", []))[0])
+    g.output("fixed", frit.ops.top_k(x, np.int64(2))[0])
+    outputs = onnx_runtime(g.to_bytes())({"x": np.float32([1, 5, 3]), "k": np.array(1)})
+    assert [y.tolist() for y in outputs.values()] == [[5], [5, 3]]

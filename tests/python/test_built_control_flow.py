@@ -162,3 +162,19 @@ def test_a_bodys_values_exist_only_inside(graph, x):
     frit.cond(x, lambda: inner.append(-x) or x, lambda: x)
     with pytest.raises(frit.Error, match="only inside"):
         inner[0] + 1
+
+
+def test_a_layout_passes_through_branches_and_loops():
+    g = frit.Graph()
+    x = g.input("x", "float32", ["n", "h", "w", 4], layout="NHWC")
+    flag = g.input("flag", "bool", [])
+    assert frit.cond(flag, lambda: x, lambda: -x).layout == "NHWC"
+    assert frit.cond(flag, lambda: x, lambda: x.with_layout("NCHW")).layout == ""
+    seen = []
+
+    def body(i, y):
+        seen.append(y.layout)
+        return i + 1, y * 2
+
+    assert frit.while_loop(lambda i, y: i < 3, body, (0, x))[1].layout == "NHWC"
+    assert seen == ["NHWC"]

@@ -269,3 +269,20 @@ def test_an_exponent_takes_part_in_promotion():
 
 def test_one_size_needs_no_list():
     assert frit.ops.reshape(np.zeros((2, 3)), -1).shape == (6,)
+
+
+def test_a_bound_or_a_fill_is_promoted_or_refused_but_never_wraps():
+    assert_array_equal(
+        ops.clip(np.int32([0, 1, 3]), 0.5, 2.5), np.float32([0.5, 1, 2.5]), strict=True
+    )
+    with pytest.raises(frit.InputError, match="cannot hold"):
+        ops.clip(np.int8([1, 100]), max=200)
+    with pytest.raises(frit.InputError, match="cannot hold"):
+        ops.pad(np.uint8([1]), [1, 0], 300)
+
+
+def test_float16_rounds_once_and_as_a_result():
+    x = np.float16([1e-3, 0.5])
+    wanted = (x.astype(np.float32) * np.float32(1e5)).astype(np.float16)
+    assert_array_equal(ops.mul(x, 1e5), wanted, strict=True)
+    assert ops.add(np.float16([2048]), np.float16([1]), out=np.empty(1, np.float32)) == 2048
