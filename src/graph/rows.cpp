@@ -16,7 +16,7 @@ std::vector<DType> members(DTypeSet set) {
   return dtypes;
 }
 
-const std::string& either(const std::string& usual, const std::string& other, bool takes_other) {
+std::string_view either(std::string_view usual, std::string_view other, bool takes_other) {
   return takes_other && !other.empty() ? other : usual;
 }
 
@@ -52,7 +52,7 @@ bool allows(const Row& row, const Call& call, bool has_unknown_sizes) {
     if (!call.has(i)) continue;
     const OperandForm& form = row.inputs[std::min(i, count_of(row.inputs) - 1)];
     if (!contains(form.dtypes, call.dtype(i))) return false;
-    const std::string& layout =
+    const std::string_view layout =
         either(form.layout, form.layout_for_unknown_sizes, has_unknown_sizes);
     const bool has_layout =
         call.layout(i).empty() ? count_of(layout) == call.rank(i) : call.layout(i) == layout;
@@ -107,7 +107,8 @@ std::string match_row(const Call& call) {
   has_unknown_sizes = has_unknown_sizes && !call.node().has_known_sizes;
   for (const Row& row : rows) {
     if (!allows(row, call, has_unknown_sizes)) continue;
-    return either(row.result_layout, row.result_layout_for_unknown_sizes, has_unknown_sizes);
+    return std::string(
+        either(row.result_layout, row.result_layout_for_unknown_sizes, has_unknown_sizes));
   }
   refuse(call);
 }
