@@ -95,6 +95,8 @@ std::optional<DType> promoted_dtype(const graph::OpDef& op, std::span<const Oper
     // Every operand of elementwise work has a say, as Pow's exponent has.
     if (!shares_dtype(op, i) && !op.has(graph::Trait::kKeepsAxes)) continue;
     if (const auto* tensor = std::get_if<Tensor>(&operands[i].content())) {
+      // No dtype holds uint64 and a signed integer, but an input with its own dtypes needs none to.
+      if (op.input_at(i).dtypes && tensor->dtype() == DType::kUInt64) continue;
       meet(tensor->shape().empty() ? 1 : 0, tensor->dtype());
     } else if (const std::optional<Scalar> number = as_number(operands[i])) {
       meet(2, is_float(number->dtype()) ? DType::kFloat32 : number->dtype());

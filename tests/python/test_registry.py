@@ -17,6 +17,8 @@ from registry_samples import BUILT_WITH_BODIES, LOADED_WITH_BODIES, SAMPLES, Dat
 BUILT_IN = [info for info in frit.operators() if info.domain in ("", "frit")]
 WITHOUT_BODIES = [info for info in BUILT_IN if info.way != "control flow"]
 OPTIONS = ["name", "results", "out", "threads"]
+# In a graph these give their first input's dtype. In a direct call, these other inputs have a say.
+PROMOTED_BY_OTHER_INPUTS = {"Clip": [1, 2], "Pad": [2], "Pow": [1]}
 
 
 def combinations(row):
@@ -95,6 +97,24 @@ def direct_results(info, arrays, layouts):
     return as_tuple(function(*arrays, results=sample.results, **sample.attributes, **formats))
 
 
+def promoted(first, others):
+    """PyTorch's dtype for a tensor with axes, beside others that share one dtype."""
+
+    def kind(dtype):
+        return 2 if dtype.name in graphs.FLOATS else int(dtype.kind != "b")
+
+    a, b = first.dtype, others[0].dtype
+    if b == "uint64" or a == b or kind(b) < kind(a):
+        return a
+    if kind(b) > kind(a):
+        return b
+    if others[0].ndim == 0:
+        return a
+    if kind(a) == 2:
+        return np.dtype(np.float64 if "float64" in (a.name, b.name) else np.float32)
+    return np.promote_types(a, b)
+
+
 def assert_close(actual, expected):
     assert actual.shape == expected.shape
     if tolerance := OPERATOR_TOLERANCES.get(actual.dtype.name):
@@ -116,10 +136,19 @@ def test_a_row_runs_in_a_graph_and_alone(info, row, dtypes):
     layouts = [row.inputs[min(i, len(row.inputs) - 1)].layout for i in range(len(arrays))]
     arrays = list(map(in_layout, arrays, layouts))
 
-    built, direct = built_results(info, arrays, layouts), direct_results(info, arrays, layouts)
-    for from_graph, from_call, wanted in zip(built, direct, expected, strict=True):
-        assert from_graph.dtype == from_call.dtype
+    built = built_results(info, arrays, layouts)
+    for from_graph, wanted in zip(built, expected, strict=True):
         assert_close(from_graph, wanted)
+
+    direct = direct_results(info, arrays, layouts)
+    result_dtypes = [result.dtype for result in built]
+    if info.name in PROMOTED_BY_OTHER_INPUTS:
+        result_dtypes = [
+            promoted(arrays[0], [arrays[i] for i in PROMOTED_BY_OTHER_INPUTS[info.name]])
+        ]
+        expected = expected_results(info, [arrays[0].astype(result_dtypes[0]), *arrays[1:]])
+    for from_call, dtype, wanted in zip(direct, result_dtypes, expected, strict=True):
+        assert from_call.dtype == dtype
         assert_close(from_call, wanted)
 
 
