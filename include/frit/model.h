@@ -33,6 +33,9 @@ struct Options {
   bool optimize = true;
   /// Optional passes to leave out, by name.
   std::vector<std::string> disable_passes;
+  /// Where random operators start. Each call draws fresh numbers, and the n-th call of two models
+  /// with one seed draws the same.
+  uint64_t seed = 0;
 };
 
 /// A size as the file declares it: a number, or a name (empty if the file gives none).

@@ -32,6 +32,8 @@ enum class AttributeType : uint8_t {
   kDType,
   kIntegers,
   kTensor,
+  kReals,
+  kTexts,
 };
 
 struct AttributeInfo {

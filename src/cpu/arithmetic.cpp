@@ -35,6 +35,12 @@ Value integer_power(Value base, Value exponent) {
   return select(survives, e.get(power), zero);
 }
 
+// LLVM leaves a shift by the width or more undefined.
+Value shift(Binary direction, Value bits, Value amount) {
+  const Value width = amount.like(static_cast<double>(dtype_size(bits.dtype)) * 8);
+  return select(amount < width, bits.emitter->binary(direction, bits, amount), bits.like(0));
+}
+
 // `chosen` is `b` if either is NaN, which leaves only `a` to look at. For a constant that folds
 // away.
 Value keeping_nan(Value a, Value chosen) {
@@ -47,7 +53,9 @@ Value emit_unary(Op op, Value a) {
     case Op::kNeg: return is_float(a.dtype) ? e.unary(Unary::kNeg, a) : a.like(0) - a;
     case Op::kAbs:
       return is_float(a.dtype) ? e.unary(Unary::kAbs, a) : select(a < a.like(0), a.like(0) - a, a);
-    case Op::kNot: return !a;
+    case Op::kNot:
+      return a.dtype == DType::kBool ? !a
+                                     : a ^ a.emitter->constant(Scalar::from_integer(a.dtype, -1));
     case Op::kSqrt: return e.unary(Unary::kSqrt, a);
     case Op::kExp: return emit_exp(a);
     case Op::kLog: return emit_log(a);
@@ -85,6 +93,9 @@ Value emit_binary(Op op, Value a, Value b) {
     case Op::kMax: return keeping_nan(a, greater(a, b));
     case Op::kAnd: return a & b;
     case Op::kOr: return a | b;
+    case Op::kXor: return a ^ b;
+    case Op::kShiftLeft: return shift(Binary::kShiftLeft, a, b);
+    case Op::kShiftRight: return shift(Binary::kShiftRight, a, b);
     case Op::kEqual: return equal(a, b);
     case Op::kLess: return a < b;
     case Op::kLessEqual: return a <= b;

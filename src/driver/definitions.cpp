@@ -35,7 +35,8 @@ constexpr auto kLogicalNames = std::to_array<std::string_view>({"and", "or", "no
 AttributeType type_of(const AttributeDef& attribute) {
   using enum AttributeType;
   if (attribute.is_number) return kNumber;
-  constexpr std::array kTypes{kInteger, kReal, kText, kDType, kIntegers, kIntegers, kTensor};
+  constexpr std::array kTypes{kInteger,  kReal,   kText,  kDType, kIntegers,
+                              kIntegers, kTensor, kReals, kTexts};
   static_assert(kTypes.size() == std::variant_size_v<graph::Attribute>);
   return kTypes.at(attribute.value.index());
 }

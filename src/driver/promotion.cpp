@@ -7,7 +7,6 @@
 #include "base/ranges.h"
 #include "base/scalar.h"
 #include "driver/definitions.h"
-#include "onnx/upgrade.h"
 
 namespace frit::driver {
 namespace {
@@ -80,7 +79,7 @@ DType dtype_for(Scalar number, DTypeSet allowed, std::optional<DType> promoted) 
 }  // namespace
 
 bool shares_dtype(const graph::OpDef& op, int position) {
-  return !op.input_at(position).dtypes || onnx::is_like_first(op, position);
+  return !op.input_at(position).dtypes || op.input_at(position).is_like_first;
 }
 
 // Tensors with axes decide. A scalar tensor, and then a number, counts only if it is of a higher

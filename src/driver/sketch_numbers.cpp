@@ -8,7 +8,6 @@
 #include "base/ranges.h"
 #include "driver/definitions.h"
 #include "graph/rows.h"
-#include "onnx/upgrade.h"
 
 namespace frit::driver {
 namespace {
@@ -50,7 +49,7 @@ std::optional<DType> operand_dtype(const OpDef& op, const std::vector<Given>& op
     // A float that elementwise work takes apart, as Pow takes its exponent, keeps a number real
     // too.
     const bool is_real = operands[i].dtype && is_float(*operands[i].dtype);
-    return !op.input_at(i).dtypes || onnx::is_like_first(op, i) ||
+    return !op.input_at(i).dtypes || op.input_at(i).is_like_first ||
            (is_real && op.has(graph::Trait::kKeepsAxes));
   };
   std::vector<Given> sharing;

@@ -71,6 +71,9 @@ class Folder {
  private:
   std::optional<Expr> symbolic(const Instruction& instruction, const Expr& a, const Expr& b,
                                const Expr& c) {
+    const bool is_bitwise =
+        instruction.op == Op::kNot || instruction.op == Op::kAnd || instruction.op == Op::kOr;
+    if (is_bitwise && instruction.dtype != DType::kBool) return std::nullopt;
     switch (instruction.op) {
       case Op::kCast: return instruction.dtype == DType::kBool ? 1 - is_zero(a) : a;
       case Op::kSelect: return choose(a, b, c);

@@ -101,6 +101,18 @@ loop::Value Element::contract(const Expr& column, const Shape& extents,
   return sum;
 }
 
+Element::Step Element::update(const Shape& parallel, const Shape& ordered) {
+  stage_ = {.kind = Stage::Kind::kUpdate};
+  const auto along = [this](std::vector<loop::Axis>& axes, const Shape& extents) {
+    return map_to_vector(extents, [&](const Expr& extent) { return add_axis(axes, extent); });
+  };
+  return {along(stage_.axes, parallel), along(stage_.reduced, ordered)};
+}
+
+loop::Value Element::current(const Index& index) {
+  return body_.load(node().outputs[0], result().dtype, index);
+}
+
 std::pair<Expr, Expr> Element::split_axis(int axis, const Expr& outer_extent,
                                           const Expr& inner_extent) {
   if (outer_extent == 1) return {0, index_[axis]};
@@ -132,6 +144,12 @@ Stage lower(const Graph& graph, const Node& node, sym::Facts& facts,
             std::vector<std::string>& faults) {
   Element element(graph, node, facts, faults);
   return element.finish(node.op->lowering()(element));
+}
+
+Stage lower_start(const Graph& graph, const Node& node, sym::Facts& facts) {
+  std::vector<std::string> no_faults;
+  Element element(graph, node, facts, no_faults);
+  return element.finish(element.load(0, element.index()));
 }
 
 Expr element_offset(const Value& value, const Index& index) {

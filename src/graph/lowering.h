@@ -48,6 +48,19 @@ class Element : public Call {
   loop::Value contract(const Expr& column, const Shape& extents,
                        const std::function<Factors(const Index&)>& factors);
 
+  /// Where an update is: see `update`.
+  struct Step {
+    Index parallel;
+    Index ordered;
+  };
+  /// Makes the result start as operand 0. The lowering then runs at each point of `parallel`, and
+  /// there at each of `ordered` in turn, and replaces the element that it names with `move_to`. Two
+  /// points of `parallel` must never reach the same element. Call it first.
+  Step update(const Shape& parallel, const Shape& ordered);
+  void move_to(Index index) { index_ = std::move(index); }
+  /// An element of the result, as the steps so far have left it.
+  loop::Value current(const Index& index);
+
   /// Makes index()[axis] into outer * inner_extent + inner, and returns the two. Call it first.
   std::pair<Expr, Expr> split_axis(int axis, const Expr& outer_extent, const Expr& inner_extent);
 
@@ -68,6 +81,9 @@ class Element : public Call {
 /// The stage's checks refer to messages that this appends to `faults`.
 loop::Stage lower(const Graph& graph, const Node& node, sym::Facts& facts,
                   std::vector<std::string>& faults);
+
+/// The map that fills the result of a node whose stage is an update.
+loop::Stage lower_start(const Graph& graph, const Node& node, sym::Facts& facts);
 
 /// Where in the value's memory an element is, counted in elements.
 Expr element_offset(const Value& value, const Index& index);

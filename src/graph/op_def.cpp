@@ -32,6 +32,11 @@ OpDef& OpDef::giving_sizes() {
   return *this;
 }
 
+OpDef& OpDef::like_first() {
+  inputs_.back().is_like_first = true;
+  return *this;
+}
+
 OpDef& OpDef::contiguous() {
   inputs_.at(inputs_.size() - 1).is_contiguous = true;
   return *this;

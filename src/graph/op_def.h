@@ -41,6 +41,7 @@ struct OperandDef {
   std::optional<DTypeSet> dtypes;
   bool gives_sizes = false;
   bool is_contiguous = false;
+  bool is_like_first = false;
 };
 
 struct AttributeDef {
@@ -85,6 +86,8 @@ class OpDef {
   OpDef& giving_sizes();
   /// The input just added is put in memory, row-major, before the operator reads it.
   OpDef& contiguous();
+  /// ONNX wants the input just added in the first one's dtype. Frit takes others too, and casts.
+  OpDef& like_first();
   OpDef& output(std::string_view name, Arity arity = Arity::kRequired);
   OpDef& body(std::string_view name);
   /// One or more. It comes last.

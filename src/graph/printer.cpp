@@ -30,6 +30,12 @@ struct AttributePrinter {
   std::string operator()(const std::string& text) const { return in_quotes(text); }
   std::string operator()(DType dtype) const { return std::string(dtype_name(dtype)); }
   std::string operator()(const Integers& numbers) const { return list_text(numbers); }
+  std::string operator()(const Reals& numbers) const {
+    return "[" + join(numbers, ", ", [this](double number) { return (*this)(number); }) + "]";
+  }
+  std::string operator()(const Texts& texts) const {
+    return "[" + join(texts, ", ", in_quotes) + "]";
+  }
   std::string operator()(const Shape& sizes) const { return sym::to_string(sizes, namer); }
   std::string operator()(const ConstantPtr& constant) const { return constant_text(*constant); }
 };

@@ -10,6 +10,10 @@
 
 #include "base/slot.h"
 
+namespace frit {
+class Draws;
+}
+
 namespace frit::loop {
 
 struct NativeCall {
@@ -18,6 +22,8 @@ struct NativeCall {
   std::span<Slot* const> results;
   /// The kernel's own. It has its size already if the definition states one.
   Slot& scratch;
+  /// Of the call that is running, for a random operator.
+  Draws* draws = nullptr;
 };
 
 /// A kernel written in C++, for work that no loop nest suits.

@@ -52,7 +52,7 @@ uint64_t compute_integer(Op op, uint64_t a, uint64_t b, bool has_sign) {
   switch (op) {
     case Op::kNeg: return -a;
     case Op::kAbs: return has_sign && signed_a < 0 ? -a : a;
-    case Op::kNot: return a ^ 1;
+    case Op::kNot: return ~a;
     case Op::kAdd: return a + b;
     case Op::kSub: return a - b;
     case Op::kMul: return a * b;
@@ -65,6 +65,9 @@ uint64_t compute_integer(Op op, uint64_t a, uint64_t b, bool has_sign) {
     case Op::kMax: return is_less ? b : a;
     case Op::kAnd: return a & b;
     case Op::kOr: return a | b;
+    case Op::kXor: return a ^ b;
+    case Op::kShiftLeft: return b < 64 ? a << b : 0;
+    case Op::kShiftRight: return b < 64 ? a >> b : 0;
     default: bug(fmt::format("{} is not defined on integers", op_name(op)));
   }
 }
@@ -86,6 +89,7 @@ bool compare(Op op, Scalar a, Scalar b) {
 Scalar compute(Op op, Scalar a, Scalar b) {
   const DType type = a.dtype();
   if (is_comparison(op)) return Scalar::from_integer(DType::kBool, compare(op, a, b) ? 1 : 0);
+  if (op == Op::kNot && type == DType::kBool) return Scalar::from_integer(type, a.integer() ^ 1);
   if (is_float(type)) return Scalar::from_real(type, compute_real(op, a.real(), b.real()));
   const uint64_t bits = compute_integer(op, a.integer(), b.integer(), is_signed(type));
   return Scalar::from_integer(type, static_cast<int64_t>(bits));

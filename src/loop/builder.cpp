@@ -106,6 +106,12 @@ Value cast(Value value, DType dtype) {
       {.op = Op::kCast, .dtype = dtype, .operands = {value.id, kNone, kNone}});
 }
 
+Value bit_cast(Value value, DType dtype) {
+  if (value.type() == dtype) return value;
+  return value.builder->add(
+      {.op = Op::kBitCast, .dtype = dtype, .operands = {value.id, kNone, kNone}});
+}
+
 Value select(Value condition, Value then, Value otherwise) {
   if (const std::optional<bool> truth = known_truth(condition)) return *truth ? then : otherwise;
   return condition.builder->add(

@@ -53,6 +53,8 @@ class Builder {
 Value apply(Op op, Value operand);
 Value apply(Op op, Value a, Value b);
 Value cast(Value value, DType dtype);
+
+Value bit_cast(Value value, DType dtype);
 Value select(Value condition, Value then, Value otherwise);
 
 inline Value operator-(Value a) { return apply(Op::kNeg, a); }
@@ -63,6 +65,9 @@ inline Value operator*(Value a, Value b) { return apply(Op::kMul, a, b); }
 inline Value operator/(Value a, Value b) { return apply(Op::kDiv, a, b); }
 inline Value operator&(Value a, Value b) { return apply(Op::kAnd, a, b); }
 inline Value operator|(Value a, Value b) { return apply(Op::kOr, a, b); }
+inline Value operator^(Value a, Value b) { return apply(Op::kXor, a, b); }
+inline Value operator<<(Value a, Value b) { return apply(Op::kShiftLeft, a, b); }
+inline Value operator>>(Value a, Value b) { return apply(Op::kShiftRight, a, b); }
 inline Value operator<(Value a, Value b) { return apply(Op::kLess, a, b); }
 inline Value operator<=(Value a, Value b) { return apply(Op::kLessEqual, a, b); }
 inline Value equal(Value a, Value b) { return apply(Op::kEqual, a, b); }

@@ -25,18 +25,22 @@ enum class Op : uint8_t {
   kBind,         // the symbol index[0] stands for its int64 operand from here on
   kCheck,        // ends the kernel with fault `slot` unless its operand is true
   kCast,         // as Scalar::cast
+  kBitCast,      // the same bits as another type of the same size, which may be a 16-bit float
   kSelect,
   // One operand.
   kNeg,
   kAbs,
-  kNot,
+  kNot,  // of a bool, or of each bit of an integer
   kSqrt,
   kExp,
   kLog,
+  kExpm1,  // exp(x) - 1, accurate near 0
+  kLog1p,  // log(1 + x), likewise
   kTanh,
   kErf,
   kSin,
   kCos,
+  kAtan,
   kRound,  // to the nearest integer, and a tie to the even one
   kFloor,
   kCeil,
@@ -51,6 +55,10 @@ enum class Op : uint8_t {
   kMax,
   kAnd,
   kOr,
+  kXor,
+  // Of unsigned integers. A shift by the width or more gives 0.
+  kShiftLeft,
+  kShiftRight,
   kEqual,
   kLess,
   kLessEqual,
@@ -109,6 +117,10 @@ struct Stage {
     /// does not depend on. In a kernel, the axis before it is the row, which the right one does not
     /// depend on, and the right one is packed in whole panels of `panel` columns.
     kContract,
+    /// Changes a result that an earlier stage has filled. It has no inner body: `body` runs at each
+    /// point of the `reduced` axes, in row-major order, and may load from the result. Two points of
+    /// `axes` never reach the same element of it. Scans and scatters are updates.
+    kUpdate,
   };
 
   Kind kind = Kind::kMap;
@@ -122,6 +134,7 @@ struct Stage {
   int level = 0;
 
   bool is_contraction() const { return kind == Kind::kContract; }
+  bool is_update() const { return kind == Kind::kUpdate; }
   const Instruction& store() const { return body.back(); }
   /// A contraction's operands.
   const Instruction& left() const { return inner[inner[accumulators[0].term].operands[0]]; }

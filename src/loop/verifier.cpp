@@ -41,7 +41,8 @@ bool is_well_typed(const Instruction& instruction, std::span<const DType> operan
     case Op::kLoad: return are({}) || are({DType::kBool});
     case Op::kBind: return are({DType::kInt64});
     case Op::kCheck: return are({DType::kBool});
-    case Op::kCast: return operands.size() == 1;
+    case Op::kCast:
+    case Op::kBitCast: return operands.size() == 1;
     case Op::kSelect: return are({DType::kBool, type, type});
     default: return are({});
   }

@@ -25,8 +25,17 @@ inline constexpr uint32_t kDomain = 7, kMetadata = 9;
 
 namespace attribute {
 inline constexpr uint32_t kName = 1, kFloat = 2, kInt = 3, kString = 4, kTensor = 5, kGraph = 6;
-inline constexpr uint32_t kFloats = 7, kInts = 8, kType = 20;
-enum Type : uint8_t { kIsFloat = 1, kIsInt, kIsString, kIsTensor, kIsGraph, kIsFloats, kIsInts };
+inline constexpr uint32_t kFloats = 7, kInts = 8, kStrings = 9, kType = 20;
+enum Type : uint8_t {
+  kIsFloat = 1,
+  kIsInt,
+  kIsString,
+  kIsTensor,
+  kIsGraph,
+  kIsFloats,
+  kIsInts,
+  kIsStrings
+};
 }  // namespace attribute
 
 namespace tensor {

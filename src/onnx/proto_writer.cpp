@@ -59,6 +59,15 @@ struct ValueWriter {
   attribute::Type operator()(const graph::Shape& /*sizes*/) const {
     bug("a public operator has symbolic sizes for an attribute");
   }
+  attribute::Type operator()(const graph::Reals& numbers) const {
+    for (const double number : numbers)
+      writer.add_float(attribute::kFloats, static_cast<float>(number));
+    return attribute::kIsFloats;
+  }
+  attribute::Type operator()(const graph::Texts& texts) const {
+    for (const std::string& text : texts) writer.add_string(attribute::kStrings, text);
+    return attribute::kIsStrings;
+  }
   attribute::Type operator()(const ConstantPtr& tensor) const {
     if (!contains(kFloatLists, name) || tensor->dtype() != DType::kFloat32 ||
         tensor->shape().size() != 1) {

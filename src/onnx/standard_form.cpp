@@ -227,7 +227,7 @@ class Standardizer {
   void cast_like_first(int step) {
     const Ids operands = node(step).inputs;
     for (int i = 1; i < count_of(operands); ++i) {
-      if (operands[i] == kAbsent || !is_like_first(*node(step).op, i)) continue;
+      if (operands[i] == kAbsent || !node(step).op->input_at(i).is_like_first) continue;
       const std::optional<DType> dtype = draft_.values[operands[0]].estimate.dtype;
       if (dtype && dtype == draft_.values[operands[i]].estimate.dtype) continue;
       const ValueId cast = add("CastLike", {operands[i], operands[0]});

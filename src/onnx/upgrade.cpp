@@ -138,10 +138,6 @@ void simplify_upgrades(graph::Draft& draft, const graph::Registry& registry) {
   }
 }
 
-bool is_like_first(const graph::OpDef& op, int operand) {
-  return op.name() == "Clip" || (op.name() == "Pad" && operand == 2);
-}
-
 ConstantPtr as_constant(const graph::Attribute& attribute) {
   const auto to_scalar = [](int64_t number) { return Scalar::from_integer(DType::kInt64, number); };
   if (const auto* constant = std::get_if<ConstantPtr>(&attribute)) return *constant;

@@ -20,10 +20,6 @@ std::string_view newer_softmax(std::string_view op);
 /// Puts today's operator back wherever the draft's estimates show that the axis is the last.
 void simplify_upgrades(graph::Draft& draft, const graph::Registry& registry);
 
-/// Whether ONNX wants the first operand's dtype here. The definition takes any, because older
-/// opsets had a float attribute in its place.
-bool is_like_first(const graph::OpDef& op, int operand);
-
 /// The attribute as a tensor: a float32 or int64 scalar or vector. Null for text.
 ConstantPtr as_constant(const graph::Attribute& attribute);
 

@@ -54,7 +54,9 @@ OpDef clip() {
   return OpDef("Clip", "Limits the input to [min, max]. If they cross, max wins.")
       .input("input")
       .optional_input("min", kNumericTypes)
+      .like_first()
       .optional_input("max", kNumericTypes)
+      .like_first()
       .output("output")
       .dtypes(kNumericTypes)
       .decompose([](Expansion& x) {

@@ -85,6 +85,45 @@ Handle reduce(Handle x, std::string_view how, const Integers& axes) {
   return axes.empty() ? x : call("frit.Reduce", {x}, {{"how", std::string(how)}, {"axes", axes}});
 }
 
+Handle slice(Handle x, int axis, const Expr& start, const Expr& length) {
+  Shape shape = x.shape();
+  if (start == 0 && length == shape[axis]) return x;
+  Shape starts(x.rank());
+  starts[axis] = start;
+  shape[axis] = length;
+  return call("frit.Stride", {x},
+              {{"starts", starts}, {"steps", Shape(x.rank(), 1)}, {"shape", shape}});
+}
+
+Handle concat(const std::vector<Handle>& parts, int axis) {
+  return parts.size() == 1 ? parts[0] : call("Concat", parts, {{"axis", int64_t{axis}}});
+}
+
+Handle where(Handle condition, Handle then, Handle otherwise) {
+  return call("Where", {condition, then, otherwise});
+}
+
+Handle widen(Handle x) { return cast(x, compute_type(x.dtype())); }
+
+Handle iota(graph::Builder& builder, const Expr& size, int trailing) {
+  Shape shape(1 + trailing, 1);
+  shape[0] = size;
+  return reshape(builder.call("frit.Iota", {}, {{"shape", Shape{size}}}), shape);
+}
+
+Handle size_value(graph::Builder& builder, const Expr& size, DType dtype) {
+  return cast(builder.known(DType::kInt64, {}, {size}), dtype);
+}
+
+std::vector<Handle> call_all(std::string_view op, const std::vector<Handle>& inputs,
+                             Attributes attributes, int result_count) {
+  graph::Builder& builder = *inputs.front().builder;
+  return builder.call({.op = builder.registry().find(op),
+                       .inputs = map_to_vector(inputs, [](Handle input) { return input.id; }),
+                       .outputs = std::vector<graph::ValueId>(result_count),
+                       .attributes = std::move(attributes)});
+}
+
 Handle one_element_input(const Expansion& call, int operand) {
   call.env().require(sym::equal(sym::product(call.shape(operand)), 1),
                      "one element in its input " + call.node().op->inputs()[operand].name);

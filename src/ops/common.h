@@ -11,6 +11,7 @@
 
 namespace frit::ops {
 
+using graph::Attributes;
 using graph::call;
 using graph::Element;
 using graph::Expansion;
@@ -19,8 +20,10 @@ using graph::Index;
 using graph::Inference;
 using graph::Integers;
 using graph::OpDef;
+using graph::Reals;
 using graph::Registry;
 using graph::Shape;
+using graph::Texts;
 using graph::Trait;
 using graph::Type;
 using loop::Op;
@@ -55,6 +58,22 @@ Handle transpose(Handle x, const Integers& permutation);
 Handle pad(Handle x, Handle fill, const Shape& before, const Shape& after);
 /// `how` is "sum", "prod", "mean", "max" or "min". The reduced axes stay, with size 1.
 Handle reduce(Handle x, std::string_view how, const Integers& axes);
+
+/// `length` entries from `start` on, all of which exist.
+Handle slice(Handle x, int axis, const Expr& start, const Expr& length);
+Handle concat(const std::vector<Handle>& parts, int axis);
+Handle where(Handle condition, Handle then, Handle otherwise);
+/// In the type that arithmetic on it is done in. A 16-bit value may be rounded between any two
+/// calls, so a decomposition of several steps widens first and casts back last.
+Handle widen(Handle x);
+
+/// The int64s 0, 1, ... below `size`, followed by `trailing` axes of size 1.
+Handle iota(graph::Builder& builder, const Expr& size, int trailing = 0);
+/// A size as a scalar.
+Handle size_value(graph::Builder& builder, const Expr& size, DType dtype = DType::kInt64);
+/// Calls an operator that has several results. A `Handle{}` is an input that is left out.
+std::vector<Handle> call_all(std::string_view op, const std::vector<Handle>& inputs,
+                             Attributes attributes, int result_count);
 
 /// The operand, which is required to have one element.
 Handle one_element_input(const Expansion& call, int operand);

@@ -59,7 +59,7 @@ OpDef ones_like() {
       .decompose([](Expansion& x) { return expand(x.input(0).like(1), x.shape(0)); });
 }
 
-OpDef iota() {
+OpDef iota_primitive() {
   return OpDef("frit.Iota", "The int64 vector 0, 1, 2, ...")
       .output("output")
       .required_attribute<Shape>("shape")
@@ -122,7 +122,7 @@ OpDef range() {
         const Handle delta = scalar_input(x, 2);
         const std::optional<Expr> known = known_range_length(x);
         const Expr length = known ? *known : computed_range_length(x);
-        const Handle steps = x.builder().call("frit.Iota", {}, {{"shape", Shape{length}}});
+        const Handle steps = iota(x.builder(), length);
         return start + (cast(steps, x.dtype(0)) * delta);
       });
 }
@@ -134,7 +134,7 @@ void add_generators(Registry& registry) {
   registry.add(size_op());
   registry.add(constant_of_shape());
   registry.add(ones_like());
-  registry.add(iota());
+  registry.add(iota_primitive());
   registry.add(range());
 }
 

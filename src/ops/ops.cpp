@@ -1,19 +1,41 @@
 #include "ops/ops.h"
 
 namespace frit::ops {
+namespace {
+
+void add_built_in(graph::Registry& registry) {
+  add_activations(registry);
+  add_after(registry);
+  add_arithmetic(registry);
+  add_branches(registry);
+  add_concat(registry);
+  add_conv(registry);
+  add_filters(registry);
+  add_gather(registry);
+  add_generators(registry);
+  add_logic(registry);
+  add_loops(registry);
+  add_matmul(registry);
+  add_normalizations(registry);
+  add_pad(registry);
+  add_patterns(registry);
+  add_pools(registry);
+  add_recurrent(registry);
+  add_reductions(registry);
+  add_reshapes(registry);
+  add_slices(registry);
+  add_sorting(registry);
+  add_suppression(registry);
+  add_views(registry);
+}
+
+}  // namespace
 
 graph::Registry& registry() {
   // Never destroyed: a definition may hold code of a plugin or of Python, which may go first.
   static graph::Registry* const kRegistry = [] {
     auto* built = new graph::Registry;
-    for (const auto add :
-         {add_activations, add_after,       add_arithmetic,     add_branches,   add_concat,
-          add_conv,        add_filters,     add_gather,         add_generators, add_logic,
-          add_loops,       add_matmul,      add_normalizations, add_pad,        add_patterns,
-          add_pools,       add_recurrent,   add_reductions,     add_reshapes,   add_slices,
-          add_sorting,     add_suppression, add_views}) {
-      add(*built);
-    }
+    add_built_in(*built);
     return built;
   }();
   return *kRegistry;

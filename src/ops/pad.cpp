@@ -120,6 +120,7 @@ void add_pad(Registry& registry) {
                    .input("pads", kInt64Type)
                    .giving_sizes()
                    .optional_input("constant_value", kAllTypes)
+                   .like_first()
                    .optional_input("axes", kIndexTypes)
                    .giving_sizes()
                    .output("output")

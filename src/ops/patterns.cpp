@@ -22,12 +22,8 @@ Handle tile(Expansion& x) {
 
 Handle triangle(Expansion& x) {
   if (x.rank(0) < 2) x.invalid("needs an input of rank 2 or more");
-  const auto positions = [&](const Expr& size) {
-    return x.builder().call("frit.Iota", {}, {{"shape", Shape{size}}});
-  };
-  const Expr height = x.shape(0)[x.rank(0) - 2];
-  const Handle row = reshape(positions(height), {height, 1});
-  const Handle diagonal = positions(x.shape(0).back()) - row;
+  const Handle row = iota(x.builder(), x.shape(0)[x.rank(0) - 2], 1);
+  const Handle diagonal = iota(x.builder(), x.shape(0).back()) - row;
   const Handle k = x.has(1) ? scalar_input(x, 1) : diagonal.like(0);
   const Handle is_kept = call(x.flag("upper") ? "GreaterOrEqual" : "LessOrEqual", {diagonal, k});
   return call("Where", {is_kept, x.input(0), x.input(0).like(0)});

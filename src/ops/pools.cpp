@@ -64,7 +64,7 @@ Handle max_pool(Expansion& x) {
 }
 
 Handle average_pool(Expansion& x) {
-  const Handle input = cast(x.input(0), compute_type(x.dtype(0)));
+  const Handle input = widen(x.input(0));
   const Handle zero = input.like(0);
   const Handle one = input.like(1);
   const Handle sums = pool(x, "frit.WindowSum", input, zero, zero);

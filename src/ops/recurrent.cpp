@@ -153,7 +153,7 @@ class Lstm {
   }
 
   Handle is_live() const {
-    const Handle times = x_.builder().call("frit.Iota", {}, {{"shape", Shape{length_}}});
+    const Handle times = iota(x_.builder(), length_);
     const Handle lengths = cast(x_.input(kLengths), DType::kInt64);
     return call("Less", {reshape(times, {length_, 1, 1}), reshape(lengths, {batch_, 1})});
   }

@@ -77,14 +77,11 @@ Handle position_of_extreme(const Expansion& x, std::string_view how) {
   const Expr size = x.shape(0)[axis];
   x.env().require(sym::at_least(size, 1), "at least one element on its axis");
   // A 16-bit extreme might be rounded where it is stored, and then equal no element.
-  const Handle data = cast(x.input(0), compute_type(x.dtype(0)));
+  const Handle data = widen(x.input(0));
   Handle is_extreme = call("Equal", {data, reduce(data, how, {axis})});
   if (is_float(data.dtype())) is_extreme = call("Or", {is_extreme, call("IsNaN", {data})});
 
-  Shape along_axis(x.rank(0), 1);
-  along_axis[axis] = size;
-  const Handle positions =
-      reshape(x.builder().call("frit.Iota", {}, {{"shape", Shape{size}}}), along_axis);
+  const Handle positions = iota(x.builder(), size, x.rank(0) - axis - 1);
   const bool wants_last = x.flag("select_last_index");
   const Handle never = positions.like(wants_last ? 0 : sym::kMaxSize);
   const Handle candidates = call("Where", {is_extreme, positions, never});

@@ -40,21 +40,30 @@ class Graph:
         return self.node(kind, operands, attributes, 1)[0]
 
     def node(self, kind, operands, attributes, output_count):
+        """An operator of another domain goes by its full name, such as com.microsoft.Gelu."""
+        domain, _, kind = kind.rpartition(".")
         name = f"{kind.lower()}{len(self._graph.node)}"
         inputs = [x if isinstance(x, str) else self.constant(x) for x in operands]
         outputs = [f"{name}_{index}" for index in range(output_count)]
-        self._graph.node.append(helper.make_node(kind, inputs, outputs, name, **attributes))
+        self._graph.node.append(
+            helper.make_node(kind, inputs, outputs, name, None, domain, **attributes)
+        )
         return outputs
 
     def finish(self, *outputs):
-        """The model's bytes. Outputs declare a dtype but no shape."""
+        """The model's bytes. Outputs declare no shape, and a dtype if onnx can infer it."""
         opsets = [helper.make_opsetid("", self.opset)]
         ir_version = max(4, helper.find_min_ir_version_for(opsets))
+        others = sorted({node.domain for node in self._graph.node} - {""})
+        opsets += [helper.make_opsetid(domain, 1) for domain in others]
         model = helper.make_model(self._graph, opset_imports=opsets, ir_version=ir_version)
         inferred = onnx.shape_inference.infer_shapes(model, check_type=True).graph
         types = {x.name: x.type.tensor_type.elem_type for x in inferred.value_info}
         model.graph.output.extend(
-            helper.make_tensor_value_info(name, types[name], None) for name in outputs
+            helper.make_tensor_value_info(name, types[name], None)
+            if types.get(name)
+            else helper.make_empty_tensor_value_info(name)
+            for name in outputs
         )
         return model.SerializeToString()
 

@@ -7,7 +7,9 @@ In a shape, a letter is a size that changes from call to call:
     h, w   at least 7, so that any window fits
 """
 
+import importlib
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -150,3 +152,9 @@ def _describe(value):
 
 def op(kind, *operands, opset=20, outputs=1, guarded=False, numpy=None, **attributes):
     return Case(kind, operands, attributes, opset, outputs, guarded, numpy)
+
+
+def all_cases():
+    """Those of every table, which is a file cases_*.py beside this one."""
+    tables = sorted(path.stem for path in Path(__file__).parent.glob("cases_*.py"))
+    return [case for table in tables for case in importlib.import_module(table).CASES]

@@ -4,18 +4,12 @@ import numpy as np
 import onnx
 import pytest
 
-import cases_contractions
-import cases_elementwise
-import cases_reductions
-import cases_shapes
 import frit
-from operator_case import SIZES
+from operator_case import SIZES, all_cases
 from oracles import assert_outputs_match
 
-TABLES = [cases_elementwise, cases_shapes, cases_reductions, cases_contractions]
-every_case = pytest.mark.parametrize(
-    "case", [case for table in TABLES for case in table.CASES], ids=lambda x: f"{x}@{x.opset}"
-)
+CASES = all_cases()
+every_case = pytest.mark.parametrize("case", CASES, ids=lambda x: f"{x}@{x.opset}")
 either_way = pytest.mark.parametrize("optimize", [True, False], ids=["optimized", "plain"])
 
 
@@ -57,7 +51,7 @@ def is_integer_list(operand):
 
 @pytest.mark.parametrize(
     "case",
-    [case for table in TABLES for case in table.CASES if any(map(is_integer_list, case.operands))],
+    [case for case in CASES if any(map(is_integer_list, case.operands))],
     ids=lambda x: f"{x}@{x.opset}",
 )
 def test_sizes_and_axes_may_be_inputs(case):

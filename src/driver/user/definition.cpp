@@ -51,6 +51,8 @@ AttributeDef without_default(std::string_view name, AttributeType type,
     case AttributeType::kDType: attribute.value = DType::kFloat32; break;
     case AttributeType::kIntegers: attribute.value = graph::Integers(); break;
     case AttributeType::kTensor: attribute.value = ConstantPtr(); break;
+    case AttributeType::kReals: attribute.value = graph::Reals(); break;
+    case AttributeType::kTexts: attribute.value = graph::Texts(); break;
   }
   return attribute;
 }
