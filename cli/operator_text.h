@@ -24,7 +24,8 @@ inline std::string_view arity_name(Arity arity) {
 }
 
 inline std::string_view type_name(AttributeType type) {
-  constexpr std::array kNames{"integer", "real", "number", "text", "dtype", "integers", "tensor"};
+  constexpr std::array kNames{"integer",  "real",   "number", "text", "dtype",
+                              "integers", "tensor", "reals",  "texts"};
   return kNames.at(static_cast<size_t>(type));
 }
 

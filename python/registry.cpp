@@ -12,7 +12,8 @@ namespace {
 
 constexpr std::array kWays{"decomposition", "lowering", "native", "control flow"};
 constexpr std::array kArities{"required", "optional", "variadic", "any number"};
-constexpr std::array kTypes{"integer", "real", "number", "text", "dtype", "integers", "tensor"};
+constexpr std::array kTypes{"integer",  "real",   "number", "text", "dtype",
+                            "integers", "tensor", "reals",  "texts"};
 
 template <typename T, typename Convert>
 nb::tuple tuple_of(const std::vector<T>& elements, const Convert& convert) {

@@ -186,8 +186,8 @@ class FRIT_API Call {
   double real(std::string_view name) const;
   std::string text(std::string_view name) const;
   std::vector<int64_t> integers(std::string_view name) const;
-  /// The elements of a tensor, which is what a list of reals is.
   std::vector<double> reals(std::string_view name) const;
+  std::vector<std::string> texts(std::string_view name) const;
 
   /// Throws a ModelError. `problem` completes "node 'q' (Swish) ...".
   [[noreturn]] void invalid(std::string_view problem) const;

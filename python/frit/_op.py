@@ -6,8 +6,6 @@ from collections.abc import Callable
 from inspect import Parameter
 from typing import Any, overload
 
-import numpy as np
-
 from frit import _core
 from frit._errors import Error, InputError, ModelError
 from frit._functions import function_for
@@ -107,9 +105,8 @@ def _like(default: object, value: Any) -> Any:
     """An attribute in the Python type of its default, as ONNX has no bool and no tuple."""
     if isinstance(default, bool):
         return bool(value)
-    if isinstance(default, list | tuple):
-        elements = value.tolist() if isinstance(value, np.ndarray) else value
-        return tuple(elements) if isinstance(default, tuple) else elements
+    if isinstance(default, tuple):
+        return tuple(value)
     return value
 
 

@@ -23,7 +23,9 @@ class AttributeInfo:
     """An attribute. A "number" is an int or a float, of which a new value compiles nothing."""
 
     name: str
-    type: Literal["integer", "real", "number", "text", "dtype", "integers", "tensor"]
+    type: Literal[
+        "integer", "real", "number", "text", "dtype", "integers", "tensor", "reals", "texts"
+    ]
     is_required: bool
     default: Any
 

@@ -97,13 +97,10 @@ struct Converter {
     fail<InputError>("{}: its attribute '{}' is '{}', which is no dtype", op.name(), name, text);
   }
   graph::Attribute operator()(const Tensor& tensor) const { return to_constant(tensor); }
-  // As in a file.
   graph::Attribute operator()(const std::vector<double>& numbers) const {
+    if (!wants<ConstantPtr>()) return numbers;
     const auto to_scalar = [](double number) { return Scalar::from_real(DType::kFloat32, number); };
     return Constant::of(DType::kFloat32, {count_of(numbers)}, map_to_vector(numbers, to_scalar));
-  }
-  graph::Attribute operator()(const std::vector<std::string>& /*texts*/) const {
-    fail<InputError>("{}: it takes no list of texts for '{}'", op.name(), name);
   }
   template <typename T>
   graph::Attribute operator()(const T& same) const {

@@ -26,6 +26,17 @@ void check_operands(const Node& node, std::span<const ValueId> given,
   }
 }
 
+// A list of integers serves for reals, and an empty one for texts, since it shows no type.
+void convert_list(Attribute& value, const Attribute& wanted) {
+  const auto* integers = std::get_if<Integers>(&value);
+  if (integers == nullptr) return;
+  if (std::holds_alternative<Reals>(wanted)) {
+    value = map_to_vector(*integers, [](int64_t number) { return static_cast<double>(number); });
+  } else if (std::holds_alternative<Texts>(wanted) && integers->empty()) {
+    value = Texts();
+  }
+}
+
 }  // namespace
 
 bool Call::has(int operand) const {
@@ -86,11 +97,12 @@ void conform_to_definition(Node& node) {
   if (node.bodies.size() > bodies.size() && (bodies.empty() || !bodies.back().is_repeated)) {
     fail<ModelError>("node {} has too many bodies", node.origin);
   }
-  for (const auto& [name, value] : node.attributes) {
+  for (auto& [name, value] : node.attributes) {
     const auto wanted = std::ranges::find(node.op->attributes(), name, &AttributeDef::name);
     if (wanted == node.op->attributes().end()) {
       fail<ModelError>("node {} has an unknown attribute '{}'", node.origin, name);
     }
+    convert_list(value, wanted->value);
     const bool is_number =
         std::holds_alternative<int64_t>(value) || std::holds_alternative<double>(value);
     if (wanted->is_number ? !is_number : wanted->value.index() != value.index()) {

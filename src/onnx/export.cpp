@@ -213,10 +213,7 @@ class Exporter {
       for (const LateAttribute& late : kLateAttributes) {
         if (late.name == name && node.op->domain().empty()) need_opset(late.opset);
       }
-      const auto* real = std::get_if<double>(&value);
-      if (real != nullptr && !is_same(value, double{static_cast<float>(*real)})) {
-        notes.reals[name] = *real;
-      }
+      note_reals(notes, name, value);
     }
   }
 

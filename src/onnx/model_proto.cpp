@@ -1,7 +1,6 @@
 #include "onnx/model_proto.h"
 
 #include <bit>
-#include <cmath>
 
 #include "base/errors.h"
 #include "base/ranges.h"
@@ -112,11 +111,18 @@ std::vector<Dimension> read_shape(std::string_view message) {
   return shape;
 }
 
-ConstantPtr float_vector(const std::vector<int64_t>& bits) {
-  const auto to_scalar = [](int64_t element) {
-    return Scalar::from_real(DType::kFloat32, std::bit_cast<float>(static_cast<uint32_t>(element)));
-  };
-  return Constant::of(DType::kFloat32, {count_of(bits)}, map_to_vector(bits, to_scalar));
+graph::Reals find_reals(std::string_view message, uint32_t number) {
+  return map_to_vector(find_list(message, number, Field::Encoding::kFixed32), [](int64_t bits) {
+    return double{std::bit_cast<float>(static_cast<uint32_t>(bits))};
+  });
+}
+
+graph::Texts find_texts(std::string_view message, uint32_t number) {
+  graph::Texts texts;
+  for_each_field(message, [&](const Field& field) {
+    if (field.number() == number) texts.emplace_back(field.bytes());
+  });
+  return texts;
 }
 
 std::optional<graph::Attribute> read_attribute(std::string_view message, const DataFolder& folder) {
@@ -130,8 +136,8 @@ std::optional<graph::Attribute> read_attribute(std::string_view message, const D
     case attribute::kIsTensor:
       return std::make_shared<const Constant>(
           read_tensor(find_text(message, attribute::kTensor), folder).tensor);
-    case attribute::kIsFloats:
-      return float_vector(find_list(message, attribute::kFloats, Field::Encoding::kFixed32));
+    case attribute::kIsFloats: return find_reals(message, attribute::kFloats);
+    case attribute::kIsStrings: return find_texts(message, attribute::kStrings);
     case attribute::kIsInts: return find_list(message, attribute::kInts, Field::Encoding::kVarint);
     default: return std::nullopt;
   }
@@ -203,14 +209,7 @@ graph::Attributes read_attributes(const NodeProto& node, const DataFolder& folde
     }
     attributes[name] = std::move(*value);
   }
-  // A note that does not round to the attribute is older than someone's edit.
-  for (const auto& [name, exact] : node.notes.reals) {
-    const auto found = attributes.find(name);
-    auto* real = found == attributes.end() ? nullptr : std::get_if<double>(&found->second);
-    if (real == nullptr) continue;
-    if (*real == static_cast<float>(exact) || (std::isnan(*real) && std::isnan(exact)))
-      *real = exact;
-  }
+  restore_reals(node.notes, attributes);
   return attributes;
 }
 

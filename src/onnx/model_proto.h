@@ -55,7 +55,7 @@ ValueInfo read_value_info(std::string_view message, std::string_view role);
 std::string_view value_info_name(std::string_view message);
 std::string_view tensor_name(std::string_view message);
 
-/// A list of floats becomes a float32 vector, and a real is exact if the notes have it so.
+/// A real is exact if the notes have it so.
 graph::Attributes read_attributes(const NodeProto& node, const DataFolder& folder);
 
 }  // namespace frit::onnx

@@ -157,7 +157,36 @@ class EntryReader {
   std::string_view key_;
 };
 
+// Calls `visit` with each real of an attribute, and with the name that its note has.
+template <typename Visit>
+void for_each_real(const std::string& name, graph::Attribute& attribute, const Visit& visit) {
+  if (auto* real = std::get_if<double>(&attribute)) visit(name, *real);
+  auto* list = std::get_if<graph::Reals>(&attribute);
+  for (size_t i = 0; list != nullptr && i < list->size(); ++i) {
+    visit(fmt::format("{}[{}]", name, i), (*list)[i]);
+  }
+}
+
 }  // namespace
+
+void note_reals(Notes& notes, const std::string& name, graph::Attribute attribute) {
+  for_each_real(name, attribute, [&](const std::string& key, double real) {
+    const double rounded = static_cast<float>(real);
+    if (std::bit_cast<uint64_t>(rounded) != std::bit_cast<uint64_t>(real)) notes.reals[key] = real;
+  });
+}
+
+void restore_reals(const Notes& notes, graph::Attributes& attributes) {
+  if (notes.reals.empty()) return;
+  const auto restore = [&](const std::string& key, double& real) {
+    const auto found = notes.reals.find(key);
+    if (found == notes.reals.end()) return;
+    // A note that does not round to the attribute is older than someone's edit.
+    const double exact = found->second;
+    if (real == static_cast<float>(exact) || (std::isnan(real) && std::isnan(exact))) real = exact;
+  };
+  for (auto& [name, attribute] : attributes) for_each_real(name, attribute, restore);
+}
 
 std::vector<std::pair<std::string, std::string>> encode_notes(const Notes& notes) {
   std::vector<std::pair<std::string, std::string>> entries;

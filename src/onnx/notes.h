@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "frit/operators.h"
+#include "graph/attributes.h"
 
 namespace frit::onnx {
 
@@ -22,7 +23,7 @@ struct Notes {
   std::vector<std::string> after;
   /// Of the operands. It may be short.
   std::vector<std::string> layouts;
-  /// The attributes that the file's float32 only approximates.
+  /// The attributes that the file's float32 only approximates. An item of a list is "name[2]".
   std::map<std::string, double> reals;
   /// What a node of ONNX's stands for: kAliasForm, kWhileForm, or nothing.
   std::string form;
@@ -31,6 +32,11 @@ struct Notes {
 /// An Identity that is there only because an output needs a name of its own.
 inline constexpr std::string_view kAliasForm = "alias";
 inline constexpr std::string_view kWhileForm = "while";
+
+/// Notes each real of the attribute that float32 only approximates.
+void note_reals(Notes& notes, const std::string& name, graph::Attribute attribute);
+/// Makes the attributes' reals exact again.
+void restore_reals(const Notes& notes, graph::Attributes& attributes);
 
 std::vector<std::pair<std::string, std::string>> encode_notes(const Notes& notes);
 

@@ -1,8 +1,5 @@
 #include "onnx/proto_writer.h"
 
-#include <algorithm>
-#include <array>
-
 #include "base/errors.h"
 #include "base/ranges.h"
 #include "base/tensor.h"
@@ -14,10 +11,6 @@ namespace {
 
 namespace attribute = fields::attribute;
 namespace value_info = fields::value_info;
-
-// ONNX has these as lists of floats, where a definition has a tensor.
-constexpr auto kFloatLists =
-    std::to_array<std::string_view>({"activation_alpha", "activation_beta"});
 
 // It is built apart, since a nested writer drops an empty message, which is a scalar's shape.
 std::string shape_message(const std::vector<Dimension>& shape) {
@@ -37,7 +30,6 @@ std::string shape_message(const std::vector<Dimension>& shape) {
 
 struct ValueWriter {
   Writer& writer;
-  const std::string& name;
 
   attribute::Type operator()(int64_t number) const {
     writer.add_int64(attribute::kInt, number);
@@ -69,15 +61,8 @@ struct ValueWriter {
     return attribute::kIsStrings;
   }
   attribute::Type operator()(const ConstantPtr& tensor) const {
-    if (!contains(kFloatLists, name) || tensor->dtype() != DType::kFloat32 ||
-        tensor->shape().size() != 1) {
-      write_tensor(writer, attribute::kTensor, "", *tensor);
-      return attribute::kIsTensor;
-    }
-    for (int64_t i = 0; i < tensor->size(); ++i) {
-      writer.add_float(attribute::kFloats, static_cast<float>(tensor->element(i).real()));
-    }
-    return attribute::kIsFloats;
+    write_tensor(writer, attribute::kTensor, "", *tensor);
+    return attribute::kIsTensor;
   }
 };
 
@@ -109,7 +94,7 @@ void write_value_info(Writer& parent, uint32_t field, const std::string& name,
 void write_attribute(Writer& node, const std::string& name, const graph::Attribute& value) {
   Writer writer(node, fields::node::kAttribute);
   writer.add_string(attribute::kName, name);
-  const attribute::Type type = std::visit(ValueWriter{writer, name}, value);
+  const attribute::Type type = std::visit(ValueWriter{writer}, value);
   writer.add_enum(attribute::kType, type);
 }
 

@@ -140,16 +140,19 @@ void simplify_upgrades(graph::Draft& draft, const graph::Registry& registry) {
 
 ConstantPtr as_constant(const graph::Attribute& attribute) {
   const auto to_scalar = [](int64_t number) { return Scalar::from_integer(DType::kInt64, number); };
+  const auto to_float = [](double number) { return Scalar::from_real(DType::kFloat32, number); };
   if (const auto* constant = std::get_if<ConstantPtr>(&attribute)) return *constant;
   if (const auto* numbers = std::get_if<graph::Integers>(&attribute)) {
     return Constant::of(DType::kInt64, {count_of(*numbers)}, map_to_vector(*numbers, to_scalar));
+  }
+  if (const auto* numbers = std::get_if<graph::Reals>(&attribute)) {
+    return Constant::of(DType::kFloat32, {count_of(*numbers)}, map_to_vector(*numbers, to_float));
   }
   if (const auto* number = std::get_if<int64_t>(&attribute)) {
     return Constant::of(DType::kInt64, {}, std::array{to_scalar(*number)});
   }
   if (const auto* number = std::get_if<double>(&attribute)) {
-    return Constant::of(DType::kFloat32, {},
-                        std::array{Scalar::from_real(DType::kFloat32, *number)});
+    return Constant::of(DType::kFloat32, {}, std::array{to_float(*number)});
   }
   return nullptr;
 }

@@ -30,7 +30,6 @@ TEST(UserDefinition, AMalformedOneIsRefusedWithThoseBesideIt) {
       {"before it has one", OpDef("test.Malformed", "").contiguous()},
       {"allows no dtype", sound().dtypes({})},
       {"no integer or real", sound().number("alpha", "text")},
-      {"list of texts", sound().attribute("names", std::vector<std::string>{"a"})},
       {"one name to two", sound().attribute("x", 1)},
       {"after an optional one", sound().optional_input("a").input("b")},
       {"a form for each input", sound().row({})},

@@ -103,6 +103,8 @@ Form form_of(const AttributeInfo& attribute) {
       {"frit_dtype", "dtype", "FRIT_NO_DTYPE"},
       {"frit_integers", "integers", "{NULL, 0}"},
       {"const frit_tensor*", "tensor", "NULL"},
+      {"frit_reals", "reals", "{NULL, 0}"},
+      {"frit_texts", "texts", "{NULL, 0}"},
   });
   return kForms.at(static_cast<size_t>(attribute.type));
 }
@@ -150,7 +152,7 @@ static inline {prefix}_attributes {prefix}_defaults(void) {{
 
 std::string is_set(const NamedAttribute& attribute) {
   const std::string value = "given." + attribute.word;
-  if (attribute.type == AttributeType::kIntegers) return value + ".count != 0";
+  if (is_list(attribute)) return value + ".count != 0";
   if (attribute.type == AttributeType::kText && holds_default(attribute)) {
     return fmt::format("{0} != NULL && strcmp({0}, {1}) != 0", value, first_value(attribute));
   }

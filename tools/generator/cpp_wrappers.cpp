@@ -68,8 +68,15 @@ std::string_view type_of(const OperandInfo& input) {
 }
 
 std::string_view type_of(const AttributeInfo& attribute) {
-  constexpr std::array kTypes{
-      "int64_t", "double", "Number", "std::string", "DType", "std::vector<int64_t>", "Tensor"};
+  constexpr std::array kTypes{"int64_t",
+                              "double",
+                              "Number",
+                              "std::string",
+                              "DType",
+                              "std::vector<int64_t>",
+                              "Tensor",
+                              "std::vector<double>",
+                              "std::vector<std::string>"};
   return kTypes.at(static_cast<size_t>(attribute.type));
 }
 
@@ -84,7 +91,7 @@ std::string member(const NamedAttribute& attribute) {
     return fmt::format("  {} {} = {};\n", type_of(attribute), attribute.word,
                        default_of(attribute));
   }
-  const std::string type = attribute.type == AttributeType::kIntegers
+  const std::string type = is_list(attribute)
                                ? std::string(type_of(attribute))
                                : fmt::format("std::optional<{}>", type_of(attribute));
   return fmt::format("  {} {}{{}};{}\n", type, attribute.word, remark_on(attribute));
@@ -107,7 +114,7 @@ std::string passing(const NamedAttribute& attribute) {
   std::string condition = value;
   if (holds_default(attribute)) {
     condition += " != " + default_of(attribute);
-  } else if (attribute.type == AttributeType::kIntegers) {
+  } else if (is_list(attribute)) {
     condition = "!" + value + ".empty()";
   } else {
     value = "*" + value;

@@ -57,6 +57,7 @@ struct Signature {
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
 
+bool is_list(const AttributeInfo& attribute);
 /// A number or a text, as C and C++ write it.
 std::string native_literal(const AttributeValue& value);
 /// Whether a wrapper's struct starts out with the default itself. A list or a tensor starts out

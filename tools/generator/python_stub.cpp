@@ -64,9 +64,11 @@ std::vector<Count> counts_of(const Signature& op) {
 }
 
 std::string_view type_of(const AttributeInfo& attribute) {
-  constexpr std::array kTypes{"_Integer", "_Real",     "_Real",
-                              "str",      "DTypeLike", "Sequence[_Integer] | NDArray[Any]",
-                              "_Array"};
+  constexpr std::array kTypes{"_Integer",     "_Real",
+                              "_Real",        "str",
+                              "DTypeLike",    "Sequence[_Integer] | NDArray[Any]",
+                              "_Array",       "Sequence[_Real] | NDArray[Any]",
+                              "Sequence[str]"};
   return kTypes.at(static_cast<size_t>(attribute.type));
 }
 

@@ -105,9 +105,14 @@ std::string native_literal(const AttributeValue& value) {
   return cli::value_text(value);
 }
 
+bool is_list(const AttributeInfo& attribute) {
+  using enum AttributeType;
+  return attribute.type == kIntegers || attribute.type == kReals || attribute.type == kTexts;
+}
+
 bool holds_default(const AttributeInfo& attribute) {
   using enum AttributeType;
-  return attribute.default_value && attribute.type != kIntegers && attribute.type != kTensor &&
+  return attribute.default_value && !is_list(attribute) && attribute.type != kTensor &&
          attribute.type != kDType;
 }
 

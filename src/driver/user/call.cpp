@@ -186,10 +186,11 @@ std::vector<int64_t> Call::integers(std::string_view name) const {
 }
 
 std::vector<double> Call::reals(std::string_view name) const {
-  const Constant& tensor = *read_as<ConstantPtr>(state_, name, "reals");
-  std::vector<double> elements;
-  for (int64_t i = 0; i < tensor.size(); ++i) elements.push_back(tensor.element(i).real());
-  return elements;
+  return read_as<graph::Reals>(state_, name, "reals");
+}
+
+std::vector<std::string> Call::texts(std::string_view name) const {
+  return read_as<graph::Texts>(state_, name, "texts");
 }
 
 void Call::invalid(std::string_view problem) const { state_.call.invalid(problem); }

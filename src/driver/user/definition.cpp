@@ -29,12 +29,8 @@ std::optional<DTypeSet> to_set(Definition& definition, const std::optional<DType
   return set;
 }
 
-graph::Attribute to_default(Definition& definition, std::string_view name,
+graph::Attribute to_default(const Definition& definition, std::string_view name,
                             const AttributeValue& value) {
-  if (std::holds_alternative<std::vector<std::string>>(value)) {
-    note_fault(definition, "has an attribute that is a list of texts");
-    return {};
-  }
   return driver::to_graph_attributes(definition.declared, {{std::string(name), value}})
       .begin()
       ->second;
