@@ -1,5 +1,5 @@
-// Maps and reductions. The vectors run either along a parallel axis, with each lane a reduction of
-// its own, or along a reduced axis, with the lanes combined at the end.
+// Maps, reductions and updates. The vectors run either along a parallel axis, with each lane a
+// reduction of its own, or along a reduced axis, with the lanes combined at the end.
 #include <algorithm>
 
 #include "base/ranges.h"
@@ -158,9 +158,34 @@ void emit_reduced_point(Scope& scope, const Stage& stage, const Axis& axis, int 
   emit_body(scope, stage.body, {}, nullptr, in_chunks(scope, stage, 0, limit, 1, reduce));
 }
 
+// The ordered axes stay scalar loops. Vectors run inside them, if the result's memory does.
+void emit_update(Scope& scope, const Stage& stage) {
+  const auto across = std::ranges::find_if(stage.axes, [&](const Axis& axis) {
+    const std::optional<sym::Linear> linear = sym::linear_in(stage.store().index[0], axis.index);
+    return linear && linear->stride == 1;
+  });
+  if (across == stage.axes.end()) {
+    scope.for_each(stage.axes, [&] {
+      scope.for_each(stage.reduced, [&] { emit_body(scope, stage.body, {}, nullptr); });
+    });
+    return;
+  }
+  scope.for_each(without(stage.axes, *across), [&] {
+    scope.for_each(stage.reduced, [&] {
+      sweep(scope, *across, 1, stage.body, [&](const Frame& invariants, const Lanes& lanes) {
+        emit_body(scope, stage.body, invariants, &lanes);
+      });
+    });
+  });
+}
+
 }  // namespace
 
 void emit_loops(Scope& scope, const Stage& stage) {
+  if (stage.is_update()) {
+    emit_update(scope, stage);
+    return;
+  }
   const std::optional<VectorChoice> choice = choose_vector_axis(scope, stage);
   if (!choice) {
     emit_point(scope, stage, {}, nullptr);

@@ -5,7 +5,7 @@
 
 namespace frit::cpu {
 
-/// A map or a reduction.
+/// A map, a reduction or an update.
 void emit_loops(Scope& scope, const loop::Stage& stage);
 
 void emit_contraction(Scope& scope, const loop::Stage& stage);

@@ -245,6 +245,7 @@ class Assembler {
 // In instructions on one element. A contraction's multiply-add is far cheaper than a general one.
 Expr estimate_work(const Definition& definition) {
   const Stage& stage = definition.stage;
+  if (stage.is_update()) return definition.iterations() * count_of(stage.body);
   const Expr finishing = sym::product(extents(stage.axes)) * count_of(stage.body);
   if (stage.is_contraction()) return finishing + definition.iterations();
   return finishing + (definition.iterations() * count_of(stage.inner));

@@ -45,6 +45,7 @@ class Grouper {
     const Definition& definition = network_.definitions[position];
     std::vector<int> sources;
     std::vector<int> siblings;
+    if (definition.stage.is_update()) sources.push_back(producing_group_[definition.result()]);
     for (const Instruction* load : definition.loads()) {
       if (producing_group_[load->slot] != kNone)
         append_unique(sources, producing_group_[load->slot]);

@@ -177,6 +177,10 @@ Group group_of_one(const Network& network, int position) {
 
 std::string_view join(const Network& network, const loop::TargetInfo& target, Group& group,
                       int position) {
+  if (network.definitions[position].stage.is_update() ||
+      network.definitions[group.members[0]].stage.is_update()) {
+    return "a scan or a scatter changes its result in memory, in a kernel of its own";
+  }
   const Candidate candidate(network, target, group, position);
   const std::string_view illegal = candidate.why_illegal();
   return illegal.empty() ? candidate.why_unprofitable() : illegal;

@@ -59,6 +59,9 @@ std::vector<ValueId> Network::stored_values() const {
       if (graph[input].is_stored) stored.push_back(input);
     }
   }
+  for (const Definition& definition : definitions) {
+    if (definition.stage.is_update()) stored.push_back(definition.result());
+  }
   return stored;
 }
 
@@ -86,10 +89,15 @@ Network lower_graph(const graph::Graph& graph, sym::Facts& facts) {
   for (int i = 0; i < count_of(graph.nodes); ++i) {
     const graph::Node& node = graph.nodes[i];
     if (node.action) continue;
-    network.definitions.push_back({.stage = graph::lower(graph, node, facts, network.faults),
-                                   .is_view = node.op->has(graph::Trait::kView),
-                                   .nodes = {i},
-                                   .main_node = i});
+    Definition definition{.stage = graph::lower(graph, node, facts, network.faults),
+                          .is_view = node.op->has(graph::Trait::kView),
+                          .nodes = {i},
+                          .main_node = i};
+    if (definition.stage.is_update()) {
+      network.definitions.push_back(
+          {.stage = graph::lower_start(graph, node, facts), .nodes = {i}, .main_node = i});
+    }
+    network.definitions.push_back(std::move(definition));
   }
   return network;
 }

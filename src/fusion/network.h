@@ -28,7 +28,7 @@ inline constexpr int64_t kMaxIndexWeight = 400;
 /// The weight of the heaviest, and at least 1.
 int64_t index_weight(const std::vector<Expr>& index);
 
-/// The stage that computes one value.
+/// The stage that computes one value. A value that is updated has two: its start, and the update.
 struct Definition {
   Stage stage;
   bool is_view = false;
@@ -58,9 +58,10 @@ struct Network {
   /// Where in its value's memory a load or store goes.
   Expr offset(const Instruction& access) const;
   Expr element_count(ValueId value) const { return sym::product(graph[value].type.shape); }
-  /// For each value, the position of its definition, or kNone.
+  /// For each value, the position of its last definition, or kNone.
   std::vector<int> producers() const;
-  /// The values that must be in memory, whatever fuses: the outputs, and those that say so.
+  /// The values that must be in memory, whatever fuses: the outputs, those that say so, and
+  /// those that are updated.
   std::vector<ValueId> stored_values() const;
   /// For each value, how many routines have to run, one after the other, before it is there.
   std::vector<int> phases() const;

@@ -16,9 +16,8 @@ Value copy_load(loop::Builder& builder, const Instruction& load, std::optional<V
   return builder.load(load.slot, load.dtype, load.index, mask);
 }
 
-}  // namespace
-
-std::vector<Value> splice(loop::Builder& builder, const loop::Body& body, Splice how) {
+// Adds the symbols that the body binds to `how`.
+std::vector<Value> copy_body(loop::Builder& builder, const loop::Body& body, Splice& how) {
   std::vector<Value> values;
   for (Instruction instruction : body) {
     for (int& operand : instruction.operands) {
@@ -47,8 +46,14 @@ std::vector<Value> splice(loop::Builder& builder, const loop::Body& body, Splice
   return values;
 }
 
-loop::Body finish_with(loop::Builder& builder, const loop::Body& body, const Splice& how) {
-  const Value result = splice(builder, body, how).back();
+}  // namespace
+
+std::vector<Value> splice(loop::Builder& builder, const loop::Body& body, Splice how) {
+  return copy_body(builder, body, how);
+}
+
+loop::Body finish_with(loop::Builder& builder, const loop::Body& body, Splice how) {
+  const Value result = copy_body(builder, body, how).back();
   Instruction store = body.back();
   for (sym::Expr& index : store.index) index = sym::substitute(index, how.symbols);
   builder.store(store.slot, store.dtype, std::move(store.index), result);

@@ -24,6 +24,6 @@ struct Splice {
 std::vector<loop::Value> splice(loop::Builder& builder, const loop::Body& body, Splice how);
 
 /// Copies the body with its store.
-loop::Body finish_with(loop::Builder& builder, const loop::Body& body, const Splice& how);
+loop::Body finish_with(loop::Builder& builder, const loop::Body& body, Splice how);
 
 }  // namespace frit::fusion

@@ -50,14 +50,14 @@ bool can_flatten(const Network& network, const Stages& stages, const Axis& outer
   return all_collapse;
 }
 
-// Whether some reduction goes down columns, which lie side by side along this axis.
+// Whether some reduction or update goes down columns, which lie side by side along this axis.
 bool runs_across_reduction(const Network& network, const Stages& stages, const Axis& axis) {
-  const auto is_contiguous = [&](const Instruction& load) {
-    if (load.op != Op::kLoad) return false;
-    const std::optional<sym::Linear> linear = sym::linear_in(network.offset(load), axis.index);
+  const auto is_contiguous = [&](const Instruction& access) {
+    const std::optional<sym::Linear> linear = sym::linear_in(network.offset(access), axis.index);
     return linear && linear->stride == 1;
   };
   return std::ranges::any_of(stages, [&](const Stage& stage) {
+    if (stage.is_update()) return is_contiguous(stage.store());
     const auto first = std::ranges::find(stage.inner, Op::kLoad, &Instruction::op);
     return first != stage.inner.end() && is_contiguous(*first);
   });

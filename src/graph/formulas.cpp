@@ -21,10 +21,9 @@ constexpr int kMaxNodes = 256;
 
 // Generated code only approximates the others, so near a threshold it could decide otherwise.
 bool is_exact(const Instruction& instruction) {
-  const Op op = instruction.op;
-  const bool is_approximated = op == Op::kExp || op == Op::kLog || op == Op::kTanh ||
-                               op == Op::kErf || op == Op::kSin || op == Op::kCos || op == Op::kPow;
-  return !is_approximated || !is_float(instruction.dtype);
+  constexpr std::array kApproximated{Op::kExp, Op::kLog, Op::kExpm1, Op::kLog1p, Op::kTanh,
+                                     Op::kErf, Op::kSin, Op::kCos,   Op::kAtan,  Op::kPow};
+  return !contains(kApproximated, instruction.op) || !is_float(instruction.dtype);
 }
 
 // Where arithmetic on 16-bit floats rounds depends on what fuses.

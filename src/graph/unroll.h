@@ -37,19 +37,46 @@ class Unroller {
     if (count > kMaxUnrolledElements) return std::nullopt;
     std::vector<std::string> faults;
     const loop::Stage stage = lower(graph_, node, facts, faults);
-    const std::optional<int64_t> terms = sym::product(extents(stage.reduced)).constant();
-    if (!terms || *terms > kMaxUnrolledElements / std::max<int64_t>(count, 1)) return std::nullopt;
-
-    std::vector<Item> elements;
-    for (int64_t flat = 0; flat < count; ++flat) {
-      move_to(stage.axes, flat);
-      if (!accumulate(stage, *terms) || !run(stage.body)) return std::nullopt;
-      elements.push_back(items_.back());
-    }
-    return elements;
+    result_ = node.outputs[0];
+    if (stage.is_update() && !run_stage(lower_start(graph_, node, facts))) return std::nullopt;
+    return run_stage(stage) ? std::optional(std::move(elements_)) : std::nullopt;
   }
 
  private:
+  bool run_stage(const loop::Stage& stage) {
+    const std::optional<int64_t> points = sym::product(extents(stage.axes)).constant();
+    const std::optional<int64_t> steps = sym::product(extents(stage.reduced)).constant();
+    if (!points || !steps || *points > kMaxUnrolledElements ||
+        *steps > kMaxUnrolledElements / std::max<int64_t>(*points, 1))
+      return false;
+    for (int64_t point = 0; point < *points; ++point) {
+      move_to(stage.axes, point);
+      if (!(stage.is_update() ? update(stage, *steps) : append(stage, *steps))) return false;
+    }
+    return true;
+  }
+
+  bool append(const loop::Stage& stage, int64_t terms) {
+    if (!accumulate(stage, terms) || !run(stage.body)) return false;
+    elements_.push_back(items_.back());
+    return true;
+  }
+
+  bool update(const loop::Stage& stage, int64_t steps) {
+    for (int64_t step = 0; step < steps; ++step) {
+      move_to(stage.reduced, step);
+      if (!run(stage.body)) return false;
+      const std::optional<int64_t> offset = offset_of(stage.store());
+      if (!offset) return false;
+      elements_.at(*offset) = items_.back();
+    }
+    return true;
+  }
+
+  std::optional<int64_t> offset_of(const loop::Instruction& access) const {
+    return sym::substitute(element_offset(graph_[access.slot], access.index), symbols_).constant();
+  }
+
   void move_to(const std::vector<loop::Axis>& axes, int64_t flat) {
     for (int i = count_of(axes) - 1; i >= 0; --i) {
       symbols_[axes[i].index] = flat % axes[i].extent.offset();
@@ -105,10 +132,10 @@ class Unroller {
   std::optional<Item> load(const loop::Instruction& instruction, const std::vector<Item>& mask) {
     const std::optional<Expr> happens = mask.empty() ? Expr(1) : domain_.as_expr(mask[0]);
     if (happens == 0) return domain_.literal(Scalar::from_integer(instruction.type(), 0));
-    const Expr offset =
-        sym::substitute(element_offset(graph_[instruction.slot], instruction.index), symbols_);
-    if (happens != 1 || !offset.constant()) return std::nullopt;
-    return domain_.load(instruction.slot, offset.offset());
+    const std::optional<int64_t> offset = offset_of(instruction);
+    if (happens != 1 || !offset) return std::nullopt;
+    return instruction.slot == result_ ? elements_.at(*offset)
+                                       : domain_.load(instruction.slot, *offset);
   }
 
   std::optional<Item> bind(const loop::Instruction& instruction, const Item& operand) {
@@ -120,6 +147,8 @@ class Unroller {
 
   const Graph& graph_;
   Domain& domain_;
+  ValueId result_ = kAbsent;
+  std::vector<Item> elements_;  // of the result
   sym::Substitution symbols_;
   std::vector<Item> items_;
   std::vector<Item> totals_;

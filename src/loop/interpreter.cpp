@@ -68,6 +68,11 @@ class Interpreter {
   }
 
   void run_stage(const Stage& stage) {
+    if (stage.is_update()) {
+      for_each_point(stage.axes,
+                     [&] { for_each_point(stage.reduced, [&] { run_body(stage.body); }); });
+      return;
+    }
     for_each_point(stage.axes, [&] {
       totals_ = map_to_vector(stage.accumulators, [&](const Accumulator& accumulator) {
         // An oracle should not drift over a long sum.

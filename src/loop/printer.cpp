@@ -75,6 +75,7 @@ std::string to_string(const Kernel& kernel) {
 
 std::string_view kind_name(Stage::Kind kind) {
   if (kind == Stage::Kind::kMap) return "map";
+  if (kind == Stage::Kind::kUpdate) return "update";
   return kind == Stage::Kind::kReduce ? "reduce" : "contract";
 }
 

@@ -98,11 +98,12 @@ void verify(const Kernel& kernel) {
     expect(stage.level <= count_of(kernel.outer), "a stage's level is one of the kernel's");
     const Scope outer = enter_axes(sizes, std::span(kernel.outer).first(stage.level));
     const Scope parallel = enter_axes(outer, stage.axes);
-    verify_body(stage.inner, enter_axes(parallel, stage.reduced), kernel);
-    verify_body(stage.body, parallel, kernel);
+    const Scope innermost = enter_axes(parallel, stage.reduced);
+    verify_body(stage.inner, innermost, kernel);
+    verify_body(stage.body, stage.is_update() ? innermost : parallel, kernel);
     expect(!stage.body.empty() && stage.store().op == Op::kStore, "a stage ends with its store");
-    expect((stage.kind == Stage::Kind::kMap) == stage.accumulators.empty(),
-           "a stage has accumulators unless it is a map");
+    expect((stage.kind == Stage::Kind::kMap || stage.is_update()) == stage.accumulators.empty(),
+           "a stage has accumulators unless it is a map or an update");
     if (stage.is_contraction()) verify_contraction(stage);
   }
 }

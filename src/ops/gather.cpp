@@ -1,23 +1,10 @@
 // Reading at indices that are data.
 #include <algorithm>
 
-#include "ops/common.h"
+#include "ops/indices.h"
 
 namespace frit::ops {
 namespace {
-
-// The position on the data's `axis` that the indices hold at `index`, checked to be in range.
-Expr read_position(Element& e, const Index& index, int axis) {
-  const Expr size = e.shape(0)[axis];
-  const loop::Value given = cast(e.load(1, index), DType::kInt64);
-  const loop::Value zero = given.like(0);
-  const loop::Value limit = e.builder().index(size);
-  const loop::Value wrapped = given + limit;
-  const loop::Value position = select(given < zero, wrapped, given);
-  const loop::Value is_past_start = zero <= position;
-  e.check(is_past_start & (position < limit), "has an index that is out of range");
-  return e.builder().bind(position, size);
-}
 
 Type gathered_type(const Inference& call) {
   const int axis = call.axis(call.integer("axis"), call.rank(0));
@@ -44,13 +31,7 @@ OpDef gather_elements() {
       .output("output")
       .attribute("axis", 0)
       .shape([](Inference& call) {
-        if (call.rank(1) != call.rank(0)) call.invalid("needs data and indices of one rank");
-        const int picked = call.axis(call.integer("axis"), call.rank(0));
-        for (int axis = 0; axis < call.rank(0); ++axis) {
-          if (axis == picked) continue;
-          call.env().require(sym::at_most(call.shape(1)[axis], call.shape(0)[axis]),
-                             "indices no larger than its data on every other axis");
-        }
+        check_element_indices(call);
         return Type{call.dtype(0), call.shape(1)};
       })
       .lower([](Element& e) {
@@ -59,16 +40,6 @@ OpDef gather_elements() {
         source[axis] = read_position(e, e.index(), axis);
         return e.load(0, source);
       });
-}
-
-// How many positions make one tuple of GatherND's indices. The result's rank depends on it.
-int tuple_length(const Inference& call, int longest) {
-  const Expr length = call.shape(1).back();
-  call.env().require(sym::at_least(length, 1), "at least one index in each tuple");
-  call.env().require(sym::at_most(length, longest), "no more indices in a tuple than it has axes");
-  int found = 1;
-  while (found < longest && !call.env().insist(sym::equal(length, found))) ++found;
-  return found;
 }
 
 Type sliced_type(const Inference& call) {

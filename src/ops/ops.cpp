@@ -23,6 +23,8 @@ void add_built_in(graph::Registry& registry) {
   add_recurrent(registry);
   add_reductions(registry);
   add_reshapes(registry);
+  add_scans(registry);
+  add_scatter(registry);
   add_slices(registry);
   add_sorting(registry);
   add_suppression(registry);

@@ -77,7 +77,7 @@ void select_on_axis(const Expansion& x, Selection& selection, int axis, const Ex
   selection.steps[axis] = env.facts().proves(sym::at_most(length, 1)) ? 1 : step;
 }
 
-Handle slice(Expansion& x) {
+Handle slice_by_operands(Expansion& x) {
   const Shape starts = x.positions(1);
   const Shape ends = x.positions(2);
   const std::vector<int> axes =
@@ -140,7 +140,7 @@ void add_slices(Registry& registry) {
                    .optional_input("steps", kIndexTypes)
                    .giving_sizes()
                    .output("output")
-                   .decompose(slice));
+                   .decompose(slice_by_operands));
   registry.add(OpDef("Split", "Cuts the input along an axis, by default into equal parts.")
                    .input("input")
                    .optional_input("split", kInt64Type)

@@ -88,6 +88,20 @@ SAMPLES = {
     "Concat": sample(X, data(1, 3), axis=0),
     "ConstantOfShape": sample([2, 3]),
     "Conv": sample(IMAGE, data(3, 2, 2, 2), data(3)),
+    "CumProd": sample(X, 1),
+    "CumSum": sample(X, 1),
+    "MaxUnpool": sample(
+        data(1, 1, 1, 2), given([[[[4, 3]]]]), [1, 1, 2, 4], kernel_shape=[2, 2], strides=[2, 2]
+    ),
+    "Scatter": sample(
+        X,
+        given([[2], [0]]),
+        data(2, 1),
+        axis=1,
+        numpy=lambda x, i, y: np.where(np.arange(3) == i, y, x),
+    ),
+    "ScatterElements": sample(X, given([[2], [0]]), data(2, 1), axis=1),
+    "ScatterND": sample(X, given([[1]]), data(1, 3)),
     "Dropout": sample(X, given(0.5), False, results=2),
     "Erf": sample(X, numpy=erf),
     "Expand": sample(data(3), [2, 1]),

@@ -50,6 +50,19 @@ Handles gathers(TestGraph& g, const Expr& m, const Expr& n) {
           call("GatherND", {g.input({m, 5, 2}), reshape(signs, {m, n, 1})}, {{"batch_dims", 1}})};
 }
 
+Handles updates(TestGraph& g, const Expr& m, const Expr& n) {
+  const Handle x = g.input({m, n});
+  const Handle signs =
+      call("Where", {g.input(DType::kBool, {m, n}), g.scalar_integer(-3), g.scalar_integer(4)});
+  const Handle rows =
+      call("Where", {g.input(DType::kBool, {m, 1}), g.scalar_integer(1), g.scalar_integer(-1)});
+  return {call("CumSum", {x * x, g.scalar_integer(0)}) + x,
+          call("CumSum", {x, g.scalar_integer(1)}, {{"reverse", 1}, {"exclusive", 1}}),
+          call("ScatterElements", {g.input({m, 5}), signs, x}, {{"axis", 1}, {"reduction", "add"}}),
+          call("ScatterElements", {g.input({5, n}), signs, x}),
+          call("ScatterND", {g.input({3, n}), rows, x}, {{"reduction", "max"}})};
+}
+
 Handles reductions(TestGraph& g, const Expr& m, const Expr& n) {
   const Handle x = g.input({m, 3, n});
   return {reduce(x, "sum", {2}),    reduce(x, "max", {0}),
@@ -134,6 +147,7 @@ const std::vector<SampleGraph>& sample_graphs() {
         {"views", views, 0},
         {"repeats", repeats, 0},
         {"gathers", gathers, 0},
+        {"updates", updates},
         {"reductions", reductions},
         {"norms", norms},
         {"products", products},

@@ -1,0 +1,68 @@
+// Running sums and products along an axis.
+#include "ops/common.h"
+
+namespace frit::ops {
+namespace {
+
+// Each element after the first takes in the one before it, which is finished by then.
+loop::Value running_element(Element& e) {
+  const auto axis = static_cast<int>(e.integer("axis"));
+  const Expr length = e.shape(0)[axis];
+  Shape others = e.shape(0);
+  others[axis] = 1;
+  auto [here, step] = e.update(others, {sym::max(length - 1, 0)});
+  Index before = here;
+  before[axis] = e.flag("reverse") ? length - 1 - step[0] : step[0];
+  here[axis] = before[axis] + (e.flag("reverse") ? -1 : 1);
+  e.move_to(here);
+  const loop::Value so_far = e.current(before);
+  return apply(e.flag("multiplies") ? Op::kMul : Op::kAdd, so_far, e.current(here));
+}
+
+Handle accumulate(const Expansion& x, bool multiplies) {
+  one_element_input(x, 1);
+  const int axis = x.axis(x.integers(1)[0], x.rank(0));
+  Handle terms = widen(x.input(0));
+  if (x.flag("exclusive")) {
+    Shape before(x.rank(0));
+    Shape after(x.rank(0));
+    before[axis] = x.flag("reverse") ? -1 : 1;
+    after[axis] = -before[axis];
+    terms = pad(terms, terms.like(multiplies ? 1 : 0), before, after);
+  }
+  return cast(call("frit.Accumulate", {terms},
+                   {{"axis", int64_t{axis}},
+                    {"reverse", x.integer("reverse")},
+                    {"multiplies", multiplies ? 1 : 0}}),
+              x.dtype(0));
+}
+
+OpDef cumulative(std::string name, std::string summary, bool multiplies) {
+  return OpDef(std::move(name), std::move(summary))
+      .input("x")
+      .input("axis", kIndexTypes)
+      .giving_sizes()
+      .output("y")
+      .dtypes(kFloatTypes | kIndexTypes | DTypeSet{DType::kUInt32, DType::kUInt64})
+      .attribute("exclusive", 0)
+      .attribute("reverse", 0)
+      .decompose([multiplies](Expansion& x) { return accumulate(x, multiplies); });
+}
+
+}  // namespace
+
+void add_scans(Registry& registry) {
+  registry.add(OpDef("frit.Accumulate", "The sum or product of each element and those before it.")
+                   .input("x")
+                   .output("y")
+                   .required_attribute<int64_t>("axis")
+                   .required_attribute<int64_t>("reverse")
+                   .required_attribute<int64_t>("multiplies")
+                   .trait(Trait::kKeepsAxes)
+                   .shape(broadcast_operands)
+                   .lower(running_element));
+  registry.add(cumulative("CumSum", "The running sum along an axis.", false));
+  registry.add(cumulative("CumProd", "The running product along an axis.", true));
+}
+
+}  // namespace frit::ops
