@@ -4,6 +4,9 @@ model = frit.load("model.onnx")
 outputs = model.run({"input_ids": ids})
 """
 
+import importlib as _importlib
+from types import ModuleType as _ModuleType
+
 from frit import _core, ops
 from frit._control_flow import case, cond, while_loop
 from frit._errors import (
@@ -52,3 +55,10 @@ __all__ = [
 for _name in __all__:
     if _name != "ops":
         globals()[_name].__module__ = __name__
+
+
+def __getattr__(name: str) -> _ModuleType:
+    """`frit.backend` needs onnx, so it is imported when it is first used."""
+    if name == "backend":
+        return _importlib.import_module("frit.backend")
+    raise AttributeError(f"module 'frit' has no attribute {name!r}")

@@ -1,7 +1,9 @@
 """ONNX's own test suite, through frit.backend."""
 
+import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import frit
@@ -9,14 +11,26 @@ import frit.backend
 from onnx_suite import suite_cases
 
 LIST = Path(__file__).parents[1] / "data" / "onnx_refused.txt"
-REFUSED = [line for line in LIST.read_text().splitlines() if line and not line.startswith("#")]
+REFUSED = [line for line in LIST.read_text().splitlines() if not line.startswith("#")]
+# It may be lowered, and never raised.
+MOST_REFUSED = 16
+# Their expected outputs come from NumPy's random stream.
+RANDOM = re.compile(r"test_(bernoulli.*|training_dropout(_default)?(_mask)?)")
+DRAWS = 400
+
 CASES = suite_cases()
 COUNTED = [case for case in CASES if case.is_counted]
-PASSING = [case for case in COUNTED if case.name not in REFUSED]
+PASSING = [case for case in COUNTED if case.name not in REFUSED and not RANDOM.fullmatch(case.name)]
 
 
 def each(cases):
-    return pytest.mark.parametrize("case", cases, ids=lambda case: case.name)
+    return pytest.mark.parametrize("case", list(cases), ids=lambda case: case.name)
+
+
+def test_the_list_of_refused_cases_only_shrinks():
+    assert len(COUNTED) == 1656
+    assert set(REFUSED) <= {case.name for case in COUNTED}
+    assert len(REFUSED) <= MOST_REFUSED
 
 
 @each(PASSING)
@@ -25,11 +39,30 @@ def test_a_case_gives_the_expected_outputs(case):
     case.assert_matches(frit.backend.run_model(case.model(), inputs), expected)
 
 
+@each(case for case in CASES if case.name in REFUSED or not case.is_counted)
+def test_a_case_that_is_listed_or_not_counted_is_refused(case):
+    with pytest.raises(frit.UnsupportedError):
+        frit.backend.prepare(case.model())
+
+
+def pinned_sizes(model, inputs):
+    """The guards that hold an input's size to one number.
+
+    A guard on 1 tells that an axis broadcasts. A short vector's length may give a rank.
+    """
+    guards = re.findall(r"  guards:\n((?:    .*\n)*)", model.explain())
+    pins = re.findall(r"^ *size_(\d+)_\d+ == (\d+)", "".join(guards), re.MULTILINE)
+    arrays = list(inputs.values())
+    return [(at, size) for at, size in pins if int(size) != 1 and arrays[int(at)].ndim > 1]
+
+
 @pytest.mark.full
 @each(PASSING)
 def test_a_case_passes_with_symbolic_sizes(case):
     inputs, expected = case.data()
-    case.assert_matches(frit.backend.run_model(case.with_symbolic_sizes(), inputs), expected)
+    prepared = frit.backend.prepare(case.with_symbolic_sizes())
+    case.assert_matches(prepared.run(inputs), expected)
+    assert not pinned_sizes(prepared.model, inputs)
 
 
 @pytest.mark.full
@@ -37,3 +70,32 @@ def test_a_case_passes_with_symbolic_sizes(case):
 def test_a_case_passes_with_constant_inputs(case):
     _, expected = case.data()
     case.assert_matches(frit.backend.run_model(case.with_constant_inputs(), []), expected)
+
+
+def draws(case):
+    inputs, expected = case.data()
+    prepared = frit.backend.prepare(case.model())
+    runs = [prepared.run(inputs) for _ in range(DRAWS)]
+    assert [(y.dtype, y.shape) for y in runs[0]] == [(y.dtype, y.shape) for y in expected]
+    return list(inputs.values()), [np.stack(results) for results in zip(*runs, strict=True)]
+
+
+def assert_frequencies(hits, chance):
+    """Each element's frequency is within five standard deviations of its chance."""
+    assert (np.abs(hits.mean(0) - chance) <= 5 * np.sqrt(chance * (1 - chance) / DRAWS)).all()
+
+
+@each(case for case in COUNTED if RANDOM.fullmatch(case.name) and "bernoulli" in case.name)
+def test_bernoulli_draws_ones_with_each_probability(case):
+    (chance,), (drawn,) = draws(case)
+    assert set(np.unique(drawn)) == {0, 1}
+    # ONNX's own expansion of the operator compares the other way round.
+    assert_frequencies(drawn, 1 - chance if case.name.endswith("_expanded") else chance)
+
+
+@each(case for case in COUNTED if RANDOM.fullmatch(case.name) and "dropout" in case.name)
+def test_dropout_keeps_and_scales_its_share(case):
+    (x, ratio, _), (y, *mask) = draws(case)
+    is_kept = mask[0] if mask else y != 0
+    np.testing.assert_allclose(y, np.where(is_kept, x / (1 - ratio), 0), rtol=1e-6)
+    assert_frequencies(is_kept, 1 - ratio)
