@@ -10,6 +10,7 @@
 #   make bench           Frit against ONNX Runtime; ARGS goes to bench/compare.py
 #   make bench BENCH=control_flow   the same for guarded calls and loops
 #   make bench BENCH=calls          direct calls against NumPy, PyTorch and memcpy
+#   make zoo             real models against ONNX Runtime; ARGS picks them by name
 
 PYTHON ?= python3
 BENCH ?= compare
@@ -24,7 +25,7 @@ CXX_FILES = $(shell find cli examples include python src tests tools -name '*.cp
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 
-.PHONY: build run test test-full lint format operators bench clean packages lint-packages
+.PHONY: build run test test-full lint format operators bench zoo clean packages lint-packages
 .NOTPARALLEL:
 
 build: build/.configured
@@ -68,6 +69,10 @@ operators: build/.configured
 bench: build/.configured
 	cmake --build build --target frit_python
 	$(PYTHON_WITH_FRIT) bench/$(BENCH).py $(ARGS)
+
+zoo: build/.configured
+	cmake --build build --target frit_python
+	PYTHONPATH=build/python:bench $(BIN)/python -m zoo $(ARGS)
 
 clean:
 	rm -rf build

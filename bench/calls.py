@@ -4,9 +4,7 @@ Frit and its peer take turns, after their answers have been compared. A round is
 and gives one ratio, so that a machine whose speed drifts affects both alike.
 """
 
-import argparse
 import ctypes
-import statistics
 import timeit
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -14,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import frit
-from compare import Round, describe_machine
+from report import SPEED, Round, Table, argument_parser, describe_machine, timing_cells
 
 LARGE = 1 << 24
 BINS = 100
@@ -86,35 +84,15 @@ def measure(case: Case, count: int) -> list[Round]:
     return [(ours(), peers()) for _ in range(count)]
 
 
-def table_row(case: Case, rounds: list[Round]) -> str:
-    frit_us, peer_us = 1e6 * np.median(rounds, axis=0)
-    ratios = [case.work * peer / ours for ours, peer in rounds]
-    low, high = np.percentile(ratios, [25, 75])
-    return (
-        f"| {case.name:9} | {case.peer_name:15} | {frit_us:9.2f} | {peer_us:9.2f} "
-        f"| {statistics.median(ratios):5.2f} | {low:.2f}-{high:.2f} |"
-    )
-
-
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--rounds", type=int, default=9)
-    arguments = parser.parse_args()
-    if arguments.rounds < 1:
-        parser.error("--rounds must be at least 1")
-    return arguments
-
-
 def main() -> None:
-    arguments = parse_arguments()
+    arguments = argument_parser(__doc__, CASES).parse_args()
     print(f"{describe_machine()}; NumPy {np.__version__}. Medians of {arguments.rounds} rounds.")
     print("Speed is the peer's time over Frit's; against memcpy, the ratio of bytes a second.\n")
-    print("| case      | peer            |   Frit µs |   peer µs | speed | quartiles |")
-    print("|-----------|-----------------|----------:|----------:|------:|----------:|")
+    table = Table({"case": -9, "peer": -15, "Frit µs": 9, "peer µs": 9} | SPEED)
     for name in arguments.cases:
         for case in CASES[name]():
-            print(table_row(case, measure(case, arguments.rounds)), flush=True)
+            rounds = measure(case, arguments.rounds)
+            table.row(case.name, case.peer_name, *timing_cells(rounds, 1e6, case.work))
 
 
 if __name__ == "__main__":

@@ -6,10 +6,6 @@ one turn of each, and gives one ratio, so that a machine whose speed drifts affe
 
 import argparse
 import functools
-import os
-import platform
-import re
-import statistics
 import tempfile
 from collections.abc import Callable, Iterator
 from importlib.metadata import version
@@ -20,7 +16,8 @@ import numpy as np
 import onnx
 
 import models
-from engines import Engine, Importer, import_frit, import_onnxruntime
+from engines import Arrays, Engine, Importer, import_frit, import_onnxruntime
+from report import SPEED, Round, Table, argument_parser, describe_machine, positive, timing_cells
 
 MINILM_SIZES = {f"minilm-{b}x{n}": (b, n) for b, n in [(1, 16), (1, 128), (8, 128), (1, 512)]}
 RESNET = "resnet50-1"
@@ -29,7 +26,6 @@ COLD_START = "minilm-cold"
 CASES = [*MINILM_SIZES, RESNET, COLD_START]
 
 Start: TypeAlias = Callable[[Importer], Engine]
-Round: TypeAlias = tuple[float, float]  # Frit's seconds, and ONNX Runtime's.
 
 
 def check_answers(frit: Engine, peer: Engine) -> None:
@@ -51,7 +47,7 @@ def cold_rounds(start: Start, count: int) -> Iterator[Round]:
             yield frit.first_answer_seconds, peer.first_answer_seconds
 
 
-def workload(case: str, resnet: Path | None, scratch: Path) -> tuple[Path, models.Arrays]:
+def workload(case: str, resnet: Path | None, scratch: Path) -> tuple[Path, Arrays]:
     if case != RESNET:
         return models.minilm_path(), models.minilm_inputs(*MINILM_SIZES.get(case, (1, 16)))
     if resnet is None:
@@ -60,48 +56,28 @@ def workload(case: str, resnet: Path | None, scratch: Path) -> tuple[Path, model
     return resnet, models.resnet_inputs(1)
 
 
-def table_row(case: str, threads: int, rounds: list[Round]) -> str:
-    frit_ms, peer_ms = 1000 * np.median(rounds, axis=0)
-    ratios = [peer / frit for frit, peer in rounds]
-    low, high = np.percentile(ratios, [25, 75])
-    return (
-        f"| {case:12} | {threads:7} | {frit_ms:8.2f} | {peer_ms:15.2f} "
-        f"| {statistics.median(ratios):5.2f} | {low:.2f}-{high:.2f} |"
-    )
-
-
-def describe_machine() -> str:
-    name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return f"{name[1] if name else platform.machine()}, {len(os.sched_getaffinity(0))} cores"
-
-
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=CASES)
-    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
-    parser.add_argument("--rounds", type=int, default=9)
+    parser = argument_parser(__doc__, CASES)
+    parser.add_argument("--threads", nargs="+", type=positive, default=[1, 2])
     parser.add_argument(
-        "--resnet", type=Path, help="a file from export_resnet50.py (default: random weights)"
+        "--resnet", type=Path, help="the file of `make zoo ARGS=resnet50` (default: random weights)"
     )
-    arguments = parser.parse_args()
-    if min(arguments.rounds, *arguments.threads) < 1:
-        parser.error("--rounds and --threads must be at least 1")
-    return arguments
+    return parser.parse_args()
 
 
 def main() -> None:
     arguments = parse_arguments()
     print(f"{describe_machine()}; ONNX Runtime {version('onnxruntime')}.")
     print(f"Medians of {arguments.rounds} rounds. Speed is ONNX Runtime's time over Frit's.\n")
-    print("| case         | threads |  Frit ms | ONNX Runtime ms | speed | quartiles |")
-    print("|--------------|--------:|---------:|----------------:|------:|----------:|")
+    table = Table({"case": -12, "threads": 7, "Frit ms": 8, "ONNX Runtime ms": 15} | SPEED)
     with tempfile.TemporaryDirectory() as scratch:
         for case in arguments.cases:
             path, inputs = workload(case, arguments.resnet, Path(scratch))
             measure = cold_rounds if case == COLD_START else warm_rounds
             for threads in arguments.threads:
                 start = functools.partial(Engine, path=path, threads=threads, inputs=inputs)
-                print(table_row(case, threads, list(measure(start, arguments.rounds))), flush=True)
+                rounds = list(measure(start, arguments.rounds))
+                table.row(case, threads, *timing_cells(rounds, 1e3))
 
 
 if __name__ == "__main__":

@@ -3,9 +3,7 @@
 The method is that of compare.py. Each engine has one thread, and a call is timed from Python.
 """
 
-import argparse
 import functools
-import statistics
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
@@ -14,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 
-from compare import Round, describe_machine, warm_rounds
+from compare import warm_rounds
 from engines import Arrays, Engine
+from report import SPEED, Table, argument_parser, describe_machine, timing_cells
 
 HEADER = '<ir_version: 9, opset_import: ["": 20]> graph'
 X = np.linspace(-1, 1, 16, dtype=np.float32)
@@ -53,39 +52,18 @@ CASES = {
 }
 
 
-def table_row(case: str, rounds: list[Round]) -> str:
-    frit_us, peer_us = 1e6 * np.median(rounds, axis=0)
-    ratios = [peer / frit for frit, peer in rounds]
-    low, high = np.percentile(ratios, [25, 75])
-    return (
-        f"| {case:10} | {frit_us:9.2f} | {peer_us:15.2f} "
-        f"| {statistics.median(ratios):5.2f} | {low:.2f}-{high:.2f} |"
-    )
-
-
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--rounds", type=int, default=9)
-    arguments = parser.parse_args()
-    if arguments.rounds < 1:
-        parser.error("--rounds must be at least 1")
-    return arguments
-
-
 def main() -> None:
-    arguments = parse_arguments()
+    arguments = argument_parser(__doc__, CASES).parse_args()
     print(f"{describe_machine()}; ONNX Runtime {version('onnxruntime')}.")
     print(f"Medians of {arguments.rounds} rounds. Speed is ONNX Runtime's time over Frit's.\n")
-    print("| case       |   Frit µs | ONNX Runtime µs | speed | quartiles |")
-    print("|------------|----------:|----------------:|------:|----------:|")
+    table = Table({"case": -10, "Frit µs": 9, "ONNX Runtime µs": 15} | SPEED)
     with tempfile.TemporaryDirectory() as scratch:
         for case in arguments.cases:
             graph, inputs = CASES[case]
             path = Path(scratch) / f"{case}.onnx"
             onnx.save(onnx.parser.parse_model(f"{HEADER} {graph}"), path)
             start = functools.partial(Engine, path=path, threads=1, inputs=inputs)
-            print(table_row(case, list(warm_rounds(start, arguments.rounds))), flush=True)
+            table.row(case, *timing_cells(list(warm_rounds(start, arguments.rounds)), 1e6))
 
 
 if __name__ == "__main__":

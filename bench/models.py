@@ -1,12 +1,13 @@
 """The real models that the benchmark and the tests run, and inputs for them."""
 
 import math
+import os
 import subprocess
 import sys
 import tempfile
 import zipfile
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import onnx
@@ -14,26 +15,33 @@ from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-Arrays: TypeAlias = dict[str, NDArray[Any]]
+from engines import Arrays
 
 MINILM_VOCABULARY = 30522
 RESNET_INPUT = "pixel_values"
 SILERO_VERSION = "6.3"
 WHISPER_REVISION = "5332fcc35e32a33b86612b9a57a89be7906102b1"
 
-CACHE = Path(__file__).parents[1] / ".cache"
+# Files from huggingface.co stay in the cache of its own client.
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "frit" / "models"
 
 
-def minilm_path() -> Path:
-    """Downloads the model (90 MB) on first use."""
-    return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+def minilm_path(name: str = "model.onnx") -> Path:
+    """Downloads model.onnx (90 MB) or the int8 model_quantized.onnx (23 MB) on first use."""
+    return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{name}"))
+
+
+def piper_path() -> Path:
+    """Downloads a voice (64 MB) on first use."""
+    name = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    return Path(hf_hub_download("rhasspy/piper-voices", name))
 
 
 def silero_path() -> Path:
     """Takes the model from its makers' wheel (7 MB) on first use."""
     path = CACHE / f"silero_vad-{SILERO_VERSION}.onnx"
     if not path.exists():
-        CACHE.mkdir(exist_ok=True)
+        CACHE.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=CACHE) as folder:
             command = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:"]
             subprocess.check_call([*command, "--dest", folder, f"silero-vad=={SILERO_VERSION}"])
@@ -63,9 +71,9 @@ def minilm_inputs(batch: int, length: int, *, padded: bool = False) -> Arrays:
     }
 
 
-def resnet_inputs(batch: int) -> Arrays:
+def resnet_inputs(batch: int, height: int = 224, width: int = 224) -> Arrays:
     random = np.random.default_rng(batch)
-    return {RESNET_INPUT: random.standard_normal((batch, 3, 224, 224), np.float32)}
+    return {RESNET_INPUT: random.standard_normal((batch, 3, height, width), np.float32)}
 
 
 def random_resnet50() -> onnx.ModelProto:

@@ -3,13 +3,14 @@
 import io
 import subprocess
 import wave
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Arrays: TypeAlias = dict[str, NDArray[Any]]
+from engines import Arrays
+
 Run: TypeAlias = Callable[[Arrays], Arrays]
 
 SENTENCES = [
@@ -85,7 +86,9 @@ def _mel_filters(count: int, frequencies: NDArray[Any]) -> NDArray[Any]:
     return np.array([np.interp(frequencies, x, [0, 2 / (x[2] - x[0]), 0]) for x in corners])
 
 
-def decode_whisper(run: Run, encoded: NDArray[Any]) -> Iterator[int]:
+def decode_whisper(
+    run: Run, encoded: NDArray[Any], prompt: Sequence[int] = WHISPER_PROMPT
+) -> Iterator[int]:
     """The likeliest token at each step of whisper-tiny's merged decoder, from an empty cache."""
     cache: Arrays = {
         f"{layer}.{source}.{kind}": np.zeros(WHISPER_TINY_EMPTY_CACHE, np.float32)
@@ -93,7 +96,7 @@ def decode_whisper(run: Run, encoded: NDArray[Any]) -> Iterator[int]:
         for source in ["decoder", "encoder"]
         for kind in ["key", "value"]
     }
-    tokens, has_cache = WHISPER_PROMPT, False
+    tokens, has_cache = prompt, False
     while True:
         inputs: Arrays = {
             "input_ids": np.array([tokens], np.int64),

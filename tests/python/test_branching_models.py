@@ -1,6 +1,6 @@
 """Real models that branch on an input, against ONNX Runtime, each compiled once for each branch.
 
-FRIT_WHISPER may name a folder from bench/export_whisper.py, to test in place of the published one.
+FRIT_WHISPER may name a folder from bench/zoo/export.py, to test in place of the published one.
 """
 
 import itertools

@@ -1,0 +1,1 @@
+"""Real models against ONNX Runtime. `make zoo` runs it, and docs/models.md gives the method."""

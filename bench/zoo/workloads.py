@@ -1,0 +1,95 @@
+"""How each kind of model is used. A workload makes one or more calls, for one size."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+import models
+import speech
+from engines import Arrays
+from speech import Run
+
+Size: TypeAlias = tuple[int, ...]
+Workload: TypeAlias = Callable[[Run, Size], None]
+
+CACHED_STEPS = 3
+# Token numbers below these are ordinary ones, in every vocabulary that the workload meets.
+WORDS = 30000
+PHONEMES = 130
+
+
+def sentences(run: Run, size: Size) -> None:
+    """Batch and length. The sentences are padded."""
+    run(models.minilm_inputs(*size, padded=True))
+
+
+def images(run: Run, size: Size) -> None:
+    """Batch, and then height and width if the model leaves them open."""
+    run(models.resnet_inputs(*size))
+
+
+@dataclasses.dataclass(frozen=True)
+class Decoder:
+    """Batch and prompt length: the prompt with an empty cache, then one token at a time."""
+
+    layers: int
+    cached_heads: int
+    head_size: int
+
+    def __call__(self, run: Run, size: Size) -> None:
+        batch, length = size
+        tokens = np.random.default_rng(size).integers(0, WORDS, size)
+        # Each prompt after the first is padded on the left.
+        mask = (np.arange(length) >= np.arange(batch)[:, None] % length).astype(np.int64)
+        names = [f"{layer}.{kind}" for layer in range(self.layers) for kind in ["key", "value"]]
+        empty = np.zeros((batch, self.cached_heads, 0, self.head_size), np.float32)
+        cache: Arrays = {f"past_key_values.{name}": empty for name in names}
+        for _ in range(1 + CACHED_STEPS):
+            positions = np.maximum(mask.cumsum(axis=1) - 1, 0)[:, -tokens.shape[1] :]
+            outputs = run(
+                cache | {"input_ids": tokens, "attention_mask": mask, "position_ids": positions}
+            )
+            cache = {f"past_key_values.{name}": outputs[f"present.{name}"] for name in names}
+            tokens = outputs["logits"][:, -1:].argmax(axis=2)
+            mask = np.hstack([mask, np.ones_like(tokens)])
+
+
+def whisper_encoder(run: Run, size: Size) -> None:
+    """Batch. The features have the range of a log-mel spectrogram."""
+    features = np.random.default_rng(size).random((*size, 80, 3000), np.float32) * 2 - 1
+    run({"input_features": features})
+
+
+def whisper_decoder(run: Run, size: Size) -> None:
+    """Prompt length and encoded frames: a step without the cache, then some with it."""
+    length, frames = size
+    random = np.random.default_rng(size)
+    prompt = [*speech.WHISPER_PROMPT, *random.integers(0, WORDS, length).tolist()][:length]
+    encoded = random.standard_normal((1, frames, 384), np.float32)
+    list(itertools.islice(speech.decode_whisper(run, encoded, prompt), 1 + CACHED_STEPS))
+
+
+def silero(run: Run, size: Size) -> None:
+    """Batch. A stream of noise at each sample rate; the two take turns."""
+    (batch,) = size
+    random = np.random.default_rng(size)
+    states = dict.fromkeys(speech.SILERO_WINDOWS, np.zeros((2, batch, 128), np.float32))
+    for _, rate in itertools.product(range(1 + CACHED_STEPS), states):
+        chunk = random.standard_normal((batch, sum(speech.SILERO_WINDOWS[rate])), np.float32) / 10
+        outputs = run({"input": chunk, "state": states[rate], "sr": np.array(rate, np.int64)})
+        states[rate] = outputs["stateN"]
+
+
+def piper(run: Run, size: Size) -> None:
+    """Batch and phonemes. Both noise scales are 0, so the voice does not depend on a seed."""
+    batch, length = size
+    run(
+        {
+            "input": np.random.default_rng(size).integers(0, PHONEMES, size),
+            "input_lengths": np.maximum(length - np.arange(batch), 1),
+            "scales": np.array([0, 1, 0], np.float32),
+        }
+    )
