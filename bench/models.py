@@ -43,8 +43,9 @@ def silero_path() -> Path:
     if not path.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=CACHE) as folder:
-            command = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:"]
-            subprocess.check_call([*command, "--dest", folder, f"silero-vad=={SILERO_VERSION}"])
+            command = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps"]
+            command += ["--only-binary=:all:", "--dest", folder, f"silero-vad=={SILERO_VERSION}"]
+            subprocess.check_call(command)
             (wheel,) = Path(folder).glob("*.whl")
             with zipfile.ZipFile(wheel) as archive:
                 Path(archive.extract("silero_vad/data/silero_vad.onnx", folder)).replace(path)

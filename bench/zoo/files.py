@@ -11,7 +11,6 @@ from pathlib import Path
 
 import onnx
 from onnxruntime.transformers.float16 import convert_float_to_float16
-from onnxruntime.transformers.onnx_model import OnnxModel
 
 import models
 
@@ -35,7 +34,6 @@ def minilm_float16() -> Path:
     folder = models.CACHE / "minilm-float16"
     if not folder.exists():
         model = convert_float_to_float16(onnx.load(models.minilm_path()), keep_io_types=True)
-        OnnxModel.graph_topological_sort(model.graph)  # The tool puts its casts last.
         with _making(folder) as unfinished:
             onnx.save(model, unfinished / "model.onnx")
     return folder / "model.onnx"
