@@ -84,7 +84,9 @@ void print_operands(std::string_view title, const std::vector<OperandInfo>& oper
 
 void print_details(const OperatorInfo& info) {
   fmt::print("{}: {}\n", info.full_name(), info.summary);
-  if (info.way != OperatorInfo::Way::kControlFlow) fmt::print("function: {}\n", info.function);
+  if (info.way != OperatorInfo::Way::kControlFlow && !info.function.empty()) {
+    fmt::print("function: {}\n", info.function);
+  }
   fmt::print("way: {}{}\n", way_name(info.way), info.can_plan ? "" : ", cannot plan");
   print_operands("inputs", info.inputs);
   print_operands("outputs", info.outputs);

@@ -59,7 +59,7 @@ nb::tuple operator_to_python(const OperatorInfo& info) {
 nb::dict function_names() {
   nb::dict names;
   for (const OperatorInfo& info : operators()) {
-    if (info.way == OperatorInfo::Way::kControlFlow) continue;
+    if (info.way == OperatorInfo::Way::kControlFlow || info.function.empty()) continue;
     const nb::str function = name_to_python(info.function);
     if (info.domain.empty() || info.domain == "frit") {
       names[function] = name_to_python(info.full_name());

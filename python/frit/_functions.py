@@ -33,7 +33,7 @@ def function_for(op: str) -> _core.Function:
 def _make_function(info: OperatorInfo) -> _core.Function:
     names = _parameter_names(info)
     function = _core.make_function(info.full_name, names)
-    function.__name__ = function.__qualname__ = info.function
+    function.__name__ = function.__qualname__ = info.function or info.name
     function.__module__ = "frit.ops"
     function.__doc__ = f"{info.summary}\n\nThe operator {info.full_name}.\n{_USAGE}"
     function.__signature__ = _signature(info, names)

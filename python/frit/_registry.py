@@ -51,7 +51,7 @@ class Row:
 
 @dataclass(frozen=True)
 class OperatorInfo:
-    """An operator's definition. `function` is its name in `frit.ops`."""
+    """An operator's definition. `function` is its name in `frit.ops`, or empty if it has none."""
 
     domain: str
     name: str

@@ -6,6 +6,8 @@
 Inputs go by position or by their names in lower case, and None leaves one out. A variadic input
 takes a list or several arguments. A list of ints serves as an int64 vector. Attributes follow the
 inputs. On arrays, dtypes are promoted and results are cast to `out` as PyTorch does it.
+
+ONNX Runtime's own operators, such as "com.microsoft.FastGelu", have no function: use `call`.
 """
 
 # Operators are called `max`, `range` and so on, so this module's own code must need no such name.

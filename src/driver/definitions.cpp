@@ -32,6 +32,13 @@ constexpr auto kWholeWords = std::to_array<std::pair<std::string_view, std::stri
 // And, Or and Not are keywords, and so is Xor in C++.
 constexpr auto kLogicalNames = std::to_array<std::string_view>({"and", "or", "not", "xor"});
 
+// ONNX Runtime's own operators are there for the files that have them. They get no wrappers, and
+// only a full name reaches one, so that none of them ever competes with a name of ONNX's.
+bool is_contributed(const OpDef& definition) {
+  return definition.domain() == "com.microsoft" ||
+         definition.name() == "SimplifiedLayerNormalization";
+}
+
 AttributeType type_of(const AttributeDef& attribute) {
   using enum AttributeType;
   if (attribute.is_number) return kNumber;
@@ -62,7 +69,7 @@ OperatorInfo info_of(const OpDef& definition) {
   };
   return {.domain = std::string(definition.domain()),
           .name = std::string(definition.short_name()),
-          .function = function_name(definition),
+          .function = is_contributed(definition) ? "" : function_name(definition),
           .summary = definition.summary(),
           .way = way_of(definition),
           .inputs = map_to_vector(definition.inputs(), operand),
@@ -129,7 +136,7 @@ const OpDef& find_definition(std::string_view name) {
   if (exact != nullptr && exact->is_public()) return *exact;
   std::vector<const OpDef*> found = public_definitions();
   std::erase_if(found, [&](const OpDef* each) {
-    return each->short_name() != name && function_name(*each) != name;
+    return is_contributed(*each) || (each->short_name() != name && function_name(*each) != name);
   });
   // Loading a plugin must not change what a name has meant.
   const auto is_added = [](const OpDef* each) {

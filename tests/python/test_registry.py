@@ -1,5 +1,6 @@
 """Every row of every operator, through the builder and as a direct call."""
 
+import functools
 import inspect
 import pickle
 
@@ -10,11 +11,11 @@ from onnx.reference import ReferenceEvaluator
 
 import frit
 import graphs
-from oracles import OPERATOR_TOLERANCES
+from oracles import OPERATOR_TOLERANCES, onnx_runtime
 from registry_samples import BUILT_WITH_BODIES, LOADED_WITH_BODIES, SAMPLES, Data
 
 # Other tests add operators of their own to the process.
-BUILT_IN = [info for info in frit.operators() if info.domain in ("", "frit")]
+BUILT_IN = [info for info in frit.operators() if info.domain in ("", "frit", "com.microsoft")]
 WITHOUT_BODIES = [info for info in BUILT_IN if info.way != "control flow"]
 OPTIONS = ["name", "results", "out", "threads"]
 # In a graph these give their first input's dtype. In a direct call, these other inputs have a say.
@@ -49,6 +50,14 @@ def arrays_for(info, dtypes):
     return [*arrays[:3], None] if info.name == "Conv2D" and dtypes[0] != "int8" else arrays
 
 
+def contributed_results(info, arrays):
+    """Only ONNX Runtime has its own operators, and most of them only in float32."""
+    sample, graph = SAMPLES[info.full_name], graphs.Graph()
+    operands = ["" if x is None else x.astype("float32") if x.dtype == float else x for x in arrays]
+    outputs = graph.node(info.full_name, operands, sample.attributes, sample.results or 1)
+    return list(onnx_runtime(graph.finish(*outputs))({}).values())
+
+
 def expected_results(info, arrays):
     sample = SAMPLES[info.full_name]
     arrays = [
@@ -56,6 +65,8 @@ def expected_results(info, arrays):
     ]
     if sample.numpy:
         return [sample.numpy(*arrays)]
+    if not info.function:
+        return contributed_results(info, arrays)
     # A lone node has no declared types, so it may have dtypes that only Frit allows.
     inputs = {f"x{position}": array for position, array in enumerate(arrays)}
     outputs = [f"y{position}" for position in range(sample.results or 1)]
@@ -93,7 +104,8 @@ def direct_results(info, arrays, layouts):
     sample = SAMPLES[info.full_name]
     # An array has no layout, so attributes say what its axes mean.
     formats = dict(zip(["data_format", "filter_format"], filter(None, layouts), strict=False))
-    function = getattr(frit.ops, info.function)
+    generic = functools.partial(frit.ops.call, info.full_name)
+    function = getattr(frit.ops, info.function) if info.function else generic
     return as_tuple(function(*arrays, results=sample.results, **sample.attributes, **formats))
 
 
@@ -169,7 +181,7 @@ def test_an_operator_that_only_files_have_runs_in_a_graph(op):
 
 
 def test_every_operator_without_bodies_has_a_documented_function():
-    for info in WITHOUT_BODIES:
+    for info in (info for info in WITHOUT_BODIES if info.function):
         function = getattr(frit.ops, info.function)
         assert info.function in dir(frit.ops)
         assert function.__name__ == info.function

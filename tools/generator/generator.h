@@ -13,7 +13,7 @@ namespace frit::generator {
 
 using Operators = std::vector<OperatorInfo>;
 
-// These take the operators that have no body.
+// These take the operators that have a function and no body.
 std::string cpp_wrappers(const Operators& all);
 std::string c_wrappers(const Operators& all);
 std::string python_stub(const Operators& all);

@@ -24,8 +24,9 @@ void write_if_changed(const fs::path& path, const std::string& text) {
 void generate(const fs::path& folder, const fs::path& package) {
   Operators all = operators();
   write_if_changed(folder / "operators.md", reference(all));
-  std::erase_if(all,
-                [](const OperatorInfo& op) { return op.way == OperatorInfo::Way::kControlFlow; });
+  std::erase_if(all, [](const OperatorInfo& op) {
+    return op.way == OperatorInfo::Way::kControlFlow || op.function.empty();
+  });
   write_if_changed(folder / "include/frit/ops.h", cpp_wrappers(all));
   write_if_changed(folder / "include/frit/c_ops.h", c_wrappers(all));
   write_if_changed(package / "ops.pyi", python_stub(all));

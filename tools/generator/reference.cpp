@@ -14,6 +14,8 @@ ONNX leaves open.
 
 - The call is Python's, in `frit.ops`. C++ has the same names in `frit::ops`, and C after `frit_`.
   `?` marks what may be left out, and `...` a list of operands.
+- The operators that ONNX Runtime adds to ONNX have no functions of their own. The generic calls
+  reach them, by full name only.
 - A *lowering* is a loop that fuses with its neighbours, and a *decomposition* is made of other
   operators. A *native* kernel does not fuse.
 - *No plan* marks an operator whose results' sizes depend on data.
@@ -72,6 +74,7 @@ std::string call_text(const OperatorInfo& info) {
   if (info.way == OperatorInfo::Way::kControlFlow) return "see [control flow](control-flow.md)";
   const Signature op(info, python_words());
   std::vector<std::string> arguments;
+  if (info.function.empty()) arguments.push_back('"' + info.full_name() + '"');
   for (const NamedOperand& input : op.inputs) arguments.push_back(operand_text(input));
   for (const NamedAttribute& each : op.attributes) {
     arguments.push_back(each.default_value ? each.word + "=" + cli::value_text(*each.default_value)
@@ -79,7 +82,7 @@ std::string call_text(const OperatorInfo& info) {
   }
   std::vector<std::string> results;
   for (const NamedOperand& output : op.outputs) results.push_back(operand_text(output));
-  return fmt::format("`{}({}){}`", info.function, join(arguments),
+  return fmt::format("`{}({}){}`", info.function.empty() ? "call" : info.function, join(arguments),
                      op.has_one_output() ? "" : " -> " + join(results));
 }
 
