@@ -39,8 +39,21 @@ constexpr auto kLateAttributes = std::to_array<LateAttribute>({
     {"round_mode", 24},
 });
 
-// Those that ONNX released opsets 21 and 22 with, and 24.
-int64_t ir_version(int64_t opset) { return opset <= kBFloat16Opset ? 10 : 12; }
+// The operators that came, or got today's inputs, after the plain opset.
+constexpr auto kLateOperators = std::to_array<std::pair<std::string_view, int64_t>>({
+    {"Attention", 24},
+    {"BitCast", 26},
+    {"CausalConvWithState", 27},
+    {"CumProd", 26},
+    {"LinearAttention", 27},
+    {"RMSNormalization", 23},
+    {"RotaryEmbedding", 23},
+    {"Swish", 24},
+    {"TensorScatter", 24},
+});
+
+// The one that ONNX released the opset with.
+int64_t ir_version(int64_t opset) { return std::clamp<int64_t>(opset - 12, 10, 13); }
 
 void expect_fit(int64_t bytes) {
   if (bytes <= kMaxFileBytes) return;
@@ -182,6 +195,9 @@ class Exporter {
     if (const std::string domain(op.domain()); !domain.empty()) {
       writer.add_string(fields::node::kDomain, domain);
       opsets_[domain] = domain == "frit" ? kFritVersion : 1;
+    }
+    for (const auto& [name, opset] : kLateOperators) {
+      if (name == op.name()) need_opset(opset);
     }
     for (int i = 0; i < count_of(step.bodies); ++i) {
       Writer attribute(writer, fields::node::kAttribute);

@@ -146,6 +146,106 @@ SAMPLES = {
 }
 
 
+def gelu(x):
+    return x * (1 + erf(x / 2**0.5)) / 2
+
+
+def fast_gelu(x):
+    return x * (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3))) / 2
+
+
+def root_mean_square_norm(x, scale, epsilon):
+    return x / np.sqrt(np.mean(x * x, -1, keepdims=True) + epsilon) * scale
+
+
+def standardised(x, scale, shift):
+    return root_mean_square_norm(x - x.mean(-1, keepdims=True), scale, 1e-12) + shift
+
+
+def attended(queries, keys, values, mask=0.0):
+    """For one head."""
+    if np.asarray(mask).dtype == bool:
+        mask = np.where(mask, 0, -np.inf)
+    scores = np.exp(queries @ keys.swapaxes(-1, -2) / queries.shape[-1] ** 0.5 + mask)
+    return scores / scores.sum(-1, keepdims=True) @ values
+
+
+def rotated(x, positions, cosines, sines):
+    points = (x[..., :2] + 1j * x[..., 2:]) * (cosines + 1j * sines)[positions]
+    return np.concatenate([points.real, points.imag], -1)
+
+
+TOKENS = data(1, 3, 4)
+ONE_HEAD = data(1, 1, 3, 4)
+EARLIER = np.tri(3, dtype=bool)
+
+SAMPLES |= {
+    "Attention": sample(ONE_HEAD, ONE_HEAD, ONE_HEAD, given(EARLIER), numpy=attended),
+    "CausalConvWithState": sample(TOKENS, data(3, 1, 2), data(3), data(1, 3, 1), results=2),
+    "LinearAttention": sample(
+        *[TOKENS] * 3,
+        q_num_heads=1,
+        kv_num_heads=1,
+        update_rule="linear",
+        results=2,
+    ),
+    "RotaryEmbedding": sample(ONE_HEAD, data(5, 2), data(5, 2), given([[4, 0, 2]])),
+    "TensorScatter": sample(TOKENS, data(1, 1, 4), given([1])),
+    "SimplifiedLayerNormalization": sample(
+        X, data(3), epsilon=0.5, numpy=lambda x, scale: root_mean_square_norm(x, scale, 0.5)
+    ),
+    "com.microsoft.Attention": sample(
+        given(np.eye(3)[None]),
+        data(3, 12),
+        num_heads=1,
+        numpy=lambda x, weights: attended(*np.split(x @ weights, 3, -1)),
+    ),
+    "com.microsoft.BiasGelu": sample(X, data(3), numpy=lambda x, bias: gelu(x + bias)),
+    "com.microsoft.EmbedLayerNormalization": sample(
+        given([[1, 0]]),
+        given([[0, 0]]),
+        *[X] * 3,
+        *[data(3)] * 2,
+        numpy=lambda ids, segments, words, places, kinds, scale, shift: standardised(
+            words[ids] + places + kinds[segments], scale, shift
+        ),
+    ),
+    "com.microsoft.FastGelu": sample(X, data(3), numpy=lambda x, bias: fast_gelu(x + bias)),
+    "com.microsoft.FusedConv": sample(
+        IMAGE,
+        data(3, 2, 2, 2),
+        data(3),
+        activation="Relu",
+        numpy=lambda *operands: conv2d(*operands, None),
+    ),
+    "com.microsoft.FusedGemm": sample(
+        X, data(3, 4), alpha=-1.0, activation="Relu", numpy=lambda a, b: np.maximum(-a @ b, 0)
+    ),
+    "com.microsoft.FusedMatMul": sample(X, X, transB=1, alpha=0.5, numpy=lambda a, b: a @ b.T / 2),
+    "com.microsoft.Gelu": sample(X, numpy=gelu),
+    "com.microsoft.GroupQueryAttention": sample(
+        *[TOKENS] * 3,
+        *[data(1, 1, 0, 4)] * 2,
+        given([2]),
+        3,
+        num_heads=1,
+        kv_num_heads=1,
+        numpy=lambda query, key, value, *_: attended(query, key, value, EARLIER),
+    ),
+    "com.microsoft.MultiHeadAttention": sample(*[TOKENS] * 3, num_heads=1, numpy=attended),
+    "com.microsoft.QuickGelu": sample(X, numpy=lambda x: x / (1 + np.exp(-1.702 * x))),
+    "com.microsoft.RotaryEmbedding": sample(
+        TOKENS, given([[4, 0, 2]]), data(5, 2), data(5, 2), numpy=rotated
+    ),
+    "com.microsoft.SkipLayerNormalization": sample(
+        X, X, data(3), data(3), numpy=lambda x, skip, *rest: standardised(x + skip, *rest)
+    ),
+    "com.microsoft.SkipSimplifiedLayerNormalization": sample(
+        X, X, data(3), numpy=lambda x, skip, scale: root_mean_square_norm(x + skip, scale, 1e-12)
+    ),
+}
+
+
 def through_cond(x):
     return frit.cond(x, lambda: 1.0, lambda: 2.0)
 

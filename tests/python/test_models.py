@@ -1,6 +1,8 @@
 """Whole models against ONNX Runtime, each compiled once for all sizes."""
 
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 
 import frit
@@ -59,4 +61,21 @@ def test_minilm():
             context = f"at {batch}x{length}, {padded=}"
             assert_outputs_match(model.run(inputs), oracle(inputs), MODEL_TOLERANCE, context)
             assert model.stats.launches <= 60, context
+    assert model.stats.compilations == 1
+
+
+@pytest.mark.full
+def test_minilm_as_onnx_runtime_rewrites_it(tmp_path):
+    path = tmp_path / "rewritten.onnx"
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(path)
+    onnxruntime.InferenceSession(models.minilm_path(), options, ["CPUExecutionProvider"])
+    assert any(node.domain == "com.microsoft" for node in onnx.load(path).graph.node)
+
+    model, oracle = frit.load(path), onnx_runtime(path)
+    for batch, length in [(1, 1), (1, 16), (3, 37), (8, 128)]:
+        inputs = models.minilm_inputs(batch, length, padded=True)
+        assert_outputs_match(model.run(inputs), oracle(inputs), MODEL_TOLERANCE)
+        assert model.stats.launches <= 60
     assert model.stats.compilations == 1

@@ -11,7 +11,7 @@ from onnx.reference import ReferenceEvaluator
 
 import frit
 import graphs
-from oracles import OPERATOR_TOLERANCES, onnx_runtime
+from oracles import OPERATOR_TOLERANCES
 from registry_samples import BUILT_WITH_BODIES, LOADED_WITH_BODIES, SAMPLES, Data
 
 # Other tests add operators of their own to the process.
@@ -50,14 +50,6 @@ def arrays_for(info, dtypes):
     return [*arrays[:3], None] if info.name == "Conv2D" and dtypes[0] != "int8" else arrays
 
 
-def contributed_results(info, arrays):
-    """Only ONNX Runtime has its own operators, and most of them only in float32."""
-    sample, graph = SAMPLES[info.full_name], graphs.Graph()
-    operands = ["" if x is None else x.astype("float32") if x.dtype == float else x for x in arrays]
-    outputs = graph.node(info.full_name, operands, sample.attributes, sample.results or 1)
-    return list(onnx_runtime(graph.finish(*outputs))({}).values())
-
-
 def expected_results(info, arrays):
     sample = SAMPLES[info.full_name]
     arrays = [
@@ -65,8 +57,6 @@ def expected_results(info, arrays):
     ]
     if sample.numpy:
         return [sample.numpy(*arrays)]
-    if not info.function:
-        return contributed_results(info, arrays)
     # A lone node has no declared types, so it may have dtypes that only Frit allows.
     inputs = {f"x{position}": array for position, array in enumerate(arrays)}
     outputs = [f"y{position}" for position in range(sample.results or 1)]
@@ -202,6 +192,24 @@ def test_every_operator_without_bodies_has_a_documented_function():
 def test_a_signature_shows_inputs_and_then_attributes(function, start):
     signature = str(inspect.signature(getattr(frit.ops, function)))
     assert signature == start + "name=None, results=None, out=None, threads=0)"
+
+
+def test_only_a_full_name_reaches_an_operator_of_onnx_runtime():
+    assert frit.find_operator("com.microsoft.FastGelu").function == ""
+    assert frit.find_operator("SimplifiedLayerNormalization").function == ""
+    assert [frit.find_operator(name).domain for name in ["Gelu", "attention"]] == ["", ""]
+    assert not {"", "fast_gelu", "simplified_layer_normalization"} & set(dir(frit.ops))
+    for name in ["FastGelu", "fast_gelu", ""]:
+        with pytest.raises(frit.UnsupportedError, match="no operator"):
+            frit.find_operator(name)
+
+
+def test_a_user_may_add_to_the_domain_of_onnx_runtime():
+    @frit.op(domain="com.microsoft", name="Doubled")
+    def doubled(x):
+        return x + x
+
+    assert doubled(np.array(2)) == frit.ops.call("com.microsoft.Doubled", np.array(2)) == 4
 
 
 def test_an_operator_is_found_by_any_of_its_names():

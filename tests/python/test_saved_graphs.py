@@ -57,6 +57,18 @@ def test_a_while_is_saved_as_a_loop(times):
     check_everywhere(graph.to_bytes(), {"x": X, "times": np.array(times)}, expected)
 
 
+@pytest.mark.parametrize(
+    ("name", "count", "opsets"),
+    [("Attention", 3, {"": 24}), ("com.microsoft.FastGelu", 1, {"": 21, "com.microsoft": 1})],
+)
+def test_an_operator_is_saved_with_an_opset_that_has_it(name, count, opsets):
+    graph, inputs = frit.Graph(), {"x": X[None]}
+    graph.output("y", ops.call(name, *[graph.input("x", "float32", [1, 2, "n", 4])] * count))
+    saved = graph.to_bytes()
+    assert {x.domain: x.version for x in onnx.load_from_string(saved).opset_import} == opsets
+    assert_outputs_match(frit.load(saved).run(inputs), onnx_runtime(saved)(inputs))
+
+
 def test_a_loop_on_a_condition_of_unknown_rank_is_saved_in_frits_domain():
     graph = frit.Graph()
     x = graph.input("x", "int64")

@@ -1,0 +1,189 @@
+// ONNX's Attention, and TensorScatter, which keeps a cache of fixed size for it.
+#include <cfloat>
+#include <cmath>
+
+#include "ops/heads.h"
+
+namespace frit::ops {
+namespace {
+
+enum Operand : uint8_t { kQ, kK, kV, kMask, kPastKey, kPastValue, kLengths };
+// The values of qk_matmul_output_mode: the step after which the scores are given.
+enum Moment : uint8_t { kScaled, kCapped, kMasked, kNormalized };
+
+Handle heads_of(const Expansion& x, int operand, std::string_view count) {
+  const Handle input = ranked_input(x, operand, x.rank(kQ));
+  if (input.rank() == 3) return split_heads(x, input, head_count(x, count));
+  if (x.has_attribute(count)) {
+    x.env().require(sym::equal(input.shape()[1], x.integer(count)),
+                    "as many heads as its " + std::string(count));
+  }
+  return input;
+}
+
+// A mask may leave out the last keys, which hides them.
+Handle whole_mask(const Expansion& x, const Expr& keys, DType dtype) {
+  const bool is_bool = x.dtype(kMask) == DType::kBool;
+  const Handle mask = is_bool ? x.input(kMask) : cast(x.input(kMask), dtype);
+  if (mask.rank() == 0) return mask;
+  x.env().require(sym::at_most(mask.shape().back(), keys), "a mask no longer than its keys");
+  Shape after(mask.rank());
+  after.back() = x.env().facts().simplify(keys - mask.shape().back());
+  return pad(mask, mask.like(is_bool ? 0 : -HUGE_VAL), Shape(mask.rank()), after);
+}
+
+void apply_masks(const Expansion& x, Attention& attention) {
+  // A query that is all padding gets the mean of the values. A NaN would spread to the real ones.
+  const double lowest = attention.dtype() == DType::kFloat64 ? -DBL_MAX : -FLT_MAX;
+  if (x.has(kMask)) {
+    const Handle mask = whole_mask(x, attention.shape()[3], attention.dtype());
+    mask.dtype() == DType::kBool ? attention.keep(mask, lowest) : attention.add(mask);
+  }
+  if (x.has(kLengths)) {
+    const Expr batch = attention.shape()[0];
+    const Handle lengths = reshape(shaped_input(x, kLengths, {batch}), {batch, 1, 1, 1});
+    attention.keep_keys(lengths.like(0), lengths, lowest);
+  }
+  if (x.flag("is_causal")) attention.make_causal(x.has(kPastKey) ? x.shape(kPastKey)[2] : Expr(0));
+}
+
+void check_attention(const graph::Call& call) {
+  const int64_t mode = call.integer("qk_matmul_output_mode");
+  if (mode < kScaled || mode > kNormalized) call.invalid("needs a qk_matmul_output_mode of 0 to 3");
+  if (call.has(kPastKey) != call.has(kPastValue)) {
+    call.invalid("needs both past_key and past_value, or neither");
+  }
+  if (call.has_attribute("softmax_precision") &&
+      !is_float(call.attribute<DType>("softmax_precision"))) {
+    call.invalid("needs a float type for its softmax_precision");
+  }
+}
+
+std::vector<Handle> onnx_attention(Expansion& x) {
+  if (x.rank(kQ) != 3 && x.rank(kQ) != 4) x.invalid("needs inputs of rank 3 or 4");
+  const Handle queries = heads_of(x, kQ, "q_num_heads");
+  const Handle keys = after_past(x, kPastKey, heads_of(x, kK, "kv_num_heads"));
+  const Handle values = after_past(x, kPastValue, heads_of(x, kV, "kv_num_heads"));
+  // Nothing is computed in less than float32, so only float64 asks for more.
+  const bool is_precise = x.has_attribute("softmax_precision") &&
+                          x.attribute<DType>("softmax_precision") == DType::kFloat64;
+  const DType dtype = is_precise ? DType::kFloat64 : x.dtype(kQ);
+
+  Attention attention(x, cast(queries, dtype), cast(keys, dtype));
+  const int64_t moment = x.integer("qk_matmul_output_mode");
+  Handle shown = attention.scores();
+  attention.cap(x.attribute<double>("softcap"));
+  if (moment == kCapped) shown = attention.scores();
+  apply_masks(x, attention);
+  if (moment == kMasked) shown = attention.scores();
+  if (moment == kNormalized) shown = attention.probabilities();
+
+  using enum Attention::Heads;
+  const Handle result = attention.result(values, x.rank(kQ) == 3 ? kMerged : kApart);
+  return {cast(result, x.dtype(kQ)), keys, values, cast(shown, x.dtype(kQ))};
+}
+
+int sequence_axis(const graph::Call& call) { return call.axis(call.integer("axis"), call.rank(0)); }
+
+bool is_circular(const graph::Call& call) {
+  const auto& mode = call.attribute<std::string>("mode");
+  if (mode != "linear" && mode != "circular") call.invalid("has an unknown mode '" + mode + "'");
+  return mode == "circular";
+}
+
+Type cache_type(const Inference& call) {
+  const int written = sequence_axis(call);
+  const Shape cache = call.shape(0);
+  if (written == 0) call.invalid("cannot write along its batch axis");
+  if (call.rank(1) != call.rank(0)) call.invalid("needs a cache and an update of one rank");
+  for (int axis = 0; axis < call.rank(0); ++axis) {
+    const Expr size = call.shape(1)[axis];
+    call.env().require(
+        axis == written ? sym::at_most(size, cache[axis]) : sym::equal(size, cache[axis]),
+        "an update that fits its cache");
+  }
+  return {call.dtype(0), cache};
+}
+
+// Each element of the cache finds out whether the update covers it, so nothing is scattered.
+loop::Value cache_element(Element& e) {
+  const int axis = sequence_axis(e);
+  loop::Builder& builder = e.builder();
+  const loop::Value capacity = builder.index(sym::max(e.shape(0)[axis], 1));
+  const loop::Value length = builder.index(e.shape(1)[axis]);
+  const loop::Value zero = length.like(0);
+  const loop::Value start = e.load(2, {e.index()[0]});
+  const loop::Value position = builder.index(e.index()[axis]);
+  loop::Value offset = position - start;
+  if (is_circular(e)) {
+    const auto wrapped = [&](loop::Value x) { return select(x < zero, x + capacity, x); };
+    offset = wrapped(position - wrapped(start - (start / capacity * capacity)));
+  } else {
+    const loop::Value is_past_start = zero <= start;
+    e.check(is_past_start & (start <= capacity - length), "writes outside its cache");
+  }
+  const loop::Value has_begun = zero <= offset;
+  const loop::Value is_new = has_begun & (offset < length);
+  Index source = e.index();
+  source[axis] = builder.bind(select(is_new, offset, zero), sym::max(e.shape(1)[axis], 1));
+  const loop::Value fresh = e.load(1, source, is_new);
+  return select(is_new, fresh, e.load(0, e.index()));
+}
+
+Handle tensor_scatter(Expansion& x) {
+  const int64_t axis = sequence_axis(x);
+  const Shape batch{x.shape(0)[0]};
+  const Handle starts =
+      x.has(2) ? shaped_input(x, 2, batch) : expand(size_value(x.builder(), 0), batch);
+  return call("frit.WriteCache", {x.input(0), x.input(1), starts},
+              {{"axis", axis}, {"mode", x.attribute<std::string>("mode")}});
+}
+
+}  // namespace
+
+void add_attention(Registry& registry) {
+  add_heads(registry);
+  registry.add(
+      OpDef("Attention", "softmax(scale * Q K' + mask) V, for heads that may share K and V.")
+          .input("Q")
+          .input("K")
+          .input("V", kFloatTypes)
+          .optional_input("attn_mask", kAllTypes)
+          .optional_input("past_key")
+          .optional_input("past_value", kFloatTypes)
+          .optional_input("nonpad_kv_seqlen", kInt64Type)
+          .output("Y")
+          .output("present_key", Arity::kOptional)
+          .output("present_value", Arity::kOptional)
+          .output("qk_matmul_output", Arity::kOptional)
+          .dtypes(kFloatTypes)
+          .attribute("is_causal", 0)
+          .optional_attribute<int64_t>("kv_num_heads")
+          .optional_attribute<int64_t>("q_num_heads")
+          .attribute("qk_matmul_output_mode", 0)
+          .optional_attribute<double>("scale")
+          .attribute("softcap", 0.0)
+          .optional_attribute<DType>("softmax_precision")
+          .check(check_attention)
+          .decompose_all(onnx_attention));
+  registry.add(OpDef("frit.WriteCache", "TensorScatter, with a start for each of the batch.")
+                   .input("cache")
+                   .input("update")
+                   .input("starts", kInt64Type)
+                   .output("written")
+                   .required_attribute<int64_t>("axis")
+                   .attribute("mode", "linear")
+                   .shape(cache_type)
+                   .lower(cache_element));
+  registry.add(OpDef("TensorScatter", "The cache, with the update written along an axis.")
+                   .input("past_cache")
+                   .input("update")
+                   .optional_input("write_indices", kInt64Type)
+                   .output("present_cache")
+                   .attribute("axis", -2)
+                   .attribute("mode", "linear")
+                   .check(is_circular)
+                   .decompose(tensor_scatter));
+}
+
+}  // namespace frit::ops

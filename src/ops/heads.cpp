@@ -1,0 +1,247 @@
+#include "ops/heads.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+namespace frit::ops {
+namespace {
+
+enum GroupedAxis : uint8_t { kBatch, kKeyHeads, kGroup, kQueries, kKeys };
+
+const std::string& input_name(const graph::Call& call, int operand) {
+  return call.node().op->inputs()[operand].name;
+}
+
+OpDef keep_range_primitive() {
+  return OpDef("frit.KeepRange",
+               "The data from first up to end on an axis, and the fill elsewhere.")
+      .input("data")
+      .input("fill")
+      .input("first", kInt64Type)
+      .input("end", kInt64Type)
+      .output("output")
+      .required_attribute<int64_t>("axis")
+      .shape([](Inference& call) { return Type{call.dtype(0), call.shape(0)}; })
+      .lower([](Element& e) {
+        const loop::Value position = e.builder().index(e.index()[e.integer("axis")]);
+        const loop::Value has_begun = e.input(2) <= position;
+        const loop::Value is_inside = has_begun & (position < e.input(3));
+        const loop::Value kept = e.input(0);
+        return select(is_inside, kept, e.input(1));
+      });
+}
+
+Type scores_type(const Inference& call) {
+  const Shape queries = call.shape(0);
+  const Shape keys = call.shape(1);
+  sym::ShapeEnv& env = call.env();
+  env.require(sym::equal(queries[0], keys[0]), "queries and keys of one batch size");
+  env.require(sym::equal(queries[3], keys[3]), "queries and keys of one head size");
+  env.require(sym::at_least(keys[1], 1), "at least one head of keys");
+  env.require(sym::equal(sym::mod(queries[1], keys[1]), 0),
+              "as many query heads for each head of keys");
+  return {compute_type(call.dtype(0)),
+          {queries[0], keys[1], sym::floor_div(queries[1], keys[1]), queries[2], keys[2]}};
+}
+
+loop::Value score_element(Element& e) {
+  const Index at = e.index();
+  const Expr head = (at[kKeyHeads] * e.result().shape[kGroup]) + at[kGroup];
+  return e.contract(at[kKeys], {e.shape(0)[3]}, [&](const Index& k) {
+    return Element::Factors{e.load(0, {at[kBatch], head, at[kQueries], k[0]}),
+                            e.load(1, {at[kBatch], at[kKeyHeads], at[kKeys], k[0]})};
+  });
+}
+
+// The result is written with its heads merged, since a reshape that merged them afterwards would be
+// a kernel of its own.
+loop::Value weighted_element(Element& e) {
+  const Shape sizes = e.shape(0);
+  const bool is_merged = e.result().shape.size() == 3;
+  const int axis = is_merged ? 2 : 1;
+  const Expr width = is_merged ? e.shape(1)[3] : Expr(1);
+  const auto [head, rest] = e.split_axis(axis, sizes[kKeyHeads], sizes[kGroup] * width);
+  const Index whole = e.index();
+  Index partial = whole;
+  partial[axis] = rest;
+  e.move_to(partial);
+  const auto [member, offset] = e.split_axis(axis, sizes[kGroup], width);
+  partial[axis] = (((head * sizes[kGroup]) + member) * width) + offset;
+  e.move_to(partial);
+
+  const Expr column = is_merged ? offset : whole[3];
+  Index row{whole[0], head, member, whole[is_merged ? 1 : 2], 0};
+  const loop::Value total = e.load(2, row);
+  const loop::Value sum = e.contract(column, {sizes[kKeys]}, [&](const Index& key) {
+    row[kKeys] = key[0];
+    return Element::Factors{e.load(0, row),
+                            e.load(1, {row[kBatch], row[kKeyHeads], key[0], column})};
+  });
+  return sum / total;
+}
+
+}  // namespace
+
+Handle needed_input(const Expansion& call, int operand) {
+  if (!call.has(operand)) call.invalid("lacks its input " + input_name(call, operand));
+  return call.input(operand);
+}
+
+Handle ranked_input(const Expansion& call, int operand, int rank) {
+  if (needed_input(call, operand).rank() != rank) {
+    call.invalid(fmt::format("needs rank {} for its input {}", rank, input_name(call, operand)));
+  }
+  return call.input(operand);
+}
+
+Handle shaped_input(const Expansion& call, int operand, const Shape& shape) {
+  const Handle input = ranked_input(call, operand, count_of(shape));
+  for (int axis = 0; axis < count_of(shape); ++axis) {
+    call.env().require(sym::equal(call.shape(operand)[axis], shape[axis]),
+                       "a fitting shape for " + input_name(call, operand));
+  }
+  return input;
+}
+
+int64_t head_count(const graph::Call& call, std::string_view name) {
+  if (!call.has_attribute(name) || call.integer(name) < 1) {
+    call.invalid(fmt::format("needs a {} of at least 1", name));
+  }
+  return call.integer(name);
+}
+
+Handle attention_scale(const Expansion& x, const Expr& head_size, DType dtype) {
+  if (x.has_attribute("scale") && x.attribute<double>("scale") != 0) {
+    return x.builder().scalar(Scalar::from_real(dtype, x.attribute<double>("scale")));
+  }
+  // Heads of size 0 have products of 0, which an infinite scale would turn into NaN.
+  const Handle size = size_value(x.builder(), sym::max(head_size, 1), dtype);
+  return call("Reciprocal", {call("Sqrt", {size})});
+}
+
+Handle split_heads(const Expansion& call, Handle x, const Expr& heads) {
+  const Shape shape = x.shape();
+  call.env().require(sym::equal(sym::mod(shape[2], heads), 0),
+                     "a hidden size that divides into its heads");
+  const Expr size = sym::floor_div(shape[2], heads);
+  return transpose(reshape(x, {shape[0], shape[1], heads, size}), {0, 2, 1, 3});
+}
+
+Handle merge_heads(Handle x) {
+  const Shape shape = x.shape();
+  return reshape(transpose(x, {0, 2, 1, 3}), {shape[0], shape[2], shape[1] * shape[3]});
+}
+
+Handle after_past(const Expansion& call, int past, Handle entries) {
+  if (!call.has(past)) return entries;
+  Shape shape = entries.shape();
+  shape[2] = ranked_input(call, past, 4).shape()[2];
+  return concat({shaped_input(call, past, shape), entries}, 2);
+}
+
+Handle keep_range(Handle x, int axis, Handle first, Handle end, double fill) {
+  return call("frit.KeepRange", {x, x.like(fill), first, end}, {{"axis", int64_t{axis}}});
+}
+
+Attention::Attention(const Expansion& x, Handle queries, Handle keys)
+    : call_(x), result_dtype_(queries.dtype()), scores_(call("frit.ScoreKeys", {queries, keys})) {
+  shape_ = queries.shape();
+  scores_ = scores_ * attention_scale(x, shape_[3], dtype());
+  shape_[3] = keys.shape()[2];
+}
+
+void Attention::cap(double limit) {
+  if (limit > 0) scores_ = call("Tanh", {scores_ / scores_.like(limit)}) * scores_.like(limit);
+}
+
+void Attention::add(Handle bias) { scores_ = scores_ + grouped(cast(bias, dtype()), shape_); }
+
+void Attention::keep(Handle mask, double fill) {
+  scores_ = where(grouped(mask, shape_), scores_, scores_.like(fill));
+}
+
+// Comparing with the bounds apart from the scores would make one mask for all of a model's layers,
+// which would then have to be stored.
+void Attention::keep_keys(Handle first, Handle end, double fill) {
+  scores_ =
+      keep_range(scores_, kKeys, grouped(first, row_shape()), grouped(end, row_shape()), fill);
+}
+
+void Attention::make_causal(const Expr& past) {
+  const Handle end = iota(call_.builder(), shape_[2], 1) + size_value(call_.builder(), past + 1);
+  keep_keys(end.like(0), end, -HUGE_VAL);
+}
+
+void Attention::set_sink(Handle sink) { sink_ = grouped(cast(sink, dtype()), row_shape()); }
+
+Handle Attention::scores() const { return ungrouped(scores_); }
+
+Handle Attention::probabilities() const {
+  const auto [weights, total] = softmax();
+  return ungrouped(weights / total);
+}
+
+// Dividing the results by the total, and not the weights, saves a pass over the scores.
+Handle Attention::result(Handle values, Heads heads) const {
+  const Shape sizes = values.shape();
+  sym::ShapeEnv& env = call_.env();
+  env.require(sym::equal(sizes[0], shape_[0]), "queries and values of one batch size");
+  env.require(sym::equal(sizes[1], scores_.shape()[kKeyHeads]),
+              "as many heads of values as of keys");
+  env.require(sym::equal(sizes[2], shape_[3]), "a value for each key");
+  const Shape shape = heads == Heads::kMerged ? Shape{shape_[0], shape_[2], shape_[1] * sizes[3]}
+                                              : Shape{shape_[0], shape_[1], shape_[2], sizes[3]};
+  if (compute_type(values.dtype()) != dtype()) values = cast(values, dtype());
+  const auto [weights, total] = softmax();
+  return cast(call("frit.WeighValues", {weights, values, total}, {{"shape", shape}}),
+              result_dtype_);
+}
+
+Attention::Softmax Attention::softmax() const {
+  Handle highest = reduce(scores_, "max", {kKeys});
+  if (sink_) highest = call("Max", {highest, *sink_});
+  const Handle weights = call("Exp", {scores_ - highest});
+  Handle total = reduce(weights, "sum", {kKeys});
+  if (sink_) total = total + call("Exp", {*sink_ - highest});
+  // The highest weight is 1, so this changes only the total of no keys.
+  return {weights, call("Max", {total, total.like(1)})};
+}
+
+// The slices here and below take everything. They restate the number of heads as a product, so that
+// the reshape needs no division even where that number is unknown.
+Handle Attention::grouped(Handle x, const Shape& shape) const {
+  if (x.rank() == 0) return x;
+  require_fits(call_, x.shape(), shape);
+  Shape groups = scores_.shape();
+  groups[kKeys] = shape[3];
+  return reshape(slice(expand(x, shape), 1, 0, groups[kKeyHeads] * groups[kGroup]), groups);
+}
+
+Handle Attention::ungrouped(Handle x) const {
+  Shape shape = shape_;
+  shape[1] = x.shape()[kKeyHeads] * x.shape()[kGroup];
+  return cast(slice(reshape(x, shape), 1, 0, shape_[1]), result_dtype_);
+}
+
+void add_heads(Registry& registry) {
+  registry.add(keep_range_primitive());
+  registry.add(OpDef("frit.ScoreKeys", "The product of each query with each key of its group.")
+                   .input("queries")
+                   .input("keys")
+                   .output("scores")
+                   .dtypes(kFloatTypes)
+                   .shape(scores_type)
+                   .lower(score_element));
+  registry.add(OpDef("frit.WeighValues", "The weighted sums of the values, over the totals.")
+                   .input("weights")
+                   .input("values", kFloatTypes)
+                   .input("totals")
+                   .output("means")
+                   .dtypes(kFloatTypes)
+                   .required_attribute<Shape>("shape")
+                   .shape(shaped_by_attribute)
+                   .lower(weighted_element));
+}
+
+}  // namespace frit::ops

@@ -1,0 +1,90 @@
+// What the attention operators share. They all work on [batch, heads, length, head size].
+#pragma once
+
+#include "ops/common.h"
+
+namespace frit::ops {
+
+inline constexpr DTypeSet kInt32Type{DType::kInt32};
+
+/// The operand, which must be there even if its definition had to call it optional.
+Handle needed_input(const Expansion& call, int operand);
+/// That operand, which must have this rank.
+Handle ranked_input(const Expansion& call, int operand, int rank);
+/// That operand, which is required to have this shape.
+Handle shaped_input(const Expansion& call, int operand, const Shape& shape);
+/// An attribute that has to be given, and to be at least 1.
+int64_t head_count(const graph::Call& call, std::string_view name);
+/// The attribute "scale". Without it, or if it is 0, that is 1 / sqrt(head size).
+Handle attention_scale(const Expansion& call, const Expr& head_size, DType dtype);
+
+/// From [batch, length, heads * head size], and back.
+Handle split_heads(const Expansion& call, Handle x, const Expr& heads);
+Handle merge_heads(Handle x);
+/// The operand `past`, if it is given, followed by the new entries.
+Handle after_past(const Expansion& call, int past, Handle entries);
+
+/// `fill` wherever the position on the axis is not in [first, end). These are int64s that broadcast
+/// to the shape of `x`.
+Handle keep_range(Handle x, int axis, Handle first, Handle end, double fill);
+
+enum class Pairing : uint8_t { kHalves, kNeighbours };
+/// Turns pairs of elements at the start of each head. There is a cosine and a sine for each pair,
+/// in [batch or 1, length, pairs].
+Handle rotate(const Expansion& call, Handle x, Handle cosines, Handle sines, Pairing pairing);
+/// The same, by the rows at `positions` of the operand `cosines` and of the one after it.
+Handle rotate_at(const Expansion& call, Handle x, Handle positions, int cosines, Pairing pairing);
+
+/// Scaled dot-product attention, step by step. All the steps together fuse into one kernel. The
+/// query heads that share a head of keys are more rows of its products, so no key is repeated.
+class Attention {
+ public:
+  /// Starts with the scaled products of the queries and the keys.
+  Attention(const Expansion& call, Handle queries, Handle keys);
+
+  /// [batch, query heads, queries, keys]. Whatever changes the scores has to broadcast to this.
+  const Shape& shape() const { return shape_; }
+  /// Of the scores, and never a 16-bit one.
+  DType dtype() const { return scores_.dtype(); }
+
+  /// Squeezes the scores into (-limit, limit), if that is positive.
+  void cap(double limit);
+  void add(Handle bias);
+  /// These give the score `fill` to the keys that a query is not to see.
+  void keep(Handle mask, double fill);
+  void keep_keys(Handle first, Handle end, double fill);
+  /// Lets query i see the keys up to i + past.
+  void make_causal(const Expr& past);
+  /// One more score for each query. It takes its share of the softmax, but has no value.
+  void set_sink(Handle sink);
+
+  /// As they are by now, and their softmax. Both have the queries' dtype.
+  Handle scores() const;
+  Handle probabilities() const;
+
+  /// [batch, heads, queries, size], or [batch, queries, heads * size].
+  enum class Heads : uint8_t { kApart, kMerged };
+  Handle result(Handle values, Heads heads) const;
+
+ private:
+  struct Softmax {
+    Handle weights;
+    Handle total;
+  };
+
+  Softmax softmax() const;
+  Handle grouped(Handle x, const Shape& shape) const;
+  Handle ungrouped(Handle x) const;
+  Shape row_shape() const { return {shape_[0], shape_[1], shape_[2], 1}; }
+
+  const Expansion& call_;
+  DType result_dtype_;
+  Shape shape_;
+  Handle scores_;  // [batch, key heads, query heads of each, queries, keys]
+  std::optional<Handle> sink_;
+};
+
+/// The primitives behind the above.
+void add_heads(Registry& registry);
+
+}  // namespace frit::ops
