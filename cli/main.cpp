@@ -55,6 +55,8 @@ CLI::App& add_model_command(CLI::App& app, const char* name, const char* help, B
       "--no-optimize", [&options] { options.optimize = false; }, "No optional pass, and no fusion");
   add_repeatable(command, "--disable-pass", "NAME", options.disable_passes,
                  "Leave out an optional pass");
+  command.add_option("--seed", options.seed, "Where the model's random operators start")
+      ->check(CLI::Validator(CLI::NonNegativeNumber).description(""));
   return command;
 }
 

@@ -12,12 +12,22 @@
 namespace frit::python {
 namespace {
 
+uint64_t seed_from_python(nb::handle seed) {
+  const nb::object index = nb::steal(PyNumber_Index(seed.ptr()));
+  const uint64_t value = index.is_valid() ? PyLong_AsUnsignedLongLong(index.ptr()) : 0;
+  if (PyErr_Occurred() == nullptr) return value;
+  PyErr_Clear();
+  throw InputError(std::string("seed must be an int from 0 to 2**64 - 1, not ") +
+                   nb::repr(seed).c_str());
+}
+
 void construct_options(Options* options, int threads, int max_variants, bool optimize,
-                       nb::handle disable_passes) {
+                       nb::handle disable_passes, nb::handle seed) {
   new (options) Options{.threads = threads,
                         .max_variants = max_variants,
                         .optimize = optimize,
-                        .disable_passes = names_from_python(disable_passes, "disable_passes")};
+                        .disable_passes = names_from_python(disable_passes, "disable_passes"),
+                        .seed = seed_from_python(seed)};
 }
 
 Model load_file(const std::filesystem::path& path, const Options& options) {
@@ -76,7 +86,7 @@ void define(nb::module_& extension) {
 
   nb::class_<Options>(extension, "Options")
       .def("__init__", construct_options, nb::arg("threads"), nb::arg("max_variants"),
-           nb::arg("optimize"), nb::arg("disable_passes").none());
+           nb::arg("optimize"), nb::arg("disable_passes").none(), nb::arg("seed").none());
   nb::class_<Model>(extension, "Model")
       .def("inputs", [](const Model& model) { return tensor_infos_to_python(model.inputs()); })
       .def("outputs", [](const Model& model) { return tensor_infos_to_python(model.outputs()); })

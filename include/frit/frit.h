@@ -202,8 +202,8 @@ typedef struct frit_named_tensor {
   frit_tensor* tensor;
 } frit_named_tensor;
 
-/// Reads an ONNX model and compiles it. The options are the integers "threads", "max_variants" and
-/// "optimize", and the texts "disable_passes".
+/// Reads an ONNX model and compiles it. The options are the integers "threads", "max_variants",
+/// "optimize" and "seed", and the texts "disable_passes".
 FRIT_API frit_status frit_model_load(const char* path, const frit_attribute* options,
                                      size_t option_count, frit_model** model);
 FRIT_API frit_status frit_model_load_bytes(const void* bytes, size_t size,

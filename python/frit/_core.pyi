@@ -13,7 +13,12 @@ version: str
 
 class Options:
     def __init__(
-        self, threads: int, max_variants: int, optimize: bool, disable_passes: Iterable[str]
+        self,
+        threads: int,
+        max_variants: int,
+        optimize: bool,
+        disable_passes: Iterable[str],
+        seed: int,
     ) -> None: ...
 
 class Model:

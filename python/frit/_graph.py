@@ -347,6 +347,7 @@ def compile(
     max_variants: int = 8,
     optimize: bool = True,
     disable_passes: Iterable[str] = (),
+    seed: int = 0,
 ) -> Model:
     """Compiles a graph for the likely sizes, with the options of `load`.
 
@@ -354,5 +355,5 @@ def compile(
     """
     if not isinstance(graph, Graph):
         raise InputError(f"compile needs a frit.Graph, not {type(graph).__name__}")
-    options = _core.Options(threads, max_variants, optimize, disable_passes)
+    options = _core.Options(threads, max_variants, optimize, disable_passes, seed)
     return Model(_core.compile(graph._core, options))

@@ -108,6 +108,7 @@ def load(
     max_variants: int = 8,
     optimize: bool = True,
     disable_passes: Iterable[str] = (),
+    seed: int = 0,
 ) -> Model:
     """Reads an ONNX model from a path or from bytes, and compiles it for the likely sizes.
 
@@ -116,8 +117,10 @@ def load(
         max_variants: How many compiled variants each of the model's functions keeps.
         optimize: With False, no optional pass runs and nothing is fused.
         disable_passes: Optional passes to leave out, by name.
+        seed: Where random operators start. Each call draws fresh numbers, and the n-th call of
+            two models with one seed draws the same.
     """
-    options = _core.Options(threads, max_variants, optimize, disable_passes)
+    options = _core.Options(threads, max_variants, optimize, disable_passes, seed)
     if isinstance(model, bytes):
         return Model(_core.load_bytes(model, options))
     if isinstance(model, str | os.PathLike):

@@ -117,6 +117,10 @@ void OptionReader::read(std::string_view name, int& place) {
   place = static_cast<int>(number);
 }
 
+void OptionReader::read(std::string_view name, uint64_t& place) {
+  if (const auto number = take<int64_t>(name, "an integer")) place = static_cast<uint64_t>(*number);
+}
+
 void OptionReader::read(std::string_view name, bool& place) {
   place = take<int64_t>(name, "an integer").value_or(place) != 0;
 }

@@ -55,6 +55,7 @@ Options model_options(const AttributeList& options) {
   reader.read("max_variants", chosen.max_variants);
   reader.read("optimize", chosen.optimize);
   reader.read("disable_passes", chosen.disable_passes);
+  reader.read("seed", chosen.seed);
   reader.finish();
   return chosen;
 }

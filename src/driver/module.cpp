@@ -31,9 +31,13 @@ Module::Module(graph::Graph source, Options options, std::unique_ptr<runtime::Ta
 }
 
 runtime::Outcome Module::run(std::vector<Tensor> inputs) {
+  return run(std::move(inputs), Draws(options_.seed, calls_++));
+}
+
+runtime::Outcome Module::run(std::vector<Tensor> inputs, const Draws& draws) {
   const int64_t copies = make_dense(inputs);
   runtime::Outcome outcome =
-      runtime::run_to_end(main_, resources_, inputs, count_of(main_.source().outputs));
+      runtime::run_to_end(main_, resources_, inputs, count_of(main_.source().outputs), draws);
   outcome.launches += copies;
   return outcome;
 }
@@ -43,7 +47,7 @@ void Module::prepare(std::vector<Tensor> inputs) {
   make_dense(inputs, graph::kMaxReadElements);
   Reading reading;
   const VariantPtr variant = main_.select({.inputs = map_to_vector(inputs, view_of)}, reading);
-  if (!variant->program.callees().empty()) run(std::move(inputs));
+  if (!variant->program.callees().empty()) run(std::move(inputs), Draws(options_.seed, calls_));
 }
 
 std::shared_ptr<Function> Module::function_for(const std::shared_ptr<const graph::Graph>& body,

@@ -19,6 +19,8 @@ class Module {
 
   /// The inputs are in the graph's order, and as the graph declares them.
   runtime::Outcome run(std::vector<Tensor> inputs);
+  /// The same, but it does not count as one of the model's calls.
+  runtime::Outcome run(std::vector<Tensor> inputs, const Draws& draws);
   /// Which bodies a call reaches, and at what sizes, only running can tell. So this runs the call
   /// if its variant has any.
   void prepare(std::vector<Tensor> inputs);
@@ -42,6 +44,7 @@ class Module {
   std::unique_ptr<runtime::Target> target_;
   runtime::Resources resources_;
   std::atomic<int64_t> compilations_ = 0;
+  std::atomic<uint64_t> calls_ = 0;
   std::mutex mutex_;
   std::map<Digest, std::weak_ptr<Function>> inner_;
   Function main_;

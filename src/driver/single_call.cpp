@@ -17,6 +17,11 @@ int64_t as_number(const void* address) { return reinterpret_cast<intptr_t>(addre
 
 std::atomic<int64_t> SingleCall::compilations = 0;
 
+Draws SingleCall::next_draws() {
+  static std::atomic<uint64_t> calls = 0;
+  return {Options().seed, calls++};
+}
+
 SingleCall::Reach::Reach(const Tensor& tensor) {
   if (tensor.size() == 0) return;
   end = dtype_size(tensor.dtype());
@@ -129,7 +134,7 @@ void SingleCall::execute(const Addresses& addresses, void* workspace) const {
     if (input.operand) view.data = static_cast<std::byte*>(addresses.operands[*input.operand]);
     return view;
   });
-  runtime::Run run{module_->resources()};
+  runtime::Run run{module_->resources(), next_draws()};
   std::vector<Slot> slots(results_.size(), Slot(run.resources.results));
   std::byte nowhere{};
   for (size_t i = 0; i < slots.size(); ++i) {

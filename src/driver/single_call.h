@@ -26,6 +26,9 @@ class SingleCall {
   void check(const Addresses& addresses, void* workspace, size_t bytes) const;
   void execute(const Addresses& addresses, void* workspace) const;
 
+  /// All the single calls of a process count as the calls of one model.
+  static Draws next_draws();
+
   /// The variants that single calls have compiled.
   static std::atomic<int64_t> compilations;
 

@@ -67,29 +67,11 @@ OpDef clip() {
       });
 }
 
-OpDef dropout() {
-  return OpDef("Dropout", "Passes its input on, as it does outside training.")
-      .input("data")
-      .optional_input("ratio", kFloatTypes)
-      .optional_input("training_mode", kBoolType)
-      .giving_sizes()
-      .output("output")
-      .output("mask", Arity::kOptional)
-      .dtypes(kFloatTypes)
-      .optional_attribute<int64_t>("seed")
-      .decompose_all([](Expansion& x) -> std::vector<Handle> {
-        if (x.has(2) && x.integers(2) != Integers{0}) x.unsupported("is in training mode");
-        const Handle kept = x.builder().scalar(Scalar::from_integer(DType::kBool, 1));
-        return {x.input(0), expand(kept, x.shape(0))};
-      });
-}
-
 }  // namespace
 
 void add_activations(Registry& registry) {
   registry.add(relu());
   registry.add(clip());
-  registry.add(dropout());
   registry.add(activation("Sigmoid", "1 / (1 + exp(-X)).", sigmoid));
   registry.add(activation("LeakyRelu", "X, times alpha where it is negative.", leaky_relu)
                    .number("alpha", 0.01));

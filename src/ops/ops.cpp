@@ -29,6 +29,7 @@ void add_built_in(graph::Registry& registry) {
   add_pad(registry);
   add_patterns(registry);
   add_pools(registry);
+  add_random(registry);
   add_recurrent(registry);
   add_reductions(registry);
   add_reshapes(registry);

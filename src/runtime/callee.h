@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/block_pool.h"
+#include "base/draws.h"
 #include "base/slot.h"
 #include "runtime/constant_store.h"
 
@@ -23,6 +24,7 @@ struct Resources {
 /// What all the functions that run in one call of a model share.
 struct Run {
   Resources& resources;
+  Draws draws;
   int64_t launches = 0;
   /// How many loops are running. Outside any, a step runs only once, and need keep nothing.
   int loop_depth = 0;
@@ -58,6 +60,6 @@ struct Outcome {
 
 /// One whole run, from outside any function. The inputs are dense.
 Outcome run_to_end(Callee& function, Resources& resources, std::span<const Tensor> inputs,
-                   int output_count);
+                   int output_count, const Draws& draws);
 
 }  // namespace frit::runtime

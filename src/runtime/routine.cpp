@@ -22,9 +22,9 @@ class NativeRunner : public Runner {
                            [&](int id) { return frame.arrays[id]; });
     const auto& [kernel, has_planned_scratch] = std::get<loop::Native>(routine_.action);
     if (has_planned_scratch) {
-      kernel({inputs_, results.first(results.size() - 1), *results.back()});
+      kernel({inputs_, results.first(results.size() - 1), *results.back(), &run_.draws});
     } else {
-      kernel({inputs_, results, scratch_});
+      kernel({inputs_, results, scratch_, &run_.draws});
     }
     ++run_.launches;
   }

@@ -126,6 +126,12 @@ SAMPLES = {
     ),
     "Pad": sample(X, [1, 2], given(1), [1]),
     "Pow": sample(X, given([1, 2, 3]), numpy=power),
+    # Distributions with one outcome. test_draws.py has the others.
+    "Bernoulli": sample(given([0, 1, 1]), numpy=lambda x: x),
+    "RandomNormal": sample(shape=[2], mean=3, scale=0, numpy=lambda: np.full(2, 3)),
+    "RandomNormalLike": sample(X, dtype="float32", scale=0, numpy=np.zeros_like),
+    "RandomUniform": sample(shape=[2], low=1, numpy=lambda: np.ones(2)),
+    "RandomUniformLike": sample(X, dtype="float32", low=1, numpy=np.ones_like),
     "Range": sample(1, 7, 2),
     "Reshape": sample(X, [3, -1]),
     "Slice": sample(X, [0], [3], [1], [2]),

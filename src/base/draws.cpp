@@ -1,0 +1,14 @@
+#include "base/draws.h"
+
+namespace frit {
+
+uint64_t Draws::next_key(uint64_t node, std::optional<uint64_t> own_seed) {
+  uint64_t key = 0;
+  for (const uint64_t part :
+       {own_seed.value_or(seed_), own_seed ? 0 : node, call_, counts_[node]++}) {
+    key = scramble((key ^ part) + kRandomStride, [](uint64_t word) { return word; });
+  }
+  return key;
+}
+
+}  // namespace frit
