@@ -14,6 +14,8 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "elements are read as low bytes");
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
+// From the fraction of a float16 to that of a double. A NaN keeps its payload, for BitCast.
+constexpr int kFloat16Shift = 42;
 
 // Rounds to a binary format with `precision` significant bits, whose least normal number is
 // 2^(least_exponent - 1) and whose greatest number is `greatest`.
@@ -39,7 +41,10 @@ double decode_float16(uint64_t bits) {
   const auto fraction = static_cast<double>(bits & 1023);
   double magnitude = std::ldexp(fraction + 1024, exponent - 25);
   if (exponent == 0) magnitude = std::ldexp(fraction, -24);
-  if (exponent == 31) magnitude = fraction == 0 ? kInfinity : std::nan("");
+  if (exponent == 31) {
+    magnitude =
+        std::bit_cast<double>(std::bit_cast<uint64_t>(kInfinity) | (bits & 1023) << kFloat16Shift);
+  }
   return (bits & 0x8000) != 0 ? -magnitude : magnitude;
 }
 
@@ -47,7 +52,9 @@ double decode_float16(uint64_t bits) {
 uint64_t encode_float16(double value) {
   const uint64_t sign = std::signbit(value) ? 0x8000 : 0;
   const double magnitude = std::abs(value);
-  if (std::isnan(value)) return sign | 0x7e00;
+  if (std::isnan(value)) {
+    return sign | 0x7e00 | (std::bit_cast<uint64_t>(value) >> kFloat16Shift & 1023);
+  }
   if (std::isinf(value)) return sign | 0x7c00;
   if (magnitude < 0x1p-14) return sign | static_cast<uint64_t>(std::ldexp(magnitude, 24));
   const int exponent = std::ilogb(magnitude);

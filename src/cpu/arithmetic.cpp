@@ -59,10 +59,13 @@ Value emit_unary(Op op, Value a) {
     case Op::kSqrt: return e.unary(Unary::kSqrt, a);
     case Op::kExp: return emit_exp(a);
     case Op::kLog: return emit_log(a);
+    case Op::kExpm1: return emit_expm1(a);
+    case Op::kLog1p: return emit_log1p(a);
     case Op::kTanh: return emit_tanh(a);
     case Op::kErf: return emit_erf(a);
     case Op::kSin: return emit_sin(a);
     case Op::kCos: return emit_cos(a);
+    case Op::kAtan: return emit_atan(a);
     case Op::kRound: return e.unary(Unary::kRound, a);
     case Op::kFloor: return e.unary(Unary::kFloor, a);
     case Op::kCeil: return e.unary(Unary::kCeil, a);
@@ -71,12 +74,20 @@ Value emit_unary(Op op, Value a) {
 }
 
 // bfloat16 is the upper half of a float32. Adding just under half of the last place, or exactly
-// half if that place is odd, rounds to nearest even.
+// half if that place is odd, rounds to nearest even. A NaN keeps its upper half, and gets the quiet
+// bit if the lower half might have been all that told it from an infinity.
 Value round_to_bfloat16(Value value) {
   Emitter& e = *value.emitter;
   const Value bits = e.bitcast(value, DType::kUInt32);
   const Value rounded = (bits + bits.like(0x7fff) + ((bits >> 16) & bits.like(1))) >> 16;
-  return e.convert(select(equal(value, value), rounded, bits.like(0x7fc0)), DType::kUInt16);
+  const Value quiet = lesser(bits & bits.like(0xffff), bits.like(1)) << 6;
+  return e.convert(select(equal(value, value), rounded, (bits >> 16) | quiet), DType::kUInt16);
+}
+
+// A float32 whose bits are to fill a 16-bit type stands for a float16.
+Value reinterpret(Value value, DType dtype) {
+  if (dtype_size(value.dtype) > dtype_size(dtype)) value = to_memory(value, DType::kFloat16);
+  return from_memory(value.emitter->bitcast(value, memory_type(dtype)), dtype);
 }
 
 }  // namespace
@@ -106,6 +117,7 @@ Value emit_binary(Op op, Value a, Value b) {
 Value emit_arithmetic(const loop::Instruction& instruction, const std::array<Value, 3>& operands) {
   const auto& [a, b, c] = operands;
   if (instruction.op == Op::kSelect) return select(a, b, c);
+  if (instruction.op == Op::kBitCast) return reinterpret(a, instruction.dtype);
   if (instruction.op != Op::kCast) {
     return is_unary(instruction.op) ? emit_unary(instruction.op, a)
                                     : emit_binary(instruction.op, a, b);

@@ -28,6 +28,9 @@ constexpr std::array kErfBelow{1.0,          0.502076547,   0.114109334,
                                0.0149692639, 0.00116254157, 3.80917326e-05};
 // sin(r) / r as a polynomial in r^2, for |r| <= pi / 2.
 constexpr std::array kSin{1.0, -0.1666665955, 0.008333066215, -0.0001980960046, 2.605774925e-06};
+// (atan(t) - t) / t^3 as a polynomial in t^2, for |t| <= 1.
+constexpr std::array kAtan{-0.333331527,  0.199937728,  -0.14211055,   0.106660032,
+                           -0.0755221087, 0.0432118174, -0.0163678995, 0.00292068464};
 
 // ln(2) in two parts. The first has so few bits that its product with any exponent is exact.
 constexpr double kLn2High = 0.693145751953125;
@@ -92,32 +95,50 @@ Value sinusoid(std::string_view function, Value x, double phase) {
   return e.get(result);
 }
 
+// exp(x) as 2^n * (1 + excess), where n is the integer nearest to x / ln(2).
+struct Exponential {
+  Value n;  // in the low bits of an int32
+  Value excess;
+};
+
+Exponential split_exponential(Value x) {
+  // Adding 1.5 * 2^23 rounds to an integer, and leaves that in the low bits.
+  const Value rounder = x.like(0x1.8p23);
+  const Value shifted = multiply_add(x, x.like(std::numbers::log2e), rounder);
+  const Value n = shifted - rounder;
+  const Value r = multiply_add(n, x.like(-kLn2Low), multiply_add(n, x.like(-kLn2High), x));
+  return {x.emitter->bitcast(shifted, DType::kInt32), multiply_add(r * r, polynomial(r, kExp), r)};
+}
+
+// `exponent` is already in the place where a float32 has its own.
+Value scaled(Value value, Value exponent) {
+  Emitter& e = *value.emitter;
+  return e.bitcast(e.bitcast(value, DType::kInt32) + exponent, DType::kFloat32);
+}
+
 }  // namespace
 
-// exp(x) is 2^n * exp(r), where n is the integer nearest to x / ln(2).
 Value emit_exp(Value x) {
   if (x.dtype == DType::kFloat64) return call("exp", x);
-  Emitter& e = *x.emitter;
   // Masked attention scores come here by the thousand. They skip the arithmetic that would
   // underflow, which some CPUs do very slowly.
   const Value vanishes = x < x.like(-104);
-  const Value bounded = select(vanishes, x.like(0), lesser(x.like(89), x));
+  const auto [n, excess] = split_exponential(select(vanishes, x.like(0), lesser(x.like(89), x)));
 
-  // Adding 1.5 * 2^23 rounds to an integer, and leaves that in the low bits.
-  const Value rounder = x.like(0x1.8p23);
-  const Value shifted = multiply_add(bounded, x.like(std::numbers::log2e), rounder);
-  const Value n = shifted - rounder;
-  const Value r = multiply_add(n, x.like(-kLn2Low), multiply_add(n, x.like(-kLn2High), bounded));
-  const Value near_one = multiply_add(r * r, polynomial(r, kExp), r) + x.like(1);
+  // 2^n may be no float, so it is applied in two halves.
+  const Value half = (n >> 1) << kFractionBits;
+  const Value rest = (n << kFractionBits) - half;
+  const Value one = x.like(1);
+  return select(vanishes, x.like(0), (excess + one) * scaled(one, half) * scaled(one, rest));
+}
 
-  // 2^n may be no float, so half of n goes into the exponent, and the rest into a factor.
-  const Value bits = e.bitcast(shifted, DType::kInt32);
-  const Value half = (bits >> 1) << kFractionBits;
-  const Value rest = (bits << kFractionBits) - half;
-  const auto scaled = [&](Value value, Value exponent) {
-    return e.bitcast(e.bitcast(value, DType::kInt32) + exponent, DType::kFloat32);
-  };
-  return select(vanishes, x.like(0), near_one * scaled(x.like(1), half) * scaled(x.like(1), rest));
+// 2^n * excess + (2^n - 1), which is worked out at half its size because 2^128 is no float.
+Value emit_expm1(Value x) {
+  if (x.dtype == DType::kFloat64) return call("expm1", x);
+  const auto [n, excess] = split_exponential(greater(x.like(-30), lesser(x.like(89), x)));
+  const Value power = scaled(x.like(0.5), n << kFractionBits);
+  const Value half = multiply_add(power, excess, power - x.like(0.5));
+  return select(x.emitter->unary(Unary::kAbs, x) < x.like(0x1p-25), x, half + half);
 }
 
 // x is 2^n * (1 + f), where 1 + f lies between sqrt(1/2) and sqrt(2).
@@ -138,6 +159,17 @@ Value emit_log(Value x) {
   return select(x <= x.like(0), select(x < x.like(0), x.like(NAN), x.like(-INFINITY)), finite);
 }
 
+// What rounding 1 + x loses is known exactly, and comes back times the logarithm's slope there.
+Value emit_log1p(Value x) {
+  if (x.dtype == DType::kFloat64) return call("log1p", x);
+  const Value sum = x + x.like(1);
+  const Value correction = (x - (sum - x.like(1))) / sum;
+  // It is NaN where the logarithm is infinite.
+  const Value corrected =
+      emit_log(sum) + select(equal(correction, correction), correction, x.like(0));
+  return select(equal(sum, x.like(1)), x, corrected);
+}
+
 Value emit_tanh(Value x) {
   if (x.dtype == DType::kFloat64) return call("tanh", x);
   return saturating(x, kTanhLimit, kTanhAbove, kTanhBelow);
@@ -151,6 +183,18 @@ Value emit_erf(Value x) {
 Value emit_sin(Value x) { return sinusoid("sin", x, 0); }
 
 Value emit_cos(Value x) { return sinusoid("cos", x, 0.5); }
+
+// Beyond 1, atan(x) is a quarter turn less atan(1 / x).
+Value emit_atan(Value x) {
+  if (x.dtype == DType::kFloat64) return call("atan", x);
+  const Value is_steep = x.like(1) < x.emitter->unary(Unary::kAbs, x);
+  const Value t = select(is_steep, x.like(1) / x, x);
+  const Value square = t * t;
+  const Value angle = t * multiply_add(square, polynomial(square, kAtan), x.like(1));
+  const Value quarter =
+      select(x < x.like(0), x.like(-std::numbers::pi / 2), x.like(std::numbers::pi / 2));
+  return select(is_steep, quarter - angle, angle);
+}
 
 Value emit_pow(Value base, Value exponent) {
   return base.emitter->call(base.dtype == DType::kFloat64 ? "pow" : "powf",

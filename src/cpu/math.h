@@ -8,10 +8,13 @@ namespace frit::cpu {
 
 Value emit_exp(Value x);
 Value emit_log(Value x);
+Value emit_expm1(Value x);
+Value emit_log1p(Value x);
 Value emit_tanh(Value x);
 Value emit_erf(Value x);
 Value emit_sin(Value x);
 Value emit_cos(Value x);
+Value emit_atan(Value x);
 
 // These two always call the C library.
 Value emit_pow(Value base, Value exponent);

@@ -16,10 +16,13 @@ double compute_real(Op op, double a, double b) {
     case Op::kSqrt: return std::sqrt(a);
     case Op::kExp: return std::exp(a);
     case Op::kLog: return std::log(a);
+    case Op::kExpm1: return std::expm1(a);
+    case Op::kLog1p: return std::log1p(a);
     case Op::kTanh: return std::tanh(a);
     case Op::kErf: return std::erf(a);
     case Op::kSin: return std::sin(a);
     case Op::kCos: return std::cos(a);
+    case Op::kAtan: return std::atan(a);
     case Op::kRound: return std::rint(a);
     case Op::kFloor: return std::floor(a);
     case Op::kCeil: return std::ceil(a);
@@ -84,6 +87,14 @@ bool compare(Op op, Scalar a, Scalar b) {
   return compare_as<uint64_t>(op, a.integer(), b.integer());
 }
 
+// A float32 whose bits are to fill a 16-bit type stands for a float16.
+Scalar reinterpret(Scalar value, DType dtype) {
+  if (dtype_size(value.dtype()) > dtype_size(dtype)) value = value.cast(DType::kFloat16);
+  uint64_t bits = 0;
+  value.store(&bits, 0);
+  return Scalar::load(dtype, &bits, 0);
+}
+
 }  // namespace
 
 Scalar compute(Op op, Scalar a, Scalar b) {
@@ -98,6 +109,9 @@ Scalar compute(Op op, Scalar a, Scalar b) {
 Scalar compute(const Instruction& instruction, const std::array<Scalar, 3>& operands) {
   const auto& [a, b, c] = operands;
   if (instruction.op == Op::kCast) return a.cast(instruction.dtype).cast(instruction.type());
+  if (instruction.op == Op::kBitCast) {
+    return reinterpret(a, instruction.dtype).cast(instruction.type());
+  }
   if (instruction.op == Op::kSelect) return a.integer() != 0 ? b : c;
   return compute(instruction.op, a, b);
 }

@@ -24,11 +24,16 @@ constexpr auto kMoves = std::to_array<Move>({
     {"Dropout", 12, "ratio", 1},
     {"Pad", 11, "pads", 1},
     {"Pad", 11, "value", 2},
+    {"ReduceL1", 18, "axes", 1},
+    {"ReduceL2", 18, "axes", 1},
+    {"ReduceLogSum", 18, "axes", 1},
+    {"ReduceLogSumExp", 18, "axes", 1},
     {"ReduceMax", 18, "axes", 1},
     {"ReduceMean", 18, "axes", 1},
     {"ReduceMin", 18, "axes", 1},
     {"ReduceProd", 18, "axes", 1},
     {"ReduceSum", 13, "axes", 1},
+    {"ReduceSumSquare", 18, "axes", 1},
     {"Slice", 10, "starts", 1},
     {"Slice", 10, "ends", 2},
     {"Slice", 10, "axes", 3},
@@ -48,17 +53,19 @@ struct Change {
 constexpr auto kChanges = std::to_array<Change>({
     {"Softmax", 13, "frit.TrailingSoftmax"},
     {"LogSoftmax", 13, "frit.TrailingLogSoftmax"},
+    {"Hardmax", 13, "frit.TrailingHardmax"},
 });
 
 // Before opset `since`, the operator had this attribute. Its one value that lives on is `kept`.
+// Without one, the operands say all that the attribute did.
 struct Removal {
   std::string_view op;
   int64_t since;
   std::string_view attribute;
-  int64_t kept;
+  std::optional<int64_t> kept;
 };
 
-constexpr auto kRemovals = std::to_array<Removal>({{"BatchNormalization", 9, "spatial", 1}});
+constexpr auto kRemovals = std::to_array<Removal>({{"BatchNormalization", 9, "spatial", {}}});
 
 // Before opset `since`, the name belonged to an operator that Frit does not have.
 struct Predecessor {
@@ -81,11 +88,22 @@ void apply(const Move& move, graph::Node& node, graph::Draft& draft) {
 void apply(const Removal& removal, graph::Node& node) {
   const auto found = node.attributes.find(removal.attribute);
   if (found == node.attributes.end()) return;
-  if (found->second != graph::Attribute(removal.kept)) {
+  if (removal.kept && found->second != graph::Attribute(*removal.kept)) {
     fail<UnsupportedError>("node {} has '{}' other than {}, which Frit does not support",
-                           node.origin, removal.attribute, removal.kept);
+                           node.origin, removal.attribute, *removal.kept);
   }
   node.attributes.erase(found);
+}
+
+// Before opset 14 there were two more outputs, which served only to compute gradients.
+void drop_saved_statistics(graph::Node& node) {
+  while (node.outputs.size() > node.op->outputs().size()) {
+    if (node.outputs.back() != graph::kAbsent) {
+      fail<UnsupportedError>("node {} gives saved_mean or saved_var, which Frit does not support",
+                             node.origin);
+    }
+    node.outputs.pop_back();
+  }
 }
 
 // ONNX writes a dtype as a number.
@@ -116,6 +134,7 @@ void upgrade(graph::Node& node, int64_t opset, graph::Draft& draft,
   for (const Removal& removal : kRemovals) {
     if (applies(removal)) apply(removal, node);
   }
+  if (node.op->name() == "BatchNormalization" && opset < 14) drop_saved_statistics(node);
   for (const Change& change : kChanges) {
     if (applies(change)) node.op = registry.find(change.older);
   }

@@ -8,24 +8,83 @@ namespace frit::ops {
 namespace {
 
 // `formula` works in the compute type, so that a 16-bit result is rounded once.
-OpDef activation(std::string name, std::string summary,
-                 Handle (*formula)(const Expansion&, Handle)) {
+OpDef activation(std::string name, std::string summary, Handle (*formula)(const Expansion&, Handle),
+                 std::string_view input = "X", std::string_view output = "Y") {
   return OpDef(std::move(name), std::move(summary))
-      .input("X")
-      .output("Y")
+      .input(input)
+      .output(output)
       .dtypes(kFloatTypes)
-      .decompose([formula](Expansion& x) {
-        return cast(formula(x, cast(x.input(0), compute_type(x.dtype(0)))), x.dtype(0));
-      });
+      .decompose(
+          [formula](Expansion& x) { return cast(formula(x, widen(x.input(0))), x.dtype(0)); });
 }
+
+Handle parameter(const Expansion& given, std::string_view name, Handle x) {
+  return cast(given.number(name), x.dtype());
+}
+
+Handle where_negative(Handle x, Handle replacement) {
+  return where(call("Less", {x, x.like(0)}), replacement, x);
+}
+
+Handle between_0_and_1(Handle x) { return call("Clip", {x, x.like(0), x.like(1)}); }
 
 Handle sigmoid(const Expansion& /*unused*/, Handle x) {
   return call("Reciprocal", {call("Exp", {call("Neg", {x})}) + x.like(1)});
 }
 
 Handle leaky_relu(const Expansion& given, Handle x) {
-  const Handle scaled = x * cast(given.number("alpha"), x.dtype());
-  return call("Where", {call("Less", {x, x.like(0)}), scaled, x});
+  return where_negative(x, x * parameter(given, "alpha", x));
+}
+
+Handle thresholded_relu(const Expansion& given, Handle x) {
+  return where(call("Greater", {x, parameter(given, "alpha", x)}), x, x.like(0));
+}
+
+Handle elu(const Expansion& given, Handle x) {
+  const Handle curve = call("frit.Expm1", {x});
+  return where_negative(x, curve * parameter(given, "alpha", x));
+}
+
+Handle selu(const Expansion& given, Handle x) {
+  const Handle unscaled = elu(given, x);
+  return unscaled * parameter(given, "gamma", x);
+}
+
+Handle celu(const Expansion& given, Handle x) {
+  const Handle alpha = parameter(given, "alpha", x);
+  return where_negative(x, call("frit.Expm1", {x / alpha}) * alpha);
+}
+
+Handle hard_sigmoid(const Expansion& given, Handle x) {
+  const Handle scaled = x * parameter(given, "alpha", x);
+  return between_0_and_1(scaled + parameter(given, "beta", x));
+}
+
+Handle hard_swish(const Expansion& /*unused*/, Handle x) {
+  const Handle scaled = x * x.like(1.0 / 6);
+  return x * between_0_and_1(scaled + x.like(0.5));
+}
+
+Handle swish(const Expansion& given, Handle x) {
+  return x * sigmoid(given, x * parameter(given, "alpha", x));
+}
+
+// The exponential is at most 1, so it cannot overflow.
+Handle softplus(const Expansion& /*unused*/, Handle x) {
+  const Handle excess = call("frit.Log1p", {call("Exp", {call("Neg", {call("Abs", {x})})})});
+  return call("Relu", {x}) + excess;
+}
+
+Handle softsign(const Expansion& /*unused*/, Handle x) {
+  return x / (call("Abs", {x}) + x.like(1));
+}
+
+// tanh(log(1 + e)) is n / (n + 2), where n is e * (e + 2). From x = 20 on, even a float64 rounds
+// that to 1.
+Handle mish(const Expansion& /*unused*/, Handle x) {
+  const Handle e = call("Exp", {call("Min", {x.like(20), x})});
+  const Handle n = e * (e + x.like(2));
+  return x * (n / (n + x.like(2)));
 }
 
 Handle gelu(const Expansion& given, Handle x) {
@@ -47,6 +106,34 @@ OpDef relu() {
       .output("Y")
       .dtypes(kSignedTypes | kFloatTypes)
       .decompose([](Expansion& x) { return call("Max", {x.input(0).like(0), x.input(0)}); });
+}
+
+OpDef prelu() {
+  return OpDef("PRelu", "X, times the slope where it is negative.")
+      .input("X")
+      .input("slope")
+      .output("Y")
+      .dtypes(kFloatTypes | kIndexTypes | DTypeSet{DType::kUInt32, DType::kUInt64})
+      .decompose([](Expansion& x) {
+        require_fits(x, x.shape(1), x.shape(0));
+        return where_negative(x.input(0), x.input(0) * expand(x.input(1), x.shape(0)));
+      });
+}
+
+// Integers meet the thresholds in float64. They stay exact unless the bias has a fraction.
+Handle shrink(Expansion& x) {
+  const double bias = x.attribute<double>("bias");
+  const double threshold = x.attribute<double>("lambd");
+  const Handle real = is_float(x.dtype(0)) ? widen(x.input(0)) : cast(x.input(0), DType::kFloat64);
+  const bool is_exact = !is_float(x.dtype(0)) && bias == std::trunc(bias);
+  const Handle input = is_exact ? x.input(0) : real;
+  const Handle shift =
+      is_exact ? cast(x.builder().scalar(Scalar::from_real(DType::kInt64, bias)), x.dtype(0))
+               : real.like(bias);
+  const Handle is_high = call("Greater", {real, real.like(threshold)});
+  const Handle is_low = call("Less", {real, real.like(-threshold)});
+  const Handle unless_low = where(is_high, input - shift, input.like(0));
+  return cast(where(is_low, input + shift, unless_low), x.dtype(0));
 }
 
 OpDef clip() {
@@ -71,12 +158,39 @@ OpDef clip() {
 
 void add_activations(Registry& registry) {
   registry.add(relu());
+  registry.add(prelu());
+  registry.add(
+      OpDef("Shrink", "0 from -lambd to lambd, and elsewhere the input moved by bias towards 0.")
+          .input("input")
+          .output("output")
+          .dtypes(kNumericTypes)
+          .attribute("bias", 0.0)
+          .attribute("lambd", 0.5)
+          .decompose(shrink));
   registry.add(clip());
   registry.add(activation("Sigmoid", "1 / (1 + exp(-X)).", sigmoid));
   registry.add(activation("LeakyRelu", "X, times alpha where it is negative.", leaky_relu)
                    .number("alpha", 0.01));
   registry.add(activation("Gelu", "X times the normal distribution's mass below X.", gelu)
                    .attribute("approximate", "none"));
+  registry.add(
+      activation("ThresholdedRelu", "X where it exceeds alpha, and 0 elsewhere.", thresholded_relu)
+          .number("alpha", 1.0));
+  registry.add(activation("Elu", "X, or alpha * (exp(X) - 1) where it is negative.", elu)
+                   .number("alpha", 1.0));
+  registry.add(activation("Selu", "gamma times Elu.", selu)
+                   .number("alpha", 1.6732631921768188)
+                   .number("gamma", 1.0507010221481323));
+  registry.add(activation("Celu", "X, or alpha * (exp(X / alpha) - 1) where it is negative.", celu)
+                   .number("alpha", 1.0));
+  registry.add(activation("HardSigmoid", "alpha * X + beta, limited to [0, 1].", hard_sigmoid)
+                   .number("alpha", 0.2)
+                   .number("beta", 0.5));
+  registry.add(activation("HardSwish", "X times X / 6 + 1 / 2 limited to [0, 1].", hard_swish));
+  registry.add(activation("Swish", "X * sigmoid(alpha * X).", swish).number("alpha", 1.0));
+  registry.add(activation("Softplus", "log(1 + exp(X)).", softplus));
+  registry.add(activation("Softsign", "input / (1 + abs(input)).", softsign, "input", "output"));
+  registry.add(activation("Mish", "X * tanh(softplus(X)).", mish));
 }
 
 }  // namespace frit::ops

@@ -48,6 +48,12 @@ loop::Value sign(Element& e) {
   return select(is_negative, x.like(-1), at_most_one);
 }
 
+// Opsets 9 to 12 allow integers.
+loop::Value error_function(Element& e) {
+  const loop::Value x = e.input(0);
+  return cast(apply(Op::kErf, is_float(x.type()) ? x : cast(x, DType::kFloat64)), x.type());
+}
+
 loop::Value power(Element& e) {
   const loop::Value base = e.input(0);
   const loop::Value exponent = e.input(1);
@@ -91,6 +97,17 @@ OpDef variadic(std::string name, std::string summary, Op combine) {
       });
 }
 
+OpDef mean() {
+  return OpDef("Mean", "The mean of the inputs.")
+      .variadic_input("data")
+      .output("mean")
+      .dtypes(kFloatTypes)
+      .decompose([](Expansion& x) {
+        const Handle total = call("Sum", map_to_vector(x.inputs(), widen));
+        return cast(total / total.like(x.operand_count()), x.dtype(0));
+      });
+}
+
 OpDef cast_op() {
   return unary("Cast", "Converts to another dtype.", kAllTypes)
       .required_attribute<DType>("to")
@@ -121,6 +138,7 @@ void add_arithmetic(Registry& registry) {
   registry.add(mod());
   registry.add(pow());
   registry.add(variadic("Sum", "The sum of the inputs.", Op::kAdd));
+  registry.add(mean());
   registry.add(variadic("Min", "The least of the inputs, or NaN if one is.", Op::kMin));
   registry.add(variadic("Max", "The greatest of the inputs, or NaN if one is.", Op::kMax));
   registry.add(unary("Neg", "-X.", kSignedTypes | kFloatTypes).lower(instruction(Op::kNeg)));
@@ -129,8 +147,12 @@ void add_arithmetic(Registry& registry) {
   registry.add(unary("Sqrt", "The square root.", kFloatTypes).lower(instruction(Op::kSqrt)));
   registry.add(unary("Exp", "e to the power X.", kFloatTypes).lower(instruction(Op::kExp)));
   registry.add(unary("Log", "The natural logarithm.", kFloatTypes).lower(instruction(Op::kLog)));
+  registry.add(unary("frit.Expm1", "exp(X) - 1, accurate near 0.", kFloatTypes)
+                   .lower(instruction(Op::kExpm1)));
+  registry.add(unary("frit.Log1p", "log(1 + X), accurate near 0.", kFloatTypes)
+                   .lower(instruction(Op::kLog1p)));
   registry.add(unary("Tanh", "The hyperbolic tangent.", kFloatTypes).lower(instruction(Op::kTanh)));
-  registry.add(unary("Erf", "The error function.", kFloatTypes).lower(instruction(Op::kErf)));
+  registry.add(unary("Erf", "The error function.", kNumericTypes).lower(error_function));
   registry.add(unary("Sin", "The sine.", kFloatTypes).lower(instruction(Op::kSin)));
   registry.add(unary("Cos", "The cosine.", kFloatTypes).lower(instruction(Op::kCos)));
   registry.add(

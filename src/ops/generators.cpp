@@ -1,7 +1,7 @@
 // Operators that make a tensor from sizes and read no data.
 #include <algorithm>
 
-#include "ops/common.h"
+#include "ops/moments.h"
 
 namespace frit::ops {
 namespace {
@@ -115,15 +115,18 @@ OpDef range() {
       .input("delta")
       .giving_sizes()
       .output("output")
-      .dtypes({DType::kInt16, DType::kInt32, DType::kInt64, DType::kFloat32, DType::kFloat64})
+      .dtypes(kFloatTypes | kIndexTypes | DTypeSet{DType::kInt16})
+      .attribute("stash_type", 1)
       .decompose([](Expansion& x) {
-        const Handle start = scalar_input(x, 0);
+        const bool is_narrow = compute_type(x.dtype(0)) != x.dtype(0);
+        const DType type = is_narrow ? compute_type(stash_type(x)) : x.dtype(0);
+        const Handle start = cast(scalar_input(x, 0), type);
         one_element_input(x, 1);
-        const Handle delta = scalar_input(x, 2);
+        const Handle delta = cast(scalar_input(x, 2), type);
         const std::optional<Expr> known = known_range_length(x);
         const Expr length = known ? *known : computed_range_length(x);
         const Handle steps = iota(x.builder(), length);
-        return start + (cast(steps, x.dtype(0)) * delta);
+        return cast(start + (cast(steps, type) * delta), x.dtype(0));
       });
 }
 

@@ -1,4 +1,6 @@
 // Comparisons, and operators on bools.
+#include <cmath>
+
 #include "ops/common.h"
 
 namespace frit::ops {
@@ -26,6 +28,20 @@ OpDef is_nan() {
   return unary("IsNaN", "Whether X is NaN.", kFloatTypes)
       .shape(broadcast_to_bool)
       .lower([](Element& e) { return !equal(e.input(0), e.input(0)); });
+}
+
+OpDef is_inf() {
+  return unary("IsInf", "Whether X is an infinity, of a sign that is to be detected.", kFloatTypes)
+      .attribute("detect_negative", 1)
+      .attribute("detect_positive", 1)
+      .shape(broadcast_to_bool)
+      .lower([](Element& e) {
+        const loop::Value x = e.input(0);
+        loop::Value found = e.builder().literal(Scalar::from_integer(DType::kBool, 0));
+        if (e.flag("detect_negative")) found = equal(x, x.like(-INFINITY));
+        if (e.flag("detect_positive")) found = found | equal(x, x.like(INFINITY));
+        return found;
+      });
 }
 
 OpDef exclusive_or() {
@@ -59,6 +75,7 @@ void add_logic(Registry& registry) {
   registry.add(mirrored("Greater", "A > B.", "Less"));
   registry.add(mirrored("GreaterOrEqual", "A >= B.", "LessOrEqual"));
   registry.add(is_nan());
+  registry.add(is_inf());
   registry.add(unary("Not", "Whether X is false.", kBoolType).lower(instruction(Op::kNot)));
   registry.add(binary("And", "Whether both are true.", kBoolType).lower(instruction(Op::kAnd)));
   registry.add(binary("Or", "Whether either is true.", kBoolType).lower(instruction(Op::kOr)));

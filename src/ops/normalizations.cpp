@@ -1,10 +1,9 @@
-// Softmax and the norms. They are spelled in primitives, and fusion makes one kernel of each.
-#include "ops/window.h"
+// Softmax, and the norms over axes that the caller chooses. They are spelled in primitives, and
+// fusion makes one kernel of each.
+#include "ops/moments.h"
 
 namespace frit::ops {
 namespace {
-
-Handle widened(Handle x) { return cast(x, compute_type(x.dtype())); }
 
 enum class Form : uint8_t { kProbabilities, kLogarithms };
 // Before opset 13, `axis` stood for itself and all the axes after it.
@@ -19,7 +18,7 @@ OpDef softmax(std::string name, std::string summary, Form form, Span span) {
       .decompose([form, span](Expansion& x) {
         const int first = x.axis(x.integer("axis"), x.rank(0));
         const Integers axes = axis_range(first, span == Span::kOneAxis ? first + 1 : x.rank(0));
-        const Handle input = widened(x.input(0));
+        const Handle input = widen(x.input(0));
         const Handle shifted = input - reduce(input, "max", axes);
         const Handle weights = call("Exp", {shifted});
         const Handle total = reduce(weights, "sum", axes);
@@ -28,44 +27,51 @@ OpDef softmax(std::string name, std::string summary, Form form, Span span) {
       });
 }
 
-Handle inverse_deviation(const Expansion& x, Handle variance) {
-  const Handle epsilon = variance.like(x.attribute<double>("epsilon"));
-  return call("Reciprocal", {call("Sqrt", {variance + epsilon})});
+Integers normalized_axes(const Expansion& x) {
+  return axis_range(x.axis(x.integer("axis"), x.rank(0)), x.rank(0));
+}
+
+// An operand that scales or shifts the first one, in the dtype of `like`.
+Handle fitted(const Expansion& x, int operand, Handle like) {
+  require_fits(x, x.shape(operand), x.shape(0));
+  return cast(x.input(operand), like.dtype());
 }
 
 std::vector<Handle> layer_normalization(Expansion& x) {
-  if (x.integer("stash_type") != 1) x.unsupported("has a stash_type other than float32");
-  const Integers axes = axis_range(x.axis(x.integer("axis"), x.rank(0)), x.rank(0));
-  const Handle input = widened(x.input(0));
-  const Handle mean = reduce(input, "mean", axes);
-  const Handle centred = input - mean;
-  const Handle scale = inverse_deviation(x, reduce(centred * centred, "mean", axes));
-
-  require_fits(x, x.shape(1), x.shape(0));
+  const auto [mean, centred, variance] = moments(stashed(x), normalized_axes(x));
+  const Handle scale = inverse_deviation(x, variance);
   Handle result = centred * scale;
-  result = result * widened(x.input(1));
-  if (x.has(2)) {
-    require_fits(x, x.shape(2), x.shape(0));
-    result = result + widened(x.input(2));
-  }
-  return {cast(result, x.dtype(0)), cast(mean, DType::kFloat32), cast(scale, DType::kFloat32)};
+  result = result * fitted(x, 1, result);
+  if (x.has(2)) result = result + fitted(x, 2, result);
+  return {cast(result, x.dtype(0)), cast(mean, stash_type(x)), cast(scale, stash_type(x))};
 }
 
-Handle batch_normalization(Expansion& x) {
-  if (x.flag("training_mode") || x.wants_output(1) || x.wants_output(2)) {
-    x.unsupported("is in training mode");
-  }
-  // A vector is a batch with one channel.
-  if (x.rank(0) == 0) x.invalid("needs an input with a batch axis");
-  const Handle input =
-      widened(x.rank(0) == 1 ? reshape(x.input(0), {x.shape(0)[0], 1}) : x.input(0));
-  const auto statistic = [&](int operand) {
-    return cast(per_channel(x, operand, input), input.dtype());
-  };
-  const Handle deviation = inverse_deviation(x, statistic(4));
-  const Handle factor = statistic(1) * deviation;
-  const Handle scaled = (input - statistic(3)) * factor;
-  return reshape(cast(scaled + statistic(2), x.dtype(0)), x.shape(0));
+Handle rms_normalization(Expansion& x) {
+  const Handle input = stashed(x);
+  Handle result = input * inverse_deviation(x, reduce(input * input, "mean", normalized_axes(x)));
+  if (x.dtype(1) == DType::kFloat64) result = cast(result, DType::kFloat64);
+  return cast(result * fitted(x, 1, result), x.dtype(1));
+}
+
+Handle lp_normalization(Expansion& x) {
+  const int64_t p = x.integer("p");
+  if (p != 1 && p != 2) x.invalid("needs a p of 1 or 2");
+  const Integers axes{x.axis(x.integer("axis"), x.rank(0))};
+  const Handle input = widen(x.input(0));
+  const Handle norm = p == 1 ? reduce(call("Abs", {input}), "sum", axes)
+                             : call("Sqrt", {reduce(input * input, "sum", axes)});
+  const Handle is_zero = call("Equal", {norm, norm.like(0)});
+  return cast(where(is_zero, input.like(0), input / norm), x.dtype(0));
+}
+
+Handle mean_variance_normalization(Expansion& x) {
+  // ONNX's definition adds it, so that constant data gives zeros.
+  constexpr double kLeastDeviation = 1e-9;
+  const std::vector<int> given = x.axes(x.attribute<Integers>("axes"), x.rank(0));
+  const Integers axes =
+      given.empty() ? axis_range(0, x.rank(0)) : Integers(given.begin(), given.end());
+  const auto [mean, centred, variance] = moments(widen(x.input(0)), axes);
+  return cast(centred / (call("Sqrt", {variance}) + variance.like(kLeastDeviation)), x.dtype(0));
 }
 
 }  // namespace
@@ -92,21 +98,30 @@ void add_normalizations(Registry& registry) {
           .attribute("epsilon", 1e-5)
           .attribute("stash_type", 1)
           .decompose_all(layer_normalization));
-  registry.add(OpDef("BatchNormalization", "Standardises each channel by given statistics.")
-                   .check(check_channels_first)
+  registry.add(OpDef("RMSNormalization",
+                     "Divides by the root mean square over the axes from one on, then scales.")
                    .input("X")
                    .input("scale", kFloatTypes)
-                   .input("B", kFloatTypes)
-                   .input("input_mean", kFloatTypes)
-                   .input("input_var", kFloatTypes)
                    .dtypes(kFloatTypes)
                    .output("Y")
-                   .output("running_mean", Arity::kOptional)
-                   .output("running_var", Arity::kOptional)
+                   .attribute("axis", -1)
                    .attribute("epsilon", 1e-5)
-                   .attribute("momentum", 0.9)
-                   .attribute("training_mode", 0)
-                   .decompose(batch_normalization));
+                   .attribute("stash_type", 1)
+                   .decompose(rms_normalization));
+  registry.add(
+      OpDef("LpNormalization", "Divides by the L1 or L2 norm along an axis. Zeros stay zeros.")
+          .input("input")
+          .output("output")
+          .dtypes(kFloatTypes)
+          .attribute("axis", -1)
+          .attribute("p", 2)
+          .decompose(lp_normalization));
+  registry.add(OpDef("MeanVarianceNormalization", "Standardises over the given axes.")
+                   .input("X")
+                   .output("Y")
+                   .dtypes(kFloatTypes)
+                   .attribute("axes", Integers{0, 2, 3})
+                   .decompose(mean_variance_normalization));
 }
 
 }  // namespace frit::ops

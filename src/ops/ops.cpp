@@ -8,16 +8,20 @@ void add_built_in(graph::Registry& registry) {
   add_after(registry);
   add_arithmetic(registry);
   add_attention(registry);
+  add_bits(registry);
   add_branches(registry);
   add_causal_conv(registry);
   add_concat(registry);
   add_conv(registry);
+  add_determinant(registry);
+  add_einsum(registry);
   add_filters(registry);
   add_gather(registry);
   add_generators(registry);
   add_linear_attention(registry);
   add_logic(registry);
   add_loops(registry);
+  add_losses(registry);
   add_matmul(registry);
   add_microsoft_activations(registry);
   add_microsoft_attention(registry);
@@ -38,7 +42,9 @@ void add_built_in(graph::Registry& registry) {
   add_scatter(registry);
   add_slices(registry);
   add_sorting(registry);
+  add_statistics(registry);
   add_suppression(registry);
+  add_trigonometry(registry);
   add_views(registry);
 }
 

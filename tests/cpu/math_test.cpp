@@ -26,7 +26,8 @@ std::vector<double> run(std::string_view op, const std::vector<double>& values) 
 
 void expect_accurate(std::string_view op, double (*reference)(double)) {
   // Floats of every magnitude and both signs, NaNs and subnormals among them.
-  std::vector<double> xs{0.0, kInfinity, -kInfinity, 1, -1, 88.72, 88.73, -103.9, -104.1};
+  std::vector<double> xs{0.0,   kInfinity, -kInfinity, 1,      -1,    88.72,
+                         88.73, 89.41,     89.42,      -103.9, -104.1};
   // The floats nearest to multiples of pi / 2, where a sine or a cosine all but vanishes.
   for (int64_t quarters = 1; quarters < (1 << 25); quarters += 1 + (quarters / 4096)) {
     xs.push_back(static_cast<float>(static_cast<double>(quarters) * std::numbers::pi / 2));
@@ -50,15 +51,30 @@ void expect_accurate(std::string_view op, double (*reference)(double)) {
 
 TEST(Math, ExpIsAccurate) { expect_accurate("Exp", ::exp); }
 TEST(Math, LogIsAccurate) { expect_accurate("Log", ::log); }
+TEST(Math, Expm1IsAccurate) { expect_accurate("frit.Expm1", ::expm1); }
+TEST(Math, Log1pIsAccurate) { expect_accurate("frit.Log1p", ::log1p); }
 TEST(Math, TanhIsAccurate) { expect_accurate("Tanh", ::tanh); }
 TEST(Math, ErfIsAccurate) { expect_accurate("Erf", ::erf); }
 TEST(Math, SinIsAccurate) { expect_accurate("Sin", ::sin); }
 TEST(Math, CosIsAccurate) { expect_accurate("Cos", ::cos); }
+TEST(Math, AtanIsAccurate) { expect_accurate("Atan", ::atan); }
+
+TEST(Math, FunctionsBuiltOnThoseAreAccurate) {
+  expect_accurate("Tan", ::tan);
+  expect_accurate("Asin", ::asin);
+  expect_accurate("Acos", ::acos);
+  expect_accurate("Sinh", ::sinh);
+  expect_accurate("Cosh", ::cosh);
+  expect_accurate("Asinh", ::asinh);
+  expect_accurate("Acosh", ::acosh);
+  expect_accurate("Atanh", ::atanh);
+}
 
 TEST(Math, LimitsAreExact) {
   EXPECT_EQ(run("Erf", {-1e4, -4, 4, 1e30}), (std::vector<double>{-1, -1, 1, 1}));
   EXPECT_EQ(run("Tanh", {-1e4, -10, 10, 1e30}), (std::vector<double>{-1, -1, 1, 1}));
   EXPECT_EQ(run("Exp", {0, -3e38}), (std::vector<double>{1, 0}));
+  EXPECT_EQ(run("frit.Expm1", {0, -20, -3e38}), (std::vector<double>{0, -1, -1}));
   EXPECT_EQ(run("Sin", {0, std::numbers::pi / 2}), (std::vector<double>{0, 1}));
   EXPECT_EQ(run("Cos", {0, std::numbers::pi}), (std::vector<double>{1, -1}));
 }

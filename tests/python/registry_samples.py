@@ -7,6 +7,9 @@ import numpy as np
 
 import frit
 
+# An attribute that is the dtype of the first operand.
+SAME_DTYPE = object()
+
 
 @dataclass(frozen=True)
 class Data:
@@ -34,6 +37,12 @@ class Sample:
     attributes: dict = field(default_factory=dict)
     results: int | None = None
     numpy: object = None
+
+    def attributes_for(self, arrays):
+        return {
+            name: arrays[0].dtype if value is SAME_DTYPE else value
+            for name, value in self.attributes.items()
+        }
 
 
 def data(*shape):
@@ -249,6 +258,43 @@ SAMPLES |= {
     "com.microsoft.SkipSimplifiedLayerNormalization": sample(
         X, X, data(3), numpy=lambda x, skip, scale: root_mean_square_norm(x + skip, scale, 1e-12)
     ),
+def standardized(x, axes):
+    return (x - x.mean(axes, keepdims=True)) / np.sqrt(x.var(axes, keepdims=True) + 1e-5)
+
+
+def group_norm(x, scale, bias):
+    return standardized(x, (1, 2, 3)) * scale[:, None, None] + bias[:, None, None]
+
+
+def response_norm(x):
+    return x / (1 + (x**2).sum(1, keepdims=True) * 0.5 / 3) ** 0.75
+
+
+MORE_UNARY = """Acosh Asinh Atan BitwiseNot Celu Cosh Elu EyeLike HardSigmoid HardSwish Hardmax
+    IsInf LpNormalization Mish Selu Sinh Softplus Softsign Swish Tan ThresholdedRelu"""
+NORMS = "ReduceL1 ReduceL2 ReduceSumSquare"
+
+SAMPLES |= {
+    **dict.fromkeys(MORE_UNARY.split(), sample(X)),
+    **dict.fromkeys(["Acos", "Asin", "Atanh"], sample(given([-0.5, 0, 0.75]))),
+    **dict.fromkeys(["BitwiseAnd", "BitwiseOr", "BitwiseXor", "PRelu"], sample(X, data(3))),
+    **dict.fromkeys(NORMS.split(), sample(X, [1])),
+    "BitCast": sample(X, to=SAME_DTYPE, numpy=lambda x: x),
+    "BitShift": sample(X, data(3), direction="LEFT"),
+    "Det": sample(data(2, 3, 3)),
+    "Einsum": sample(X, data(4, 3), equation="ij,kj->ki"),
+    "GroupNormalization": sample(IMAGE, data(2), data(2), num_groups=1, numpy=group_norm),
+    "InstanceNormalization": sample(IMAGE, data(2), data(2)),
+    "LRN": sample(IMAGE, size=3, alpha=0.5, numpy=response_norm),
+    "Mean": sample(X, data(3)),
+    "MeanVarianceNormalization": sample(IMAGE, numpy=lambda x: standardized(x, (0, 2, 3))),
+    "NegativeLogLikelihoodLoss": sample(X, given([2, 0]), data(3)),
+    "OneHot": sample(given([2, 0]), 3, given([0, 1])),
+    "RMSNormalization": sample(X, data(3)),
+    "ReduceLogSum": sample(X, [1], numpy=lambda x, _: np.log(x.sum(1, keepdims=True))),
+    "ReduceLogSumExp": sample(X, [1], numpy=lambda x, _: np.log(np.exp(x).sum(1, keepdims=True))),
+    "Shrink": sample(X, bias=1.0, lambd=1.5),
+    "SoftmaxCrossEntropyLoss": sample(X, given([2, 0]), data(3), results=2),
 }
 
 

@@ -80,7 +80,8 @@ def built_results(info, arrays, layouts):
             name = f"x{position}"
             inputs[name] = array
             operands[position] = graph.input(name, array.dtype, array.shape, layouts[position])
-    values = graph.call(info.full_name, *operands, results=sample.results, **sample.attributes)
+    attributes = sample.attributes_for(arrays)
+    values = graph.call(info.full_name, *operands, results=sample.results, **attributes)
     for position, value in enumerate(as_tuple(values)):
         graph.output(f"y{position}", value)
     results = list(frit.compile(graph).run(inputs).values())
@@ -96,7 +97,8 @@ def direct_results(info, arrays, layouts):
     formats = dict(zip(["data_format", "filter_format"], filter(None, layouts), strict=False))
     generic = functools.partial(frit.ops.call, info.full_name)
     function = getattr(frit.ops, info.function) if info.function else generic
-    return as_tuple(function(*arrays, results=sample.results, **sample.attributes, **formats))
+    attributes = sample.attributes_for(arrays)
+    return as_tuple(function(*arrays, results=sample.results, **attributes, **formats))
 
 
 def promoted(first, others):

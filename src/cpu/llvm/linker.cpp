@@ -36,10 +36,13 @@ orc::SymbolMap library_symbols(orc::ExecutionSession& session) {
   };
   add("exp", static_cast<Double*>(::exp));
   add("log", static_cast<Double*>(::log));
+  add("expm1", static_cast<Double*>(::expm1));
+  add("log1p", static_cast<Double*>(::log1p));
   add("tanh", static_cast<Double*>(::tanh));
   add("erf", static_cast<Double*>(::erf));
   add("sin", static_cast<Double*>(::sin));
   add("cos", static_cast<Double*>(::cos));
+  add("atan", static_cast<Double*>(::atan));
   add("rint", static_cast<Double*>(::rint));
   add("floor", static_cast<Double*>(::floor));
   add("ceil", static_cast<Double*>(::ceil));

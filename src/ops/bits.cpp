@@ -1,0 +1,80 @@
+// Operators on the bits of elements.
+#include <fmt/core.h>
+
+#include "ops/common.h"
+
+namespace frit::ops {
+namespace {
+
+OpDef bit_shift() {
+  return OpDef("BitShift", "Moves the bits of X by Y places. By the width or more, it gives 0.")
+      .input("X")
+      .input("Y")
+      .output("Z")
+      .dtypes(kUnsignedTypes)
+      .required_attribute<std::string>("direction")
+      .check([](const graph::Call& call) {
+        const auto& direction = call.attribute<std::string>("direction");
+        if (direction == "LEFT" || direction == "RIGHT") return;
+        call.invalid("needs the direction LEFT or RIGHT, but has '" + direction + "'");
+      })
+      .trait(Trait::kKeepsAxes)
+      .shape(broadcast_operands)
+      .lower([](Element& e) {
+        const bool is_left = e.attribute<std::string>("direction") == "LEFT";
+        return instruction(is_left ? Op::kShiftLeft : Op::kShiftRight)(e);
+      });
+}
+
+// The operand as an integer of its own size. A 16-bit float arrives as a float32, which fusion may
+// have left unrounded.
+loop::Value bits_of(Element& e) {
+  const DType from = e.dtype(0);
+  const loop::Value x = cast(e.input(0), from);
+  switch (from) {
+    case DType::kFloat64: return bit_cast(x, DType::kUInt64);
+    case DType::kFloat32: return bit_cast(x, DType::kUInt32);
+    case DType::kFloat16: return bit_cast(x, DType::kUInt16);
+    case DType::kBFloat16: {
+      const loop::Value wide = bit_cast(x, DType::kUInt32);
+      return cast(wide >> wide.like(16), DType::kUInt16);
+    }
+    default: return x;
+  }
+}
+
+OpDef bit_cast_op() {
+  return OpDef("BitCast", "Reads the bits of each element as another dtype of the same size.")
+      .input("input")
+      .output("output")
+      .required_attribute<DType>("to")
+      .check([](const graph::Call& call) {
+        const DType to = call.attribute<DType>("to");
+        if (dtype_size(to) == dtype_size(call.dtype(0))) return;
+        call.invalid(fmt::format("cannot read {} as {}, which has another size",
+                                 dtype_name(call.dtype(0)), dtype_name(to)));
+      })
+      .trait(Trait::kKeepsAxes)
+      .shape([](Inference& call) { return Type{call.attribute<DType>("to"), call.shape(0)}; })
+      .lower([](Element& e) {
+        const DType to = e.result().dtype;
+        // A cast between integers of one size keeps their bits.
+        return is_float(to) ? bit_cast(bits_of(e), to) : cast(bits_of(e), to);
+      });
+}
+
+}  // namespace
+
+void add_bits(Registry& registry) {
+  registry.add(binary("BitwiseAnd", "The bits that are set in both.", kIntegerTypes)
+                   .lower(instruction(Op::kAnd)));
+  registry.add(binary("BitwiseOr", "The bits that are set in either.", kIntegerTypes)
+                   .lower(instruction(Op::kOr)));
+  registry.add(binary("BitwiseXor", "The bits that are set in exactly one.", kIntegerTypes)
+                   .lower(instruction(Op::kXor)));
+  registry.add(unary("BitwiseNot", "Flips every bit.", kIntegerTypes).lower(instruction(Op::kNot)));
+  registry.add(bit_shift());
+  registry.add(bit_cast_op());
+}
+
+}  // namespace frit::ops

@@ -1,0 +1,26 @@
+// What the norms share: the statistics of data, and the precision that they are taken in.
+#pragma once
+
+#include "ops/common.h"
+
+namespace frit::ops {
+
+/// The float type that the attribute "stash_type" names.
+DType stash_type(const graph::Call& call);
+/// The first operand in that type, or in its own compute type if that is the wider one.
+Handle stashed(const Expansion& call);
+
+/// The reduced axes stay, with size 1.
+struct Moments {
+  Handle mean;
+  Handle centred;
+  Handle variance;
+};
+
+/// The variance is that of the centred data, so a large mean does not cancel it.
+Moments moments(Handle data, const Integers& axes);
+
+/// 1 / sqrt(variance + epsilon), where epsilon is the call's attribute.
+Handle inverse_deviation(const graph::Call& call, Handle variance);
+
+}  // namespace frit::ops
