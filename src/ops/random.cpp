@@ -166,6 +166,35 @@ OpDef bernoulli() {
       });
 }
 
+// A draw's class is the number of running totals that it has passed.
+Handle draw_classes(Expansion& x) {
+  if (x.rank(0) != 2) x.invalid("needs a matrix of [batch, classes]");
+  const int64_t samples = x.integer("sample_size");
+  if (samples < 0 || samples > sym::kMaxSize) x.invalid("has an impossible sample_size");
+  if (!kIndexTypes.contains(wanted_dtype(x))) x.invalid("needs a dtype of int32 or int64");
+  const Expr batch = x.shape(0)[0];
+  const Expr classes = x.shape(0)[1];
+  x.env().require(sym::at_least(classes, 1), "at least one class");
+  const Handle logits = reshape(cast(x.input(0), DType::kFloat64), {batch, 1, classes});
+  const Handle weights = call("Exp", {logits - reduce(logits, "max", {2})});
+  const Handle totals = call("CumSum", {weights, size_value(x.builder(), 2)});
+  const Handle drawn = draw(x, "frit.UnitUniform", {DType::kFloat64, {batch, samples, 1}}) *
+                       slice(totals, 2, classes - 1, 1);
+  const Handle is_passed = call("LessOrEqual", {slice(totals, 2, 0, classes - 1), drawn});
+  return reshape(reduce(cast(is_passed, wanted_dtype(x)), "sum", {2}), {batch, samples});
+}
+
+OpDef multinomial() {
+  return OpDef("Multinomial", "Draws classes, with the softmax of each row for their chances.")
+      .input("input")
+      .output("output")
+      .dtypes(kFloatTypes)
+      .attribute("dtype", DType::kInt32)
+      .attribute("sample_size", 1)
+      .optional_attribute<double>("seed")
+      .decompose(draw_classes);
+}
+
 OpDef drop_rate() {
   return OpDef("frit.DropRate", "The ratio in training, where it is checked, and otherwise 0.")
       .input("ratio")
@@ -227,6 +256,7 @@ void add_random(Registry& registry) {
                                  "Normal numbers, whose deviation is scale, in the input's shape.",
                                  normal)));
   registry.add(bernoulli());
+  registry.add(multinomial());
   registry.add(drop_rate());
   registry.add(dropout());
 }

@@ -137,6 +137,7 @@ SAMPLES = {
     "Pow": sample(X, given([1, 2, 3]), numpy=power),
     # Distributions with one outcome. test_draws.py has the others.
     "Bernoulli": sample(given([0, 1, 1]), numpy=lambda x: x),
+    "Multinomial": sample(given([[0, 99, 0]]), sample_size=2, numpy=lambda _: np.ones((1, 2))),
     "RandomNormal": sample(shape=[2], mean=3, scale=0, numpy=lambda: np.full(2, 3)),
     "RandomNormalLike": sample(X, dtype="float32", scale=0, numpy=np.zeros_like),
     "RandomUniform": sample(shape=[2], low=1, numpy=lambda: np.ones(2)),
