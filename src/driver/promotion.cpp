@@ -72,6 +72,7 @@ DType dtype_for(Scalar number, DTypeSet allowed, std::optional<DType> promoted) 
   };
   if (promoted && is_float(*promoted) && suits(*promoted)) return *promoted;
   if (suits(number.dtype())) return number.dtype();
+  if (is_float(number.dtype()) && suits(DType::kFloat32)) return DType::kFloat32;
   const auto* const found = std::ranges::find_if(kDTypes, suits);
   return found == kDTypes.end() ? number.dtype() : *found;
 }

@@ -1,14 +1,14 @@
 // Convolution, as a contraction whose rows are positions and whose columns are output channels.
+#include "ops/conv.h"
+
 #include "ops/conv2d.h"
-#include "ops/window.h"
 
 namespace frit::ops {
 namespace {
 
 // The filter is [output channels, input channels of a group, kernel...].
-Window filter_window(const graph::Call& call) {
-  if (call.rank(1) < 3) call.invalid("needs a filter of rank 3 or more");
-  const Shape filter = call.shape(1);
+Window filter_window(const graph::Call& call, const Shape& filter) {
+  if (filter.size() < 3) call.invalid("needs a filter of rank 3 or more");
   return read_window(call, {filter.begin() + 2, filter.end()});
 }
 
@@ -20,14 +20,14 @@ Type convolved_type(const Inference& call) {
                      "as many input channels as its filter has");
   call.env().require(sym::equal(sym::mod(filter[0], groups), 0),
                      "output channels that divide into its groups");
-  Shape shape = filter_window(call).result_shape(call, call.shape(0));
+  Shape shape = filter_window(call, filter).result_shape(call, call.shape(0));
   shape[1] = filter[0];
   return {call.dtype(0), shape};
 }
 
 loop::Value convolved_element(Element& e) {
-  const Window window = filter_window(e);
   const Shape filter = e.shape(1);
+  const Window window = filter_window(e, filter);
   const int64_t groups = e.integer("group");
   const auto [group, column] = e.split_axis(1, groups, sym::floor_div(filter[0], groups));
 
@@ -45,7 +45,14 @@ loop::Value convolved_element(Element& e) {
 }
 
 Handle conv(Expansion& x) {
-  const Window window = filter_window(x);
+  const Handle result = convolve(x, x.input(0), x.input(1));
+  return x.has(2) ? result + per_channel(x, 2, result) : result;
+}
+
+}  // namespace
+
+Handle convolve(const Expansion& x, Handle image, Handle filter) {
+  const Window window = filter_window(x, filter.shape());
   if (x.has_attribute("kernel_shape")) {
     const auto& stated = x.attribute<Integers>("kernel_shape");
     if (stated.size() != window.kernel.size()) x.invalid("has a kernel_shape of the wrong rank");
@@ -54,15 +61,12 @@ Handle conv(Expansion& x) {
     }
   }
   const Padding padding = read_padding(x, window);
-  const Handle padded = pad(x.input(0), x.input(0).like(0), padding.before, padding.after);
-  const Handle result = call("frit.Convolve", {padded, x.input(1)},
-                             {{"strides", window.strides},
-                              {"dilations", window.dilations},
-                              {"group", x.integer("group")}});
-  return x.has(2) ? result + per_channel(x, 2, result) : result;
+  const Handle padded = pad(image, image.like(0), padding.before, padding.after);
+  return call("frit.Convolve", {padded, filter},
+              {{"strides", window.strides},
+               {"dilations", window.dilations},
+               {"group", x.integer("group")}});
 }
-
-}  // namespace
 
 void add_conv(Registry& registry) {
   registry.add(OpDef("frit.Convolve", "Convolution with no padding and no bias.")

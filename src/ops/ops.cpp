@@ -29,11 +29,14 @@ void add_built_in(graph::Registry& registry) {
   add_microsoft_norms(registry);
   add_microsoft_products(registry);
   add_microsoft_rotary(registry);
+  add_microsoft_quantized(registry);
   add_normalizations(registry);
   add_pad(registry);
   add_patterns(registry);
   add_pools(registry);
   add_random(registry);
+  add_quantization(registry);
+  add_quantized_products(registry);
   add_recurrent(registry);
   add_reductions(registry);
   add_reshapes(registry);

@@ -1,0 +1,148 @@
+// ONNX Runtime's quantised forms of float operators. Each dequantises its operands, calls the float
+// operator and quantises the result, and fusion leaves no float tensor in between.
+#include "ops/microsoft/quantized.h"
+
+#include <algorithm>
+
+#include "ops/quantization.h"
+
+namespace frit::ops {
+namespace {
+
+using Operands = std::vector<Handle>;
+using FloatForm = std::function<Handle(const Expansion&, const Operands&)>;
+
+// A tensor, its scale and its zero point.
+constexpr int kTriple = 3;
+
+Handle dequantized_input(const Expansion& x, int operand) {
+  return dequantize(x.input(operand), per_tensor(x, operand + 1, x.dtype(operand)));
+}
+
+// The call's own attributes but one, for the operator that it stands for.
+Attributes attributes_without(const Expansion& x, std::string_view name) {
+  Attributes attributes = x.node().attributes;
+  std::erase_if(attributes, [&](const auto& attribute) { return attribute.first == name; });
+  return attributes;
+}
+
+// Whatever follows an optional input has to be declared optional too.
+void check_only_zero_points_are_missing(const graph::Call& call) {
+  const std::vector<graph::OperandDef>& inputs = call.node().op->inputs();
+  for (int i = 0; i < count_of(inputs); ++i) {
+    if (!call.has(i) && !inputs[i].name.ends_with("_zero_point")) {
+      call.invalid("lacks its input " + inputs[i].name);
+    }
+  }
+}
+
+// Takes a triple for each name but the last, and then the scale and zero point of that, the result.
+OpDef qlinear(const std::string& op, const std::vector<std::string>& names,
+              const FloatForm& compute) {
+  OpDef definition("com.microsoft.QLinear" + op, op + " of quantised tensors, quantised again.");
+  definition.input(names[0]).input(names[0] + "_scale", kFloat32Type);
+  definition.optional_input(names[0] + "_zero_point");
+  for (const std::string& name : std::span(names).subspan(1)) {
+    if (name != names.back()) definition.optional_input(name);
+    definition.optional_input(name + "_scale", kFloat32Type).optional_input(name + "_zero_point");
+  }
+  definition.check(check_only_zero_points_are_missing);
+  const int result_scale = (count_of(names) - 1) * kTriple;
+  return definition.output(names.back()).dtypes(kByteTypes).decompose([=](Expansion& x) {
+    Operands operands;
+    for (int i = 0; i < result_scale; i += kTriple) operands.push_back(dequantized_input(x, i));
+    const Handle result = compute(x, operands);
+    return quantize(result, per_tensor(x, result_scale, x.dtype(0)));
+  });
+}
+
+OpDef qlinear_elementwise(const std::string& op, const std::vector<std::string>& names) {
+  return qlinear(op, names, [op](const Expansion& x, const Operands& operands) {
+    return call(op, operands, x.node().attributes);
+  });
+}
+
+OpDef qlinear_pool(const std::string& op) {
+  const auto pool = [op](const Expansion& x, const Operands& operands) {
+    const int rank = x.rank(0);
+    if (rank < 3) x.invalid("needs an input with a batch, channels and at least one more axis");
+    Integers there = axis_range(0, rank);
+    Integers back = there;
+    if (x.flag("channels_last")) {
+      std::rotate(there.begin() + 1, there.end() - 1, there.end());
+      std::rotate(back.begin() + 1, back.begin() + 2, back.end());
+    }
+    const Handle image = transpose(operands[0], there);
+    return transpose(call(op, {image}, attributes_without(x, "channels_last")), back);
+  };
+  return qlinear(op, {"X", "Y"}, pool).attribute("channels_last", 0);
+}
+
+// Before opset 13, Softmax took all the axes from `axis` on together.
+Handle softmax(const Expansion& x, const Operands& operands) {
+  return call(x.integer("opset") < 13 ? "frit.TrailingSoftmax" : "Softmax", operands,
+              attributes_without(x, "opset"));
+}
+
+Handle qlinear_concat(Expansion& x) {
+  constexpr int kFirst = 2;
+  if ((x.operand_count() - kFirst) % kTriple != 0) {
+    x.invalid("needs a scale and a zero point after each tensor");
+  }
+  Operands parts;
+  for (int i = kFirst; i < x.operand_count(); i += kTriple) {
+    if (!kByteTypes.contains(x.dtype(i)) || x.dtype(i + 1) != DType::kFloat32) {
+      x.invalid("needs 8-bit tensors, each followed by a float32 scale");
+    }
+    parts.push_back(dequantized_input(x, i));
+  }
+  const Handle whole = call("Concat", parts, x.node().attributes);
+  return quantize(whole, per_tensor(x, 0, x.dtype(1)));
+}
+
+OpDef conversion(const std::string& op, const std::string& prefix, DTypeSet values,
+                 std::optional<DTypeSet> zero_points) {
+  return OpDef("com.microsoft." + op, "The same as the standard " + op + ".")
+      .input("x")
+      .input(prefix + "_scale", kScaleTypes)
+      .optional_input(prefix + "_zero_point", zero_points)
+      .output("y")
+      .dtypes(values)
+      .attribute("axis", 1)
+      .decompose([op](Expansion& x) { return call(op, x.inputs(), x.node().attributes); });
+}
+
+}  // namespace
+
+void add_microsoft_quantized(Registry& registry) {
+  registry.add(conversion("QuantizeLinear", "y", kScaleTypes, kQuantizedTypes));
+  registry.add(conversion("DequantizeLinear", "x", kQuantizedTypes | kInt32Type, std::nullopt));
+  registry.add(qlinear_elementwise("Add", {"A", "B", "C"}));
+  registry.add(qlinear_elementwise("Mul", {"A", "B", "C"}));
+  registry.add(qlinear_elementwise("Sigmoid", {"X", "Y"}));
+  registry.add(qlinear_elementwise("LeakyRelu", {"X", "Y"}).attribute("alpha", 0.01));
+  registry.add(qlinear_pool("GlobalAveragePool"));
+  registry.add(qlinear_pool("AveragePool")
+                   .required_attribute<Integers>("kernel_shape")
+                   .optional_attribute<Integers>("strides")
+                   .optional_attribute<Integers>("pads")
+                   .attribute("auto_pad", "NOTSET")
+                   .attribute("ceil_mode", 0)
+                   .attribute("count_include_pad", 0));
+  registry.add(qlinear("Softmax", {"X", "Y"}, softmax)
+                   .attribute("axis", -1)
+                   .required_attribute<int64_t>("opset"));
+  registry.add(OpDef("com.microsoft.QLinearConcat",
+                     "Concat of quantised tensors, each followed by its scale and its zero point.")
+                   .input("Y_scale", kFloat32Type)
+                   .input("Y_zero_point")
+                   .variadic_input("inputs", Arity::kVariadic, kByteTypes | kFloat32Type)
+                   .output("Y")
+                   .dtypes(kByteTypes)
+                   .required_attribute<int64_t>("axis")
+                   .decompose(qlinear_concat));
+  add_microsoft_packed_matmul(registry);
+  add_microsoft_quantized_products(registry);
+}
+
+}  // namespace frit::ops

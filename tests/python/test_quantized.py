@@ -1,0 +1,103 @@
+"""Quantised operators: exact sums, what is refused, and how numbers reach them."""
+
+import numpy as np
+import pytest
+
+import frit
+from graphs import Graph
+from registry_samples import windows
+
+BYTES = ["int8", "uint8"]
+
+
+def extremes(dtype, *shape):
+    limits = np.iinfo(dtype)
+    return np.random.default_rng(shape).choice(np.array([limits.min, limits.max], dtype), shape)
+
+
+def with_weights(kind, x, *constants, **attributes):
+    graph = Graph(23)
+    first = graph.input("x", x.dtype, ["n", *x.shape[1:]])
+    model = frit.load(graph.finish(graph.op(kind, first, *constants, **attributes)))
+    (result,) = model.run({"x": x}).values()
+    return result
+
+
+@pytest.mark.parametrize("right", BYTES)
+@pytest.mark.parametrize("left", BYTES)
+def test_a_matrix_product_of_extreme_values_is_exact(left, right):
+    a, b = extremes(left, 7, 1031), extremes(right, 1031, 37)
+    of_a, of_b = np.array(np.iinfo(left).max, left), extremes(right, 37)
+    expected = (a.astype(np.int64) - of_a) @ (b.astype(np.int64) - of_b)
+    assert np.abs(expected).max() > 2**23
+    np.testing.assert_array_equal(with_weights("MatMulInteger", a, b, of_a, of_b), expected)
+    np.testing.assert_array_equal(frit.ops.matmul_integer(a, b), a.astype(np.int64) @ b)
+
+
+@pytest.mark.parametrize("right", BYTES)
+@pytest.mark.parametrize("left", BYTES)
+def test_a_convolution_of_extreme_values_is_exact_and_pads_with_the_zero_point(left, right):
+    x, w = extremes(left, 2, 130, 5, 6), extremes(right, 19, 130, 3, 3)
+    of_x, of_w = np.array(np.iinfo(left).max, left), extremes(right, 19)
+    padded = np.pad(x.astype(np.int64) - of_x, [(0, 0), (0, 0), (1, 1), (1, 1)])
+    filters = w.astype(np.int64) - of_w[:, None, None, None]
+    expected = np.einsum("nchwij,ocij->nohw", windows(padded, (3, 3)), filters)
+    result = with_weights("ConvInteger", x, w, of_x, of_w, pads=[1] * 4)
+    np.testing.assert_array_equal(result, expected)
+
+
+def test_a_python_number_is_a_float32_scale():
+    result = frit.ops.dequantize_linear(np.array([1, 200], np.uint8), 0.1, 3)
+    assert result.dtype == np.float32
+    np.testing.assert_array_equal(result, np.float32([-2, 197]) * np.float32(0.1))
+
+
+def test_g_idx_picks_the_zero_point_too():
+    """ONNX Runtime 1.26 misreads packed zero points beside g_idx."""
+    groups = np.arange(32, dtype=np.int32) % 2
+    fives, scales, zero_points = np.full(16, 0x55, np.uint8), np.float32([1, 10]), np.uint8([0x21])
+    operands = (np.eye(32, dtype=np.float32), fives, scales, zero_points, groups)
+    result = with_weights("com.microsoft.MatMulNBits", *operands, K=32, N=1, block_size=16)
+    assert result.ravel().tolist() == [5 - 1, (5 - 2) * 10] * 16
+
+
+def test_infinities_saturate():
+    x = np.float32([[np.inf, -np.inf]])
+    assert with_weights("QuantizeLinear", x, np.float32(2), np.int8(5)).tolist() == [[127, -128]]
+
+
+FLOATS, BYTE_ROWS = np.ones((2, 32), np.float32), np.ones((2, 32), np.uint8)
+ONE, THREE = np.float32(1), np.ones(3, np.float32)
+PACKED = ("com.microsoft.MatMulNBits", FLOATS, np.ones((3, 1, 16), np.uint8), THREE)
+SIZES = {"K": 32, "N": 3, "block_size": 32}
+
+
+@pytest.mark.parametrize(
+    ("call", "attributes", "message"),
+    [
+        (("QuantizeLinear", FLOATS, THREE), {}, "needs"),
+        (("QuantizeLinear", FLOATS, THREE), {"axis": 2}, "names axis 2"),
+        (("QuantizeLinear", FLOATS, FLOATS), {}, "needs a block_size"),
+        (("QuantizeLinear", FLOATS, FLOATS), {"block_size": 2}, "for each block"),
+        (("QuantizeLinear", FLOATS, ONE), {"block_size": -1}, "block_size of -1"),
+        (("MatMulInteger", BYTE_ROWS, BYTE_ROWS.T, BYTE_ROWS), {}, "along the inner axis"),
+        (PACKED, SIZES | {"N": 4}, r"the shape \[4, 1, 16\] for its input B"),
+        (PACKED, SIZES | {"K": 16}, "K elements"),
+        (PACKED, SIZES | {"block_size": 24}, "power of 2"),
+        ((*PACKED, "", np.ones(32, np.int32)), SIZES, "out of range"),
+        (("com.microsoft.QLinearAdd", BYTE_ROWS, ONE), {}, "lacks its input B"),
+    ],
+)
+def test_a_wrong_model_is_refused(call, attributes, message):
+    with pytest.raises((frit.ModelError, frit.InputError), match=message):
+        with_weights(*call, **attributes)
+
+
+def test_a_zero_point_has_the_dtype_of_its_values():
+    with pytest.raises(frit.Error, match="zero point of int8 for values of uint8"):
+        frit.ops.matmul_integer(BYTE_ROWS, BYTE_ROWS.T, None, np.int8(1))
+
+
+def test_weights_that_straddle_bytes_are_unsupported():
+    with pytest.raises(frit.UnsupportedError, match="3 bits"):
+        with_weights(*PACKED, bits=3, **SIZES)
