@@ -39,6 +39,10 @@ bool is_contributed(const OpDef& definition) {
          definition.name() == "SimplifiedLayerNormalization";
 }
 
+// The inputs that give one size or axis, and that ONNX wants as scalars.
+constexpr auto kScalarSizes = std::to_array<std::string_view>(
+    {"axis", "dft_length", "frame_length", "frame_step", "num_mel_bins", "size"});
+
 AttributeType type_of(const AttributeDef& attribute) {
   using enum AttributeType;
   if (attribute.is_number) return kNumber;
@@ -200,7 +204,8 @@ int result_count(const OpDef& definition, const graph::Attributes& attributes,
 }
 
 bool wants_vector(const graph::OperandDef& input) {
-  return input.gives_sizes && input.dtypes && input.dtypes->contains(DType::kInt64);
+  return input.gives_sizes && input.dtypes && input.dtypes->contains(DType::kInt64) &&
+         !contains(kScalarSizes, input.name);
 }
 
 ConstantPtr to_constant(const Tensor& tensor) {

@@ -26,7 +26,7 @@ AttributeValue to_public_attribute(const graph::Attribute& attribute);
 int result_count(const graph::OpDef& definition, const graph::Attributes& attributes,
                  std::optional<int64_t> parts, std::optional<int> asked);
 
-/// ONNX wants a vector even for one size or axis.
+/// ONNX mostly wants a vector even for one size or axis.
 bool wants_vector(const graph::OperandDef& input);
 
 /// A dense copy that owns its memory.

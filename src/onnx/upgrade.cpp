@@ -21,6 +21,7 @@ struct Move {
 constexpr auto kMoves = std::to_array<Move>({
     {"Clip", 11, "min", 1},
     {"Clip", 11, "max", 2},
+    {"DFT", 20, "axis", 2},
     {"Dropout", 12, "ratio", 1},
     {"Pad", 11, "pads", 1},
     {"Pad", 11, "value", 2},
@@ -42,6 +43,16 @@ constexpr auto kMoves = std::to_array<Move>({
     {"TopK", 10, "k", 1},
     {"Unsqueeze", 13, "axes", 1},
 });
+
+// Before opset `since`, an integer attribute had this default.
+struct OldDefault {
+  std::string_view op;
+  int64_t since;
+  std::string_view attribute;
+  int64_t value;
+};
+
+constexpr auto kOldDefaults = std::to_array<OldDefault>({{"DFT", 20, "axis", 1}});
 
 // Before opset `since`, the operator meant what `older` does.
 struct Change {
@@ -127,6 +138,9 @@ void upgrade(graph::Node& node, int64_t opset, graph::Draft& draft,
   if (std::ranges::any_of(kPredecessors, applies)) {
     fail<UnsupportedError>("node {} has the form of opset {}, which Frit does not support",
                            node.origin, opset);
+  }
+  for (const OldDefault& old : kOldDefaults) {
+    if (applies(old)) node.attributes.try_emplace(std::string(old.attribute), old.value);
   }
   for (const Move& move : kMoves) {
     if (applies(move)) apply(move, node, draft);

@@ -16,6 +16,7 @@ void add_built_in(graph::Registry& registry) {
   add_determinant(registry);
   add_einsum(registry);
   add_filters(registry);
+  add_fourier(registry);
   add_gather(registry);
   add_generators(registry);
   add_linear_attention(registry);
@@ -43,6 +44,7 @@ void add_built_in(graph::Registry& registry) {
   add_rotary(registry);
   add_scans(registry);
   add_scatter(registry);
+  add_signal_windows(registry);
   add_slices(registry);
   add_sorting(registry);
   add_statistics(registry);

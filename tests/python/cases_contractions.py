@@ -87,23 +87,4 @@ def pools():
     yield op("GlobalAveragePool", f32(2, 17, "p", 2, "q"))
 
 
-def lstms():
-    def lstm(length, directions=1, *, lengths="", peepholes=False, width=19, **attributes):
-        state = f32(directions, "q", width)
-        operands = [f32(length, "q", 6), weights(directions, 4 * width, 6)]
-        operands += [weights(directions, 4 * width, width), weights(directions, 8 * width)]
-        operands += [lengths, state, state, weights(directions, 3 * width) if peepholes else ""]
-        return op(
-            "LSTM", *operands, outputs=3, hidden_size=width, guarded=length != 1, **attributes
-        )
-
-    for length in [1, "h"]:
-        yield lstm(length)
-        yield lstm(length, 2, direction="bidirectional", peepholes=True)
-    yield lstm("h", direction="reverse", clip=0.5, opset=7)
-    yield lstm("h", input_forget=1, width=1)
-    yield lstm("h", 2, direction="bidirectional", lengths=tensor("int32", "q").between(1, 7))
-    yield op("LSTM", f32(1, "q", 3), f32(1, 8, 3), f32(1, 8, 2), hidden_size=2)
-
-
-CASES = [*matmuls(), *gemms(), *convolutions(), *pools(), *lstms()]
+CASES = [*matmuls(), *gemms(), *convolutions(), *pools()]

@@ -54,6 +54,22 @@ def test_it_is_in_the_registry_and_in_ops():
     assert ops.row_norm is row_norm
 
 
+def test_an_attribute_may_be_a_list_of_reals_or_of_texts():
+    @frit.op
+    def weighted_calls(x, *, factors=(0.5,), functions=("Neg",)):
+        for factor, function in zip(factors, functions, strict=True):
+            x = factor * ops.call(function, x)
+        return x
+
+    info = frit.find_operator("weighted_calls")
+    assert [(x.type, x.default) for x in info.attributes] == [("reals", [0.5]), ("texts", ["Neg"])]
+    x = np.array([-1.0])
+    assert weighted_calls(x) == 0.5
+    assert weighted_calls(x, factors=[0.1], functions=["Abs"]) == 0.1
+    assert weighted_calls(x, factors=[2, 3], functions=["Abs", "Neg"]) == -6
+    assert weighted_calls(x, factors=[], functions=[]) == -1
+
+
 def test_it_runs_at_once_on_arrays():
     x = normal(3, 4)
     np.testing.assert_allclose(soft_sign(x), expected_sign(x), **CLOSE)

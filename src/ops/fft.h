@@ -1,0 +1,44 @@
+// The fast Fourier transform of any length, in float64 and in memory that the caller gives.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+namespace frit::ops {
+
+/// std::complex multiplies through a library call, to sort out infinities.
+struct Complex {
+  double real = 0;
+  double imaginary = 0;
+};
+
+inline Complex conjugate(Complex a) { return {a.real, -a.imaginary}; }
+
+class Fft {
+ public:
+  /// The scratch holds this many Complex numbers for each point.
+  static constexpr int64_t kScratchPerPoint = 13;
+
+  /// `length` is at least 1.
+  Fft(int64_t length, std::span<Complex> scratch);
+
+  /// Where each signal is to be put.
+  std::span<Complex> signal() const { return data_.first(length_); }
+  /// The forward transform of that signal. It is valid until the next signal is put in place.
+  std::span<const Complex> transform();
+
+ private:
+  void prepare_chirp();
+  void run_passes();
+
+  int64_t length_;
+  /// These three have the length that the passes work on, which has only small factors.
+  std::span<Complex> roots_;
+  std::span<Complex> data_;
+  std::span<Complex> spare_;
+  /// For a length that has a large factor, and otherwise empty.
+  std::span<Complex> chirp_;
+  std::span<Complex> filter_;
+};
+
+}  // namespace frit::ops

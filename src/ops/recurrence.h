@@ -1,0 +1,51 @@
+// What RNN, GRU and LSTM share: one product for all of the input, and then a Scan whose body is
+// one step. They differ only in that step.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "ops/common.h"
+
+namespace frit::ops {
+
+/// The operands of a step. Its states come first, then what is scanned, and then what stays.
+/// Its results are the next states and then the output.
+enum StepOperand : uint8_t { kH, kC, kProjected, kIsLive, kRecurrence, kStepBias, kStepPeepholes };
+
+struct Cell {
+  /// The name of an operator that `step_definition` began.
+  std::string_view step;
+  int gates = 1;
+  /// h, or h and c.
+  int states = 1;
+  /// Of one direction, unless the node names others.
+  Texts activations;
+  /// An integer attribute of the layer that the step has too.
+  std::string_view option;
+  /// Whether the step adds the recurrent bias of the last gate, which it gets as kStepBias.
+  bool defers_last_bias = false;
+};
+
+/// A layer's inputs up to initial_h, its outputs up to Y_h, and the attributes that all three have.
+OpDef layer_definition(std::string name, std::string summary);
+/// Y, and the last value of each state.
+std::vector<Handle> run_layer(const Expansion& x, const Cell& cell);
+
+OpDef step_definition(std::string_view name, std::string summary);
+/// A step's results, given its next states. A row that has ended keeps its states and gives zeros.
+std::vector<Handle> finish_step(const Expansion& x, std::vector<Handle> states);
+
+// recurrent_activations.cpp
+
+/// For each direction, the attributes by which a step knows its activations.
+std::vector<Attributes> activations_of(const graph::Call& layer, const Texts& usual,
+                                       int directions);
+/// Applies the step's activation of that position.
+Handle activate(const graph::Call& step, int position, Handle x);
+
+// sequence_lengths.cpp
+void add_sequence_lengths(Registry& registry);
+
+}  // namespace frit::ops
