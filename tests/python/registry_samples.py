@@ -266,12 +266,15 @@ SAMPLES |= {
     "com.microsoft.SkipSimplifiedLayerNormalization": sample(
         X, X, data(3), numpy=lambda x, skip, scale: root_mean_square_norm(x + skip, scale, 1e-12)
     ),
-def standardized(x, axes):
+}
+
+
+def standard_scores(x, axes):
     return (x - x.mean(axes, keepdims=True)) / np.sqrt(x.var(axes, keepdims=True) + 1e-5)
 
 
 def group_norm(x, scale, bias):
-    return standardized(x, (1, 2, 3)) * scale[:, None, None] + bias[:, None, None]
+    return standard_scores(x, (1, 2, 3)) * scale[:, None, None] + bias[:, None, None]
 
 
 def response_norm(x):
@@ -295,7 +298,7 @@ SAMPLES |= {
     "InstanceNormalization": sample(IMAGE, data(2), data(2)),
     "LRN": sample(IMAGE, size=3, alpha=0.5, numpy=response_norm),
     "Mean": sample(X, data(3)),
-    "MeanVarianceNormalization": sample(IMAGE, numpy=lambda x: standardized(x, (0, 2, 3))),
+    "MeanVarianceNormalization": sample(IMAGE, numpy=lambda x: standard_scores(x, (0, 2, 3))),
     "NegativeLogLikelihoodLoss": sample(X, given([2, 0]), data(3)),
     "OneHot": sample(given([2, 0]), 3, given([0, 1])),
     "RMSNormalization": sample(X, data(3)),
