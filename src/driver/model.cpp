@@ -11,6 +11,7 @@
 #include "driver/sketch.h"
 #include "frit/version.h"
 #include "onnx/import.h"
+#include "onnx/tensor_graph.h"
 #include "onnx/tensor_proto.h"
 #include "onnx/wire.h"
 #include "ops/ops.h"
@@ -70,12 +71,14 @@ std::string Model::dump(std::string_view stage) const {
 }
 
 Model load(const std::filesystem::path& path, const Options& options) {
-  graph::Graph source = to_source(onnx::import_file(path, ops::registry()), ops::registry());
+  graph::Graph source =
+      onnx::to_tensor_graph(onnx::import_file(path, ops::registry()), ops::registry());
   return Model(std::make_shared<Model::State>(std::move(source), options));
 }
 
 Model load(std::span<const std::byte> bytes, const Options& options) {
-  graph::Graph source = to_source(onnx::import_bytes(bytes, ops::registry()), ops::registry());
+  graph::Graph source =
+      onnx::to_tensor_graph(onnx::import_bytes(bytes, ops::registry()), ops::registry());
   return Model(std::make_shared<Model::State>(std::move(source), options));
 }
 

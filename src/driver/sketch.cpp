@@ -10,6 +10,7 @@
 #include "driver/sketch_calls.h"
 #include "driver/sketch_types.h"
 #include "graph/call.h"
+#include "onnx/tensor_graph.h"
 #include "onnx/upgrade.h"
 #include "ops/ops.h"
 
@@ -83,7 +84,7 @@ graph::Graph Sketch::source() const {
   if (draft_.scopes[Draft::kOutermost].outputs.empty()) {
     throw ModelError("the graph has no output, so there is nothing to compile");
   }
-  return graph::to_source(draft_, ops::registry());
+  return onnx::to_tensor_graph(draft_, ops::registry());
 }
 
 Value Sketch::input(TensorInfo declared) {

@@ -6,6 +6,7 @@
 #include "base/ranges.h"
 #include "driver/sketch_calls.h"
 #include "graph/op_def.h"
+#include "onnx/container_ops.h"
 
 namespace frit::driver {
 namespace {
@@ -253,6 +254,7 @@ class LoopEstimator {
 
 std::vector<Estimate> estimate_results(Draft& draft, const Draft::Step& step, ShapeEnv& env,
                                        Faults faults) {
+  if (onnx::is_container_op(*step.node.op)) return std::vector<Estimate>(step.node.outputs.size());
   if (step.bodies.empty()) return estimate_call(draft, step.node, env);
   if (step.node.op->selector()) return estimate_branches(draft, step, env);
   return LoopEstimator(draft, step, env).results(faults);

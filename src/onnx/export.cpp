@@ -225,6 +225,11 @@ class Exporter {
   void write_attributes(Writer& writer, const graph::Node& node, Notes& notes) {
     for (const auto& [name, value] : node.attributes) {
       if (has_default(*node.op, name, value)) continue;
+      if (node.op->name() == "Optional") {
+        const auto type = ElementType::from_text(std::get<std::string>(value));
+        if (type) write_element_type(writer, *type);
+        continue;
+      }
       write_attribute(writer, name, value);
       for (const LateAttribute& late : kLateAttributes) {
         if (late.name == name && node.op->domain().empty()) need_opset(late.opset);

@@ -1,15 +1,17 @@
 #include "onnx/import.h"
 
-#include <map>
+#include <ranges>
 #include <unordered_map>
 
 #include "base/errors.h"
 #include "base/ranges.h"
-#include "base/text.h"
 #include "graph/call.h"
+#include "onnx/functions.h"
 #include "onnx/mapped_file.h"
+#include "onnx/missing.h"
 #include "onnx/model_proto.h"
 #include "onnx/node_order.h"
+#include "onnx/old_forms.h"
 #include "onnx/standard_form.h"
 #include "onnx/upgrade.h"
 #include "onnx/wire.h"
@@ -20,55 +22,15 @@ namespace {
 using graph::Draft;
 using graph::ValueId;
 
-bool is_constant(const NodeProto& node) {
-  return node.domain.empty() && node.op_type == "Constant";
-}
-
 bool is_alias(const NodeProto& node) {
   return node.notes.form == kAliasForm && node.domain.empty() && node.op_type == "Identity" &&
          node.inputs.size() == 1 && node.outputs.size() == 1;
 }
 
-const graph::OpDef* find_op(const NodeProto& node, const graph::Registry& registry) {
-  if (contains(node.op_type, '.')) return nullptr;
-  const graph::OpDef* found = registry.find(
-      fmt::format("{}{}{}", node.domain, node.domain.empty() ? "" : ".", node.op_type));
-  return found != nullptr && found->is_public() ? found : nullptr;
-}
-
-void find_unknown_operators(const GraphProto& graph, const graph::Registry& registry,
-                            std::map<std::string, std::string>& first_users) {
-  for (const NodeProto& node : graph.nodes) {
-    for (const GraphProto& body : node.bodies) find_unknown_operators(body, registry, first_users);
-    if (is_constant(node) || find_op(node, registry) != nullptr) continue;
-    const std::string_view dot = node.domain.empty() ? "" : ".";
-    first_users.try_emplace(fmt::format("{}{}{}", node.domain, dot, node.op_type), node.origin());
-  }
-}
-
-void refuse_unknown_operators(const ModelProto& model, const graph::Registry& registry) {
-  std::map<std::string, std::string> first_users;
-  find_unknown_operators(model.graph, registry, first_users);
-  if (first_users.empty()) return;
-  fail<UnsupportedError>("the model uses operators that Frit does not support: {}",
-                         join(first_users, "; ", [](const auto& entry) {
-                           return entry.first + ", in node " + entry.second;
-                         }));
-}
-
-int64_t checked_opset(const ModelProto& model) {
-  if (!model.opset) throw ModelError("the model does not say which ONNX opset it uses");
-  if (*model.opset < kOldestOpset || *model.opset > kNewestOpset) {
-    fail<UnsupportedError>("the model uses opset {}, but Frit supports {} to {}", *model.opset,
-                           kOldestOpset, kNewestOpset);
-  }
-  return *model.opset;
-}
-
 struct Reading {
   const DataFolder& folder;
   const graph::Registry& registry;
-  int64_t opset;
+  const ModelProto& model;
   Draft draft;
 };
 
@@ -79,13 +41,13 @@ class Importer {
       : reading_(reading), draft_(reading.draft), scope_(scope), outer_(outer) {}
 
   void import(const GraphProto& model) {
-    for (const std::string_view message : model.initializers) {
-      const auto [name, tensor] = read_tensor(message, reading_.folder);
-      bind(name, draft_.add_constant(std::make_shared<Constant>(tensor), name));
+    // Of two initializers with one name the later counts, as in ONNX Runtime.
+    for (const NamedMessage& tensor : std::views::reverse(model.initializers)) {
+      if (!ids_.contains(std::string(tensor.name))) add_initializer(tensor);
     }
-    for (const std::string_view message : model.inputs) add_input(message);
+    for (const NamedMessage& input : model.inputs) add_input(input);
     for (const NodeProto* node : in_dependency_order(model.nodes)) {
-      if (is_constant(*node)) {
+      if (node->is_constant()) {
         add_constant(*node);
       } else if (is_alias(*node)) {
         bind(node->outputs[0], find(node->inputs[0], "node " + node->origin()));
@@ -93,8 +55,8 @@ class Importer {
         add_node(*node);
       }
     }
-    for (const std::string_view message : model.outputs) {
-      const auto [declared, has_type] = read_value_info(message, "output");
+    for (const NamedMessage& output : model.outputs) {
+      const auto [declared, has_type] = read_value_info(output, "output");
       draft_.scopes[scope_].outputs.push_back(
           {declared, has_type, find(declared.name, "the graph's output")});
     }
@@ -118,8 +80,15 @@ class Importer {
     return outer_->find(name, user);
   }
 
-  void add_input(std::string_view message) {
-    const auto [declared, has_type] = read_value_info(message, "input");
+  void add_initializer(const NamedMessage& initializer) {
+    const auto read = initializer.is_sparse ? read_sparse_tensor : read_tensor;
+    const Tensor tensor = read(initializer.message, reading_.folder).tensor;
+    bind(initializer.name,
+         draft_.add_constant(std::make_shared<Constant>(tensor), std::string(initializer.name)));
+  }
+
+  void add_input(const NamedMessage& input) {
+    const auto [declared, has_type] = read_value_info(input, "input");
     const auto known = ids_.find(declared.name);
     if (known != ids_.end() && draft_.values[known->second].is_constant()) return;
     if (!has_type && outer_ == nullptr) fail<ModelError>("input '{}' has no type", declared.name);
@@ -132,9 +101,7 @@ class Importer {
       fail<ModelError>("node {} needs one value and one output", proto.origin());
     }
     const ConstantPtr constant = as_constant(attributes.begin()->second);
-    if (!constant) {
-      fail<UnsupportedError>("node {} is a string, which Frit does not support", proto.origin());
-    }
+    if (!constant) fail<ModelError>("node {} has no tensor for its value", proto.origin());
     bind(proto.outputs[0], draft_.add_constant(constant, std::string(proto.outputs[0])));
   }
 
@@ -171,6 +138,19 @@ class Importer {
     }
   }
 
+  void bring_up_to_date(const NodeProto& proto, Draft::Step& step) {
+    const std::optional<int64_t> opset = reading_.model.opset_of(proto);
+    if (!opset && proto.domain.empty()) {
+      throw ModelError("the model does not say which ONNX opset it uses");
+    }
+    const int64_t version = opset.value_or(kNewestOpset);
+    const StepWriter writer(draft_, reading_.registry, scope_, step.node.origin,
+                            std::string(proto.shown_name()));
+    if (rewrite_old_form(step, version, writer)) {
+      upgrade(step.node, version, draft_, reading_.registry);
+    }
+  }
+
   void add_node(const NodeProto& proto) {
     Draft::Step step{.name = std::string(proto.name),
                      .node = {.op = find_op(proto, reading_.registry),
@@ -189,7 +169,7 @@ class Importer {
     }
     step.bodies = add_bodies(proto, step.node);
     add_outputs(proto, step.node);
-    upgrade(step.node, reading_.opset, draft_, reading_.registry);
+    bring_up_to_date(proto, step);
     const int id = draft_.add(std::move(step));
     graph::conform_to_definition(draft_.steps[id].node);
     if (proto.notes.form == kWhileForm) restore_while(draft_, id, reading_.registry);
@@ -204,9 +184,10 @@ class Importer {
 
 Draft import_model(std::string_view bytes, const DataFolder& folder,
                    const graph::Registry& registry) {
-  const ModelProto model = parse_model(bytes);
-  refuse_unknown_operators(model, registry);
-  Reading reading{folder, registry, checked_opset(model)};
+  ModelProto model = parse_model(bytes);
+  inline_functions(model);
+  refuse_missing_pieces(model, registry);
+  Reading reading{folder, registry, model};
   Importer(reading, Draft::kOutermost).import(model.graph);
   return std::move(reading.draft);
 }

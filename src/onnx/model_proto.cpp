@@ -1,10 +1,13 @@
 #include "onnx/model_proto.h"
 
+#include <array>
 #include <bit>
+#include <utility>
 
 #include "base/errors.h"
 #include "base/ranges.h"
 #include "graph/draft.h"
+#include "onnx/container_ops.h"
 #include "onnx/fields.h"
 #include "onnx/wire.h"
 
@@ -20,44 +23,65 @@ using graph::kMaxNesting;
 
 bool is_onnx_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
-// The last field with this number, as protocol buffers have it for one that is not repeated.
-std::optional<Field> find_field(std::string_view message, uint32_t number) {
-  std::optional<Field> found;
-  for_each_field(message, [&](const Field& field) {
-    if (field.number() == number) found = field;
-  });
-  return found;
-}
+// From version 3 of the IR on, a model says which opsets it uses.
+constexpr int64_t kFirstIrWithOpsets = 3;
 
-std::string_view find_text(std::string_view message, uint32_t number) {
-  const std::optional<Field> field = find_field(message, number);
-  return field ? field->bytes() : "";
-}
+struct Container {
+  uint32_t field;
+  std::string_view kind;
+  uint32_t inner_type;  // the field of the type that it holds, or 0
+};
 
-int64_t find_integer(std::string_view message, uint32_t number) {
-  const std::optional<Field> field = find_field(message, number);
-  return field ? field->integer() : 0;
-}
+constexpr auto kContainers = std::to_array<Container>({
+    {value_info::kSequenceType, kSequenceKind, value_info::kElementType},
+    {value_info::kOptionalType, kOptionalKind, value_info::kElementType},
+    {value_info::kMapType, "map", value_info::kMapValueType},
+    {value_info::kSparseType, "sparse tensor", 0},
+    {value_info::kOpaqueType, "opaque", 0},
+});
 
-std::vector<int64_t> find_list(std::string_view message, uint32_t number, Field::Encoding element) {
-  std::vector<int64_t> list;
-  for_each_field(message, [&](const Field& field) {
-    if (field.number() == number) field.append_to(list, element);
-  });
-  return list;
+// Each field that may hold an attribute's value, and the type that it then has.
+constexpr auto kValueFields = std::to_array<std::pair<uint32_t, attribute::Type>>({
+    {attribute::kFloat, attribute::kIsFloat},
+    {attribute::kInt, attribute::kIsInt},
+    {attribute::kString, attribute::kIsString},
+    {attribute::kTensor, attribute::kIsTensor},
+    {attribute::kGraph, attribute::kIsGraph},
+    {attribute::kFloats, attribute::kIsFloats},
+    {attribute::kInts, attribute::kIsInts},
+    {attribute::kStrings, attribute::kIsStrings},
+    {attribute::kSparseTensor, attribute::kIsSparseTensor},
+    {attribute::kTypeProto, attribute::kIsTypeProto},
+});
+
+// Where a domain is imported twice, the higher version counts.
+void parse_opset_import(std::string_view message, std::optional<int64_t>& default_opset) {
+  const std::string_view domain = find_text(message, opset::kDomain);
+  const int64_t version = find_integer(message, opset::kVersion);
+  if (is_onnx_domain(domain)) default_opset = std::max(default_opset.value_or(version), version);
+  if (domain == "frit" && version > kFritVersion) {
+    fail<UnsupportedError>(
+        "the model uses version {} of the domain 'frit', but this release reads up to version {}: "
+        "it needs a newer Frit",
+        version, kFritVersion);
+  }
 }
 
 void parse_graph(std::string_view message, GraphProto& proto, int depth);
 
 void parse_attribute(std::string_view message, NodeProto& node, int depth) {
-  if (find_integer(message, attribute::kType) != attribute::kIsGraph) {
-    node.attributes.push_back(message);
+  const std::string_view name = find_text(message, attribute::kName);
+  // ONNX's checker leaves such names to the tool that wrote them.
+  if (name.starts_with("__")) return;
+  const std::string_view reference = find_text(message, attribute::kReference);
+  if (!reference.empty() || attribute_type(message) != attribute::kIsGraph) {
+    node.attributes.push_back({name, message, reference});
     return;
   }
   if (depth == kMaxNesting) {
     fail<ResourceError>("the model nests branches and loops more than {} deep", kMaxNesting);
   }
-  node.bodies.push_back({.attribute = find_text(message, attribute::kName)});
+  node.bodies.push_back({.attribute = name});
   parse_graph(find_text(message, attribute::kGraph), node.bodies.back(), depth + 1);
 }
 
@@ -72,6 +96,7 @@ NodeProto parse_node(std::string_view message, int depth) {
       case node::kOpType: proto.op_type = field.bytes(); break;
       case node::kAttribute: parse_attribute(field.bytes(), proto, depth); break;
       case node::kDomain: proto.domain = is_onnx_domain(field.bytes()) ? "" : field.bytes(); break;
+      case node::kOverload: proto.overload = field.bytes(); break;
       case node::kMetadata:
         metadata.emplace_back(find_text(field.bytes(), fields::entry::kKey),
                               find_text(field.bytes(), fields::entry::kValue));
@@ -84,17 +109,46 @@ NodeProto parse_node(std::string_view message, int depth) {
 }
 
 void parse_graph(std::string_view message, GraphProto& proto, int depth) {
+  const auto port = [](const Field& field) {
+    return NamedMessage{find_text(field.bytes(), value_info::kName), field.bytes()};
+  };
   for_each_field(message, [&](const Field& field) {
     switch (field.number()) {
       case fields::graph::kNode: proto.nodes.push_back(parse_node(field.bytes(), depth)); break;
-      case fields::graph::kInitializer: proto.initializers.push_back(field.bytes()); break;
-      case fields::graph::kInput: proto.inputs.push_back(field.bytes()); break;
-      case fields::graph::kOutput: proto.outputs.push_back(field.bytes()); break;
-      case fields::graph::kSparseInitializer:
-        throw UnsupportedError("the model has sparse initializers, which Frit does not support");
+      case fields::graph::kInput: proto.inputs.push_back(port(field)); break;
+      case fields::graph::kOutput: proto.outputs.push_back(port(field)); break;
+      case fields::graph::kInitializer:
+      case fields::graph::kSparseInitializer: {
+        const bool is_sparse = field.number() == fields::graph::kSparseInitializer;
+        proto.initializers.push_back(
+            {tensor_name(field.bytes(), is_sparse), field.bytes(), is_sparse});
+        break;
+      }
       default: break;
     }
   });
+}
+
+FunctionProto parse_function(std::string_view message) {
+  namespace function = fields::function;
+  FunctionProto proto;
+  NodeProto& head = proto.head;
+  for_each_field(message, [&](const Field& field) {
+    switch (field.number()) {
+      case function::kName: head.op_type = field.bytes(); break;
+      case function::kDomain:
+        head.domain = is_onnx_domain(field.bytes()) ? "" : field.bytes();
+        break;
+      case function::kOverload: head.overload = field.bytes(); break;
+      case function::kOpsetImport: parse_opset_import(field.bytes(), head.opset); break;
+      case function::kInput: head.inputs.push_back(field.bytes()); break;
+      case function::kOutput: head.outputs.push_back(field.bytes()); break;
+      case function::kDefault: parse_attribute(field.bytes(), head, 0); break;
+      case function::kNode: proto.nodes.push_back(parse_node(field.bytes(), 0)); break;
+      default: break;
+    }
+  });
+  return proto;
 }
 
 std::vector<Dimension> read_shape(std::string_view message) {
@@ -125,8 +179,14 @@ graph::Texts find_texts(std::string_view message, uint32_t number) {
   return texts;
 }
 
+std::optional<graph::Attribute> read_element_type(std::string_view message) {
+  const auto [containers, code] = outline_type(message);
+  if (!containers.empty() && containers != std::vector{kSequenceKind}) return std::nullopt;
+  return ElementType{dtype_from_code(code, "an optional"), !containers.empty()}.text();
+}
+
 std::optional<graph::Attribute> read_attribute(std::string_view message, const DataFolder& folder) {
-  switch (find_integer(message, attribute::kType)) {
+  switch (attribute_type(message)) {
     case attribute::kIsFloat: {
       const std::optional<Field> field = find_field(message, attribute::kFloat);
       return field ? double{field->real()} : 0.0;
@@ -136,6 +196,11 @@ std::optional<graph::Attribute> read_attribute(std::string_view message, const D
     case attribute::kIsTensor:
       return std::make_shared<const Constant>(
           read_tensor(find_text(message, attribute::kTensor), folder).tensor);
+    case attribute::kIsSparseTensor:
+      return std::make_shared<const Constant>(
+          read_sparse_tensor(find_text(message, attribute::kSparseTensor), folder).tensor);
+    case attribute::kIsTypeProto:
+      return read_element_type(find_text(message, attribute::kTypeProto));
     case attribute::kIsFloats: return find_reals(message, attribute::kFloats);
     case attribute::kIsStrings: return find_texts(message, attribute::kStrings);
     case attribute::kIsInts: return find_list(message, attribute::kInts, Field::Encoding::kVarint);
@@ -145,40 +210,39 @@ std::optional<graph::Attribute> read_attribute(std::string_view message, const D
 
 }  // namespace
 
-std::string NodeProto::origin() const {
-  return fmt::format("'{}' ({})", name.empty() && !outputs.empty() ? outputs[0] : name, op_type);
+std::string_view NodeProto::shown_name() const {
+  return name.empty() && !outputs.empty() ? outputs[0] : name;
+}
+
+std::string NodeProto::origin() const { return fmt::format("'{}' ({})", shown_name(), op_type); }
+
+std::string NodeProto::qualified_op() const {
+  return fmt::format("{}{}{}", domain, domain.empty() ? "" : ".", op_type);
 }
 
 ModelProto parse_model(std::string_view bytes) {
   ModelProto proto;
   std::vector<std::string_view> graphs;
   for_each_field(bytes, [&](const Field& field) {
-    if (field.number() == model::kGraph) graphs.push_back(field.bytes());
-    if (field.number() != model::kOpsetImport) return;
-    const std::string_view domain = find_text(field.bytes(), opset::kDomain);
-    const int64_t version = find_integer(field.bytes(), opset::kVersion);
-    if (is_onnx_domain(domain)) proto.opset = version;
-    if (domain == "frit" && version > kFritVersion) {
-      fail<UnsupportedError>(
-          "the model uses version {} of the domain 'frit', but this release reads up to version "
-          "{}: "
-          "it needs a newer Frit",
-          version, kFritVersion);
+    switch (field.number()) {
+      case model::kGraph: graphs.push_back(field.bytes()); break;
+      case model::kOpsetImport: parse_opset_import(field.bytes(), proto.opset); break;
+      case model::kFunction: proto.functions.push_back(parse_function(field.bytes())); break;
+      default: break;
     }
   });
+  const int64_t ir_version = find_integer(bytes, model::kIrVersion);
+  if (!proto.opset && ir_version > 0 && ir_version < kFirstIrWithOpsets) proto.opset = 1;
   if (graphs.empty()) throw ModelError("not an ONNX model: it holds no graph");
   for (const std::string_view message : graphs) parse_graph(message, proto.graph, 0);
   return proto;
 }
 
-ValueInfo read_value_info(std::string_view message, std::string_view role) {
-  ValueInfo info{.declared = {.name = std::string(find_text(message, value_info::kName))}};
-  const std::string user = fmt::format("{} '{}'", role, info.declared.name);
-  const std::string_view type = find_text(message, value_info::kType);
-  const std::optional<Field> tensor = find_field(type, value_info::kTensorType);
-  if (!tensor && !type.empty()) {
-    fail<UnsupportedError>("{} is not a tensor, which Frit does not support", user);
-  }
+ValueInfo read_value_info(const NamedMessage& port, std::string_view role) {
+  ValueInfo info{.declared = {.name = std::string(port.name)}};
+  const std::string user = fmt::format("{} '{}'", role, port.name);
+  const std::optional<Field> tensor =
+      find_field(find_text(port.message, value_info::kType), value_info::kTensorType);
   if (!tensor) return info;
   if (const int64_t code = find_integer(tensor->bytes(), value_info::kElementType); code != 0) {
     info.declared.dtype = dtype_from_code(code, user);
@@ -190,24 +254,43 @@ ValueInfo read_value_info(std::string_view message, std::string_view role) {
   return info;
 }
 
-std::string_view value_info_name(std::string_view message) {
-  return find_text(message, value_info::kName);
+TypeOutline outline_type(std::string_view message) {
+  TypeOutline outline;
+  while (true) {
+    const auto* container = std::ranges::find_if(kContainers, [&](const Container& each) {
+      return find_field(message, each.field).has_value();
+    });
+    if (container == kContainers.end()) break;
+    outline.containers.push_back(container->kind);
+    message = find_text(find_text(message, container->field), container->inner_type);
+  }
+  outline.code =
+      find_integer(find_text(message, value_info::kTensorType), value_info::kElementType);
+  return outline;
 }
 
-std::string_view tensor_name(std::string_view message) {
-  return find_text(message, fields::tensor::kName);
+int64_t attribute_type(std::string_view message) {
+  if (const int64_t type = find_integer(message, attribute::kType); type != 0) return type;
+  for (const auto& [number, type] : kValueFields) {
+    if (find_field(message, number)) return type;
+  }
+  // Only an empty list leaves no trace.
+  return attribute::kIsInts;
 }
 
 graph::Attributes read_attributes(const NodeProto& node, const DataFolder& folder) {
   graph::Attributes attributes;
-  for (const std::string_view message : node.attributes) {
-    const std::string name(find_text(message, attribute::kName));
+  for (const auto& [name, message, reference] : node.attributes) {
+    if (!reference.empty()) {
+      fail<ModelError>("node {} takes '{}' from a function, but is not in one", node.origin(),
+                       name);
+    }
     std::optional<graph::Attribute> value = read_attribute(message, folder);
     if (!value) {
       fail<UnsupportedError>("node {} has an attribute '{}' of a kind that Frit does not support",
                              node.origin(), name);
     }
-    attributes[name] = std::move(*value);
+    attributes[std::string(name)] = std::move(*value);
   }
   restore_reals(node.notes, attributes);
   return attributes;

@@ -2,6 +2,7 @@
 // the file's bytes.
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,45 +16,90 @@ namespace frit::onnx {
 
 struct GraphProto;
 
+struct AttributeProto {
+  std::string_view name;
+  std::string_view message;
+  /// In a function: the name of the function's attribute that gives the value.
+  std::string_view reference;
+};
+
 struct NodeProto {
   std::string_view name;
   std::string_view op_type;
-  std::string_view domain;               // empty for ONNX's own
+  std::string_view domain;  // empty for ONNX's own
+  std::string_view overload;
+  std::optional<int64_t> opset;          // of ONNX's own domain, if it is not the model's
   std::vector<std::string_view> inputs;  // an empty name is one that is left out
   std::vector<std::string_view> outputs;
-  std::vector<std::string_view> attributes;  // AttributeProto messages, other than graphs
+  std::vector<AttributeProto> attributes;  // other than graphs
   std::vector<GraphProto> bodies;
   Notes notes;
 
-  /// As `graph::Node::origin`. A node with no name goes by its first output's.
+  /// A node with no name goes by its first output's.
+  std::string_view shown_name() const;
+  /// As `graph::Node::origin`.
   std::string origin() const;
+  /// As the registry names operators.
+  std::string qualified_op() const;
+  bool is_constant() const { return domain.empty() && op_type == "Constant"; }
+};
+
+/// Its name is the one here: that in the message is from before functions were inlined.
+struct NamedMessage {
+  std::string_view name;
+  std::string_view message;
+  bool is_sparse = false;
 };
 
 struct GraphProto {
   std::string_view attribute;  // the name of the one that holds it, if it is a body
   std::vector<NodeProto> nodes;
-  std::vector<std::string_view> initializers;  // TensorProto messages
-  std::vector<std::string_view> inputs;        // ValueInfoProto messages
-  std::vector<std::string_view> outputs;
+  std::vector<NamedMessage> initializers;  // TensorProto or SparseTensorProto
+  std::vector<NamedMessage> inputs;        // ValueInfoProto
+  std::vector<NamedMessage> outputs;
+};
+
+struct FunctionProto {
+  /// A call that has the function's own names, and the defaults of its attributes.
+  NodeProto head;
+  std::vector<NodeProto> nodes;
 };
 
 struct ModelProto {
   std::optional<int64_t> opset;  // of ONNX's own domain
   GraphProto graph;
+  std::vector<FunctionProto> functions;
+  /// Holds the names that are not in the file.
+  std::deque<std::string> new_names;
+
+  std::optional<int64_t> opset_of(const NodeProto& node) const {
+    return node.opset ? node.opset : opset;
+  }
 };
 
 /// Refuses a version of the domain "frit" that is newer than this release.
 ModelProto parse_model(std::string_view bytes);
 
-/// `role` is "input" or "output". An output may leave its type out, and then has none here.
+/// `role` is "input" or "output". One that leaves its type out, or is no tensor, has none here.
 struct ValueInfo {
   TensorInfo declared;
   bool has_type = false;
 };
-ValueInfo read_value_info(std::string_view message, std::string_view role);
+ValueInfo read_value_info(const NamedMessage& port, std::string_view role);
 
-std::string_view value_info_name(std::string_view message);
-std::string_view tensor_name(std::string_view message);
+inline constexpr std::string_view kSequenceKind = "sequence";
+inline constexpr std::string_view kOptionalKind = "optional";
+
+/// What a TypeProto says, but for shapes.
+struct TypeOutline {
+  /// What lies around the elements, other than a tensor, from the outside in.
+  std::vector<std::string_view> containers;
+  int64_t code = 0;
+};
+TypeOutline outline_type(std::string_view message);
+
+/// One of `fields::attribute::Type`. Old files leave it out, and it is then that of the value.
+int64_t attribute_type(std::string_view message);
 
 /// A real is exact if the notes have it so.
 graph::Attributes read_attributes(const NodeProto& node, const DataFolder& folder);

@@ -1,7 +1,6 @@
 #include "onnx/node_order.h"
 
 #include <queue>
-#include <set>
 #include <unordered_map>
 
 #include "base/errors.h"
@@ -10,21 +9,19 @@
 namespace frit::onnx {
 namespace {
 
-using Names = std::set<std::string_view>;
-
-Names names_read(const NodeProto& node);
-
 Names names_captured(const GraphProto& body) {
   Names names;
   for (const NodeProto& node : body.nodes) names.merge(names_read(node));
-  for (const std::string_view output : body.outputs) names.insert(value_info_name(output));
-  for (const std::string_view input : body.inputs) names.erase(value_info_name(input));
-  for (const std::string_view tensor : body.initializers) names.erase(tensor_name(tensor));
+  for (const NamedMessage& output : body.outputs) names.insert(output.name);
+  for (const NamedMessage& input : body.inputs) names.erase(input.name);
+  for (const NamedMessage& tensor : body.initializers) names.erase(tensor.name);
   for (const NodeProto& node : body.nodes) {
     for (const std::string_view output : node.outputs) names.erase(output);
   }
   return names;
 }
+
+}  // namespace
 
 Names names_read(const NodeProto& node) {
   Names names(node.inputs.begin(), node.inputs.end());
@@ -32,8 +29,6 @@ Names names_read(const NodeProto& node) {
   for (const GraphProto& body : node.bodies) names.merge(names_captured(body));
   return names;
 }
-
-}  // namespace
 
 std::vector<const NodeProto*> in_dependency_order(const std::vector<NodeProto>& nodes) {
   std::unordered_map<std::string_view, int> producers;

@@ -98,4 +98,22 @@ void write_attribute(Writer& node, const std::string& name, const graph::Attribu
   writer.add_enum(attribute::kType, type);
 }
 
+void write_element_type(Writer& node, const ElementType& type) {
+  const auto wrapped = [](uint32_t field, const std::string& inner) {
+    std::string message;
+    Writer(message).add_message(field, inner);
+    return message;
+  };
+  std::string message;
+  Writer(message).add_int64(value_info::kElementType, dtype_code(type.dtype));
+  message = wrapped(value_info::kTensorType, message);
+  if (type.is_sequence) {
+    message = wrapped(value_info::kSequenceType, wrapped(value_info::kElementType, message));
+  }
+  Writer writer(node, fields::node::kAttribute);
+  writer.add_string(attribute::kName, "type");
+  writer.add_message(attribute::kTypeProto, message);
+  writer.add_enum(attribute::kType, attribute::kIsTypeProto);
+}
+
 }  // namespace frit::onnx

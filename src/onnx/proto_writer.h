@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "graph/draft.h"
+#include "onnx/container_ops.h"
 
 namespace frit::onnx {
 
@@ -19,5 +20,8 @@ void write_value_info(Writer& parent, uint32_t field, const std::string& name,
 
 /// Adds it to a NodeProto. A real becomes a float32.
 void write_attribute(Writer& node, const std::string& name, const graph::Attribute& value);
+
+/// As Optional's attribute "type".
+void write_element_type(Writer& node, const ElementType& type);
 
 }  // namespace frit::onnx

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstring>
+#include <locale>
 #include <map>
 
 #include "base/checked.h"
@@ -145,6 +146,10 @@ Tensor from_file(const TensorProto& proto, DType dtype, const DataFolder& folder
   }
 }
 
+std::string_view values_of(std::string_view message, bool is_sparse) {
+  return is_sparse ? find_text(message, fields::sparse::kValues) : message;
+}
+
 }  // namespace
 
 NamedTensor read_tensor(std::string_view message, const DataFolder& folder) {
@@ -152,6 +157,14 @@ NamedTensor read_tensor(std::string_view message, const DataFolder& folder) {
   const DType dtype = dtype_from_code(proto.type_code, "tensor " + in_quotes(proto.name));
   if (proto.is_external) return {proto.name, from_file(proto, dtype, folder)};
   return {proto.name, proto.raw ? from_bytes(proto, dtype, *proto.raw) : from_list(proto, dtype)};
+}
+
+std::string_view tensor_name(std::string_view message, bool is_sparse) {
+  return find_text(values_of(message, is_sparse), fields::tensor::kName);
+}
+
+int64_t element_code(std::string_view message, bool is_sparse) {
+  return find_integer(values_of(message, is_sparse), fields::tensor::kDataType);
 }
 
 DType dtype_from_code(int64_t code, std::string_view user) {
@@ -165,6 +178,21 @@ DType dtype_from_code(int64_t code, std::string_view user) {
 
 int64_t dtype_code(DType dtype) {
   return 1 + (std::ranges::find(kTypeNames, dtype_name(dtype)) - kTypeNames.begin());
+}
+
+std::string_view lacking_dtype(int64_t code) {
+  if (code < 1 || code > count_of(kTypeNames) || dtype_from_name(kTypeNames[code - 1])) return {};
+  return kTypeNames[code - 1];
+}
+
+std::optional<int64_t> code_from_enumerator(std::string_view name) {
+  if (name == "FLOAT") return dtype_code(DType::kFloat32);
+  if (name == "DOUBLE") return dtype_code(DType::kFloat64);
+  std::string lower(name);
+  for (char& letter : lower) letter = std::tolower(letter, std::locale::classic());
+  const auto* found = std::ranges::find(kTypeNames, lower);
+  if (found == kTypeNames.end()) return std::nullopt;
+  return 1 + (found - kTypeNames.begin());
 }
 
 }  // namespace frit::onnx

@@ -20,8 +20,19 @@ struct NamedTensor {
 
 NamedTensor read_tensor(std::string_view message, const DataFolder& folder);
 
+/// The same for a SparseTensorProto.
+NamedTensor read_sparse_tensor(std::string_view message, const DataFolder& folder);
+
+/// The name and the element type's code of either kind of message, without its data.
+std::string_view tensor_name(std::string_view message, bool is_sparse);
+int64_t element_code(std::string_view message, bool is_sparse);
+
 /// The dtype for one of ONNX's element type codes. `user` names whatever has it, for the error.
 DType dtype_from_code(int64_t code, std::string_view user);
 int64_t dtype_code(DType dtype);
+/// The name of an element type that ONNX has and Frit has not. Empty for any other code.
+std::string_view lacking_dtype(int64_t code);
+/// The code for a name in TensorProto.DataType, such as "DOUBLE".
+std::optional<int64_t> code_from_enumerator(std::string_view name);
 
 }  // namespace frit::onnx

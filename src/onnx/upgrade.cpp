@@ -106,17 +106,6 @@ void apply(const Removal& removal, graph::Node& node) {
   node.attributes.erase(found);
 }
 
-// Before opset 14 there were two more outputs, which served only to compute gradients.
-void drop_saved_statistics(graph::Node& node) {
-  while (node.outputs.size() > node.op->outputs().size()) {
-    if (node.outputs.back() != graph::kAbsent) {
-      fail<UnsupportedError>("node {} gives saved_mean or saved_var, which Frit does not support",
-                             node.origin);
-    }
-    node.outputs.pop_back();
-  }
-}
-
 // ONNX writes a dtype as a number.
 void decode_dtypes(graph::Node& node) {
   for (const graph::AttributeDef& wanted : node.op->attributes()) {
@@ -148,7 +137,6 @@ void upgrade(graph::Node& node, int64_t opset, graph::Draft& draft,
   for (const Removal& removal : kRemovals) {
     if (applies(removal)) apply(removal, node);
   }
-  if (node.op->name() == "BatchNormalization" && opset < 14) drop_saved_statistics(node);
   for (const Change& change : kChanges) {
     if (applies(change)) node.op = registry.find(change.older);
   }

@@ -7,7 +7,7 @@
 
 namespace frit::onnx {
 
-inline constexpr int64_t kOldestOpset = 7;
+inline constexpr int64_t kOldestOpset = 1;
 inline constexpr int64_t kNewestOpset = 27;
 
 /// May add constants to the draft.

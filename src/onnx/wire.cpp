@@ -83,4 +83,30 @@ void for_each_field(std::string_view message, const std::function<void(const Fie
   }
 }
 
+std::optional<Field> find_field(std::string_view message, uint32_t number) {
+  std::optional<Field> found;
+  for_each_field(message, [&](const Field& field) {
+    if (field.number() == number) found = field;
+  });
+  return found;
+}
+
+std::string_view find_text(std::string_view message, uint32_t number) {
+  const std::optional<Field> field = find_field(message, number);
+  return field ? field->bytes() : "";
+}
+
+int64_t find_integer(std::string_view message, uint32_t number) {
+  const std::optional<Field> field = find_field(message, number);
+  return field ? field->integer() : 0;
+}
+
+std::vector<int64_t> find_list(std::string_view message, uint32_t number, Field::Encoding element) {
+  std::vector<int64_t> list;
+  for_each_field(message, [&](const Field& field) {
+    if (field.number() == number) field.append_to(list, element);
+  });
+  return list;
+}
+
 }  // namespace frit::onnx

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -39,5 +40,12 @@ inline std::string_view as_text(std::span<const std::byte> bytes) {
 }
 
 void for_each_field(std::string_view message, const std::function<void(const Field&)>& visit);
+
+/// The last field with this number, as protocol buffers have it for one that is not repeated.
+std::optional<Field> find_field(std::string_view message, uint32_t number);
+/// These are empty or 0 if there is no such field.
+std::string_view find_text(std::string_view message, uint32_t number);
+int64_t find_integer(std::string_view message, uint32_t number);
+std::vector<int64_t> find_list(std::string_view message, uint32_t number, Field::Encoding element);
 
 }  // namespace frit::onnx

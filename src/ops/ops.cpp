@@ -45,6 +45,7 @@ void add_built_in(graph::Registry& registry) {
   add_scans(registry);
   add_scatter(registry);
   add_signal_windows(registry);
+  add_sequences(registry);
   add_slices(registry);
   add_sorting(registry);
   add_statistics(registry);

@@ -1,0 +1,12 @@
+// The functions that a model defines for itself.
+#pragma once
+
+#include "onnx/model_proto.h"
+
+namespace frit::onnx {
+
+/// Puts the function's nodes in the place of each call. Their names and their results' begin with
+/// the call's: "block/add". A function hides an operator of the same name.
+void inline_functions(ModelProto& model);
+
+}  // namespace frit::onnx

@@ -1,0 +1,158 @@
+#include "onnx/missing.h"
+
+#include <array>
+#include <functional>
+#include <set>
+
+#include "base/errors.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "onnx/container_ops.h"
+#include "onnx/fields.h"
+#include "onnx/node_order.h"
+#include "onnx/upgrade.h"
+#include "onnx/wire.h"
+
+namespace frit::onnx {
+namespace {
+
+namespace attribute = fields::attribute;
+
+// The attributes in which ONNX's own operators name an element type by its number.
+constexpr auto kTypeAttributes =
+    std::to_array<std::string_view>({"to", "dtype", "output_dtype", "output_datatype"});
+
+class Survey {
+ public:
+  Survey(const ModelProto& model, const graph::Registry& registry)
+      : model_(model), registry_(registry) {
+    visit(model.graph);
+  }
+
+  /// Such as "the dtype string, in input 'text'".
+  const std::vector<std::string>& findings() const { return findings_; }
+
+ private:
+  void note(const std::string& piece, const std::string& user) {
+    if (pieces_.insert(piece).second) findings_.push_back(piece + ", in " + user);
+  }
+
+  void note_dtype(int64_t code, const std::string& user) {
+    const std::string_view name = lacking_dtype(code);
+    if (!name.empty()) note("the dtype " + std::string(name), user);
+  }
+
+  void visit_port(const NamedMessage& port, const std::string& role, bool is_outermost) {
+    const std::string user = role + " " + in_quotes(port.name);
+    const TypeOutline type = outline_type(find_text(port.message, fields::value_info::kType));
+    for (const std::string_view kind : type.containers) {
+      if (is_outermost) {
+        note(fmt::format("{} inputs and outputs", kind), user);
+      } else if (kind != kSequenceKind && kind != kOptionalKind) {
+        note(fmt::format("{} values", kind), user);
+      }
+    }
+    note_dtype(type.code, user);
+  }
+
+  void visit(const GraphProto& graph) {
+    const bool is_outermost = &graph == &model_.graph;
+    for (const NamedMessage& input : graph.inputs) visit_port(input, "input", is_outermost);
+    for (const NamedMessage& tensor : graph.initializers) {
+      note_dtype(element_code(tensor.message, tensor.is_sparse),
+                 "tensor " + in_quotes(tensor.name));
+    }
+    for (const NodeProto& node : graph.nodes) visit(node);
+    for (const NamedMessage& output : graph.outputs) visit_port(output, "output", is_outermost);
+  }
+
+  void visit(const NodeProto& node) {
+    const std::string user = "node " + node.origin();
+    const std::optional<int64_t> opset = model_.opset_of(node);
+    if (node.domain.empty() && opset && (*opset < kOldestOpset || *opset > kNewestOpset)) {
+      note(fmt::format("opset {} (it reads {} to {})", *opset, kOldestOpset, kNewestOpset), user);
+    }
+    if (!node.is_constant() && find_op(node, registry_) == nullptr) {
+      if (!has_domain(node.domain)) note("the domain " + in_quotes(node.domain), user);
+      note("the operator " + node.qualified_op(), user);
+    }
+    for (const AttributeProto& each : node.attributes) {
+      note_dtype(element_code_in(node, each), user);
+    }
+    for (const GraphProto& body : node.bodies) visit(body);
+  }
+
+  bool has_domain(std::string_view domain) const {
+    return contains(map_to_vector(registry_.all(), std::mem_fn(&graph::OpDef::domain)), domain);
+  }
+
+  // 0 if the attribute neither holds nor names elements.
+  static int64_t element_code_in(const NodeProto& node, const AttributeProto& each) {
+    const std::string_view message = each.message;
+    const bool names_type = node.domain.empty() && contains(kTypeAttributes, each.name);
+    switch (attribute_type(message)) {
+      case attribute::kIsInt: return names_type ? find_integer(message, attribute::kInt) : 0;
+      case attribute::kIsTensor: return element_code(find_text(message, attribute::kTensor), false);
+      case attribute::kIsSparseTensor:
+        return element_code(find_text(message, attribute::kSparseTensor), true);
+      case attribute::kIsTypeProto:
+        return outline_type(find_text(message, attribute::kTypeProto)).code;
+      case attribute::kIsString:
+      case attribute::kIsStrings: {
+        const std::string_view name = names_type ? find_text(message, attribute::kString) : "";
+        return code_from_enumerator(node.is_constant() ? "STRING" : name).value_or(0);
+      }
+      default: return 0;
+    }
+  }
+
+  const ModelProto& model_;
+  const graph::Registry& registry_;
+  std::set<std::string> pieces_;
+  std::vector<std::string> findings_;
+};
+
+void drop_unused(GraphProto& graph) {
+  for (NodeProto& node : graph.nodes) std::ranges::for_each(node.bodies, drop_unused);
+  Names needed;
+  for (const NamedMessage& output : graph.outputs) needed.insert(output.name);
+  const auto is_needed = [&](std::string_view name) {
+    return !name.empty() && needed.contains(name);
+  };
+  const std::vector<const NodeProto*> order = in_dependency_order(graph.nodes);
+  for (auto node = order.rbegin(); node != order.rend(); ++node) {
+    if (std::ranges::any_of((*node)->outputs, is_needed)) needed.merge(names_read(**node));
+  }
+  Names dropped;
+  std::erase_if(graph.initializers, [&](const NamedMessage& tensor) {
+    if (!is_needed(tensor.name)) dropped.insert(tensor.name);
+    return !is_needed(tensor.name);
+  });
+  std::erase_if(graph.inputs,
+                [&](const NamedMessage& input) { return dropped.contains(input.name); });
+  std::vector<NodeProto> kept;
+  for (const NodeProto* node : order) {
+    if (std::ranges::any_of(node->outputs, is_needed)) kept.push_back(*node);
+  }
+  graph.nodes = std::move(kept);
+}
+
+}  // namespace
+
+const graph::OpDef* find_op(const NodeProto& node, const graph::Registry& registry) {
+  if (contains(node.op_type, '.')) return nullptr;
+  const std::string name = node.qualified_op();
+  const graph::OpDef* found = registry.find(name);
+  return found != nullptr && found->is_public() ? found : find_container_op(name);
+}
+
+void refuse_missing_pieces(ModelProto& model, const graph::Registry& registry) {
+  if (Survey(model, registry).findings().empty()) return;
+  drop_unused(model.graph);
+  const Survey survey(model, registry);
+  if (survey.findings().empty()) return;
+  fail<UnsupportedError>("the model needs what Frit does not support:\n  {}",
+                         join(survey.findings(), "\n  "));
+}
+
+}  // namespace frit::onnx
