@@ -9,6 +9,15 @@ namespace frit::passes {
 using sym::Expr;
 using sym::Source;
 
+namespace {
+
+// Some exporters write the same placeholder for every size that they do not know.
+bool is_name(std::string_view text) {
+  return !text.empty() && text != "?" && text != "None" && text != "-1";
+}
+
+}  // namespace
+
 Signature::Signature(const Request& request, graph::Builder& builder)
     : request_(request), builder_(builder), env_(builder.env()) {
   for (const Source& parameter : request.source.parameters) new_size(parameter);
@@ -22,7 +31,7 @@ graph::Handle Signature::use(int position) {
   env_.set_asker("input '" + declared.name + "'");
   for (int axis = 0; axis < count_of(shape); ++axis) {
     const auto* name = std::get_if<std::string>(&(*declared.shape)[axis]);
-    if (name == nullptr || name->empty()) continue;
+    if (name == nullptr || !is_name(*name)) continue;
     const sym::Condition agree =
         sym::equal(shape[axis], used_sizes_.try_emplace(*name, shape[axis]).first->second);
     // Knowing that they differ would gain nothing.
@@ -51,7 +60,7 @@ graph::Handle Signature::declare(int position) {
       shape.emplace_back(std::get<int64_t>(dimension));
       continue;
     }
-    const bool has_own_name = !name->empty() && !contains(taken_names_, *name);
+    const bool has_own_name = is_name(*name) && !contains(taken_names_, *name);
     if (has_own_name) taken_names_.push_back(*name);
     shape.push_back(new_size({
         .position = position,

@@ -110,6 +110,13 @@ def test_the_general_variant_broadcasts_one_to_zero_and_refuses_a_mismatch():
     assert model.stats.compilations == 1
 
 
+@pytest.mark.parametrize("placeholder", ["?", "None", "-1"])
+def test_sizes_with_a_placeholder_for_a_name_are_not_guessed_equal(placeholder):
+    contents = build(lambda g, x: g.Relu(x), x=f32(placeholder, placeholder))
+    model, _ = check(contents, [call(x=whole(2, 2)), call(x=whole(2, 3))])
+    assert model.stats.compilations == 1
+
+
 def test_a_call_that_fails_takes_no_slot():
     def graph(g, x, flag):
         return g.cond(flag, lambda: g.MatMul(x, whole(6, 2)), lambda: g.Neg(x))
