@@ -8,6 +8,8 @@
 #include "fusion/assemble.h"
 #include "fusion/group.h"
 #include "fusion/network.h"
+#include "fusion/split_batches.h"
+#include "fusion/widen.h"
 #include "graph/op_def.h"
 #include "loop/verifier.h"
 
@@ -52,14 +54,17 @@ std::vector<const graph::Node*> routines_in_order(const graph::Graph& graph,
 }  // namespace
 
 Result fuse(const graph::Graph& graph, sym::Facts& facts, const Settings& settings) {
-  Network network = lower_graph(graph, facts);
+  graph::Graph retyped = graph;  // some rules change the types of values that only kernels see
+  Network network = lower_graph(retyped, facts);
   if (settings.fuse) {
     inline_maps(network);
     append_epilogues(network);
+    split_batches(network, retyped);
+    widen_intermediates(network, retyped);
   }
   Grouping grouping = form_groups(network, settings);
 
-  ArrayTable arrays(graph);
+  ArrayTable arrays(retyped);
   Result result{.refusals = std::move(grouping.refusals)};
   const std::vector<int> phases = network.phases();
   const std::vector<const graph::Node*> routines = routines_in_order(graph, phases);

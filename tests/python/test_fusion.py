@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import frit
-from graphs import parse
+from graphs import Graph, parse
 from oracles import assert_outputs_match, onnx_runtime
 
 ONE_KERNEL = {
@@ -87,3 +87,43 @@ def test_explain_gives_scratch_as_an_expression_of_the_sizes():
     model = frit.load(parse("(float[rows, width] x) => (float[rows, width] y) { y = Softmax(x) }"))
     (scratch,) = [line for line in model.explain().splitlines() if "scratch:" in line]
     assert "width" in scratch
+
+
+@pytest.mark.parametrize("outputs_the_weights", [False, True])
+def test_attention_with_batch_and_heads_in_one_axis_is_one_launch(outputs_the_weights):
+    graph = Graph()
+    q, k, v = (graph.input(name, "float32", ["batch", 3, "length", 8]) for name in "qkv")
+    batch, length = (graph.op("Shape", q, start=axis, end=axis + 1) for axis in [0, 2])
+    merged = graph.op("Concat", graph.op("Mul", batch, [3]), length, [-1], axis=0)
+    parted = graph.op("Concat", batch, [3], length, [-1], axis=0)
+    q, k, v = (graph.op("Reshape", x, merged) for x in [q, k, v])
+    scores = graph.op("MatMul", q, graph.op("Transpose", k, perm=[0, 2, 1]))
+    mask = graph.input("mask", "float32", ["batch", 1, 1, "length"])
+    masked = graph.op("Add", graph.op("Reshape", scores, parted), mask)
+    weights = graph.op("Softmax", graph.op("Reshape", masked, merged))
+    shown = [graph.op("Reshape", weights, parted)] if outputs_the_weights else []
+    weights = graph.op("Reshape", *shown, merged) if shown else weights
+    contents = graph.finish(graph.op("Reshape", graph.op("MatMul", weights, v), parted), *shown)
+
+    model, oracle = frit.load(contents), onnx_runtime(contents)
+    random = np.random.default_rng(0)
+    for sizes in [{"batch": 2, "length": 37}, {"batch": 1, "length": 1}, {"batch": 5, "length": 3}]:
+        inputs = {
+            x.name: random.standard_normal([sizes.get(size, size) for size in x.shape], np.float32)
+            for x in model.inputs
+        }
+        assert_outputs_match(model.run(inputs), oracle(inputs))
+        assert model.stats == frit.Stats(compilations=1, launches=1)
+
+
+def test_float16_is_not_rounded_on_its_way_from_one_kernel_to_the_next():
+    random = np.random.default_rng(0)
+    x, first, second = random.integers(-50, 50, (3, 24, 24)).astype(np.float16)
+    second /= 1024
+    graph = Graph()
+    hidden = graph.op("MatMul", graph.input("x", "float16", ["rows", 24]), first)
+    model = frit.load(graph.finish(graph.op("MatMul", hidden, second)))
+    (y,) = model.run({"x": x}).values()
+    # Every sum is exact in float32, and few of the hidden ones are in float16.
+    np.testing.assert_array_equal(y, (x.astype(np.float64) @ first @ second).astype(np.float16))
+    assert model.stats.launches == 2

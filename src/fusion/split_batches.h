@@ -1,0 +1,14 @@
+// Many models multiply with batch and heads merged into one axis, and part the two again to add a
+// mask. Stages share only axes that match one to one, so this parts them throughout.
+#pragma once
+
+#include "fusion/network.h"
+
+namespace frit::fusion {
+
+/// Splits each batch axis that a contraction itself takes apart, and the same axis in the values
+/// and stages around it. Changes shapes in `graph`, which is the network's own, but moves no
+/// element.
+void split_batches(Network& network, graph::Graph& graph);
+
+}  // namespace frit::fusion

@@ -1,0 +1,42 @@
+#include "fusion/widen.h"
+
+#include "base/ranges.h"
+
+namespace frit::fusion {
+namespace {
+
+// Whether storing the instruction's value as `dtype` would lose nothing that a model asked for.
+bool fits(const loop::Body& body, int position, DType dtype) {
+  const Instruction& instruction = body[position];
+  switch (instruction.op) {
+    case Op::kLiteral: return true;
+    case Op::kLoad:
+    case Op::kCast: return instruction.dtype == dtype;
+    case Op::kSelect:
+      return fits(body, instruction.operands[1], dtype) &&
+             fits(body, instruction.operands[2], dtype);
+    default: return false;
+  }
+}
+
+}  // namespace
+
+void widen_intermediates(Network& network, graph::Graph& graph) {
+  const std::vector<ValueId> stored = network.stored_values();
+  for (Definition& definition : network.definitions) {
+    Stage& stage = definition.stage;
+    const auto follow_graph = [&](Instruction& instruction) {
+      if (instruction.is_access()) instruction.dtype = graph[instruction.slot].type.dtype;
+    };
+    for_each_instruction(stage, follow_graph);
+    DType& dtype = graph[definition.result()].type.dtype;
+    if (dtype == compute_type(dtype) || contains(stored, definition.result()) ||
+        fits(stage.body, stage.store().operands[0], dtype)) {
+      continue;
+    }
+    dtype = compute_type(dtype);
+    for_each_instruction(stage, follow_graph);
+  }
+}
+
+}  // namespace frit::fusion

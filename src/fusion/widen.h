@@ -1,0 +1,14 @@
+// Keeps the 16-bit floats that pass from stage to stage in float32. A value then rounds in the same
+// places whether or not it is inlined, and a deep model does not gather one rounding for each
+// kernel.
+#pragma once
+
+#include "fusion/network.h"
+
+namespace frit::fusion {
+
+/// Changes dtypes in `graph`, which is the network's own. Outputs, operands of routines and values
+/// that 16 bits hold exactly, such as a transposed weight, stay as they are.
+void widen_intermediates(Network& network, graph::Graph& graph);
+
+}  // namespace frit::fusion
