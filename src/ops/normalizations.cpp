@@ -47,9 +47,10 @@ std::vector<Handle> layer_normalization(Expansion& x) {
 }
 
 Handle rms_normalization(Expansion& x) {
-  const Handle input = stashed(x);
-  Handle result = input * inverse_deviation(x, reduce(input * input, "mean", normalized_axes(x)));
-  if (x.dtype(1) == DType::kFloat64) result = cast(result, DType::kFloat64);
+  Handle input = stashed(x);
+  if (x.dtype(1) == DType::kFloat64) input = cast(input, DType::kFloat64);
+  const Handle result =
+      input * inverse_deviation(x, reduce(input * input, "mean", normalized_axes(x)));
   return cast(result * fitted(x, 1, result), x.dtype(1));
 }
 

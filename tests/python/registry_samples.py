@@ -269,20 +269,16 @@ SAMPLES |= {
 }
 
 
-def standard_scores(x, axes):
-    return (x - x.mean(axes, keepdims=True)) / np.sqrt(x.var(axes, keepdims=True) + 1e-5)
-
-
 def group_norm(x, scale, bias):
-    return standard_scores(x, (1, 2, 3)) * scale[:, None, None] + bias[:, None, None]
+    return (x - x.mean()) / np.sqrt(x.var() + 1e-5) * scale[:, None, None] + bias[:, None, None]
 
 
 def response_norm(x):
     return x / (1 + (x**2).sum(1, keepdims=True) * 0.5 / 3) ** 0.75
 
 
-MORE_UNARY = """Acosh Asinh Atan BitwiseNot Celu Cosh Elu EyeLike HardSigmoid HardSwish Hardmax
-    IsInf LpNormalization Mish Selu Sinh Softplus Softsign Swish Tan ThresholdedRelu"""
+MORE_UNARY = """Acosh Asinh Atan BitwiseNot Celu Cosh Elu EyeLike Hardmax IsInf
+    LpNormalization Mish Selu Sinh Softplus Softsign Swish Tan ThresholdedRelu"""
 NORMS = "ReduceL1 ReduceL2 ReduceSumSquare"
 
 SAMPLES |= {
@@ -295,12 +291,16 @@ SAMPLES |= {
     "Det": sample(data(2, 3, 3)),
     "Einsum": sample(X, data(4, 3), equation="ij,kj->ki"),
     "GroupNormalization": sample(IMAGE, data(2), data(2), num_groups=1, numpy=group_norm),
+    "HardSigmoid": sample(X, alpha=0.25),
+    "HardSwish": sample(X, numpy=lambda x: x * np.clip(x / 6 + 0.5, 0, 1)),
     "InstanceNormalization": sample(IMAGE, data(2), data(2)),
     "LRN": sample(IMAGE, size=3, alpha=0.5, numpy=response_norm),
     "Mean": sample(X, data(3)),
-    "MeanVarianceNormalization": sample(IMAGE, numpy=lambda x: standard_scores(x, (0, 2, 3))),
+    "MeanVarianceNormalization": sample(
+        X, axes=[0, 1], numpy=lambda x: (x - x.mean()) / (x.std() + 1e-9)
+    ),
     "NegativeLogLikelihoodLoss": sample(X, given([2, 0]), data(3)),
-    "OneHot": sample(given([2, 0]), 3, given([0, 1])),
+    "OneHot": sample(given([2, 0]), 3, given([0, 1]), numpy=lambda *_: np.eye(3)[[2, 0]]),
     "RMSNormalization": sample(X, data(3)),
     "ReduceLogSum": sample(X, [1], numpy=lambda x, _: np.log(x.sum(1, keepdims=True))),
     "ReduceLogSumExp": sample(X, [1], numpy=lambda x, _: np.log(np.exp(x).sum(1, keepdims=True))),
