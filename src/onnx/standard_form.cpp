@@ -69,6 +69,7 @@ class Standardizer {
       if (op == "frit.While") while_as_loop(step);
       if (op == "frit.Case") case_as_ifs(step);
       if (const std::string_view newer = newer_softmax(op); !newer.empty()) flatten(step, newer);
+      if (op == "Upsample") upsample_as_resize(step);
       if (op == "Split") count_parts(step);
       cast_like_first(step);
       draft_.scopes[scope].steps.push_back(step);
@@ -215,6 +216,22 @@ class Standardizer {
     const ValueId rows = add("Flatten", operands, node(step).attributes);
     become(step, "Reshape", {add(softmax, {rows}), add("Shape", operands)});
     node(step).attributes["allowzero"] = 1;
+  }
+
+  // Its nearest element is the one below where it enlarges, and the one above where it shrinks.
+  void upsample_as_resize(int step) {
+    Ids operands{node(step).inputs[0], kAbsent, node(step).inputs[1]};
+    graph::Attributes attributes = node(step).attributes;
+    attributes["coordinate_transformation_mode"] = "asymmetric";
+    if (std::get<std::string>(attributes.at("mode")) == "nearest") {
+      const Ids bounded{operands[2], scalar(DType::kFloat32, 1)};
+      attributes["nearest_mode"] = "ceil";
+      operands[0] = add("Resize", {operands[0], kAbsent, add("Min", bounded)}, attributes);
+      operands[2] = add("Max", bounded);
+      attributes["nearest_mode"] = "floor";
+    }
+    become(step, "Resize", operands);
+    node(step).attributes = attributes;
   }
 
   // ONNX no longer takes the count from the outputs.

@@ -42,6 +42,7 @@ constexpr auto kMoves = std::to_array<Move>({
     {"Squeeze", 13, "axes", 1},
     {"TopK", 10, "k", 1},
     {"Unsqueeze", 13, "axes", 1},
+    {"Upsample", 9, "scales", 1},
 });
 
 // Before opset `since`, an integer attribute had this default.
@@ -65,6 +66,7 @@ constexpr auto kChanges = std::to_array<Change>({
     {"Softmax", 13, "frit.TrailingSoftmax"},
     {"LogSoftmax", 13, "frit.TrailingLogSoftmax"},
     {"Hardmax", 13, "frit.TrailingHardmax"},
+    {"Resize", 11, "Upsample"},
 });
 
 // Before opset `since`, the operator had this attribute. Its one value that lives on is `kept`.
@@ -77,6 +79,22 @@ struct Removal {
 };
 
 constexpr auto kRemovals = std::to_array<Removal>({{"BatchNormalization", 9, "spatial", {}}});
+
+// Before opset `since`, a word in an attribute was spelled `older`, or left out if that is empty.
+struct Spelling {
+  std::string_view op;
+  int64_t since;
+  std::string_view attribute;
+  std::string_view older;
+  std::string_view newer;
+};
+
+constexpr auto kSpellings = std::to_array<Spelling>({
+    {"GridSample", 20, "mode", "bilinear", "linear"},
+    {"GridSample", 20, "mode", "bicubic", "cubic"},
+    {"RoiAlign", 16, "coordinate_transformation_mode", "", "output_half_pixel"},
+    {"Upsample", 9, "mode", "bilinear", "linear"},
+});
 
 // Before opset `since`, the name belonged to an operator that Frit does not have.
 struct Predecessor {
@@ -104,6 +122,14 @@ void apply(const Removal& removal, graph::Node& node) {
                            node.origin, removal.attribute, *removal.kept);
   }
   node.attributes.erase(found);
+}
+
+void apply(const Spelling& spelling, graph::Node& node) {
+  const auto found = node.attributes.find(spelling.attribute);
+  const bool is_older = found == node.attributes.end()
+                            ? spelling.older.empty()
+                            : found->second == graph::Attribute(std::string(spelling.older));
+  if (is_older) node.attributes[std::string(spelling.attribute)] = std::string(spelling.newer);
 }
 
 // ONNX writes a dtype as a number.
@@ -137,6 +163,9 @@ void upgrade(graph::Node& node, int64_t opset, graph::Draft& draft,
   for (const Removal& removal : kRemovals) {
     if (applies(removal)) apply(removal, node);
   }
+  for (const Spelling& spelling : kSpellings) {
+    if (applies(spelling)) apply(spelling, node);
+  }
   for (const Change& change : kChanges) {
     if (applies(change)) node.op = registry.find(change.older);
   }
@@ -145,7 +174,7 @@ void upgrade(graph::Node& node, int64_t opset, graph::Draft& draft,
 
 std::string_view newer_softmax(std::string_view op) {
   const auto* change = std::ranges::find(kChanges, op, &Change::older);
-  return change == kChanges.end() ? "" : change->op;
+  return change != kChanges.end() && op.starts_with("frit.Trailing") ? change->op : "";
 }
 
 void simplify_upgrades(graph::Draft& draft, const graph::Registry& registry) {

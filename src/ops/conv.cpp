@@ -7,11 +7,6 @@ namespace frit::ops {
 namespace {
 
 // The filter is [output channels, input channels of a group, kernel...].
-Window filter_window(const graph::Call& call, const Shape& filter) {
-  if (filter.size() < 3) call.invalid("needs a filter of rank 3 or more");
-  return read_window(call, {filter.begin() + 2, filter.end()});
-}
-
 Type convolved_type(const Inference& call) {
   const int64_t groups = call.integer("group");
   const Shape filter = call.shape(1);
@@ -53,13 +48,7 @@ Handle conv(Expansion& x) {
 
 Handle convolve(const Expansion& x, Handle image, Handle filter) {
   const Window window = filter_window(x, filter.shape());
-  if (x.has_attribute("kernel_shape")) {
-    const auto& stated = x.attribute<Integers>("kernel_shape");
-    if (stated.size() != window.kernel.size()) x.invalid("has a kernel_shape of the wrong rank");
-    for (int axis = 0; axis < count_of(stated); ++axis) {
-      x.env().require(sym::equal(window.kernel[axis], stated[axis]), "a filter of kernel_shape");
-    }
-  }
+  require_kernel_shape(x, window);
   const Padding padding = read_padding(x, window);
   const Handle padded = pad(image, image.like(0), padding.before, padding.after);
   return call("frit.Convolve", {padded, filter},

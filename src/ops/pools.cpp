@@ -1,4 +1,4 @@
-// Maxima and averages over sliding windows.
+// Maxima, averages and norms over sliding windows, and over whole channels.
 #include "ops/window.h"
 
 namespace frit::ops {
@@ -57,10 +57,77 @@ Handle pool(const Expansion& x, std::string_view primitive, Handle input, Handle
                {"dilations", window.dilations}});
 }
 
-Handle max_pool(Expansion& x) {
-  if (x.wants_output(1)) x.unsupported("gives the indices of its maxima");
+// Makes a position that counts through `sizes` with the last axis fastest into one that counts with
+// the first axis fastest.
+loop::Value column_major(loop::Value position, std::span<const Expr> sizes) {
+  loop::Value result = position.like(0);
+  for (int axis = count_of(sizes) - 1; axis >= 0; --axis) {
+    const loop::Value size = position.builder->index(sizes[axis]);
+    const loop::Value rest = position / size;
+    const loop::Value coordinate = position - (rest * size);
+    result = (result * size) + coordinate;
+    position = rest;
+  }
+  return result;
+}
+
+// A window's elements come in the order of their offsets, so the first is the one with the least.
+loop::Value maximum_position(Element& e) {
+  const Window window = stated_window(e);
+  const Shape shape = e.shape(0);
+  const std::span<const Expr> space = std::span(shape).subspan(2);
+  const Expr plane_size = sym::product(space);
+  const loop::Value first = e.reduce(Op::kMin, window.kernel, [&](const Index& tap) {
+    loop::Builder& builder = e.builder();
+    loop::Value inside = builder.literal(Scalar::from_integer(DType::kBool, 1));
+    Index source = window.source_index(e.index(), tap);
+    Expr offset;
+    for (int axis = 2; axis < e.rank(0); ++axis) {
+      source[axis] = source[axis] - e.attribute<Shape>("before")[axis];
+      inside = inside & builder.test(sym::at_least(source[axis], 0));
+      inside = inside & builder.test(sym::less(source[axis], shape[axis]));
+      offset = (offset * shape[axis]) + source[axis];
+    }
+    const loop::Value element = e.load(0, source, inside);
+    const loop::Value is_greatest = equal(element, e.load(1, e.index()));
+    const loop::Value is_nan = !equal(element, element);
+    const loop::Value here = builder.index(offset);
+    const loop::Value nowhere = builder.index(plane_size);
+    return select(inside & (is_greatest | is_nan), here, nowhere);
+  });
+  const loop::Value is_found = first < e.builder().index(plane_size);
+  const loop::Value in_plane = e.flag("storage_order") ? column_major(first, space) : first;
+  const Expr plane = (e.index()[0] * shape[1]) + e.index()[1];
+  const loop::Value position = e.builder().index(plane * plane_size) + in_plane;
+  return select(is_found, position, position.like(-1));
+}
+
+OpDef maximum_position_primitive() {
+  return OpDef("frit.WindowArgMax", "Where in X, which is not padded, each window's greatest is.")
+      .input("X")
+      .input("maxima")
+      .output("Indices")
+      .required_attribute<Integers>("kernel_shape")
+      .required_attribute<Integers>("strides")
+      .required_attribute<Integers>("dilations")
+      .required_attribute<Shape>("before")
+      .required_attribute<int64_t>("storage_order")
+      .trait(Trait::kKeepsAxes)
+      .shape([](Inference& call) { return Type{DType::kInt64, call.shape(1)}; })
+      .lower(maximum_position);
+}
+
+std::vector<Handle> max_pool(Expansion& x) {
   const Handle lowest = x.builder().scalar(Scalar::lowest(x.dtype(0)));
-  return pool(x, "frit.WindowMax", x.input(0), lowest, lowest);
+  const Handle maxima = pool(x, "frit.WindowMax", x.input(0), lowest, lowest);
+  if (!x.wants_output(1)) return {maxima};
+  const Window window = stated_window(x);
+  return {maxima, call("frit.WindowArgMax", {x.input(0), maxima},
+                       {{"kernel_shape", x.attribute<Integers>("kernel_shape")},
+                        {"strides", window.strides},
+                        {"dilations", window.dilations},
+                        {"before", read_padding(x, window).before},
+                        {"storage_order", x.integer("storage_order")}})};
 }
 
 Handle average_pool(Expansion& x) {
@@ -75,11 +142,44 @@ Handle average_pool(Expansion& x) {
   return cast(sums / pool(x, "frit.WindowSum", expand(one, plane), counted, zero), x.dtype(0));
 }
 
+// `sum` adds up the powers that belong to each result.
+Handle norm(const Expansion& x, const std::function<Handle(Handle)>& sum) {
+  const int64_t p = x.integer("p");
+  if (p < 1) x.invalid("needs a p of at least 1");
+  const Handle input = widen(x.input(0));
+  if (p == 1) return cast(sum(call("Abs", {input})), x.dtype(0));
+  if (p == 2) return cast(call("Sqrt", {sum(input * input)}), x.dtype(0));
+  // Higher powers of ordinary numbers soon leave float32's range.
+  const Handle magnitude = cast(call("Abs", {input}), DType::kFloat64);
+  const auto power = static_cast<double>(p);
+  const Handle total = sum(call("Pow", {magnitude, magnitude.like(power)}));
+  return cast(call("Pow", {total, total.like(1 / power)}), x.dtype(0));
+}
+
+Handle norm_pool(Expansion& x) {
+  return norm(x, [&](Handle powers) {
+    return pool(x, "frit.WindowSum", powers, powers.like(0), powers.like(0));
+  });
+}
+
+Handle whole_channels(Handle x, std::string_view how) {
+  return reduce(x, how, axis_range(2, x.rank()));
+}
+
+OpDef global_pool(std::string name, std::string summary) {
+  return OpDef(std::move(name), std::move(summary))
+      .check(check_channels_first)
+      .input("X")
+      .output("Y")
+      .dtypes(kFloatTypes);
+}
+
 }  // namespace
 
 void add_pools(Registry& registry) {
   registry.add(pool_primitive("frit.WindowMax", "The greatest in each window.", Op::kMax));
   registry.add(pool_primitive("frit.WindowSum", "The sum of each window.", Op::kAdd));
+  registry.add(maximum_position_primitive());
   registry.add(with_window_attributes(OpDef("MaxPool", "The greatest in each window."))
                    .input("X")
                    .output("Y")
@@ -87,7 +187,7 @@ void add_pools(Registry& registry) {
                    .dtypes(kFloatTypes | DTypeSet{DType::kInt8, DType::kUInt8})
                    .attribute("ceil_mode", 0)
                    .attribute("storage_order", 0)
-                   .decompose(max_pool));
+                   .decompose_all(max_pool));
   registry.add(with_window_attributes(OpDef("AveragePool", "The mean of each window."))
                    .input("X")
                    .output("Y")
@@ -95,13 +195,25 @@ void add_pools(Registry& registry) {
                    .attribute("ceil_mode", 0)
                    .attribute("count_include_pad", 0)
                    .decompose(average_pool));
-  registry.add(OpDef("GlobalAveragePool", "The mean of each channel.")
-                   .check(check_channels_first)
+  registry.add(with_window_attributes(OpDef("LpPool", "The p-norm of each window."))
                    .input("X")
                    .output("Y")
                    .dtypes(kFloatTypes)
+                   .attribute("ceil_mode", 0)
+                   .attribute("p", 2)
+                   .decompose(norm_pool));
+  registry.add(
+      global_pool("GlobalAveragePool", "The mean of each channel.").decompose([](Expansion& x) {
+        return whole_channels(x.input(0), "mean");
+      }));
+  registry.add(
+      global_pool("GlobalMaxPool", "The greatest in each channel.").decompose([](Expansion& x) {
+        return whole_channels(x.input(0), "max");
+      }));
+  registry.add(global_pool("GlobalLpPool", "The p-norm of each channel.")
+                   .attribute("p", 2)
                    .decompose([](Expansion& x) {
-                     return reduce(x.input(0), "mean", axis_range(2, x.rank(0)));
+                     return norm(x, [](Handle powers) { return whole_channels(powers, "sum"); });
                    }));
 }
 

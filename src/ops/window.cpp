@@ -7,6 +7,8 @@ namespace {
 
 constexpr int kFirstSpatialAxis = 2;
 
+}  // namespace
+
 Integers per_axis(const graph::Call& call, const std::string& name, size_t count, int64_t least) {
   if (!call.has_attribute(name)) return Integers(count, least);
   const auto& values = call.attribute<Integers>(name);
@@ -16,8 +18,6 @@ Integers per_axis(const graph::Call& call, const std::string& name, size_t count
   }
   return values;
 }
-
-}  // namespace
 
 Shape Window::result_shape(const Inference& call, Shape input) const {
   for (int axis = 0; axis < count_of(kernel); ++axis) {
@@ -61,8 +61,24 @@ Window read_window(const graph::Call& call, Shape kernel) {
           per_axis(call, "dilations", count, 1)};
 }
 
+Window filter_window(const graph::Call& call, const Shape& filter) {
+  if (filter.size() < 3) call.invalid("needs a filter of rank 3 or more");
+  return read_window(call, {filter.begin() + kFirstSpatialAxis, filter.end()});
+}
+
+void require_kernel_shape(const Inference& call, const Window& window) {
+  if (!call.has_attribute("kernel_shape")) return;
+  const Shape& kernel = window.kernel;
+  const auto& stated = call.attribute<Integers>("kernel_shape");
+  if (stated.size() != kernel.size()) call.invalid("has a kernel_shape of the wrong rank");
+  for (int axis = 0; axis < count_of(stated); ++axis) {
+    call.env().require(sym::equal(kernel[axis], stated[axis]), "a filter of kernel_shape");
+  }
+}
+
 Padding read_padding(const graph::Call& call, const Window& window) {
-  const auto& mode = call.attribute<std::string>("auto_pad");
+  const std::string mode =
+      call.has_attribute("auto_pad") ? call.attribute<std::string>("auto_pad") : "NOTSET";
   const int count = count_of(window.kernel);
   Padding padding{Shape(call.rank(0)), Shape(call.rank(0))};
   for (int axis = 0; axis < count; ++axis) {

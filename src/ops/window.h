@@ -32,7 +32,14 @@ void check_channels_first(const graph::Call& call);
 /// Adds the attributes that `read_window` and `read_padding` use, and that check.
 OpDef with_window_attributes(OpDef definition);
 
+/// An attribute with `count` entries, none below `least`. Without the attribute, each is `least`.
+Integers per_axis(const graph::Call& call, const std::string& name, size_t count, int64_t least);
+
 Window read_window(const graph::Call& call, Shape kernel);
+/// The window of a filter whose kernel follows two axes of channels.
+Window filter_window(const graph::Call& call, const Shape& filter);
+/// Requires that the filter's kernel is the attribute "kernel_shape", if that is given.
+void require_kernel_shape(const Inference& call, const Window& window);
 Padding read_padding(const graph::Call& call, const Window& window);
 
 }  // namespace frit::ops

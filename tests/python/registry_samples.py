@@ -68,6 +68,15 @@ def conv2d(x, weights, bias, offset):
     return np.einsum("nchwij,ocij->nohw", patches, weights) + bias[:, None, None]
 
 
+def overlap_pairs(columns, *_):
+    first, second = columns[0]
+    return (np.pad(first, (0, 1)) + np.pad(second, (1, 0)))[None, None]
+
+
+def opposite_corners(x, _):
+    return x[:, :, None, [0, -1], [0, -1]]
+
+
 def power(x, y):
     return x.astype(np.float64) ** y.astype(np.float64)
 
@@ -160,6 +169,28 @@ SAMPLES = {
     "Unique": sample(given([3, 1, 0, 1]), results=4),
     "Unsqueeze": sample(X, [1]),
     "Where": sample(X, data(3), X),
+    "AffineGrid": sample(data(1, 2, 3), [1, 1, 3, 5], align_corners=1),
+    "CenterCropPad": sample(X, [4, 1]),
+    "Col2Im": sample(data(1, 2, 3), [4], [2], numpy=overlap_pairs),
+    "ConvTranspose": sample(IMAGE, data(2, 3, 2, 3), data(3), strides=[2, 2]),
+    "DeformConv": sample(IMAGE, data(3, 2, 2, 2), data(1, 8, 3, 4), data(3), data(1, 4, 3, 4)),
+    "DepthToSpace": sample(data(1, 8, 2, 3), blocksize=2),
+    "GlobalLpPool": sample(IMAGE, numpy=lambda x: np.linalg.norm(x, axis=(2, 3), keepdims=True)),
+    "GlobalMaxPool": sample(IMAGE),
+    "GridSample": sample(
+        IMAGE, given([[[[-1, -1], [1, 1]]]]), align_corners=1, numpy=opposite_corners
+    ),
+    "LpPool": sample(IMAGE, kernel_shape=[2, 2]),
+    "MaxRoiPool": sample(
+        IMAGE,
+        given([[0, 1, 0, 3, 2]]),
+        pooled_shape=[1, 1],
+        numpy=lambda x, _: x[:, :, :3, 1:4].max((2, 3), keepdims=True),
+    ),
+    "Resize": sample(X, given([0, 0, 1, 1]), [], [4, 3], numpy=lambda x, *_: x.repeat(2, 0)),
+    "RoiAlign": sample(IMAGE, given([[1, 0, 4, 3]]), given([0]), output_height=2),
+    "SpaceToDepth": sample(data(1, 2, 4, 6), blocksize=2),
+    "Upsample": sample(X, [1, 2], numpy=lambda x, _: x.repeat(2, 1)),
     "frit.Axpy": sample(X, data(3), alpha=2, numpy=lambda x1, x2: x1 + 2.0 * x2),
     "frit.Conv2D": sample(IMAGE, data(3, 2, 2, 3), data(3), data(3), numpy=conv2d),
     "frit.Histc": sample(

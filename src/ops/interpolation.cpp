@@ -1,0 +1,46 @@
+#include "ops/interpolation.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+namespace frit::ops {
+
+loop::Value Interpolation::weight(loop::Value distance) const {
+  const loop::Value one = distance.like(1);
+  if (!is_cubic) return one - distance;
+  // Both pieces have a root at 1, and the outer one has two more at 2.
+  const loop::Value slope = (distance * distance.like(coefficient + 2)) - one;
+  const loop::Value inner = (slope * distance) - one;
+  const loop::Value beyond = distance - distance.like(2);
+  const loop::Value square = beyond * beyond;
+  const loop::Value outer = square * distance.like(coefficient);
+  const loop::Value piece = select(distance <= one, inner, outer);
+  return piece * (distance - one);
+}
+
+Expr nearest_inside(loop::Value position, const Expr& size) {
+  loop::Builder& builder = *position.builder;
+  const loop::Value whole = cast(position, DType::kInt64);
+  const loop::Value below = apply(Op::kMin, whole, builder.index(size - 1));
+  return builder.bind(apply(Op::kMax, below, below.like(0)), size);
+}
+
+DType interpolation_type(DType dtype) {
+  const bool fits = is_float(dtype) ? dtype != DType::kFloat64 : dtype_size(dtype) <= 2;
+  return fits ? DType::kFloat32 : DType::kFloat64;
+}
+
+Handle from_interpolated(Handle x, DType dtype) {
+  if (dtype == DType::kBool) return call("Greater", {x, x.like(0.5)});
+  return cast(is_float(dtype) ? x : call("Round", {x}), dtype);
+}
+
+void check_choice(const graph::Call& call, std::string_view attribute,
+                  std::initializer_list<std::string_view> choices) {
+  const auto& given = call.attribute<std::string>(attribute);
+  if (contains(choices, given)) return;
+  call.invalid(fmt::format("has the {} '{}', which is none of {}", attribute, given,
+                           fmt::join(choices, ", ")));
+}
+
+}  // namespace frit::ops

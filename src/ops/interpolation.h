@@ -1,0 +1,34 @@
+// What resizing and sampling share: the elements around a coordinate, and the weight of each. An
+// element's coordinate is its position.
+#pragma once
+
+#include <initializer_list>
+
+#include "ops/common.h"
+
+namespace frit::ops {
+
+/// A linear filter, or a cubic one with Keys's coefficient.
+struct Interpolation {
+  bool is_cubic = false;
+  double coefficient = 0;
+
+  /// The distance from which the weight is 0.
+  int radius() const { return is_cubic ? 2 : 1; }
+  /// For a distance from 0 up to the radius. It is exactly 1 or 0 where that is whole.
+  loop::Value weight(loop::Value distance) const;
+};
+
+/// The index that is nearest to a whole number on an axis that is not empty. NaN gives 0.
+Expr nearest_inside(loop::Value position, const Expr& size);
+
+/// The type in which elements of this dtype are weighed, and their coordinates are computed.
+DType interpolation_type(DType dtype);
+/// Casts weighed elements back. Integers and bools round to the nearest that they have.
+Handle from_interpolated(Handle x, DType dtype);
+
+/// Refuses an attribute that is not one of these words.
+void check_choice(const graph::Call& call, std::string_view attribute,
+                  std::initializer_list<std::string_view> choices);
+
+}  // namespace frit::ops

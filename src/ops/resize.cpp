@@ -1,0 +1,342 @@
+// Resize, one axis at a time. Sizes and coordinates are float32 arithmetic in the order that the
+// specification writes it, since the nearest element depends on how each step rounds.
+#include <cmath>
+
+#include "ops/interpolation.h"
+#include "ops/resample.h"
+
+namespace frit::ops {
+namespace {
+
+constexpr int kRoi = 1;
+constexpr int kScales = 2;
+constexpr int kSizes = 3;
+
+// A scale is taken for a plain fraction if it is whole when multiplied by this. Such a scale times
+// an image's size is exact in float32.
+constexpr int64_t kDenominator = 256;
+
+// One axis to resize.
+struct Change {
+  int axis = 0;
+  int entry = 0;  // its place in roi, scales and sizes
+  Expr from;
+  Expr to;
+  Handle scale;
+  /// The scale as a number, if it is known. It is 0 if not.
+  double known_scale = 0;
+  /// The new length before it is rounded to `to`.
+  Handle exact_length;
+};
+
+const std::string& word(const graph::Call& call, std::string_view attribute) {
+  return call.attribute<std::string>(attribute);
+}
+
+const std::string& transformation(const graph::Call& call) {
+  return word(call, "coordinate_transformation_mode");
+}
+
+bool crops(const graph::Call& call) { return transformation(call) == "tf_crop_and_resize"; }
+bool picks_nearest(const graph::Call& call) { return word(call, "mode") == "nearest"; }
+
+void check_resize(const graph::Call& call) {
+  check_choice(call, "mode", {"nearest", "linear", "cubic"});
+  check_choice(call, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+  check_choice(call, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  check_choice(call, "coordinate_transformation_mode",
+               {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
+}
+
+DType coordinate_type(const Expansion& x) {
+  const bool is_wide = x.dtype(0) == DType::kFloat64 && !picks_nearest(x);
+  return is_wide ? DType::kFloat64 : DType::kFloat32;
+}
+
+Handle real(const Expansion& x, const Expr& size) {
+  return size_value(x.builder(), size, coordinate_type(x));
+}
+
+// An operand's element, as a coordinate.
+Handle entry(const Expansion& x, int operand, int position) {
+  return cast(reshape(slice(x.input(operand), 0, position, 1), {}), coordinate_type(x));
+}
+
+void require_entries(const Expansion& x, int operand, int count) {
+  const std::string& name = x.node().op->inputs()[operand].name;
+  if (x.rank(operand) != 1) x.invalid("needs a vector for its input " + name);
+  x.env().require(sym::equal(x.shape(operand)[0], count),
+                  std::to_string(count) + " elements in its input " + name);
+}
+
+// A scalar that follows from sizes and from operands that give them, for the compiler to work with.
+loop::Value formula_of(Handle scalar) {
+  const auto elements = scalar.builder->formulas().elements(scalar.id);
+  if (!elements) throw graph::NeedsCut();
+  return elements->front();
+}
+
+// Rounds down a length that is not negative.
+Expr to_size(const Expansion& x, loop::Value length) {
+  x.require(length <= length.like(sym::kMaxSize), "a scale that gives a possible size");
+  return x.builder().formulas().size(cast(length, DType::kInt64));
+}
+
+void take_scales(const Expansion& x, std::vector<Change>& changes) {
+  require_entries(x, kScales, count_of(changes));
+  const std::vector<loop::Value> scales = x.formulas(kScales);
+  for (Change& change : changes) {
+    const loop::Value scale = scales[change.entry];
+    x.require(scale.like(0) < scale, "scales greater than 0");
+    if (scale.instruction().op == Op::kLiteral) {
+      change.known_scale = scale.instruction().literal.real();
+    }
+    const double numerator = change.known_scale * kDenominator;
+    if (numerator > 0 && numerator < sym::kMaxSize && numerator == std::floor(numerator)) {
+      change.to = sym::floor_div(change.from * static_cast<int64_t>(numerator), kDenominator);
+    } else {
+      change.to = to_size(x, scale * cast(scale.builder->index(change.from), DType::kFloat32));
+    }
+    change.scale = entry(x, kScales, change.entry);
+    change.exact_length = change.scale * real(x, change.from);
+  }
+}
+
+// The whole number by which the size grows, if that is known, or else 0.
+double whole_ratio(const Expansion& x, const Change& change) {
+  if (x.env().facts().proves(sym::equal(change.to, change.from))) return 1;
+  if (change.from == 0) return 0;
+  const sym::Division division = sym::divide_terms(change.to, change.from);
+  return division.rest == 0 ? static_cast<double>(division.quotient.constant().value_or(0)) : 0;
+}
+
+void take_sizes(const Expansion& x, std::vector<Change>& changes) {
+  require_entries(x, kSizes, count_of(changes));
+  const Shape sizes = x.sizes(kSizes);
+  for (Change& change : changes) {
+    change.to = sizes[change.entry];
+    change.known_scale = whole_ratio(x, change);
+    change.exact_length = real(x, change.to);
+    change.scale = change.exact_length / real(x, sym::max(change.from, 1));
+  }
+  const std::string& policy = word(x, "keep_aspect_ratio_policy");
+  if (policy == "stretch" || changes.empty()) return;
+  const Handle scale = call(policy == "not_larger" ? "Min" : "Max",
+                            map_to_vector(changes, std::mem_fn(&Change::scale)));
+  for (Change& change : changes) {
+    change.scale = scale;
+    change.known_scale = 0;
+    change.exact_length = scale * real(x, change.from);
+    const loop::Value length = cast(formula_of(change.exact_length), DType::kFloat64);
+    change.to = to_size(x, length + length.like(0.5));
+  }
+}
+
+// Files of opset 11 have to give scales, and give an empty tensor if they mean none.
+bool is_given_sizes(const Expansion& x) {
+  const auto is_absent = [&](int operand) {
+    return !x.has(operand) || sym::product(x.shape(operand)) == 0;
+  };
+  if (is_absent(kScales) && is_absent(kSizes)) x.invalid("needs either scales or sizes");
+  if (is_absent(kScales) || is_absent(kSizes)) return is_absent(kScales);
+  const Expr scale_count = sym::product(x.shape(kScales));
+  const Expr size_count = sym::product(x.shape(kSizes));
+  x.env().require(sym::equal(sym::min(scale_count, size_count), 0), "scales or sizes, not both");
+  return x.env().insist(sym::equal(scale_count, 0));
+}
+
+// The innermost axis comes first. Only there are neighbours gathered one by one, and most resizing
+// enlarges, so that is when there are fewest.
+std::vector<Change> read_changes(const Expansion& x) {
+  const Integers stated =
+      x.has_attribute("axes") ? x.attribute<Integers>("axes") : axis_range(0, x.rank(0));
+  std::vector<Change> changes;
+  for (const int axis : x.axes(stated, x.rank(0))) {
+    changes.push_back({.axis = axis, .entry = count_of(changes), .from = x.shape(0)[axis]});
+  }
+  if (is_given_sizes(x)) {
+    take_sizes(x, changes);
+  } else {
+    take_scales(x, changes);
+  }
+  std::ranges::sort(changes, std::greater(), &Change::axis);
+  return changes;
+}
+
+// The start and the end of the region on this axis, as fractions of it.
+std::pair<Handle, Handle> region(const Expansion& x, const Change& change) {
+  const auto count = x.has_attribute("axes") ? count_of(x.attribute<Integers>("axes")) : x.rank(0);
+  if (!x.has(kRoi) || sym::product(x.shape(kRoi)) == 0) return {real(x, 0), real(x, 1)};
+  require_entries(x, kRoi, 2 * count);
+  return {entry(x, kRoi, change.entry), entry(x, kRoi, count + change.entry)};
+}
+
+bool stays_alone(const Expansion& x, const Change& change) {
+  if (change.known_scale != 1) return false;
+  if (!crops(x)) return true;
+  const auto is_number = [](Handle scalar, double number) {
+    return scalar.value().constant && scalar.value().constant->element(0).real() == number;
+  };
+  const auto [start, end] = region(x, change);
+  return is_number(start, 0) && is_number(end, 1);
+}
+
+// Whether the nearest element is plainly the position over a whole scale.
+bool repeats(const Expansion& x, const Change& change) {
+  const double scale = change.known_scale;
+  if (!picks_nearest(x) || scale < 2 || scale != std::floor(scale)) return false;
+  const std::string& how = transformation(x);
+  const std::string& rounding = word(x, "nearest_mode");
+  if (how == "asymmetric" || how == "tf_half_pixel_for_nn") return rounding == "floor";
+  return how != "align_corners" && !crops(x) && rounding.starts_with("round");
+}
+
+// For each position of the result, where it is in the input.
+Handle source_coordinates(const Expansion& x, const Change& change) {
+  const std::string& how = transformation(x);
+  const Handle position = cast(iota(x.builder(), change.to), coordinate_type(x));
+  const Handle zero = position.like(0);
+  const Handle half = position.like(0.5);
+  const Handle one = position.like(1);
+  const Handle length = real(x, change.to);
+  const Handle last = real(x, change.from - 1);
+  const Handle has_several = call("Greater", {length, one});
+  if (how == "asymmetric") return position / change.scale;
+  if (how == "align_corners") {
+    return where(has_several, position * last / (change.exact_length - one), zero);
+  }
+  if (crops(x)) {
+    const auto [start, end] = region(x, change);
+    return where(has_several, (start * last) + (position * (end - start) * last / (length - one)),
+                 half * (start + end) * last);
+  }
+  const Handle centre = (position + half) / change.scale;
+  if (how == "half_pixel") return centre - half;
+  if (how == "pytorch_half_pixel") return where(has_several, centre - half, zero);
+  if (how == "tf_half_pixel_for_nn") {
+    return where(call("Equal", {change.scale, one}), position, centre);
+  }
+  const Handle offset = real(x, change.from) * half * (one - (length / change.exact_length));
+  return offset + centre - half;
+}
+
+Attributes filter_attributes(const Expansion& x, Attributes others) {
+  for (const char* name : {"mode", "cubic_coeff_a", "exclude_outside"}) {
+    others[name] = x.node().attributes.at(name);
+  }
+  return others;
+}
+
+// Antialiasing stretches the filter by as much as the axis shrinks.
+Handle stretched_weights(const Expansion& x, const Change& change, Handle coordinates) {
+  const Handle one = change.scale.like(1);
+  const Handle is_empty = call("Less", {real(x, change.to), one});
+  const Handle scale = where(is_empty, one, call("Min", {change.scale, one}));
+  const Handle radius = one.like(Interpolation{.is_cubic = word(x, "mode") == "cubic"}.radius());
+  const Expr reach = to_size(x, formula_of(call("Ceil", {radius / scale})));
+  const Handle weights = call("frit.StretchedWeights", {coordinates, scale},
+                              filter_attributes(x, {{"length", Shape{change.from}},
+                                                    {"shape", Shape{change.to, reach * 2}}}));
+  return weights / reduce(weights, "sum", {1});
+}
+
+Handle resample(const Expansion& x, const Change& change, Handle data, Handle coordinates) {
+  const int64_t axis = change.axis;
+  if (picks_nearest(x)) {
+    return call("frit.Nearest", {data, coordinates},
+                {{"axis", axis}, {"nearest_mode", word(x, "nearest_mode")}});
+  }
+  const Handle weighed = cast(coordinates, data.dtype());
+  if (!x.flag("antialias") || change.known_scale >= 1) {
+    return call("frit.Interpolate", {data, weighed}, filter_attributes(x, {{"axis", axis}}));
+  }
+  const Handle weights = cast(stretched_weights(x, change, coordinates), data.dtype());
+  return call("frit.Weigh", {data, weighed, weights}, {{"axis", axis}});
+}
+
+// Whether each coordinate is within the input, shaped to broadcast along its axis.
+Handle is_inside(const Expansion& x, const Change& change, Handle coordinates) {
+  Shape shape(x.rank(0) - change.axis, 1);
+  shape[0] = change.to;
+  const Handle has_begun = call("GreaterOrEqual", {coordinates, coordinates.like(0)});
+  const Handle goes_on = call("LessOrEqual", {coordinates, real(x, change.from - 1)});
+  return reshape(call("And", {has_begun, goes_on}), shape);
+}
+
+Handle resize(Expansion& x) {
+  const DType dtype = x.dtype(0);
+  Handle data = picks_nearest(x) ? x.input(0) : cast(x.input(0), interpolation_type(dtype));
+  std::vector<Handle> masks;
+  for (const Change& change : read_changes(x)) {
+    if (stays_alone(x, change)) continue;
+    if (repeats(x, change)) {
+      data = call(
+          "frit.RepeatEach", {data},
+          {{"axis", int64_t{change.axis}}, {"count", static_cast<int64_t>(change.known_scale)}});
+      continue;
+    }
+    x.env().require(sym::at_least(change.from, sym::min(change.to, 1)),
+                    "at least one element to resize");
+    const Handle coordinates = source_coordinates(x, change);
+    data = resample(x, change, data, coordinates);
+    if (crops(x)) masks.push_back(is_inside(x, change, coordinates));
+  }
+  if (!picks_nearest(x)) data = from_interpolated(data, dtype);
+  for (const Handle& mask : masks) {
+    data = where(mask, data, data.like(x.attribute<double>("extrapolation_value")));
+  }
+  return data;
+}
+
+// The nearest element is the one below where an axis grows, and the one above where it shrinks.
+Handle upsample(Expansion& x) {
+  const auto resized = [&](Handle data, Handle scales, const char* nearest_mode) {
+    return call("Resize", {data, Handle{}, scales},
+                {{"mode", word(x, "mode")},
+                 {"coordinate_transformation_mode", "asymmetric"},
+                 {"nearest_mode", nearest_mode}});
+  };
+  require_entries(x, 1, x.rank(0));
+  const Handle scales = x.input(1);
+  if (!picks_nearest(x)) return resized(x.input(0), scales, "floor");
+  const Handle shrunk = resized(x.input(0), call("Min", {scales, scales.like(1)}), "ceil");
+  return resized(shrunk, call("Max", {scales, scales.like(1)}), "floor");
+}
+
+}  // namespace
+
+void add_resize(Registry& registry) {
+  add_resample(registry);
+  registry.add(
+      OpDef("Resize", "Resamples by scales or to sizes, in mode nearest, linear or cubic.")
+          .check(check_resize)
+          .input("X")
+          .optional_input("roi", DTypeSet{DType::kFloat16, DType::kFloat32, DType::kFloat64})
+          .optional_input("scales", DTypeSet{DType::kFloat32})
+          .giving_sizes()
+          .optional_input("sizes", kInt64Type)
+          .giving_sizes()
+          .output("Y")
+          .attribute("mode", "nearest")
+          .attribute("coordinate_transformation_mode", "half_pixel")
+          .attribute("nearest_mode", "round_prefer_floor")
+          .attribute("cubic_coeff_a", -0.75)
+          .attribute("exclude_outside", 0)
+          .attribute("extrapolation_value", 0.0)
+          .attribute("antialias", 0)
+          .attribute("keep_aspect_ratio_policy", "stretch")
+          .optional_attribute<Integers>("axes")
+          .decompose(resize));
+  registry.add(
+      OpDef("Upsample", "Resize as it was until opset 10, in mode nearest or linear.")
+          .check([](const graph::Call& call) { check_choice(call, "mode", {"nearest", "linear"}); })
+          .input("X")
+          .input("scales", DTypeSet{DType::kFloat32})
+          .giving_sizes()
+          .output("Y")
+          .attribute("mode", "nearest")
+          .decompose(upsample));
+}
+
+}  // namespace frit::ops
