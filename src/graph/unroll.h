@@ -51,25 +51,29 @@ class Unroller {
       return false;
     for (int64_t point = 0; point < *points; ++point) {
       move_to(stage.axes, point);
-      if (!(stage.is_update() ? update(stage, *steps) : append(stage, *steps))) return false;
+      if (!(stage.is_update() ? update(stage, *steps) : compute(stage, *steps))) return false;
     }
     return true;
   }
 
-  bool append(const loop::Stage& stage, int64_t terms) {
-    if (!accumulate(stage, terms) || !run(stage.body)) return false;
-    elements_.push_back(items_.back());
-    return true;
+  bool compute(const loop::Stage& stage, int64_t terms) {
+    return accumulate(stage, terms) && run(stage.body) && store(stage);
   }
 
   bool update(const loop::Stage& stage, int64_t steps) {
     for (int64_t step = 0; step < steps; ++step) {
       move_to(stage.reduced, step);
-      if (!run(stage.body)) return false;
-      const std::optional<int64_t> offset = offset_of(stage.store());
-      if (!offset) return false;
-      elements_.at(*offset) = items_.back();
+      if (!run(stage.body) || !store(stage)) return false;
     }
+    return true;
+  }
+
+  // Points need not come in the order of their elements: a contraction's column moves fastest.
+  bool store(const loop::Stage& stage) {
+    const std::optional<int64_t> offset = offset_of(stage.store());
+    if (!offset) return false;
+    while (std::ssize(elements_) <= *offset) elements_.push_back(items_.back());
+    elements_[*offset] = items_.back();
     return true;
   }
 
