@@ -50,6 +50,9 @@ nb::object call_function(const Parameters& parameters, const RawArguments& raw) 
       return add_node(value->graph(), parameters, arguments);
     }
   }
+  if (arguments.operands.empty() && !arguments.name.empty()) {
+    throw InputError(parameters.op() + ": it has no operand to find a graph by, so use Graph.call");
+  }
   return call_directly(parameters, arguments);
 }
 

@@ -28,16 +28,17 @@ OpDef with_output_dtype(OpDef op) {
       });
 }
 
-// The sum of weights[k] * cos(k * angle), as the angle goes once round.
+// The sum of weights[k] * cos(k * angle), as the angle goes once round. Added from the last term to
+// the first, Blackman's comes to exactly 0 at its start and 1 at its peak.
 Handle cosine_sum(const Expansion& x, const Reals& weights) {
   const Expr size = size_input(x, 0);
   const Handle turns = real_iota(x, size) / real_size(x, x.flag("periodic") ? size : size - 1);
-  Handle sum = turns.like(weights[0]);
-  for (int k = 1; k < count_of(weights); ++k) {
+  Handle sum = turns.like(0);
+  for (int k = count_of(weights) - 1; k > 0; --k) {
     const Handle angle = turns * turns.like(2 * std::numbers::pi * k);
     sum = sum + (call("Cos", {angle}) * turns.like(weights[k]));
   }
-  return cast(sum, x.attribute<DType>("output_datatype"));
+  return cast(sum + turns.like(weights[0]), x.attribute<DType>("output_datatype"));
 }
 
 OpDef window(std::string name, std::string summary, const Reals& weights) {

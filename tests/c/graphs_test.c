@@ -189,10 +189,10 @@ static frit_model* load_as_bytes(const char* path) {
   const size_t size = fread(contents, 1, sizeof contents, file);
   fclose(file);
   const frit_attribute options[] = {
-      frit_attribute_integer("threads", 1),
+      frit_attribute_integer("threads", 1), frit_attribute_integer("seed", 5),
       frit_attribute_texts("disable_passes", (frit_texts){(const char*[]){"fold-constants"}, 1})};
   frit_model* model;
-  OK(frit_model_load_bytes(contents, size, options, 2, &model));
+  OK(frit_model_load_bytes(contents, size, options, 3, &model));
   return model;
 }
 

@@ -22,6 +22,7 @@ std::string lowered(const Lowering& lowering,
   op::define({unary_definition(name)
                   .attribute("count", 2)
                   .attribute("weights", Numbers{1})
+                  .attribute("names", std::vector<std::string>{"a"})
                   .number("alpha", 0.5)
                   .optional_attribute("mode", AttributeType::kText)
                   .shape(rule)
@@ -180,6 +181,14 @@ TEST(UserLowering, ANewNumberCompilesNothing) {
   EXPECT_EQ(values_of(evaluate(name, {x}, {{"alpha", 0.25}})[0]), (Numbers{16, 32}));
   EXPECT_EQ(call_compilations(), before);
   expect_every_way(name, {x}, {2, 4}, {{"alpha", 2}});
+}
+
+TEST(UserLowering, ReadsAListOfTexts) {
+  const std::string name =
+      lowered([](Element& e) { return e.input(0) * (e.texts("names").back() == "a" ? 2 : 3); });
+  const Tensor x = tensor_of(kFloat, {1, 2});
+  expect_every_way(name, {x}, {2, 4});
+  expect_every_way(name, {x}, {3, 6}, {{"names", std::vector<std::string>{"a", "b"}}});
 }
 
 TEST(UserLowering, NodesThatDifferOnlyInALongListAreNotMerged) {

@@ -69,6 +69,7 @@ def windows():
     for kind in ["HannWindow", "HammingWindow", "BlackmanWindow"]:
         yield op(kind, op("Size", f32("b")))
         yield op(kind, scalar(12, "int32"), periodic=0)
+    yield op("BlackmanWindow", scalar(8), output_datatype=6)
     hertz = [scalar(bound, "float32") for bound in (20, 7600)]
     yield op("MelWeightMatrix", scalar(80), scalar(400), scalar(16000), *hertz)
     yield op("MelWeightMatrix", op("Size", f32("q")), scalar(63), scalar(22050), *hertz)

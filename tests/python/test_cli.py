@@ -74,6 +74,14 @@ def test_seeded_inputs_suit_a_transformer_and_options_reach_the_compiler(command
     np.testing.assert_allclose(*values, rtol=1e-3, atol=1e-4)
 
 
+def test_seed_starts_the_random_operators(command):
+    noise = parse("() => (float[4] y) { y = RandomUniform<shape = [4]>() }")
+    report = json.loads(command("run model.onnx --seed 5 --json", noise).stdout)
+    drawn = np.float32(report["outputs"][0]["first_values"])
+    np.testing.assert_array_equal(drawn, frit.load(noise, seed=5).run({})["y"])
+    assert not np.array_equal(drawn, frit.load(noise).run({})["y"])
+
+
 def test_bench_times_a_range_of_sizes_on_one_compilation(command):
     result = command("bench model.onnx --dim batch=1..512 --runs 20 --json", SUM_AND_DIFFERENCE)
     report = json.loads(result.stdout)

@@ -225,6 +225,7 @@ def test_dropout_outside_training_costs_nothing(mode):
         (lambda: ops.random_uniform(shape=[2], low=2), "low that is at most its high"),
         (lambda: ops.random_normal(shape=[-1]), "impossible size"),
         (lambda: ops.random_normal(), "lacks its attribute 'shape'"),
+        (lambda: ops.random_normal(shape=[2], name="noise"), "use Graph.call"),
         (lambda: compiled(ops.relu, seed=-1), "seed must be an int"),
         (lambda: compiled(ops.relu, seed=0.5), "seed must be an int"),
     ],

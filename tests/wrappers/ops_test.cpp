@@ -74,6 +74,48 @@ TEST(Wrappers, Plan) {
   EXPECT_EQ(places, (std::vector<int64_t>{4, 3}));
 }
 
+TEST(Wrappers, PassListsOfRealsAndTexts) {
+  double one = 1;
+  double y = 0;
+  const Tensor x(DType::kFloat64, {1, 1, 1}, &one);
+  run(ops::rnn_plan(x, x, x,
+                    {.activation_alpha = {0.1}, .activation_beta = {2}, .activations = {"Affine"}},
+                    {Tensor(DType::kFloat64, {1, 1, 1, 1}, &y)}));
+  EXPECT_EQ(y, 0.1 + 2);
+
+  const std::vector<int64_t> ones(4, 1);
+  frit_tensor* input = nullptr;
+  frit_tensor* output = nullptr;
+  ASSERT_EQ(frit_tensor_view(FRIT_FLOAT64, {ones.data(), 3}, &one, &input), FRIT_OK);
+  ASSERT_EQ(frit_tensor_view(FRIT_FLOAT64, {ones.data(), 4}, &y, &output), FRIT_OK);
+  const double alpha = 0.3;
+  const char* const name = "Affine";
+  frit_rnn_attributes attributes = frit_rnn_defaults();
+  attributes.activation_alpha = {&alpha, 1};
+  attributes.activations = {&name, 1};
+  frit_plan* plan = nullptr;
+  size_t bytes = 0;
+  ASSERT_EQ(frit_rnn_plan(input, input, input, &attributes, output, nullptr, &plan, &bytes),
+            FRIT_OK);
+  std::vector<std::byte> workspace(bytes);
+  EXPECT_EQ(frit_plan_run(plan, workspace.data(), bytes, nullptr), FRIT_OK);
+  EXPECT_EQ(y, alpha);
+  frit_plan_destroy(plan);
+  frit_tensor_destroy(input);
+  frit_tensor_destroy(output);
+}
+
+TEST(Wrappers, AnOperatorWithNoOperandPlansButFindsNoGraph) {
+  std::vector<double> drawn(2);
+  const ops::RandomNormalAttributes attributes{.shape = {2}, .dtype = DType::kFloat64};
+  const Plan plan = ops::random_normal_plan(attributes, view(DType::kFloat64, drawn));
+  run(plan);
+  const std::vector<double> first = drawn;
+  run(plan);
+  EXPECT_NE(drawn, first);
+  EXPECT_THROW(ops::random_normal(attributes), InputError);
+}
+
 TEST(Wrappers, ANewNumberFromCCompilesNothing) {
   std::vector<float> data{1, 2};
   const int64_t size = 2;

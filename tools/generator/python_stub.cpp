@@ -1,4 +1,6 @@
 // frit/ops.pyi: the types and docstrings of the functions that frit.ops makes at run time.
+#include <span>
+
 #include "generator.h"
 
 namespace frit::generator {
@@ -112,9 +114,9 @@ std::string docstring(const Signature& op, const Use& use) {
   return text;
 }
 
-std::string overload(const Signature& op, const Use& use, const Count& count) {
+std::string declaration(const Signature& op, const Use& use, const Count& count) {
   return fmt::format(
-      "\n@overload\ndef {}(\n    {},\n    results: {}, {},\n) -> {}:\n    r\"\"\"{}\n    \"\"\"\n",
+      "\ndef {}(\n    {},\n    results: {}, {},\n) -> {}:\n    r\"\"\"{}\n    \"\"\"\n",
       avoiding(python_words(), op.info.function), join(parameters(op, use.operand), ",\n    "),
       count.results, use.keywords,
       count.is_tuple ? fmt::format("tuple[{}, ...]", use.result) : std::string(use.result),
@@ -127,8 +129,12 @@ std::string python_stub(const Operators& all) {
   std::string text(kPrelude);
   for (const OperatorInfo& info : all) {
     const Signature op(info, python_words());
-    for (const Use& use : kUses) {
-      for (const Count& count : counts_of(op)) text += overload(op, use, count);
+    // With no operand it cannot find a graph.
+    const auto uses = std::span(kUses).first(op.inputs.empty() ? 1 : kUses.size());
+    const std::vector<Count> counts = counts_of(op);
+    const std::string_view mark = uses.size() * counts.size() > 1 ? "\n@overload" : "";
+    for (const Use& use : uses) {
+      for (const Count& count : counts) text.append(mark).append(declaration(op, use, count));
     }
   }
   return text;

@@ -62,7 +62,7 @@ std::string dtypes_text(DTypes dtypes) {
     for (const DType member : members) dtypes.erase(member);
   }
   for (const DType dtype : dtypes) words.emplace_back(dtype_name(dtype));
-  return join(words);
+  return words.empty() ? "no input" : join(words);
 }
 
 std::string operand_text(const NamedOperand& operand) {
