@@ -110,12 +110,7 @@ void expect_test_mode(OldNode& old) {
 
 // Statistics for each position are those of channels, once every position is a channel.
 void normalize_each_position(OldNode& old) {
-  const auto spatial = old.node.attributes.find("spatial");
-  if (spatial == old.node.attributes.end() || spatial->second != graph::Attribute(int64_t{0}) ||
-      old.node.outputs.size() > 1) {
-    return;
-  }
-  old.node.attributes.erase(spatial);
+  if (old.take<int64_t>("spatial") != 0 || old.node.outputs.size() > 1) return;
   const StepWriter& writer = old.writer;
   // MXNet says so of ordinary statistics too.
   const ConstantPtr scale = writer.draft().values[old.input(1)].estimate.constant;
@@ -213,8 +208,6 @@ void scale_images(OldNode& old) {
   const auto height = old.take_required<double>("height_scale");
   const auto width = old.take_required<double>("width_scale");
   old.node.attributes["scales"] = graph::Reals{1, 1, height, width};
-  const std::string mode = old.take<std::string>("mode").value_or("nearest");
-  old.node.attributes["mode"] = mode == "bilinear" ? std::string("linear") : mode;
 }
 
 // Everything had a batch axis first. So a Scan over the batch runs today's Scan for each member,

@@ -19,30 +19,18 @@ struct Move {
 };
 
 constexpr auto kMoves = std::to_array<Move>({
-    {"Clip", 11, "min", 1},
-    {"Clip", 11, "max", 2},
-    {"DFT", 20, "axis", 2},
-    {"Dropout", 12, "ratio", 1},
-    {"Pad", 11, "pads", 1},
-    {"Pad", 11, "value", 2},
-    {"ReduceL1", 18, "axes", 1},
-    {"ReduceL2", 18, "axes", 1},
-    {"ReduceLogSum", 18, "axes", 1},
-    {"ReduceLogSumExp", 18, "axes", 1},
-    {"ReduceMax", 18, "axes", 1},
-    {"ReduceMean", 18, "axes", 1},
-    {"ReduceMin", 18, "axes", 1},
-    {"ReduceProd", 18, "axes", 1},
-    {"ReduceSum", 13, "axes", 1},
-    {"ReduceSumSquare", 18, "axes", 1},
-    {"Slice", 10, "starts", 1},
-    {"Slice", 10, "ends", 2},
-    {"Slice", 10, "axes", 3},
-    {"Split", 13, "split", 1},
-    {"Squeeze", 13, "axes", 1},
-    {"TopK", 10, "k", 1},
-    {"Unsqueeze", 13, "axes", 1},
-    {"Upsample", 9, "scales", 1},
+    {"Clip", 11, "min", 1},          {"Clip", 11, "max", 2},
+    {"DFT", 20, "axis", 2},          {"Dropout", 12, "ratio", 1},
+    {"Pad", 11, "pads", 1},          {"Pad", 11, "value", 2},
+    {"ReduceL1", 18, "axes", 1},     {"ReduceL2", 18, "axes", 1},
+    {"ReduceLogSum", 18, "axes", 1}, {"ReduceLogSumExp", 18, "axes", 1},
+    {"ReduceMax", 18, "axes", 1},    {"ReduceMean", 18, "axes", 1},
+    {"ReduceMin", 18, "axes", 1},    {"ReduceProd", 18, "axes", 1},
+    {"ReduceSum", 13, "axes", 1},    {"ReduceSumSquare", 18, "axes", 1},
+    {"Slice", 10, "starts", 1},      {"Slice", 10, "ends", 2},
+    {"Slice", 10, "axes", 3},        {"Split", 13, "split", 1},
+    {"Squeeze", 13, "axes", 1},      {"TopK", 10, "k", 1},
+    {"Unsqueeze", 13, "axes", 1},    {"Upsample", 9, "scales", 1},
 });
 
 // Before opset `since`, an integer attribute had this default.
@@ -69,17 +57,6 @@ constexpr auto kChanges = std::to_array<Change>({
     {"Resize", 11, "Upsample"},
 });
 
-// Before opset `since`, the operator had this attribute. Its one value that lives on is `kept`.
-// Without one, the operands say all that the attribute did.
-struct Removal {
-  std::string_view op;
-  int64_t since;
-  std::string_view attribute;
-  std::optional<int64_t> kept;
-};
-
-constexpr auto kRemovals = std::to_array<Removal>({{"BatchNormalization", 9, "spatial", {}}});
-
 // Before opset `since`, a word in an attribute was spelled `older`, or left out if that is empty.
 struct Spelling {
   std::string_view op;
@@ -96,14 +73,6 @@ constexpr auto kSpellings = std::to_array<Spelling>({
     {"Upsample", 9, "mode", "bilinear", "linear"},
 });
 
-// Before opset `since`, the name belonged to an operator that Frit does not have.
-struct Predecessor {
-  std::string_view op;
-  int64_t since;
-};
-
-constexpr auto kPredecessors = std::to_array<Predecessor>({{"Scan", 9}});
-
 void apply(const Move& move, graph::Node& node, graph::Draft& draft) {
   const auto found = node.attributes.find(move.attribute);
   if (found == node.attributes.end()) return;
@@ -111,16 +80,6 @@ void apply(const Move& move, graph::Node& node, graph::Draft& draft) {
   if (!constant) fail<ModelError>("node {} has text for its '{}'", node.origin, move.attribute);
   if (count_of(node.inputs) <= move.input) node.inputs.resize(move.input + 1, graph::kAbsent);
   node.inputs[move.input] = draft.add_constant(constant);
-  node.attributes.erase(found);
-}
-
-void apply(const Removal& removal, graph::Node& node) {
-  const auto found = node.attributes.find(removal.attribute);
-  if (found == node.attributes.end()) return;
-  if (removal.kept && found->second != graph::Attribute(*removal.kept)) {
-    fail<UnsupportedError>("node {} has '{}' other than {}, which Frit does not support",
-                           node.origin, removal.attribute, *removal.kept);
-  }
   node.attributes.erase(found);
 }
 
@@ -150,18 +109,11 @@ void upgrade(graph::Node& node, int64_t opset, graph::Draft& draft,
   const auto applies = [&](const auto& rule) {
     return rule.op == node.op->name() && opset < rule.since;
   };
-  if (std::ranges::any_of(kPredecessors, applies)) {
-    fail<UnsupportedError>("node {} has the form of opset {}, which Frit does not support",
-                           node.origin, opset);
-  }
   for (const OldDefault& old : kOldDefaults) {
     if (applies(old)) node.attributes.try_emplace(std::string(old.attribute), old.value);
   }
   for (const Move& move : kMoves) {
     if (applies(move)) apply(move, node, draft);
-  }
-  for (const Removal& removal : kRemovals) {
-    if (applies(removal)) apply(removal, node);
   }
   for (const Spelling& spelling : kSpellings) {
     if (applies(spelling)) apply(spelling, node);
