@@ -53,7 +53,11 @@ class Graph:
     def finish(self, *outputs):
         """The model's bytes. Outputs declare no shape, and a dtype if onnx can infer it."""
         opsets = [helper.make_opsetid("", self.opset)]
-        ir_version = max(4, helper.find_min_ir_version_for(opsets))
+        # onnx's own table of versions lacks its newest opset.
+        is_newest = self.opset == onnx.defs.onnx_opset_version()
+        ir_version = (
+            onnx.IR_VERSION if is_newest else max(4, helper.find_min_ir_version_for(opsets))
+        )
         others = sorted({node.domain for node in self._graph.node} - {""})
         opsets += [helper.make_opsetid(domain, 1) for domain in others]
         model = helper.make_model(self._graph, opset_imports=opsets, ir_version=ir_version)

@@ -18,6 +18,8 @@ from onnxruntime.capi import onnxruntime_pybind11_state as onnxruntime_errors
 from graphs import Graph
 from oracles import onnx_reference, onnx_runtime
 
+NEWEST_OPSET_OF_ONNX_RUNTIME = 26
+
 SIZES = [
     {"a": 3, "b": 17, "p": 5, "q": 9, "h": 9, "w": 12},
     {"a": 1, "b": 1, "p": 1, "q": 1, "h": 7, "w": 7},
@@ -120,6 +122,8 @@ class Case:
             (output,) = onnx.load_from_string(model).graph.output
             return lambda inputs: {output.name: np.asarray(self.numpy(*inputs.values()))}
         if any(operand.dtype == "bfloat16" for operand in self.inputs().values()):
+            return onnx_reference(model)
+        if self.opset > NEWEST_OPSET_OF_ONNX_RUNTIME:
             return onnx_reference(model)
         try:
             return onnx_runtime(model)

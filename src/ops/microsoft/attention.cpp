@@ -1,6 +1,7 @@
 // ONNX Runtime's Attention, which projects its own input, and MultiHeadAttention, which does not.
 #include <algorithm>
 #include <array>
+#include <cfloat>
 #include <cmath>
 
 #include "ops/heads.h"
@@ -209,7 +210,9 @@ Handles attend(Expansion& x) {
   const Handle values = after_past(x, kPastValue, parts[2]);
   Attention attention(x, parts[0], keys);
   apply_masks(x, attention, kMask, kScoreBias, x.has(kPastKey) ? x.shape(kPastKey)[2] : Expr(0));
-  return {attention.result(values, Attention::Heads::kMerged), keys, values, attention.scores()};
+  // ONNX Runtime shows a hidden key by the lowest finite score.
+  const Handle shown = call("Max", {attention.scores(), keys.like(-FLT_MAX)});
+  return {attention.result(values, Attention::Heads::kMerged), keys, values, shown};
 }
 
 OpDef definition() {
