@@ -29,11 +29,11 @@ Handle after_past(const Expansion& call, int past, Handle entries);
 Handle keep_range(Handle x, int axis, Handle first, Handle end, double fill);
 
 enum class Pairing : uint8_t { kHalves, kNeighbours };
-/// Turns pairs of elements at the start of each head. There is a cosine and a sine for each pair,
-/// in [batch or 1, length, pairs].
-Handle rotate(const Expansion& call, Handle x, Handle cosines, Handle sines, Pairing pairing);
-/// The same, by the rows at `positions` of the operand `cosines` and of the one after it.
-Handle rotate_at(const Expansion& call, Handle x, Handle positions, int cosines, Pairing pairing);
+/// Turns pairs of elements at the start of each head. The operand `cosines` and the one after it,
+/// the sines, have an element for each pair: in a row for each token, or in the rows at
+/// `positions`.
+Handle rotate(const Expansion& call, Handle x, int cosines, std::optional<Handle> positions,
+              Pairing pairing);
 
 /// Scaled dot-product attention, step by step. All the steps together fuse into one kernel. The
 /// query heads that share a head of keys are more rows of its products, so no key is repeated.

@@ -6,6 +6,33 @@ namespace {
 
 enum Operand : uint8_t { kX, kCosines, kSines, kPositions };
 
+// Repeats each pair's factor, which is on the last axis, for both of its members.
+Handle spread(Handle table, Pairing pairing) {
+  Shape wide = table.shape();
+  wide.back() = wide.back() * 2;
+  Shape shape = table.shape();
+  const auto place = static_cast<size_t>(table.rank() - (pairing == Pairing::kHalves ? 1 : 0));
+  shape.insert(shape.begin() + place, 1);
+  const Handle once = reshape(table, shape);
+  shape[place] = 2;
+  return reshape(expand(once, shape), wide);
+}
+
+// Each pair (a, b) becomes (-b, a). Both shifts read whole runs of memory, whatever the pairing.
+Handle quarter_turn(Handle points, Pairing pairing) {
+  const Expr width = points.shape()[3];
+  const Expr distance = pairing == Pairing::kHalves ? sym::floor_div(width, 2) : Expr(1);
+  const auto shifted = [&](const Expr& by) {
+    return widen(pad(points, points.like(0), {0, 0, 0, by}, {0, 0, 0, -by}));
+  };
+  const Handle place = iota(*points.builder, width);
+  const Handle is_first =
+      pairing == Pairing::kHalves
+          ? call("Less", {place, size_value(*points.builder, distance)})
+          : call("Equal", {call("BitwiseAnd", {place, place.like(1)}), place.like(0)});
+  return where(is_first, call("Neg", {shifted(-distance)}), shifted(distance));
+}
+
 Handle onnx_rotary(Expansion& x) {
   if (x.rank(kX) != 3 && x.rank(kX) != 4) x.invalid("needs an input of rank 3 or 4");
   const bool is_merged = x.rank(kX) == 3;
@@ -17,49 +44,35 @@ Handle onnx_rotary(Expansion& x) {
                   "a cosine for each pair that it rotates");
 
   const Pairing pairing = x.flag("interleaved") ? Pairing::kNeighbours : Pairing::kHalves;
-  const Handle result =
-      x.has(kPositions)
-          ? rotate_at(x, heads, ranked_input(x, kPositions, 2), kCosines, pairing)
-          : rotate(x, heads, x.input(kCosines), shaped_input(x, kSines, angles), pairing);
+  std::optional<Handle> positions;
+  if (x.has(kPositions)) positions = ranked_input(x, kPositions, 2);
+  const Handle result = rotate(x, heads, kCosines, positions, pairing);
   return is_merged ? merge_heads(result) : result;
 }
 
 }  // namespace
 
-Handle rotate(const Expansion& call, Handle x, Handle cosines, Handle sines, Pairing pairing) {
+// The tables are spread before they are read, so that all the heads read the same plain rows.
+Handle rotate(const Expansion& given, Handle x, int cosines, std::optional<Handle> positions,
+              Pairing pairing) {
   const Shape shape = x.shape();
-  const Expr pairs = cosines.shape()[2];
-  call.env().require(sym::at_most(pairs * 2, shape[3]), "heads as large as the part it rotates");
-  require_fits(call, cosines.shape(), {shape[0], shape[2], pairs});
-
-  // The two members of a pair lie along an axis of their own.
-  const int axis = pairing == Pairing::kHalves ? 3 : 4;
-  Shape member{shape[0], shape[1], shape[2], pairs, pairs};
-  member[axis] = 1;
-  Shape both = member;
-  both[axis] = 2;
-  const auto for_each_head = [&](Handle factors) {
-    const Handle whole = expand(widen(factors), {shape[0], shape[2], pairs});
-    return reshape(whole, {shape[0], 1, shape[2], member[3], member[4]});
+  const Handle cosine = ranked_input(given, cosines, positions ? 2 : 3);
+  const Handle sine = shaped_input(given, cosines + 1, cosine.shape());
+  const Expr width = cosine.shape().back() * 2;
+  given.env().require(sym::at_most(width, shape[3]), "heads as large as the part that it rotates");
+  const auto for_each_head = [&](Handle table) {
+    const Handle rows = widen(positions ? call("Gather", {spread(table, pairing), *positions})
+                                        : spread(table, pairing));
+    require_fits(given, rows.shape(), {shape[0], shape[2], width});
+    return reshape(expand(rows, {shape[0], shape[2], width}), {shape[0], 1, shape[2], width});
   };
-  const Handle cosine = for_each_head(cosines);
-  const Handle sine = for_each_head(sines);
-  const Handle points = reshape(slice(x, 3, 0, pairs * 2), both);
-  const Handle first = widen(slice(points, axis, 0, 1));
-  const Handle second = widen(slice(points, axis, 1, 1));
-  const Handle turned =
-      concat({(first * cosine) - (second * sine), (first * sine) + (second * cosine)}, axis);
 
-  const Handle result = reshape(cast(turned, x.dtype()), {shape[0], shape[1], shape[2], pairs * 2});
-  const Expr rest = call.env().facts().simplify(shape[3] - (pairs * 2));
-  return rest == 0 ? result : concat({result, slice(x, 3, pairs * 2, rest)}, 3);
-}
-
-Handle rotate_at(const Expansion& given, Handle x, Handle positions, int cosines, Pairing pairing) {
-  const Handle table = ranked_input(given, cosines, 2);
-  const Handle sines = shaped_input(given, cosines + 1, table.shape());
-  return rotate(given, x, call("Gather", {table, positions}), call("Gather", {sines, positions}),
-                pairing);
+  const Handle points = slice(x, 3, 0, width);
+  const Handle turned = (widen(points) * for_each_head(cosine)) +
+                        (quarter_turn(points, pairing) * for_each_head(sine));
+  const Handle result = cast(turned, x.dtype());
+  const Expr rest = given.env().facts().simplify(shape[3] - width);
+  return rest == 0 ? result : concat({result, slice(x, 3, width, rest)}, 3);
 }
 
 void add_rotary(Registry& registry) {

@@ -156,8 +156,8 @@ std::vector<Handle> group_query_attention(Expansion& x) {
   if (x.integer("do_rotary") == 1) {
     const Pairing pairing = x.flag("rotary_interleaved") ? Pairing::kNeighbours : Pairing::kHalves;
     const Handle positions = tokens.positions();
-    queries = rotate_at(x, queries, positions, kCosines, pairing);
-    keys = rotate_at(x, keys, positions, kCosines, pairing);
+    queries = rotate(x, queries, kCosines, positions, pairing);
+    keys = rotate(x, keys, kCosines, positions, pairing);
   }
   keys = tokens.present(kPastKey, keys);
   values = tokens.present(kPastValue, values);

@@ -33,8 +33,8 @@ Handle rotary(Expansion& x) {
       x.rank(kPositions) < 2
           ? scalar_input(x, kPositions) + reshape(iota(x.builder(), shape[2]), {1, shape[2]})
           : shaped_input(x, kPositions, {shape[0], shape[2]});
-  const Handle result = rotate_at(x, heads, positions, kCosines,
-                                  x.flag("interleaved") ? Pairing::kNeighbours : Pairing::kHalves);
+  const Handle result = rotate(x, heads, kCosines, positions,
+                               x.flag("interleaved") ? Pairing::kNeighbours : Pairing::kHalves);
   return is_merged ? merge_heads(result) : result;
 }
 
