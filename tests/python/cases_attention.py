@@ -87,8 +87,8 @@ def recurrences():
     def gate(count, width, low):
         return f32("a", count, width).between(low, low + 1)
 
-    yield linear(*tokens("b")[:3], update_rule="linear", scale=0.1)
-    yield linear(*tokens("b"), gate("b", 6, -1), gate("b", 1, 0))
+    yield linear(*tokens("b")[:3], update_rule="linear", scale=0.1, guarded=True)
+    yield linear(*tokens("b"), gate("b", 6, -1), gate("b", 1, 0), guarded=True)
     yield linear(*tokens(1), gate(1, 2, -1), gate(1, 2, 0))
 
 

@@ -39,6 +39,15 @@ def test_16_bit_scores_do_not_overflow():
     np.testing.assert_array_equal(frit.ops.attention(x, x, x), x)
 
 
+def test_linear_attention_compiles_nothing_for_a_new_size():
+    rule = {"q_num_heads": 2, "kv_num_heads": 2, "update_rule": "linear"}
+    case = op("LinearAttention", *[f32("a", "b", 8)] * 3, opset=27, outputs=2, **rule)
+    model = frit.load(case.model({}))
+    for batch, length in [(2, 3), (1, 1), (5, 0), (3, 17)]:
+        model.run(case.draw({"a": batch, "b": length}))
+        assert model.stats.compilations == 2, "the graph, and the step of its loop"
+
+
 def group_query_model(packed=False, extras=(), sized_by_mask=True, **attributes):
     """4 heads of size 16 on 2. As in published files, the lengths come from a mask."""
     graph = Graph()
