@@ -188,6 +188,7 @@ GROUPED = GROUP_QUERY, X, X, X, "", "", LENGTH, np.array(2, np.int32)
         op(*PROJECTING, tensor("int32", 1, 1, 2, 2), num_heads=1),
         op(MULTI_HEAD, X, X, X, "", "", "", HEAD, HEAD, LENGTH, num_heads=1),
         op(*GROUPED, num_heads=1, kv_num_heads=1, k_quant_type="PER_TENSOR"),
+        op(*GROUPED[:4], *[tensor("int8", 1, 1, 2, 8)] * 2, num_heads=1, kv_num_heads=1),
         op(*GROUPED, num_heads=1, kv_num_heads=1, qk_output=1, outputs=4),
         op("com.microsoft.FusedGemm", f32(2, 2), f32(2, 2), activation="ScaledTanh"),
     ],

@@ -112,6 +112,7 @@ class Tokens {
 
   /// The filled part of the past, then the new entries, and then zeros.
   Handle present(int past, Handle entries) const {
+    if (x_.has(past)) entries = cast(entries, x_.dtype(past));
     Shape shape = entries.shape();
     shape[2] = past_;
     Handle kept = entries.like(0);
@@ -162,26 +163,25 @@ std::vector<Handle> group_query_attention(Expansion& x) {
   keys = tokens.present(kPastKey, keys);
   values = tokens.present(kPastValue, values);
 
-  Attention attention(x, queries, slice(keys, 2, 0, tokens.total()));
+  Attention attention(x, queries, cast(slice(keys, 2, 0, tokens.total()), queries.dtype()));
   attention.cap(x.attribute<double>("softcap"));
   apply_masks(x, attention, tokens);
   const Handle result =
       attention.result(slice(values, 2, 0, tokens.total()), Attention::Heads::kMerged);
-  return {result, keys, values, attention.scores()};
+  return {result, keys, values, Handle{}};
 }
 
 }  // namespace
 
 void add_microsoft_group_query(Registry& registry) {
   registry.add(first_positions());
-  // A quantised cache has dtypes of its own. It is refused, and no row offers them.
   registry.add(OpDef("com.microsoft.GroupQueryAttention",
                      "Causal attention over a cache, for heads that may share K and V.")
                    .input("query")
                    .optional_input("key")
                    .optional_input("value")
-                   .optional_input("past_key")
-                   .optional_input("past_value")
+                   .optional_input("past_key", kFloatTypes)
+                   .optional_input("past_value", kFloatTypes)
                    .optional_input("seqlens_k", kInt32Type)
                    .optional_input("total_sequence_length", kInt32Type)
                    .giving_sizes()

@@ -17,7 +17,9 @@ std::pair<Handle, Handle> unit_root_mean_square(const Expansion& x, Handle input
 // Every stash_type gets at least float32.
 Handles simplified_norm(Expansion& x) {
   const int first = x.axis(x.integer("axis"), x.rank(0));
-  const auto [normal, factor] = unit_root_mean_square(x, widen(x.input(0)), first);
+  const Handle input =
+      x.dtype(1) == DType::kFloat64 ? cast(x.input(0), DType::kFloat64) : widen(x.input(0));
+  const auto [normal, factor] = unit_root_mean_square(x, input, first);
   require_fits(x, x.shape(1), x.shape(0));
   return {cast(normal * cast(x.input(1), normal.dtype()), x.dtype(1)), factor};
 }
