@@ -68,8 +68,9 @@ class Product {
   Handle evaluate() {
     const DType dtype = factors_[0].value.dtype();
     const DType working = working_type(dtype);
-    for (Factor& factor : factors_)
+    for (Factor& factor : factors_) {
       factor = sum_own_axes({cast(factor.value, working), factor.labels});
+    }
     while (factors_.size() > 1) {
       const auto [first, second] = cheapest_pair();
       factors_[first] = multiply(factors_[first], factors_[second]);

@@ -107,6 +107,8 @@ Handle group_normalization(Expansion& x) {
 
   const Handle grouped = reshape(stashed(x), shape);
   const auto [mean, centred, variance] = moments(grouped, axis_range(2, grouped.rank()));
+  // A factor for each channel keeps the statistics in a kernel of their own, which threads split by
+  // group. One kernel for everything could be split only by item, and a batch often has just one.
   const Handle deviation = inverse_deviation(x, variance);
   const Handle scaled = centred * (per_group(x, 1, grouped) * deviation);
   return reshape(cast(scaled + per_group(x, 2, grouped), x.dtype(0)), x.shape(0));
