@@ -1,6 +1,7 @@
 // What the command line asks for.
 #pragma once
 
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -26,6 +27,9 @@ struct Arguments {
   int runs = 0;
   /// The IR that `explain` prints; empty for the report on kernels.
   std::string stage;
+  /// How far `verify` lets an element be off; empty for a default that suits the model.
+  std::optional<double> relative_tolerance;
+  std::optional<double> absolute_tolerance;
   /// The operator that `ops` describes; empty for a list of all.
   std::string op;
 };

@@ -1,5 +1,6 @@
 // Parses the command line, and turns failures into messages and exit statuses.
 #include <CLI/CLI.hpp>
+#include <cmath>
 #include <cstdio>
 #include <limits>
 #include <new>
@@ -19,6 +20,17 @@ CLI::Validator positive() { return CLI::Range(1, std::numeric_limits<int>::max()
 void add_repeatable(CLI::App& command, const char* name, const char* form,
                     std::vector<std::string>& values, const char* help) {
   command.add_option(name, values, help)->type_name(form)->allow_extra_args(false);
+}
+
+void add_tolerance(CLI::App& command, const char* name, std::optional<double>& tolerance,
+                   const char* help) {
+  const auto set = [name, &tolerance](double value) {
+    if (!std::isfinite(value) || value < 0) {
+      throw CLI::ValidationError(name, "must be finite, and 0 or more");
+    }
+    tolerance = value;
+  };
+  command.add_option_function<double>(name, set, help);
 }
 
 using Body = void (*)(const Arguments&);
@@ -77,6 +89,13 @@ int dispatch(int count, char** words) {
       .add_option("--dump", arguments.stage,
                   "Print an IR instead: imported, a pass's name, kernels, llvm or asm")
       ->type_name("STAGE");
+  CLI::App& verifying = add_model_command(
+      app, "verify", "Compare optimised with unoptimised, and name the first pass that differs",
+      verify, arguments);
+  add_tolerance(verifying, "--rtol", arguments.relative_tolerance,
+                "The error allowed, as a part of each element (default: by dtype)");
+  add_tolerance(verifying, "--atol", arguments.absolute_tolerance,
+                "The error allowed on top of that (default: 4 rtol times the median element)");
   add_command(app, "ops", "List the operators, or describe one", ops, arguments)
       .add_option("NAME", arguments.op, "An operator, such as Conv2D");
 

@@ -29,6 +29,8 @@ float widen_float16(uint16_t bits) {
   return (bits & 0x8000) != 0 ? -magnitude : magnitude;
 }
 
+}  // namespace
+
 Element element_at(const Tensor& tensor, int64_t i) {
   switch (tensor.dtype()) {
     case DType::kBool: return read<uint8_t>(tensor, i) != 0;
@@ -47,8 +49,6 @@ Element element_at(const Tensor& tensor, int64_t i) {
   }
   return read<double>(tensor, i);
 }
-
-}  // namespace
 
 std::vector<Element> preview(const Tensor& tensor) {
   std::vector<Element> elements(std::min(tensor.size(), kPreviewLength));

@@ -1,6 +1,6 @@
 # One binary for all the C++ tests, since each link takes in LLVM.
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER test_sources EXCLUDE REGEX /tests/wrappers/)
+list(FILTER test_sources EXCLUDE REGEX "/tests/(cli|wrappers)/")
 list(FILTER test_sources EXCLUDE REGEX "/python/plugins/[^/]*$") # a project of their own
 add_executable(frit_tests ${test_sources})
 target_include_directories(frit_tests PRIVATE .)
@@ -18,6 +18,14 @@ frit_add_program(frit_wrappers_test wrappers/ops_test.cpp)
 target_link_libraries(frit_wrappers_test PRIVATE GTest::gtest_main)
 target_compile_options(frit_wrappers_test PRIVATE -O0)
 gtest_discover_tests(frit_wrappers_test DISCOVERY_MODE PRE_TEST)
+
+# The parts of the command that no model can be made to exercise.
+frit_add_program(frit_cli_test cli/comparison_test.cpp)
+target_sources(frit_cli_test PRIVATE ../cli/comparison.cpp ../cli/preview.cpp)
+target_include_directories(frit_cli_test PRIVATE ../cli)
+target_link_libraries(frit_cli_test PRIVATE GTest::gtest_main)
+target_compile_options(frit_cli_test PRIVATE -O0)
+gtest_discover_tests(frit_cli_test DISCOVERY_MODE PRE_TEST)
 
 foreach(name IN ITEMS calls errors graphs plain)
   frit_add_sanitized_program(frit_c_${name}_test c/${name}_test.c)

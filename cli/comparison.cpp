@@ -1,0 +1,74 @@
+#include "comparison.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace frit::cli {
+namespace {
+
+// It holds every int64 and uint64, so two that differ by 1 still do.
+long double number(const Element& element) {
+  return std::visit([](auto value) { return static_cast<long double>(value); }, element);
+}
+
+double distance(long double a, long double b) {
+  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
+  return std::isnan(a) || std::isnan(b) ? INFINITY : static_cast<double>(std::abs(a - b));
+}
+
+std::vector<int64_t> index_of(int64_t position, const std::vector<int64_t>& shape) {
+  std::vector<int64_t> index(shape.size());
+  for (auto axis = std::ssize(shape) - 1; axis >= 0; --axis) {
+    index[axis] = position % shape[axis];
+    position /= shape[axis];
+  }
+  return index;
+}
+
+}  // namespace
+
+Comparison compare(const Tensor& found, const Tensor& expected, const Tolerance& tolerance) {
+  Comparison comparison;
+  std::pair<bool, double> worst_rank;
+  for (int64_t i = 0, size = expected.size(); i < size; ++i) {
+    const Element ours = element_at(found, i);
+    const Element theirs = element_at(expected, i);
+    const double error = distance(number(ours), number(theirs));
+    if (error == 0) continue;
+    const auto magnitude = static_cast<double>(std::abs(number(theirs)));
+    const double allowed =
+        tolerance.absolute + (std::isfinite(magnitude) ? tolerance.relative * magnitude : 0);
+    const bool differs = error > allowed;
+    comparison.count += differs ? 1 : 0;
+    const std::pair rank(differs, differs ? error - allowed : error);
+    if (rank <= worst_rank) continue;
+    worst_rank = rank;
+    comparison.worst = {index_of(i, expected.shape()), ours, theirs, error, allowed};
+  }
+  return comparison;
+}
+
+double typical_magnitude(const Tensor& tensor) {
+  std::vector<double> magnitudes;
+  for (int64_t i = 0, size = tensor.size(); i < size; ++i) {
+    const auto magnitude = static_cast<double>(std::abs(number(element_at(tensor, i))));
+    if (std::isfinite(magnitude) && magnitude != 0) magnitudes.push_back(magnitude);
+  }
+  if (magnitudes.empty()) return 0;
+  const auto middle = magnitudes.begin() + (std::ssize(magnitudes) / 2);
+  std::ranges::nth_element(magnitudes, middle);
+  return *middle;
+}
+
+// One at a time, since a later pass may hide what an earlier one did.
+std::string find_culprit(const std::vector<std::string>& passes, const Trial& is_wrong) {
+  std::string newest = "fusion";
+  for (auto next = passes.begin(); next != passes.end(); ++next) {
+    if (is_wrong({next, passes.end()})) break;
+    newest = *next;
+  }
+  return newest;
+}
+
+}  // namespace frit::cli

@@ -1,0 +1,13 @@
+// The body of frit/passes.h.
+#include "frit/passes.h"
+
+#include "driver/pipeline.h"
+
+namespace frit {
+
+std::vector<std::string> optional_passes() {
+  const std::vector<std::string_view> names = driver::optional_pass_names();
+  return {names.begin(), names.end()};
+}
+
+}  // namespace frit
