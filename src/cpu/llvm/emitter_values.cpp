@@ -37,6 +37,19 @@ llvm::Value* integer_binary(llvm::IRBuilder<>& ir, Binary op, llvm::Value* a, ll
   bug("unknown operation");
 }
 
+// LLVM does a saturating conversion lane by lane on x86. A float holds the limits of a narrow
+// integer exactly, so clamping first does the same in vectors.
+llvm::Value* to_narrow_integer(llvm::IRBuilder<>& ir, llvm::Value* real, DType dtype,
+                               llvm::Type* type) {
+  const auto number = [&](double value) { return llvm::ConstantFP::get(real->getType(), value); };
+  llvm::Value* low = number(Scalar::lowest(dtype).real());
+  llvm::Value* high = number(Scalar::highest(dtype).real());
+  real = ir.CreateSelect(ir.CreateFCmpORD(real, real), real, number(0));
+  real = ir.CreateSelect(ir.CreateFCmpOGT(real, low), real, low);
+  real = ir.CreateSelect(ir.CreateFCmpOLT(real, high), real, high);
+  return ir.CreateTrunc(ir.CreateFPToSI(real, type->getWithNewBitWidth(32)), type);
+}
+
 llvm::Value* conversion(llvm::IRBuilder<>& ir, Value value, DType dtype, llvm::Type* type) {
   const bool has_sign = is_signed(value.dtype);
   if (!is_float(value.dtype)) {
@@ -44,6 +57,7 @@ llvm::Value* conversion(llvm::IRBuilder<>& ir, Value value, DType dtype, llvm::T
     return has_sign ? ir.CreateSIToFP(value.raw, type) : ir.CreateUIToFP(value.raw, type);
   }
   if (is_float(dtype)) return ir.CreateFPCast(value.raw, type);
+  if (dtype_size(dtype) <= 2) return to_narrow_integer(ir, value.raw, dtype, type);
   return ir.CreateIntrinsic(
       is_signed(dtype) ? llvm::Intrinsic::fptosi_sat : llvm::Intrinsic::fptoui_sat,
       {type, value.raw->getType()}, {value.raw});
