@@ -70,7 +70,6 @@ constexpr auto kSpellings = std::to_array<Spelling>({
     {"GridSample", 20, "mode", "bilinear", "linear"},
     {"GridSample", 20, "mode", "bicubic", "cubic"},
     {"RoiAlign", 16, "coordinate_transformation_mode", "", "output_half_pixel"},
-    {"Upsample", 9, "mode", "bilinear", "linear"},
 });
 
 void apply(const Move& move, graph::Node& node, graph::Draft& draft) {

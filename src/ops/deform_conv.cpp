@@ -1,5 +1,5 @@
 // Deformable convolution: each tap of each window is sampled where its offset puts it, and the
-// samples are the channels of a convolution with a single tap.
+// taps make one more axis of space, which an ordinary convolution covers whole.
 #include "ops/window.h"
 
 namespace frit::ops {
@@ -38,7 +38,7 @@ Handle regular_positions(const Expansion& x, const Window& window, const Shape& 
          size_value(builder, before);
 }
 
-// The result is [batch, channels * taps, windows...].
+// The result is [batch, channels, taps, windows...].
 Handle sample_taps(const Expansion& x, const Window& window) {
   const Shape image = x.shape(0);
   const Padding padding = read_padding(x, window);
@@ -63,12 +63,15 @@ Handle sample_taps(const Expansion& x, const Window& window) {
     const Handle moved = reshape(slice(offsets, 2, axis, 1), joined({images, taps}, windows, 2));
     operands.push_back(moved + cast(regular, moved.dtype()));
   }
-  Handle samples = call("frit.Sample", operands);
+  // With the channels innermost, as the convolution wants them, all share one point's arithmetic.
+  Integers order = axis_range(0, count + 2);
+  order.insert(order.begin() + 1, count + 2);
+  Handle samples = transpose(call("frit.Sample", operands, {{"channel_axis", order[1]}}), order);
   if (x.has(kMask)) {
     require_shape(x, kMask, joined({image[0], taps * groups}, windows, 2));
     samples = samples * reshape(widen(x.input(kMask)), joined({images, 1, taps}, windows, 2));
   }
-  return reshape(samples, joined({image[0], image[1] * taps}, windows, 2));
+  return reshape(samples, joined({image[0], image[1], taps}, windows, 2));
 }
 
 Handle deform_conv(Expansion& x) {
@@ -81,12 +84,12 @@ Handle deform_conv(Expansion& x) {
                   "as many input channels as its filter has");
   x.env().require(sym::equal(sym::mod(x.shape(0)[1], x.integer("offset_group")), 0),
                   "input channels that divide into its offset groups");
-  const Shape flat = joined({filter[0], filter[1] * sym::product(window.kernel)},
+  const Shape flat = joined({filter[0], filter[1], sym::product(window.kernel)},
                             Shape(window.kernel.size(), 1), 0);
   // The samples go back to the filter's dtype, since widening a filter would cost every call.
-  const Handle result =
-      call("Conv", {cast(sample_taps(x, window), x.dtype(0)), reshape(x.input(1), flat)},
-           {{"group", groups}});
+  const Handle samples = cast(sample_taps(x, window), x.dtype(0));
+  const Handle sums = call("Conv", {samples, reshape(x.input(1), flat)}, {{"group", groups}});
+  const Handle result = reshape(sums, joined({x.shape(0)[0], filter[0]}, sums.shape(), 3));
   return x.has(kBias) ? result + per_channel(x, kBias, result) : result;
 }
 

@@ -18,11 +18,18 @@ loop::Value Interpolation::weight(loop::Value distance) const {
   return piece * (distance - one);
 }
 
+// AVX2 casts to int64 one lane at a time. But a whole number that is added to 2^52 lies in the low
+// bits of the sum, and no size is larger than that.
 Expr nearest_inside(loop::Value position, const Expr& size) {
   loop::Builder& builder = *position.builder;
-  const loop::Value whole = cast(position, DType::kInt64);
-  const loop::Value below = apply(Op::kMin, whole, builder.index(size - 1));
-  return builder.bind(apply(Op::kMax, below, below.like(0)), size);
+  const loop::Value wide = cast(position, DType::kFloat64);
+  const loop::Value last = cast(builder.index(size - 1), DType::kFloat64);
+  const loop::Value zero = wide.like(0);
+  const loop::Value below = select(last < wide, last, wide);
+  const loop::Value inside = select(zero < below, below, zero);
+  const loop::Value carrier = wide.like(0x1p52);
+  const loop::Value bits = bit_cast(inside + carrier, DType::kInt64);
+  return builder.bind(bits - bit_cast(carrier, DType::kInt64), size);
 }
 
 DType interpolation_type(DType dtype) {

@@ -15,7 +15,7 @@ namespace {
 
 // Channels that are pooled together. Their totals stay in registers or the nearest cache, and so do
 // the rows of the result that they go to.
-constexpr int64_t kChannelBlock = 32;
+constexpr int kChannelBlock = 32;
 
 template <typename Real>
 struct Tap {
@@ -138,8 +138,6 @@ class RegionPooler {
   }
 
  private:
-  using Block = std::array<Real, kChannelBlock>;
-
   int64_t bins() const { return result_.shape[2] * result_.shape[3]; }
 
   const Real* image_of(int64_t region) const {
@@ -169,44 +167,53 @@ class RegionPooler {
     }
   }
 
-  // `place` is where the bin's first channel goes. A bin that covers nothing gives 0.
+  // `place` is where the bin's first channel goes.
   void pool_bin(const Real* image, const Taps<Real>& rows, const Taps<Real>& columns,
                 int64_t place) const {
-    const bool starts_low = pooling_.takes_greatest && !rows.empty() && !columns.empty();
-    for (int64_t first = 0; first < channels_; first += kChannelBlock) {
-      const int64_t count = std::min(kChannelBlock, channels_ - first);
-      Block totals;
-      totals.fill(starts_low ? -std::numeric_limits<Real>::infinity() : 0);
-      for (const Tap<Real>& row : rows) {
-        for (const Tap<Real>& column : columns) {
-          const int64_t element = (row.position * images_.shape[2]) + column.position;
-          combine(totals, image + (element * channels_) + first, count, row.weight * column.weight);
+    int64_t channel = 0;
+    for (; channel + kChannelBlock <= channels_; channel += kChannelBlock) {
+      store(pool_channels<kChannelBlock>(image + channel, rows, columns),
+            place + (channel * bins()));
+    }
+    for (; channel < channels_; ++channel) {
+      store(pool_channels<1>(image + channel, rows, columns), place + (channel * bins()));
+    }
+  }
+
+  // A fixed count lets the C++ compiler use vectors. A bin that covers nothing gives 0.
+  template <int kCount>
+  std::array<Real, kCount> pool_channels(const Real* image, const Taps<Real>& rows,
+                                         const Taps<Real>& columns) const {
+    const bool takes_greatest = pooling_.takes_greatest && !rows.empty() && !columns.empty();
+    std::array<Real, kCount> totals{};
+    if (takes_greatest) totals.fill(-std::numeric_limits<Real>::infinity());
+    for (const Tap<Real>& row : rows) {
+      for (const Tap<Real>& column : columns) {
+        const int64_t position = (row.position * images_.shape[2]) + column.position;
+        const Real weight = row.weight * column.weight;
+        std::array<Real, kCount> terms{};
+        if (weight != 0) std::copy_n(image + (position * channels_), kCount, terms.begin());
+        if (takes_greatest) {
+          for (int i = 0; i < kCount; ++i) totals[i] = greater(totals[i], weight * terms[i]);
+        } else {
+          for (int i = 0; i < kCount; ++i) totals[i] += weight * terms[i];
         }
       }
-      store(totals, count, place + (first * bins()));
     }
+    return totals;
   }
 
-  void combine(Block& totals, const Real* elements, int64_t count, Real weight) const {
-    if (!pooling_.takes_greatest) {
-      for (int64_t i = 0; i < count; ++i) totals[i] += weight * elements[i];
-      return;
-    }
-    for (int64_t i = 0; i < count; ++i) {
-      const Real term = weight == 0 ? 0 : weight * elements[i];
-      totals[i] = term > totals[i] || std::isnan(term) ? term : totals[i];
-    }
-  }
+  static Real greater(Real a, Real b) { return a < b || std::isnan(b) ? b : a; }
 
-  void store(const Block& totals, int64_t count, int64_t place) const {
-    const int64_t stride = bins();
-    if (result_.dtype == images_.dtype) {
-      Real* to = elements_at<Real>(result_.data) + place;
-      for (int64_t i = 0; i < count; ++i) to[i * stride] = totals[i];
-      return;
-    }
-    for (int64_t i = 0; i < count; ++i) {
-      Scalar::from_real(result_.dtype, totals[i]).store(result_.data, place + (i * stride));
+  void store(std::span<const Real> totals, int64_t place) const {
+    const bool is_wide = result_.dtype == images_.dtype;
+    for (const Real total : totals) {
+      if (is_wide) {
+        elements_at<Real>(result_.data)[place] = total;
+      } else {
+        Scalar::from_real(result_.dtype, total).store(result_.data, place);
+      }
+      place += bins();
     }
   }
 

@@ -105,7 +105,7 @@ loop::Value filtered_element(Element& e) {
   return e.reduce(Op::kAdd, {taps}, [&](const Index& tap) {
     const loop::Value below = apply(Op::kFloor, load_coordinate(e));
     const loop::Value step = e.builder().index(tap[0] + 1 - sym::floor_div(taps, 2));
-    const loop::Value element = load_at(e, cast(below, DType::kInt64) + step);
+    const loop::Value element = load_at(e, below + cast(step, below.type()));
     const loop::Value weight = e.load(2, {e.index()[resampled_axis(e)], tap[0]});
     const loop::Value zero = weight.like(0);
     const loop::Value term = element * weight;

@@ -67,7 +67,7 @@ void require_entries(const Expansion& x, int operand, int count) {
   const std::string& name = x.node().op->inputs()[operand].name;
   if (x.rank(operand) != 1) x.invalid("needs a vector for its input " + name);
   x.env().require(sym::equal(x.shape(operand)[0], count),
-                  std::to_string(count) + " elements in its input " + name);
+                  "as many elements in its input " + name + " as its axes take");
 }
 
 // A scalar that follows from sizes and from operands that give them, for the compiler to work with.
@@ -146,8 +146,6 @@ bool is_given_sizes(const Expansion& x) {
   return x.env().insist(sym::equal(scale_count, 0));
 }
 
-// The innermost axis comes first. Only there are neighbours gathered one by one, and most resizing
-// enlarges, so that is when there are fewest.
 std::vector<Change> read_changes(const Expansion& x) {
   const Integers stated =
       x.has_attribute("axes") ? x.attribute<Integers>("axes") : axis_range(0, x.rank(0));
@@ -160,7 +158,13 @@ std::vector<Change> read_changes(const Expansion& x) {
   } else {
     take_scales(x, changes);
   }
-  std::ranges::sort(changes, std::greater(), &Change::axis);
+  // Only on the innermost axis are neighbours gathered one by one. So it comes when there are
+  // fewest: last if the image is likely to shrink, and otherwise first.
+  const auto shrinks = [](const Change& each) {
+    return each.known_scale > 0 && each.known_scale < 1;
+  };
+  std::ranges::sort(changes, {}, &Change::axis);
+  if (!x.flag("antialias") && std::ranges::none_of(changes, shrinks)) std::ranges::reverse(changes);
   return changes;
 }
 
@@ -217,8 +221,12 @@ Handle source_coordinates(const Expansion& x, const Change& change) {
   if (how == "tf_half_pixel_for_nn") {
     return where(call("Equal", {change.scale, one}), position, centre);
   }
-  const Handle offset = real(x, change.from) * half * (one - (length / change.exact_length));
-  return offset + centre - half;
+  const Handle from = real(x, change.from);
+  const Handle offset = from * half * (one - (length / (change.scale * from)));
+  // Here alone ONNX Runtime goes on in float64, and rounds once.
+  const auto wide = [](Handle value) { return cast(value, DType::kFloat64); };
+  return cast(wide(offset) + (wide(position + half) / wide(change.scale)) - wide(half),
+              position.dtype());
 }
 
 Attributes filter_attributes(const Expansion& x, Attributes others) {

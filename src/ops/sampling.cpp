@@ -25,7 +25,7 @@ loop::Value padded_element(Element& e, const std::vector<loop::Value>& positions
   loop::Builder& builder = e.builder();
   const auto& padding = e.attribute<std::string>("padding_mode");
   loop::Value inside = builder.literal(Scalar::from_integer(DType::kBool, 1));
-  Index source{e.index()[0], e.index()[1]};
+  Index source{e.index()[0], e.index()[e.integer("channel_axis")]};
   for (loop::Value position : positions) {
     const Expr size = e.shape(0)[source.size()];
     const loop::Value length = cast(builder.index(size), position.type());
@@ -43,7 +43,7 @@ loop::Value padded_element(Element& e, const std::vector<loop::Value>& positions
 
 std::vector<loop::Value> load_point(Element& e) {
   Index index = e.index();
-  index.erase(index.begin() + 1);
+  index.erase(index.begin() + e.integer("channel_axis"));
   std::vector<loop::Value> point;
   for (int operand = 1; operand < e.operand_count(); ++operand) {
     point.push_back(e.load(operand, index));
@@ -76,7 +76,7 @@ loop::Value sampled_element(Element& e) {
 }
 
 // X is [batch, channels, space...]. For each axis of that space an operand [batch, points...] has
-// the coordinates, counted in elements. The result is [batch, channels, points...].
+// the coordinates, counted in elements. The result has their shape, and the channels at an axis.
 OpDef sample() {
   return OpDef("frit.Sample", "Reads each channel at the same points, as GridSample does.")
       .input("X")
@@ -85,13 +85,14 @@ OpDef sample() {
       .attribute("mode", "linear")
       .attribute("padding_mode", "zeros")
       .attribute("align_corners", 0)
+      .attribute("channel_axis", 1)
       .trait(Trait::kKeepsAxes)
       .shape([](Inference& call) {
         for (int axis = 2; axis < call.rank(0); ++axis) {
           call.env().require(sym::at_least(call.shape(0)[axis], 1), "an image that is not empty");
         }
         Shape shape = call.shape(1);
-        shape.insert(shape.begin() + 1, call.shape(0)[1]);
+        shape.insert(shape.begin() + call.integer("channel_axis"), call.shape(0)[1]);
         return Type{call.dtype(0), shape};
       })
       .lower(sampled_element);
