@@ -18,6 +18,7 @@ CLANG_FORMAT ?= clang-format-22
 CLANG_TIDY ?= clang-tidy-22
 
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses=auto --dist=worksteal
 PYTHON_WITH_FRIT := PYTHONPATH=build/python $(BIN)/python
 CXX_FILES = $(shell find cli examples include python src tests tools -name '*.cpp' -o -name '*.[ch]')
 
@@ -42,11 +43,11 @@ endif
 
 test: build
 	ctest --test-dir build --output-on-failure --no-tests=error --parallel $$(nproc)
-	$(BIN)/pytest -m "not full" $(ARGS)
+	$(PYTEST) -m "not full" $(ARGS)
 
 test-full: test
 	@tools/install_packages.sh full-tests
-	$(BIN)/pytest -m full
+	$(PYTEST) -m full
 
 lint: lint-packages build/.configured
 	@$(CLANG_FORMAT) --dry-run --Werror $(CXX_FILES)

@@ -46,6 +46,18 @@ def assert_independent(u, v):
     assert abs(np.corrcoef(u, v)[0, 1]) < 5 / math.sqrt(u.size)
 
 
+def test_classes_are_drawn_with_the_softmax_of_their_row():
+    chances = np.array([[0.1, 0, 0.6, 0.3], [0, 0.5, 0.5, 0]])
+    with np.errstate(divide="ignore"):
+        logits = np.float32(np.log(chances) + 500)
+    graph = frit.Graph()
+    graph.output("y", ops.multinomial(graph.input("x", "float32", ["n", "c"]), sample_size=COUNT))
+    (classes,) = drawn(frit.compile(graph), {"x": logits})
+    shares = np.array([np.bincount(row, minlength=4) for row in classes]) / COUNT
+    np.testing.assert_allclose(shares, chances, atol=BOUND / 2)
+    assert not shares[chances == 0].any()
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_uniform_numbers_fill_their_range_but_not_its_end(dtype):
     (y,) = drawn(compiled(lambda x: ops.random_uniform_like(x, dtype=dtype, low=-1, high=3)))

@@ -17,10 +17,15 @@ MOST_REFUSED = 16
 # Their expected outputs come from NumPy's random stream.
 RANDOM = re.compile(r"test_(bernoulli.*|training_dropout(_default)?(_mask)?)")
 DRAWS = 400
+# Where the exact answer is 0, their stored one is 1.9e-7 of float32 noise, which is more than the
+# suite's own tolerance.
+NOISY = ["test_dft_inverse", "test_dft_inverse_opset19"]
 
 CASES = suite_cases()
 COUNTED = [case for case in CASES if case.is_counted]
-PASSING = [case for case in COUNTED if case.name not in REFUSED and not RANDOM.fullmatch(case.name)]
+PASSING = [
+    case for case in COUNTED if case.name not in REFUSED + NOISY and not RANDOM.fullmatch(case.name)
+]
 
 
 def each(cases):
@@ -70,6 +75,14 @@ def test_a_case_passes_with_symbolic_sizes(case):
 def test_a_case_passes_with_constant_inputs(case):
     _, expected = case.data()
     case.assert_matches(frit.backend.run_model(case.with_constant_inputs(), []), expected)
+
+
+@each(case for case in COUNTED if case.name in NOISY)
+def test_a_case_with_noisy_expectations_gives_the_exact_answer(case):
+    inputs, _ = case.data()
+    exact = np.fft.ifft(inputs["x"].astype(float) @ [1, 1j], axis=1)
+    expected = np.stack([exact.real, exact.imag], -1).astype(np.float32)
+    case.assert_matches(frit.backend.run_model(case.model(), inputs), [expected])
 
 
 def draws(case):
