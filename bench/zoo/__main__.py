@@ -48,16 +48,18 @@ def figures(entry: Entry, result: Result) -> list[object]:
 
 
 def print_ratios(results: dict[str, Result]) -> None:
-    rows = [
-        (name, result.error.root_mean_square, result.peer_error.root_mean_square)
-        for name, result in results.items()
-        if result.peer_error
-    ]
+    rows = []
+    for name, result in results.items():
+        if peer := result.peer_error:
+            rows += [
+                (name, "root mean square", result.error.root_mean_square, peer.root_mean_square),
+                (name, "largest", result.error.largest, peer.largest),
+            ]
     if rows:
-        print("\nThe root mean square of the error against the float32 model:\n")
-        table = Table({"model": -14, "Frit": 8, "ONNX Runtime": 12, "ratio": 5})
-        for name, ours, peers in rows:
-            table.row(name, f"{ours:.2e}", f"{peers:.2e}", f"{ours / peers:.2f}")
+        print("\nErrors against the float32 model:\n")
+        table = Table({"model": -14, "error": -16, "Frit": 8, "ONNX Runtime": 12, "ratio": 5})
+        for name, kind, ours, peers in rows:
+            table.row(name, kind, f"{ours:.2e}", f"{peers:.2e}", f"{ours / peers:.2f}")
 
 
 def main() -> int:

@@ -13,7 +13,8 @@ from engines import Arrays
 from speech import Run
 from zoo.catalog import Entry
 
-# As for whole models in the tests.
+# As for whole models in the tests, whose outputs are near 1. The absolute part grows with larger
+# ones: with logits up to 37, ONNX Runtime's SmolLM2 is itself 4e-4 from a float64 run.
 RELATIVE_TOLERANCE = 1e-3
 ABSOLUTE_TOLERANCE = 1e-4
 # A float16 or int8 model's error, over ONNX Runtime's.
@@ -37,7 +38,9 @@ class Error:
                 continue
             distance = np.abs(found.astype(np.float64) - wanted)
             self.largest = float(distance.max(initial=self.largest))
-            self.is_close &= np.allclose(found, wanted, RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE)
+            scale = max(1, math.sqrt(np.square(wanted).sum() / max(wanted.size, 1)))
+            absolute = ABSOLUTE_TOLERANCE * scale
+            self.is_close &= np.allclose(found, wanted, RELATIVE_TOLERANCE, absolute)
             self.squares += np.square(distance).sum()
             self.count += distance.size
 
