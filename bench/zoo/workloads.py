@@ -16,9 +16,10 @@ Size: TypeAlias = tuple[int, ...]
 Workload: TypeAlias = Callable[[Run, Size], None]
 
 CACHED_STEPS = 3
-# Token numbers below these are ordinary ones, in every vocabulary that the workload meets.
+# Token numbers below this are in every decoder's vocabulary.
 WORDS = 30000
-PHONEMES = 130
+# Piper's numbers for the phonemes that are plain letters.
+LETTERS = range(14, 39)
 
 
 def sentences(run: Run, size: Size) -> None:
@@ -86,9 +87,11 @@ def silero(run: Run, size: Size) -> None:
 def piper(run: Run, size: Size) -> None:
     """Batch and phonemes. Both noise scales are 0, so the voice does not depend on a seed."""
     batch, length = size
+    phonemes = np.random.default_rng(size).choice(LETTERS, size)
+    phonemes[:, 1::2] = 0  # Piper puts a blank after each.
     run(
         {
-            "input": np.random.default_rng(size).integers(0, PHONEMES, size),
+            "input": phonemes,
             "input_lengths": np.maximum(length - np.arange(batch), 1),
             "scales": np.array([0, 1, 0], np.float32),
         }
