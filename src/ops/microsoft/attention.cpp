@@ -15,7 +15,7 @@ using Triple = std::array<Handle, 3>;  // queries, keys and values
 // A vector holds where the keys of each of the batch end. If it is twice as long, it goes on with
 // where they start. The rest of the longest form repeats the ends, in a way that suits GPUs.
 Handle bias_of_bounds(const Expansion& x, Handle bounds, const Shape& scores, double hidden) {
-  const Expr batch = scores[0];
+  const Expr& batch = scores[0];
   const Expr length = bounds.shape()[0];
   const auto has_length = [&](const Expr& size) {
     return x.env().facts().simplify(sym::indicator(sym::equal(length, size)));
