@@ -28,15 +28,28 @@ OpDef pool_primitive(std::string name, std::string summary, Op combine) {
       });
 }
 
-// What ceil_mode adds after the padding: enough for one more window, if that would start inside
-// the input or the padding before it.
+// An input that lacks less than a stride to fill one window still gets that window. ONNX Runtime's
+// division rounds towards zero there, and published models depend on it.
+Expr shortfall(const Expansion& x, const Expr& size, const Expr& needed, int64_t stride) {
+  if (stride == 1 || x.env().facts().proves(sym::at_most(needed, 1))) return 0;
+  if (x.env().guard(sym::at_least(size, needed)) == true) return 0;
+  x.env().require(sym::at_least(size, 1), "an input that is not empty");
+  return sym::clamp(needed - size, 0, stride - 1);
+}
+
+// What is added after the padding. For ceil_mode that is enough for one more window, if that would
+// start inside the input or the padding before it.
 Shape overhang(const Expansion& x, const Window& window, const Padding& padding) {
   Shape extra(x.rank(0));
-  if (!x.flag("ceil_mode")) return extra;
   for (int axis = 2; axis < x.rank(0); ++axis) {
     const int64_t stride = window.strides[axis - 2];
     const Expr starts_end = padding.before[axis] + x.shape(0)[axis];
     const Expr room = starts_end + padding.after[axis] - window.span(axis - 2);
+    if (!x.flag("ceil_mode")) {
+      if (x.attribute<std::string>("auto_pad").starts_with("SAME")) continue;
+      extra[axis] = shortfall(x, x.shape(0)[axis], x.shape(0)[axis] - room, stride);
+      continue;
+    }
     const Expr steps =
         sym::min(sym::ceil_div(room, stride), sym::floor_div(starts_end - 1, stride));
     extra[axis] = (steps * stride) - room;

@@ -72,6 +72,9 @@ def pools():
     window = {"kernel_shape": [3, 2], "strides": [2, 2], "pads": [1, 0, 1, 1]}
     yield op("MaxPool", ties, **window, ceil_mode=1, outputs=2, opset=22)
     yield op("MaxPool", ties, **window, dilations=[1, 2], storage_order=1, outputs=2)
+    for kind in ["MaxPool", "AveragePool"]:
+        # At some sizes the input is smaller than the window.
+        yield op(kind, f32(1, 2, 2, "q"), kernel_shape=[3, 2], strides=[3, 2], guarded=True)
     yield op("LpPool", IMAGE, **window, opset=7)
     yield op("LpPool", IMAGE, **window, p=3)
     yield op("GlobalLpPool", IMAGE, p=1)
