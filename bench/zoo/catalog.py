@@ -27,6 +27,9 @@ class Entry:
     attentions: int = 0
     #: Fresh sizes are only prepared, not run, since the batch alone can vary and each item is slow.
     is_heavy: bool = False
+    #: The absolute part. It is larger only where ONNX Runtime itself is further than this from a
+    #: float64 run of the model, and then about twice that distance.
+    tolerance: float = 1e-4
     #: What a float16 or int8 model was made from.
     original: Callable[[], Path] | None = None
 
@@ -79,9 +82,13 @@ CATALOG = {
         ranges=[range(1, 3), range(1, 100), range(1, 100)],
     ),
     "distilgpt2": decoder("distilgpt2", workloads.Decoder(6, cached_heads=12, head_size=64)),
-    "smollm2": decoder("smollm2", workloads.Decoder(30, cached_heads=3, head_size=64)),
-    "whisper-encoder": batches(
-        partial(models.whisper_path, "encoder_model.onnx"), workloads.whisper_encoder, attentions=4
+    "smollm2": dataclasses.replace(
+        decoder("smollm2", workloads.Decoder(30, cached_heads=3, head_size=64)), tolerance=1e-3
+    ),
+    "whisper-encoder": dataclasses.replace(
+        batches(partial(models.whisper_path, "encoder_model.onnx"), workloads.whisper_encoder),
+        attentions=4,
+        tolerance=1e-2,
     ),
     "whisper-decoder": Entry(
         partial(models.whisper_path, "decoder_model_merged.onnx"),

@@ -13,10 +13,8 @@ from engines import Arrays
 from speech import Run
 from zoo.catalog import Entry
 
-# As for whole models in the tests, whose outputs are near 1. The absolute part grows with larger
-# ones: with logits up to 37, ONNX Runtime's SmolLM2 is itself 4e-4 from a float64 run.
+# As for whole models in the tests.
 RELATIVE_TOLERANCE = 1e-3
-ABSOLUTE_TOLERANCE = 1e-4
 # A float16 or int8 model's error, over ONNX Runtime's.
 LARGEST_RATIO = 1.25
 
@@ -25,6 +23,7 @@ LARGEST_RATIO = 1.25
 class Error:
     """How far all the outputs so far are from the expected ones."""
 
+    tolerance: float
     largest: float = 0
     is_close: bool = True
     squares: float = 0
@@ -38,9 +37,7 @@ class Error:
                 continue
             distance = np.abs(found.astype(np.float64) - wanted)
             self.largest = float(distance.max(initial=self.largest))
-            scale = max(1, math.sqrt(np.square(wanted).sum() / max(wanted.size, 1)))
-            absolute = ABSOLUTE_TOLERANCE * scale
-            self.is_close &= np.allclose(found, wanted, RELATIVE_TOLERANCE, absolute)
+            self.is_close &= np.allclose(found, wanted, RELATIVE_TOLERANCE, self.tolerance)
             self.squares += np.square(distance).sum()
             self.count += distance.size
 
@@ -79,7 +76,7 @@ def failures(entry: Entry, result: Result) -> list[str]:
 def measure(entry: Entry) -> Result:
     path = entry.path()
     model = frit.load(path)
-    error, peer_error = Error(), Error()
+    error, peer_error = Error(entry.tolerance), Error(entry.tolerance)
     oracle = onnx_runtime(entry.original() if entry.original else path)
     peer = onnx_runtime(path) if entry.original else None
     compilations = []

@@ -43,7 +43,7 @@ def test_verdict(change, expected, tmp_path):
 
 @pytest.mark.parametrize("wrong", [[0.0, 1.01], [0.0, np.nan], [[0.0, 1.0]], [0, 1]])
 def test_a_wrong_value_shape_or_dtype_is_not_close(wrong):
-    error, expected = Error(), {"y": np.array([0.0, 1.0])}
+    error, expected = Error(tolerance=1e-4), {"y": np.array([0.0, 1.0])}
     error.add(expected, expected)
     assert error.is_close
     error.add({"y": np.array(wrong)}, expected)
