@@ -80,11 +80,12 @@ struct Row {
 struct OperatorInfo {
   enum class Way : uint8_t { kDecomposition, kLowering, kNative, kControlFlow };
 
-  /// Empty for ONNX's own operators, "frit" for Frit's, or a plugin's.
+  /// Empty for ONNX's own operators, "frit" for Frit's, "com.microsoft", or a plugin's.
   std::string domain;
   /// Such as "Conv2D".
   std::string name;
-  /// The name of its typed wrappers, such as "conv2d".
+  /// The name of its typed wrappers, such as "conv2d". Deprecated operators and those of ONNX
+  /// Runtime have none, and only their full names find them.
   std::string function;
   std::string summary;
   Way way = Way::kDecomposition;

@@ -1,6 +1,7 @@
 // The keys from which the random operators of one call make their numbers.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -24,6 +25,9 @@ class Draws {
   Draws() = default;
   /// `call` counts the calls before this one.
   Draws(uint64_t seed, uint64_t call) : seed_(seed), call_(call) {}
+  /// For one of many unrelated calls, which takes a number from `calls` only if it draws. With its
+  /// own seed, a node draws as in a first call.
+  Draws(uint64_t seed, std::atomic<uint64_t>& calls) : seed_(seed), calls_(&calls) {}
 
   /// A key that `node` has not had before. It does not depend on what other nodes have drawn. A
   /// node's own seed stands for both the model's and the node, so nodes that share one draw alike.
@@ -32,7 +36,8 @@ class Draws {
  private:
   uint64_t seed_ = 0;
   uint64_t call_ = 0;
-  std::map<uint64_t, uint64_t> counts_;  // by node
+  std::atomic<uint64_t>* calls_ = nullptr;  // until it has taken its number
+  std::map<uint64_t, uint64_t> counts_;     // by node
 };
 
 }  // namespace frit

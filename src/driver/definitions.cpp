@@ -32,16 +32,10 @@ constexpr auto kWholeWords = std::to_array<std::pair<std::string_view, std::stri
 // And, Or and Not are keywords, and so is Xor in C++.
 constexpr auto kLogicalNames = std::to_array<std::string_view>({"and", "or", "not", "xor"});
 
-// ONNX Runtime's own operators are there for the files that have them. They get no wrappers, and
-// only a full name reaches one, so that none of them ever competes with a name of ONNX's.
-bool is_contributed(const OpDef& definition) {
-  return definition.domain() == "com.microsoft" ||
-         definition.name() == "SimplifiedLayerNormalization";
+// All of ONNX Runtime's domain is, so that none of it ever competes with a name of ONNX's.
+bool is_for_files(const OpDef& definition) {
+  return definition.domain() == "com.microsoft" || definition.has(graph::Trait::kForFiles);
 }
-
-// The inputs that give one size or axis, and that ONNX wants as scalars.
-constexpr auto kScalarSizes = std::to_array<std::string_view>(
-    {"axis", "dft_length", "frame_length", "frame_step", "num_mel_bins", "size"});
 
 AttributeType type_of(const AttributeDef& attribute) {
   using enum AttributeType;
@@ -73,7 +67,7 @@ OperatorInfo info_of(const OpDef& definition) {
   };
   return {.domain = std::string(definition.domain()),
           .name = std::string(definition.short_name()),
-          .function = is_contributed(definition) ? "" : function_name(definition),
+          .function = is_for_files(definition) ? "" : function_name(definition),
           .summary = definition.summary(),
           .way = way_of(definition),
           .inputs = map_to_vector(definition.inputs(), operand),
@@ -140,7 +134,7 @@ const OpDef& find_definition(std::string_view name) {
   if (exact != nullptr && exact->is_public()) return *exact;
   std::vector<const OpDef*> found = public_definitions();
   std::erase_if(found, [&](const OpDef* each) {
-    return is_contributed(*each) || (each->short_name() != name && function_name(*each) != name);
+    return is_for_files(*each) || (each->short_name() != name && function_name(*each) != name);
   });
   // Loading a plugin must not change what a name has meant.
   const auto is_added = [](const OpDef* each) {
@@ -205,7 +199,7 @@ int result_count(const OpDef& definition, const graph::Attributes& attributes,
 
 bool wants_vector(const graph::OperandDef& input) {
   return input.gives_sizes && input.dtypes && input.dtypes->contains(DType::kInt64) &&
-         !contains(kScalarSizes, input.name);
+         !input.is_scalar;
 }
 
 ConstantPtr to_constant(const Tensor& tensor) {

@@ -19,7 +19,7 @@ std::atomic<int64_t> SingleCall::compilations = 0;
 
 Draws SingleCall::next_draws() {
   static std::atomic<uint64_t> calls = 0;
-  return {Options().seed, calls++};
+  return {Options().seed, calls};
 }
 
 SingleCall::Reach::Reach(const Tensor& tensor) {

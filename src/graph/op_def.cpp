@@ -32,6 +32,11 @@ OpDef& OpDef::giving_sizes() {
   return *this;
 }
 
+OpDef& OpDef::giving_a_size() {
+  inputs_.back().is_scalar = true;
+  return giving_sizes();
+}
+
 OpDef& OpDef::like_first() {
   inputs_.back().is_like_first = true;
   return *this;
@@ -82,7 +87,10 @@ OpDef& OpDef::add_attribute(AttributeDef attribute) {
 }
 
 OpDef& OpDef::check(ValueCheck check) {
-  value_check_ = std::move(check);
+  value_check_ = [earlier = std::move(value_check_), check = std::move(check)](const Call& call) {
+    if (earlier) earlier(call);
+    check(call);
+  };
   return *this;
 }
 

@@ -32,6 +32,7 @@ enum class Trait : uint8_t {
   kConvolves,     // operand 0 and the result are [batch, channels, space...]
   kCounts,        // the size of a result depends on data
   kPublished,     // users may call it, although it is in the domain "frit"
+  kForFiles,      // deprecated or foreign: it has no wrappers, and only its full name reaches it
 };
 
 struct OperandDef {
@@ -40,6 +41,7 @@ struct OperandDef {
   /// Without a set of its own, it has the operator's one dtype.
   std::optional<DTypeSet> dtypes;
   bool gives_sizes = false;
+  bool is_scalar = false;
   bool is_contiguous = false;
   bool is_like_first = false;
 };
@@ -84,6 +86,8 @@ class OpDef {
                         std::optional<DTypeSet> dtypes = {});
   /// The input just added gives sizes or axes, so the compiler reads its elements.
   OpDef& giving_sizes();
+  /// The same for one size or axis, which ONNX wants as a scalar.
+  OpDef& giving_a_size();
   /// The input just added is put in memory, row-major, before the operator reads it.
   OpDef& contiguous();
   /// ONNX wants the input just added in the first one's dtype. Frit takes others too, and casts.
@@ -110,7 +114,8 @@ class OpDef {
     return add_attribute({std::string(name), T{}, AttributeDef::Presence::kRequired});
   }
   OpDef& add_attribute(AttributeDef attribute);
-  /// It runs after the dtypes are checked and before any shape is, and for every single call.
+  /// It runs after the dtypes are checked and before any shape is, and for every single call. A
+  /// further check runs after those before it.
   OpDef& check(ValueCheck check);
 
   OpDef& trait(Trait trait);

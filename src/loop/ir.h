@@ -25,7 +25,9 @@ enum class Op : uint8_t {
   kBind,         // the symbol index[0] stands for its int64 operand from here on
   kCheck,        // ends the kernel with fault `slot` unless its operand is true
   kCast,         // as Scalar::cast
-  kBitCast,      // the same bits as another type of the same size, which may be a 16-bit float
+  /// The same bits as another type of the same size. A float32 operand with a 16-bit result stands
+  /// for a float16.
+  kBitCast,
   kSelect,
   // One operand.
   kNeg,

@@ -33,10 +33,14 @@ constexpr int64_t kBFloat16Opset = 22;
 struct LateAttribute {
   std::string_view name;
   int64_t opset;
+  std::string_view op;  // empty for all that have it
 };
 constexpr auto kLateAttributes = std::to_array<LateAttribute>({
     {"ceil_mode", 22},  // no window starts in the padding any more
+    {"output_dtype", 23, "DequantizeLinear"},
+    {"precision", 23, "QuantizeLinear"},
     {"round_mode", 24},
+    {"stash_type", 27, "Range"},
 });
 
 // The operators that came, or got today's inputs, after the plain opset.
@@ -232,7 +236,9 @@ class Exporter {
       }
       write_attribute(writer, name, value);
       for (const LateAttribute& late : kLateAttributes) {
-        if (late.name == name && node.op->domain().empty()) need_opset(late.opset);
+        const bool is_meant =
+            late.op.empty() ? node.op->domain().empty() : late.op == node.op->name();
+        if (late.name == name && is_meant) need_opset(late.opset);
       }
       note_reals(notes, name, value);
     }

@@ -69,6 +69,7 @@ class Standardizer {
       if (op == "frit.While") while_as_loop(step);
       if (op == "frit.Case") case_as_ifs(step);
       if (const std::string_view newer = newer_softmax(op); !newer.empty()) flatten(step, newer);
+      if (op == "Scatter") node(step).op = registry_.find("ScatterElements");
       if (op == "Upsample") upsample_as_resize(step);
       if (op == "Split") count_parts(step);
       cast_like_first(step);

@@ -70,6 +70,7 @@ constexpr auto kSpellings = std::to_array<Spelling>({
     {"GridSample", 20, "mode", "bilinear", "linear"},
     {"GridSample", 20, "mode", "bicubic", "cubic"},
     {"RoiAlign", 16, "coordinate_transformation_mode", "", "output_half_pixel"},
+    {"Upsample", 7, "mode", "bilinear", "linear"},
 });
 
 void apply(const Move& move, graph::Node& node, graph::Draft& draft) {
@@ -90,12 +91,15 @@ void apply(const Spelling& spelling, graph::Node& node) {
   if (is_older) node.attributes[std::string(spelling.attribute)] = std::string(spelling.newer);
 }
 
-// ONNX writes a dtype as a number.
+// ONNX writes a dtype as a number, and 0 for none.
 void decode_dtypes(graph::Node& node) {
   for (const graph::AttributeDef& wanted : node.op->attributes()) {
     const auto found = node.attributes.find(wanted.name);
     if (found == node.attributes.end() || !std::holds_alternative<DType>(wanted.value)) continue;
-    if (const auto* code = std::get_if<int64_t>(&found->second)) {
+    const auto* code = std::get_if<int64_t>(&found->second);
+    if (code != nullptr && *code == 0) {
+      node.attributes.erase(found);
+    } else if (code != nullptr) {
       found->second = dtype_from_code(*code, "node " + node.origin);
     }
   }

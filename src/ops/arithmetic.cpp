@@ -1,5 +1,4 @@
 // Elementwise arithmetic and conversion.
-#include "ops/axpy.h"
 #include "ops/common.h"
 
 namespace frit::ops {
@@ -165,7 +164,6 @@ void add_arithmetic(Registry& registry) {
   }));
   registry.add(cast_op());
   registry.add(cast_like());
-  add_axpy(registry);
 }
 
 }  // namespace frit::ops

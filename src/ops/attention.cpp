@@ -1,4 +1,4 @@
-// ONNX's Attention, and TensorScatter, which keeps a cache of fixed size for it.
+// ONNX's Attention.
 #include <cfloat>
 #include <cmath>
 
@@ -21,15 +21,21 @@ Handle heads_of(const Expansion& x, int operand, std::string_view count) {
   return input;
 }
 
-// A mask may leave out the last keys, which hides them.
+// A mask's last axis broadcasts if it has size 1. Otherwise it may leave out the last keys, which
+// hides them.
 Handle whole_mask(const Expansion& x, const Expr& keys, DType dtype) {
   const bool is_bool = x.dtype(kMask) == DType::kBool;
   const Handle mask = is_bool ? x.input(kMask) : cast(x.input(kMask), dtype);
   if (mask.rank() == 0) return mask;
-  x.env().require(sym::at_most(mask.shape().back(), keys), "a mask no longer than its keys");
+  Shape covered = mask.shape();
+  Expr& width = covered.back();
+  if (x.env().guard(sym::equal(width, keys)) == true) return mask;
+  const Expr is_short = x.env().indicator(sym::not_equal(width, 1));
+  width = x.env().facts().simplify((is_short * width) + ((1 - is_short) * keys));
+  x.env().require(sym::at_most(width, keys), "a mask no longer than its keys");
   Shape after(mask.rank());
-  after.back() = x.env().facts().simplify(keys - mask.shape().back());
-  return pad(mask, mask.like(is_bool ? 0 : -HUGE_VAL), Shape(mask.rank()), after);
+  after.back() = keys - width;
+  return pad(expand(mask, covered), mask.like(is_bool ? 0 : -HUGE_VAL), Shape(mask.rank()), after);
 }
 
 void apply_masks(const Expansion& x, Attention& attention) {
@@ -83,66 +89,9 @@ std::vector<Handle> onnx_attention(Expansion& x) {
   return {cast(result, x.dtype(kQ)), keys, values, cast(shown, x.dtype(kQ))};
 }
 
-int sequence_axis(const graph::Call& call) { return call.axis(call.integer("axis"), call.rank(0)); }
-
-bool is_circular(const graph::Call& call) {
-  const auto& mode = call.attribute<std::string>("mode");
-  if (mode != "linear" && mode != "circular") call.invalid("has an unknown mode '" + mode + "'");
-  return mode == "circular";
-}
-
-Type cache_type(const Inference& call) {
-  const int written = sequence_axis(call);
-  const Shape cache = call.shape(0);
-  if (written == 0) call.invalid("cannot write along its batch axis");
-  if (call.rank(1) != call.rank(0)) call.invalid("needs a cache and an update of one rank");
-  for (int axis = 0; axis < call.rank(0); ++axis) {
-    const Expr size = call.shape(1)[axis];
-    call.env().require(
-        axis == written ? sym::at_most(size, cache[axis]) : sym::equal(size, cache[axis]),
-        "an update that fits its cache");
-  }
-  return {call.dtype(0), cache};
-}
-
-// Each element of the cache finds out whether the update covers it, so nothing is scattered.
-loop::Value cache_element(Element& e) {
-  const int axis = sequence_axis(e);
-  loop::Builder& builder = e.builder();
-  const loop::Value capacity = builder.index(sym::max(e.shape(0)[axis], 1));
-  const loop::Value length = builder.index(e.shape(1)[axis]);
-  const loop::Value zero = length.like(0);
-  const loop::Value start = e.load(2, {e.index()[0]});
-  const loop::Value position = builder.index(e.index()[axis]);
-  loop::Value offset = position - start;
-  if (is_circular(e)) {
-    const auto wrapped = [&](loop::Value x) { return select(x < zero, x + capacity, x); };
-    offset = wrapped(position - wrapped(start - (start / capacity * capacity)));
-  } else {
-    const loop::Value is_past_start = zero <= start;
-    e.check(is_past_start & (start <= capacity - length), "writes outside its cache");
-  }
-  const loop::Value has_begun = zero <= offset;
-  const loop::Value is_new = has_begun & (offset < length);
-  Index source = e.index();
-  source[axis] = builder.bind(select(is_new, offset, zero), sym::max(e.shape(1)[axis], 1));
-  const loop::Value fresh = e.load(1, source, is_new);
-  return select(is_new, fresh, e.load(0, e.index()));
-}
-
-Handle tensor_scatter(Expansion& x) {
-  const int64_t axis = sequence_axis(x);
-  const Shape batch{x.shape(0)[0]};
-  const Handle starts =
-      x.has(2) ? shaped_input(x, 2, batch) : expand(size_value(x.builder(), 0), batch);
-  return call("frit.WriteCache", {x.input(0), x.input(1), starts},
-              {{"axis", axis}, {"mode", x.attribute<std::string>("mode")}});
-}
-
 }  // namespace
 
 void add_attention(Registry& registry) {
-  add_heads(registry);
   registry.add(
       OpDef("Attention", "softmax(scale * Q K' + mask) V, for heads that may share K and V.")
           .input("Q")
@@ -166,24 +115,6 @@ void add_attention(Registry& registry) {
           .optional_attribute<DType>("softmax_precision")
           .check(check_attention)
           .decompose_all(onnx_attention));
-  registry.add(OpDef("frit.WriteCache", "TensorScatter, with a start for each of the batch.")
-                   .input("cache")
-                   .input("update")
-                   .input("starts", kInt64Type)
-                   .output("written")
-                   .required_attribute<int64_t>("axis")
-                   .attribute("mode", "linear")
-                   .shape(cache_type)
-                   .lower(cache_element));
-  registry.add(OpDef("TensorScatter", "The cache, with the update written along an axis.")
-                   .input("past_cache")
-                   .input("update")
-                   .optional_input("write_indices", kInt64Type)
-                   .output("present_cache")
-                   .attribute("axis", -2)
-                   .attribute("mode", "linear")
-                   .check(is_circular)
-                   .decompose(tensor_scatter));
 }
 
 }  // namespace frit::ops

@@ -1,4 +1,3 @@
-#include "ops/axpy.h"
 
 #include <cmath>
 

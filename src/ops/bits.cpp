@@ -13,11 +13,7 @@ OpDef bit_shift() {
       .output("Z")
       .dtypes(kUnsignedTypes)
       .required_attribute<std::string>("direction")
-      .check([](const graph::Call& call) {
-        const auto& direction = call.attribute<std::string>("direction");
-        if (direction == "LEFT" || direction == "RIGHT") return;
-        call.invalid("needs the direction LEFT or RIGHT, but has '" + direction + "'");
-      })
+      .check([](const graph::Call& call) { check_choice(call, "direction", {"LEFT", "RIGHT"}); })
       .trait(Trait::kKeepsAxes)
       .shape(broadcast_operands)
       .lower([](Element& e) {

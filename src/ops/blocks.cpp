@@ -17,7 +17,7 @@ Handle depth_to_space(Expansion& x) {
                   "channels that divide into its blocks");
   const Expr depth = sym::floor_div(shape[1], block * block);
   const auto& mode = x.attribute<std::string>("mode");
-  if (mode != "DCR" && mode != "CRD") x.invalid("has the unknown mode '" + mode + "'");
+  check_choice(x, "mode", {"DCR", "CRD"});
   const Handle spread =
       mode == "DCR"
           ? transpose(reshape(x.input(0), {shape[0], block, block, depth, shape[2], shape[3]}),
@@ -44,8 +44,7 @@ Handle center_crop_pad(Expansion& x) {
   const std::vector<int> axes =
       x.axes(x.has_attribute("axes") ? x.attribute<Integers>("axes") : axis_range(0, x.rank(0)),
              x.rank(0));
-  if (x.rank(1) != 1) x.invalid("needs a vector for its input shape");
-  x.env().require(sym::equal(x.shape(1)[0], count_of(axes)), "a size for each of its axes");
+  require_shape(x, 1, {count_of(axes)});
   const Shape sizes = x.sizes(1);
   Shape before(x.rank(0));
   Shape after(x.rank(0));

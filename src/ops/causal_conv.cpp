@@ -28,9 +28,7 @@ OpDef filter_channels() {
 
 std::vector<Handle> causal_conv(Expansion& x) {
   const auto& activation = x.attribute<std::string>("activation");
-  if (activation != "none" && activation != "silu" && activation != "swish") {
-    x.invalid("has an unknown activation '" + activation + "'");
-  }
+  check_choice(x, "activation", {"none", "silu", "swish"});
   const Handle input = ranked_input(x, kInput, 3);
   const Shape shape = input.shape();
   const Expr taps = ranked_input(x, kWeight, 3).shape()[2];

@@ -95,6 +95,18 @@ Handle slice(Handle x, int axis, const Expr& start, const Expr& length) {
               {{"starts", starts}, {"steps", Shape(x.rank(), 1)}, {"shape", shape}});
 }
 
+Handle with_axis(Handle x, int axis) {
+  Shape shape = x.shape();
+  shape.insert(shape.begin() + axis, 1);
+  return reshape(x, shape);
+}
+
+Handle without_axis(Handle x, int axis) {
+  Shape shape = x.shape();
+  shape.erase(shape.begin() + axis);
+  return reshape(x, shape);
+}
+
 Handle concat(const std::vector<Handle>& parts, int axis) {
   return parts.size() == 1 ? parts[0] : call("Concat", parts, {{"axis", int64_t{axis}}});
 }
@@ -122,34 +134,6 @@ std::vector<Handle> call_all(std::string_view op, const std::vector<Handle>& inp
                        .inputs = map_to_vector(inputs, [](Handle input) { return input.id; }),
                        .outputs = std::vector<graph::ValueId>(result_count),
                        .attributes = std::move(attributes)});
-}
-
-Handle one_element_input(const Expansion& call, int operand) {
-  call.env().require(sym::equal(sym::product(call.shape(operand)), 1),
-                     "one element in its input " + call.node().op->inputs()[operand].name);
-  return call.input(operand);
-}
-
-Handle scalar_input(const Expansion& call, int operand) {
-  return reshape(one_element_input(call, operand), {});
-}
-
-Handle per_channel(const Expansion& call, int operand, Handle x) {
-  const std::string& name = call.node().op->inputs()[operand].name;
-  if (call.rank(operand) != 1) call.invalid("needs a vector for its input " + name);
-  call.env().require(sym::equal(call.shape(operand)[0], x.shape()[1]),
-                     "an element of " + name + " for each channel");
-  Shape shape(x.rank() - 1, 1);
-  shape[0] = x.shape()[1];
-  return reshape(call.input(operand), shape);
-}
-
-void require_fits(const Inference& call, const Shape& operand, const Shape& shape) {
-  if (operand.size() > shape.size()) call.invalid("has an input of too high a rank");
-  const Shape both = call.broadcast(shape, operand);
-  for (int axis = 0; axis < count_of(shape); ++axis) {
-    call.env().require(sym::equal(both[axis], shape[axis]), "inputs that fit its result");
-  }
 }
 
 void check_body(const Inference& call, int body, int inputs, int outputs) {

@@ -7,6 +7,7 @@
 #include "base/ranges.h"
 #include "graph/expansion.h"
 #include "graph/lowering.h"
+#include "ops/operands.h"
 #include "ops/ops.h"
 
 namespace frit::ops {
@@ -29,7 +30,11 @@ using graph::Type;
 using loop::Op;
 using sym::Expr;
 
+using Handles = std::vector<Handle>;
+
+inline constexpr DTypeSet kInt32Type{DType::kInt32};
 inline constexpr DTypeSet kInt64Type{DType::kInt64};
+inline constexpr DTypeSet kFloat32Type{DType::kFloat32};
 
 /// The broadcast shape of all the operands.
 Shape broadcast_shape(const Inference& call);
@@ -61,10 +66,13 @@ Handle reduce(Handle x, std::string_view how, const Integers& axes);
 
 /// `length` entries from `start` on, all of which exist.
 Handle slice(Handle x, int axis, const Expr& start, const Expr& length);
+/// With a new axis of size 1 at this place, and without such an axis.
+Handle with_axis(Handle x, int axis);
+Handle without_axis(Handle x, int axis);
 Handle concat(const std::vector<Handle>& parts, int axis);
 Handle where(Handle condition, Handle then, Handle otherwise);
-/// In the type that arithmetic on it is done in. A 16-bit value may be rounded between any two
-/// calls, so a decomposition of several steps widens first and casts back last.
+/// In the type that arithmetic on it is done in. Unless it is optimised, a 16-bit value is rounded
+/// between any two calls, so a decomposition of several steps widens first and casts back last.
 Handle widen(Handle x);
 
 /// The int64s 0, 1, ... below `size`, followed by `trailing` axes of size 1.
@@ -74,15 +82,6 @@ Handle size_value(graph::Builder& builder, const Expr& size, DType dtype = DType
 /// Calls an operator that has several results. A `Handle{}` is an input that is left out.
 std::vector<Handle> call_all(std::string_view op, const std::vector<Handle>& inputs,
                              Attributes attributes, int result_count);
-
-/// The operand, which is required to have one element.
-Handle one_element_input(const Expansion& call, int operand);
-/// That element, as a scalar.
-Handle scalar_input(const Expansion& call, int operand);
-/// A vector [C] as [C, 1, ...], so that it broadcasts along axis 1 of `x`.
-Handle per_channel(const Expansion& call, int operand, Handle x);
-/// Requires that `operand` broadcasts to `shape` without enlarging it.
-void require_fits(const Inference& call, const Shape& operand, const Shape& shape);
 
 /// Refuses a body that does not take and give this many values. Captures do not count.
 void check_body(const Inference& call, int body, int inputs, int outputs);

@@ -1,8 +1,6 @@
 // Convolution, as a contraction whose rows are positions and whose columns are output channels.
 #include "ops/conv.h"
 
-#include "ops/conv2d.h"
-
 namespace frit::ops {
 namespace {
 
@@ -77,7 +75,6 @@ void add_conv(Registry& registry) {
                    .dtypes(kFloatTypes)
                    .attribute("group", 1)
                    .decompose(conv));
-  add_conv2d(registry);
 }
 
 }  // namespace frit::ops

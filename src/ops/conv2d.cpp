@@ -1,6 +1,5 @@
 // Conv2D puts its operands in the form that frit.Convolve takes. The transposes cost nothing, since
 // they are views and the compiler picks the order in memory itself.
-#include "ops/conv2d.h"
 
 #include <fmt/core.h>
 

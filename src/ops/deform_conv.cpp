@@ -9,15 +9,6 @@ constexpr int kOffset = 2;
 constexpr int kBias = 3;
 constexpr int kMask = 4;
 
-void require_shape(const Expansion& x, int operand, const Shape& shape) {
-  const std::string& name = x.node().op->inputs()[operand].name;
-  if (x.rank(operand) != count_of(shape)) x.invalid("needs its input " + name + " of X's rank");
-  for (int axis = 0; axis < count_of(shape); ++axis) {
-    x.env().require(sym::equal(x.shape(operand)[axis], shape[axis]),
-                    "its input " + name + " to cover each tap of each window");
-  }
-}
-
 // `first` followed by the entries of `rest` from `from` on.
 Shape joined(Shape first, const Shape& rest, int from) {
   first.insert(first.end(), rest.begin() + from, rest.end());

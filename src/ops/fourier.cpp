@@ -93,8 +93,7 @@ void transform_all(const Transform& transform, const loop::NativeCall& call) {
 
 // An operand of one element that gives a size of at least 1.
 Expr positive_size(const Expansion& x, int operand) {
-  one_element_input(x, operand);
-  const Expr size = x.sizes(operand)[0];
+  const Expr size = size_input(x, operand);
   x.env().require(sym::at_least(size, 1), "a positive " + x.node().op->inputs()[operand].name);
   return size;
 }
@@ -179,9 +178,9 @@ void add_fourier(Registry& registry) {
   registry.add(OpDef("DFT", "The discrete Fourier transform. The last axis holds 1 or 2 parts.")
                    .input("input")
                    .optional_input("dft_length", kIndexTypes)
-                   .giving_sizes()
+                   .giving_a_size()
                    .optional_input("axis", kInt64Type)
-                   .giving_sizes()
+                   .giving_a_size()
                    .output("output")
                    .dtypes(kFloatTypes)
                    .attribute("inverse", 0)
@@ -191,10 +190,10 @@ void add_fourier(Registry& registry) {
   registry.add(OpDef("STFT", "The Fourier transform of each frame of a signal, times a window.")
                    .input("signal")
                    .input("frame_step", kIndexTypes)
-                   .giving_sizes()
+                   .giving_a_size()
                    .optional_input("window")
                    .optional_input("frame_length", kIndexTypes)
-                   .giving_sizes()
+                   .giving_a_size()
                    .output("output")
                    .dtypes(kFloatTypes)
                    .attribute("onesided", 1)

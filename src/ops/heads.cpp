@@ -9,10 +9,6 @@ namespace {
 
 enum GroupedAxis : uint8_t { kBatch, kKeyHeads, kGroup, kQueries, kKeys };
 
-const std::string& input_name(const graph::Call& call, int operand) {
-  return call.node().op->inputs()[operand].name;
-}
-
 OpDef keep_range_primitive() {
   return OpDef("frit.KeepRange",
                "The data from first up to end on an axis, and the fill elsewhere.")
@@ -82,27 +78,6 @@ loop::Value weighted_element(Element& e) {
 }
 
 }  // namespace
-
-Handle needed_input(const Expansion& call, int operand) {
-  if (!call.has(operand)) call.invalid("lacks its input " + input_name(call, operand));
-  return call.input(operand);
-}
-
-Handle ranked_input(const Expansion& call, int operand, int rank) {
-  if (needed_input(call, operand).rank() != rank) {
-    call.invalid(fmt::format("needs rank {} for its input {}", rank, input_name(call, operand)));
-  }
-  return call.input(operand);
-}
-
-Handle shaped_input(const Expansion& call, int operand, const Shape& shape) {
-  const Handle input = ranked_input(call, operand, count_of(shape));
-  for (int axis = 0; axis < count_of(shape); ++axis) {
-    call.env().require(sym::equal(call.shape(operand)[axis], shape[axis]),
-                       "a fitting shape for " + input_name(call, operand));
-  }
-  return input;
-}
 
 int64_t head_count(const graph::Call& call, std::string_view name) {
   if (!call.has_attribute(name) || call.integer(name) < 1) {

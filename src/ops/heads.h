@@ -5,14 +5,6 @@
 
 namespace frit::ops {
 
-inline constexpr DTypeSet kInt32Type{DType::kInt32};
-
-/// The operand, which must be there even if its definition had to call it optional.
-Handle needed_input(const Expansion& call, int operand);
-/// That operand, which must have this rank.
-Handle ranked_input(const Expansion& call, int operand, int rank);
-/// That operand, which is required to have this shape.
-Handle shaped_input(const Expansion& call, int operand, const Shape& shape);
 /// An attribute that has to be given, and to be at least 1.
 int64_t head_count(const graph::Call& call, std::string_view name);
 /// The attribute "scale". Without it, or if it is 0, that is 1 / sqrt(head size).
@@ -83,8 +75,5 @@ class Attention {
   Handle scores_;  // [batch, key heads, query heads of each, queries, keys]
   std::optional<Handle> sink_;
 };
-
-/// The primitives behind the above.
-void add_heads(Registry& registry);
 
 }  // namespace frit::ops

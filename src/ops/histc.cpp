@@ -1,6 +1,5 @@
 // Histc is native because where an element is counted depends on its value, and because integers
 // need 128-bit arithmetic. This file settles the range; histogram.h does the counting.
-#include "ops/histc.h"
 
 #include <cmath>
 

@@ -1,6 +1,5 @@
 #include "ops/interpolation.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 namespace frit::ops {
@@ -40,14 +39,6 @@ DType interpolation_type(DType dtype) {
 Handle from_interpolated(Handle x, DType dtype) {
   if (dtype == DType::kBool) return call("Greater", {x, x.like(0.5)});
   return cast(is_float(dtype) ? x : call("Round", {x}), dtype);
-}
-
-void check_choice(const graph::Call& call, std::string_view attribute,
-                  std::initializer_list<std::string_view> choices) {
-  const auto& given = call.attribute<std::string>(attribute);
-  if (contains(choices, given)) return;
-  call.invalid(fmt::format("has the {} '{}', which is none of {}", attribute, given,
-                           fmt::join(choices, ", ")));
 }
 
 }  // namespace frit::ops

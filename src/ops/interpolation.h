@@ -2,8 +2,6 @@
 // element's coordinate is its position.
 #pragma once
 
-#include <initializer_list>
-
 #include "ops/common.h"
 
 namespace frit::ops {
@@ -26,9 +24,5 @@ Expr nearest_inside(loop::Value position, const Expr& size);
 DType interpolation_type(DType dtype);
 /// Casts weighed elements back. Integers and bools round to the nearest that they have.
 Handle from_interpolated(Handle x, DType dtype);
-
-/// Refuses an attribute that is not one of these words.
-void check_choice(const graph::Call& call, std::string_view attribute,
-                  std::initializer_list<std::string_view> choices);
 
 }  // namespace frit::ops

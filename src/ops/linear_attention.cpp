@@ -1,10 +1,9 @@
 // LinearAttention: a Scan over the tokens, whose state is a matrix for each head of keys.
 #include "ops/heads.h"
+#include "ops/steps.h"
 
 namespace frit::ops {
 namespace {
-
-using Handles = std::vector<Handle>;
 
 constexpr std::string_view kStep = "frit.LinearAttentionStep";
 
@@ -22,48 +21,11 @@ Handles linear_attention_step(Expansion& x) {
   return {state, reduce(state * x.input(kStepQuery), "sum", {kKeySize})};
 }
 
-// All the operands but the state have the tokens on one more axis, after the batch.
-Handles scan_tokens(const Handles& operands) {
-  graph::Builder& builder = *operands[kState].builder;
-  graph::Graph body;
-  graph::Node step{.op = builder.registry().find(kStep), .outputs = {body.add({}), body.add({})}};
-  graph::Node scan{.op = builder.registry().find("Scan"), .outputs = {0, 0}};
-  for (int i = 0; i < count_of(operands); ++i) {
-    step.inputs.push_back(operands[i].id == graph::kAbsent ? graph::kAbsent : body.add({}));
-    if (operands[i].id == graph::kAbsent) continue;
-    scan.inputs.push_back(operands[i].id);
-    body.inputs.push_back({{.name = step.op->inputs()[i].name}, step.inputs[i]});
-  }
-  for (int i = 0; i < count_of(step.outputs); ++i) {
-    body.outputs.push_back({{.name = step.op->outputs()[i].name}, step.outputs[i]});
-  }
-  body.nodes.push_back(std::move(step));
-  const int64_t scanned = count_of(scan.inputs) - 1;
-  scan.bodies = {{std::make_shared<const graph::Graph>(std::move(body)), 0}};
-  scan.attributes = {{"num_scan_inputs", scanned},
-                     {"scan_input_axes", Integers(scanned, 1)},
-                     {"scan_output_axes", Integers{1}}};
-  return builder.call(std::move(scan));
-}
-
-// Decoding takes one token a call. That needs no loop, and so fuses with the rest.
-Handles take_one_token(Handles operands) {
-  for (Handle& operand : std::span(operands).subspan(kStepQuery)) {
-    if (operand.id == graph::kAbsent) continue;
-    Shape shape = operand.shape();
-    shape.erase(shape.begin() + 1);
-    operand = reshape(operand, shape);
-  }
-  return call_all(kStep, operands, {}, 2);
-}
-
 void check_rule(const graph::Call& call) {
   const auto& rule = call.attribute<std::string>("update_rule");
   const bool is_gated = rule == "gated" || rule == "gated_delta";
   const bool is_delta = rule == "delta" || rule == "gated_delta";
-  if (!is_gated && !is_delta && rule != "linear") {
-    call.invalid("has an unknown update_rule '" + rule + "'");
-  }
+  check_choice(call, "update_rule", {"linear", "gated", "delta", "gated_delta"});
   if (call.has(kDecay) != is_gated) call.invalid("needs a decay if and only if its rule is gated");
   if (call.has(kBeta) != is_delta) call.invalid("needs a beta if and only if its rule is a delta");
   if (head_count(call, "q_num_heads") % head_count(call, "kv_num_heads") != 0) {
@@ -110,8 +72,11 @@ std::vector<Handle> linear_attention(Expansion& x) {
       for_steps(value, 1, 1, value_size),
       x.has(kDecay) ? stretched(call("Exp", {in_parts(x, kDecay, heads)}), key_size) : Handle{},
       x.has(kBeta) ? stretched(transpose(in_parts(x, kBeta, 1), {0, 1, 3, 2}), 1) : Handle{}};
-  const bool is_one_token = x.env().facts().proves(sym::equal(tokens, 1));
-  const Handles ends = is_one_token ? take_one_token(operands) : scan_tokens(operands);
+  const Handles ends = run_steps(x, {.op = kStep,
+                                     .operands = operands,
+                                     .first_scanned = kStepQuery,
+                                     .first_fixed = count_of(operands),
+                                     .axis = 1});
 
   const Handle read = reshape(ends[1], {batch, tokens, value_size * heads * group});
   return {cast(read * attention_scale(x, key_size, read.dtype()), x.dtype(kQuery)),

@@ -5,9 +5,7 @@ namespace frit::ops {
 namespace {
 
 void check_reduction(const graph::Call& call) {
-  const auto& reduction = call.attribute<std::string>("reduction");
-  if (reduction == "none" || reduction == "sum" || reduction == "mean") return;
-  call.invalid("needs the reduction none, sum or mean, but has '" + reduction + "'");
+  check_choice(call, "reduction", {"none", "sum", "mean"});
 }
 
 void check_shapes(const Expansion& x) {
@@ -17,17 +15,12 @@ void check_shapes(const Expansion& x) {
     x.env().require(sym::equal(x.shape(1)[axis], x.shape(0)[axis == 0 ? 0 : axis + 1]),
                     "a label for each row of scores");
   }
-  if (!x.has(2)) return;
-  if (x.rank(2) != 1) x.invalid("needs a vector of weights");
-  x.env().require(sym::equal(x.shape(2)[0], x.shape(0)[1]), "a weight for each class");
+  require_shape(x, 2, {x.shape(0)[1]});
 }
 
 // The element that each label picks from its row.
 Handle pick(Handle scores, Handle labels) {
-  Shape column = labels.shape();
-  column.insert(column.begin() + 1, 1);
-  return reshape(call("GatherElements", {scores, reshape(labels, column)}, {{"axis", int64_t{1}}}),
-                 labels.shape());
+  return without_axis(call("GatherElements", {scores, with_axis(labels, 1)}, {{"axis", 1}}), 1);
 }
 
 Handle total(Handle x) { return reshape(reduce(x, "sum", axis_range(0, x.rank())), {}); }

@@ -8,8 +8,6 @@ namespace frit::ops {
 inline constexpr DTypeSet kByteTypes{DType::kInt8, DType::kUInt8};
 inline constexpr DTypeSet kQuantizedTypes = kByteTypes | DTypeSet{DType::kInt16, DType::kUInt16};
 inline constexpr DTypeSet kScaleTypes{DType::kFloat16, DType::kBFloat16, DType::kFloat32};
-inline constexpr DTypeSet kFloat32Type{DType::kFloat32};
-inline constexpr DTypeSet kInt32Type{DType::kInt32};
 
 /// Both broadcast against the values that they describe.
 struct Quantization {

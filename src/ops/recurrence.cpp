@@ -1,64 +1,26 @@
 #include "ops/recurrence.h"
 
+#include "ops/steps.h"
+
 namespace frit::ops {
 namespace {
 
-using Handles = std::vector<Handle>;
-
 enum Operand : uint8_t { kX, kW, kR, kB, kLengths, kFirstH, kFirstC, kPeepholes };
 
-Handle entry(Handle x, int position) {
-  const Shape shape = x.shape();
-  return reshape(slice(x, 0, position, 1), {shape.begin() + 1, shape.end()});
-}
-
-Handle with_axis(Handle x, int axis) {
-  Shape shape = x.shape();
-  shape.insert(shape.begin() + axis, 1);
-  return reshape(x, shape);
-}
+Handle entry(Handle x, int position) { return without_axis(slice(x, 0, position, 1), 0); }
 
 int direction_count(const graph::Call& call) {
-  const auto& direction = call.attribute<std::string>("direction");
-  if (direction == "bidirectional") return 2;
-  if (direction == "forward" || direction == "reverse") return 1;
-  call.invalid("has the unknown direction '" + direction + "'");
+  return call.attribute<std::string>("direction") == "bidirectional" ? 2 : 1;
 }
 
 void check_layer(const graph::Call& call) {
-  direction_count(call);
+  check_choice(call, "direction", {"forward", "reverse", "bidirectional"});
   if (call.has_attribute("clip") && !(call.attribute<double>("clip") >= 0)) {
     call.invalid("needs a clip that is not negative");
   }
   if (!call.has_attribute("hidden_size")) return;
   const int64_t width = call.integer("hidden_size");
   if (width < 0 || width > sym::kMaxSize) call.invalid("has an impossible hidden_size");
-}
-
-// Runs `step`, whose operands from kProjected up to kRecurrence have one more axis, for time.
-Handles scan_steps(graph::Builder& builder, graph::Node step, bool is_reversed) {
-  graph::Graph body;
-  graph::Node scan{.op = builder.registry().find("Scan"), .outputs = step.outputs};
-  int64_t scanned = 0;
-  int captured = 0;
-  for (int i = 0; i < count_of(step.inputs); ++i) {
-    if (step.inputs[i] == graph::kAbsent) continue;
-    scanned += i >= kProjected && i < kRecurrence ? 1 : 0;
-    captured += i >= kRecurrence ? 1 : 0;
-    scan.inputs.push_back(step.inputs[i]);
-    step.inputs[i] = body.add({});
-    body.inputs.push_back({{.name = step.op->inputs()[i].name}, step.inputs[i]});
-  }
-  for (graph::ValueId& output : step.outputs) {
-    output = body.add({});
-    body.outputs.push_back({{.name = "state"}, output});
-  }
-  body.nodes.push_back(std::move(step));
-  scan.bodies = {{std::make_shared<const graph::Graph>(std::move(body)), captured}};
-  scan.attributes = {{"num_scan_inputs", scanned},
-                     {"scan_input_directions", Integers(scanned, is_reversed ? 1 : 0)},
-                     {"scan_output_directions", Integers{is_reversed ? 1 : 0}}};
-  return builder.call(std::move(scan));
 }
 
 // All of it is computed in the wide dtype, so that a 16-bit state is not rounded at every step.
@@ -74,14 +36,15 @@ class Layer {
     length_ = sizes[0];
     batch_ = sizes[1];
     width_ = x.has_attribute("hidden_size") ? x.integer("hidden_size") : x.shape(kR)[2];
-    require_shape(kW, {directions_, gate_width(), sizes[2]});
-    require_shape(kR, {directions_, gate_width(), width_});
-    require_shape(kB, {directions_, gate_width() * 2});
-    require_shape(kLengths, {batch_});
-    require_shape(kPeepholes, {directions_, width_ * 3});
+    require_shape(x, kW, {directions_, gate_width(), sizes[2]});
+    require_shape(x, kR, {directions_, gate_width(), width_});
+    require_shape(x, kB, {directions_, gate_width() * 2});
+    require_shape(x, kLengths, {batch_});
+    require_shape(x, kPeepholes, {directions_, width_ * 3});
     for (const int state : {kFirstH, kFirstC}) {
-      require_shape(state, x.flag("layout") ? Shape{batch_, directions_, width_}
-                                            : Shape{directions_, batch_, width_});
+      require_shape(x, state,
+                    x.flag("layout") ? Shape{batch_, directions_, width_}
+                                     : Shape{directions_, batch_, width_});
     }
   }
 
@@ -100,16 +63,6 @@ class Layer {
   }
 
  private:
-  void require_shape(int operand, const Shape& shape) const {
-    if (!x_.has(operand)) return;
-    const std::string& name = x_.node().op->inputs()[operand].name;
-    if (x_.rank(operand) != count_of(shape)) x_.invalid("has the wrong rank for its input " + name);
-    for (int axis = 0; axis < count_of(shape); ++axis) {
-      x_.env().require(sym::equal(x_.shape(operand)[axis], shape[axis]),
-                       "a fitting shape for " + name);
-    }
-  }
-
   Expr gate_width() const { return width_ * cell_.gates; }
 
   Handle time_first(Handle value) const {
@@ -162,26 +115,17 @@ class Layer {
 
   // The last states, and then the output of every step.
   Handles run(int direction) const {
-    Handles operands = step_operands(direction);
-    // A model that streams takes one step a call. That needs no loop, and so fuses with the rest.
-    const bool is_one_step = x_.env().facts().proves(sym::equal(length_, 1));
-    for (const int scanned : {kProjected, kIsLive}) {
-      Handle& operand = operands[scanned];
-      if (is_one_step && operand.id != graph::kAbsent) operand = entry(operand, 0);
-    }
-    graph::Node step{.op = x_.builder().registry().find(cell_.step),
-                     .inputs = map_to_vector(operands, [](Handle operand) { return operand.id; }),
-                     .outputs = std::vector<graph::ValueId>(cell_.states + 1),
-                     .attributes = activations_[direction],
-                     .origin = x_.node().origin};
+    Attributes attributes = activations_[direction];
     for (const std::string_view name : {std::string_view("clip"), cell_.option}) {
-      if (x_.has_attribute(name)) step.attributes.insert(*x_.node().attributes.find(name));
+      if (x_.has_attribute(name)) attributes.insert(*x_.node().attributes.find(name));
     }
     const bool is_reversed = direction == 1 || x_.attribute<std::string>("direction") == "reverse";
-    if (!is_one_step) return scan_steps(x_.builder(), std::move(step), is_reversed);
-    Handles ends = x_.builder().call(std::move(step));
-    ends.back() = with_axis(ends.back(), 0);
-    return ends;
+    return run_steps(x_, {.op = cell_.step,
+                          .operands = step_operands(direction),
+                          .attributes = attributes,
+                          .first_scanned = kProjected,
+                          .first_fixed = kRecurrence,
+                          .is_reversed = is_reversed});
   }
 
   const Expansion& x_;

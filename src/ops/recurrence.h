@@ -46,6 +46,5 @@ std::vector<Attributes> activations_of(const graph::Call& layer, const Texts& us
 Handle activate(const graph::Call& step, int position, Handle x);
 
 // sequence_lengths.cpp
-void add_sequence_lengths(Registry& registry);
 
 }  // namespace frit::ops

@@ -4,8 +4,6 @@
 namespace frit::ops {
 namespace {
 
-using Handles = std::vector<Handle>;
-
 constexpr std::string_view kRnnStep = "frit.RnnStep";
 constexpr std::string_view kGruStep = "frit.GruStep";
 constexpr std::string_view kLstmStep = "frit.LstmStep";
@@ -101,7 +99,6 @@ void add_recurrent(Registry& registry) {
                    .output("Y_c", Arity::kOptional)
                    .attribute("input_forget", 0)
                    .decompose_all(lstm));
-  add_sequence_lengths(registry);
 }
 
 }  // namespace frit::ops

@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "ops/common.h"
-#include "ops/histc.h"
 
 namespace frit::ops {
 namespace {
@@ -198,7 +197,6 @@ void add_reductions(Registry& registry) {
   registry.add(search("ArgMin", "Where on an axis the least element is.", "min"));
   registry.add(hardmax());
   registry.add(trailing_hardmax());
-  add_histc(registry);
 }
 
 }  // namespace frit::ops

@@ -256,7 +256,11 @@ void check_roi_align(const graph::Call& call) {
   check_channels_first(call);
   check_choice(call, "mode", {"avg", "max"});
   check_choice(call, "coordinate_transformation_mode", {"half_pixel", "output_half_pixel"});
-  if (call.integer("sampling_ratio") < 0) call.invalid("needs a sampling_ratio of at least 0");
+  // Models take a handful of samples along each side of a bin. Many more would only hang a call.
+  constexpr int64_t kMostSamples = 1024;
+  if (call.integer("sampling_ratio") < 0 || call.integer("sampling_ratio") > kMostSamples) {
+    call.invalid("needs a sampling_ratio from 0 to " + std::to_string(kMostSamples));
+  }
   if (call.integer("output_height") < 1 || call.integer("output_width") < 1) {
     call.invalid("needs an output_height and an output_width of at least 1");
   }
@@ -264,8 +268,7 @@ void check_roi_align(const graph::Call& call) {
 
 graph::NativeForm roi_align(Expansion& x) {
   require_regions(x, 4);
-  if (x.rank(2) != 1) x.invalid("needs a vector for its input batch_indices");
-  x.env().require(sym::equal(x.shape(2)[0], x.shape(1)[0]), "a batch index for each region");
+  require_shape(x, 2, {x.shape(1)[0]});
   const auto& transformation = x.attribute<std::string>("coordinate_transformation_mode");
   return pool_regions(x, x.input(1), x.input(2),
                       {x.integer("output_height"), x.integer("output_width")},

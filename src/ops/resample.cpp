@@ -1,5 +1,4 @@
 // Reading one axis at other coordinates. Past either end, an axis repeats the element there.
-#include "ops/resample.h"
 
 #include "ops/interpolation.h"
 

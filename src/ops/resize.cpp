@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "ops/interpolation.h"
-#include "ops/resample.h"
 
 namespace frit::ops {
 namespace {
@@ -63,13 +62,6 @@ Handle entry(const Expansion& x, int operand, int position) {
   return cast(reshape(slice(x.input(operand), 0, position, 1), {}), coordinate_type(x));
 }
 
-void require_entries(const Expansion& x, int operand, int count) {
-  const std::string& name = x.node().op->inputs()[operand].name;
-  if (x.rank(operand) != 1) x.invalid("needs a vector for its input " + name);
-  x.env().require(sym::equal(x.shape(operand)[0], count),
-                  "as many elements in its input " + name + " as its axes take");
-}
-
 // A scalar that follows from sizes and from operands that give them, for the compiler to work with.
 loop::Value formula_of(Handle scalar) {
   const auto elements = scalar.builder->formulas().elements(scalar.id);
@@ -84,7 +76,7 @@ Expr to_size(const Expansion& x, loop::Value length) {
 }
 
 void take_scales(const Expansion& x, std::vector<Change>& changes) {
-  require_entries(x, kScales, count_of(changes));
+  require_shape(x, kScales, {count_of(changes)});
   const std::vector<loop::Value> scales = x.formulas(kScales);
   for (Change& change : changes) {
     const loop::Value scale = scales[change.entry];
@@ -112,7 +104,7 @@ double whole_ratio(const Expansion& x, const Change& change) {
 }
 
 void take_sizes(const Expansion& x, std::vector<Change>& changes) {
-  require_entries(x, kSizes, count_of(changes));
+  require_shape(x, kSizes, {count_of(changes)});
   const Shape sizes = x.sizes(kSizes);
   for (Change& change : changes) {
     change.to = sizes[change.entry];
@@ -172,7 +164,7 @@ std::vector<Change> read_changes(const Expansion& x) {
 std::pair<Handle, Handle> region(const Expansion& x, const Change& change) {
   const auto count = x.has_attribute("axes") ? count_of(x.attribute<Integers>("axes")) : x.rank(0);
   if (!x.has(kRoi) || sym::product(x.shape(kRoi)) == 0) return {real(x, 0), real(x, 1)};
-  require_entries(x, kRoi, 2 * count);
+  require_shape(x, kRoi, {2 * count});
   return {entry(x, kRoi, change.entry), entry(x, kRoi, count + change.entry)};
 }
 
@@ -305,7 +297,7 @@ Handle upsample(Expansion& x) {
                  {"coordinate_transformation_mode", "asymmetric"},
                  {"nearest_mode", nearest_mode}});
   };
-  require_entries(x, 1, x.rank(0));
+  require_shape(x, 1, {x.rank(0)});
   const Handle scales = x.input(1);
   if (!picks_nearest(x)) return resized(x.input(0), scales, "floor");
   const Handle shrunk = resized(x.input(0), call("Min", {scales, scales.like(1)}), "ceil");
@@ -315,7 +307,6 @@ Handle upsample(Expansion& x) {
 }  // namespace
 
 void add_resize(Registry& registry) {
-  add_resample(registry);
   registry.add(
       OpDef("Resize", "Resamples by scales or to sizes, in mode nearest, linear or cubic.")
           .check(check_resize)
@@ -338,6 +329,7 @@ void add_resize(Registry& registry) {
           .decompose(resize));
   registry.add(
       OpDef("Upsample", "Resize as it was until opset 10, in mode nearest or linear.")
+          .trait(Trait::kForFiles)
           .check([](const graph::Call& call) { check_choice(call, "mode", {"nearest", "linear"}); })
           .input("X")
           .input("scales", DTypeSet{DType::kFloat32})

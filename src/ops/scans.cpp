@@ -41,7 +41,7 @@ OpDef cumulative(std::string name, std::string summary, bool multiplies) {
   return OpDef(std::move(name), std::move(summary))
       .input("x")
       .input("axis", kIndexTypes)
-      .giving_sizes()
+      .giving_a_size()
       .output("y")
       .dtypes(kFloatTypes | kIndexTypes | DTypeSet{DType::kUInt32, DType::kUInt64})
       .attribute("exclusive", 0)

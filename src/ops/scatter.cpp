@@ -2,15 +2,13 @@
 #include <fmt/core.h>
 
 #include "ops/indices.h"
+#include "ops/window.h"
 
 namespace frit::ops {
 namespace {
 
 void check_reduction(const graph::Call& call) {
-  constexpr std::array<std::string_view, 5> kReductions{"none", "add", "mul", "max", "min"};
-  const auto& given = call.attribute<std::string>("reduction");
-  if (!contains(kReductions, given))
-    call.invalid(fmt::format("has the unknown reduction '{}'", given));
+  check_choice(call, "reduction", {"none", "add", "mul", "max", "min"});
 }
 
 // What the element at `target` becomes.
@@ -100,14 +98,9 @@ loop::Value sliced_element(Element& e) {
 // The shape that a MaxPool with these attributes would have made the input from.
 Shape unpooled_shape(const Expansion& x) {
   const int spatial = x.rank(0) - 2;
-  const auto list = [&](const std::string& name, int count, int64_t usual) {
-    Integers given = x.has_attribute(name) ? x.attribute<Integers>(name) : Integers(count, usual);
-    if (count_of(given) != count) x.invalid(fmt::format("needs {} entries in {}", count, name));
-    return given;
-  };
-  const Integers kernel = list("kernel_shape", spatial, 1);
-  const Integers strides = list("strides", spatial, 1);
-  const Integers pads = list("pads", 2 * spatial, 0);
+  const Integers kernel = per_axis(x, "kernel_shape", spatial, 1);
+  const Integers strides = per_axis(x, "strides", spatial, 1);
+  const Integers pads = per_axis(x, "pads", 2 * kernel.size(), 0);
   Shape shape = x.shape(0);
   for (int axis = 0; axis < spatial; ++axis) {
     Expr& size = shape[axis + 2];
@@ -141,6 +134,7 @@ Handle max_unpool(Expansion& x) {
 void add_scatter(Registry& registry) {
   registry.add(scatter_elements());
   registry.add(scatter("Scatter", "The older name of ScatterElements.", kIndexTypes)
+                   .trait(Trait::kForFiles)
                    .attribute("axis", 0)
                    .decompose([](Expansion& x) {
                      return call("ScatterElements", x.inputs(), {{"axis", x.integer("axis")}});

@@ -34,9 +34,7 @@ void check_axes(const graph::Call& call) {
 
 Type reversed_type(const Inference& call) {
   if (call.rank(0) < 2) call.invalid("needs an input of rank 2 or more");
-  if (call.rank(1) != 1) call.invalid("needs a vector for its input sequence_lens");
-  call.env().require(sym::equal(call.shape(1)[0], call.shape(0)[call.integer("batch_axis")]),
-                     "a length for each sequence");
+  require_shape(call, 1, {call.shape(0)[call.integer("batch_axis")]});
   return {call.dtype(0), call.shape(0)};
 }
 

@@ -70,7 +70,8 @@ struct Splitting {
     sizes = size_value(x.builder(), *step);
     count = sym::ceil_div(whole, *step);
     // The standard ignores keepdims beside any size, but PyTorch's unbind gives both.
-    drops_axis = !x.flag("keepdims") && *step == 1;
+    drops_axis = !x.flag("keepdims") && x.env().insist(sym::equal(*step, 1));
+    if (drops_axis) step = 1;
   }
 
   Handle data;

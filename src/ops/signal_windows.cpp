@@ -6,11 +6,6 @@
 namespace frit::ops {
 namespace {
 
-Expr size_input(const Expansion& x, int operand) {
-  one_element_input(x, operand);
-  return x.sizes(operand)[0];
-}
-
 Handle real_iota(const Expansion& x, const Expr& size, int trailing = 0) {
   return cast(iota(x.builder(), size, trailing), DType::kFloat64);
 }
@@ -43,7 +38,7 @@ Handle cosine_sum(const Expansion& x, const Reals& weights) {
 
 OpDef window(std::string name, std::string summary, const Reals& weights) {
   return with_output_dtype(
-             OpDef(std::move(name), std::move(summary)).input("size", kIndexTypes).giving_sizes())
+             OpDef(std::move(name), std::move(summary)).input("size", kIndexTypes).giving_a_size())
       .attribute("periodic", 1)
       .decompose([weights](Expansion& x) { return cosine_sum(x, weights); });
 }
@@ -86,9 +81,9 @@ OpDef mel_weight_matrix() {
   return with_output_dtype(
              OpDef("MelWeightMatrix", "Triangular bands on the mel scale, as [bins, bands].")
                  .input("num_mel_bins", kIndexTypes)
-                 .giving_sizes()
+                 .giving_a_size()
                  .input("dft_length", kIndexTypes)
-                 .giving_sizes()
+                 .giving_a_size()
                  .input("sample_rate", kIndexTypes)
                  .input("lower_edge_hertz", kFloatTypes)
                  .input("upper_edge_hertz", kFloatTypes))

@@ -10,8 +10,6 @@
 namespace frit::ops {
 namespace {
 
-constexpr DTypeSet kFloat32Type{DType::kFloat32};
-
 struct Box {
   // Either two opposite corners, or a centre and two sizes.
   Box(const float* numbers, bool is_centred) {

@@ -9,7 +9,6 @@
 namespace frit::ops {
 namespace {
 
-using Handles = std::vector<Handle>;
 using Triple = std::array<Handle, 3>;  // queries, keys and values
 
 // A vector holds where the keys of each of the batch end. If it is twice as long, it goes on with
@@ -95,12 +94,7 @@ Triple project(const Expansion& x) {
 }
 
 Handle stacked(Handle keys, Handle values) {
-  const auto as_entry = [](Handle x) {
-    Shape shape = x.shape();
-    shape.insert(shape.begin(), 1);
-    return reshape(x, shape);
-  };
-  return concat({as_entry(keys), as_entry(values)}, 0);
+  return concat({with_axis(keys, 0), with_axis(values, 0)}, 0);
 }
 
 Handles attend(Expansion& x) {

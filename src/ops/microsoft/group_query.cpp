@@ -81,8 +81,7 @@ class Tokens {
   Tokens(const Expansion& x, const Expr& batch, const Expr& count)
       : x_(x), batch_(batch), count_(count) {
     needed_input(x, kTotalLength);
-    one_element_input(x, kTotalLength);
-    total_ = x.sizes(kTotalLength)[0];
+    total_ = size_input(x, kTotalLength);
     past_ = x.has(kPastKey) ? ranked_input(x, kPastKey, 4).shape()[2] : Expr(0);
     sym::ShapeEnv& env = x.env();
     env.require(sym::at_least(total_, count), "a total_sequence_length that includes its tokens");

@@ -1,16 +1,13 @@
 // ONNX Runtime's norms, most of which add something up first.
-#include "ops/heads.h"
+#include "ops/moments.h"
 
 namespace frit::ops {
 namespace {
 
-using Handles = std::vector<Handle>;
-
 // The input over its root mean square on the axes from `first` on, and the factor that does it.
 std::pair<Handle, Handle> unit_root_mean_square(const Expansion& x, Handle input, int first) {
   const Handle mean = reduce(input * input, "mean", axis_range(first, input.rank()));
-  const Handle root = call("Sqrt", {mean + mean.like(x.attribute<double>("epsilon"))});
-  const Handle factor = call("Reciprocal", {root});
+  const Handle factor = inverse_deviation(x, mean);
   return {input * factor, cast(factor, DType::kFloat32)};
 }
 
@@ -113,6 +110,7 @@ Handles embed_norm(Expansion& x) {
 void add_microsoft_norms(Registry& registry) {
   // It is not one of ONNX's, but ONNX Runtime writes it in their domain.
   registry.add(OpDef("SimplifiedLayerNormalization", "ONNX Runtime's form of RMSNormalization.")
+                   .trait(Trait::kForFiles)
                    .input("X")
                    .input("scale", kFloatTypes)
                    .output("Y")

@@ -5,7 +5,6 @@
 
 #include <bit>
 
-#include "ops/microsoft/quantized.h"
 #include "ops/quantization.h"
 
 namespace frit::ops {

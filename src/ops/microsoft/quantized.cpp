@@ -1,6 +1,5 @@
 // ONNX Runtime's quantised forms of float operators. Each dequantises its operands, calls the float
 // operator and quantises the result, and fusion leaves no float tensor in between.
-#include "ops/microsoft/quantized.h"
 
 #include <algorithm>
 
@@ -141,8 +140,6 @@ void add_microsoft_quantized(Registry& registry) {
                    .dtypes(kByteTypes)
                    .required_attribute<int64_t>("axis")
                    .decompose(qlinear_concat));
-  add_microsoft_packed_matmul(registry);
-  add_microsoft_quantized_products(registry);
 }
 
 }  // namespace frit::ops

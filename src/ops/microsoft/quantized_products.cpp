@@ -1,8 +1,6 @@
 // ONNX Runtime's matrix products of 8-bit integers, with the scaling and the bias that follow them.
 #include "ops/quantized_products.h"
 
-#include "ops/microsoft/quantized.h"
-
 namespace frit::ops {
 namespace {
 

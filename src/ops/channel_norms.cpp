@@ -15,22 +15,13 @@ void require_channels(const Expansion& x) {
   if (x.rank(0) < 2) x.invalid("needs an input with a batch axis and a channel axis");
 }
 
-// An operand of BatchNormalization, shaped to meet `input`. It has an element for each channel, or,
-// as opsets 7 and 8 allow, for each element of one item of the batch.
 Handle batch_statistic(const Expansion& x, int operand, Handle input) {
-  if (x.rank(operand) == 1 || x.rank(operand) != input.rank() - 1) {
-    return cast(per_channel(x, operand, input), input.dtype());
-  }
-  for (int axis = 1; axis < input.rank(); ++axis) {
-    x.env().require(sym::equal(x.shape(operand)[axis - 1], input.shape()[axis]),
-                    "statistics in the shape of one item of its batch");
-  }
-  return cast(x.input(operand), input.dtype());
+  return cast(per_channel(x, operand, input), input.dtype());
 }
 
 // Gives Y, and the running mean and variance with this batch's own mixed in.
 std::vector<Handle> train_batch_normalization(const Expansion& x, Handle input) {
-  Integers axes = axis_range(1 + x.rank(1), input.rank());
+  Integers axes = axis_range(2, input.rank());
   axes.insert(axes.begin(), 0);
   const auto [mean, centred, variance] = moments(input, axes);
   const auto updated = [&](int operand, Handle current) {
@@ -53,13 +44,11 @@ Handle apply_batch_normalization(const Expansion& x, Handle input) {
 
 std::vector<Handle> batch_normalization(Expansion& x) {
   if (x.rank(0) == 0) x.invalid("needs an input with a batch axis");
-  for (int operand = 2; operand < x.operand_count(); ++operand) {
-    if (x.rank(operand) != x.rank(1)) x.invalid("needs a scale, B and statistics of one rank");
-  }
   // A vector is a batch with one channel.
   const Handle input = widen(x.rank(0) == 1 ? reshape(x.input(0), {x.shape(0)[0], 1}) : x.input(0));
-  // Before opset 14, asking for the running statistics was the only sign of training.
-  const bool is_training = x.flag("training_mode") || x.wants_output(1) || x.wants_output(2);
+  const bool is_training = x.flag("training_mode");
+  if (!is_training && (x.wants_output(1) || x.wants_output(2)))
+    x.invalid("gives running statistics only in training_mode");
   std::vector<Handle> results = is_training ? train_batch_normalization(x, input)
                                             : std::vector{apply_batch_normalization(x, input)};
   results[0] = reshape(cast(results[0], x.dtype(0)), x.shape(0));
@@ -149,7 +138,7 @@ Handle local_response_normalization(Expansion& x) {
 
 }  // namespace
 
-void add_statistics(Registry& registry) {
+void add_channel_norms(Registry& registry) {
   registry.add(
       channel_norm("BatchNormalization",
                    "Standardises each channel by given statistics, or in training by its own.")

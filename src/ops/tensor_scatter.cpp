@@ -1,0 +1,85 @@
+// TensorScatter, which keeps a cache of fixed size for attention.
+#include "ops/common.h"
+
+namespace frit::ops {
+namespace {
+
+int sequence_axis(const graph::Call& call) { return call.axis(call.integer("axis"), call.rank(0)); }
+
+bool is_circular(const graph::Call& call) {
+  check_choice(call, "mode", {"linear", "circular"});
+  return call.attribute<std::string>("mode") == "circular";
+}
+
+Type cache_type(const Inference& call) {
+  const int written = sequence_axis(call);
+  const Shape cache = call.shape(0);
+  if (written == 0) call.invalid("cannot write along its batch axis");
+  if (call.rank(1) != call.rank(0)) call.invalid("needs a cache and an update of one rank");
+  for (int axis = 0; axis < call.rank(0); ++axis) {
+    const Expr size = call.shape(1)[axis];
+    call.env().require(
+        axis == written ? sym::at_most(size, cache[axis]) : sym::equal(size, cache[axis]),
+        "an update that fits its cache");
+  }
+  return {call.dtype(0), cache};
+}
+
+// Each element of the cache finds out whether the update covers it, so nothing is scattered.
+loop::Value cache_element(Element& e) {
+  const int axis = sequence_axis(e);
+  loop::Builder& builder = e.builder();
+  const loop::Value capacity = builder.index(sym::max(e.shape(0)[axis], 1));
+  const loop::Value length = builder.index(e.shape(1)[axis]);
+  const loop::Value zero = length.like(0);
+  const loop::Value start = e.load(2, {e.index()[0]});
+  const loop::Value position = builder.index(e.index()[axis]);
+  loop::Value offset = position - start;
+  if (is_circular(e)) {
+    const auto wrapped = [&](loop::Value x) { return select(x < zero, x + capacity, x); };
+    offset = wrapped(position - wrapped(start - (start / capacity * capacity)));
+  } else {
+    const loop::Value is_past_start = zero <= start;
+    e.check(is_past_start & (start <= capacity - length), "writes outside its cache");
+  }
+  const loop::Value has_begun = zero <= offset;
+  const loop::Value is_new = has_begun & (offset < length);
+  Index source = e.index();
+  source[axis] = builder.bind(select(is_new, offset, zero), sym::max(e.shape(1)[axis], 1));
+  const loop::Value fresh = e.load(1, source, is_new);
+  return select(is_new, fresh, e.load(0, e.index()));
+}
+
+Handle tensor_scatter(Expansion& x) {
+  const int64_t axis = sequence_axis(x);
+  const Shape batch{x.shape(0)[0]};
+  const Handle starts =
+      x.has(2) ? shaped_input(x, 2, batch) : expand(size_value(x.builder(), 0), batch);
+  return call("frit.WriteCache", {x.input(0), x.input(1), starts},
+              {{"axis", axis}, {"mode", x.attribute<std::string>("mode")}});
+}
+
+}  // namespace
+
+void add_tensor_scatter(Registry& registry) {
+  registry.add(OpDef("frit.WriteCache", "TensorScatter, with a start for each of the batch.")
+                   .input("cache")
+                   .input("update")
+                   .input("starts", kInt64Type)
+                   .output("written")
+                   .required_attribute<int64_t>("axis")
+                   .attribute("mode", "linear")
+                   .shape(cache_type)
+                   .lower(cache_element));
+  registry.add(OpDef("TensorScatter", "The cache, with the update written along an axis.")
+                   .input("past_cache")
+                   .input("update")
+                   .optional_input("write_indices", kInt64Type)
+                   .output("present_cache")
+                   .attribute("axis", -2)
+                   .attribute("mode", "linear")
+                   .check(is_circular)
+                   .decompose(tensor_scatter));
+}
+
+}  // namespace frit::ops
