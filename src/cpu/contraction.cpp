@@ -1,12 +1,14 @@
 // The one matrix multiplication. A strip of a few rows meets one panel after another. Each such
 // tile's sums stay in registers over the whole depth, and then go to a small buffer on the stack.
-// When the strip is done, the rest of the stage runs over that buffer as an ordinary map.
+// When the strip is done, the rest of the stage runs over that buffer as an ordinary map. A weight
+// that is stored narrow is decoded in registers, once for each strip.
 #include <algorithm>
 
 #include "base/errors.h"
 #include "base/ranges.h"
 #include "cpu/arithmetic.h"
 #include "cpu/stages.h"
+#include "loop/contraction.h"
 #include "sym/substitute.h"
 
 namespace frit::cpu {
@@ -27,6 +29,14 @@ constexpr int kUnroll = 4;
 // With many strips, a step fetches only a byte or two, and the pace needs a fraction.
 constexpr int kFetchFractionBits = 4;
 
+int choose_tile_rows(const Schedule& schedule, const Stage& stage) {
+  // A vector of 8-byte elements takes two registers.
+  const int rows = schedule.tile_rows / (dtype_size(stage.left().type()) == 8 ? 2 : 1);
+  // More than a load and a cast needs registers of its own. On Zen 3, a product with 4-bit weights
+  // takes a quarter longer if sums are spilled for it.
+  return right_instructions(stage).size() > 2 ? rows - 1 : rows;
+}
+
 class Contraction {
  public:
   Contraction(Scope& scope, const Stage& stage)
@@ -38,8 +48,7 @@ class Contraction {
         type_(stage.left().type()),
         lanes_(scope.schedule().lanes),
         vectors_(static_cast<int>(stage.panel) / lanes_),
-        // A vector of 8-byte elements takes two registers.
-        tile_rows_(scope.schedule().tile_rows / (dtype_size(type_) == 8 ? 2 : 1)),
+        tile_rows_(choose_tile_rows(scope.schedule(), stage)),
         buffer_columns_(kMaxBufferColumns / stage.panel * stage.panel),
         buffer_(scope.add_buffer(e_.stack_array(type_, tile_rows_ * buffer_columns_))) {
     expect(stage.panel % lanes_ == 0, "a panel is a whole number of vectors");
@@ -57,8 +66,7 @@ class Contraction {
     std::vector<Axis> outer(stage_.axes.begin(), stage_.axes.end() - 2);
     outer.push_back(blocks);
     scope_.for_each(outer, [&] {
-      if (scope_.kernel().buffers[stage_.right().slot].role == loop::Buffer::Role::kInput)
-        start_fetching(panels, strips);
+      if (const Instruction* weights = streamed_load()) start_fetching(*weights, panels, strips);
       scope_.for_each(strips, [&] {
         emit_strip(panels, height.extent, 1);
         emit_loops(scope_, epilogue(height, width));
@@ -75,19 +83,36 @@ class Contraction {
     Variable done;
   };
 
+  // The load that walks through packed weights, as opposed to their scales or to scratch.
+  const Instruction* streamed_load() const {
+    for (const int id : right_loads(stage_)) {
+      const Instruction& load = stage_.inner[id];
+      if (scope_.kernel().buffers[load.slot].role == loop::Buffer::Role::kInput &&
+          load.depends_on(columns_.index) && load.depends_on(stage_.reduced.back().index)) {
+        return &load;
+      }
+    }
+    return nullptr;
+  }
+
   // After the last panels come the first again. Fetching stays inside the buffer, because an
   // address that is not mapped costs a walk of the page tables every time.
-  void start_fetching(const Axis& panels, const Axis& strips) {
-    const Instruction& right = stage_.right();
+  void start_fetching(const Instruction& right, const Axis& panels, const Axis& strips) {
     const Expr columns = panels.extent * stage_.panel;
     sym::Substitution next{{columns_.index, first_column_ + columns}};
-    for (const Axis& axis : stage_.reduced) next[axis.index] = 0;
+    Expr depth = 1;
+    Expr passes = strips.extent;  // a byte of several fields is read once for each
+    for (const Axis& axis : stage_.reduced) {
+      next[axis.index] = 0;
+      Expr& factor = right.depends_on(axis.index) ? depth : passes;
+      factor = factor * axis.extent;
+    }
     const Expr size = scope_.kernel().buffers[right.slot].size;
-    const Expr start = sym::min(sym::mod(sym::substitute(right.index[0], next), size),
-                                size - (columns * sym::product(extents(stage_.reduced))));
+    const Expr start =
+        sym::min(sym::mod(sym::substitute(right.index[0], next), size), size - (columns * depth));
     const int64_t step_bytes = kUnroll * stage_.panel * dtype_size(right.dtype);
     fetch_ = {{scope_.address(right.slot, start).address},
-              scope_.evaluate(sym::floor_div(step_bytes << kFetchFractionBits, strips.extent)),
+              scope_.evaluate(sym::floor_div(step_bytes << kFetchFractionBits, passes)),
               e_.variable(e_.integer(0))};
   }
 
@@ -139,7 +164,7 @@ class Contraction {
   void add_products(const std::vector<Variable>& sums, const Expr& column, const Expr& depth) {
     std::vector<Value> right(vectors_);
     for (int v = 0; v < vectors_; ++v)
-      right[v] = load_right(first_column_ + column + (v * lanes_), depth);
+      right[v] = right_operand(first_column_ + column + (v * lanes_), depth);
     for (int r = 0; r < count_of(sums) / vectors_; ++r) {
       const Value left = e_.broadcast(load_left(r, depth), lanes_);
       for (int v = 0; v < vectors_; ++v) {
@@ -158,11 +183,30 @@ class Contraction {
   }
 
   // Columns past the end are inside the last panel, and their sums are never read.
-  Value load_right(const Expr& column, const Expr& depth) {
-    const Instruction& load = stage_.right();
-    const Expr offset = sym::substitute(
-        load.index[0], {{columns_.index, column}, {stage_.reduced.back().index, depth}});
-    return from_memory(e_.load(scope_.address(load.slot, offset), lanes_), load.dtype);
+  Value right_operand(const Expr& column, const Expr& depth) {
+    const sym::Substitution here{{columns_.index, column}, {stage_.reduced.back().index, depth}};
+    std::vector<Value> values(stage_.inner.size());
+    Value last;
+    for (const int id : right_instructions(stage_)) {
+      last = values[id] = emit_right(stage_.inner[id], here, values);
+    }
+    return e_.broadcast(last, lanes_);
+  }
+
+  Value emit_right(const Instruction& instruction, const sym::Substitution& here,
+                   const std::vector<Value>& values) {
+    if (instruction.op == loop::Op::kLiteral) return e_.constant(instruction.literal);
+    if (instruction.index.empty()) {
+      std::array<Value, 3> operands;
+      for (int i = 0; i < count_of(operands); ++i) {
+        if (instruction.operands[i] != loop::kNone) operands[i] = values[instruction.operands[i]];
+      }
+      return emit_arithmetic(instruction, operands);
+    }
+    const Expr index = sym::substitute(instruction.index[0], here);
+    if (instruction.op == loop::Op::kIndex) return scope_.evaluate(index);
+    const int lanes = instruction.depends_on(columns_.index) ? lanes_ : 1;
+    return from_memory(e_.load(scope_.address(instruction.slot, index), lanes), instruction.dtype);
   }
 
   Stage epilogue(const Axis& row, const Axis& column) const {

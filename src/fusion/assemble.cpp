@@ -10,6 +10,7 @@
 #include "fusion/panels.h"
 #include "fusion/tiling.h"
 #include "loop/builder.h"
+#include "loop/contraction.h"
 
 namespace frit::fusion {
 namespace {
@@ -43,24 +44,18 @@ class Assembler {
   Draft run() {
     std::vector<Stage> stages = stages_on_shared_axes();
     const auto as_axis = [](const SharedAxis& axis) { return Axis{axis.indices[0], axis.extent}; };
-    std::optional<PackedWeights> weights;
-    if (stages.size() == 1 && stages[0].is_contraction()) {
-      weights = pack_weights(network_, stages[0], panel());
-    }
+    if (stages.size() == 1 && stages[0].is_contraction()) find_packed_weights(stages[0]);
     for (const Band& band : choose_bands(network_, stages, map_to_vector(group_.shared, as_axis),
-                                         weights.has_value(), settings_)) {
+                                         !weights_.empty(), settings_)) {
       add_band(band);
     }
     for (const Stage& stage : stages) declare_result(stage.store());
 
     for (Stage& stage : stages) {
-      const ValueId right = stage.is_contraction() ? stage.right().slot : loop::kNone;
       for_each_instruction(stage, [&](Instruction& instruction) {
         if (instruction.is_access()) flatten(instruction);
       });
-      if (stage.is_contraction()) {
-        weights ? read_packed_weights(stage, right, *weights) : pack_in_scratch(stage);
-      }
+      if (stage.is_contraction()) read_from_panels(stage);
       add_stage(std::move(stage), count_of(draft_.kernel.outer));
     }
     return std::move(draft_);
@@ -70,6 +65,11 @@ class Assembler {
   struct Storage {
     int buffer = 0;
     std::optional<std::vector<Expr>> scratch_index;  // what its producer stores at
+  };
+
+  struct Weights {
+    ValueId constant;
+    PackedWeights packed;
   };
 
   int64_t panel() const { return settings_.target.panel_columns; }
@@ -161,43 +161,47 @@ class Assembler {
     access.slot = buffer;
   }
 
-  void read_right_operand_from(Stage& stage, int buffer, const Expr& offset) const {
-    Instruction right = stage.right();
-    right.slot = buffer;
-    right.index = {offset};
-    loop::Builder builder(facts_);
-    const loop::Value left = builder.add(stage.left());
-    stage.accumulators[0].term = (left * builder.add(right)).id;
-    stage.inner = builder.body();
+  void find_packed_weights(const Stage& stage) {
+    for (const int id : right_loads(stage)) {
+      if (const auto packed = pack_weights(network_, stage, stage.inner[id], panel())) {
+        weights_.emplace(id, Weights{stage.inner[id].slot, *packed});
+      }
+    }
+  }
+
+  void read_from_panels(Stage& stage) {
     stage.panel = panel();
+    for (const int id : right_loads(stage)) {
+      Instruction& load = stage.inner[id];
+      if (const auto found = weights_.find(id); found != weights_.end()) {
+        const auto& [constant, packed] = found->second;
+        const Buffer buffer{Buffer::Role::kInput, load.dtype, packed.packing.packed_elements()};
+        load.slot = add_buffer(buffer, arrays_.of_packed(constant, packed.packing));
+        load.index = {packed.offset};
+      } else if (const auto depth = panel_depth(stage, load)) {
+        pack_in_scratch(load, *depth, stage.axes.back());
+      }
+    }
   }
 
-  void read_packed_weights(Stage& stage, ValueId constant, const PackedWeights& weights) {
-    const Buffer buffer{Buffer::Role::kInput, stage.right().dtype,
-                        weights.packing.packed_elements()};
-    read_right_operand_from(stage, add_buffer(buffer, arrays_.of_packed(constant, weights.packing)),
-                            weights.offset);
-  }
-
-  // Adds a stage that copies the right operand into panels, at the level above the rows.
-  void pack_in_scratch(Stage& stage) {
-    const Axis& column = stage.axes.back();
+  // Adds a stage that copies what the load reads into panels, at the level above the rows. Beside
+  // packed weights the columns move faster than the rows, so it runs for every item.
+  void pack_in_scratch(Instruction& load, const std::vector<Axis>& depth, const Axis& column) {
     const Tiled* tiled = band_of(column.index);
     const Expr columns = tiled != nullptr ? tiled->length : column.extent;
     const Expr offset =
-        panel_offset(stage.reduced, tiled != nullptr ? tiled->inside() : column.index, panel());
-    const DType dtype = stage.right().dtype;
-    const int buffer =
-        add_buffer({Buffer::Role::kScratch, dtype, panel_elements(stage.reduced, columns, panel())},
-                   loop::kNone);
+        panel_offset(depth, tiled != nullptr ? tiled->inside() : column.index, panel());
+    const int buffer = add_buffer(
+        {Buffer::Role::kScratch, load.dtype, panel_elements(depth, columns, panel())}, loop::kNone);
 
-    Stage copy{.axes = stage.reduced};
+    Stage copy{.axes = depth};
     copy.axes.push_back(column);
     loop::Builder builder(facts_);
-    builder.store(buffer, dtype, {offset}, builder.add(stage.right()));
+    builder.store(buffer, load.dtype, {offset}, builder.add(load));
     copy.body = builder.body();
-    add_stage(std::move(copy), pack_level_);
-    read_right_operand_from(stage, buffer, offset);
+    add_stage(std::move(copy), weights_.empty() ? pack_level_ : count_of(draft_.kernel.outer));
+    load.slot = buffer;
+    load.index = {offset};
   }
 
   // Each band's inner loop stands where the last of its axes stood.
@@ -239,6 +243,7 @@ class Assembler {
   Draft draft_;
   std::vector<Tiled> tiles_;
   int pack_level_ = 0;
+  std::map<int, Weights> weights_;  // by the position of the load, in a contraction that is alone
   std::map<ValueId, Storage> storage_;
 };
 

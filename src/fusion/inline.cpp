@@ -5,6 +5,7 @@
 #include "base/ranges.h"
 #include "fusion/network.h"
 #include "fusion/splice.h"
+#include "fusion/weights.h"
 #include "graph/lowering.h"
 
 namespace frit::fusion {
@@ -38,6 +39,7 @@ class Inliner {
   explicit Inliner(Network& network)
       : network_(network),
         is_formula_(find_formulas(network)),
+        is_weight_(find_decoded_weights(network)),
         readers_(network.graph.values.size()) {}
 
   void run() {
@@ -70,7 +72,7 @@ class Inliner {
 
   bool should_inline(const Definition& map) const {
     if (map.stage.kind != Stage::Kind::kMap) return false;
-    const bool is_cheap = map.is_view || is_formula_[map.result()];
+    const bool is_cheap = map.is_view || is_formula_[map.result()] || is_weight_[map.result()];
     int uses = 0;
     for (const Definition* reader : readers_[map.result()]) {
       int size = reader->size();
@@ -89,16 +91,25 @@ class Inliner {
     return true;
   }
 
-  // A contraction reads each element many times, and its inner loop only steps pointers.
+  // A contraction reads each element many times, and its inner loop only steps pointers. The one
+  // arithmetic that it takes in is the decoding of a weight on its right.
   bool stays_strided(const Definition& map, const Instruction& load, const Stage& reader) const {
     const loop::Body& body = map.stage.body;
-    if (body.size() != 2 || body[0].op != Op::kLoad) return false;
-    const Expr offset = network_.facts.simplify(
-        sym::substitute(network_.offset(body[0]), axes_at(map, load.index)));
-    const auto is_linear = [&](const loop::Axis& axis) {
-      return sym::linear_in(offset, axis.index).has_value();
+    const bool is_copy = body.size() == 2 && body[0].op == Op::kLoad;
+    if (!is_copy && (!is_weight_[map.result()] || &load == &reader.left())) return false;
+    const auto at_load = [&](const Expr& expr) {
+      return network_.facts.simplify(sym::substitute(expr, axes_at(map, load.index)));
     };
-    return is_linear(reader.axes.back()) && std::ranges::all_of(reader.reduced, is_linear);
+    const Symbol column = reader.axes.back().index;
+    return std::ranges::all_of(body, [&](const Instruction& instruction) {
+      if (instruction.op == Op::kIndex) return !at_load(instruction.index[0]).depends_on(column);
+      if (instruction.op != Op::kLoad) return true;
+      const Expr offset = at_load(network_.offset(instruction));
+      const auto is_linear = [&](const loop::Axis& axis) {
+        return sym::linear_in(offset, axis.index).has_value();
+      };
+      return is_linear(reader.axes.back()) && std::ranges::all_of(reader.reduced, is_linear);
+    });
   }
 
   // Whether the load reaches elements more than once: by broadcasting, by a sliding window, or by
@@ -140,6 +151,7 @@ class Inliner {
 
   Network& network_;
   std::vector<bool> is_formula_;
+  std::vector<bool> is_weight_;
   std::vector<std::vector<Definition*>> readers_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/ranges.h"
+#include "loop/contraction.h"
 
 namespace frit::fusion {
 namespace {
@@ -38,7 +39,7 @@ class Candidate {
 
   std::string_view why_illegal() const {
     for (const Link& link : links_) {
-      if (newcomer_.stage.is_contraction() && link.ours->slot == newcomer_.stage.right().slot) {
+      if (newcomer_.stage.is_contraction() && is_on_the_right(link.ours->slot)) {
         return "a contraction needs its whole right operand before it starts";
       }
     }
@@ -57,7 +58,7 @@ class Candidate {
     for (int i = 0; i < count_of(group_.members); ++i) {
       if (!member(i).stage.is_contraction()) continue;
       const Stage& stage = member(i).stage;
-      if (network_.graph[stage.right().slot].constant) {
+      if (stage.right().op != Op::kLoad || network_.graph[stage.right().slot].constant) {
         return "a contraction with weights keeps its columns to split among threads";
       }
       if (is_sibling_) return "a contraction gains nothing from sharing a read";
@@ -75,6 +76,11 @@ class Candidate {
 
  private:
   const Definition& member(int place) const { return network_.definitions[group_.members[place]]; }
+
+  bool is_on_the_right(ValueId value) const {
+    return std::ranges::any_of(right_loads(newcomer_.stage),
+                               [&](int id) { return newcomer_.stage.inner[id].slot == value; });
+  }
 
   bool is_short(const Expr& extent) const {
     return network_.facts.proves(sym::at_most(extent, kMaxShortSide));

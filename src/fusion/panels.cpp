@@ -23,10 +23,20 @@ Expr panel_elements(const std::vector<loop::Axis>& depth, const Expr& columns, i
   return sym::align(columns, panel) * sym::product(extents(depth));
 }
 
+std::optional<std::vector<loop::Axis>> panel_depth(const Stage& contraction,
+                                                   const Instruction& load) {
+  if (&load == &contraction.right()) return contraction.reduced;
+  if (!load.depends_on(contraction.axes.back().index)) return std::nullopt;
+  std::vector<loop::Axis> depth = contraction.reduced;
+  std::erase_if(depth, [&](const loop::Axis& axis) { return !load.depends_on(axis.index); });
+  return depth;
+}
+
 std::optional<PackedWeights> pack_weights(const Network& network, const Stage& contraction,
-                                          int64_t panel) {
-  if (!network.graph[contraction.right().slot].constant) return std::nullopt;
-  Expr rest = network.offset(contraction.right());
+                                          const Instruction& load, int64_t panel) {
+  const std::optional<std::vector<loop::Axis>> depth = panel_depth(contraction, load);
+  if (!depth || !network.graph[load.slot].constant) return std::nullopt;
+  Expr rest = network.offset(load);
   bool is_fixed = true;
   const auto take = [&](const loop::Axis& axis) {
     const sym::Linear linear =
@@ -38,7 +48,7 @@ std::optional<PackedWeights> pack_weights(const Network& network, const Stage& c
 
   const loop::Axis& column = contraction.axes.back();
   Packing packing{.columns = take(column), .panel = panel};
-  for (const loop::Axis& axis : contraction.reduced) packing.depth.push_back(take(axis));
+  for (const loop::Axis& axis : *depth) packing.depth.push_back(take(axis));
   std::vector<loop::Axis> batch;
   for (const loop::Axis& axis : contraction.axes) {
     if (!rest.depends_on(axis.index)) continue;
@@ -48,9 +58,9 @@ std::optional<PackedWeights> pack_weights(const Network& network, const Stage& c
   if (!is_fixed || !rest.constant()) return std::nullopt;
   packing.offset = rest.offset();
 
-  const Expr matrix = panel_elements(contraction.reduced, column.extent, panel);
-  return PackedWeights{packing, (row_major_position(batch) * matrix) +
-                                    panel_offset(contraction.reduced, column.index, panel)};
+  const Expr matrix = panel_elements(*depth, column.extent, panel);
+  return PackedWeights{
+      packing, (row_major_position(batch) * matrix) + panel_offset(*depth, column.index, panel)};
 }
 
 }  // namespace frit::fusion

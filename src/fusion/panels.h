@@ -17,11 +17,16 @@ Expr panel_elements(const std::vector<loop::Axis>& depth, const Expr& columns, i
 
 struct PackedWeights {
   Packing packing;
-  Expr offset;  // of the element that the contraction's right operand reads
+  Expr offset;  // of the element that the load reads
 };
 
-/// How to pack the right operand ahead of time, if it is a fixed, strided view of a constant.
+/// The reduced axes that the panels of one of the right operand's loads cover. A scale has fewer
+/// than its weight, and one that all columns share has no panels at all.
+std::optional<std::vector<loop::Axis>> panel_depth(const Stage& contraction,
+                                                   const Instruction& load);
+
+/// How to pack what such a load reads ahead of time, if it is a fixed, strided view of a constant.
 std::optional<PackedWeights> pack_weights(const Network& network, const Stage& contraction,
-                                          int64_t panel);
+                                          const Instruction& load, int64_t panel);
 
 }  // namespace frit::fusion

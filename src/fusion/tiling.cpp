@@ -4,6 +4,7 @@
 
 #include "base/ranges.h"
 #include "fusion/axes.h"
+#include "loop/contraction.h"
 
 namespace frit::fusion {
 namespace {
@@ -113,7 +114,7 @@ std::vector<Band> contraction_bands(const Network& network, const Stages& stages
   Band rows{.role = Band::Role::kRows, .unit = target.tile_rows};
   for (const Axis& axis : std::span(shared).first(shared.size() - (is_alone ? 1 : 0))) {
     if (std::ranges::any_of(stages, [&](const Stage& stage) {
-          return stage.is_contraction() && stage.right().depends_on(axis.index);
+          return stage.is_contraction() && right_depends_on(stage, axis.index);
         })) {
       bands.push_back({.axes = {axis}});
       batches = batches * axis.extent;

@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "base/ranges.h"
+#include "loop/contraction.h"
 
 namespace frit::loop {
 namespace {
@@ -75,12 +76,18 @@ void verify_contraction(const Stage& stage) {
   expect(stage.axes.size() >= 2 && stage.panel > 0, "a contraction has rows, columns and panels");
   expect(stage.accumulators.size() == 1 && stage.inner[stage.accumulators[0].term].op == Op::kMul,
          "a contraction sums one product");
-  for (const Instruction* operand : {&stage.left(), &stage.right()}) {
-    expect(operand->op == Op::kLoad && operand->operands[0] == kNone,
-           "a contraction's operands are unmasked loads");
+  const auto is_plain_load = [](const Instruction& instruction) {
+    return instruction.op == Op::kLoad && instruction.operands[0] == kNone;
+  };
+  expect(is_plain_load(stage.left()), "the left operand is an unmasked load");
+  for (const int id : right_instructions(stage)) {
+    const Instruction& part = stage.inner[id];
+    expect(
+        is_plain_load(part) || (part.op != Op::kLoad && !part.depends_on(stage.axes.back().index)),
+        "the right operand reaches its columns by unmasked loads alone");
   }
   expect(!stage.left().depends_on(stage.axes.back().index), "the left operand has no columns");
-  expect(!stage.right().depends_on(stage.axes[stage.axes.size() - 2].index),
+  expect(!right_depends_on(stage, stage.axes[stage.axes.size() - 2].index),
          "the right operand has no rows");
 }
 

@@ -100,6 +100,23 @@ Handles convolutions(TestGraph& g, const Expr& m, const Expr& n) {
                {{"group", 6}, {"pads", Integers{0, 1, 0, 1}}})};
 }
 
+// Weights that the contraction decodes. Nothing is folded here, so the zero points of the last one
+// are unpacked by a kernel, and go through scratch.
+Handles decoded_products(TestGraph& g, const Expr& m, const Expr& /*n*/) {
+  const Handle x = g.input({m, 42});
+  const auto bytes = [&](const Integers& shape) { return g.weights(DType::kUInt8, shape); };
+  const auto small = [&](const Integers& shape) {
+    const Handle scales = g.weights(shape);
+    return scales * scales.like(0x1p-8);
+  };
+  const Handle by_column = call("DequantizeLinear", {bytes({42, 37}), small({37}), bytes({37})});
+  const Handle by_row = call("DequantizeLinear", {bytes({42, 37}), small({42})}, {{"axis", 0}});
+  return {call("MatMul", {x, by_column}), call("MatMul", {x, by_row}),
+          call("MatMulInteger", {g.input(DType::kInt8, {m, 42}), bytes({42, 37})}),
+          call("com.microsoft.MatMulNBits", {x, bytes({37, 3, 8}), small({37, 3}), bytes({37, 2})},
+               {{"K", 42}, {"N", 37}, {"block_size", 16}})};
+}
+
 // Everything that is exact for this dtype, and a cast to each of the others.
 SampleGraph exact_arithmetic(DType dtype) {
   const auto build = [dtype](TestGraph& g, const Expr& m, const Expr& n) {
@@ -152,6 +169,7 @@ const std::vector<SampleGraph>& sample_graphs() {
         {"norms", norms},
         {"products", products},
         {"wide_product", wide_product},
+        {"decoded_products", decoded_products},
         {"convolutions", convolutions, 1e-4},
         {"attention", [](TestGraph& g, const Expr& m,
                          const Expr& n) { return Handles{attention(g, sym::min(m, 2), n)}; }},

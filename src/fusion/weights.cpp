@@ -1,0 +1,50 @@
+#include "fusion/weights.h"
+
+#include <algorithm>
+
+#include "base/ranges.h"
+
+namespace frit::fusion {
+namespace {
+
+// Weights of 4 bits with packed zero points take about 50, since each view on the way counts as a
+// load and a store, and each map has a store that inlining drops.
+constexpr int kMaxDecodingInstructions = 64;
+
+// A contraction repeats the decoding for each strip of rows, so each has to take about a cycle.
+bool is_cheap(const Instruction& instruction) {
+  switch (instruction.op) {
+    case Op::kLoad: return instruction.operands[0] == loop::kNone;
+    case Op::kLiteral:
+    case Op::kIndex:
+    case Op::kStore:
+    case Op::kCast:
+    case Op::kAdd:
+    case Op::kSub:
+    case Op::kMul:
+    case Op::kAnd:
+    case Op::kShiftRight: return true;
+    default: return false;
+  }
+}
+
+}  // namespace
+
+std::vector<bool> find_decoded_weights(const Network& network) {
+  constexpr int kTooMany = kMaxDecodingInstructions + 1;
+  std::vector<int> sizes = map_to_vector(network.graph.values, [](const graph::Value& value) {
+    return value.constant ? 0 : kTooMany;
+  });
+  for (const Definition& map : network.definitions) {
+    // Packing reads a scale before the loop over its block starts, so none may be missing.
+    const bool is_filled = network.element_count(map.result()).constant().value_or(0) > 0;
+    const bool may_decode = is_filled && map.stage.kind == Stage::Kind::kMap &&
+                            !map.loads().empty() && std::ranges::all_of(map.stage.body, is_cheap);
+    int size = may_decode ? map.size() : kTooMany;
+    for (const Instruction* load : map.loads()) size += sizes[load->slot];
+    sizes[map.result()] = std::min(size, kTooMany);
+  }
+  return map_to_vector(sizes, [](int size) { return size < kTooMany; });
+}
+
+}  // namespace frit::fusion
