@@ -15,14 +15,13 @@ constexpr double kQuantizedSteps = 4;
 // a mask's, so "large" is a few times the median.
 constexpr double kLargeOverTypical = 4;
 
-// Unoptimised, a 16-bit model rounds after every step. Over six layers of a transformer, float16
-// then needs about half of what it gets here.
+// A last bit of a float32 can tip the rounding of a cast, so a 16-bit type gets ten of its steps.
 double tolerance_of(DType dtype) {
   switch (dtype) {
     case DType::kFloat64: return 1e-9;
     case DType::kFloat32: return 1e-3;
-    case DType::kFloat16: return 0.1;
-    case DType::kBFloat16: return 0.25;
+    case DType::kFloat16: return 0.01;
+    case DType::kBFloat16: return 0.08;
     default: return 0;
   }
 }

@@ -3,6 +3,7 @@
 outputs = frit.backend.prepare(onnx.load("model.onnx")).run([x])
 """
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -50,7 +51,13 @@ class Backend(base.Backend):
         return cls.supports_device(device)
 
     @classmethod
-    def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> BackendRep:
+    def prepare(
+        cls,
+        model: onnx.ModelProto | str | os.PathLike[str] | bytes,
+        device: str = "CPU",
+        **kwargs: Any,
+    ) -> BackendRep:
+        """A model of more than 2 GB has to be given by its path."""
         if not cls.supports_device(device):
             raise UnsupportedError(f"Frit runs on the device 'CPU', not on {device!r}")
         options = {name: kwargs[name] for name in load.__kwdefaults__ or () if name in kwargs}

@@ -60,8 +60,8 @@ Result fuse(const graph::Graph& graph, sym::Facts& facts, const Settings& settin
     inline_maps(network);
     append_epilogues(network);
     split_batches(network, retyped);
-    widen_intermediates(network, retyped);
   }
+  widen_intermediates(network, retyped);
   Grouping grouping = form_groups(network, settings);
 
   ArrayTable arrays(retyped);

@@ -28,6 +28,7 @@ class Element : public Call {
   /// Where instructions go: the reduction's body while one is being written.
   loop::Builder& builder() { return *builder_; }
 
+  /// Where the mask is false nothing is read, and the value means nothing: `select` another.
   loop::Value load(int operand, const Index& index, std::optional<loop::Value> mask = {});
   /// The operand's element that broadcasting pairs with this one.
   loop::Value input(int operand);

@@ -28,6 +28,8 @@ constexpr int64_t kMaxFileBytes = INT32_MAX;
 constexpr int64_t kPlainOpset = 21;
 // In this one, nearly every operator on floats came to take bfloat16.
 constexpr int64_t kBFloat16Opset = 22;
+// And in this one, Range came to take 16-bit floats.
+constexpr int64_t kShortRangeOpset = 27;
 
 // An attribute of ONNX's own operators that has today's meaning only from this opset on.
 struct LateAttribute {
@@ -202,6 +204,10 @@ class Exporter {
     }
     for (const auto& [name, opset] : kLateOperators) {
       if (name == op.name()) need_opset(opset);
+    }
+    if (op.name() == "Range") {
+      const std::optional<DType> dtype = draft_.values[step.node.outputs[0]].estimate.dtype;
+      if (dtype && *dtype != compute_type(*dtype)) need_opset(kShortRangeOpset);
     }
     for (int i = 0; i < count_of(step.bodies); ++i) {
       Writer attribute(writer, fields::node::kAttribute);

@@ -97,7 +97,8 @@ void decode_dtypes(graph::Node& node) {
     const auto found = node.attributes.find(wanted.name);
     if (found == node.attributes.end() || !std::holds_alternative<DType>(wanted.value)) continue;
     const auto* code = std::get_if<int64_t>(&found->second);
-    if (code != nullptr && *code == 0) {
+    if (code != nullptr && *code == 0 &&
+        wanted.presence == graph::AttributeDef::Presence::kOptional) {
       node.attributes.erase(found);
     } else if (code != nullptr) {
       found->second = dtype_from_code(*code, "node " + node.origin);

@@ -8,10 +8,18 @@ namespace {
 
 Type broadcast_to_bool(const Inference& call) { return {DType::kBool, broadcast_shape(call)}; }
 
+// A 16-bit float stays wide until it is stored. Rounding here lets a value equal its stored copy.
+loop::Value rounded_input(Element& e, int operand) {
+  return cast(e.input(operand), e.dtype(operand));
+}
+
 OpDef comparison(std::string name, std::string summary, DTypeSet dtypes, Op op) {
   return binary(std::move(name), std::move(summary), dtypes)
       .shape(broadcast_to_bool)
-      .lower(instruction(op));
+      .lower([op](Element& e) {
+        const loop::Value a = rounded_input(e, 0);
+        return apply(op, a, rounded_input(e, 1));
+      });
 }
 
 // The comparison `mirror` with its operands swapped.
@@ -36,7 +44,7 @@ OpDef is_inf() {
       .attribute("detect_positive", 1)
       .shape(broadcast_to_bool)
       .lower([](Element& e) {
-        const loop::Value x = e.input(0);
+        const loop::Value x = rounded_input(e, 0);
         loop::Value found = e.builder().literal(Scalar::from_integer(DType::kBool, 0));
         if (e.flag("detect_negative")) found = equal(x, x.like(-INFINITY));
         if (e.flag("detect_positive")) found = found | equal(x, x.like(INFINITY));

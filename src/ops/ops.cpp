@@ -39,6 +39,7 @@ void add_built_in(graph::Registry& registry) {
   add_microsoft_packed_matmul(registry);
   add_microsoft_products(registry);
   add_microsoft_quantized(registry);
+  add_microsoft_quantized_layers(registry);
   add_microsoft_quantized_products(registry);
   add_microsoft_rotary(registry);
   add_normalizations(registry);

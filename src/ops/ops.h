@@ -44,6 +44,7 @@ void add_microsoft_norms(graph::Registry& registry);
 void add_microsoft_packed_matmul(graph::Registry& registry);
 void add_microsoft_products(graph::Registry& registry);
 void add_microsoft_quantized(graph::Registry& registry);
+void add_microsoft_quantized_layers(graph::Registry& registry);
 void add_microsoft_quantized_products(graph::Registry& registry);
 void add_microsoft_rotary(graph::Registry& registry);
 void add_normalizations(graph::Registry& registry);

@@ -7,6 +7,13 @@ from operator_case import f32, ints, op, tensor, weights
 INF = np.inf
 
 
+def standardized(x, axes):
+    """ONNX Runtime leaves out the specification's epsilon, and so gives NaN for equal elements."""
+    wide = x.astype(float)
+    centred = wide - wide.mean(axes, keepdims=True)
+    return (centred / (wide.std(axes, keepdims=True) + 1e-9)).astype(x.dtype)
+
+
 def log_sum_exp(x):
     return np.logaddexp.reduce(x, axis=1, keepdims=True)
 
@@ -51,8 +58,15 @@ def norms():
     yield op("GroupNormalization", f32("p", "q", "w"), f32("q"), f32("q"), num_groups=1, opset=21)
     yield op("LpNormalization", f32("p", "q").among(0, 0, 0, -3), axis=0, p=1, opset=7)
     yield op("LpNormalization", f32("p", "q"))
-    yield op("MeanVarianceNormalization", f32("p", "q", "h", "w"), opset=9)
-    yield op("MeanVarianceNormalization", f32("p", "w"), axes=[-1])
+    yield op(
+        "MeanVarianceNormalization",
+        f32("p", "q", "h", "w"),
+        opset=9,
+        numpy=lambda x: standardized(x, (0, 2, 3)),
+    )
+    yield op(
+        "MeanVarianceNormalization", f32("p", "w"), axes=[-1], numpy=lambda x: standardized(x, -1)
+    )
     yield op("LRN", f32("p", "q", "h", "w"), size=3, alpha=0.5, opset=7)
     yield response_norm(size=4, alpha=2.0, beta=0.5, bias=0.5)
     yield response_norm(size=99, alpha=-1.0, beta=2.0, bias=-1.0)

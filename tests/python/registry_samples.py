@@ -391,6 +391,11 @@ def quantized(x, scale, zero_point):
     return np.clip(np.rint(x / scale) + zero_point, limits.min, limits.max)
 
 
+def first_lstm_step(gates):
+    i, o = (1 / (1 + np.exp(-gates[..., k : k + 1])) for k in (0, 1))
+    return (o * np.tanh(i * np.tanh(gates[..., 3:])))[None]
+
+
 def real(values, scale, zero_point):
     return (values.astype(float) - zero_point) * scale
 
@@ -457,6 +462,22 @@ SAMPLES |= {
     "com.microsoft.DequantizeLinear": sample(X, data(3), data(3), numpy=real),
     "com.microsoft.DynamicQuantizeMatMul": sample(
         X, data(3, 4), data(4), data(4), data(4), numpy=dynamic_matmul
+    ),
+    "com.microsoft.DynamicQuantizeLSTM": sample(
+        *(
+            data(1, 1, 3),
+            data(1, 3, 4),
+            data(1, 1, 4),
+            *[None] * 5,
+            *[given([0.125]), given([1])] * 2,
+        ),
+        results=1,
+        numpy=lambda x, w, *_: first_lstm_step(x @ real(w, 0.125, 1)),
+    ),
+    "com.microsoft.QAttention": sample(
+        *(given(np.eye(3)[None]), data(3, 12), data(12), given(1), given(0.5)),
+        num_heads=1,
+        numpy=lambda x, w, bias, *_: attended(*np.split(x @ (w * 0.5) + bias, 3, -1)),
     ),
     "com.microsoft.MatMulIntegerToFloat": sample(
         *(X, data(3, 4), given(2), data(4), given(1), data(4), data(4)),

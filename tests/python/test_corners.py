@@ -147,3 +147,14 @@ def test_outputs_of_an_older_opset_may_be_listed_and_left_out():
     x, s = floats(3, 2), np.float32([4, 16])
     y = result(frit.load(parse(text, opset=9)), x=x, s=s)
     np.testing.assert_allclose(y, (x - s) * np.sqrt(s) + s, rtol=1e-6)
+
+
+def test_many_parts_of_unknown_size_concatenate_with_short_formulas():
+    g = Graph()
+    parts = {f"x{i}": floats(i % 4) for i in range(80)}
+    names = [g.input(name, "float32", [None]) for name in parts]
+    total = g.op("Add", g.op("Concat", *names, axis=0), g.op("Concat", *names, axis=0))
+    model = frit.load(g.finish(total))
+    np.testing.assert_array_equal(result(model, **parts), 2 * np.hstack(list(parts.values())))
+    assert "guards: none" in model.explain()
+    assert max(line.count("+") for line in model.explain().splitlines() if " = " in line) < 10

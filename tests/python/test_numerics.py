@@ -285,3 +285,13 @@ def test_a_loop_may_run_zero_times(run, count, condition):
     final, stacked = run(build, np.int64(count), np.bool(condition), f32(1, 2))
     same(final, f32(1, 2))
     assert stacked.shape == (0, 2)
+
+
+def test_a_16_bit_value_equals_its_stored_maximum(run):
+    def build(g, a, b):
+        product = g.op("Mul", a, b)
+        greatest = g.op("ReduceMax", product, ints(1))
+        return [greatest, g.op("Equal", product, greatest)]
+
+    a, b = RANDOM.uniform(1, 2, (2, 9, 30)).astype(np.float16)
+    same(run(build, a, b)[1], a * b == (a * b).max(1, keepdims=True))

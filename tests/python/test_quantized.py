@@ -5,6 +5,7 @@ import pytest
 
 import frit
 from graphs import Graph
+from oracles import assert_outputs_match, onnx_runtime
 from registry_samples import windows
 
 BYTES = ["int8", "uint8"]
@@ -61,6 +62,11 @@ def test_g_idx_picks_the_zero_point_too():
     assert result.ravel().tolist() == [5 - 1, (5 - 2) * 10] * 16
 
 
+def test_an_output_dtype_of_0_is_none():
+    result = with_weights("QuantizeLinear", np.float32([[6]]), np.float32(2), output_dtype=0)
+    assert (result.dtype, result.tolist()) == (np.uint8, [[3]])
+
+
 def test_infinities_saturate():
     x = np.float32([[np.inf, -np.inf]])
     assert with_weights("QuantizeLinear", x, np.float32(2), np.int8(5)).tolist() == [[127, -128]]
@@ -101,3 +107,41 @@ def test_a_zero_point_has_the_dtype_of_its_values():
 def test_weights_that_straddle_bytes_are_unsupported():
     with pytest.raises(frit.UnsupportedError, match="3 bits"):
         with_weights(*PACKED, bits=3, **SIZES)
+
+
+@pytest.mark.parametrize("per_column", [False, True])
+def test_a_quantised_lstm_is_the_lstm_of_its_decoded_weights(per_column):
+    random = np.random.default_rng(0)
+    w, r = (random.integers(-100, 100, (2, rows, 20), np.int8) for rows in (6, 5))
+    scales = random.uniform(0.002, 0.005, (2, 2, 20 if per_column else 1)).astype(np.float32)
+    given = scales if per_column else scales[..., 0]
+    zero, x = np.zeros(given[0].shape, np.int8), random.uniform(-1, 1, (4, 3, 6)).astype(np.float32)
+
+    def layer(kind, *operands):
+        graph = Graph()
+        first = graph.input("x", "float32", ["steps", "batch", 6])
+        attributes = {"hidden_size": 5, "direction": "bidirectional"}
+        return graph.finish(*graph.node(kind, [first, *operands], attributes, 3))
+
+    quantised = layer(
+        "com.microsoft.DynamicQuantizeLSTM", w, r, *[""] * 5, given[0], zero, given[1], zero
+    )
+    decoded = layer(
+        "LSTM", *((m * s[:, None]).swapaxes(1, 2) for m, s in zip((w, r), scales, strict=True))
+    )
+    results = frit.load(quantised).run({"x": x}).values()
+    # ONNX Runtime rounds the inputs to 255 steps as well.
+    for model, error in [(decoded, 1e-5), (quantised, 0.02)]:
+        for actual, wanted in zip(results, onnx_runtime(model)({"x": x}).values(), strict=True):
+            np.testing.assert_allclose(actual, wanted, atol=error)
+
+
+def test_quantised_attention_matches_onnx_runtime():
+    random, graph = np.random.default_rng(0), Graph()
+    weight = random.integers(-60, 60, (8, 24), np.int8)
+    bias, scales = random.uniform(0.005, 0.02, (2, 24)).astype(np.float32)
+    operands = [graph.input("x", "uint8", [2, "n", 8]), weight, bias, np.float32(0.01), scales]
+    operands += [np.int32([5, 3]), np.uint8(100), np.zeros(24, np.int8)]
+    model = graph.finish(graph.op("com.microsoft.QAttention", *operands, num_heads=2))
+    inputs = {"x": random.integers(0, 200, (2, 5, 8), np.uint8)}
+    assert_outputs_match(frit.load(model).run(inputs), onnx_runtime(model)(inputs))

@@ -11,7 +11,7 @@ from onnx.reference import ReferenceEvaluator
 
 import frit
 import graphs
-from oracles import OPERATOR_TOLERANCES
+from oracles import OPERATOR_TOLERANCES, assert_outputs_match
 from registry_samples import BUILT_WITH_BODIES, LOADED_WITH_BODIES, SAMPLES, Data
 
 # Other tests add operators of their own to the process.
@@ -72,7 +72,8 @@ def as_tuple(results):
     return results if isinstance(results, tuple) else (results,)
 
 
-def built_results(info, arrays, layouts):
+def built_graph(info, arrays, layouts):
+    """The graph, its inputs' values, and its results."""
     sample = SAMPLES[info.full_name]
     graph, operands, inputs = frit.Graph(), list(arrays), {}
     for position, array in enumerate(arrays):
@@ -84,8 +85,13 @@ def built_results(info, arrays, layouts):
     values = graph.call(info.full_name, *operands, results=sample.results, **attributes)
     for position, value in enumerate(as_tuple(values)):
         graph.output(f"y{position}", value)
+    return graph, inputs, as_tuple(values)
+
+
+def built_results(info, arrays, layouts):
+    graph, inputs, values = built_graph(info, arrays, layouts)
     results = list(frit.compile(graph).run(inputs).values())
-    for value, result in zip(as_tuple(values), results, strict=True):
+    for value, result in zip(values, results, strict=True):
         assert value.dtype == result.dtype
         assert value.shape == result.shape or not info.can_plan
     return results
@@ -154,6 +160,20 @@ def test_a_row_runs_in_a_graph_and_alone(info, row, dtypes):
     for from_call, dtype, wanted in zip(direct, result_dtypes, expected, strict=True):
         assert from_call.dtype == dtype
         assert_close(from_call, wanted)
+
+
+@pytest.mark.parametrize(
+    ("info", "row", "dtypes"),
+    [case for case in walk(WITHOUT_BODIES) if not case.marks and case.values[0].function],
+)
+def test_an_operator_is_saved_as_valid_onnx(info, row, dtypes):
+    layouts = [form.layout for form in row.inputs]
+    arrays = arrays_for(info, dtypes)
+    layouts += layouts[-1:] * len(arrays)
+    graph, inputs, _ = built_graph(info, list(map(in_layout, arrays, layouts)), layouts)
+    saved = graph.to_bytes()
+    onnx.checker.check_model(saved, full_check=True)
+    assert_outputs_match(frit.load(saved).run(inputs), frit.compile(graph).run(inputs))
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,14 @@ import pytest
 
 from graphs import parse
 
-# Fusion keeps the sum in float32. Stored as float16, it loses all of x but its sign.
-CANCELLATION = parse("""(float16[n, 3] x) => (float16[n, 3] same, float16[n, 3] y) {
-    large = Constant<value_float = 2048.0>()
-    half = Cast<to = 10>(large)
-    sum = Add(x, half)
-    y = Sub(sum, half)
+# Folding stores the sum as a float16, which loses its fraction.
+CANCELLATION = parse("""(float16[n, 99] x) => (float16[n, 99] same, float16[n, 99] y)
+        <float large = {2048}, float fraction = {0.75}, int64[1] shape = {99}> {
+    large16 = CastLike(large, x)
+    fraction16 = CastLike(fraction, x)
+    row = Expand(large16, shape)
+    sum = Add(row, fraction16)
+    y = Sub(sum, x)
     same = Neg(x)
 }""")
 # Its output is float32, but has the rounding of float16 in it.
@@ -32,19 +34,21 @@ def test_nan_equals_nan(command):
 
 
 def test_a_difference_names_its_cause_the_output_and_the_worst_element(command):
-    np.save("x", np.float16([[0, 0.25, 0], [0, 0, 0.75]]))
+    x = np.zeros((2, 99), np.float16)
+    x[0, 1], x[1, 2] = 2047, 2048
+    np.save("x", x)
     result = command("verify model.onnx -i x=x.npy --atol 0.125", CANCELLATION, status=1)
     assert result.stdout.splitlines() == [
-        "same: float16 [2, 3] is identical",
-        "y: float16 [2, 3] differs in 2 of 6 elements at rtol 0.1, atol 0.125",
-        "  worst at [1, 2]: 0.75 against 0 unoptimised, an error of 0.75 (0.125 allowed)",
-        "first changed by: fusion",
+        "same: float16 [2, 99] is identical",
+        "y: float16 [2, 99] differs in 2 of 198 elements at rtol 0.01, atol 0.125",
+        "  worst at [1, 2]: 0 against 0.75 unoptimised, an error of 0.75 (0.133 allowed)",
+        "first changed by: fold-constants",
     ]
 
-    report = json.loads(command("verify model.onnx -i x=x.npy --json", status=1).stdout)
-    assert (report["agrees"], report["pass"], report["failure"]) == (False, "fusion", None)
+    report = json.loads(command("verify model.onnx -i x=x.npy --rtol 0 --json", status=1).stdout)
+    assert (report["agrees"], report["pass"], report["failure"]) == (False, "fold-constants", None)
     assert [output["differing"] for output in report["outputs"]] == [0, 2]
-    worst = {"index": [1, 2], "optimized": 0.75, "unoptimized": 0, "error": 0.75, "allowed": 0}
+    worst = {"index": [0, 1], "optimized": 1, "unoptimized": 1.75, "error": 0.75, "allowed": 0}
     assert report["outputs"][1]["worst"] == worst
 
     report = json.loads(command("verify model.onnx -i x=x.npy --atol 0.75 --json").stdout)
@@ -52,8 +56,8 @@ def test_a_difference_names_its_cause_the_output_and_the_worst_element(command):
 
 
 def test_the_default_tolerance_follows_the_coarsest_dtype_inside(command):
-    assert "agrees" in command("verify model.onnx --dim n=99", HALF_INSIDE).stdout
-    assert "differs" in command("verify model.onnx --dim n=99 --rtol 1e-5", status=1).stdout
+    (output,) = json.loads(command("verify model.onnx --json", HALF_INSIDE).stdout)["outputs"]
+    assert (output["dtype"], output["rtol"]) == ("float32", 0.01)
 
 
 def test_only_a_model_that_quantises_gets_its_tolerance(command):

@@ -1,0 +1,118 @@
+// Whole layers whose weights ONNX Runtime's quantiser has stored in 8 bits. Each is the float
+// layer, with the weights decoded where they are used.
+#include "ops/quantization.h"
+
+namespace frit::ops {
+namespace {
+
+// The operand, whose scale and zero point have an element for each direction, or for each column.
+Handle layer_weights(const Expansion& x, int operand, int scale) {
+  const Shape shape = ranked_input(x, operand, 3).shape();
+  const auto spread = [&](int position) {
+    const bool is_per_column = needed_input(x, position).rank() == 2;
+    const Handle given =
+        shaped_input(x, position, is_per_column ? Shape{shape[0], shape[2]} : Shape{shape[0]});
+    return reshape(given, {shape[0], 1, is_per_column ? shape[2] : Expr(1)});
+  };
+  const Handle scales = spread(scale);
+  return transpose(dequantize(x.input(operand), {scales, spread(scale + 1)}), {0, 2, 1});
+}
+
+Handles quantized_lstm(Expansion& x) {
+  enum Operand : uint8_t { kW = 1, kR, kWScale = 8, kRScale = 10 };
+  const Handle w = layer_weights(x, kW, kWScale);
+  const Handle r = layer_weights(x, kR, kRScale);
+  Handles operands = x.inputs();
+  operands.resize(kWScale);
+  operands[kW] = w;
+  operands[kR] = r;
+  return call_all("LSTM", operands, x.node().attributes, 3);
+}
+
+OpDef dynamic_quantize_lstm() {
+  return OpDef("com.microsoft.DynamicQuantizeLSTM", "LSTM with quantised, transposed weights.")
+      .input("X")
+      .input("W", kByteTypes)
+      .input("R", kByteTypes)
+      .optional_input("B")
+      .optional_input("sequence_lens", kInt32Type)
+      .optional_input("initial_h")
+      .optional_input("initial_c")
+      .optional_input("P")
+      .optional_input("W_scale")
+      .optional_input("W_zero_point", kByteTypes)
+      .optional_input("R_scale")
+      .optional_input("R_zero_point", kByteTypes)
+      .output("Y", Arity::kOptional)
+      .output("Y_h", Arity::kOptional)
+      .output("Y_c", Arity::kOptional)
+      .dtypes(kFloat32Type)
+      .optional_attribute<Reals>("activation_alpha")
+      .optional_attribute<Reals>("activation_beta")
+      .optional_attribute<Texts>("activations")
+      .optional_attribute<double>("clip")
+      .attribute("direction", "forward")
+      .optional_attribute<int64_t>("hidden_size")
+      .attribute("input_forget", 0)
+      .decompose_all(quantized_lstm);
+}
+
+Handles quantized_attention(Expansion& x) {
+  enum Operand : uint8_t {
+    kInput,
+    kWeight,
+    kBias,
+    kInputScale,
+    kWeightScale,
+    kMask,
+    kInputZero,
+    kWeightZero,
+    kPast
+  };
+  const auto decoded = [&](int operand, int scale, int zero_point) {
+    const Quantization quantization{widen(x.input(scale)),
+                                    zero_point_input(x, zero_point, x.dtype(operand))};
+    require_fits(x, quantization.scale.shape(), x.shape(operand));
+    require_fits(x, quantization.zero_point.shape(), x.shape(operand));
+    return dequantize(x.input(operand), quantization);
+  };
+  Handles operands{decoded(kInput, kInputScale, kInputZero),
+                   decoded(kWeight, kWeightScale, kWeightZero), widen(x.input(kBias)),
+                   x.has(kMask) ? x.input(kMask) : Handle{},
+                   x.has(kPast) ? widen(x.input(kPast)) : Handle{}};
+  Handles results = call_all("com.microsoft.Attention", operands, x.node().attributes, 2);
+  return map_to_vector(results, [&](Handle result) { return cast(result, x.dtype(kBias)); });
+}
+
+OpDef quantized_attention_op() {
+  return OpDef("com.microsoft.QAttention",
+               "com.microsoft.Attention of a quantised input and weight.")
+      .input("input", kByteTypes)
+      .input("weight", kByteTypes)
+      .input("bias")
+      .input("input_scale")
+      .input("weight_scale")
+      .optional_input("mask_index", kInt32Type)
+      .optional_input("input_zero_point", kByteTypes)
+      .optional_input("weight_zero_point", kByteTypes)
+      .optional_input("past")
+      .output("output")
+      .output("present", Arity::kOptional)
+      .dtypes({DType::kFloat16, DType::kFloat32})
+      .required_attribute<int64_t>("num_heads")
+      .attribute("unidirectional", 0)
+      .optional_attribute<double>("mask_filter_value")
+      .optional_attribute<double>("scale")
+      .attribute("do_rotary", 0)
+      .attribute("past_present_share_buffer", 0)
+      .decompose_all(quantized_attention);
+}
+
+}  // namespace
+
+void add_microsoft_quantized_layers(Registry& registry) {
+  registry.add(dynamic_quantize_lstm());
+  registry.add(quantized_attention_op());
+}
+
+}  // namespace frit::ops
