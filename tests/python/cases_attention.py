@@ -49,6 +49,7 @@ def attentions():
     yield attention(*own, "", *pasts, outputs=3, is_causal=1)
     long = f32(2, 6, "p", 8), f32(2, 2, "w", 8), f32(2, 2, "w", 5)
     yield attention(*long, f32("p", 3), numpy=attend_to_first_keys)
+    yield attention(*long, f32("p", 1), numpy=attend)
     for dtypes in [["float16"] * 3, ["float64", "float64", "bfloat16"]]:
         yield attention(*(tensor(x, 2, 2, "p", 8) for x in dtypes), numpy=attend)
 
