@@ -9,8 +9,8 @@ namespace {
 using namespace frit::op;
 
 // A lowering gives one element of the result. It fuses with its neighbours.
-OpDef swish() {
-  return OpDef("com.example.Swish", "x times the sigmoid of beta * x.")
+OpDef silu() {
+  return OpDef("com.example.Silu", "x times the sigmoid of beta * x.")
       .input("x")
       .output("y")
       .dtypes(kFloatTypes)
@@ -24,13 +24,13 @@ OpDef swish() {
 
 // A decomposition calls other operators. It fuses as they do, and needs no shape rule.
 OpDef gated() {
-  return OpDef("com.example.Gated", "x times the Swish of gate, with broadcasting.")
+  return OpDef("com.example.Gated", "x times the SiLU of gate, with broadcasting.")
       .input("x")
       .input("gate")
       .output("y")
       .dtypes(kFloatTypes)
       .decompose([](Expansion& call) {
-        return call.input("x") * frit::call("com.example.Swish", {call.input("gate")})[0];
+        return call.input("x") * frit::call("com.example.Silu", {call.input("gate")})[0];
       });
 }
 
@@ -71,4 +71,4 @@ OpDef median() {
 
 }  // namespace
 
-FRIT_PLUGIN(swish(), gated(), median())
+FRIT_PLUGIN(silu(), gated(), median())

@@ -13,7 +13,7 @@ MODEL = """
 <ir_version: 9, opset_import: ["": 20, "com.example": 1]>
 block (float[batch, 64] x, float[64] bias) => (float[batch, 64] y) {
     shifted = Add(x, bias)
-    activated = com.example.Swish<beta = 1.5>(shifted)
+    activated = com.example.Silu<beta = 1.5>(shifted)
     y = Mul(activated, x)
 }
 """
@@ -31,7 +31,7 @@ def main(plugin: str) -> None:
     bias = random.standard_normal(64, np.float32)
     y = model.run({"x": x, "bias": bias})["y"]
     expected = (x + bias) / (1 + np.exp(-1.5 * (x + bias))) * x
-    print(f"Add, Swish and Mul took {model.stats.launches} launch")
+    print(f"Add, Silu and Mul took {model.stats.launches} launch")
     print("They agree with NumPy:", np.allclose(y, expected, rtol=1e-4, atol=1e-5))
     print("Medians:", frit.ops.median(np.array([[3, 1, 2], [7, 9, 8]], np.float32)))
 

@@ -47,7 +47,8 @@ void Module::prepare(std::vector<Tensor> inputs) {
   make_dense(inputs, graph::kMaxReadElements);
   Reading reading;
   const VariantPtr variant = main_.select({.inputs = map_to_vector(inputs, view_of)}, reading);
-  if (!variant->program.callees().empty()) run(std::move(inputs), Draws(options_.seed, calls_));
+  if (!variant->program.callees().empty())
+    run(std::move(inputs), Draws(options_.seed, calls_.load()));
 }
 
 std::shared_ptr<Function> Module::function_for(const std::shared_ptr<const graph::Graph>& body,

@@ -28,6 +28,8 @@ constexpr int64_t kMaxFileBytes = INT32_MAX;
 constexpr int64_t kPlainOpset = 21;
 // In this one, nearly every operator on floats came to take bfloat16.
 constexpr int64_t kBFloat16Opset = 22;
+// In this one, QuantizeLinear's scale got a dtype of its own.
+constexpr int64_t kOwnScaleOpset = 23;
 // And in this one, Range came to take 16-bit floats.
 constexpr int64_t kShortRangeOpset = 27;
 
@@ -74,10 +76,23 @@ bool is_same(const graph::Attribute& a, const graph::Attribute& b) {
          std::bit_cast<uint64_t>(std::get<double>(b));
 }
 
-bool has_default(const graph::OpDef& op, const std::string& name, const graph::Attribute& value) {
-  const auto wanted = std::ranges::find(op.attributes(), name, &graph::AttributeDef::name);
-  return wanted->presence == graph::AttributeDef::Presence::kDefaulted &&
-         is_same(wanted->value, value);
+const graph::AttributeDef& definition_of(const graph::OpDef& op, const std::string& name) {
+  return *std::ranges::find(op.attributes(), name, &graph::AttributeDef::name);
+}
+
+// ONNX's shape inference and its specification disagree on the default of `onesided`.
+bool may_be_left_out(const graph::AttributeDef& wanted, const graph::Attribute& value) {
+  return wanted.presence == graph::AttributeDef::Presence::kDefaulted &&
+         is_same(wanted.value, value) && wanted.name != "onesided";
+}
+
+// Frit takes an integer for any number, but ONNX's own operators want a float.
+graph::Attribute in_standard_type(const graph::OpDef& op, const std::string& name,
+                                  const graph::Attribute& value) {
+  const auto* integer = std::get_if<int64_t>(&value);
+  const bool wants_real =
+      op.domain().empty() && std::holds_alternative<double>(definition_of(op, name).value);
+  return integer != nullptr && wants_real ? static_cast<double>(*integer) : value;
 }
 
 void write_notes(Writer& node, const Notes& notes) {
@@ -205,10 +220,7 @@ class Exporter {
     for (const auto& [name, opset] : kLateOperators) {
       if (name == op.name()) need_opset(opset);
     }
-    if (op.name() == "Range") {
-      const std::optional<DType> dtype = draft_.values[step.node.outputs[0]].estimate.dtype;
-      if (dtype && *dtype != compute_type(*dtype)) need_opset(kShortRangeOpset);
-    }
+    need_opset_for_dtypes(step.node);
     for (int i = 0; i < count_of(step.bodies); ++i) {
       Writer attribute(writer, fields::node::kAttribute);
       attribute.add_string(fields::attribute::kName, op.body_name(i));
@@ -222,6 +234,18 @@ class Exporter {
     write_notes(writer, notes);
   }
 
+  void need_opset_for_dtypes(const graph::Node& node) {
+    const auto dtype_of = [&](ValueId id) { return draft_.values[id].estimate.dtype; };
+    if (node.op->name() == "Range") {
+      const std::optional<DType> dtype = dtype_of(node.outputs[0]);
+      if (dtype && *dtype != compute_type(*dtype)) need_opset(kShortRangeOpset);
+    }
+    if (node.op->name() == "QuantizeLinear" &&
+        dtype_of(node.inputs[0]) != dtype_of(node.inputs[1])) {
+      need_opset(kOwnScaleOpset);
+    }
+  }
+
   Notes notes_of(const Draft::Step& step) {
     Notes notes{.tags = step.tags, .layouts = step.node.axis_names};
     for (const int earlier : step.predecessors) {
@@ -233,8 +257,9 @@ class Exporter {
   }
 
   void write_attributes(Writer& writer, const graph::Node& node, Notes& notes) {
-    for (const auto& [name, value] : node.attributes) {
-      if (has_default(*node.op, name, value)) continue;
+    for (const auto& [name, given] : node.attributes) {
+      const graph::Attribute value = in_standard_type(*node.op, name, given);
+      if (may_be_left_out(definition_of(*node.op, name), value)) continue;
       if (node.op->name() == "Optional") {
         const auto type = ElementType::from_text(std::get<std::string>(value));
         if (type) write_element_type(writer, *type);

@@ -29,7 +29,10 @@ Handle whole_mask(const Expansion& x, const Expr& keys, DType dtype) {
   if (mask.rank() == 0) return mask;
   Shape covered = mask.shape();
   Expr& width = covered.back();
-  if (x.env().guard(sym::equal(width, keys)) == true) return mask;
+  // Against a fixed width, the guard would pin the number of keys.
+  const sym::Condition is_whole = sym::equal(width, keys);
+  if (width.constant() ? x.env().facts().proves(is_whole) : x.env().guard(is_whole) == true)
+    return mask;
   const Expr is_short = x.env().indicator(sym::not_equal(width, 1));
   width = x.env().facts().simplify((is_short * width) + ((1 - is_short) * keys));
   x.env().require(sym::at_most(width, keys), "a mask no longer than its keys");

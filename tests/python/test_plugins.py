@@ -53,7 +53,7 @@ def normal(*shape, dtype="float32"):
     return np.random.default_rng(shape).standard_normal(shape).astype(dtype)
 
 
-def swish(x, beta=1.0):
+def silu(x, beta=1.0):
     wide = x.astype(np.float64)
     return (wide / (1 + np.exp(-beta * wide))).astype(x.dtype)
 
@@ -68,7 +68,7 @@ def names():
 
 BLOCK = """(float[n, m] x, float[m] bias) => (float[n, m] y) {
     shifted = Add(x, bias)
-    activated = com.example.Swish<beta = 1.5>(shifted)
+    activated = com.example.Silu<beta = 1.5>(shifted)
     y = com.example.Gated(activated, x)
 }"""
 
@@ -78,7 +78,7 @@ def test_the_example_runs(example):
     environment = {**os.environ, "PYTHONPATH": str(ROOT / "build" / "python")}
     printed = subprocess.check_output([sys.executable, script, example], env=environment, text=True)
     assert printed.splitlines() == [
-        "Add, Swish and Mul took 1 launch",
+        "Add, Silu and Mul took 1 launch",
         "They agree with NumPy: True",
         "Medians: [2. 8.]",
     ]
@@ -92,7 +92,7 @@ def test_operators_in_a_file_fuse_with_their_neighbours_at_any_size(tmp_path):
     for rows, columns in [(5, 64), (1, 1), (33, 7)]:
         x, bias = normal(rows, columns), normal(columns)
         y = model.run({"x": x, "bias": bias})["y"]
-        np.testing.assert_allclose(y, swish(x + bias, 1.5) * swish(x), **CLOSE)
+        np.testing.assert_allclose(y, silu(x + bias, 1.5) * silu(x), **CLOSE)
         assert model.stats.launches == 1
     assert model.stats.compilations == 1
 
@@ -101,16 +101,16 @@ def test_operators_in_a_file_fuse_with_their_neighbours_at_any_size(tmp_path):
 def test_the_builder_infers_runs_and_saves_them():
     graph = frit.Graph()
     x = graph.input("x", "float32", ["n", 3, "m"])
-    y = frit.ops.median(frit.ops.swish(x, beta=0.5))
+    y = frit.ops.median(frit.ops.silu(x, beta=0.5))
     assert (y.dtype, y.shape) == ("float32", ("n", 3))
     graph.output("y", y)
     inputs = {"x": normal(2, 3, 10)}
     built = frit.compile(graph).run(inputs)
-    np.testing.assert_allclose(built["y"], lower_median(swish(inputs["x"], 0.5)), **CLOSE)
+    np.testing.assert_allclose(built["y"], lower_median(silu(inputs["x"], 0.5)), **CLOSE)
     np.testing.assert_array_equal(frit.load(graph.to_bytes()).run(inputs)["y"], built["y"])
     saved = onnx.load_from_string(graph.to_bytes())
     assert [(node.domain, node.op_type) for node in saved.graph.node] == [
-        ("com.example", "Swish"),
+        ("com.example", "Silu"),
         ("com.example", "Median"),
     ]
 
@@ -119,7 +119,7 @@ def test_the_builder_infers_runs_and_saves_them():
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
 def test_a_single_call_takes_each_dtype(dtype):
     x = normal(4, 9, dtype=dtype)
-    assert_outputs_match({"y": frit.ops.swish(x.T, beta=2)}, {"y": swish(x.T, 2)})
+    assert_outputs_match({"y": frit.ops.silu(x.T, beta=2)}, {"y": silu(x.T, 2)})
 
 
 @pytest.mark.usefixtures("example")
@@ -135,9 +135,9 @@ def test_a_native_kernel_reads_and_writes_strided_arrays():
 
 @pytest.mark.usefixtures("example")
 def test_the_registry_describes_them():
-    ways = {name: frit.find_operator(name).way for name in ["swish", "Gated", "com.example.Median"]}
+    ways = {name: frit.find_operator(name).way for name in ["silu", "Gated", "com.example.Median"]}
     assert list(ways.values()) == ["lowering", "decomposition", "native"]
-    assert "x times the sigmoid" in frit.ops.swish.__doc__
+    assert "x times the sigmoid" in frit.ops.silu.__doc__
 
 
 def test_the_command_loads_a_plugin(example, command):
@@ -145,11 +145,11 @@ def test_the_command_loads_a_plugin(example, command):
     np.save("x.npy", x)
     np.save("bias.npy", bias)
     line = "run model.onnx -i x=x.npy -i bias=bias.npy -o out"
-    assert "com.example.Swish" in command(line, parse(BLOCK), status=1).stderr
+    assert "com.example.Silu" in command(line, parse(BLOCK), status=1).stderr
     # A bare name is a file in this folder, not a library to search for.
     shutil.copy(example, "mine.so")
     command(f"{line} --plugin mine.so")
-    np.testing.assert_allclose(np.load("out/y.npy"), swish(x + bias, 1.5) * swish(x), **CLOSE)
+    np.testing.assert_allclose(np.load("out/y.npy"), silu(x + bias, 1.5) * silu(x), **CLOSE)
 
 
 def test_loading_again_does_nothing_but_a_copy_is_a_duplicate(example, tmp_path):
@@ -157,7 +157,7 @@ def test_loading_again_does_nothing_but_a_copy_is_a_duplicate(example, tmp_path)
     frit.load_plugin(str(example))
     (tmp_path / "link.so").symlink_to(example)
     frit.load_plugin(tmp_path / "link.so")
-    with pytest.raises(frit.ModelError, match=r"com\.example\.Swish is there already"):
+    with pytest.raises(frit.ModelError, match=r"com\.example\.Silu is there already"):
         frit.load_plugin(shutil.copy(example, tmp_path))
     assert names() == before
 
@@ -227,7 +227,7 @@ def test_a_row_has_another_layout_for_unknown_sizes():
 @pytest.mark.usefixtures("example")
 def test_an_elementwise_operator_keeps_the_layout():
     x = frit.Graph().input("x", "float32", [1, 2, 2, 3], "NHWC")
-    assert frit.ops.swish(x).layout == "NHWC"
+    assert frit.ops.silu(x).layout == "NHWC"
 
 
 @pytest.mark.usefixtures("forms")

@@ -29,10 +29,14 @@ def combinations(row):
 
 
 def walk(infos):
-    """The first float32 combination of each operator, or else its first, and the rest as `full`."""
+    """The plainest combination of each operator, and the rest as `full`."""
+
+    def plainness(case):
+        return case[1][:1] == ["float32"], sum(x in ("float32", "int64") for x in case[1])
+
     for info in infos:
         cases = [(row, dtypes) for row in info.rows for dtypes in combinations(row)]
-        usual = next((case for case in cases if case[1][:1] == ["float32"]), cases[0])
+        usual = max(cases, key=plainness)
         for case in cases:
             layouts = [form.layout for form in case[0].inputs if form.layout]
             marks = () if case is usual else pytest.mark.full
@@ -44,8 +48,10 @@ def arrays_for(info, dtypes):
     arrays = []
     for position, operand in enumerate(SAMPLES[info.full_name].operands):
         dtype = dtypes[min(position, len(dtypes) - 1)]
-        is_data = isinstance(operand, Data)
-        arrays.append(operand.array(dtype, position) if is_data else np.array(operand, dtype))
+        if isinstance(operand, Data):
+            arrays.append(operand.array(dtype, position))
+        else:
+            arrays.append(None if operand is None else np.array(operand, dtype))
     # Only the integer form of Conv2D has zero points.
     return [*arrays[:3], None] if info.name == "Conv2D" and dtypes[0] != "int8" else arrays
 
@@ -174,6 +180,12 @@ def test_an_operator_is_saved_as_valid_onnx(info, row, dtypes):
     saved = graph.to_bytes()
     onnx.checker.check_model(saved, full_check=True)
     assert_outputs_match(frit.load(saved).run(inputs), frit.compile(graph).run(inputs))
+
+
+def test_a_scale_of_another_dtype_is_saved_in_an_opset_that_allows_it():
+    graph = frit.Graph()
+    graph.output("y", frit.ops.quantize_linear(graph.input("x", "float32", [3]), np.int32(2)))
+    onnx.checker.check_model(graph.to_bytes(), full_check=True)
 
 
 @pytest.mark.parametrize(
