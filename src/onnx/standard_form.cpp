@@ -72,6 +72,7 @@ class Standardizer {
       if (op == "Scatter") node(step).op = registry_.find("ScatterElements");
       if (op == "Upsample") upsample_as_resize(step);
       if (op == "Split") count_parts(step);
+      if (op == "RNN" || op == "GRU" || op == "LSTM") narrow_lengths(step);
       cast_like_first(step);
       draft_.scopes[scope].steps.push_back(step);
     }
@@ -240,6 +241,16 @@ class Standardizer {
     graph::Node& split = node(step);
     if (split.inputs.size() > 1 && split.inputs[1] != kAbsent) return;
     split.attributes.try_emplace("num_outputs", int64_t{count_of(split.outputs)});
+  }
+
+  // ONNX takes the lengths of sequences only as int32.
+  void narrow_lengths(int step) {
+    constexpr int kLengths = 4;
+    const Ids operands = node(step).inputs;
+    if (count_of(operands) <= kLengths || operands[kLengths] == kAbsent) return;
+    if (draft_.values[operands[kLengths]].estimate.dtype != DType::kInt64) return;
+    const ValueId narrow = add("Cast", {operands[kLengths]}, {{"to", DType::kInt32}});
+    node(step).inputs[kLengths] = narrow;
   }
 
   void cast_like_first(int step) {

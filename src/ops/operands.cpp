@@ -71,6 +71,13 @@ Handle per_channel(const Expansion& call, int operand, Handle x) {
 
 void require_fits(const Inference& call, const Shape& operand, const Shape& shape) {
   if (operand.size() > shape.size()) call.invalid("has an input of too high a rank");
+  // A size that cannot stretch has to be the result's, which takes no guard.
+  for (size_t from_end = 1; from_end <= operand.size(); ++from_end) {
+    const Expr& size = operand[operand.size() - from_end];
+    if (!call.env().facts().proves(sym::not_equal(size, 1))) continue;
+    call.env().require(sym::equal(shape[shape.size() - from_end], size),
+                       "inputs that fit its result");
+  }
   const Shape both = call.broadcast(shape, operand);
   for (int axis = 0; axis < count_of(shape); ++axis) {
     call.env().require(sym::equal(both[axis], shape[axis]), "inputs that fit its result");

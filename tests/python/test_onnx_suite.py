@@ -50,6 +50,15 @@ def test_a_case_that_is_listed_or_not_counted_is_refused(case):
         frit.backend.prepare(case.model())
 
 
+# The inputs and sizes that no compiler could leave open. The first two cases add a 2 by 2 weight,
+# so a size is 2 or broadcasts. In the last, the length of an index gives the result's rank.
+FIXED_BY_THE_MODEL = {
+    "test_operator_params": [("0", "2"), ("0", "2")],
+    "test_operator_non_float_params": [("0", "2"), ("0", "2")],
+    "test_gathernd_example_float32": [("1", "2")],
+}
+
+
 def pinned_sizes(model, inputs):
     """The guards that hold an input's size to one number.
 
@@ -67,7 +76,7 @@ def test_a_case_passes_with_symbolic_sizes(case):
     inputs, expected = case.data()
     prepared = frit.backend.prepare(case.with_symbolic_sizes())
     case.assert_matches(prepared.run(inputs), expected)
-    assert not pinned_sizes(prepared.model, inputs)
+    assert pinned_sizes(prepared.model, inputs) == FIXED_BY_THE_MODEL.get(case.name, [])
 
 
 @pytest.mark.full
