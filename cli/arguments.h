@@ -23,8 +23,10 @@ struct Arguments {
 
   /// Where `run` writes the outputs; empty for nowhere.
   std::string output_directory;
-  /// How many calls `bench` times; 0 leaves that to the clock.
+  /// How many calls `bench` and `profile` time; 0 leaves that to the clock.
   int runs = 0;
+  /// Where `profile` writes its trace; empty for nowhere.
+  std::string trace;
   /// The IR that `explain` prints; empty for the report on kernels.
   std::string stage;
   /// How far `verify` lets an element be off; empty for a default that suits the model.

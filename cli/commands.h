@@ -8,6 +8,7 @@ namespace frit::cli {
 void run(const Arguments& arguments);
 void bench(const Arguments& arguments);
 void explain(const Arguments& arguments);
+void profile(const Arguments& arguments);
 void verify(const Arguments& arguments);
 void ops(const Arguments& arguments);
 

@@ -89,6 +89,14 @@ int dispatch(int count, char** words) {
       .add_option("--dump", arguments.stage,
                   "Print an IR instead: imported, a pass's name, kernels, llvm or asm")
       ->type_name("STAGE");
+  CLI::App& profiling = add_model_command(
+      app, "profile", "Time each kernel, against what the machine could do", profile, arguments);
+  profiling
+      .add_option("--runs", arguments.runs,
+                  "How many calls to take the median of (default: a second's worth)")
+      ->check(positive());
+  profiling.add_option("--trace", arguments.trace, "Write that call's timeline, for Perfetto")
+      ->type_name("FILE");
   CLI::App& verifying = add_model_command(
       app, "verify", "Compare optimised with unoptimised, and name the first pass that differs",
       verify, arguments);

@@ -68,6 +68,24 @@ void prepare(const Model& model, const nb::dict& arrays) {
   without_gil([&] { model.prepare(inputs); });
 }
 
+nb::list profile(const Model& model, const nb::dict& arrays) {
+  Loans loans;
+  const Inputs inputs = borrow_inputs(arrays, loans);
+  nb::list steps;
+  for (const ProfiledStep& step : without_gil([&] { return model.profile(inputs); })) {
+    nb::list nodes;
+    for (const std::string& node : step.nodes) nodes.append(message_to_python(node));
+    steps.append(nb::make_tuple(message_to_python(step.name), nb::tuple(nodes), step.start,
+                                step.seconds, step.flops, step.bytes, step.threads));
+  }
+  return steps;
+}
+
+nb::object limits(int threads) {
+  const Limits found = without_gil([&] { return measure_limits(threads); });
+  return nb::make_tuple(found.flops, found.bytes);
+}
+
 // These two may have to wait for another thread's compilation.
 nb::object stats(const Model& model) {
   const Stats counts = without_gil([&] { return model.stats(); });
@@ -92,10 +110,12 @@ void define(nb::module_& extension) {
       .def("outputs", [](const Model& model) { return tensor_infos_to_python(model.outputs()); })
       .def("run", run, nb::arg("arrays"), nb::arg("outputs").none())
       .def("prepare", prepare)
+      .def("profile", profile)
       .def("stats", stats)
       .def("explain", explain);
   extension.def("load_file", load_file);
   extension.def("load_bytes", load_bytes);
+  extension.def("measure_limits", limits);
   define_graphs(extension);
   define_registry(extension);
   define_functions(extension);

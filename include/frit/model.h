@@ -16,6 +16,7 @@
 #include "frit/dtype.h"
 #include "frit/error.h"
 #include "frit/export.h"
+#include "frit/profile.h"
 #include "frit/tensor.h"
 
 namespace frit {
@@ -83,6 +84,10 @@ class FRIT_API Model {
   /// Compiles whatever a call with such inputs needs. That means running the call if the model has
   /// loops, branches that its inputs alone do not decide, or sizes that depend on data.
   void prepare(const Inputs& inputs) const;
+
+  /// Runs the model once, and gives its kernels in the order in which they ran. It does not count
+  /// as a call for random operators.
+  std::vector<ProfiledStep> profile(const Inputs& inputs) const;
 
   Stats stats() const;
 

@@ -20,6 +20,7 @@ from frit._errors import (
 from frit._graph import Graph, Node, Value, compile, load_graph
 from frit._model import Model, Stats, TensorInfo, load
 from frit._op import op
+from frit._profile import Limits, ProfiledStep, measure_limits
 from frit._registry import OperatorInfo, find_operator, load_plugin, operators
 
 __version__ = _core.version
@@ -29,10 +30,12 @@ __all__ = [
     "Graph",
     "InputError",
     "InternalError",
+    "Limits",
     "Model",
     "ModelError",
     "Node",
     "OperatorInfo",
+    "ProfiledStep",
     "ResourceError",
     "Stats",
     "TensorInfo",
@@ -45,6 +48,7 @@ __all__ = [
     "load",
     "load_graph",
     "load_plugin",
+    "measure_limits",
     "op",
     "operators",
     "ops",

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from frit import _core
 from frit._errors import InputError
 from frit._numbers import number_to_array
+from frit._profile import ProfiledStep
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,10 @@ class Model:
         decide, or sizes that depend on data.
         """
         self._core.prepare(self._arrays(inputs))
+
+    def profile(self, inputs: Mapping[str, object]) -> list[ProfiledStep]:
+        """Runs the model once, and gives its kernels in the order in which they ran."""
+        return [ProfiledStep(*row) for row in self._core.profile(self._arrays(inputs))]
 
     def explain(self) -> str:
         """Each variant's guards, hits and cause, its kernels, and what did not fuse and why.

@@ -114,8 +114,24 @@ Value emit_binary(Op op, Value a, Value b) {
   }
 }
 
+Value emit_dot(Value fields, Value bytes, Value sum) {
+  Emitter& e = *sum.emitter;
+  if (const std::optional<Value> result = e.dot_add(fields, bytes, sum)) return *result;
+  const auto terms = static_cast<int>(dtype_size(bytes.dtype));
+  const Value left = e.bitcast(fields, DType::kInt32);
+  const Value right = e.convert(bytes, DType::kInt32);
+  for (int i = 0; i < terms; ++i) {
+    const Value field = (left >> (i * 32 / terms)) & left.like(UINT8_MAX);
+    sum = sum + (field * ((right << (24 - (i * 8))) >> 24));
+  }
+  return sum;
+}
+
 Value emit_arithmetic(const loop::Instruction& instruction, const std::array<Value, 3>& operands) {
   const auto& [a, b, c] = operands;
+  if (instruction.op == Op::kDot) {
+    return emit_dot(a, b, a.emitter->constant(Scalar::from_integer(DType::kInt32, 0)));
+  }
   if (instruction.op == Op::kSelect) return select(a, b, c);
   if (instruction.op == Op::kBitCast) return reinterpret(a, instruction.dtype);
   if (instruction.op != Op::kCast) {

@@ -19,4 +19,7 @@ DType memory_type(DType dtype);
 Value from_memory(Value stored, DType dtype);
 Value to_memory(Value value, DType dtype);
 
+/// `sum` plus the loop::Op::kDot of the others.
+Value emit_dot(Value fields, Value bytes, Value sum);
+
 }  // namespace frit::cpu

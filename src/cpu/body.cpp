@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/memory.h"
 #include "base/ranges.h"
 #include "cpu/arithmetic.h"
 #include "sym/substitute.h"
@@ -11,6 +12,18 @@ namespace {
 
 using loop::Instruction;
 using loop::Op;
+
+// A smaller buffer is likely to be in a cache.
+constexpr int64_t kLeastFetchedBytes = int64_t{256} << 10;
+
+// Whether it only gives 0 where a load's mask is false. With a scalar mask, that load does so here.
+bool repeats_mask(const loop::Body& body, const Frame& frame, const Instruction& select) {
+  if (select.op != Op::kSelect) return false;
+  const auto [mask, then, otherwise] = select.operands;
+  return frame[mask]->lanes == 1 && body[then].op == Op::kLoad && body[then].operands[0] == mask &&
+         body[otherwise].op == Op::kLiteral &&
+         body[otherwise].literal == Scalar::from_integer(select.dtype, 0);
+}
 
 Mask both(const Mask& a, const Mask& b) {
   if (a && b) return *a & *b;
@@ -35,7 +48,10 @@ class InstructionEmitter {
       case Op::kLoad:
         return from_memory(load(instruction, first.raw != nullptr ? Mask(first) : Mask()),
                            instruction.dtype);
-      case Op::kStore: store(instruction, to_memory(first, instruction.dtype)); return first;
+      case Op::kStore:
+        store(instruction, to_memory(first, instruction.dtype),
+              operands[1].raw != nullptr ? Mask(operands[1]) : Mask());
+        return first;
       case Op::kBind: scope_.bind(*instruction.index[0].symbol(), first); return first;
       case Op::kCheck: e_.return_if(e_.any(*both(!first, tail())), instruction.slot); return first;
       default: return emit_arithmetic(instruction, operands);
@@ -58,6 +74,23 @@ class InstructionEmitter {
     return linear;
   }
 
+  // Stages take turns at memory and at arithmetic, and the CPU's own prefetcher stops with them.
+  // Fetching for a later turn makes a layer norm over 12 MB twice as fast.
+  void fetch_ahead(const Instruction& access, Pointer start) {
+    const std::vector<loop::Buffer>& buffers = scope_.kernel().buffers;
+    if (access.slot >= count_of(buffers) || tail()) return;
+    const loop::Buffer& buffer = buffers[access.slot];
+    const int64_t size = dtype_size(access.dtype);
+    const bool is_small = buffer.size.constant().value_or(INT64_MAX) < kLeastFetchedBytes / size;
+    if (buffer.role == loop::Buffer::Role::kScratch || is_small) return;
+    const std::optional<Expr> distance = scope_.fetch_distance(access);
+    if (!distance) return;
+    const Pointer ahead = e_.offset(start, scope_.evaluate(*distance));
+    for (int64_t lane = 0; lane < lanes_->width; lane += kAlignment / size) {
+      e_.prefetch(e_.offset(ahead, e_.integer(lane)));
+    }
+  }
+
   Value load(const Instruction& instruction, const Mask& wanted) {
     const Expr offset = index(instruction);
     const std::optional<sym::Linear> linear = spacing(offset);
@@ -67,7 +100,11 @@ class InstructionEmitter {
                      wanted ? Mask(e_.any(*mask)) : Mask());
     }
     if (linear && linear->stride == 1) {
-      return e_.load(scope_.address(instruction.slot, linear->base), lanes_->width, mask);
+      const Pointer start = scope_.address(instruction.slot, linear->base);
+      if (!wanted) fetch_ahead(instruction, start);
+      if (wanted && wanted->lanes == 1)
+        return e_.load(e_.only_if(*wanted, start), lanes_->width, tail());
+      return e_.load(start, lanes_->width, mask);
     }
     if (!linear || mask)
       return e_.load(scope_.address(instruction.slot, offset), lanes_->width, mask);
@@ -80,7 +117,11 @@ class InstructionEmitter {
     return e_.gather_scalars(scalars);
   }
 
-  void store(const Instruction& instruction, Value value) {
+  void store(const Instruction& instruction, Value value, const Mask& wanted) {
+    if (wanted && wanted->lanes == 1) {
+      e_.branch(*wanted, [&] { store(instruction, value, {}); });
+      return;
+    }
     const Expr offset = index(instruction);
     const std::optional<sym::Linear> linear = spacing(offset);
     // No two points store to one element, so with no stride there is only one point.
@@ -90,8 +131,9 @@ class InstructionEmitter {
     }
     value = e_.broadcast(value, lanes_->width);
     const bool is_contiguous = linear && linear->stride == 1;
+    if (is_contiguous) fetch_ahead(instruction, scope_.address(instruction.slot, linear->base));
     e_.store(scope_.address(instruction.slot, is_contiguous ? linear->base : offset), value,
-             tail());
+             both(wanted, tail()));
   }
 
   Scope& scope_;
@@ -102,11 +144,13 @@ class InstructionEmitter {
 
 }  // namespace
 
-Frame emit_invariants(Scope& scope, const loop::Body& body, Symbol axis) {
-  Frame frame(body.size());
-  std::vector<Symbol> changing{axis};
-  InstructionEmitter emitter(scope, nullptr, {});
+Frame emit_invariants(Scope& scope, const loop::Body& body, Frame frame,
+                      std::span<const loop::Axis> axes, const Lanes* lanes) {
+  frame.resize(body.size());
+  std::vector<Symbol> changing = map_to_vector(axes, std::mem_fn(&loop::Axis::index));
+  InstructionEmitter emitter(scope, lanes, {});
   for (int id = 0; id < count_of(body); ++id) {
+    if (frame[id]) continue;
     const Instruction& instruction = body[id];
     const bool changes =
         instruction.op == Op::kAccumulator || instruction.op == Op::kStore ||
@@ -125,7 +169,9 @@ Frame emit_body(Scope& scope, const loop::Body& body, Frame frame, const Lanes* 
   frame.resize(body.size());
   InstructionEmitter emitter(scope, lanes, accumulators);
   for (int id = 0; id < count_of(body); ++id) {
-    if (!frame[id]) frame[id] = emitter.emit(body[id], frame);
+    if (frame[id]) continue;
+    frame[id] = repeats_mask(body, frame, body[id]) ? frame[body[id].operands[1]]
+                                                    : emitter.emit(body[id], frame);
   }
   return frame;
 }

@@ -12,11 +12,12 @@ namespace frit::cpu {
 /// The value of each instruction of a body, where it has been emitted.
 using Frame = std::vector<std::optional<Value>>;
 
-/// Emits what does not change along `axis`, to be done once before that loop. The loop must have at
-/// least one step.
-Frame emit_invariants(Scope& scope, const loop::Body& body, Symbol axis);
+/// Adds to `frame` what does not change along any of the `axes`, to be done once before their
+/// loops. Each loop must have at least one step. `lanes` is null for scalar code.
+Frame emit_invariants(Scope& scope, const loop::Body& body, Frame frame,
+                      std::span<const loop::Axis> axes, const Lanes* lanes);
 
-/// Emits whatever `frame` lacks. `lanes` is null for scalar code.
+/// Emits whatever `frame` lacks.
 Frame emit_body(Scope& scope, const loop::Body& body, Frame frame, const Lanes* lanes,
                 std::span<const Value> accumulators = {});
 

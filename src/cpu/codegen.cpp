@@ -4,13 +4,22 @@
 
 #include "base/ranges.h"
 #include "cpu/stages.h"
+#include "cpu/windows.h"
 #include "loop/arguments.h"
 #include "loop/printer.h"
+#include "loop/unrolling.h"
 
 namespace frit::cpu {
 namespace {
 
+// How far ahead a loop fetches. It has to be more than one tile: a quarter of this gains nothing.
+constexpr int64_t kFetchBytes = int64_t{8} << 10;
+
 void emit_stage(Scope& scope, const loop::Stage& stage) {
+  scope.fetch_distance = [&stage](const loop::Instruction& access) {
+    const bool reads_again = is_window(stage) || !unrolled_axes(stage).empty();
+    return reads_again ? std::nullopt : std::optional<Expr>(kFetchBytes / dtype_size(access.dtype));
+  };
   stage.is_contraction() ? emit_contraction(scope, stage) : emit_loops(scope, stage);
 }
 
@@ -41,11 +50,23 @@ std::string symbol_name(const loop::Kernel& kernel) {
   return fmt::format("frit_{:016x}{:016x}", content.high, content.low);
 }
 
+std::vector<loop::Kernel> called_functions(const loop::Kernel& kernel, const Machine& machine) {
+  std::vector<loop::Kernel> functions;
+  for (const loop::Stage& stage : kernel.stages) {
+    if (stage.is_contraction()) functions.push_back(strip_of(stage, machine.schedule).function);
+  }
+  return functions;
+}
+
 std::string generate(const loop::Kernel& kernel, const Machine& machine, Format format) {
   Emitter emitter(symbol_name(kernel), machine);
-  Scope scope(emitter, kernel, machine.schedule);
-  emitter.loop(emitter.begin_argument(), emitter.end_argument(),
-               [&](Value item) { emit_item(scope, kernel, item); });
+  if (kernel.stages[0].body.empty()) {  // a strip's function stores no result
+    emit_strip(emitter, kernel, machine.schedule);
+  } else {
+    Scope scope(emitter, kernel, machine.schedule);
+    emitter.loop(emitter.begin_argument(), emitter.end_argument(),
+                 [&](Value item) { emit_item(scope, kernel, item); });
+  }
   return translate(emitter.finish(loop::kSuccess), machine, format);
 }
 

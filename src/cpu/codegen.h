@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "cpu/llvm/toolchain.h"
 #include "cpu/machine.h"
@@ -9,8 +10,14 @@
 
 namespace frit::cpu {
 
-/// The name of the function that `generate` defines. It stands for the kernel's content.
+/// What `generate` defines, with the members of loop::Arguments.
+using Entry = int(std::byte* const*, const int64_t*, std::byte*, int64_t, int64_t);
+
+/// The name of that function. It stands for the kernel's content.
 std::string symbol_name(const loop::Kernel& kernel);
+
+/// The functions that the kernel's code calls by their names. `generate` makes those too.
+std::vector<loop::Kernel> called_functions(const loop::Kernel& kernel, const Machine& machine);
 
 std::string generate(const loop::Kernel& kernel, const Machine& machine, Format format);
 

@@ -1,12 +1,12 @@
-// The one matrix multiplication. A strip of a few rows meets one panel after another. Each such
-// tile's sums stay in registers over the whole depth, and then go to a small buffer on the stack.
-// When the strip is done, the rest of the stage runs over that buffer as an ordinary map. A weight
-// that is stored narrow is decoded in registers, once for each strip.
+// The one matrix multiplication. A block of the right operand stays in cache while strips of rows
+// pass it. Each strip leaves its sums in a buffer on the stack, and the rest of the stage runs over
+// that buffer as an ordinary map.
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/memory.h"
 #include "base/ranges.h"
-#include "cpu/arithmetic.h"
+#include "cpu/codegen.h"
 #include "cpu/stages.h"
 #include "loop/contraction.h"
 #include "sym/substitute.h"
@@ -18,23 +18,23 @@ using loop::Axis;
 using loop::Instruction;
 using loop::Stage;
 
-// Keeps a strip's sums within a fifth of the nearest cache.
+// Keeps a strip's sums within a third of the nearest cache.
 constexpr int64_t kMaxBufferColumns = 256;
 
-// Steps of the depth in one pass of the inner loop. On Zen 3, four run a convolution a fifth faster
-// than one does, since the loop and the prefetch no longer crowd the arithmetic. Eight gain
-// nothing.
-constexpr int kUnroll = 4;
+// A panel of more bytes than this is taken in parts, so that one part and the next, which is being
+// fetched, leave most of the smallest second-level cache to the rows. The parts depend on the
+// extents alone, so the sums do too.
+constexpr int64_t kMaxPartBytes = int64_t{96} << 10;
+// So many strips then keep their sums from one part to the next.
+constexpr int64_t kStripsInParts = 32;
 
-// With many strips, a step fetches only a byte or two, and the pace needs a fraction.
-constexpr int kFetchFractionBits = 4;
-
-int choose_tile_rows(const Schedule& schedule, const Stage& stage) {
-  // A vector of 8-byte elements takes two registers.
-  const int rows = schedule.tile_rows / (dtype_size(stage.left().type()) == 8 ? 2 : 1);
-  // More than a load and a cast needs registers of its own. On Zen 3, a product with 4-bit weights
-  // takes a quarter longer if sums are spilled for it.
-  return right_instructions(stage).size() > 2 ? rows - 1 : rows;
+// How much of the first reduced axis is taken at a time.
+Expr part_length(const Stage& stage) {
+  const Expr& whole = stage.reduced[0].extent;
+  const Expr bytes =
+      sym::product(extents(stage.reduced)) * stage.panel * dtype_size(stage.right().dtype);
+  if (bytes.constant().value_or(0) <= kMaxPartBytes) return whole;
+  return sym::ceil_div(whole, sym::ceil_div(bytes, kMaxPartBytes));
 }
 
 class Contraction {
@@ -45,43 +45,77 @@ class Contraction {
         stage_(stage),
         rows_(stage.axes[stage.axes.size() - 2]),
         columns_(stage.axes.back()),
-        type_(stage.left().type()),
-        lanes_(scope.schedule().lanes),
-        vectors_(static_cast<int>(stage.panel) / lanes_),
-        tile_rows_(choose_tile_rows(scope.schedule(), stage)),
-        buffer_columns_(kMaxBufferColumns / stage.panel * stage.panel),
-        buffer_(scope.add_buffer(e_.stack_array(type_, tile_rows_ * buffer_columns_))) {
-    expect(stage.panel % lanes_ == 0, "a panel is a whole number of vectors");
+        depth_(stage.reduced[0]),
+        part_(part_length(stage)),
+        has_parts_(part_ != depth_.extent),
+        strip_(strip_of(stage, scope.schedule())),
+        buffer_columns_(has_parts_ ? stage.panel : kMaxBufferColumns / stage.panel * stage.panel),
+        buffer_(scope.add_buffer(
+            e_.stack_array(stage.inner[stage.accumulators[0].term].type(),
+                           (has_parts_ ? kStripsInParts : 1) * strip_.rows * buffer_columns_))) {
+    expect(stage.panel % scope.schedule().lanes == 0, "a panel is a whole number of vectors");
   }
 
   void emit() {
     const Axis blocks = scope_.new_axis(sym::ceil_div(columns_.extent, buffer_columns_));
-    const Axis strips = scope_.new_axis(sym::ceil_div(rows_.extent, tile_rows_));
     first_column_ = Expr(blocks.index) * buffer_columns_;
-    first_row_ = Expr(strips.index) * tile_rows_;
-    const Axis width = scope_.new_axis(sym::min(columns_.extent - first_column_, buffer_columns_));
-    const Axis height = scope_.new_axis(sym::min(rows_.extent - first_row_, tile_rows_));
-    const Axis panels = scope_.new_axis(sym::ceil_div(width.extent, stage_.panel));
-
+    width_ = scope_.new_axis(sym::min(columns_.extent - first_column_, buffer_columns_));
     std::vector<Axis> outer(stage_.axes.begin(), stage_.axes.end() - 2);
     outer.push_back(blocks);
+
+    const Expr all_strips = sym::ceil_div(rows_.extent, strip_.rows);
+    const Axis groups = scope_.new_axis(has_parts_ ? sym::ceil_div(all_strips, kStripsInParts) : 1);
+    const Expr first_strip = has_parts_ ? Expr(groups.index) * kStripsInParts : 0;
+    const Axis strips = scope_.new_axis(
+        has_parts_ ? sym::min(all_strips - first_strip, kStripsInParts) : all_strips);
+    const Axis parts = scope_.new_axis(has_parts_ ? sym::ceil_div(depth_.extent, part_) : 1);
+    outer.insert(outer.end(), {groups, parts, strips});
+    first_row_ = (first_strip + strips.index) * strip_.rows;
+    first_sum_ = has_parts_ ? Expr(strips.index) * strip_.rows * buffer_columns_ : 0;
+    height_ = scope_.new_axis(sym::min(rows_.extent - first_row_, strip_.rows));
+
+    // The epilogue fetches what it will need for the next strip.
+    scope_.fetch_distance = rows_ahead(height_.index, strip_.rows);
     scope_.for_each(outer, [&] {
-      if (const Instruction* weights = streamed_load()) start_fetching(*weights, panels, strips);
-      scope_.for_each(strips, [&] {
-        emit_strip(panels, height.extent, 1);
-        emit_loops(scope_, epilogue(height, width));
-      });
+      call_strip(parts, strips);
+      const Value is_last = equal(scope_.evaluate(parts.index), scope_.evaluate(parts.extent - 1));
+      e_.branch(is_last, [&] { emit_loops(scope_, epilogue()); });
     });
   }
 
  private:
-  // Weights come from main memory, more slowly than one strip uses them. So the panels that come
-  // next are fetched a little at each step, paced to arrive over all the strips of these ones.
-  struct Fetch {
-    Pointer next_panels;
-    Value step;  // both in fractions of a byte
-    Variable done;
-  };
+  // With the indices of the columns and the depth at their first values.
+  void call_strip(const Axis& parts, const Axis& strips) {
+    scope_.bind(columns_.index, scope_.evaluate(first_column_));
+    for (const Axis& axis : stage_.reduced) scope_.bind(axis.index, e_.integer(0));
+    scope_.bind(depth_.index, scope_.evaluate(part_ * parts.index));
+
+    const Expr panels = sym::ceil_div(width_.extent, stage_.panel);
+    const auto [ahead, pace] = fetch_ahead(panels, strips);
+    std::vector<Expr> sizes(kStripRowOffsets);
+    sizes[kStripHeight] = height_.extent;
+    sizes[kStripPanels] = panels;
+    sizes[kStripSumsStride] = buffer_columns_;
+    sizes[kStripAdds] = sym::min(parts.index, 1);
+    sizes[kStripPace] = pace;
+    const auto evaluate = [&](const Expr& expr) { return scope_.evaluate(expr); };
+    std::vector<Value> arguments = map_to_vector(sizes, evaluate);
+    // Rows past the end repeat the last one, and their sums are never read.
+    const Symbol row = scope_.facts().new_index(strip_.rows);
+    scope_.bind(row, lesser(e_.iota(DType::kInt64, strip_.rows), evaluate(height_.extent - 1)));
+    arguments.push_back(e_.broadcast(
+        evaluate(sym::substitute(stage_.left().index[0], {{rows_.index, first_row_ + row}})),
+        strip_.rows));
+    for (const Expr& size : strip_.sizes) arguments.push_back(evaluate(size));
+
+    std::vector<Pointer> buffers = map_to_vector(strip_.loads, [&](int id) {
+      const Instruction& load = stage_.inner[id];
+      return scope_.address(load.slot, &load == &stage_.left() ? 0 : load.index[0]);
+    });
+    buffers.push_back(ahead);
+    e_.call_kernel(symbol_name(strip_.function), buffers, arguments,
+                   scope_.address(buffer_, first_sum_));
+  }
 
   // The load that walks through packed weights, as opposed to their scales or to scratch.
   const Instruction* streamed_load() const {
@@ -95,130 +129,31 @@ class Contraction {
     return nullptr;
   }
 
-  // After the last panels come the first again. Fetching stays inside the buffer, because an
-  // address that is not mapped costs a walk of the page tables every time.
-  void start_fetching(const Instruction& right, const Axis& panels, const Axis& strips) {
-    const Expr columns = panels.extent * stage_.panel;
-    sym::Substitution next{{columns_.index, first_column_ + columns}};
-    Expr depth = 1;
-    Expr passes = strips.extent;  // a byte of several fields is read once for each
+  // Where this strip's share of the next weights starts, and the pace. They follow these in memory.
+  std::pair<Pointer, Expr> fetch_ahead(const Expr& panels, const Axis& strips) {
+    const Instruction* weights = streamed_load();
+    if (weights == nullptr) return {scope_.address(buffer_, 0), 0};
+    Expr count = panels * stage_.panel;
+    Expr passes = 1;  // a byte of several fields is read once for each
     for (const Axis& axis : stage_.reduced) {
-      next[axis.index] = 0;
-      Expr& factor = right.depends_on(axis.index) ? depth : passes;
-      factor = factor * axis.extent;
+      Expr& factor = weights->depends_on(axis.index) ? count : passes;
+      factor = factor * (&axis == &depth_ ? part_ : axis.extent);
     }
-    const Expr size = scope_.kernel().buffers[right.slot].size;
-    const Expr start =
-        sym::min(sym::mod(sym::substitute(right.index[0], next), size), size - (columns * depth));
-    const int64_t step_bytes = kUnroll * stage_.panel * dtype_size(right.dtype);
-    fetch_ = {{scope_.address(right.slot, start).address},
-              scope_.evaluate(sym::floor_div(step_bytes << kFetchFractionBits, passes)),
-              e_.variable(e_.integer(0))};
+    const Expr pace = fetch_pace(strips.extent * passes);
+    const Expr done = sym::floor_div(count * passes * pace * strips.index, kAlignment);
+    return {scope_.address(weights->slot, weights->index[0] + count + sym::min(done, count)), pace};
   }
 
-  void fetch_ahead() {
-    const Value done = e_.get(fetch_->done);
-    e_.prefetch(e_.offset(fetch_->next_panels, done >> kFetchFractionBits));
-    e_.set(fetch_->done, done + fetch_->step);
-  }
-
-  // There is a body for each third of the tile's height, so a short strip wastes little.
-  void emit_strip(const Axis& panels, const Expr& height, int thirds) {
-    const int rows = ((tile_rows_ * thirds) + 2) / 3;
-    const auto with_these_rows = [&] {
-      scope_.for_each(panels, [&] { emit_tile(panels.index, rows); });
-    };
-    if (scope_.facts().proves(sym::at_most(height, rows))) {
-      with_these_rows();
-      return;
-    }
-    e_.branch(scope_.evaluate(height) <= e_.integer(rows), with_these_rows,
-              [&] { emit_strip(panels, height, thirds + 1); });
-  }
-
-  void emit_tile(Symbol panel, int rows) {
-    const Expr column = Expr(panel) * stage_.panel;
-    const Value zero = e_.broadcast(e_.constant(Scalar::from_integer(type_, 0)), lanes_);
-    std::vector<Variable> sums(static_cast<size_t>(rows) * vectors_);
-    for (Variable& sum : sums) sum = e_.variable(zero);
-
-    const Axis& depth = stage_.reduced.back();
-    const Axis steps = scope_.new_axis(sym::floor_div(depth.extent, kUnroll));
-    const Axis rest = scope_.new_axis(sym::mod(depth.extent, kUnroll));
-    scope_.for_each(std::span(stage_.reduced).first(stage_.reduced.size() - 1), [&] {
-      scope_.for_each(steps, [&] {
-        if (fetch_) fetch_ahead();
-        for (int i = 0; i < kUnroll; ++i)
-          add_products(sums, column, (Expr(steps.index) * kUnroll) + i);
-      });
-      scope_.for_each(rest,
-                      [&] { add_products(sums, column, (steps.extent * kUnroll) + rest.index); });
-    });
-    for (int i = 0; i < count_of(sums); ++i) {
-      const Expr place = column + (i / vectors_ * buffer_columns_) + (i % vectors_ * lanes_);
-      e_.store(scope_.address(buffer_, place), e_.get(sums[i]));
-    }
-  }
-
-  // Adds the outer product at one position of the innermost reduced axis.
-  void add_products(const std::vector<Variable>& sums, const Expr& column, const Expr& depth) {
-    std::vector<Value> right(vectors_);
-    for (int v = 0; v < vectors_; ++v)
-      right[v] = right_operand(first_column_ + column + (v * lanes_), depth);
-    for (int r = 0; r < count_of(sums) / vectors_; ++r) {
-      const Value left = e_.broadcast(load_left(r, depth), lanes_);
-      for (int v = 0; v < vectors_; ++v) {
-        const Variable& sum = sums[(r * vectors_) + v];
-        e_.set(sum, e_.multiply_add(left, right[v], e_.get(sum)));
-      }
-    }
-  }
-
-  // Rows past the end repeat the last one, and their sums are never read.
-  Value load_left(int row, const Expr& depth) {
-    const Instruction& load = stage_.left();
-    scope_.bind(rows_.index, scope_.evaluate(sym::min(first_row_ + row, rows_.extent - 1)));
-    const Expr offset = sym::substitute(load.index[0], {{stage_.reduced.back().index, depth}});
-    return from_memory(e_.load(scope_.address(load.slot, offset), 1), load.dtype);
-  }
-
-  // Columns past the end are inside the last panel, and their sums are never read.
-  Value right_operand(const Expr& column, const Expr& depth) {
-    const sym::Substitution here{{columns_.index, column}, {stage_.reduced.back().index, depth}};
-    std::vector<Value> values(stage_.inner.size());
-    Value last;
-    for (const int id : right_instructions(stage_)) {
-      last = values[id] = emit_right(stage_.inner[id], here, values);
-    }
-    return e_.broadcast(last, lanes_);
-  }
-
-  Value emit_right(const Instruction& instruction, const sym::Substitution& here,
-                   const std::vector<Value>& values) {
-    if (instruction.op == loop::Op::kLiteral) return e_.constant(instruction.literal);
-    if (instruction.index.empty()) {
-      std::array<Value, 3> operands;
-      for (int i = 0; i < count_of(operands); ++i) {
-        if (instruction.operands[i] != loop::kNone) operands[i] = values[instruction.operands[i]];
-      }
-      return emit_arithmetic(instruction, operands);
-    }
-    const Expr index = sym::substitute(instruction.index[0], here);
-    if (instruction.op == loop::Op::kIndex) return scope_.evaluate(index);
-    const int lanes = instruction.depends_on(columns_.index) ? lanes_ : 1;
-    return from_memory(e_.load(scope_.address(instruction.slot, index), lanes), instruction.dtype);
-  }
-
-  Stage epilogue(const Axis& row, const Axis& column) const {
-    const sym::Substitution in_strip{{rows_.index, first_row_ + row.index},
-                                     {columns_.index, first_column_ + column.index}};
-    Stage map{.axes = {row, column}, .body = stage_.body};
+  Stage epilogue() const {
+    const sym::Substitution in_strip{{rows_.index, first_row_ + height_.index},
+                                     {columns_.index, first_column_ + width_.index}};
+    Stage map{.axes = {height_, width_}, .body = stage_.body};
     for (Instruction& instruction : map.body) {
       for (Expr& index : instruction.index) index = sym::substitute(index, in_strip);
       if (instruction.op != loop::Op::kAccumulator) continue;
       instruction.op = loop::Op::kLoad;
       instruction.slot = buffer_;
-      instruction.index = {(Expr(row.index) * buffer_columns_) + column.index};
+      instruction.index = {first_sum_ + (Expr(height_.index) * buffer_columns_) + width_.index};
     }
     return map;
   }
@@ -228,18 +163,27 @@ class Contraction {
   const Stage& stage_;
   const Axis& rows_;
   const Axis& columns_;
-  DType type_;
-  int lanes_;
-  int vectors_;  // in a row of a panel
-  int tile_rows_;
+  const Axis& depth_;  // the first reduced axis
+  Expr part_;
+  bool has_parts_;
+  Strip strip_;
   int64_t buffer_columns_;
   int buffer_;
-  Expr first_row_;  // of the strip being emitted
+  // Of the strip that is being emitted.
+  Expr first_row_;
   Expr first_column_;
-  std::optional<Fetch> fetch_;
+  Expr first_sum_;
+  Axis height_;
+  Axis width_;
 };
 
 }  // namespace
+
+Strip strip_of(const Stage& stage, const Schedule& schedule) {
+  const auto& [index, whole] = stage.reduced[0];
+  const Expr part = part_length(stage);
+  return outline_strip(stage, schedule, part == whole ? whole : sym::min(part, whole - index));
+}
 
 void emit_contraction(Scope& scope, const Stage& stage) { Contraction(scope, stage).emit(); }
 

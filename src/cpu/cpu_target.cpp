@@ -2,6 +2,7 @@
 
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "base/ranges.h"
 #include "cpu/codegen.h"
@@ -23,8 +24,6 @@ class CompiledKernel : public runtime::Callable {
   }
 
  private:
-  using Entry = int(std::byte* const*, const int64_t*, std::byte*, int64_t, int64_t);
-
   std::shared_ptr<Linker> linker_;  // holds the code
   Entry* entry_;
 };
@@ -38,22 +37,30 @@ class CpuTarget : public runtime::Target {
   std::vector<CallablePtr> compile(std::span<const loop::Kernel* const> kernels,
                                    const ParallelFor& parallel_for) override {
     struct Missing {
-      const loop::Kernel* kernel;
+      loop::Kernel kernel;
       std::string name;
       std::string object;
     };
     const auto names =
         map_to_vector(kernels, [](const loop::Kernel* kernel) { return symbol_name(*kernel); });
     const std::scoped_lock lock(mutex_);
-    std::map<std::string, const loop::Kernel*> distinct;
+    std::set<std::string> seen;
+    const auto is_new = [&](const std::string& name) {
+      return !compiled_.contains(name) && seen.insert(name).second;
+    };
+    // A function comes before its callers, so that it is there when they are linked.
     std::vector<Missing> missing;
     for (int i = 0; i < count_of(kernels); ++i) {
-      if (compiled_.contains(names[i]) || !distinct.emplace(names[i], kernels[i]).second) continue;
-      missing.push_back({kernels[i], names[i]});
+      if (!is_new(names[i])) continue;
+      for (loop::Kernel& called : called_functions(*kernels[i], machine_)) {
+        std::string name = symbol_name(called);
+        if (is_new(name)) missing.push_back({std::move(called), std::move(name)});
+      }
+      missing.push_back({*kernels[i], names[i]});
     }
     parallel_for(count_of(missing), [&](int64_t begin, int64_t end, int) {
       for (int64_t i = begin; i < end; ++i) {
-        missing[i].object = generate(*missing[i].kernel, machine_, Format::kObject);
+        missing[i].object = generate(missing[i].kernel, machine_, Format::kObject);
       }
     });
     for (const auto& [kernel, name, object] : missing) {

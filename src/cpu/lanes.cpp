@@ -56,6 +56,17 @@ Expr Lanes::spread(Scope& scope, const Expr& expr) const {
   return scope.facts().simplify(sym::substitute(expr, {{axis, (Expr(step) * width) + lane}}));
 }
 
+std::optional<Expr> lane_stride(Scope& scope, const Expr& offset, const Axis& axis) {
+  const Lanes lanes = make_lanes(scope, axis, scope.schedule().lanes);
+  const auto linear = sym::linear_in(lanes.spread(scope, offset), lanes.lane);
+  return linear ? std::optional(linear->stride) : std::nullopt;
+}
+
+std::vector<Axis> without(std::vector<Axis> axes, const Axis& removed) {
+  std::erase_if(axes, [&](const Axis& axis) { return axis.index == removed.index; });
+  return axes;
+}
+
 void vector_loop(Scope& scope, const Axis& axis, int unroll,
                  const std::function<void(const Lanes&)>& body) {
   Emitter& e = scope.emitter();

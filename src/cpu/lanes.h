@@ -21,6 +21,11 @@ struct Lanes {
   Expr spread(Scope& scope, const Expr& expr) const;
 };
 
+/// How far apart the lanes of one vector along the axis are in `offset`, if they are evenly spaced.
+std::optional<Expr> lane_stride(Scope& scope, const Expr& offset, const loop::Axis& axis);
+
+std::vector<loop::Axis> without(std::vector<loop::Axis> axes, const loop::Axis& removed);
+
 /// Covers the axis with steps of `unroll` vectors, then of one vector, then one masked step.
 void vector_loop(Scope& scope, const loop::Axis& axis, int unroll,
                  const std::function<void(const Lanes&)>& body);

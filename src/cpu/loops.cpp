@@ -6,6 +6,8 @@
 #include "cpu/arithmetic.h"
 #include "cpu/body.h"
 #include "cpu/stages.h"
+#include "cpu/windows.h"
+#include "loop/unrolling.h"
 #include "sym/substitute.h"
 
 namespace frit::cpu {
@@ -23,15 +25,11 @@ constexpr int kMaxUnrolledInstructions = 48;
 constexpr int64_t kMaxTerms = 2048;
 
 int choose_unroll(const VectorChoice& choice, const Stage& stage) {
+  if (is_window(stage)) return 1;
   const int size = count_of(stage.inner) + (choice.is_reduced ? 0 : count_of(stage.body));
   int unroll = choice.max_unroll;
   while (unroll > 1 && unroll * size > kMaxUnrolledInstructions) unroll /= 2;
   return unroll;
-}
-
-std::vector<Axis> without(std::vector<Axis> axes, const Axis& removed) {
-  std::erase_if(axes, [&](const Axis& axis) { return axis.index == removed.index; });
-  return axes;
 }
 
 // The running results of a stage's accumulators, `width` of each.
@@ -44,17 +42,23 @@ class Totals {
     }
   }
 
-  void add(const std::vector<Value>& terms, const Mask& mask = {}) const {
+  void add(const std::vector<Value>& terms) const {
     for (int i = 0; i < count_of(variables_); ++i) {
-      const Value before = e_.get(variables_[i]);
-      const Value after = emit_binary(stage_.accumulators[i].combine, terms[i], before);
-      e_.set(variables_[i], mask ? select(*mask, after, before) : after);
+      e_.set(variables_[i],
+             emit_binary(stage_.accumulators[i].combine, terms[i], e_.get(variables_[i])));
     }
   }
 
   void add(const Frame& inner, const Mask& mask = {}) const {
-    const auto term_of = [&](const loop::Accumulator& each) { return *inner[each.term]; };
-    add(map_to_vector(stage_.accumulators, term_of), mask);
+    for (int i = 0; i < count_of(variables_); ++i) {
+      const auto [combine, term] = stage_.accumulators[i];
+      const auto [left, right, unused] = stage_.inner[term].operands;
+      const Value before = e_.get(variables_[i]);
+      const Value after = combine == loop::Op::kAdd && stage_.inner[term].op == loop::Op::kMul
+                              ? e_.multiply_add(*inner[left], *inner[right], before)
+                              : emit_binary(combine, *inner[term], before);
+      e_.set(variables_[i], mask ? select(*mask, after, before) : after);
+    }
   }
 
   std::vector<Value> values() const {
@@ -76,13 +80,13 @@ Value fold_lanes(loop::Op combine, Value vector, int lanes) {
   return vector;
 }
 
-// A vector loop over one body, with what does not change along the axis done before it.
-void sweep(Scope& scope, const Axis& axis, int unroll, const loop::Body& body,
+// A vector loop along the first of the axes, with what changes along none of them done before it.
+void sweep(Scope& scope, const std::vector<Axis>& axes, int unroll, const loop::Body& body,
            const std::function<void(const Frame&, const Lanes&)>& step) {
   Emitter& e = scope.emitter();
-  e.branch(e.integer(0) < scope.evaluate(axis.extent), [&] {
-    const Frame invariants = emit_invariants(scope, body, axis.index);
-    vector_loop(scope, axis, unroll, [&](const Lanes& lanes) { step(invariants, lanes); });
+  e.branch(e.integer(0) < scope.evaluate(axes[0].extent), [&] {
+    const Frame invariants = emit_invariants(scope, body, {}, axes, nullptr);
+    vector_loop(scope, axes[0], unroll, [&](const Lanes& lanes) { step(invariants, lanes); });
   });
 }
 
@@ -120,7 +124,9 @@ void emit_point(Scope& scope, const Stage& stage, const Frame& invariants, const
   const int width = lanes != nullptr ? lanes->width : 1;
   const auto reduce = [&](const Stage& chunk) {
     const Totals totals(scope.emitter(), chunk, width);
-    scope.for_each(chunk.reduced, [&] { totals.add(emit_body(scope, chunk.inner, {}, lanes)); });
+    const auto add_term = [&] { totals.add(emit_body(scope, chunk.inner, {}, lanes)); };
+    is_window(chunk) ? scope.write_out(chunk.reduced, add_term)
+                     : scope.for_each(chunk.reduced, add_term);
     return totals.values();
   };
   emit_body(scope, stage.body, invariants, lanes,
@@ -132,7 +138,7 @@ std::vector<Value> reduce_along(Scope& scope, const Stage& stage, const Axis& ax
   const Totals narrow_totals(scope.emitter(), stage, narrow);
   const Totals wide_totals(scope.emitter(), stage, narrow * unroll);
   scope.for_each(without(stage.reduced, axis), [&] {
-    sweep(scope, axis, unroll, stage.inner, [&](const Frame& invariants, const Lanes& lanes) {
+    sweep(scope, {axis}, unroll, stage.inner, [&](const Frame& invariants, const Lanes& lanes) {
       const Totals& totals = lanes.width == narrow ? narrow_totals : wide_totals;
       totals.add(emit_body(scope, stage.inner, invariants, &lanes), lanes.mask);
     });
@@ -172,9 +178,30 @@ void emit_update(Scope& scope, const Stage& stage) {
   }
   scope.for_each(without(stage.axes, *across), [&] {
     scope.for_each(stage.reduced, [&] {
-      sweep(scope, *across, 1, stage.body, [&](const Frame& invariants, const Lanes& lanes) {
+      sweep(scope, {*across}, 1, stage.body, [&](const Frame& invariants, const Lanes& lanes) {
         emit_body(scope, stage.body, invariants, &lanes);
       });
+    });
+  });
+}
+
+// Each instruction is emitted once for each point of those of the axes that it depends on.
+void write_out(Scope& scope, const loop::Body& body, const Frame& known, std::span<const Axis> axes,
+               const Lanes& lanes) {
+  if (axes.empty()) {
+    emit_body(scope, body, known, &lanes);
+    return;
+  }
+  const Frame frame = emit_invariants(scope, body, known, axes, &lanes);
+  scope.write_out(axes.first(1), [&] { write_out(scope, body, frame, axes.subspan(1), lanes); });
+}
+
+void emit_unrolled(Scope& scope, Stage stage, std::vector<Axis> unrolled) {
+  for (const Axis& axis : unrolled) stage.axes = without(stage.axes, axis);
+  unrolled.insert(unrolled.begin(), choose_vector_axis(scope, stage)->axis);
+  scope.for_each(without(stage.axes, unrolled[0]), [&] {
+    sweep(scope, unrolled, 1, stage.body, [&](const Frame& invariants, const Lanes& lanes) {
+      write_out(scope, stage.body, invariants, std::span(unrolled).subspan(1), lanes);
     });
   });
 }
@@ -182,6 +209,11 @@ void emit_update(Scope& scope, const Stage& stage) {
 }  // namespace
 
 void emit_loops(Scope& scope, const Stage& stage) {
+  if (std::vector<Axis> unrolled = unrolled_axes(stage); !unrolled.empty()) {
+    emit_unrolled(scope, stage, std::move(unrolled));
+    return;
+  }
+  if (emit_transposing(scope, stage)) return;
   if (stage.is_update()) {
     emit_update(scope, stage);
     return;
@@ -192,15 +224,19 @@ void emit_loops(Scope& scope, const Stage& stage) {
     return;
   }
   const int unroll = choose_unroll(*choice, stage);
-  scope.for_each(without(stage.axes, choice->axis), [&] {
-    if (choice->is_reduced) {
-      emit_reduced_point(scope, stage, choice->axis, unroll);
-      return;
-    }
-    sweep(scope, choice->axis, unroll, stage.body,
+  const auto along_vectors = [&](const Stage& form) {
+    sweep(scope, {choice->axis}, unroll, form.body,
           [&](const Frame& invariants, const Lanes& lanes) {
-            emit_point(scope, stage, invariants, &lanes);
+            emit_point(scope, form, invariants, &lanes);
           });
+  };
+  if (is_window(stage) && !choice->is_reduced) {
+    for_each_window(scope, stage, choice->axis, along_vectors);
+    return;
+  }
+  scope.for_each(without(stage.axes, choice->axis), [&] {
+    choice->is_reduced ? emit_reduced_point(scope, stage, choice->axis, unroll)
+                       : along_vectors(stage);
   });
 }
 

@@ -4,30 +4,46 @@
 
 #include <algorithm>
 
-#include "base/ranges.h"
 #include "base/text.h"
 #include "cpu/llvm/toolchain.h"
 
 namespace frit::cpu {
 
+// More than 12 rows would run out of general registers for their addresses.
+int Schedule::tile_rows(int vectors) const { return std::min(sums / vectors, 12); }
+
+bool Machine::has(std::string_view feature) const {
+  return (features + ",").find("+" + std::string(feature) + ",") != std::string::npos;
+}
+
+bool Machine::has_dot(int terms, int lanes) const {
+  if (lanes == 16) return has(terms == 4 ? "avx512vnni" : "avx512bw");
+  if (lanes != 8) return false;
+  return terms == 4 ? has("avxvnni") || (has("avx512vnni") && has("avx512vl")) : has("avx2");
+}
+
 Machine host_machine() {
   const Host host = detect_host();
-  const auto has = [&](const char* feature) { return contains(host.features, feature); };
   Machine machine{.triple = host.triple, .cpu = host.cpu, .features = join(host.features, ",")};
   if (host.triple.starts_with("aarch64")) {
     machine.schedule = kNeonSchedule;
     return machine;
   }
   machine.schedule = kSseSchedule;
-  if (has("+avx2")) machine.schedule = kAvx2Schedule;
-  if (has("+avx512f") && has("+avx512bw") && has("+avx512vl")) machine.schedule = kAvx512Schedule;
-  machine.converts_float16 = has("+f16c");
+  if (machine.has("avx2")) machine.schedule = kAvx2Schedule;
+  if (machine.has("avx512f") && machine.has("avx512bw") && machine.has("avx512vl")) {
+    machine.schedule = kAvx512Schedule;
+  }
+  machine.converts_float16 = machine.has("f16c");
   return machine;
 }
 
 loop::TargetInfo target_info(const Machine& machine) {
-  const auto [lanes, rows, vectors] = machine.schedule;
-  loop::TargetInfo info{.panel_columns = int64_t{lanes} * vectors, .tile_rows = rows};
+  const Schedule& schedule = machine.schedule;
+  loop::TargetInfo info{.tiles = {}, .dot_terms = machine.has_dot(4, schedule.lanes) ? 4 : 2};
+  for (int vectors = schedule.tile_vectors; vectors > 0; --vectors) {
+    info.tiles.push_back({schedule.tile_rows(vectors), int64_t{schedule.lanes} * vectors});
+  }
   // Virtual machines often report no cache, or a shared one. The defaults stand in then.
   info.cache_bytes =
       std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), info.cache_bytes, 4 * info.cache_bytes);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "loop/target_info.h"
 
@@ -10,20 +11,23 @@ namespace frit::cpu {
 /// Any schedule is correct on any CPU, since LLVM splits or widens generic vectors.
 struct Schedule {
   int lanes = 0;  // floats in one vector
-  /// A contraction keeps tile_rows times tile_vectors sums in registers.
-  int tile_rows = 0;
+  /// How many vectors of sums a contraction keeps in registers, and the most in one row of them.
+  int sums = 0;
   int tile_vectors = 0;
+
+  /// Of a tile with so many vectors in a row.
+  int tile_rows(int vectors) const;
 };
 
 // 6 rows of 2 vectors fill 12 of AVX2's 16 registers, leaving two for weights and one for a
 // broadcast.
-inline constexpr Schedule kAvx2Schedule{.lanes = 8, .tile_rows = 6, .tile_vectors = 2};
-// 24 of 32 registers. More rows would run out of general registers for their addresses.
-inline constexpr Schedule kAvx512Schedule{.lanes = 16, .tile_rows = 12, .tile_vectors = 2};
+inline constexpr Schedule kAvx2Schedule{.lanes = 8, .sums = 12, .tile_vectors = 2};
+// 24 of 32 registers. Few rows keep clear of each other in an 8-way cache, whatever their stride.
+inline constexpr Schedule kAvx512Schedule{.lanes = 16, .sums = 24, .tile_vectors = 4};
 // 24 of 32 registers, with three for weights.
-inline constexpr Schedule kNeonSchedule{.lanes = 4, .tile_rows = 8, .tile_vectors = 3};
+inline constexpr Schedule kNeonSchedule{.lanes = 4, .sums = 24, .tile_vectors = 3};
 // With no fused multiply-add, each product needs a register of its own as well.
-inline constexpr Schedule kSseSchedule{.lanes = 4, .tile_rows = 4, .tile_vectors = 2};
+inline constexpr Schedule kSseSchedule{.lanes = 4, .sums = 8, .tile_vectors = 2};
 
 struct Machine {
   std::string triple;
@@ -32,6 +36,11 @@ struct Machine {
   Schedule schedule;
   /// Whether it has instructions that convert between float16 and float32.
   bool converts_float16 = true;
+
+  /// Whether `features` names this one, such as "avx2".
+  bool has(std::string_view feature) const;
+  /// Whether one instruction adds so many products of integers to each 32-bit lane of a vector.
+  bool has_dot(int terms, int lanes) const;
 };
 
 Machine host_machine();

@@ -95,10 +95,11 @@ Value sinusoid(std::string_view function, Value x, double phase) {
   return e.get(result);
 }
 
-// exp(x) as 2^n * (1 + excess), where n is the integer nearest to x / ln(2).
+// exp(x) as 2^n * exp(r), where n is the integer nearest to x / ln(2).
 struct Exponential {
   Value n;  // in the low bits of an int32
-  Value excess;
+  Value real_n;
+  Value r;
 };
 
 Exponential split_exponential(Value x) {
@@ -107,7 +108,7 @@ Exponential split_exponential(Value x) {
   const Value shifted = multiply_add(x, x.like(std::numbers::log2e), rounder);
   const Value n = shifted - rounder;
   const Value r = multiply_add(n, x.like(-kLn2Low), multiply_add(n, x.like(-kLn2High), x));
-  return {x.emitter->bitcast(shifted, DType::kInt32), multiply_add(r * r, polynomial(r, kExp), r)};
+  return {x.emitter->bitcast(shifted, DType::kInt32), n, r};
 }
 
 // `exponent` is already in the place where a float32 has its own.
@@ -123,19 +124,23 @@ Value emit_exp(Value x) {
   // Masked attention scores come here by the thousand. They skip the arithmetic that would
   // underflow, which some CPUs do very slowly.
   const Value vanishes = x < x.like(-104);
-  const auto [n, excess] = split_exponential(select(vanishes, x.like(0), lesser(x.like(89), x)));
-
+  const auto [n, real_n, r] = split_exponential(select(vanishes, x.like(0), lesser(x.like(89), x)));
+  const Value one = x.like(1);
+  const Value power = multiply_add(multiply_add(polynomial(r, kExp), r, one), r, one);
+  if (const std::optional<Value> result = x.emitter->scale(power, real_n)) {
+    return select(vanishes, x.like(0), *result);
+  }
   // 2^n may be no float, so it is applied in two halves.
   const Value half = (n >> 1) << kFractionBits;
   const Value rest = (n << kFractionBits) - half;
-  const Value one = x.like(1);
-  return select(vanishes, x.like(0), (excess + one) * scaled(one, half) * scaled(one, rest));
+  return select(vanishes, x.like(0), power * scaled(one, half) * scaled(one, rest));
 }
 
 // 2^n * excess + (2^n - 1), which is worked out at half its size because 2^128 is no float.
 Value emit_expm1(Value x) {
   if (x.dtype == DType::kFloat64) return call("expm1", x);
-  const auto [n, excess] = split_exponential(greater(x.like(-30), lesser(x.like(89), x)));
+  const auto [n, real_n, r] = split_exponential(greater(x.like(-30), lesser(x.like(89), x)));
+  const Value excess = multiply_add(r * r, polynomial(r, kExp), r);
   const Value power = scaled(x.like(0.5), n << kFractionBits);
   const Value half = multiply_add(power, excess, power - x.like(0.5));
   return select(x.emitter->unary(Unary::kAbs, x) < x.like(0x1p-25), x, half + half);

@@ -5,6 +5,7 @@
 
 #include "base/ranges.h"
 #include "cpu/arithmetic.h"
+#include "sym/substitute.h"
 
 namespace frit::cpu {
 namespace {
@@ -48,6 +49,16 @@ Value divide_as_floats(Value a, Value b) {
 }
 
 }  // namespace
+
+FetchDistance rows_ahead(Symbol row, int64_t count) {
+  return [row, count](const loop::Instruction& access) -> std::optional<Expr> {
+    const std::optional<sym::Linear> linear = sym::linear_in(access.index[0], row);
+    if (!linear || linear->stride == 0) return std::nullopt;
+    const auto is_size = [](Symbol symbol) { return symbol.kind == Symbol::Kind::kSize; };
+    if (!std::ranges::all_of(linear->stride.symbols(), is_size)) return std::nullopt;
+    return linear->stride * count;
+  };
+}
 
 Scope::Scope(Emitter& emitter, const loop::Kernel& kernel, const Schedule& schedule)
     : emitter_(&emitter), kernel_(&kernel), schedule_(schedule) {
@@ -109,6 +120,17 @@ void Scope::for_each(std::span<const loop::Axis> axes, const std::function<void(
     iteration(emitter_->integer(0));
   } else {
     emitter_->loop(emitter_->integer(0), evaluate(axes.front().extent), iteration);
+  }
+}
+
+void Scope::write_out(std::span<const loop::Axis> axes, const std::function<void()>& body) {
+  if (axes.empty()) {
+    body();
+    return;
+  }
+  for (int64_t i = 0; i < axes.front().extent.offset(); ++i) {
+    bind(axes.front().index, emitter_->integer(i));
+    write_out(axes.subspan(1), body);
   }
 }
 

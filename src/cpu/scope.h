@@ -16,6 +16,12 @@ namespace frit::cpu {
 using sym::Expr;
 using sym::Symbol;
 
+/// How many elements past an access of a vector loop to fetch into the cache, if any.
+using FetchDistance = std::function<std::optional<Expr>(const loop::Instruction&)>;
+
+/// For a map over a block of a few rows: the same columns, so many rows further on.
+FetchDistance rows_ahead(Symbol row, int64_t count);
+
 class Scope {
  public:
   /// Reads the kernel's arguments.
@@ -31,6 +37,9 @@ class Scope {
   Value evaluate(const Expr& expr);
   bool is_vector(const Expr& expr) const;
 
+  /// For the stage that is being emitted.
+  FetchDistance fetch_distance;
+
   /// Gives its slot.
   int add_buffer(Pointer start);
 
@@ -43,6 +52,9 @@ class Scope {
   void for_each(const loop::Axis& axis, const std::function<void()>& body) {
     for_each({&axis, 1}, body);
   }
+
+  /// The same with no loop: `body` is emitted for each point of axes whose extents are numbers.
+  void write_out(std::span<const loop::Axis> axes, const std::function<void()>& body);
 
  private:
   std::vector<Value> evaluate_terms(const Expr& expr);

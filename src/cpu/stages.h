@@ -2,12 +2,18 @@
 #pragma once
 
 #include "cpu/scope.h"
+#include "cpu/strip.h"
 
 namespace frit::cpu {
 
 /// A map, a reduction or an update.
 void emit_loops(Scope& scope, const loop::Stage& stage);
 
+/// A map that loads along one axis and stores along another. Returns false for any other stage.
+bool emit_transposing(Scope& scope, const loop::Stage& stage);
+
 void emit_contraction(Scope& scope, const loop::Stage& stage);
+/// What a contraction's code calls.
+Strip strip_of(const loop::Stage& stage, const Schedule& schedule);
 
 }  // namespace frit::cpu

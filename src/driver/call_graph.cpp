@@ -137,7 +137,10 @@ class FormCache {
     if (found != entries_.end()) {
       entries_.splice(entries_.begin(), entries_, found);
     } else {
-      const Options options{.threads = threads, .max_variants = kMaxVariants};
+      // A plan's workspace could not hold a second attempt, so no kernel may give up.
+      const Options options{.threads = threads,
+                            .max_variants = kMaxVariants,
+                            .disable_passes = {std::string(kChooseAlgorithms)}};
       entries_.push_front(
           {key, std::make_shared<Module>(call.graph, options, cpu::make_cpu_target(machine_))});
       if (entries_.size() > kMaxForms) entries_.pop_back();

@@ -72,16 +72,9 @@ std::string scratch_text(const loop::Launch& launch, const sym::Namer& namer) {
 
 std::string launch_text(const loop::Plan& plan, const loop::Launch& launch,
                         const sym::Namer& namer) {
-  std::vector<int> results;
-  for (int i = 0; i < count_of(launch.arrays); ++i) {
-    if (launch.kernel.buffers[i].role == loop::Buffer::Role::kOutput) {
-      results.push_back(launch.arrays[i]);
-    }
-  }
-  const auto kind_of = [](const loop::Stage& stage) { return kind_name(stage.kind); };
   std::string text =
-      fmt::format("{} -> {}\n      nodes: {}\n", join(launch.kernel.stages, ", ", kind_of),
-                  types_text(plan, results, namer), join(launch.sources, ", "));
+      fmt::format("{} -> {}\n      nodes: {}\n", stage_names(launch.kernel),
+                  types_text(plan, launch.results(), namer), join(launch.sources, ", "));
   if (launch.kernel.scratch_bytes != 0)
     text += "      scratch: " + scratch_text(launch, namer) + "\n";
   return text;
@@ -202,8 +195,16 @@ std::string stage_text(const Function& function, const Variant& variant,
   if (stage == "kernels") return each_kernel(plan, loop::to_string);
   if (stage == "llvm" || stage == "asm") {
     const cpu::Format format = stage == "llvm" ? cpu::Format::kLlvmIr : cpu::Format::kAssembly;
-    return each_kernel(
-        plan, [&](const loop::Kernel& kernel) { return generate(kernel, machine, format); });
+    std::vector<Digest> shown;
+    return each_kernel(plan, [&](const loop::Kernel& kernel) {
+      std::string code = generate(kernel, machine, format);
+      for (const loop::Kernel& called : called_functions(kernel, machine)) {
+        if (contains(shown, loop::digest(called))) continue;
+        shown.push_back(loop::digest(called));
+        code += generate(called, machine, format);
+      }
+      return code;
+    });
   }
   std::string text;
   function.replay(variant, [&](std::string_view pass, const graph::Graph& graph,

@@ -60,6 +60,10 @@ void Model::prepare(const Inputs& inputs) const {
   state_->module.prepare(driver::checked_inputs(state_->inputs, inputs));
 }
 
+std::vector<ProfiledStep> Model::profile(const Inputs& inputs) const {
+  return state_->module.profile(driver::checked_inputs(state_->inputs, inputs));
+}
+
 Stats Model::stats() const {
   return {.compilations = state_->module.compilations(), .launches = state_->last_launches};
 }

@@ -5,6 +5,7 @@
 #include "graph/digest.h"
 #include "graph/formulas.h"
 #include "runtime/float_mode.h"
+#include "runtime/profiler.h"
 
 namespace frit::driver {
 namespace {
@@ -22,7 +23,7 @@ int64_t make_dense(std::vector<Tensor>& tensors, int64_t most_elements = INT64_M
 
 }  // namespace
 
-Module::Module(graph::Graph source, Options options, std::unique_ptr<runtime::Target> target)
+Module::Module(graph::Graph source, Options options, std::shared_ptr<runtime::Target> target)
     : options_(std::move(options)),
       target_(std::move(target)),
       resources_{.threads = options_.threads},
@@ -34,12 +35,35 @@ runtime::Outcome Module::run(std::vector<Tensor> inputs) {
   return run(std::move(inputs), Draws(options_.seed, calls_++));
 }
 
-runtime::Outcome Module::run(std::vector<Tensor> inputs, const Draws& draws) {
+runtime::Outcome Module::run(std::vector<Tensor> inputs, const Draws& draws,
+                             runtime::Profiler* profiler) {
   const int64_t copies = make_dense(inputs);
-  runtime::Outcome outcome =
-      runtime::run_to_end(main_, resources_, inputs, count_of(main_.source().outputs), draws);
+  runtime::Outcome outcome;
+  try {
+    const int count = count_of(main_.source().outputs);
+    outcome = runtime::run_to_end(main_, resources_, inputs, count, draws, profiler);
+  } catch (const runtime::GaveUp&) {
+    outcome = fallback().run(std::move(inputs), draws, profiler);
+  }
   outcome.launches += copies;
   return outcome;
+}
+
+std::vector<ProfiledStep> Module::profile(std::vector<Tensor> inputs) {
+  runtime::Profiler profiler;
+  run(std::move(inputs), Draws(options_.seed, calls_.load()), &profiler);
+  return profiler.take_steps();
+}
+
+Module& Module::fallback() {
+  const std::scoped_lock lock(fallback_mutex_);
+  if (!fallback_) {
+    Options options = options_;
+    options.disable_passes.emplace_back(kChooseAlgorithms);
+    fallback_ = std::make_unique<Module>(main_.source(), std::move(options), target_);
+    count_compilation();
+  }
+  return *fallback_;
 }
 
 void Module::prepare(std::vector<Tensor> inputs) {

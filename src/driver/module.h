@@ -15,12 +15,14 @@ namespace frit::driver {
 class Module {
  public:
   /// `options.threads` is at least 1. Compiles the likely variant, unless that needs a call.
-  Module(graph::Graph source, Options options, std::unique_ptr<runtime::Target> target);
+  Module(graph::Graph source, Options options, std::shared_ptr<runtime::Target> target);
 
   /// The inputs are in the graph's order, and as the graph declares them.
   runtime::Outcome run(std::vector<Tensor> inputs);
   /// The same, but it does not count as one of the model's calls.
-  runtime::Outcome run(std::vector<Tensor> inputs, const Draws& draws);
+  runtime::Outcome run(std::vector<Tensor> inputs, const Draws& draws,
+                       runtime::Profiler* profiler = nullptr);
+  std::vector<ProfiledStep> profile(std::vector<Tensor> inputs);
   /// Which bodies a call reaches, and at what sizes, only running can tell. So this runs the call
   /// if its variant has any.
   void prepare(std::vector<Tensor> inputs);
@@ -40,14 +42,19 @@ class Module {
                                          std::shared_ptr<Generation> generation);
 
  private:
+  Module& fallback();
+
   Options options_;
-  std::unique_ptr<runtime::Target> target_;
+  std::shared_ptr<runtime::Target> target_;
   runtime::Resources resources_;
   std::atomic<int64_t> compilations_ = 0;
   std::atomic<uint64_t> calls_ = 0;
   std::mutex mutex_;
   std::map<Digest, std::weak_ptr<Function>> inner_;
   Function main_;
+  std::mutex fallback_mutex_;
+  /// The same model without choose-algorithms. It is made when a kernel first gives up.
+  std::unique_ptr<Module> fallback_;
 };
 
 }  // namespace frit::driver

@@ -17,7 +17,7 @@ struct Pass {
   void (*run)(graph::Graph&, const passes::Context&);
 };
 
-// It comes first, and runs within the step that specialises.
+// It and choose-algorithms come first, and run within the step that specialises.
 constexpr std::string_view kSelectBranches = "select-branches";
 
 constexpr auto kPasses = std::to_array<Pass>({
@@ -35,7 +35,7 @@ std::vector<Tensor> evaluate(const graph::Graph& graph, const Options& options,
   loop::Plan plan =
       fusion::fuse(graph, facts, {.target = target.info(), .threads = options.threads}).plan;
   sym::Expr work;
-  for (const loop::Launch& launch : plan.launches) work = work + launch.work;
+  for (const loop::Launch& launch : plan.launches) work = work + launch.cost.work;
   const bool is_small = work.offset() <= kInterpretedWorkPerKernel * count_of(plan.launches);
 
   runtime::Resources resources{.threads = options.threads};
@@ -45,7 +45,11 @@ std::vector<Tensor> evaluate(const graph::Graph& graph, const Options& options,
   runtime::Run run{resources};
   runtime::Frame frame(program, run);
   frame.set_sizes({});
-  frame.execute({}, addresses_of(results));
+  try {
+    frame.execute({}, addresses_of(results));
+  } catch (const runtime::GaveUp&) {
+    return {};
+  }
   return map_to_vector(results, [](const Slot& result) { return result.to_tensor(); });
 }
 
@@ -58,13 +62,14 @@ Planned plan_variant(const graph::Graph& source, const Occasion& occasion, const
     return options.optimize && !contains(options.disable_passes, pass);
   };
   sym::ShapeEnv env({.is_general = occasion.is_general, .is_conditional = occasion.is_inner});
-  passes::Specialized specialized =
-      passes::specialize({.source = source,
-                          .registry = ops::registry(),
-                          .call = occasion.call.get(),
-                          .is_inner = occasion.is_inner,
-                          .selects_branches = is_enabled(kSelectBranches)},
-                         env);
+  passes::Specialized specialized = passes::specialize(
+      {.source = source,
+       .registry = ops::registry(),
+       .call = occasion.call.get(),
+       .is_inner = occasion.is_inner,
+       .selects_branches = is_enabled(kSelectBranches),
+       .target = is_enabled(kChooseAlgorithms) ? std::optional(target.info()) : std::nullopt},
+      env);
   graph::Graph& graph = specialized.graph;
   const auto after = [&](std::string_view pass) {
     graph::verify(graph);
@@ -72,6 +77,7 @@ Planned plan_variant(const graph::Graph& source, const Occasion& occasion, const
   };
   after(kSpecializePass);
   after(kSelectBranches);
+  after(kChooseAlgorithms);
 
   const passes::Context context{.target = target.info(), .evaluate = [&](const graph::Graph& part) {
                                   return evaluate(part, options, target);
@@ -94,7 +100,7 @@ Planned plan_variant(const graph::Graph& source, const Occasion& occasion, const
 }
 
 std::vector<std::string_view> optional_pass_names() {
-  std::vector names{kSelectBranches};
+  std::vector names{kSelectBranches, kChooseAlgorithms};
   for (const Pass& pass : kPasses) names.push_back(pass.name);
   return names;
 }

@@ -6,10 +6,11 @@
 
 #include "base/ranges.h"
 #include "fusion/axes.h"
+#include "fusion/cost.h"
 #include "fusion/draft.h"
 #include "fusion/panels.h"
 #include "fusion/tiling.h"
-#include "loop/builder.h"
+
 #include "loop/contraction.h"
 
 namespace frit::fusion {
@@ -44,18 +45,15 @@ class Assembler {
   Draft run() {
     std::vector<Stage> stages = stages_on_shared_axes();
     const auto as_axis = [](const SharedAxis& axis) { return Axis{axis.indices[0], axis.extent}; };
-    if (stages.size() == 1 && stages[0].is_contraction()) find_packed_weights(stages[0]);
+    has_packed_weights_ = stages[0].is_contraction() && !pack_weights(network_, stages[0]).empty();
     for (const Band& band : choose_bands(network_, stages, map_to_vector(group_.shared, as_axis),
-                                         !weights_.empty(), settings_)) {
+                                         has_packed_weights_, settings_)) {
       add_band(band);
     }
     for (const Stage& stage : stages) declare_result(stage.store());
 
     for (Stage& stage : stages) {
-      for_each_instruction(stage, [&](Instruction& instruction) {
-        if (instruction.is_access()) flatten(instruction);
-      });
-      if (stage.is_contraction()) read_from_panels(stage);
+      place_accesses(stage);
       add_stage(std::move(stage), count_of(draft_.kernel.outer));
     }
     return std::move(draft_);
@@ -67,20 +65,17 @@ class Assembler {
     std::optional<std::vector<Expr>> scratch_index;  // what its producer stores at
   };
 
-  struct Weights {
-    ValueId constant;
-    PackedWeights packed;
-  };
-
-  int64_t panel() const { return settings_.target.panel_columns; }
-
   std::vector<Stage> stages_on_shared_axes() const {
     std::vector<Stage> stages;
     for (int i = 0; i < count_of(group_.members); ++i) {
       sym::Substitution common;
       for (const SharedAxis& axis : group_.shared) common[axis.indices[i]] = axis.indices[0];
       stages.push_back(network_.definitions[group_.members[i]].stage);
-      rename(stages.back(), common);
+      Stage& stage = stages.back();
+      rename(stage, common);
+      if (!stage.is_contraction()) continue;
+      separate_operands(stage);
+      stage.panel = tile_of(stage, settings_.target).columns;
     }
     return stages;
   }
@@ -151,7 +146,20 @@ class Assembler {
     storage_[store.slot] = {add_buffer(buffer, loop::kNone), store.index};
   }
 
+  // A load of a word sees the value's memory as a buffer of words.
+  void flatten_word(Instruction& load) {
+    const int64_t count = dtype_size(load.dtype) / dtype_size(network_.graph[load.slot].type.dtype);
+    const Buffer words{Buffer::Role::kInput, load.dtype,
+                       sym::floor_div(network_.element_count(load.slot), count)};
+    load.index = {sym::floor_div(network_.offset(load), count)};
+    load.slot = add_buffer(words, arrays_.of_value(load.slot));
+  }
+
   void flatten(Instruction& access) {
+    if (network_.is_word(access)) {
+      flatten_word(access);
+      return;
+    }
     if (!storage_.contains(access.slot)) {
       storage_[access.slot] = {add_argument(access.slot, Buffer::Role::kInput)};
     }
@@ -161,47 +169,71 @@ class Assembler {
     access.slot = buffer;
   }
 
-  void find_packed_weights(const Stage& stage) {
-    for (const int id : right_loads(stage)) {
-      if (const auto packed = pack_weights(network_, stage, stage.inner[id], panel())) {
-        weights_.emplace(id, Weights{stage.inner[id].slot, *packed});
-      }
-    }
-  }
-
-  void read_from_panels(Stage& stage) {
-    stage.panel = panel();
-    for (const int id : right_loads(stage)) {
+  // From the values of the graph to the buffers of the kernel.
+  void place_accesses(Stage& stage) {
+    const std::map<int, PackedWeights> packed = pack_weights(network_, stage);
+    const bool needs_panels = stage.is_contraction() && !is_panel_already(network_, stage);
+    const bool has_weights = stage.is_contraction() && network_.has_weights(stage);
+    for (int id = 0; id < count_of(stage.inner); ++id) {
       Instruction& load = stage.inner[id];
-      if (const auto found = weights_.find(id); found != weights_.end()) {
-        const auto& [constant, packed] = found->second;
-        const Buffer buffer{Buffer::Role::kInput, load.dtype, packed.packing.packed_elements()};
-        load.slot = add_buffer(buffer, arrays_.of_packed(constant, packed.packing));
-        load.index = {packed.offset};
-      } else if (const auto depth = panel_depth(stage, load)) {
-        pack_in_scratch(load, *depth, stage.axes.back());
+      if (const auto found = packed.find(id); found != packed.end()) {
+        const auto& [packing, offset] = found->second;
+        const Buffer buffer{Buffer::Role::kInput, load.dtype, packing.packed_elements()};
+        load.slot = add_buffer(buffer, arrays_.of_packed(load.slot, packing));
+        load.index = {offset};
+      } else if (load.is_access()) {
+        flatten(load);
       }
+    }
+    for (Instruction& instruction : stage.body) {
+      if (instruction.is_access()) flatten(instruction);
+    }
+    if (!needs_panels) return;
+    if (!has_weights) {
+      pack_right_operand(stage);
+      return;
+    }
+    for (const int id : right_loads(stage)) {
+      const auto depth = panel_depth(stage, stage.inner[id]);
+      if (depth && !packed.contains(id))
+        stage.inner[id] = in_panels({stage.inner[id]}, *depth, stage);
     }
   }
 
-  // Adds a stage that copies what the load reads into panels, at the level above the rows. Beside
-  // packed weights the columns move faster than the rows, so it runs for every item.
-  void pack_in_scratch(Instruction& load, const std::vector<Axis>& depth, const Axis& column) {
+  void pack_right_operand(Stage& stage) {
+    loop::Body right(stage.inner.begin() + 1, stage.inner.end() - 1);
+    for (Instruction& instruction : right) {
+      for (int& operand : instruction.operands) operand -= operand == loop::kNone ? 0 : 1;
+    }
+    Instruction product = stage.inner.back();
+    product.operands[1] = 1;
+    stage.inner = {stage.left(), in_panels(std::move(right), stage.reduced, stage), product};
+    stage.accumulators[0].term = 2;
+  }
+
+  // Adds a stage that puts the last value of `body` into panels, at the level above the rows, and
+  // gives the load of that. Beside packed weights the columns move faster than the rows, so it runs
+  // for every item.
+  Instruction in_panels(loop::Body body, const std::vector<Axis>& depth, const Stage& contraction) {
+    const Axis& column = contraction.axes.back();
     const Tiled* tiled = band_of(column.index);
     const Expr columns = tiled != nullptr ? tiled->length : column.extent;
     const Expr offset =
-        panel_offset(depth, tiled != nullptr ? tiled->inside() : column.index, panel());
+        panel_offset(depth, tiled != nullptr ? tiled->inside() : column.index, contraction.panel);
+    const DType dtype = body.back().dtype;
     const int buffer = add_buffer(
-        {Buffer::Role::kScratch, load.dtype, panel_elements(depth, columns, panel())}, loop::kNone);
+        {Buffer::Role::kScratch, dtype, panel_elements(depth, columns, contraction.panel)},
+        loop::kNone);
 
-    Stage copy{.axes = depth};
+    body.push_back({.op = Op::kStore,
+                    .dtype = dtype,
+                    .operands = {count_of(body) - 1, loop::kNone, loop::kNone},
+                    .slot = buffer,
+                    .index = {offset}});
+    Stage copy{.axes = depth, .body = std::move(body)};
     copy.axes.push_back(column);
-    loop::Builder builder(facts_);
-    builder.store(buffer, load.dtype, {offset}, builder.add(load));
-    copy.body = builder.body();
-    add_stage(std::move(copy), weights_.empty() ? pack_level_ : count_of(draft_.kernel.outer));
-    load.slot = buffer;
-    load.index = {offset};
+    add_stage(std::move(copy), has_packed_weights_ ? count_of(draft_.kernel.outer) : pack_level_);
+    return {.op = Op::kLoad, .dtype = dtype, .slot = buffer, .index = {offset}};
   }
 
   // Each band's inner loop stands where the last of its axes stood.
@@ -243,28 +275,20 @@ class Assembler {
   Draft draft_;
   std::vector<Tiled> tiles_;
   int pack_level_ = 0;
-  std::map<int, Weights> weights_;  // by the position of the load, in a contraction that is alone
+  bool has_packed_weights_ = false;
   std::map<ValueId, Storage> storage_;
 };
-
-// In instructions on one element. A contraction's multiply-add is far cheaper than a general one.
-Expr estimate_work(const Definition& definition) {
-  const Stage& stage = definition.stage;
-  if (stage.is_update()) return definition.iterations() * count_of(stage.body);
-  const Expr finishing = sym::product(extents(stage.axes)) * count_of(stage.body);
-  if (stage.is_contraction()) return finishing + definition.iterations();
-  return finishing + (definition.iterations() * count_of(stage.inner));
-}
 
 }  // namespace
 
 loop::Launch assemble(const Network& network, const Group& group, const Settings& settings,
                       ArrayTable& arrays) {
   loop::Launch launch = finish(Assembler(network, group, settings, arrays).run(), network);
+  launch.cost = estimate_cost(network, group);
   std::set<int> nodes;
   for (const int member : group.members) {
     const Definition& definition = network.definitions[member];
-    launch.work = launch.work + estimate_work(definition);
+
     nodes.insert(definition.nodes.begin(), definition.nodes.end());
   }
   for (const int node : nodes) append_unique(launch.sources, network.graph.nodes[node].origin);

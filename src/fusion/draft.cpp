@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/ranges.h"
 #include "fusion/axes.h"
+#include "loop/arguments.h"
 
 namespace frit::fusion {
 namespace {
@@ -34,6 +35,15 @@ std::vector<Lifetime> find_lifetimes(const Kernel& kernel) {
   return lifetimes;
 }
 
+// Whether the stage is a map that writes each element of one buffer where it has read the other's.
+bool replaces(const Stage& stage, const Buffer& old, const Kernel& kernel) {
+  if (stage.kind != Stage::Kind::kMap || stage.store().dtype != old.dtype) return false;
+  return std::ranges::all_of(stage.body, [&](const Instruction& load) {
+    return load.op != Op::kLoad || &kernel.buffers[load.slot] != &old ||
+           load.index == stage.store().index;
+  });
+}
+
 // Buffers whose lifetimes do not overlap share a slot, which is as large as the largest of them.
 void lay_out_scratch(Kernel& kernel, const sym::Facts& facts) {
   struct Slot {
@@ -47,8 +57,15 @@ void lay_out_scratch(Kernel& kernel, const sym::Facts& facts) {
     Buffer& buffer = kernel.buffers[i];
     if (buffer.role != Buffer::Role::kScratch) continue;
     const Expr bytes = sym::align(buffer.size * dtype_size(buffer.dtype), kAlignment);
-    auto slot = std::ranges::find_if(
-        slots, [&](const Slot& each) { return each.busy_until < lifetimes[i].first; });
+    const int first = lifetimes[i].first;
+    // What has just been read is in the nearest cache, so that is the best place.
+    auto slot = std::ranges::find_if(slots, [&](const Slot& each) {
+      return each.busy_until == first && first > 0 &&
+             replaces(kernel.stages[first], *each.buffers.back(), kernel);
+    });
+    if (slot == slots.end()) {
+      slot = std::ranges::find_if(slots, [&](const Slot& each) { return each.busy_until < first; });
+    }
     if (slot == slots.end()) slot = slots.insert(slot, {.bytes = bytes});
     slot->bytes = facts.simplify(sym::max(slot->bytes, bytes));
     slot->busy_until = lifetimes[i].last;
@@ -78,7 +95,7 @@ void number_buffers_and_faults(const Draft& draft, const Network& network, loop:
   for (Stage& stage : kernel.stages) {
     for_each_instruction(stage, [&](Instruction& instruction) {
       if (instruction.is_access()) instruction.slot = position_or_append(order, instruction.slot);
-      if (instruction.op != Op::kCheck) return;
+      if (instruction.op != Op::kCheck || instruction.slot == loop::kGaveUp) return;
       launch.faults.push_back(network.faults[instruction.slot]);
       instruction.slot = count_of(launch.faults) - 1;
     });

@@ -49,13 +49,17 @@ sym::Substitution reading_point(const Network& network, const Definition& produc
 Definition with_epilogue(const Network& network, Definition producer, const Definition& map,
                          const std::vector<loop::Axis>& order) {
   loop::Builder builder(network.facts);
-  const loop::Value element = splice(builder, producer.stage.body, {}).back();
+  const std::vector<loop::Value> values = splice(builder, producer.stage.body, {});
+  const loop::Value element = values.back();
+  const int mask = producer.stage.store().operands[1];
   const auto in_register = [&](const Instruction& load, std::optional<loop::Value>) {
     return load.slot == producer.result() ? std::optional(element) : std::nullopt;
   };
-  producer.stage.body = finish_with(
-      builder, map.stage.body,
-      {.symbols = reading_point(network, producer, order), .replace_load = in_register});
+  producer.stage.body =
+      finish_with(builder, map.stage.body,
+                  {.symbols = reading_point(network, producer, order),
+                   .mask = mask == loop::kNone ? std::nullopt : std::optional(values[mask]),
+                   .replace_load = in_register});
   producer.absorb_nodes(map);
   return producer;
 }
@@ -68,11 +72,11 @@ void append_epilogues(Network& network) {
   const std::vector<int> load_counts = network.load_counts();
   std::vector<bool> is_merged(network.graph.values.size());
   for (Definition& map : network.definitions) {
-    if (map.stage.kind != Stage::Kind::kMap) continue;
+    if (!map.is_plain_map()) continue;
     for (const Instruction* load : map.loads()) {
       if (producers[load->slot] == loop::kNone || load_counts[load->slot] != 1) continue;
       const Definition& producer = network.definitions[producers[load->slot]];
-      if (producer.stage.kind == Stage::Kind::kMap || load->operands[0] != loop::kNone) continue;
+      if (producer.is_plain_map() || load->operands[0] != loop::kNone) continue;
       if (producer.size() + map.size() > kMaxStageInstructions) continue;
       if (map.weight() * index_weight(producer.stage.store().index) > kMaxIndexWeight) continue;
       if (const auto order = dense_order(network, map.stage, *load)) {

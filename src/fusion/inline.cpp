@@ -26,12 +26,19 @@ sym::Substitution axes_at(const Definition& map, const std::vector<Expr>& index)
 std::vector<bool> find_formulas(const Network& network) {
   std::vector<int> sizes(network.graph.values.size(), kMaxFormulaInstructions + 1);
   for (const Definition& definition : network.definitions) {
-    if (definition.stage.kind != Stage::Kind::kMap) continue;
+    if (!definition.is_plain_map()) continue;
     int size = definition.size();
     for (const Instruction* load : definition.loads()) size += sizes[load->slot];
     sizes[definition.result()] = std::min(size, kMaxFormulaInstructions + 1);
   }
   return map_to_vector(sizes, [](int size) { return size <= kMaxFormulaInstructions; });
+}
+
+// Whether it only multiplies or divides one load by a number, as attention does to its keys.
+bool is_scaling(const Definition& map) {
+  const loop::Body& body = map.stage.body;
+  return body.size() == 4 && (body[2].op == Op::kMul || body[2].op == Op::kDiv) &&
+         map.loads().size() == 1 && std::ranges::count(body, Op::kLiteral, &Instruction::op) == 1;
 }
 
 class Inliner {
@@ -71,7 +78,7 @@ class Inliner {
   }
 
   bool should_inline(const Definition& map) const {
-    if (map.stage.kind != Stage::Kind::kMap) return false;
+    if (!map.is_plain_map()) return false;
     const bool is_cheap = map.is_view || is_formula_[map.result()] || is_weight_[map.result()];
     int uses = 0;
     for (const Definition* reader : readers_[map.result()]) {
@@ -92,11 +99,14 @@ class Inliner {
   }
 
   // A contraction reads each element many times, and its inner loop only steps pointers. The one
-  // arithmetic that it takes in is the decoding of a weight on its right.
+  // arithmetic that it takes in is on its right: the decoding of a weight, or what the copy into
+  // panels can do on the way.
   bool stays_strided(const Definition& map, const Instruction& load, const Stage& reader) const {
     const loop::Body& body = map.stage.body;
     const bool is_copy = body.size() == 2 && body[0].op == Op::kLoad;
-    if (!is_copy && (!is_weight_[map.result()] || &load == &reader.left())) return false;
+    const bool suits_right =
+        is_weight_[map.result()] || (is_scaling(map) && readers_[map.result()].size() == 1);
+    if (!is_copy && (!suits_right || &load == &reader.left())) return false;
     const auto at_load = [&](const Expr& expr) {
       return network_.facts.simplify(sym::substitute(expr, axes_at(map, load.index)));
     };

@@ -4,6 +4,7 @@
 
 #include "base/ranges.h"
 #include "loop/contraction.h"
+#include "loop/unrolling.h"
 
 namespace frit::fusion {
 namespace {
@@ -14,6 +15,10 @@ constexpr int kMaxStages = 16;
 // A contraction in a group takes all its columns in each tile, and so reads its whole right operand
 // for every few rows. That stays in cache only if one side is short, as a head's size is.
 constexpr int64_t kMaxShortSide = 256;
+
+bool is_unrolled(const Stage& stage, Symbol index) {
+  return std::ranges::count(unrolled_axes(stage), index, &loop::Axis::index) > 0;
+}
 
 // An access by a member, and one to the same value by the newcomer.
 struct Link {
@@ -39,6 +44,7 @@ class Candidate {
 
   std::string_view why_illegal() const {
     for (const Link& link : links_) {
+      if (network_.is_word(*link.ours)) return "an operand that is read as words comes from memory";
       if (newcomer_.stage.is_contraction() && is_on_the_right(link.ours->slot)) {
         return "a contraction needs its whole right operand before it starts";
       }
@@ -58,7 +64,7 @@ class Candidate {
     for (int i = 0; i < count_of(group_.members); ++i) {
       if (!member(i).stage.is_contraction()) continue;
       const Stage& stage = member(i).stage;
-      if (stage.right().op != Op::kLoad || network_.graph[stage.right().slot].constant) {
+      if (network_.has_weights(stage)) {
         return "a contraction with weights keeps its columns to split among threads";
       }
       if (is_sibling_) return "a contraction gains nothing from sharing a read";
@@ -132,7 +138,7 @@ class Candidate {
     std::vector<Symbol> taken;
     for (SharedAxis shared : group_.shared) {
       const std::optional<Symbol> match = matching_axis(shared);
-      if (!match || contains(taken, *match)) continue;
+      if (!match || contains(taken, *match) || is_unrolled(newcomer_.stage, *match)) continue;
       if (is_column(member(0), shared.indices[0]) || is_column(newcomer_, *match)) continue;
       taken.push_back(*match);
       shared.indices.push_back(*match);
@@ -174,11 +180,12 @@ class Candidate {
 }  // namespace
 
 Group group_of_one(const Network& network, int position) {
-  const auto as_shared = [](const loop::Axis& axis) {
-    return SharedAxis{axis.extent, {axis.index}};
-  };
-  return {.members = {position},
-          .shared = map_to_vector(network.definitions[position].stage.axes, as_shared)};
+  const Stage& stage = network.definitions[position].stage;
+  Group group{.members = {position}};
+  for (const auto& [index, extent] : stage.axes) {
+    if (!is_unrolled(stage, index)) group.shared.push_back({extent, {index}});
+  }
+  return group;
 }
 
 std::string_view join(const Network& network, const loop::TargetInfo& target, Group& group,

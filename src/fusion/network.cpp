@@ -7,6 +7,8 @@
 #include "base/ranges.h"
 #include "graph/lowering.h"
 #include "graph/op_def.h"
+#include "loop/contraction.h"
+#include "sym/substitute.h"
 
 namespace frit::fusion {
 
@@ -32,6 +34,12 @@ std::vector<const Instruction*> Definition::loads() const {
   return found;
 }
 
+bool Definition::is_plain_map() const {
+  return stage.kind == Stage::Kind::kMap && stage.store().operands[1] == loop::kNone &&
+         std::ranges::all_of(stage.store().index,
+                             [](const Expr& index) { return index == 0 || index.symbol(); });
+}
+
 Expr Definition::iterations() const {
   return sym::product(extents(stage.axes)) * sym::product(extents(stage.reduced));
 }
@@ -44,6 +52,17 @@ void Definition::absorb_nodes(const Definition& other) {
 
 Expr Network::offset(const Instruction& access) const {
   return facts.simplify(graph::element_offset(graph[access.slot], access.index));
+}
+
+bool Network::is_contiguous(const Instruction& access, Symbol index) const {
+  const std::optional<sym::Linear> linear = sym::linear_in(offset(access), index);
+  return linear && linear->stride == 1;
+}
+
+bool Network::has_weights(const Stage& contraction) const {
+  return std::ranges::any_of(right_loads(contraction), [&](int id) {
+    return graph[contraction.inner[id].slot].constant != nullptr;
+  });
 }
 
 std::vector<int> Network::producers() const {

@@ -43,6 +43,8 @@ struct Definition {
   int size() const { return static_cast<int>(stage.inner.size() + stage.body.size()); }
   /// Of its heaviest index.
   int64_t weight() const;
+  /// Whether it is a map with a point for each element, which so can be computed anywhere.
+  bool is_plain_map() const;
   /// How often the innermost body runs.
   Expr iterations() const;
   void absorb_nodes(const Definition& other);
@@ -57,6 +59,13 @@ struct Network {
 
   /// Where in its value's memory a load or store goes.
   Expr offset(const Instruction& access) const;
+  bool is_contiguous(const Instruction& access, Symbol index) const;
+  /// Whether a contraction's right operand is a constant, or decodes some.
+  bool has_weights(const Stage& contraction) const;
+  /// Whether it reads several elements as one: see `Element::load_word`.
+  bool is_word(const Instruction& access) const {
+    return access.dtype == DType::kUInt32 && graph[access.slot].type.dtype != access.dtype;
+  }
   Expr element_count(ValueId value) const { return sym::product(graph[value].type.shape); }
   /// For each value, the position of its last definition, or kNone.
   std::vector<int> producers() const;

@@ -1,6 +1,7 @@
-// Where a contraction finds its right operand once that is packed in panels.
+// Where a stage finds an operand once that is packed in panels.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -15,18 +16,22 @@ Expr panel_offset(const std::vector<loop::Axis>& depth, const Expr& column, int6
 /// The elements of such a matrix, with its last panel filled up.
 Expr panel_elements(const std::vector<loop::Axis>& depth, const Expr& columns, int64_t panel);
 
-struct PackedWeights {
-  Packing packing;
-  Expr offset;  // of the element that the load reads
-};
-
 /// The reduced axes that the panels of one of the right operand's loads cover. A scale has fewer
 /// than its weight, and one that all columns share has no panels at all.
 std::optional<std::vector<loop::Axis>> panel_depth(const Stage& contraction,
                                                    const Instruction& load);
 
-/// How to pack what such a load reads ahead of time, if it is a fixed, strided view of a constant.
-std::optional<PackedWeights> pack_weights(const Network& network, const Stage& contraction,
-                                          const Instruction& load, int64_t panel);
+/// Whether a contraction's right operand is one load that lies as its one panel would.
+bool is_panel_already(const Network& network, const Stage& contraction);
+
+struct PackedWeights {
+  Packing packing;
+  Expr offset;  // of the element that the load reads
+};
+
+/// How to pack ahead of time what the loads of a stage's inner body read, by their positions. Each
+/// reads a fixed, strided view of a constant. A contraction's right operand goes in panels. A
+/// reduction's weights are put in the order of its data, so that its vectors suit both.
+std::map<int, PackedWeights> pack_weights(const Network& network, const Stage& stage);
 
 }  // namespace frit::fusion

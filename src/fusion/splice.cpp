@@ -53,10 +53,12 @@ std::vector<Value> splice(loop::Builder& builder, const loop::Body& body, Splice
 }
 
 loop::Body finish_with(loop::Builder& builder, const loop::Body& body, Splice how) {
-  const Value result = copy_body(builder, body, how).back();
+  const std::vector<Value> values = copy_body(builder, body, how);
   Instruction store = body.back();
   for (sym::Expr& index : store.index) index = sym::substitute(index, how.symbols);
-  builder.store(store.slot, store.dtype, std::move(store.index), result);
+  const int mask = store.operands[1];
+  if (mask != loop::kNone) how.mask = how.mask ? *how.mask & values[mask] : values[mask];
+  builder.store(store.slot, store.dtype, std::move(store.index), values.back(), how.mask);
   return builder.body();
 }
 

@@ -13,7 +13,7 @@ namespace frit::fusion {
 struct Splice {
   /// What the body's axes stand for in the new one.
   sym::Substitution symbols;
-  /// Where this is false, the copy must neither load nor fail.
+  /// Where this is false, the copy must neither load, store nor fail.
   std::optional<loop::Value> mask;
   /// May supply a load's value. It sees the load with its new indices and mask.
   std::function<std::optional<loop::Value>(const loop::Instruction&, std::optional<loop::Value>)>

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/ranges.h"
+#include "loop/contraction.h"
 #include "sym/substitute.h"
 
 namespace frit::fusion {
@@ -135,11 +136,11 @@ class Splitter {
 void split_batches(Network& network, graph::Graph& graph) {
   for (Definition& definition : network.definitions) {
     Stage& stage = definition.stage;
-    if (!stage.is_contraction() || graph[stage.right().slot].constant) continue;
+    if (!stage.is_contraction() || network.has_weights(stage)) continue;
     for (int i = 0; i + 1 < count_of(stage.axes); ++i) {
       const loop::Axis axis = stage.axes[i];
       const std::optional<int64_t> inner = inner_extent(stage, axis);
-      if (inner && axis.extent != *inner && stage.right().depends_on(axis.index)) {
+      if (inner && axis.extent != *inner && right_depends_on(stage, axis.index)) {
         Splitter(network, graph, axis.extent, *inner).run(stage, axis.index);
       }
     }

@@ -5,6 +5,7 @@
 #include "base/ranges.h"
 #include "fusion/axes.h"
 #include "loop/contraction.h"
+#include "loop/unrolling.h"
 
 namespace frit::fusion {
 namespace {
@@ -15,6 +16,8 @@ using Stages = std::vector<Stage>;
 constexpr int64_t kFloatBytes = 4;
 // A tile that is cut across the direction of memory still takes a few cache lines of each row.
 constexpr int64_t kLeastContiguousRun = 64;
+// A transposing map meets a new page with each run, so its runs are longer.
+constexpr int64_t kLeastTransposedRun = 256;
 // Enough strips of rows to hide fetching a block of weights behind the arithmetic on it.
 constexpr int64_t kMaxStrips = 32;
 // Past this many panels the left operand is reused enough, and wider tiles only balance worse.
@@ -51,20 +54,26 @@ bool can_flatten(const Network& network, const Stages& stages, const Axis& outer
   return all_collapse;
 }
 
-// Whether some reduction or update goes down columns, which lie side by side along this axis.
-bool runs_across_reduction(const Network& network, const Stages& stages, const Axis& axis) {
-  const auto is_contiguous = [&](const Instruction& access) {
-    const std::optional<sym::Linear> linear = sym::linear_in(network.offset(access), axis.index);
-    return linear && linear->stride == 1;
+// What a stage wants a tile's length on this axis to be a multiple of, so that it reads and writes
+// whole runs of memory.
+int64_t wanted_run(const Network& network, const Stage& stage, const Axis& axis) {
+  const auto is_along = [&](const Instruction& access) {
+    return network.is_contiguous(access, axis.index);
   };
-  return std::ranges::any_of(stages, [&](const Stage& stage) {
-    if (stage.is_update()) return is_contiguous(stage.store());
+  if (stage.kind == Stage::Kind::kReduce) {  // down columns that lie side by side
     const auto first = std::ranges::find(stage.inner, Op::kLoad, &Instruction::op);
-    return first != stage.inner.end() && is_contiguous(*first);
-  });
+    return first != stage.inner.end() && is_along(*first) ? kLeastContiguousRun : 1;
+  }
+  if (is_along(stage.store())) return kLeastContiguousRun;
+  const auto is_transposed = [&](const Instruction& load) {
+    return load.op == Op::kLoad && is_along(load) && load.depends_on(stage.axes.back().index);
+  };
+  return !stage.is_update() && std::ranges::any_of(stage.body, is_transposed) ? kLeastTransposedRun
+                                                                              : 1;
 }
 
-// From the innermost axis outwards, takes as much as leaves room for two arrays in the near cache.
+// From the innermost axis outwards, takes an eighth of the near cache. With so little, the
+// stages take short turns, and memory is fetched while they compute.
 std::vector<Band> plain_bands(const Network& network, const Stages& stages,
                               const std::vector<Axis>& shared, const loop::TargetInfo& target) {
   std::vector<Band> bands;
@@ -74,14 +83,18 @@ std::vector<Band> plain_bands(const Network& network, const Stages& stages,
     }
     bands.back().axes.push_back(axis);
   }
-  Expr room =
-      sym::floor_div(target.near_cache_bytes / kFloatBytes / 2, inner_volume(stages, shared));
+  const Expr volume = inner_volume(stages, shared);
+  Expr room = sym::floor_div(target.near_cache_bytes / kFloatBytes / 8, volume);
   for (int i = count_of(bands) - 1; i >= 0; --i) {
     Band& band = bands[i];
     const Expr extent = sym::max(band.extent(), 1);
-    const bool is_run = runs_across_reduction(network, stages, band.axes.back());
-    band.units =
-        network.facts.simplify(sym::min(sym::max(room, is_run ? kLeastContiguousRun : 1), extent));
+    int64_t run = 1;
+    for (const Stage& stage : stages) {
+      // A stage on one value of each row, such as its mean, does not count.
+      if (stage.reduced.empty() && stage.axes.size() == shared.size() && volume != 1) continue;
+      run = std::max(run, wanted_run(network, stage, band.axes.back()));
+    }
+    band.units = network.facts.simplify(sym::min(sym::align(sym::max(room, 1), run), extent));
     room = network.facts.simplify(sym::floor_div(room, extent));
   }
   return bands;
@@ -96,7 +109,7 @@ void size_blocks(const Stage& stage, const Expr& batches, const Settings& settin
 
   const Expr panel_bytes =
       sym::product(extents(stage.reduced)) * columns.unit * dtype_size(stage.right().dtype);
-  const Expr fitting = sym::floor_div(settings.target.cache_bytes / 4, sym::max(panel_bytes, 1));
+  const Expr fitting = sym::floor_div(settings.target.cache_bytes / 8, sym::max(panel_bytes, 1));
   const Expr wanted_tiles =
       sym::ceil_div(settings.threads * kItemsPerThread, sym::max(batches * row_tiles, 1));
   const Expr share = sym::floor_div(sym::ceil_div(columns.extent(), columns.unit), wanted_tiles);
@@ -111,7 +124,10 @@ std::vector<Band> contraction_bands(const Network& network, const Stages& stages
   const bool is_alone = stages.size() == 1;
   std::vector<Band> bands;
   Expr batches = 1;
-  Band rows{.role = Band::Role::kRows, .unit = target.tile_rows};
+  Band rows{.role = Band::Role::kRows};
+  for (const Stage& stage : stages) {
+    if (stage.is_contraction()) rows.unit = std::max(rows.unit, tile_of(stage, target).rows);
+  }
   for (const Axis& axis : std::span(shared).first(shared.size() - (is_alone ? 1 : 0))) {
     if (std::ranges::any_of(stages, [&](const Stage& stage) {
           return stage.is_contraction() && right_depends_on(stage, axis.index);
@@ -123,8 +139,7 @@ std::vector<Band> contraction_bands(const Network& network, const Stages& stages
     }
   }
   if (is_alone) {
-    Band columns{
-        .axes = {shared.back()}, .role = Band::Role::kColumns, .unit = target.panel_columns};
+    Band columns{.axes = {shared.back()}, .role = Band::Role::kColumns, .unit = stages[0].panel};
     size_blocks(stages[0], batches, settings, rows, columns);
     bands.push_back(columns);
   } else {
@@ -139,6 +154,10 @@ std::vector<Band> contraction_bands(const Network& network, const Stages& stages
 }
 
 }  // namespace
+
+loop::Tile tile_of(const Stage& contraction, const loop::TargetInfo& target) {
+  return target.tile_for(contraction.axes.back().extent.constant());
+}
 
 std::vector<Band> choose_bands(const Network& network, const Stages& stages,
                                const std::vector<Axis>& shared, bool has_packed_weights,

@@ -22,6 +22,8 @@ struct Band {
   Expr extent() const { return sym::product(loop::extents(axes)); }
 };
 
+loop::Tile tile_of(const Stage& contraction, const loop::TargetInfo& target);
+
 /// In the order of the kernel's outer loops. All the stages already call the `shared` axes by the
 /// same indices. If one is a contraction, exactly one band holds the rows, and it comes last unless
 /// `has_packed_weights`.

@@ -26,7 +26,9 @@ void widen_intermediates(Network& network, graph::Graph& graph) {
   for (Definition& definition : network.definitions) {
     Stage& stage = definition.stage;
     const auto follow_graph = [&](Instruction& instruction) {
-      if (instruction.is_access()) instruction.dtype = graph[instruction.slot].type.dtype;
+      if (instruction.is_access() && !network.is_word(instruction)) {
+        instruction.dtype = graph[instruction.slot].type.dtype;
+      }
     };
     for_each_instruction(stage, follow_graph);
     DType& dtype = graph[definition.result()].type.dtype;

@@ -21,7 +21,8 @@ Builder::Builder(const Registry& registry, sym::ShapeEnv& env, Setting setting)
     : registry_(&registry),
       env_(&env),
       formulas_(graph_, env, setting.inputs),
-      forecast_(std::move(setting.forecast)) {}
+      forecast_(std::move(setting.forecast)),
+      target_(std::move(setting.target)) {}
 
 Handle Builder::input(const TensorInfo& declared, Shape shape, std::optional<Shape> strides) {
   const Handle handle = add({.name = declared.name,

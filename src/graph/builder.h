@@ -9,6 +9,7 @@
 
 #include "graph/formulas.h"
 #include "graph/registry.h"
+#include "loop/target_info.h"
 
 namespace frit::graph {
 
@@ -41,6 +42,8 @@ class Builder {
     Formulas::Inputs inputs;
     /// Only a graph with branches or loops needs it.
     std::function<Forecast(const Graph&)> forecast;
+    /// With it, a decomposition may choose an algorithm that suits the machine.
+    std::optional<loop::TargetInfo> target;
   };
 
   Builder(const Registry& registry, sym::ShapeEnv& env, Setting setting = {});
@@ -71,6 +74,7 @@ class Builder {
   const Graph& graph() const { return graph_; }
   const Registry& registry() const { return *registry_; }
   sym::ShapeEnv& env() const { return *env_; }
+  const std::optional<loop::TargetInfo>& target() const { return target_; }
   Formulas& formulas() { return formulas_; }
   Forecast forecast(const Graph& body) const { return forecast_(body); }
 
@@ -87,6 +91,7 @@ class Builder {
   Graph graph_;
   Formulas formulas_;
   std::function<Forecast(const Graph&)> forecast_;
+  std::optional<loop::TargetInfo> target_;
   std::string origin_;
 };
 

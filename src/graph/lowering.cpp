@@ -5,6 +5,7 @@
 #include "base/errors.h"
 #include "base/ranges.h"
 #include "graph/op_def.h"
+#include "loop/arguments.h"
 
 namespace frit::graph {
 namespace {
@@ -51,6 +52,10 @@ loop::Value Element::load(int operand, const Index& index, std::optional<loop::V
   return builder_->load(node().inputs[operand], source.type.dtype, std::move(reduced), mask);
 }
 
+loop::Value Element::load_word(int operand, const Index& index) {
+  return builder_->load(node().inputs[operand], DType::kUInt32, index);
+}
+
 loop::Value Element::input(int operand) { return load(operand, broadcast_index(operand)); }
 
 Index Element::broadcast_index(int operand, int kept) const {
@@ -71,6 +76,8 @@ void Element::check(loop::Value condition, std::string_view problem) {
   faults_->push_back(fmt::format("node {} {}", node().origin, problem));
 }
 
+void Element::give_up_unless(loop::Value condition) { builder_->check(condition, loop::kGaveUp); }
+
 loop::Value Element::reduce(Op combine, const Shape& extents,
                             const std::function<loop::Value(const Index&)>& term) {
   expect(stage_.kind == Stage::Kind::kMap, "an element has at most one reduction");
@@ -85,12 +92,12 @@ loop::Value Element::reduce(Op combine, const Shape& extents,
 }
 
 loop::Value Element::contract(const Expr& column, const Shape& extents,
-                              const std::function<Factors(const Index&)>& factors) {
+                              const std::function<Factors(const Index&)>& factors, Op product) {
   bool are_loads = false;
   const loop::Value sum = reduce(Op::kAdd, extents, [&](const Index& position) {
     const auto [left, right] = factors(position);
     are_loads = left.instruction().op == Op::kLoad && right.instruction().op == Op::kLoad;
-    return left * right;
+    return apply(product, left, right);
   });
   // With a single column or a single term there is nothing to reuse, and it stays a reduction.
   const auto found = std::ranges::find(stage_.axes, column.symbol(), &loop::Axis::index);
@@ -126,8 +133,22 @@ std::pair<Expr, Expr> Element::split_axis(int axis, const Expr& outer_extent,
   return {outer, inner};
 }
 
+std::pair<Expr, Expr> Element::tile_axis(int axis, int64_t length) {
+  const Expr size = result().shape[axis];
+  if (index_[axis] == 0) return {0, 0};
+  const auto whole = std::ranges::find(stage_.axes, index_[axis].symbol(), &loop::Axis::index);
+  std::vector<loop::Axis> parts;
+  const Expr tile = add_axis(parts, sym::ceil_div(size, length));
+  const Expr inside = add_axis(parts, length);
+  stage_.axes.insert(stage_.axes.erase(whole), parts.begin(), parts.end());
+  index_[axis] = (tile * length) + inside;
+  const loop::Value exists = body_.test(sym::less(index_[axis], size));
+  is_inside_ = is_inside_ ? *is_inside_ & exists : exists;
+  return {tile, inside};
+}
+
 Stage Element::finish(loop::Value element) {
-  body_.store(node().outputs[0], result().dtype, index_, element);
+  body_.store(node().outputs[0], result().dtype, index_, element, is_inside_);
   stage_.inner = inner_.body();
   stage_.body = body_.body();
   return std::move(stage_);

@@ -30,6 +30,9 @@ class Element : public Call {
 
   /// Where the mask is false nothing is read, and the value means nothing: `select` another.
   loop::Value load(int operand, const Index& index, std::optional<loop::Value> mask = {});
+  /// The uint32 whose first bytes are this element of an operand that is `contiguous`. It starts a
+  /// whole number of words into the operand.
+  loop::Value load_word(int operand, const Index& index);
   /// The operand's element that broadcasting pairs with this one.
   loop::Value input(int operand);
   /// The index of that element on all but the operand's last `kept` axes, which do not broadcast.
@@ -39,6 +42,10 @@ class Element : public Call {
   /// "node 'q' (Gather) ...".
   void check(loop::Value condition, std::string_view problem);
 
+  /// For an algorithm that only choose-algorithms picks: unless the condition holds, the call is
+  /// made again without that pass.
+  void give_up_unless(loop::Value condition);
+
   /// Combines `term(position)` over every position in `extents`. At most once for an element.
   loop::Value reduce(loop::Op combine, const Shape& extents,
                      const std::function<loop::Value(const Index&)>& term);
@@ -47,7 +54,8 @@ class Element : public Call {
   /// of the indices of this element.
   using Factors = std::pair<loop::Value, loop::Value>;
   loop::Value contract(const Expr& column, const Shape& extents,
-                       const std::function<Factors(const Index&)>& factors);
+                       const std::function<Factors(const Index&)>& factors,
+                       loop::Op product = loop::Op::kMul);
 
   /// Where an update is: see `update`.
   struct Step {
@@ -65,6 +73,9 @@ class Element : public Call {
   /// Makes index()[axis] into outer * inner_extent + inner, and returns the two. Call it first.
   std::pair<Expr, Expr> split_axis(int axis, const Expr& outer_extent, const Expr& inner_extent);
 
+  /// The same for tiles of one length. The last may reach past the end, where nothing is stored.
+  std::pair<Expr, Expr> tile_axis(int axis, int64_t length);
+
   loop::Stage finish(loop::Value element);
 
  private:
@@ -77,6 +88,7 @@ class Element : public Call {
   loop::Builder* builder_ = &body_;
   loop::Stage stage_;
   Index index_;
+  std::optional<loop::Value> is_inside_;  // of the result, if tiles may reach past it
 };
 
 /// The stage's checks refer to messages that this appends to `faults`.

@@ -29,7 +29,9 @@ enum class Trait : uint8_t {
   kView,          // does no arithmetic: each element is one of an operand's
   kKeepsAxes,     // its axes are those of any operand of the same rank, so one layout suits both
   kPermutesAxes,  // by its attribute "perm"
-  kConvolves,     // operand 0 and the result are [batch, channels, space...]
+  kReadsImage,    // operand 0 is [batch, channels, space...], and is read along its channels
+  kWritesImage,   // the same for the result
+  kPrecomputed,   // of constants, it is worked out ahead even if that takes more memory
   kCounts,        // the size of a result depends on data
   kPublished,     // users may call it, although it is in the domain "frit"
   kForFiles,      // deprecated or foreign: it has no wrappers, and only its full name reaches it

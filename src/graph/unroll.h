@@ -7,6 +7,7 @@
 
 #include "base/ranges.h"
 #include "graph/lowering.h"
+#include "loop/arguments.h"
 
 namespace frit::graph {
 
@@ -125,15 +126,17 @@ class Unroller {
       case Op::kIndex: return domain_.index(sym::substitute(instruction.index[0], symbols_));
       case Op::kAccumulator: return totals_[instruction.slot];
       case Op::kLoad: return load(instruction, operands);
-      case Op::kStore: return operands[0];
+      case Op::kStore: return operands.size() == 1 ? std::optional(operands[0]) : std::nullopt;
       case Op::kBind: return bind(instruction, operands[0]);
       case Op::kCheck:
+        if (instruction.slot == loop::kGaveUp) return std::nullopt;
         return domain_.check(operands[0]) ? std::optional(operands[0]) : std::nullopt;
       default: return domain_.arithmetic(instruction, operands);
     }
   }
 
   std::optional<Item> load(const loop::Instruction& instruction, const std::vector<Item>& mask) {
+    if (instruction.dtype != graph_[instruction.slot].type.dtype) return std::nullopt;  // a word
     const std::optional<Expr> happens = mask.empty() ? Expr(1) : domain_.as_expr(mask[0]);
     if (happens == 0) return domain_.literal(Scalar::from_integer(instruction.type(), 0));
     const std::optional<int64_t> offset = offset_of(instruction);

@@ -95,6 +95,16 @@ Scalar reinterpret(Scalar value, DType dtype) {
   return Scalar::load(dtype, &bits, 0);
 }
 
+Scalar dot(Scalar fields, Scalar bytes) {
+  const int64_t terms = dtype_size(bytes.dtype());
+  int64_t sum = 0;
+  for (int64_t i = 0; i < terms; ++i) {
+    sum += ((fields.integer() >> (i * 32 / terms)) & UINT8_MAX) *
+           static_cast<int8_t>(bytes.integer() >> (i * 8));
+  }
+  return Scalar::from_integer(DType::kInt32, sum);
+}
+
 }  // namespace
 
 Scalar compute(Op op, Scalar a, Scalar b) {
@@ -113,6 +123,7 @@ Scalar compute(const Instruction& instruction, const std::array<Scalar, 3>& oper
     return reinterpret(a, instruction.dtype).cast(instruction.type());
   }
   if (instruction.op == Op::kSelect) return a.integer() != 0 ? b : c;
+  if (instruction.op == Op::kDot) return dot(a, b);
   return compute(instruction.op, a, b);
 }
 

@@ -57,10 +57,12 @@ Value Builder::load(int buffer, DType dtype, std::vector<Expr> index, std::optio
               .index = std::move(index)});
 }
 
-void Builder::store(int buffer, DType dtype, std::vector<Expr> index, Value value) {
+void Builder::store(int buffer, DType dtype, std::vector<Expr> index, Value value,
+                    std::optional<Value> mask) {
+  const bool is_masked = mask && known_truth(*mask) != true;
   add({.op = Op::kStore,
        .dtype = dtype,
-       .operands = {value.id, kNone, kNone},
+       .operands = {value.id, is_masked ? mask->id : kNone, kNone},
        .slot = buffer,
        .index = std::move(index)});
 }
@@ -96,7 +98,8 @@ Value apply(Op op, Value operand) {
 Value apply(Op op, Value a, Value b) {
   if (op == Op::kAnd && known_truth(a)) return *known_truth(a) ? b : a;
   if (op == Op::kAnd && known_truth(b)) return *known_truth(b) ? a : b;
-  const DType type = is_comparison(op) ? DType::kBool : a.type();
+  DType type = is_comparison(op) ? DType::kBool : a.type();
+  if (op == Op::kDot) type = DType::kInt32;
   return a.builder->add({.op = op, .dtype = type, .operands = {a.id, b.id, kNone}});
 }
 

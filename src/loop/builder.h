@@ -36,7 +36,8 @@ class Builder {
   Value test(const sym::Condition& condition);
   Value accumulator(int slot, DType type);
   Value load(int buffer, DType dtype, std::vector<Expr> index, std::optional<Value> mask = {});
-  void store(int buffer, DType dtype, std::vector<Expr> index, Value value);
+  void store(int buffer, DType dtype, std::vector<Expr> index, Value value,
+             std::optional<Value> mask = {});
   /// Lets data serve as an index. The caller has checked that it is below `extent`.
   Expr bind(Value value, const Expr& extent);
   void check(Value condition, int fault);

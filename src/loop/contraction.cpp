@@ -18,6 +18,22 @@ std::vector<int> right_instructions(const Stage& contraction) {
   return found;
 }
 
+void separate_operands(Stage& contraction) {
+  std::vector<int> right = right_instructions(contraction);
+  Body body{contraction.left()};
+  for (const int id : right) {
+    body.push_back(contraction.inner[id]);
+    for (int& operand : body.back().operands) {
+      if (operand != kNone) operand = 1 + position_or_append(right, operand);
+    }
+  }
+  int& term = contraction.accumulators[0].term;
+  body.push_back(contraction.inner[term]);
+  body.back().operands = {0, count_of(right), kNone};
+  term = count_of(body) - 1;
+  contraction.inner = std::move(body);
+}
+
 std::vector<int> right_loads(const Stage& contraction) {
   std::vector<int> loads = right_instructions(contraction);
   std::erase_if(loads, [&](int id) { return contraction.inner[id].op != Op::kLoad; });

@@ -11,7 +11,11 @@ namespace frit::loop {
 /// The positions in `inner` of all that computes the right operand, in order. The last is that.
 std::vector<int> right_instructions(const Stage& contraction);
 
-/// Those of them that are loads.
+/// Makes the inner body the left load, then those instructions, and then the product. The two
+/// operands then share nothing, even if they read the same elements.
+void separate_operands(Stage& contraction);
+
+/// The positions of those that are loads.
 std::vector<int> right_loads(const Stage& contraction);
 
 bool right_depends_on(const Stage& contraction, Symbol symbol);

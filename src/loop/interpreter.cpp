@@ -114,6 +114,7 @@ class Interpreter {
         return Scalar::load(instruction.dtype, memory_[instruction.slot].data, locate(instruction))
             .cast(instruction.type());
       case Op::kStore:
+        if (instruction.operands[1] != kNone && operands[1].integer() == 0) return {};
         operands[0]
             .cast(instruction.dtype)
             .store(memory_[instruction.slot].data, locate(instruction));

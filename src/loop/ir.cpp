@@ -8,12 +8,12 @@ namespace frit::loop {
 
 std::string_view op_name(Op op) {
   static constexpr std::array kNames = {
-      "literal", "index",    "accumulator", "load",        "store", "bind", "check",
-      "cast",    "bit_cast", "select",      "neg",         "abs",   "not",  "sqrt",
-      "exp",     "log",      "expm1",       "log1p",       "tanh",  "erf",  "sin",
-      "cos",     "atan",     "round",       "floor",       "ceil",  "add",  "sub",
-      "mul",     "div",      "fmod",        "pow",         "min",   "max",  "and",
-      "or",      "xor",      "shift_left",  "shift_right", "equal", "less", "less_equal",
+      "literal",  "index",  "accumulator", "load", "store", "bind", "check",      "cast",
+      "bit_cast", "select", "dot",         "neg",  "abs",   "not",  "sqrt",       "exp",
+      "log",      "expm1",  "log1p",       "tanh", "erf",   "sin",  "cos",        "atan",
+      "round",    "floor",  "ceil",        "add",  "sub",   "mul",  "div",        "fmod",
+      "pow",      "min",    "max",         "and",  "or",    "xor",  "shift_left", "shift_right",
+      "equal",    "less",   "less_equal",
   };
   static_assert(kNames.size() == static_cast<size_t>(Op::kLessEqual) + 1);
   return kNames.at(static_cast<size_t>(op));

@@ -21,7 +21,7 @@ enum class Op : uint8_t {
   kIndex,        // the int64 value of index[0]
   kAccumulator,  // the finished accumulator `slot`
   kLoad,         // buffer `slot` at `index`; with a false mask operand, no access and any value
-  kStore,        // writes its operand to buffer `slot` at `index`
+  kStore,        // writes its operand to buffer `slot` at `index`, unless a second one is false
   kBind,         // the symbol index[0] stands for its int64 operand from here on
   kCheck,        // ends the kernel with fault `slot` unless its operand is true
   kCast,         // as Scalar::cast
@@ -29,6 +29,9 @@ enum class Op : uint8_t {
   /// for a float16.
   kBitCast,
   kSelect,
+  /// The int32 sum of n products. The second operand is a uint16 or a uint32 that holds n signed
+  /// bytes. The first is a uint32 that holds n fields of equal width, each from 0 to 255.
+  kDot,
   // One operand.
   kNeg,
   kAbs,
@@ -115,10 +118,10 @@ struct Stage {
   enum class Kind : uint8_t {
     kMap,  // has no reduced axes and no inner body
     kReduce,
-    /// A sum of left * right. The left one is a plain load, and the right one is too or decodes a
-    /// weight. The last axis is the column, which the left one does not depend on. In a kernel, the
-    /// axis before it is the row, which the right one does not depend on, and what that loads is
-    /// packed in whole panels of `panel` columns.
+    /// A sum of left * right, or of their kDot. The left one is a plain load, and the right one is
+    /// too or decodes a weight. The last axis is the column, which the left one does not depend on.
+    /// In a kernel, the axis before it is the row, which the right one does not depend on, and what
+    /// that loads is packed in whole panels of `panel` columns.
     kContract,
     /// Changes a result that an earlier stage has filled. It has no inner body: `body` runs at each
     /// point of the `reduced` axes, in row-major order, and may load from the result. Two points of

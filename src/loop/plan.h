@@ -25,6 +25,14 @@ struct Array {
   bool is_open = false;
 };
 
+struct Cost {
+  /// Roughly its instructions on one element, to judge whether waking threads pays.
+  Expr work;
+  /// As in ProfiledStep.
+  Expr flops;
+  Expr bytes;
+};
+
 struct Launch {
   /// Its symbols are its own, numbered from 0, so that equal kernels are equal data.
   Kernel kernel;
@@ -32,10 +40,18 @@ struct Launch {
   std::vector<Expr> sizes;  // and its size arguments
   /// The message for each of its faults.
   std::vector<std::string> faults;
-  /// Roughly the arithmetic that it does, to judge whether waking threads pays.
-  Expr work;
+  Cost cost;
   /// The nodes of the model that it computes.
   std::vector<std::string> sources;
+
+  /// The arrays that it writes.
+  std::vector<int> results() const {
+    std::vector<int> written;
+    for (size_t i = 0; i < arrays.size(); ++i) {
+      if (kernel.buffers[i].role == Buffer::Role::kOutput) written.push_back(arrays[i]);
+    }
+    return written;
+  }
 };
 
 struct Routine {

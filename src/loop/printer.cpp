@@ -8,6 +8,12 @@
 namespace frit::loop {
 namespace {
 
+std::string_view kind_name(Stage::Kind kind) {
+  if (kind == Stage::Kind::kMap) return "map";
+  if (kind == Stage::Kind::kUpdate) return "update";
+  return kind == Stage::Kind::kReduce ? "reduce" : "contract";
+}
+
 std::string axes_text(const std::vector<Axis>& axes) {
   return "(" +
          join(axes, ", ",
@@ -73,10 +79,8 @@ std::string to_string(const Kernel& kernel) {
   return text + join(kernel.stages, "", stage_text);
 }
 
-std::string_view kind_name(Stage::Kind kind) {
-  if (kind == Stage::Kind::kMap) return "map";
-  if (kind == Stage::Kind::kUpdate) return "update";
-  return kind == Stage::Kind::kReduce ? "reduce" : "contract";
+std::string stage_names(const Kernel& kernel) {
+  return join(kernel.stages, ", ", [](const Stage& stage) { return kind_name(stage.kind); });
 }
 
 }  // namespace frit::loop

@@ -13,6 +13,7 @@ std::string to_string(const Kernel& kernel);
 /// Stands for the kernel's content, for sharing its code.
 inline Digest digest(const Kernel& kernel) { return frit::digest(to_string(kernel)); }
 
-std::string_view kind_name(Stage::Kind kind);
+/// Such as "map, contract".
+std::string stage_names(const Kernel& kernel);
 
 }  // namespace frit::loop

@@ -37,8 +37,11 @@ bool is_well_typed(const Instruction& instruction, std::span<const DType> operan
     return type == DType::kBool && operands.size() == 2 && operands[0] == operands[1];
   }
   if (is_binary(op)) return are({type, type});
-  if (is_unary(op) || op == Op::kStore) return are({type});
+  if (is_unary(op)) return are({type});
   switch (op) {
+    case Op::kStore: return are({type}) || are({type, DType::kBool});
+    case Op::kDot:
+      return are({DType::kUInt32, DType::kUInt32}) || are({DType::kUInt32, DType::kUInt16});
     case Op::kLoad: return are({}) || are({DType::kBool});
     case Op::kBind: return are({DType::kInt64});
     case Op::kCheck: return are({DType::kBool});
@@ -74,11 +77,16 @@ void verify_body(const Body& body, Scope scope, const Kernel& kernel) {
 
 void verify_contraction(const Stage& stage) {
   expect(stage.axes.size() >= 2 && stage.panel > 0, "a contraction has rows, columns and panels");
-  expect(stage.accumulators.size() == 1 && stage.inner[stage.accumulators[0].term].op == Op::kMul,
+  const Op product = stage.inner[stage.accumulators[0].term].op;
+  expect(stage.accumulators.size() == 1 && (product == Op::kMul || product == Op::kDot),
          "a contraction sums one product");
   const auto is_plain_load = [](const Instruction& instruction) {
     return instruction.op == Op::kLoad && instruction.operands[0] == kNone;
   };
+  expect(&stage.left() == stage.inner.data() &&
+             right_instructions(stage).size() + 2 == stage.inner.size() &&
+             &stage.right() == &stage.inner.back() - 1,
+         "a contraction's operands are separate, and the left one comes first");
   expect(is_plain_load(stage.left()), "the left operand is an unmasked load");
   for (const int id : right_instructions(stage)) {
     const Instruction& part = stage.inner[id];

@@ -197,7 +197,7 @@ Draft import_model(std::string_view bytes, const DataFolder& folder,
 Draft import_file(const std::filesystem::path& path, const graph::Registry& registry) {
   const MappedFile file(path);
   try {
-    return import_model(file.bytes(), path.parent_path(), registry);
+    return import_model(file.bytes(), Home{path.parent_path(), &file}, registry);
   } catch (const ModelError& error) {
     fail<ModelError>("{}: {}", path.string(), error.what());
   }

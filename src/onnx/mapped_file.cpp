@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <functional>
+#include <memory>
 #include <system_error>
 
 #include "base/errors.h"
@@ -41,6 +43,15 @@ MappedFile::MappedFile(const std::filesystem::path& path) {
 
 MappedFile::~MappedFile() {
   if (data_ != nullptr) munmap(data_, size_);
+}
+
+void MappedFile::release(std::string_view part) const {
+  if (std::less()(part.begin(), bytes().begin()) || std::less()(bytes().end(), part.end())) return;
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  void* start = const_cast<char*>(part.data());
+  size_t bytes = part.size();
+  if (std::align(page, page, start, bytes) != nullptr)
+    madvise(start, bytes / page * page, MADV_DONTNEED);
 }
 
 }  // namespace frit::onnx

@@ -16,6 +16,10 @@ class MappedFile {
 
   std::string_view bytes() const { return {static_cast<const char*>(data_), size_}; }
 
+  /// If these bytes lie in the file, takes them out of the process's memory until they are read
+  /// again.
+  void release(std::string_view part) const;
+
  private:
   void* data_ = nullptr;
   size_t size_ = 0;

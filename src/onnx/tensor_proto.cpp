@@ -81,10 +81,13 @@ void expect_bytes(const TensorProto& proto, DType dtype, size_t found) {
                    dtype_name(dtype), list_text(proto.shape));
 }
 
-Tensor from_bytes(const TensorProto& proto, DType dtype, std::string_view bytes) {
+Tensor from_bytes(const TensorProto& proto, DType dtype, std::string_view bytes,
+                  const MappedFile* file) {
   expect_bytes(proto, dtype, bytes.size());
   Tensor tensor = Tensor::empty(dtype, proto.shape);
-  std::ranges::copy(bytes, static_cast<char*>(tensor.data()));
+  if (!bytes.empty()) std::memcpy(tensor.data(), bytes.data(), bytes.size());
+  // Or a large model would be in memory twice by the time that it is read.
+  if (file != nullptr) file->release(bytes);
   return tensor;
 }
 
@@ -126,7 +129,7 @@ std::filesystem::path external_path(const TensorProto& proto, const DataFolder& 
     fail<ModelError>("tensor '{}' has its data at '{}', which is not inside the model's folder",
                      proto.name, text);
   }
-  return *folder / location;
+  return folder->path / location;
 }
 
 Tensor from_file(const TensorProto& proto, DType dtype, const DataFolder& folder) {
@@ -139,7 +142,7 @@ Tensor from_file(const TensorProto& proto, DType dtype, const DataFolder& folder
     if (!length && std::ranges::all_of(proto.shape, [](int64_t size) { return size >= 0; })) {
       length = byte_count(dtype, proto.shape);
     }
-    return from_bytes(proto, dtype, file.bytes().substr(offset, length.value_or(0)));
+    return from_bytes(proto, dtype, file.bytes().substr(offset, length.value_or(0)), &file);
   } catch (const FileNotFoundError&) {
     fail<ModelError>("tensor '{}' has its data in '{}', which is missing", proto.name,
                      path.string());
@@ -156,7 +159,9 @@ NamedTensor read_tensor(std::string_view message, const DataFolder& folder) {
   const TensorProto proto = parse(message);
   const DType dtype = dtype_from_code(proto.type_code, "tensor " + in_quotes(proto.name));
   if (proto.is_external) return {proto.name, from_file(proto, dtype, folder)};
-  return {proto.name, proto.raw ? from_bytes(proto, dtype, *proto.raw) : from_list(proto, dtype)};
+  return {proto.name, proto.raw
+                          ? from_bytes(proto, dtype, *proto.raw, folder ? folder->model : nullptr)
+                          : from_list(proto, dtype)};
 }
 
 std::string_view tensor_name(std::string_view message, bool is_sparse) {

@@ -10,8 +10,16 @@
 
 namespace frit::onnx {
 
+class MappedFile;
+
+/// A model's file, and the folder that it is in.
+struct Home {
+  std::filesystem::path path;
+  const MappedFile* model = nullptr;
+};
+
 /// Where a model's external data lies. A model given as bytes has no such place.
-using DataFolder = std::optional<std::filesystem::path>;
+using DataFolder = std::optional<Home>;
 
 struct NamedTensor {
   std::string name;

@@ -1,6 +1,8 @@
 // Convolution, as a contraction whose rows are positions and whose columns are output channels.
 #include "ops/conv.h"
 
+#include "ops/winograd.h"
+
 namespace frit::ops {
 namespace {
 
@@ -49,10 +51,11 @@ Handle convolve(const Expansion& x, Handle image, Handle filter) {
   require_kernel_shape(x, window);
   const Padding padding = read_padding(x, window);
   const Handle padded = pad(image, image.like(0), padding.before, padding.after);
-  return call("frit.Convolve", {padded, filter},
-              {{"strides", window.strides},
-               {"dilations", window.dilations},
-               {"group", x.integer("group")}});
+  const Handle direct = call("frit.Convolve", {padded, filter},
+                             {{"strides", window.strides},
+                              {"dilations", window.dilations},
+                              {"group", x.integer("group")}});
+  return convolve_in_tiles(x, image, filter, padding, direct.shape()).value_or(direct);
 }
 
 void add_conv(Registry& registry) {
@@ -64,7 +67,8 @@ void add_conv(Registry& registry) {
                    .required_attribute<Integers>("strides")
                    .required_attribute<Integers>("dilations")
                    .attribute("group", 1)
-                   .trait(Trait::kConvolves)
+                   .trait(Trait::kReadsImage)
+                   .trait(Trait::kWritesImage)
                    .shape(convolved_type)
                    .lower(convolved_element));
   registry.add(with_window_attributes(OpDef("Conv", "Convolution over any number of axes."))

@@ -22,8 +22,9 @@ OpDef softmax(std::string name, std::string summary, Form form, Span span) {
         const Handle shifted = input - reduce(input, "max", axes);
         const Handle weights = call("Exp", {shifted});
         const Handle total = reduce(weights, "sum", axes);
-        return cast(form == Form::kProbabilities ? weights / total : shifted - call("Log", {total}),
-                    x.dtype(0));
+        if (form == Form::kLogarithms) return cast(shifted - call("Log", {total}), x.dtype(0));
+        // The total is at least 1, so its reciprocal is as good, and multiplying is much faster.
+        return cast(weights * call("Reciprocal", {total}), x.dtype(0));
       });
 }
 

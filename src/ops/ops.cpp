@@ -12,6 +12,7 @@ void add_built_in(graph::Registry& registry) {
   add_bits(registry);
   add_blocks(registry);
   add_branches(registry);
+  add_byte_product(registry);
   add_causal_conv(registry);
   add_channel_norms(registry);
   add_concat(registry);
@@ -68,6 +69,7 @@ void add_built_in(graph::Registry& registry) {
   add_tensor_scatter(registry);
   add_trigonometry(registry);
   add_views(registry);
+  add_winograd(registry);
 }
 
 }  // namespace

@@ -17,6 +17,7 @@ void add_axpy(graph::Registry& registry);
 void add_bits(graph::Registry& registry);
 void add_blocks(graph::Registry& registry);
 void add_branches(graph::Registry& registry);
+void add_byte_product(graph::Registry& registry);
 void add_causal_conv(graph::Registry& registry);
 void add_channel_norms(graph::Registry& registry);
 void add_concat(graph::Registry& registry);
@@ -73,5 +74,6 @@ void add_suppression(graph::Registry& registry);
 void add_tensor_scatter(graph::Registry& registry);
 void add_trigonometry(graph::Registry& registry);
 void add_views(graph::Registry& registry);
+void add_winograd(graph::Registry& registry);
 
 }  // namespace frit::ops

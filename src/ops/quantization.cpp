@@ -133,9 +133,13 @@ Handle quantize(Handle x, const Quantization& quantization) {
 // Any scale suits a tensor that is empty or all zeros, and ONNX Runtime's is 1.
 Quantization covering(Handle x) {
   const Handle zero = x.like(0);
-  const Integers axes = axis_range(0, x.rank());
-  const Handle least = call("Min", {reshape(reduce(x, "min", axes), {}), zero});
-  const Handle greatest = call("Max", {reshape(reduce(x, "max", axes), {}), zero});
+  // Row by row first, which threads can share.
+  const auto extreme = [&](std::string_view how) {
+    const Handle of_rows = reduce(x, how, axis_range(std::max(x.rank() - 1, 0), x.rank()));
+    return reshape(reduce(of_rows, how, axis_range(0, x.rank())), {});
+  };
+  const Handle least = call("Min", {extreme("min"), zero});
+  const Handle greatest = call("Max", {extreme("max"), zero});
   const Handle step = (greatest - least) / x.like(UINT8_MAX);
   const Handle is_zero = call("Equal", {step, zero});
   const Handle scale = where(is_zero, x.like(1), step);

@@ -1,7 +1,8 @@
-// Matrix products and convolutions of 8-bit integers. The zero points are subtracted first, and the
-// products are summed in int32, so nothing saturates on the way.
+// Matrix products and convolutions of 8-bit integers. The products are summed in int32, so nothing
+// saturates on the way.
 #include "ops/quantized_products.h"
 
+#include "ops/byte_product.h"
 #include "ops/conv.h"
 
 namespace frit::ops {
@@ -130,8 +131,13 @@ QuantizedProduct::QuantizedProduct(const Expansion& call, Handle a, Handle b)
 }
 
 Handle QuantizedProduct::sums(Handle a_zero_point, Handle b_zero_point) const {
-  return call("MatMul", {centered(a_, fit(*call_, a_zero_point, a_, kInnerOfLeft)),
-                         centered(b_, fit(*call_, b_zero_point, b_, kInnerOfRight))});
+  const Handle p = fit(*call_, a_zero_point, a_, kInnerOfLeft);
+  const Handle q = fit(*call_, b_zero_point, b_, kInnerOfRight);
+  // It checks the shapes for either way.
+  const Handle plain = call("MatMul", {centered(a_, p), centered(b_, q)});
+  const std::optional<loop::TargetInfo>& target = call_->builder().target();
+  if (!target) return plain;
+  return multiply_bytes(a_, p, b_, q, target->dot_terms);
 }
 
 Handle QuantizedProduct::scale(Handle a_scale, Handle b_scale) const {

@@ -31,11 +31,7 @@ class LayoutChooser {
   }
 
   // A convolution's vectors run along the channels.
-  void suit_convolution(const Node& node) {
-    const std::vector<int> order = channels_last(graph_[node.outputs[0]].rank());
-    choose(node.inputs[0], order);
-    choose(node.outputs[0], order);
-  }
+  void suit_image(ValueId id) { choose(id, channels_last(graph_[id].rank())); }
 
   // So a layout spreads through the whole region between two convolutions.
   void follow_operands(const Node& node) {
@@ -74,8 +70,9 @@ class LayoutChooser {
 void choose_layouts(Graph& graph, const Context& context) {
   LayoutChooser chooser(graph);
   for (const Node& node : graph.nodes) {
-    if (node.op->has(Trait::kConvolves) && context.target.prefers_channels_last) {
-      chooser.suit_convolution(node);
+    if (context.target.prefers_channels_last) {
+      if (node.op->has(Trait::kReadsImage)) chooser.suit_image(node.inputs[0]);
+      if (node.op->has(Trait::kWritesImage)) chooser.suit_image(node.outputs[0]);
     }
     if (node.op->has(Trait::kKeepsAxes)) chooser.follow_operands(node);
     if (node.op->has(Trait::kPermutesAxes)) chooser.store_transposed(node);

@@ -48,7 +48,8 @@ std::vector<ValueId> choose_results(const Graph& graph) {
     const ValueId id = node.outputs[0];
     if (!node.action && !is_read[id]) continue;
     if (stored[id] && !node.op->has(graph::Trait::kView) && !graph.is_output(id) &&
-        *static_bytes(graph[id]) <= std::max(*stored[id], kSmallBytes)) {
+        (node.op->has(graph::Trait::kPrecomputed) ||
+         *static_bytes(graph[id]) <= std::max(*stored[id], kSmallBytes))) {
       results.push_back(id);
     } else {
       for (const ValueId input : node.inputs) is_read[input] = true;
@@ -68,7 +69,7 @@ void fold_constants(Graph& graph, const Context& context) {
   graph::remove_dead_nodes(part);
   const std::vector<Tensor> tensors = context.evaluate(part);
 
-  for (int i = 0; i < count_of(results); ++i) {
+  for (int i = 0; i < count_of(tensors); ++i) {
     graph[results[i]].constant = std::make_shared<Constant>(tensors[i]);
   }
   std::erase_if(graph.nodes, [&](const graph::Node& node) {

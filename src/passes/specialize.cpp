@@ -21,7 +21,8 @@ using graph::ValueId;
 
 graph::Builder::Setting setting_for(const Request& request) {
   return {.inputs = request.call != nullptr ? std::optional(request.call->inputs()) : std::nullopt,
-          .forecast = [&request](const Graph& body) { return forecast(request.registry, body); }};
+          .forecast = [&request](const Graph& body) { return forecast(request.registry, body); },
+          .target = request.target};
 }
 
 // Takes the source's nodes in order. One that needs what only running can tell is put off, and so

@@ -21,6 +21,8 @@ struct Request {
   /// Whether the pass select-branches runs. It has to run within this step, because the types of
   /// all that follows a branch depend on the choice.
   bool selects_branches = true;
+  /// The machine, if the pass choose-algorithms runs. Decompositions do the choosing.
+  std::optional<loop::TargetInfo> target;
 };
 
 struct Specialized {

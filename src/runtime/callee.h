@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <memory>
 #include <span>
 #include <vector>
@@ -12,6 +13,11 @@
 #include "runtime/constant_store.h"
 
 namespace frit::runtime {
+
+class Profiler;
+
+/// A kernel returned loop::kGaveUp.
+class GaveUp : public std::exception {};
 
 /// What all the programs of one model share.
 struct Resources {
@@ -25,6 +31,7 @@ struct Resources {
 struct Run {
   Resources& resources;
   Draws draws;
+  Profiler* profiler = nullptr;
   int64_t launches = 0;
   /// How many loops are running. Outside any, a step runs only once, and need keep nothing.
   int loop_depth = 0;
@@ -60,6 +67,6 @@ struct Outcome {
 
 /// One whole run, from outside any function. The inputs are dense.
 Outcome run_to_end(Callee& function, Resources& resources, std::span<const Tensor> inputs,
-                   int output_count, const Draws& draws);
+                   int output_count, const Draws& draws, Profiler* profiler);
 
 }  // namespace frit::runtime

@@ -1,21 +1,24 @@
-// The weights of one model as its kernels read them, shared by all its variants.
+// A model's constants as its kernels read them. Each form of each is in memory once, whichever
+// variants use it.
 #pragma once
 
 #include <map>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <tuple>
+#include <vector>
 
-#include "base/constant.h"
+#include "loop/plan.h"
 
 namespace frit::runtime {
 
 class ConstantStore {
  public:
-  /// The constant's elements, row-major or packed. Equal requests get the same memory for as long
-  /// as anyone holds it.
-  Memory get(const Constant& constant, const std::optional<Packing>& packing,
-             const ParallelFor& parallel_for);
+  /// The memory of each array that is a constant. It stays for as long as someone holds it.
+  /// Those that are packed now lie in one block, in this order. So even small ones get huge pages,
+  /// and a kernel that fetches ahead past its last weights reaches those of the next.
+  std::vector<Memory> get(std::span<const loop::Array> arrays, const ParallelFor& parallel_for);
 
  private:
   using Key = std::tuple<Digest, int64_t, std::optional<Packing>>;

@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "base/ranges.h"
+#include "runtime/profiler.h"
 #include "runtime/thread_pool.h"
 
 namespace frit::runtime {
@@ -84,12 +85,17 @@ void Frame::launch(int position) {
         .begin = begin,
         .end = end,
     });
+    if (status == loop::kGaveUp) throw GaveUp();
     if (status != loop::kSuccess) throw InputError(planned.faults[status]);
   };
+  if (run_.profiler != nullptr) run_.profiler->start();
   if (numbers.threads == 1) {
     run_range(0, numbers.items, 0);
   } else {
     run_in_parallel(numbers.threads, numbers.items, std::cref(run_range));
+  }
+  if (run_.profiler != nullptr) {
+    run_.profiler->finish(planned, arrays_, schedule_->sizes(), numbers.threads);
   }
   ++run_.launches;
 }
@@ -107,8 +113,12 @@ void Frame::run_routine(int position, std::span<Slot* const> outputs) {
     if (!array.is_open) slots[i].fix(arrays_[routine.results[i]]);
     if (array.is_open && array.home == Home::kOutput) results[i] = outputs[array.position];
   }
+  const bool is_timed =
+      run_.profiler != nullptr && std::holds_alternative<loop::Native>(routine.action);
+  if (is_timed) run_.profiler->start();
   runner->execute({arrays_, schedule_->sizes()}, results);
   for (size_t i = 0; i < results.size(); ++i) arrays_[routine.results[i]] = results[i]->view();
+  if (is_timed) run_.profiler->finish(routine, arrays_);
   if (run_.loop_depth == 0) runner.reset();
 }
 

@@ -7,18 +7,11 @@ namespace frit::runtime {
 
 Program::Program(loop::Plan plan, std::vector<CalleePtr> callees, Target& target,
                  Resources& resources)
-    : plan_(std::move(plan)),
-      callees_(std::move(callees)),
-      threads_(resources.threads),
-      constants_(plan_.arrays.size()) {
+    : plan_(std::move(plan)), callees_(std::move(callees)), threads_(resources.threads) {
   const ParallelFor parallel_for = parallel_for_on(threads_);
   const auto kernel_of = [](const loop::Launch& launch) { return &launch.kernel; };
   callables_ = target.compile(map_to_vector(plan_.launches, kernel_of), parallel_for);
-  for (int id = 0; id < count_of(plan_.arrays); ++id) {
-    const loop::Array& array = plan_.arrays[id];
-    if (array.home != loop::Array::Home::kConstant) continue;
-    constants_[id] = resources.constants.get(*array.constant, array.packing, parallel_for);
-  }
+  constants_ = resources.constants.get(plan_.arrays, parallel_for);
 }
 
 std::unique_ptr<Schedule> Program::take_schedule() const {

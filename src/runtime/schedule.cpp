@@ -79,7 +79,7 @@ void Schedule::set_launch(const loop::Launch& planned, Launch& launch) {
     launch.items = checked_multiply(launch.items, sym::evaluate(axis.extent, arguments_));
   }
   const int64_t useful =
-      std::min(sym::evaluate(planned.work, sizes_) / kWorkPerThread, launch.items);
+      std::min(sym::evaluate(planned.cost.work, sizes_) / kWorkPerThread, launch.items);
   launch.threads = static_cast<int>(std::clamp<int64_t>(useful, 1, threads_));
   launch.scratch_stride =
       launch.items > 0 ? sym::evaluate(planned.kernel.scratch_bytes, arguments_) : 0;

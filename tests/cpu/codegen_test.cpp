@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <set>
 #include <tuple>
 
 #include "base/ranges.h"
@@ -31,7 +32,7 @@ void build(TestGraph& g, const SampleGraph& sample) {
 // 0, 1, and each side of one vector, of an unrolled step and of a register tile.
 std::vector<Integers> sizes_to_try(const cpu::Schedule& schedule, Random& random) {
   const int64_t lanes = schedule.lanes;
-  const int64_t rows = schedule.tile_rows;
+  const int64_t rows = schedule.tile_rows(2);
   const Integers ms{1, 2, 3, rows - 1, rows, rows + 1, lanes, lanes + 1};
   std::vector<Integers> sizes{{0, 0}, {0, 5}, {5, 0}, {1, 1}, {(4 * lanes) + 1, 2}};
   for (const int64_t n : {int64_t{1}, lanes - 1, lanes, lanes + 1, 2 * lanes, (4 * lanes) - 1,
@@ -66,15 +67,18 @@ TEST_P(GeneratedCode, AgreesWithTheInterpreterAndStaysInBounds) {
   const auto target = cpu::make_cpu_target(machine);
   const auto interpreter = runtime::make_interpreter_target();
 
-  TestGraph g;
-  build(g, sample);
   // A tiny cache makes even these sizes span several tiles.
   loop::TargetInfo info = target->info();
   info.near_cache_bytes = 1024;
+  info.dot_terms = machine.schedule.lanes == 8 ? 2 : 4;
+  TestGraph g(info);
+  build(g, sample);
+  TestGraph plain;
+  build(plain, sample);
   const loop::Plan fused = g.fuse({.target = info, .threads = 2}).plan;
   const GuardedProgram compiled(fused, *target);
   const GuardedProgram interpreted(fused, *interpreter);
-  const GuardedProgram unfused(g.fuse({.fuse = false}).plan, *interpreter);
+  const GuardedProgram unfused(plain.fuse({.fuse = false}).plan, *interpreter);
 
   Random random(std::get<0>(GetParam()));
   for (const Integers& numbers : sizes_to_try(machine.schedule, random)) {
@@ -107,19 +111,26 @@ INSTANTIATE_TEST_SUITE_P(Samples, GeneratedCode,
                                   kSchedules[std::get<1>(each.param)].name;
                          });
 
-// Gives the assembly of attention, and checks that every sample becomes an ELF object.
+// Gives the assembly of the products, and checks that every sample becomes an ELF object.
 std::string compile_samples_for(const cpu::Machine& machine, int elf_machine) {
   std::string assembly;
+  std::set<std::string> seen;
   for (const SampleGraph& sample : sample_graphs()) {
-    TestGraph g;
+    TestGraph g(target_info(machine));
     build(g, sample);
     const loop::Plan plan = g.fuse({.target = target_info(machine)}).plan;
+    std::vector<loop::Kernel> kernels;
     for (const loop::Launch& launch : plan.launches) {
-      const std::string object = generate(launch.kernel, machine, cpu::Format::kObject);
+      kernels.push_back(launch.kernel);
+      for (const loop::Kernel& called : called_functions(launch.kernel, machine)) {
+        if (seen.insert(cpu::symbol_name(called)).second) kernels.push_back(called);
+      }
+    }
+    for (const loop::Kernel& kernel : kernels) {
+      const std::string object = generate(kernel, machine, cpu::Format::kObject);
       EXPECT_TRUE(object.starts_with("\177ELF")) << sample.name;
       EXPECT_EQ(static_cast<uint8_t>(object.at(18)), elf_machine) << sample.name;
-      if (sample.name == "attention")
-        assembly += generate(launch.kernel, machine, cpu::Format::kAssembly);
+      if (sample.name == "products") assembly += generate(kernel, machine, cpu::Format::kAssembly);
     }
   }
   return assembly;

@@ -127,3 +127,16 @@ def test_float16_is_not_rounded_on_its_way_from_one_kernel_to_the_next():
     # Every sum is exact in float32, and few of the hidden ones are in float16.
     np.testing.assert_array_equal(y, (x.astype(np.float64) @ first @ second).astype(np.float16))
     assert model.stats.launches == 2
+
+
+@pytest.mark.parametrize("is_constant", [False, True])
+def test_both_operands_of_a_product_may_read_the_same_elements(is_constant):
+    row = np.arange(5, dtype=np.float32)[None]
+    graph = Graph()
+    rows = graph.op(
+        "Expand", row if is_constant else graph.input("x", "float32", [1, 5]), np.array([3, 5])
+    )
+    model = graph.finish(graph.op("MatMul", rows, graph.op("Transpose", rows)))
+    loaded = frit.load(model, disable_passes=["fold-constants"])
+    (y,) = loaded.run({} if is_constant else {"x": row}).values()
+    np.testing.assert_array_equal(y, np.full((3, 3), 30))

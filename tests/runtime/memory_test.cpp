@@ -41,12 +41,18 @@ TEST(ConstantStore, KeepsOnePackedCopyAndCanGiveTheOriginalBack) {
   const Packing two_by_three{.depth = {{2, 3}}, .columns = {3, 1}, .panel = 2};
 
   ConstantStore store;
-  const Memory packed = store.get(weights, two_by_three, serial_for);
+  const auto get = [&](const Constant& constant, const std::optional<Packing>& packing) {
+    const loop::Array array{.home = loop::Array::Home::kConstant,
+                            .constant = {ConstantPtr(), &constant},
+                            .packing = packing};
+    return store.get({&array, 1}, serial_for)[0];
+  };
+  const Memory packed = get(weights, two_by_three);
   EXPECT_EQ(testing::values_of(Tensor(DType::kFloat32, {8}, packed.get())),
             (std::vector<double>{1, 2, 4, 5, 3, 0, 6, 0}));
   EXPECT_TRUE(original.expired());
-  EXPECT_EQ(store.get(twin, two_by_three, serial_for), packed);
-  const Memory restored = store.get(weights, std::nullopt, serial_for);
+  EXPECT_EQ(get(twin, two_by_three), packed);
+  const Memory restored = get(weights, std::nullopt);
   EXPECT_EQ(testing::values_of(Tensor(DType::kFloat32, {6}, restored.get())), values);
 }
 

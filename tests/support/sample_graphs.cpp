@@ -100,6 +100,20 @@ Handles convolutions(TestGraph& g, const Expr& m, const Expr& n) {
                {{"group", 6}, {"pads", Integers{0, 1, 0, 1}}})};
 }
 
+// Enough channels for Winograd's tiles, and an epilogue that reads beyond no edge.
+Handles tiled_convolution(TestGraph& g, const Expr& m, const Expr& n) {
+  const Handle x = g.input({1, 16, sym::mod(m, 3) + 1, sym::mod(n, 7) + 1});
+  const Handle y = call("Conv", {x * x.like(0.125), g.weights({17, 16, 3, 3}), g.weights({17})},
+                        {{"pads", Integers{1, 1, 1, 1}}});
+  return {y + g.input(y.shape())};
+}
+
+// Its panels are taken in parts. Integers, so that a part that is left out shows exactly.
+Handles deep_product(TestGraph& g, const Expr& m, const Expr& /*n*/) {
+  return {call("MatMul", {g.input(DType::kInt64, {sym::mod(m, 2) + 1, 4101}),
+                          g.weights(DType::kInt64, {4101, 2})})};
+}
+
 // Weights that the contraction decodes. Nothing is folded here, so the zero points of the last one
 // are unpacked by a kernel, and go through scratch.
 Handles decoded_products(TestGraph& g, const Expr& m, const Expr& /*n*/) {
@@ -170,6 +184,8 @@ const std::vector<SampleGraph>& sample_graphs() {
         {"products", products},
         {"wide_product", wide_product},
         {"decoded_products", decoded_products},
+        {"tiled_convolution", tiled_convolution},
+        {"deep_product", deep_product},
         {"convolutions", convolutions, 1e-4},
         {"attention", [](TestGraph& g, const Expr& m,
                          const Expr& n) { return Handles{attention(g, sym::min(m, 2), n)}; }},

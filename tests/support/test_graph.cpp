@@ -34,7 +34,10 @@ Memory fill_array(const loop::Array& array, const std::vector<Tensor>& inputs,
 
 }  // namespace
 
-TestGraph::TestGraph() : builder_(ops::registry(), env_) { builder_.set_origin("'test' (Test)"); }
+TestGraph::TestGraph(std::optional<loop::TargetInfo> target)
+    : builder_(ops::registry(), env_, {.target = std::move(target)}) {
+  builder_.set_origin("'test' (Test)");
+}
 
 Expr TestGraph::size(const std::string& name) {
   return env_.new_size({.tensor = name, .name = name}, std::nullopt);

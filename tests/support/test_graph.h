@@ -20,7 +20,8 @@ using sym::Expr;
 
 class TestGraph {
  public:
-  TestGraph();
+  /// With a target, decompositions choose their algorithms for it.
+  explicit TestGraph(std::optional<loop::TargetInfo> target = {});
 
   /// Sizes are numbered in the order in which they are made.
   Expr size(const std::string& name);

@@ -1,6 +1,8 @@
 // The emitter's function, its memory accesses and its control flow.
 #include <llvm/IR/MDBuilder.h>
 
+#include <utility>
+
 #include "cpu/llvm/emitter_state.h"
 
 namespace frit::cpu {
@@ -34,9 +36,9 @@ llvm::AllocaInst* Emitter::State::on_stack(llvm::Type* allocated) {
 }
 
 Emitter::Emitter(const std::string& name, const Machine& machine)
-    : state_(std::make_unique<State>(*this, name)) {
+    : state_(std::make_unique<State>(*this, name, machine)) {
   llvm::IRBuilder<>& ir = state_->ir;
-  state_->converts_float16 = machine.converts_float16;
+
   state_->module.setTargetTriple(machine.triple);
   auto* signature = llvm::FunctionType::get(
       ir.getInt32Ty(),
@@ -79,6 +81,19 @@ Pointer Emitter::offset(Pointer pointer, Value elements) {
   return pointer;
 }
 
+Pointer Emitter::only_if(Value condition, Pointer pointer) {
+  // The widest load is of four vectors of 16 elements of 8 bytes.
+  llvm::Type* type = llvm::ArrayType::get(state_->ir.getInt8Ty(), 512);
+  if (state_->zeros == nullptr) {
+    state_->zeros =
+        new llvm::GlobalVariable(state_->module, type, true, llvm::GlobalValue::PrivateLinkage,
+                                 llvm::Constant::getNullValue(type));
+    state_->zeros->setAlignment(llvm::Align(64));
+  }
+  pointer.address = select(condition, pointer.address, {this, state_->zeros, DType::kUInt64});
+  return pointer;
+}
+
 Pointer Emitter::stack_array(DType element, int64_t count) {
   llvm::AllocaInst* array = state_->on_stack(llvm::ArrayType::get(state_->type(element, 1), count));
   array->setAlignment(llvm::Align(64));
@@ -91,21 +106,15 @@ Value Emitter::load(Pointer pointer, int lanes, const Mask& mask) {
   llvm::Value* address = pointer.address.raw;
   llvm::Constant* zero = llvm::Constant::getNullValue(type);
   const llvm::Align align = alignment(pointer.element);
-  llvm::Value* enabled = mask ? broadcast(*mask, lanes).raw : nullptr;
-
   llvm::Value* loaded = nullptr;
   if (pointer.address.lanes > 1) {
-    loaded = ir.CreateMaskedGather(type, address, align, enabled, zero);
-  } else if (mask && lanes > 1) {
+    loaded = ir.CreateMaskedGather(type, address, align,
+                                   mask ? broadcast(*mask, lanes).raw : nullptr, zero);
+  } else if (mask && mask->lanes > 1) {
     loaded = ir.CreateMaskedLoad(type, address, align, unfoldable(*mask, lanes), zero);
   } else {
-    // A scalar has no masked load, so it reads a zero from somewhere harmless instead.
-    if (mask) {
-      address = ir.CreateSelect(enabled, address,
-                                new llvm::GlobalVariable(state_->module, type, true,
-                                                         llvm::GlobalValue::PrivateLinkage, zero));
-    }
-    loaded = ir.CreateAlignedLoad(type, address, align);
+    loaded =
+        ir.CreateAlignedLoad(type, mask ? only_if(*mask, pointer).address.raw : address, align);
   }
   return state_->here(loaded, pointer.element, lanes);
 }
@@ -199,6 +208,23 @@ void Emitter::return_if(Value condition, int status) {
   ir.SetInsertPoint(leave);
   ir.CreateRet(ir.getInt32(status));
   ir.SetInsertPoint(stay);
+}
+
+void Emitter::call_kernel(const std::string& name, std::span<const Pointer> buffers,
+                          std::span<const Value> sizes, Pointer scratch) {
+  llvm::IRBuilder<>& ir = state_->ir;
+  const auto in_memory = [&](std::span<const Value> values) {
+    int64_t count = 0;
+    for (const Value& value : values) count += value.lanes;
+    const Pointer array = stack_array(DType::kInt64, count);
+    count = 0;
+    for (const Value& value : values)
+      store(offset(array, integer(std::exchange(count, count + value.lanes))), value);
+    return array.address.raw;
+  };
+  llvm::Value* addresses = in_memory(map_to_vector(buffers, std::mem_fn(&Pointer::address)));
+  ir.CreateCall(state_->module.getOrInsertFunction(name, state_->function->getFunctionType()),
+                {addresses, in_memory(sizes), scratch.address.raw, ir.getInt64(0), ir.getInt64(0)});
 }
 
 llvm::Module& Emitter::finish(int status) {

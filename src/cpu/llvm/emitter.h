@@ -87,6 +87,8 @@ class Emitter {
   Value iota(DType dtype, int lanes);
   Value broadcast(Value value, int lanes);
   Value slice(Value vector, int first, int lanes);
+  /// The lanes of `a` and then `b`, by their positions.
+  Value shuffle(Value a, Value b, std::span<const int> picks);
   Value gather_scalars(std::span<const Value> scalars);
   Value any(Value mask);
 
@@ -95,6 +97,10 @@ class Emitter {
   Value unary(Unary op, Value a);
   /// a * b + c, rounded once where the CPU can.
   Value multiply_add(Value a, Value b, Value c);
+  /// value * 2^exponent for float32s, with a whole exponent, if the machine has an instruction.
+  std::optional<Value> scale(Value value, Value exponent);
+  /// As `multiply_add` for loop::Op::kDot, if the machine has an instruction for it.
+  std::optional<Value> dot_add(Value fields, Value bytes, Value sum);
   Value select(Value condition, Value then, Value otherwise);
   /// As Scalar::cast, except that bfloat16 is unknown and float16 goes only to and from float32.
   Value convert(Value value, DType dtype);
@@ -106,6 +112,9 @@ class Emitter {
 
   // Memory. Lanes whose mask is false are not accessed, and load as zero.
   Pointer offset(Pointer pointer, Value elements);
+  /// The one address if the scalar condition holds, and otherwise that of some zeros. A load that
+  /// is masked instead takes hundreds of cycles where its address is not mapped.
+  Pointer only_if(Value condition, Pointer pointer);
   Pointer stack_array(DType element, int64_t count);
   /// Consecutive elements, or one from each address if the pointer has several.
   Value load(Pointer pointer, int lanes, const Mask& mask = {});
@@ -122,6 +131,10 @@ class Emitter {
   void branch(Value condition, const std::function<void()>& then,
               const std::function<void()>& otherwise = {});
   void return_if(Value condition, int status);
+  /// Calls another generated function, which takes no items and cannot fail. A vector of sizes
+  /// stands for its lanes.
+  void call_kernel(const std::string& name, std::span<const Pointer> buffers,
+                   std::span<const Value> sizes, Pointer scratch);
 
   /// Ends the function with this status. The module lives as long as the emitter.
   llvm::Module& finish(int status);

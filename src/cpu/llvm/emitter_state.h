@@ -14,7 +14,8 @@
 namespace frit::cpu {
 
 struct Emitter::State {
-  State(Emitter& owner, const std::string& name) : emitter(owner), module(name, context) {}
+  State(Emitter& owner, const std::string& name, Machine target)
+      : emitter(owner), module(name, context), machine(std::move(target)) {}
 
   llvm::Type* type(DType dtype, int lanes);
   int depth() const { return count_of(preheaders); }
@@ -39,7 +40,8 @@ struct Emitter::State {
   llvm::Module module;
   llvm::IRBuilder<> ir{context};
   llvm::Function* function = nullptr;
-  bool converts_float16 = true;
+  Machine machine;
+  llvm::GlobalVariable* zeros = nullptr;
   /// For each loop that is open, the block that enters it.
   std::vector<llvm::BasicBlock*> preheaders;
 };

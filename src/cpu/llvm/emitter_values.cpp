@@ -1,4 +1,7 @@
 // The emitter's constants, vectors, arithmetic and conversions.
+#include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicsX86.h>
+
 #include "base/errors.h"
 #include "cpu/llvm/emitter_state.h"
 
@@ -98,6 +101,12 @@ Value Emitter::slice(Value vector, int first, int lanes) {
   });
 }
 
+Value Emitter::shuffle(Value a, Value b, std::span<const int> picks) {
+  return state_->pure({a, b}, a.dtype, count_of(picks), [&] {
+    return state_->ir.CreateShuffleVector(a.raw, b.raw, llvm::ArrayRef(picks.data(), picks.size()));
+  });
+}
+
 Value Emitter::gather_scalars(std::span<const Value> scalars) {
   const int lanes = count_of(scalars);
   Value vector = broadcast(scalars[0], lanes);
@@ -152,8 +161,60 @@ Value Emitter::multiply_add(Value a, Value b, Value c) {
   });
 }
 
+std::optional<Value> Emitter::scale(Value value, Value exponent) {
+  constexpr int kLanes = 16;
+  constexpr int kCurrentRounding = 4;
+  // One variant must give the same bits in every lane of every loop, so narrow ones use it too.
+  if (!state_->machine.has("avx512f") || state_->machine.schedule.lanes != kLanes)
+    return std::nullopt;
+  llvm::IRBuilder<>& ir = state_->ir;
+  const int lanes = std::max({value.lanes, exponent.lanes, kLanes});
+  const Value a = broadcast(value, lanes);
+  const Value b = broadcast(exponent, lanes);
+  const Value scaled = state_->pure({a, b}, a.dtype, lanes, [&] {
+    std::vector<llvm::Value*> parts;
+    for (int first = 0; first < lanes; first += kLanes) {
+      const auto picks = llvm::createSequentialMask(first, kLanes, 0);
+      llvm::Value* part = ir.CreateShuffleVector(a.raw, picks);
+      parts.push_back(ir.CreateIntrinsic(llvm::Intrinsic::x86_avx512_mask_scalef_ps_512, {},
+                                         {part, ir.CreateShuffleVector(b.raw, picks), part,
+                                          ir.getInt16(-1), ir.getInt32(kCurrentRounding)}));
+    }
+    return parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir, parts);
+  });
+  return slice(scaled, 0, std::max(value.lanes, exponent.lanes));
+}
+
+std::optional<Value> Emitter::dot_add(Value fields, Value bytes, Value sum) {
+  const int lanes = sum.lanes;
+  const auto terms = static_cast<int>(dtype_size(bytes.dtype));
+  if (!state_->machine.has_dot(terms, lanes)) return std::nullopt;
+  fields = broadcast(fields, lanes);
+  bytes = broadcast(bytes, lanes);
+  llvm::IRBuilder<>& ir = state_->ir;
+  namespace intrinsic = llvm::Intrinsic;
+  return state_->pure({fields, bytes, sum}, DType::kInt32, lanes, [&]() -> llvm::Value* {
+    if (terms == 4) {
+      return ir.CreateIntrinsic(
+          lanes == 16 ? intrinsic::x86_avx512_vpdpbusd_512 : intrinsic::x86_avx512_vpdpbusd_256, {},
+          {sum.raw, fields.raw, bytes.raw});
+    }
+    llvm::Type* halves = state_->type(DType::kInt16, 2 * lanes);
+    llvm::Value* narrow = ir.CreateBitCast(bytes.raw, state_->type(DType::kInt8, 2 * lanes));
+    llvm::Value* left = ir.CreateBitCast(fields.raw, halves);
+    llvm::Value* products = ir.CreateIntrinsic(
+        lanes == 16 ? intrinsic::x86_avx512_pmaddw_d_512 : intrinsic::x86_avx2_pmadd_wd, {},
+        {left, ir.CreateSExt(narrow, halves)});
+    // Left to itself, LLVM adds all the products of a pass first, and runs out of registers.
+    return ir.CreateFreeze(ir.CreateAdd(sum.raw, products));
+  });
+}
+
 Value Emitter::select(Value condition, Value then, Value otherwise) {
   const int lanes = std::max({condition.lanes, then.lanes, otherwise.lanes});
+  if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(condition.raw)) {
+    return broadcast(known->isOne() ? then : otherwise, lanes);
+  }
   condition = broadcast(condition, lanes);
   then = broadcast(then, lanes);
   otherwise = broadcast(otherwise, lanes);
@@ -165,7 +226,8 @@ Value Emitter::select(Value condition, Value then, Value otherwise) {
 Value Emitter::convert(Value value, DType dtype) {
   if (value.dtype == dtype) return value;
   if (dtype == DType::kBool) return !equal(value, value.like(0));
-  if ((dtype == DType::kFloat16 || value.dtype == DType::kFloat16) && !state_->converts_float16) {
+  if ((dtype == DType::kFloat16 || value.dtype == DType::kFloat16) &&
+      !state_->machine.converts_float16) {
     throw UnsupportedError("float16 needs a CPU with F16C instructions");
   }
   return state_->pure({value}, dtype, value.lanes, [&] {

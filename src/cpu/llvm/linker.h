@@ -13,8 +13,8 @@ class Linker {
   Linker& operator=(const Linker&) = delete;
   ~Linker();
 
-  /// Gives the address of `symbol`, which no earlier object defined. The object may call only the
-  /// C library's math and memory functions.
+  /// Gives the address of `symbol`, which no earlier object defined. The object may call only
+  /// earlier ones, and the C library's math and memory functions.
   void* load(const std::string& object, const std::string& symbol);
 
  private:

@@ -5,6 +5,7 @@
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Support/raw_ostream.h>
 #include <llvm/Target/TargetMachine.h>
@@ -13,6 +14,7 @@
 #include <llvm/Transforms/Utils.h>
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <mutex>
 
@@ -21,9 +23,21 @@
 namespace frit::cpu {
 namespace {
 
+// The options are those of Frit's own copy of LLVM.
+void set_option(llvm::StringRef name, llvm::StringRef value) {
+  if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup(name))
+    option->addOccurrence(0, name, value);
+}
+
 void register_targets() {
   static std::once_flag once;
   std::call_once(once, [] {
+    // The emitter hoists addresses itself, so strength reduction gains nothing, and it would take
+    // as long as all the other passes together. The other two take a tenth, and gain nothing
+    // either.
+    set_option("disable-lsr", "true");
+    set_option("post-RA-scheduler", "false");
+    set_option("disable-x86-domain-reassignment", "true");
     LLVMInitializeX86TargetInfo();
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
@@ -44,6 +58,43 @@ std::unique_ptr<llvm::TargetMachine> make_target_machine(const Machine& machine)
       machine.triple, machine.cpu, machine.features, {}, llvm::Reloc::PIC_, llvm::CodeModel::Small,
       llvm::CodeGenOptLevel::Default));
 }
+
+// Setting one up takes as long as compiling a small kernel, so each is kept for the next. One
+// serves one thread at a time.
+class Loan {
+ public:
+  explicit Loan(const Machine& machine)
+      : key_(machine.triple + " " + machine.cpu + " " + machine.features) {
+    {
+      const std::scoped_lock lock(shelf().mutex);
+      if (auto entry = shelf().idle.extract(key_)) target_ = std::move(entry.mapped());
+    }
+    if (!target_) target_ = make_target_machine(machine);
+  }
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+  ~Loan() {
+    const std::scoped_lock lock(shelf().mutex);
+    shelf().idle.emplace(std::move(key_), std::move(target_));
+  }
+
+  llvm::TargetMachine* operator->() const { return target_.get(); }
+
+ private:
+  struct Shelf {
+    std::mutex mutex;
+    std::multimap<std::string, std::unique_ptr<llvm::TargetMachine>> idle;
+  };
+
+  // Never destroyed, since a thread may still compile while the process ends.
+  static Shelf& shelf() {
+    static auto* const kShelf = new Shelf;
+    return *kShelf;
+  }
+
+  std::string key_;
+  std::unique_ptr<llvm::TargetMachine> target_;
+};
 
 // The emitter has already vectorised, unrolled and hoisted. What is left is to put variables in
 // registers and to drop what it wrote twice or in vain.
@@ -66,7 +117,7 @@ Host detect_host() {
 }
 
 std::string translate(llvm::Module& module, const Machine& machine, Format format) {
-  const std::unique_ptr<llvm::TargetMachine> target = make_target_machine(machine);
+  const Loan target(machine);
   module.setDataLayout(target->createDataLayout());
   llvm::SmallString<0> output;
   llvm::raw_svector_ostream stream(output);

@@ -1,0 +1,139 @@
+// frit profile: each kernel's time, beside what the machine could do.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <fstream>
+#include <map>
+
+#include "commands.h"
+#include "input_source.h"
+#include "json.h"
+#include "stopwatch.h"
+
+namespace frit::cli {
+namespace {
+
+// Without --runs: enough calls for a median, unless they take long.
+constexpr double kDefaultMilliseconds = 1000;
+constexpr int kFewestRuns = 3;
+constexpr int kMostRuns = 101;
+
+using Steps = std::vector<ProfiledStep>;
+
+// The launches that do the same work, such as those of each layer of a model.
+struct Row {
+  ProfiledStep first;
+  int64_t launches = 0;
+  double seconds = 0;
+
+  double rate(int64_t each) const { return static_cast<double>(each * launches) / seconds; }
+};
+
+double total_seconds(const Steps& steps) {
+  double seconds = 0;
+  for (const ProfiledStep& step : steps) seconds += step.seconds;
+  return seconds;
+}
+
+Steps median_call(const Model& model, const Inputs& inputs, int runs) {
+  model.run(inputs);
+  std::vector<Steps> calls;
+  const Stopwatch elapsed;
+  while (std::ssize(calls) < (runs > 0 ? runs : kMostRuns)) {
+    calls.push_back(model.profile(inputs));
+    const bool has_enough = runs == 0 && std::ssize(calls) >= kFewestRuns;
+    if (has_enough && elapsed.milliseconds() > kDefaultMilliseconds) break;
+  }
+  std::ranges::sort(calls, {}, total_seconds);
+  return calls[calls.size() / 2];
+}
+
+// The slowest first.
+std::vector<Row> rows_of(const Steps& steps) {
+  std::map<std::tuple<std::string, int64_t, int64_t>, size_t> positions;
+  std::vector<Row> rows;
+  for (const ProfiledStep& step : steps) {
+    const auto [found, is_new] =
+        positions.try_emplace({step.name, step.flops, step.bytes}, rows.size());
+    if (is_new) rows.push_back({step});
+    ++rows[found->second].launches;
+    rows[found->second].seconds += step.seconds;
+  }
+  std::ranges::stable_sort(rows, std::greater(), &Row::seconds);
+  return rows;
+}
+
+// The part of the nearer limit that a row reaches, and that limit's name.
+std::pair<double, const char*> share_of_limit(const Row& row, const Limits& limits) {
+  return std::max(std::pair(row.rate(row.first.flops) / limits.flops, "arithmetic"),
+                  std::pair(row.rate(row.first.bytes) / limits.bytes, "memory"),
+                  [](const auto& a, const auto& b) { return a.first < b.first; });
+}
+
+void print_as_text(const Steps& steps, const Limits& limits) {
+  const double total = total_seconds(steps);
+  fmt::print(
+      "{:.3f} ms in {} launches. The limits are {:.1f} GFLOP/s, and {:.1f} GB/s from memory.\n\n",
+      total * 1e3, steps.size(), limits.flops / 1e9, limits.bytes / 1e9);
+  fmt::print("{:>9} {:>5} {:>8} {:>8} {:>7}  {:<18}  kernel\n", "ms", "share", "launches",
+             "GFLOP/s", "GB/s", "against its limit");
+  for (const Row& row : rows_of(steps)) {
+    const auto [share, limit] = share_of_limit(row, limits);
+    const auto& nodes = row.first.nodes;
+    fmt::print("{:9.3f} {:4.0f}% {:8} {:8.1f} {:7.1f}  {:3.0f}% of {:<10}  {}, to {}\n",
+               row.seconds * 1e3, 100 * row.seconds / total, row.launches,
+               row.rate(row.first.flops) / 1e9, row.rate(row.first.bytes) / 1e9, 100 * share, limit,
+               row.first.name, nodes.back());
+  }
+}
+
+void print_as_json(const Steps& steps, const Limits& limits) {
+  Json kernels = Json::array();
+  for (const Row& row : rows_of(steps)) {
+    const auto [share, limit] = share_of_limit(row, limits);
+    kernels.push_back({{"name", row.first.name},
+                       {"nodes", row.first.nodes},
+                       {"launches", row.launches},
+                       {"ms", row.seconds * 1e3},
+                       {"flops_per_second", row.rate(row.first.flops)},
+                       {"bytes_per_second", row.rate(row.first.bytes)},
+                       {"limit", limit},
+                       {"share_of_limit", share}});
+  }
+  print_json({{"total_ms", total_seconds(steps) * 1e3},
+              {"limits", {{"flops_per_second", limits.flops}, {"bytes_per_second", limits.bytes}}},
+              {"kernels", kernels}});
+}
+
+// Chrome's trace event format, in which times are microseconds.
+void write_trace(const Steps& steps, const std::string& path) {
+  Json events = Json::array();
+  for (const ProfiledStep& step : steps) {
+    const Json details{{"nodes", step.nodes},
+                       {"flops", step.flops},
+                       {"bytes", step.bytes},
+                       {"threads", step.threads}};
+    events.push_back({{"name", step.name},
+                      {"ph", "X"},
+                      {"ts", step.start * 1e6},
+                      {"dur", step.seconds * 1e6},
+                      {"pid", 1},
+                      {"tid", 1},
+                      {"args", details}});
+  }
+  std::ofstream file(path);
+  file << json_text({{"traceEvents", events}}) << std::flush;
+  if (!file) throw std::runtime_error(fmt::format("cannot write '{}'", path));
+}
+
+}  // namespace
+
+void profile(const Arguments& arguments) {
+  const Model model = load_model(arguments);
+  const Steps steps = median_call(model, single_call_inputs(model, arguments), arguments.runs);
+  if (!arguments.trace.empty()) write_trace(steps, arguments.trace);
+  const Limits limits = measure_limits(arguments.options.threads);
+  arguments.json ? print_as_json(steps, limits) : print_as_text(steps, limits);
+}
+
+}  // namespace frit::cli

@@ -1,0 +1,47 @@
+// The inner loops of a contraction, in which a strip of a few rows meets one panel after another.
+// They are most of its code, and differ little from kernel to kernel. So they are a function of
+// their own, which takes its strides and extents as arguments and is compiled once for all of them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cpu/scope.h"
+
+namespace frit::cpu {
+
+/// The first size arguments of a strip's function. The offset of each of its rows follows them.
+enum StripArgument : uint8_t {
+  kStripHeight,
+  kStripPanels,
+  /// The elements from one row of sums to the next. The sums are its scratch.
+  kStripSumsStride,
+  /// 1 if the sums hold those of an earlier part of the depth, which are to be added to.
+  kStripAdds,
+  /// How fast to go through the last buffer while it works: see `fetch_pace`.
+  kStripPace,
+  kStripRowOffsets,
+};
+
+struct Strip {
+  /// One contraction, which has no body. Its last axis counts panels, and its indices start at 0.
+  /// It has a buffer for each load, the left one first, and one more to fetch ahead from.
+  loop::Kernel function;
+  /// The most rows at once.
+  int rows = 0;
+  /// The loads, by their positions in the stage's inner body.
+  std::vector<int> loads;
+  /// The size arguments after the rows' offsets, in the caller's symbols. The index of the first
+  /// reduced axis stands for where this part of it starts, and `length` for how long it is.
+  std::vector<Expr> sizes;
+};
+
+/// What a contraction of a kernel calls.
+Strip outline_strip(const loop::Stage& stage, const Schedule& schedule, const Expr& length);
+
+void emit_strip(Emitter& emitter, const loop::Kernel& function, const Schedule& schedule);
+
+/// The pace at which so many strips, between them, fetch as many bytes as each of them reads.
+Expr fetch_pace(const Expr& strips);
+
+}  // namespace frit::cpu

@@ -1,0 +1,122 @@
+// Takes the inner loops out of a contraction, and leaves behind whatever would make them its own.
+#include "base/errors.h"
+#include "base/ranges.h"
+#include "cpu/strip.h"
+#include "loop/contraction.h"
+#include "sym/substitute.h"
+
+namespace frit::cpu {
+namespace {
+
+using loop::Axis;
+using loop::Instruction;
+using loop::Stage;
+
+int choose_rows(const Schedule& schedule, const Stage& stage) {
+  // A vector of 8-byte elements takes two registers.
+  const int rows = schedule.tile_rows(static_cast<int>(stage.panel) / schedule.lanes) /
+                   (dtype_size(stage.left().type()) == 8 ? 2 : 1);
+  // More than a load and a cast needs registers of its own. On Zen 3, a product with 4-bit weights
+  // takes a quarter longer if sums are spilled for it.
+  return right_instructions(stage).size() > 2 ? rows - 1 : rows;
+}
+
+class Outliner {
+ public:
+  Outliner(const Stage& stage, const Schedule& schedule)
+      : stage_(stage), strip_{.rows = choose_rows(schedule, stage)} {}
+
+  Strip run(const Expr& length) {
+    Stage inner{.kind = Stage::Kind::kContract, .panel = stage_.panel};
+    inner.axes = {{new_index(), strip_.rows}, {new_index(), size(kStripPanels)}};
+    panel_ = inner.axes.back().index;
+    // One loop passes for two, so that pointwise and wider convolutions share their function.
+    if (stage_.reduced.size() == 1) depth_.push_back({new_index(), argument(1)});
+    for (const Axis& axis : stage_.reduced) {
+      depth_.push_back(
+          {new_index(), argument(&axis == stage_.reduced.data() ? length : axis.extent)});
+    }
+    inner.reduced = depth_;
+    copy_body(inner);
+    strip_.function.buffers.push_back({.dtype = DType::kUInt8});
+    strip_.function.stages = {std::move(inner)};
+    strip_.function.size_count = kStripRowOffsets + strip_.rows + count_of(strip_.sizes);
+    return std::move(strip_);
+  }
+
+ private:
+  static Expr size(int id) { return Symbol{Symbol::Kind::kSize, id}; }
+  Symbol new_index() { return {Symbol::Kind::kIndex, index_count_++}; }
+
+  Expr argument(const Expr& value) {
+    strip_.sizes.push_back(value);
+    return size(kStripRowOffsets + strip_.rows + count_of(strip_.sizes) - 1);
+  }
+
+  void copy_body(Stage& inner) {
+    inner.inner = stage_.inner;
+    inner.accumulators = stage_.accumulators;
+    for (int id = 0; id < count_of(inner.inner); ++id) {
+      Instruction& copy = inner.inner[id];
+      if (copy.op == loop::Op::kIndex) copy.index = {any_formula(copy.index[0])};
+      if (copy.op != loop::Op::kLoad) continue;
+      copy.index = {steps(copy.index[0])};
+      copy.slot = count_of(strip_.loads);
+      strip_.loads.push_back(id);
+      strip_.function.buffers.push_back({.dtype = copy.dtype});
+    }
+  }
+
+  // The function's axis for one of the stage's reduced ones.
+  const Axis& depth_of(int position) const {
+    return depth_[position + depth_.size() - stage_.reduced.size()];
+  }
+
+  static Expr stride(const Expr& offset, Symbol index) {
+    const std::optional<sym::Linear> linear = sym::linear_in(offset, index);
+    expect(linear.has_value(), "a contraction's loads step evenly");
+    return linear->stride;
+  }
+
+  // How far a load moves from where the caller points it. Only the innermost stride is kept as a
+  // number, since it becomes part of the instructions.
+  Expr steps(const Expr& offset) {
+    Expr moved = stage_.reduced.size() == 1 ? argument(0) * depth_[0].index : 0;
+    for (int i = 0; i < count_of(stage_.reduced); ++i) {
+      const Expr step = stride(offset, stage_.reduced[i].index);
+      const bool is_kept = step.constant() && i + 1 == count_of(stage_.reduced);
+      moved = moved + ((is_kept ? step : argument(step)) * depth_of(i).index);
+    }
+    const Symbol column = stage_.axes.back().index;
+    if (!offset.depends_on(column)) return moved;
+    const Expr by_panels = sym::substitute(offset, {{column, Expr(column) * stage_.panel}});
+    return moved + (argument(stride(by_panels, column)) * panel_);
+  }
+
+  Expr any_formula(const Expr& formula) {
+    sym::Substitution own;
+    for (int i = 0; i < count_of(stage_.reduced); ++i) {
+      const Symbol index = stage_.reduced[i].index;
+      if (formula.depends_on(index))
+        own[index] = (i == 0 ? argument(index) : 0) + depth_of(i).index;
+    }
+    for (const Symbol symbol : formula.symbols()) {
+      if (!own.contains(symbol)) own[symbol] = argument(symbol);
+    }
+    return sym::substitute(formula, own);
+  }
+
+  const Stage& stage_;
+  Strip strip_;
+  int index_count_ = 0;
+  Symbol panel_;
+  std::vector<Axis> depth_;
+};
+
+}  // namespace
+
+Strip outline_strip(const Stage& stage, const Schedule& schedule, const Expr& length) {
+  return Outliner(stage, schedule).run(length);
+}
+
+}  // namespace frit::cpu

@@ -1,0 +1,54 @@
+#include "fusion/cost.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/ranges.h"
+#include "loop/unrolling.h"
+
+namespace frit::fusion {
+namespace {
+
+int64_t count_arithmetic(const loop::Body& body) {
+  return std::ranges::count_if(body, [](const Instruction& instruction) {
+    return is_float(instruction.dtype) && (is_unary(instruction.op) || is_binary(instruction.op));
+  });
+}
+
+// The points along unrolled axes share most of a body.
+Expr body_runs(const Definition& definition) {
+  const Stage& stage = definition.stage;
+  if (stage.is_update()) return definition.iterations();
+  return sym::floor_div(sym::product(extents(stage.axes)),
+                        sym::product(extents(unrolled_axes(stage))));
+}
+
+}  // namespace
+
+loop::Cost estimate_cost(const Network& network, const Group& group) {
+  loop::Cost cost;
+  std::map<ValueId, Expr> touched;
+  for (const int member : group.members) {
+    const Definition& definition = network.definitions[member];
+    const Stage& stage = definition.stage;
+    const Expr terms = stage.accumulators.empty() ? 0 : definition.iterations();
+    // A contraction's multiply-add is far cheaper than a general one.
+    const bool is_tiled = stage.is_contraction();
+    cost.work = cost.work + (body_runs(definition) * count_of(stage.body)) +
+                (terms * (is_tiled ? 1 : count_of(stage.inner)));
+    cost.flops = cost.flops + (body_runs(definition) * count_arithmetic(stage.body)) +
+                 (terms * (is_tiled ? 2 : count_arithmetic(stage.inner) + 1));
+    for_each_instruction(stage, [&](const Instruction& access) {
+      if (!access.is_access() || contains(group.internal, access.slot)) return;
+      // A gather reads only a part of its table.
+      const Expr count = network.element_count(access.slot);
+      touched[access.slot] = is_tiled ? count : sym::min(count, definition.iterations());
+    });
+  }
+  for (const auto& [id, count] : touched) {
+    cost.bytes = cost.bytes + (count * dtype_size(network.graph[id].type.dtype));
+  }
+  return cost;
+}
+
+}  // namespace frit::fusion

@@ -1,0 +1,15 @@
+// The axes of a map that are better written out than looped over.
+#pragma once
+
+#include <vector>
+
+#include "loop/ir.h"
+
+namespace frit::loop {
+
+/// The short axes on which a map's body selects, as a transform of a small tile does. Written out,
+/// the selections vanish, and the points along them share their loads and arithmetic. So fusion
+/// keeps them whole. At least one other axis is left.
+std::vector<Axis> unrolled_axes(const Stage& stage);
+
+}  // namespace frit::loop

@@ -1,0 +1,51 @@
+#include "runtime/profiler.h"
+
+#include <fmt/core.h>
+
+#include "base/tensor.h"
+#include "base/text.h"
+#include "loop/printer.h"
+
+namespace frit::runtime {
+namespace {
+
+std::string types_text(const std::vector<int>& ids, std::span<const View> arrays) {
+  return join(ids, ", ", [&](int id) {
+    return fmt::format("{}{}", dtype_name(arrays[id].dtype), list_text(arrays[id].shape));
+  });
+}
+
+}  // namespace
+
+void Profiler::finish(const loop::Launch& launch, std::span<const View> arrays,
+                      const sym::Bindings& sizes, int threads) {
+  const double seconds = now() - started_;
+  steps_.push_back({
+      .name = loop::stage_names(launch.kernel) + " -> " + types_text(launch.results(), arrays),
+      .nodes = launch.sources,
+      .start = started_,
+      .seconds = seconds,
+      .flops = sym::evaluate(launch.cost.flops, sizes),
+      .bytes = sym::evaluate(launch.cost.bytes, sizes),
+      .threads = threads,
+  });
+}
+
+void Profiler::finish(const loop::Routine& native, std::span<const View> arrays) {
+  const double seconds = now() - started_;
+  int64_t bytes = 0;
+  for (const std::vector<int>* ids : {&native.operands, &native.results}) {
+    for (const int id : *ids) bytes += byte_count(arrays[id].dtype, arrays[id].shape);
+  }
+  steps_.push_back({.name = "native -> " + types_text(native.results, arrays),
+                    .nodes = {native.source},
+                    .start = started_,
+                    .seconds = seconds,
+                    .bytes = bytes});
+}
+
+double Profiler::now() const {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - origin_).count();
+}
+
+}  // namespace frit::runtime

@@ -1,0 +1,34 @@
+// Times the kernels of one call.
+#pragma once
+
+#include <chrono>
+#include <span>
+#include <vector>
+
+#include "base/slot.h"
+#include "frit/profile.h"
+#include "loop/plan.h"
+#include "sym/substitute.h"
+
+namespace frit::runtime {
+
+class Profiler {
+ public:
+  /// Comes just before a kernel runs, and one of the others just after.
+  void start() { started_ = now(); }
+  /// `arrays` are those of the plan, and `sizes` those of its variant.
+  void finish(const loop::Launch& launch, std::span<const View> arrays, const sym::Bindings& sizes,
+              int threads);
+  void finish(const loop::Routine& native, std::span<const View> arrays);
+
+  std::vector<ProfiledStep> take_steps() { return std::move(steps_); }
+
+ private:
+  double now() const;
+
+  std::chrono::steady_clock::time_point origin_ = std::chrono::steady_clock::now();
+  double started_ = 0;
+  std::vector<ProfiledStep> steps_;
+};
+
+}  // namespace frit::runtime

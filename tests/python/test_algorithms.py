@@ -1,0 +1,125 @@
+"""The ways of computing that choose-algorithms picks: Winograd's tiles, and dot products."""
+
+import numpy as np
+import pytest
+
+import frit
+from graphs import Graph
+from oracles import OPERATOR_TOLERANCES
+
+RANDOM = np.random.default_rng(0)
+CLOSE = OPERATOR_TOLERANCES["float32"]
+
+
+def direct_convolution(x, weights, pads):
+    top, left, bottom, right = pads
+    padded = np.pad(x.astype(np.float64), [(0, 0), (0, 0), (top, bottom), (left, right)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3))
+    with np.errstate(invalid="ignore"):
+        return np.einsum("nchwij,ocij->nohw", windows, weights.astype(np.float64))
+
+
+def filters(outputs, channels):
+    """Scaled so that the results are about as large as the inputs."""
+    return RANDOM.normal(0, (9 * channels) ** -0.5, (outputs, channels, 3, 3)).astype(np.float32)
+
+
+def convolution(weights, pads, sizes=("h", "w")):
+    graph = Graph()
+    x = graph.input("x", "float32", ["n", weights.shape[1], *sizes])
+    return graph.finish(graph.op("Conv", x, weights, pads=pads))
+
+
+def multiplications(model, inputs):
+    return sum(step.flops for step in model.profile(inputs) if "contract" in step.name) / 2
+
+
+@pytest.mark.parametrize("pads", [(1, 1, 1, 1), (0, 0, 0, 0), (2, 0, 1, 3)], ids=str)
+@pytest.mark.parametrize(("outputs", "channels"), [(64, 32), (37, 50), (520, 400)])
+def test_tiles_give_the_direct_sum_at_every_size(outputs, channels, pads):
+    weights = filters(outputs, channels)
+    model = frit.load(convolution(weights, pads))
+    for batch, height, width in [(1, 3, 3), (2, 6, 10), (1, 9, 4), (0, 5, 5), (3, 7, 8)]:
+        x = RANDOM.standard_normal((batch, channels, height, width), np.float32)
+        (y,) = model.run({"x": x}).values()
+        np.testing.assert_allclose(y, direct_convolution(x, weights, pads), **CLOSE)
+    assert model.stats.compilations == 1
+
+
+@pytest.mark.parametrize(("size", "saving"), [(28, 4), (6, 2.25), (1, 1)])
+def test_the_tile_suits_a_known_size(size, saving):
+    model = convolution(filters(256, 256), (1, 1, 1, 1), (size, size))
+    x = {"x": np.ones((1, 256, size, size), np.float32)}
+    direct = multiplications(frit.load(model, disable_passes=["choose-algorithms"]), x)
+    assert direct == 9 * 256 * 256 * size * size
+    assert direct / multiplications(frit.load(model), x) == pytest.approx(saving, rel=0.01)
+
+
+def test_what_follows_the_tiles_stays_inside_the_image():
+    graph, weights, bias = Graph(), filters(32, 32), RANDOM.standard_normal(32, np.float32)
+    x = graph.input("x", "float32", ["n", 32, "h", "w"])
+    inner = graph.op("Relu", graph.op("Conv", x, weights, bias, pads=[1] * 4))
+    model = frit.load(
+        graph.finish(graph.op("Add", graph.op("Conv", inner, weights, pads=[1] * 4), inner))
+    )
+    for height, width in [(1, 1), (5, 7), (8, 4)]:
+        image = RANDOM.standard_normal((2, 32, height, width), np.float32)
+        first = np.maximum(direct_convolution(image, weights, [1] * 4) + bias[:, None, None], 0)
+        (y,) = model.run({"x": image}).values()
+        np.testing.assert_allclose(y, direct_convolution(first, weights, [1] * 4) + first, **CLOSE)
+
+
+@pytest.mark.parametrize("odd", [np.inf, -np.inf, np.nan, 3e38])
+def test_an_infinity_reaches_only_the_results_whose_window_holds_it(odd):
+    weights = filters(32, 32)
+    model = frit.load(convolution(weights, (1, 1, 1, 1)))
+    x = RANDOM.standard_normal((2, 32, 9, 9), np.float32)
+    before = model.run({"x": x})
+    spoilt = x.copy()
+    spoilt[0, 3, 4, 4] = odd
+    (y,) = model.run({"x": spoilt}).values()
+    np.testing.assert_allclose(y, direct_convolution(spoilt, weights, (1, 1, 1, 1)), **CLOSE)
+    np.testing.assert_equal(model.run({"x": x}), before)
+
+
+def test_a_constant_image_may_hold_an_infinity():
+    graph, weights = Graph(), filters(32, 32)
+    image = RANDOM.standard_normal((1, 32, 16, 16), np.float32)
+    image[0, 0, 5, 5] = np.inf
+    known = graph.op("Conv", image, weights, pads=[1] * 4)
+    model = frit.load(graph.finish(graph.op("Add", known, graph.input("x", "float32", []))))
+    (y,) = model.run({"x": 0.0}).values()
+    np.testing.assert_allclose(y, direct_convolution(image, weights, [1] * 4), **CLOSE)
+
+
+def extreme_bytes(dtype, shape):
+    """Half are the dtype's limits, on which sums of pairs would overflow 16 bits."""
+    limits = np.iinfo(dtype)
+    drawn = RANDOM.integers(limits.min, limits.max + 1, shape)
+    extremes = RANDOM.choice([limits.min, limits.max], shape)
+    return np.where(RANDOM.random(shape) < 0.5, drawn, extremes).astype(dtype)
+
+
+@pytest.mark.parametrize("depth", [1, 6, 64, 4099])
+@pytest.mark.parametrize("right", ["int8", "uint8"])
+@pytest.mark.parametrize("left", ["int8", "uint8"])
+def test_products_of_bytes_are_exact(left, right, depth):
+    b, b_zero = extreme_bytes(right, (depth, 70)), extreme_bytes(right, 70)
+    graph = Graph()
+    operands = graph.input("a", left, ["n", "m", depth]), b, graph.input("zero", left, []), b_zero
+    model = frit.load(graph.finish(graph.op("MatMulInteger", *operands)))
+    for rows in [(1, 1), (3, 5), (2, 0)]:
+        a, zero = extreme_bytes(left, (*rows, depth)), extreme_bytes(left, ())
+        (y,) = model.run({"a": a, "zero": zero}).values()
+        np.testing.assert_array_equal(y, (a.astype(int) - zero) @ (b.astype(int) - b_zero))
+
+
+def test_both_operands_of_bytes_may_have_unknown_sizes():
+    graph = Graph()
+    operands = graph.input("a", "int8", [2, "m", "k"]), graph.input("b", "uint8", [2, "k", "n"])
+    model = frit.load(graph.finish(graph.op("MatMulInteger", *operands)))
+    for m, k, n in [(3, 5, 7), (1, 0, 2), (7, 8, 1), (13, 130, 35)]:
+        a, b = extreme_bytes("int8", (2, m, k)), extreme_bytes("uint8", (2, k, n))
+        (y,) = model.run({"a": a, "b": b}).values()
+        np.testing.assert_array_equal(y, a.astype(int) @ b.astype(int))
+    assert model.stats.compilations == 1
