@@ -7,19 +7,21 @@
 #   make lint            formatting, clang-tidy, ruff, mypy and the include rules
 #   make format          reformats the sources
 #   make operators       rewrites docs/operators.md from the registry
-#   make bench           Frit against ONNX Runtime; ARGS goes to bench/compare.py
-#   make bench BENCH=control_flow   the same for guarded calls and loops
+#   make bench           Frit against ONNX Runtime and OpenVINO; ARGS picks groups or cases, and
+#                        ARGS=--help lists them and the options
+#   make bench BENCH=control_flow   guarded calls and loops against ONNX Runtime
 #   make bench BENCH=calls          direct calls against NumPy, PyTorch and memcpy
 #   make zoo             real models against ONNX Runtime; ARGS picks them by name
 
 PYTHON ?= python3
-BENCH ?= compare
+BENCH ?= speed
 CLANG_FORMAT ?= clang-format-22
 CLANG_TIDY ?= clang-tidy-22
 
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses=auto --dist=worksteal
 PYTHON_WITH_FRIT := PYTHONPATH=build/python $(BIN)/python
+PYTHON_WITH_BENCH := PYTHONPATH=build/python:bench $(BIN)/python
 CXX_FILES = $(shell find cli examples include python src tests tools -name '*.cpp' -o -name '*.[ch]')
 
 # Lets checkouts at different paths share their objects.
@@ -67,13 +69,13 @@ operators: build/.configured
 	cmake --build build --target frit_generated
 	cp build/generated/operators.md docs/operators.md
 
-bench: build/.configured
+bench: build/.configured $(if $(filter speed,$(BENCH)),.venv/.installed-peers)
 	cmake --build build --target frit_python
-	$(PYTHON_WITH_FRIT) bench/$(BENCH).py $(ARGS)
+	$(PYTHON_WITH_BENCH) -m $(BENCH) $(ARGS)
 
 zoo: build/.configured
 	cmake --build build --target frit_python
-	PYTHONPATH=build/python:bench $(BIN)/python -m zoo $(ARGS)
+	$(PYTHON_WITH_BENCH) -m zoo $(ARGS)
 
 clean:
 	rm -rf build
@@ -88,6 +90,10 @@ lint-packages:
 	@echo "Installing the Python packages of $< into .venv"
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --requirement $<
+	@touch $@
+
+.venv/.installed-peers: bench/speed/requirements.txt .venv/.installed
+	$(BIN)/python -m pip install --quiet --no-deps --requirement $<
 	@touch $@
 
 build/.configured: Makefile .venv/.installed

@@ -1,9 +1,9 @@
 """Times Frit against ONNX Runtime where the work is tiny: a guarded call, and a long Loop.
 
-The method is that of compare.py. Each engine has one thread, and a call is timed from Python.
+The method is that of `speed`. Each engine has one thread and open sizes, and a call is timed from
+Python.
 """
 
-import functools
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 
-from compare import warm_rounds
-from engines import Arrays, Engine
+from engines import ONNX_RUNTIME, Arrays
 from report import SPEED, Table, argument_parser, describe_machine, timing_cells
+from speed import cases
+from speed.contest import Options, against
 
 HEADER = '<ir_version: 9, opset_import: ["": 20]> graph'
 X = np.linspace(-1, 1, 16, dtype=np.float32)
@@ -57,13 +58,15 @@ def main() -> None:
     print(f"{describe_machine()}; ONNX Runtime {version('onnxruntime')}.")
     print(f"Medians of {arguments.rounds} rounds. Speed is ONNX Runtime's time over Frit's.\n")
     table = Table({"case": -10, "Frit µs": 9, "ONNX Runtime µs": 15} | SPEED)
+    options = Options([1], arguments.rounds, open_sizes=True)
     with tempfile.TemporaryDirectory() as scratch:
         for case in arguments.cases:
             graph, inputs = CASES[case]
             path = Path(scratch) / f"{case}.onnx"
             onnx.save(onnx.parser.parse_model(f"{HEADER} {graph}"), path)
-            start = functools.partial(Engine, path=path, threads=1, inputs=inputs)
-            table.row(case, *timing_cells(list(warm_rounds(start, arguments.rounds)), 1e6))
+            with against([ONNX_RUNTIME], cases.Case(case, path, [inputs]), 1, options) as contest:
+                ours, peers = contest.race(options.rounds).seconds.values()
+            table.row(case, *timing_cells(list(zip(ours, peers, strict=True)), 1e6))
 
 
 if __name__ == "__main__":

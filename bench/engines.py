@@ -1,106 +1,98 @@
-"""Frit and ONNX Runtime behind one interface, each in a process of its own."""
+"""Frit, ONNX Runtime and OpenVINO behind one interface, each at its best settings for float32.
 
+An engine is imported only when it loads a model, so that a process pays for no other.
+"""
+
+import dataclasses
 import functools
-import multiprocessing
-import statistics
-import time
+import sys
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
+#: Gives the outputs in the graph's order. The next call may overwrite them.
 Run: TypeAlias = Callable[[Arrays], list[NDArray[Any]]]
-Load: TypeAlias = Callable[[Path, int], Run]
-Importer: TypeAlias = Callable[[], Load]
-
-# One turn of an engine: short, so that both engines of a pair meet the same machine.
-TURN_SECONDS = 0.25
-FEWEST_CALLS = 3
 
 
-def import_frit() -> Load:
-    import frit
+class Sizes(NamedTuple):
+    """The only sizes that a model will meet."""
 
-    def load(path: Path, threads: int) -> Run:
-        model = frit.load(path, threads=threads)
-        return lambda inputs: list(model.run(inputs).values())
+    #: By input.
+    shapes: dict[str, tuple[int, ...]]
+    #: By the names that the file gives to its open sizes.
+    named: dict[str, int]
 
-    return load
+
+@dataclasses.dataclass(frozen=True)
+class Setup:
+    path: Path
+    threads: int
+    sizes: Sizes | None = None
 
 
-def import_onnxruntime() -> Load:
+class Engine(NamedTuple):
+    name: str
+    load: Callable[[Setup], Run]
+
+
+class FritModel:
+    """It takes no notice of the setup's sizes: whatever the file leaves open stays symbolic."""
+
+    def __init__(self, setup: Setup) -> None:
+        import frit
+
+        self.model = frit.load(setup.path, threads=setup.threads)
+
+    def __call__(self, inputs: Arrays) -> list[NDArray[Any]]:
+        return list(self.model.run(inputs).values())
+
+
+def _load_onnxruntime(setup: Setup, *, exact_int8: bool = False) -> Run:
     import onnxruntime
 
-    def load(path: Path, threads: int) -> Run:
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-        options.intra_op_num_threads = threads
-        session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
-        return functools.partial(session.run, None)
-
-    return load
-
-
-class Engine:
-    """A fresh process that holds one model. It is asleep whenever none of these methods runs."""
-
-    def __init__(self, importer: Importer, path: Path, threads: int, inputs: Arrays) -> None:
-        self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-        started = self._process.submit(_start, importer, path, threads, inputs)
-        self.first_answer_seconds, self.first_answer = started.result()
-
-    def take_turn(self) -> float:
-        """The median seconds of a call, over one turn."""
-        return self._process.submit(_take_turn).result()
-
-    def __enter__(self) -> "Engine":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._process.shutdown()
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    options.intra_op_num_threads = setup.threads
+    options.log_severity_level = 3
+    if exact_int8:
+        options.add_session_config_entry("session.x64quantprecision", "1")
+    if setup.sizes:
+        for name, size in setup.sizes.named.items():
+            options.add_free_dimension_override_by_name(name, size)
+    session = onnxruntime.InferenceSession(setup.path, options, ["CPUExecutionProvider"])
+    return functools.partial(session.run, [output.name for output in session.get_outputs()])
 
 
-# The rest runs in an engine's process.
+def _load_openvino(setup: Setup) -> Run:
+    # The package imports its converter if it can, and that import alone sends a usage report.
+    sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
+    import openvino
 
-_call: Callable[[], list[NDArray[Any]]]
-
-
-def _start(
-    importer: Importer, path: Path, threads: int, inputs: Arrays
-) -> tuple[float, list[NDArray[Any]]]:
-    global _call
-    load = importer()
-    _wait_until_idle()
-    start = time.perf_counter()
-    _call = functools.partial(load(path, threads), inputs)
-    answer = _call()
-    seconds = time.perf_counter() - start
-    _wait_until_idle()
-    return seconds, answer
-
-
-def _take_turn() -> float:
-    _call()  # Wakes the threads, and takes the caches back from the other engine.
-    times: list[float] = []
-    deadline = time.perf_counter() + TURN_SECONDS
-    while (start := time.perf_counter()) < deadline or len(times) < FEWEST_CALLS:
-        _call()
-        times.append(time.perf_counter() - start)
-    _wait_until_idle()
-    return statistics.median(times)
+    core = openvino.Core()
+    model = core.read_model(setup.path)
+    if setup.sizes:
+        shapes = setup.sizes.shapes
+        model.reshape({name: openvino.PartialShape(list(shapes[name])) for name in shapes})
+    settings = {
+        # Its default is bfloat16 on a CPU that has it.
+        "INFERENCE_PRECISION_HINT": "f32",
+        "PERFORMANCE_HINT": "LATENCY",
+        "NUM_STREAMS": "1",
+        "INFERENCE_NUM_THREADS": setup.threads,
+    }
+    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    return lambda inputs: list(
+        request.infer(inputs, share_inputs=True, share_outputs=True).to_tuple()
+    )
 
 
-def _wait_until_idle() -> None:
-    """ONNX Runtime's threads spin long after a call, and would take a core from the other engine.
-
-    Turning the spinning off would slow ONNX Runtime down, so this waits for it to end.
-    """
-    window = 0.02
-    while True:
-        before = time.process_time()
-        time.sleep(window)
-        if time.process_time() - before < window / 20:
-            return
+FRIT = Engine("Frit", FritModel)
+ONNX_RUNTIME = Engine("ONNX Runtime", _load_onnxruntime)
+# Without VNNI, its default int8 product saturates at 16 bits.
+EXACT_ONNX_RUNTIME = Engine(
+    "exact ONNX Runtime", functools.partial(_load_onnxruntime, exact_int8=True)
+)
+OPENVINO = Engine("OpenVINO", _load_openvino)

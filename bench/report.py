@@ -1,6 +1,7 @@
 """What the benchmarks' commands have in common: their arguments and their tables."""
 
 import argparse
+import fnmatch
 import os
 import platform
 import re
@@ -52,6 +53,17 @@ def positive(text: str) -> int:
     if int(text) < 1:
         raise argparse.ArgumentTypeError("must be at least 1")
     return int(text)
+
+
+def matching(patterns: list[str], names: Collection[str]) -> list[str]:
+    """The names that match these glob patterns. Raises ValueError if a pattern matches none."""
+    found = []
+    for pattern in patterns:
+        matches = fnmatch.filter(names, pattern)
+        if not matches:
+            raise ValueError(f"there is no '{pattern}'; there are {', '.join(names)}")
+        found += matches
+    return list(dict.fromkeys(found))
 
 
 def argument_parser(description: str, cases: Collection[str]) -> argparse.ArgumentParser:

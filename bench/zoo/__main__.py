@@ -1,12 +1,11 @@
 """Runs real models in Frit and in ONNX Runtime, and prints a table. Fails if any claim does."""
 
 import argparse
-import fnmatch
 import sys
 from importlib.metadata import version
 
 import frit
-from report import Table, describe_machine
+from report import Table, describe_machine, matching
 from zoo.catalog import CATALOG, FRESH_SIZES, Entry
 from zoo.files import PYTHON_VARIABLE
 from zoo.measure import Result, failures, measure
@@ -32,13 +31,10 @@ def chosen_names() -> list[str]:
     parser.add_argument(
         "models", nargs="*", default=["*"], help=f"names or glob patterns: {', '.join(CATALOG)}"
     )
-    names = []
-    for pattern in parser.parse_args().models:
-        matches = fnmatch.filter(CATALOG, pattern)
-        if not matches:
-            parser.error(f"there is no model '{pattern}'; there are {', '.join(CATALOG)}")
-        names += matches
-    return list(dict.fromkeys(names))
+    try:
+        return matching(parser.parse_args().models, CATALOG)
+    except ValueError as error:
+        parser.error(str(error))
 
 
 def figures(entry: Entry, result: Result) -> list[object]:

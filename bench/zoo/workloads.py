@@ -45,7 +45,7 @@ class Decoder:
         tokens = np.random.default_rng(size).integers(0, WORDS, size)
         # Each prompt after the first is padded on the left.
         mask = (np.arange(length) >= np.arange(batch)[:, None] % length).astype(np.int64)
-        names = [f"{layer}.{kind}" for layer in range(self.layers) for kind in ["key", "value"]]
+        names = self._cache_names()
         empty = np.zeros((batch, self.cached_heads, 0, self.head_size), np.float32)
         cache: Arrays = {f"past_key_values.{name}": empty for name in names}
         for _ in range(1 + CACHED_STEPS):
@@ -57,11 +57,32 @@ class Decoder:
             tokens = outputs["logits"][:, -1:].argmax(axis=2)
             mask = np.hstack([mask, np.ones_like(tokens)])
 
+    def one_step(self, length: int, cached: int) -> Arrays:
+        """The inputs for `length` new tokens after a random cache of `cached`."""
+        random = np.random.default_rng([length, cached])
+        shape = (1, self.cached_heads, cached, self.head_size)
+        cache: Arrays = {
+            f"past_key_values.{name}": random.standard_normal(shape, np.float32)
+            for name in self._cache_names()
+        }
+        return cache | {
+            "input_ids": random.integers(0, WORDS, (1, length)),
+            "attention_mask": np.ones((1, cached + length), np.int64),
+            "position_ids": np.arange(cached, cached + length)[None],
+        }
 
-def whisper_encoder(run: Run, size: Size) -> None:
+    def _cache_names(self) -> list[str]:
+        return [f"{layer}.{kind}" for layer in range(self.layers) for kind in ["key", "value"]]
+
+
+def whisper_inputs(size: Size) -> Arrays:
     """Batch. The features have the range of a log-mel spectrogram."""
     features = np.random.default_rng(size).random((*size, 80, 3000), np.float32) * 2 - 1
-    run({"input_features": features})
+    return {"input_features": features}
+
+
+def whisper_encoder(run: Run, size: Size) -> None:
+    run(whisper_inputs(size))
 
 
 def whisper_decoder(run: Run, size: Size) -> None:
@@ -73,26 +94,34 @@ def whisper_decoder(run: Run, size: Size) -> None:
     list(itertools.islice(speech.decode_whisper(run, encoded, prompt), 1 + CACHED_STEPS))
 
 
+def silero_inputs(random: np.random.Generator, batch: int = 1, rate: int = 16000) -> Arrays:
+    """A window of noise at the start of a stream."""
+    chunk = random.standard_normal((batch, sum(speech.SILERO_WINDOWS[rate])), np.float32) / 10
+    state = np.zeros((2, batch, 128), np.float32)
+    return {"input": chunk, "state": state, "sr": np.array(rate, np.int64)}
+
+
 def silero(run: Run, size: Size) -> None:
     """Batch. A stream of noise at each sample rate; the two take turns."""
     (batch,) = size
     random = np.random.default_rng(size)
-    states = dict.fromkeys(speech.SILERO_WINDOWS, np.zeros((2, batch, 128), np.float32))
+    states: dict[int, Arrays] = {rate: {} for rate in speech.SILERO_WINDOWS}
     for _, rate in itertools.product(range(1 + CACHED_STEPS), states):
-        chunk = random.standard_normal((batch, sum(speech.SILERO_WINDOWS[rate])), np.float32) / 10
-        outputs = run({"input": chunk, "state": states[rate], "sr": np.array(rate, np.int64)})
-        states[rate] = outputs["stateN"]
+        outputs = run(silero_inputs(random, batch, rate) | states[rate])
+        states[rate] = {"state": outputs["stateN"]}
 
 
-def piper(run: Run, size: Size) -> None:
+def piper_inputs(size: Size) -> Arrays:
     """Batch and phonemes. Both noise scales are 0, so the voice does not depend on a seed."""
     batch, length = size
     phonemes = np.random.default_rng(size).choice(LETTERS, size)
     phonemes[:, 1::2] = 0  # Piper puts a blank after each.
-    run(
-        {
-            "input": phonemes,
-            "input_lengths": np.maximum(length - np.arange(batch), 1),
-            "scales": np.array([0, 1, 0], np.float32),
-        }
-    )
+    return {
+        "input": phonemes,
+        "input_lengths": np.maximum(length - np.arange(batch), 1),
+        "scales": np.array([0, 1, 0], np.float32),
+    }
+
+
+def piper(run: Run, size: Size) -> None:
+    run(piper_inputs(size))

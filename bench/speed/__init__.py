@@ -1,0 +1,1 @@
+"""Frit against ONNX Runtime and OpenVINO. `make bench` runs it; docs/performance.md says how."""
