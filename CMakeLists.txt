@@ -4,6 +4,7 @@ project(frit VERSION 0.1.0 LANGUAGES C CXX)
 option(FRIT_TESTS "Build the C++ tests" OFF)
 option(FRIT_PYTHON "Build the Python extension" OFF)
 option(FRIT_WERROR "Treat warnings as errors" OFF)
+set(FRIT_SANITIZE "" CACHE STRING "Clang's sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -17,6 +18,13 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # The hot code is generated at run time, so -O3 would only make the build slower.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+if(FRIT_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG -D_GLIBCXX_ASSERTIONS -gline-tables-only")
+  # Generated code lacks the prefix that the check of function types reads.
+  add_compile_options(-fsanitize=${FRIT_SANITIZE} -fno-sanitize=function -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${FRIT_SANITIZE})
+endif()
 
 find_program(CCACHE ccache)
 if(CCACHE)

@@ -3,7 +3,9 @@
 #   make run             a small transformer at several sizes
 #   make run MODEL=path  your own model; ARGS="--dim batch=4" goes to `frit run`
 #   make test            the C++ and Python tests; ARGS goes to pytest
-#   make test-full       also the slow ones, which download models and build the wheel
+#   make test-full       also the slow ones: real models, the wheel, AArch64 and the sanitizers
+#   make test-sanitized  the C++ tests under AddressSanitizer, UBSan and ThreadSanitizer
+#   make fuzz            the readers of ONNX and .npy files, each for FUZZ_SECONDS
 #   make lint            formatting, clang-tidy, ruff, mypy and the include rules
 #   make format          reformats the sources
 #   make operators       rewrites docs/operators.md from the registry
@@ -15,10 +17,13 @@
 
 PYTHON ?= python3
 BENCH ?= speed
+FUZZ_SECONDS ?= 1200
+CLANG ?= clang-22
 CLANG_FORMAT ?= clang-format-22
 CLANG_TIDY ?= clang-tidy-22
 
 BIN := .venv/bin
+CTEST := ctest --output-on-failure --no-tests=error --parallel $$(nproc)
 PYTEST := $(BIN)/pytest --numprocesses=auto --dist=worksteal
 PYTHON_WITH_FRIT := PYTHONPATH=build/python $(BIN)/python
 PYTHON_WITH_BENCH := PYTHONPATH=build/python:bench $(BIN)/python
@@ -28,7 +33,8 @@ CXX_FILES = $(shell find cli examples include python src tests tools -name '*.cp
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 
-.PHONY: build run test test-full lint format operators bench zoo clean packages lint-packages
+.PHONY: build run test test-full test-sanitized fuzz lint format operators bench zoo clean
+.PHONY: packages lint-packages
 .NOTPARALLEL:
 
 build: build/.configured
@@ -44,12 +50,29 @@ else
 endif
 
 test: build
-	ctest --test-dir build --output-on-failure --no-tests=error --parallel $$(nproc)
+	$(CTEST) --test-dir build
 	$(PYTEST) -m "not full" $(ARGS)
 
-test-full: test
+test-full: test test-sanitized
 	@tools/install_packages.sh full-tests
+	build/tests/frit_tests --gtest_filter='Emulated.*'
 	$(PYTEST) -m full
+
+# ThreadSanitizer would otherwise refuse to start threads in the child of a fork.
+test-sanitized: build/address/.configured build/thread/.configured
+	cmake --build build/address --target frit_tests
+	$(CTEST) --test-dir build/address --exclude-regex '^C\.|_NOT_BUILT'
+	cmake --build build/thread --target frit_tests
+	TSAN_OPTIONS=die_after_fork=0 $(CTEST) --test-dir build/thread \
+	  --tests-regex '^(Concurrency|ThreadPool|Stream)\.'
+
+# What they learn stays in build/fuzz for the next time, and so does any input that fails.
+fuzz: build/address/.configured .venv/.installed
+	cmake --build build/address --target frit_fuzz_onnx_reader frit_fuzz_npy_reader
+	$(BIN)/python tests/fuzz/seeds.py build/fuzz
+	printf '%s\n' onnx_reader npy_reader | xargs --max-procs=2 -I NAME \
+	  build/address/tests/frit_fuzz_NAME build/fuzz/NAME -artifact_prefix=build/fuzz/NAME- \
+	  -max_total_time=$(FUZZ_SECONDS) -max_len=8192 -timeout=60 -rss_limit_mb=8192 -verbosity=0
 
 lint: lint-packages build/.configured
 	@$(CLANG_FORMAT) --dry-run --Werror $(CXX_FILES)
@@ -99,4 +122,12 @@ lint-packages:
 build/.configured: Makefile .venv/.installed
 	cmake -S . -B build -G Ninja -DFRIT_TESTS=ON -DFRIT_PYTHON=ON -DFRIT_WERROR=ON \
 	  -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
+	@touch $@
+
+build/address/.configured: SANITIZE := address,undefined,fuzzer-no-link
+build/thread/.configured: SANITIZE := thread
+build/address/.configured build/thread/.configured: Makefile
+	@tools/install_packages.sh library tests sanitizers
+	cmake -S . -B $(@D) -G Ninja -DFRIT_TESTS=ON -DFRIT_SANITIZE=$(SANITIZE) \
+	  -DCMAKE_C_COMPILER=$(CLANG) -DCMAKE_CXX_COMPILER=$(subst clang,clang++,$(CLANG))
 	@touch $@

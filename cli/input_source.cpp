@@ -34,7 +34,7 @@ void announce(const TensorInfo& input, const Dimensions& dimensions) {
       sizes.push_back(fmt::format("{}={}", name, dimensions.at(name).text()));
     }
   }
-  fmt::print(stderr, "frit: input '{}' gets seeded data: {} [{}]\n", input.name,
+  fmt::print(stderr, "frit: input '{}' gets seeded data: {} [{}]\n", printable(input.name),
              dtype_name(input.dtype), fmt::join(sizes, ", "));
 }
 

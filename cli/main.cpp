@@ -69,6 +69,11 @@ CLI::App& add_model_command(CLI::App& app, const char* name, const char* help, B
                  "Leave out an optional pass");
   command.add_option("--seed", options.seed, "Where the model's random operators start")
       ->check(CLI::Validator(CLI::NonNegativeNumber).description(""));
+  command
+      .add_option("--memory-limit", options.memory_limit,
+                  "The most memory for one call, such as 2GiB (default: all)")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+      ->type_name("BYTES");
   return command;
 }
 
@@ -133,7 +138,7 @@ int main(int count, char** words) {
   try {
     return dispatch(count, words);
   } catch (const UsageError& error) {
-    return report(error.what(), kWrongUsage);
+    return report(frit::printable(error.what()).c_str(), kWrongUsage);
   } catch (const std::bad_alloc&) {
     return report("out of memory", kFailure);
   } catch (const std::exception& error) {

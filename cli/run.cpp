@@ -23,7 +23,8 @@ struct Outcome {
 void print_as_text(const Outcome& outcome) {
   for (size_t i = 0; i < outcome.outputs.size(); ++i) {
     const auto& [name, tensor] = outcome.outputs[i];
-    fmt::print("{}: {} [{}]", name, dtype_name(tensor.dtype()), fmt::join(tensor.shape(), ", "));
+    fmt::print("{}: {} [{}]", printable(name), dtype_name(tensor.dtype()),
+               fmt::join(tensor.shape(), ", "));
     if (!outcome.files.empty()) fmt::print(" -> {}", outcome.files[i].string());
 
     std::vector<std::string> words;

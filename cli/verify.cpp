@@ -82,7 +82,7 @@ void print_as_text(const Reference& reference, const Verdict& verdict) {
   for (size_t i = 0; i < verdict.outputs.size(); ++i) {
     const auto& [name, tensor] = reference.outputs[i];
     const auto& [count, worst] = verdict.outputs[i];
-    fmt::print("{}: {} ", name, type_text(tensor));
+    fmt::print("{}: {} ", printable(name), type_text(tensor));
     if (!worst) {
       fmt::print("is identical\n");
       continue;

@@ -1,9 +1,11 @@
 // frit._core: the C++ API, with arrays for tensors. The frit package gives it its public form.
 #include <nanobind/stl/filesystem.h>
+#include <unistd.h>
 
 #include "bindings.h"
 #include "conversions.h"
 #include "errors.h"
+#include "frit/interrupt.h"
 #include "frit/model.h"
 #include "gil.h"
 #include "numpy.h"
@@ -21,13 +23,36 @@ uint64_t seed_from_python(nb::handle seed) {
                    nb::repr(seed).c_str());
 }
 
+int64_t memory_limit_from_python(nb::handle limit) {
+  int64_t bytes = 0;
+  if (limit.is_none() || (!nb::isinstance<nb::float_>(limit) && nb::try_cast(limit, bytes)))
+    return bytes;
+  throw InputError(std::string("memory_limit must be an int, a number of bytes, not ") +
+                   nb::repr(limit).c_str());
+}
+
+std::optional<std::chrono::duration<double>> timeout_from_python(nb::handle timeout) {
+  if (timeout.is_none()) return std::nullopt;
+  if (double seconds = 0; nb::try_cast(timeout, seconds))
+    return std::chrono::duration<double>(seconds);
+  throw InputError("timeout must be a number of seconds, not " + class_name(timeout));
+}
+
+// Python runs signal handlers only on the main thread, so no other need wait for the GIL.
+void run_signal_handlers() {
+  if (gettid() != getpid() || Py_IsInitialized() == 0) return;
+  const nb::gil_scoped_acquire acquired;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
 void construct_options(Options* options, int threads, int max_variants, bool optimize,
-                       nb::handle disable_passes, nb::handle seed) {
+                       nb::handle disable_passes, nb::handle seed, nb::handle memory_limit) {
   new (options) Options{.threads = threads,
                         .max_variants = max_variants,
                         .optimize = optimize,
                         .disable_passes = names_from_python(disable_passes, "disable_passes"),
-                        .seed = seed_from_python(seed)};
+                        .seed = seed_from_python(seed),
+                        .memory_limit = memory_limit_from_python(memory_limit)};
 }
 
 Model load_file(const std::filesystem::path& path, const Options& options) {
@@ -49,10 +74,10 @@ Inputs borrow_inputs(const nb::dict& arrays, Loans& loans) {
   return inputs;
 }
 
-nb::dict run(const Model& model, const nb::dict& arrays, nb::handle wanted) {
+nb::dict run(const Model& model, const nb::dict& arrays, nb::handle wanted, nb::handle timeout) {
   Loans loans;
   const Inputs inputs = borrow_inputs(arrays, loans);
-  RunOptions options;
+  RunOptions options{.timeout = timeout_from_python(timeout)};
   if (!wanted.is_none()) options.outputs = names_from_python(wanted, "outputs");
   const auto outputs = without_gil([&] { return model.run(inputs, options); });
 
@@ -100,15 +125,17 @@ void define(nb::module_& extension) {
   // A daemon thread, or an array in another extension's cache, may well outlive the interpreter.
   nb::set_leak_warnings(false);
   register_errors();
+  set_interrupt_check(run_signal_handlers);
   initialize_numpy(extension);
 
   nb::class_<Options>(extension, "Options")
       .def("__init__", construct_options, nb::arg("threads"), nb::arg("max_variants"),
-           nb::arg("optimize"), nb::arg("disable_passes").none(), nb::arg("seed").none());
+           nb::arg("optimize"), nb::arg("disable_passes").none(), nb::arg("seed").none(),
+           nb::arg("memory_limit").none());
   nb::class_<Model>(extension, "Model")
       .def("inputs", [](const Model& model) { return tensor_infos_to_python(model.inputs()); })
       .def("outputs", [](const Model& model) { return tensor_infos_to_python(model.outputs()); })
-      .def("run", run, nb::arg("arrays"), nb::arg("outputs").none())
+      .def("run", run, nb::arg("arrays"), nb::arg("outputs").none(), nb::arg("timeout").none())
       .def("prepare", prepare)
       .def("profile", profile)
       .def("stats", stats)

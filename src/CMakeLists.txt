@@ -8,8 +8,9 @@ target_link_libraries(frit_objects PUBLIC fmt::fmt Threads::Threads ${FRIT_LLVM_
                                    PRIVATE frit_warnings)
 # A contracted multiply-add would change what the interpreter computes.
 target_compile_options(frit_objects PRIVATE -ffp-contract=off)
+# With AddressSanitizer, LLVM's headers would poison memory that its plain libraries then hand out.
 set_source_files_properties(${llvm_sources} PROPERTIES
-  COMPILE_OPTIONS "-isystem;${LLVM_INCLUDE_DIRS}")
+  COMPILE_OPTIONS "-isystem;${LLVM_INCLUDE_DIRS};$<$<BOOL:${FRIT_SANITIZE}>:-fno-sanitize=address>")
 
 add_library(frit SHARED)
 target_include_directories(frit PUBLIC ${PROJECT_SOURCE_DIR}/include)

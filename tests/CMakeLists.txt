@@ -1,17 +1,27 @@
 # One binary for all the C++ tests, since each link takes in LLVM.
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER test_sources EXCLUDE REGEX "/tests/(cli|wrappers)/")
+list(FILTER test_sources EXCLUDE REGEX "/tests/(cli|fuzz|wrappers)/")
 list(FILTER test_sources EXCLUDE REGEX "/python/plugins/[^/]*$") # a project of their own
 add_executable(frit_tests ${test_sources})
 target_include_directories(frit_tests PRIVATE .)
 target_link_libraries(frit_tests PRIVATE frit_objects frit_warnings GTest::gtest_main)
 set_source_files_properties(driver/saving_test.cpp PROPERTIES
   COMPILE_DEFINITIONS FRIT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+set_source_files_properties(emulation/emulated_target.cpp PROPERTIES
+  COMPILE_DEFINITIONS FRIT_RUNNER_SOURCE="${CMAKE_CURRENT_SOURCE_DIR}/emulation/runner.c")
 # The tests spend their time in the library, so optimising them would only slow the build.
 target_compile_options(frit_tests PRIVATE -O0)
 
 include(GoogleTest)
-gtest_discover_tests(frit_tests DISCOVERY_MODE PRE_TEST)
+gtest_discover_tests(frit_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TEST_FILTER -Emulated.*)
+
+# Only a build with FRIT_SANITIZE=fuzzer-no-link can link these, but the linter reads them in any.
+foreach(name IN ITEMS onnx_reader npy_reader)
+  add_executable(frit_fuzz_${name} EXCLUDE_FROM_ALL fuzz/${name}.cpp)
+  target_include_directories(frit_fuzz_${name} PRIVATE ../cli)
+  target_link_libraries(frit_fuzz_${name} PRIVATE frit_objects frit_warnings -fsanitize=fuzzer)
+endforeach()
+target_sources(frit_fuzz_npy_reader PRIVATE ../cli/npy.cpp)
 
 # The C interface and the generated wrappers are tested as users see them.
 frit_add_program(frit_wrappers_test wrappers/ops_test.cpp)

@@ -2,14 +2,21 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
+#include <string_view>
 
 #include "frit/export.h"
 
 namespace frit {
 
+/// A name as it is safe to show on a terminal or in a log: control characters, marks that reorder
+/// text and bytes that are not UTF-8 become escapes such as \x1b.
+FRIT_API std::string printable(std::string_view text);
+
 class FRIT_API Error : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  /// The message is made printable, except for line breaks before an indented line.
+  explicit Error(std::string_view message);
 };
 
 /// The graph or its file is invalid.

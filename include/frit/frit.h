@@ -203,7 +203,7 @@ typedef struct frit_named_tensor {
 } frit_named_tensor;
 
 /// Reads an ONNX model and compiles it. The options are the integers "threads", "max_variants",
-/// "optimize" and "seed", and the texts "disable_passes".
+/// "optimize", "seed" and "memory_limit", and the texts "disable_passes".
 FRIT_API frit_status frit_model_load(const char* path, const frit_attribute* options,
                                      size_t option_count, frit_model** model);
 FRIT_API frit_status frit_model_load_bytes(const void* bytes, size_t size,
@@ -220,6 +220,11 @@ FRIT_API const frit_tensor_info* frit_model_output(const frit_model* model, size
 FRIT_API frit_status frit_model_run(const frit_model* model, const frit_named_tensor* inputs,
                                     size_t input_count, frit_named_tensor* outputs,
                                     size_t output_count);
+/// The same with options: the real "timeout", in seconds.
+FRIT_API frit_status frit_model_run_with(const frit_model* model, const frit_named_tensor* inputs,
+                                         size_t input_count, frit_named_tensor* outputs,
+                                         size_t output_count, const frit_attribute* options,
+                                         size_t option_count);
 
 /// Variants, kernels and what did not fuse, for people to read.
 FRIT_API frit_status frit_model_explain(const frit_model* model, char** text);

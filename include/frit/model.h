@@ -1,6 +1,7 @@
 // Loading an ONNX model and running it at any size.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -37,6 +38,10 @@ struct Options {
   /// Where random operators start. Each call draws fresh numbers, and the n-th call of two models
   /// with one seed draws the same.
   uint64_t seed = 0;
+  /// The most bytes of tensors that one call may hold: its outputs, all that lies between, and
+  /// copies of its inputs. Weights do not count. 0 means the machine's memory, or its control
+  /// group's.
+  int64_t memory_limit = 0;
 };
 
 /// A size as the file declares it: a number, or a name (empty if the file gives none).
@@ -67,6 +72,9 @@ struct Output {
 struct RunOptions {
   /// The outputs to return, in this order. By default all of them, in the graph's order.
   std::optional<std::vector<std::string>> outputs;
+  /// A call that takes longer stops with a ResourceError. If it has to compile, it finishes that
+  /// first.
+  std::optional<std::chrono::duration<double>> timeout;
 };
 
 class Graph;

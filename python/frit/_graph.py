@@ -348,6 +348,7 @@ def compile(
     optimize: bool = True,
     disable_passes: Iterable[str] = (),
     seed: int = 0,
+    memory_limit: int | None = None,
 ) -> Model:
     """Compiles a graph for the likely sizes, with the options of `load`.
 
@@ -355,5 +356,5 @@ def compile(
     """
     if not isinstance(graph, Graph):
         raise InputError(f"compile needs a frit.Graph, not {type(graph).__name__}")
-    options = _core.Options(threads, max_variants, optimize, disable_passes, seed)
+    options = _core.Options(threads, max_variants, optimize, disable_passes, seed, memory_limit)
     return Model(_core.compile(graph._core, options))

@@ -55,15 +55,21 @@ class Model:
         return Stats(*self._core.stats())
 
     def run(
-        self, inputs: Mapping[str, object], outputs: Iterable[str] | None = None
+        self,
+        inputs: Mapping[str, object],
+        outputs: Iterable[str] | None = None,
+        *,
+        timeout: float | None = None,
     ) -> dict[str, NDArray[Any]]:
         """Runs the model, compiling a variant first if none fits these inputs.
 
         An input is a NumPy array, a scalar or any object with DLPack, and is never written to.
         Returns the named `outputs` in the order given, or else all in the graph's order. The
         arrays are the caller's to keep and to change.
+
+        A call that takes more than `timeout` seconds stops with a ResourceError.
         """
-        return self._core.run(self._arrays(inputs), outputs)
+        return self._core.run(self._arrays(inputs), outputs, timeout)
 
     def prepare(self, inputs: Mapping[str, object]) -> None:
         """Compiles whatever a call with such inputs needs.
@@ -114,6 +120,7 @@ def load(
     optimize: bool = True,
     disable_passes: Iterable[str] = (),
     seed: int = 0,
+    memory_limit: int | None = None,
 ) -> Model:
     """Reads an ONNX model from a path or from bytes, and compiles it for the likely sizes.
 
@@ -124,8 +131,10 @@ def load(
         disable_passes: Optional passes to leave out, by name.
         seed: Where random operators start. Each call draws fresh numbers, and the n-th call of
             two models with one seed draws the same.
+        memory_limit: The most bytes of tensors that one call may hold, apart from the weights. By
+            default it is the machine's memory, or its control group's.
     """
-    options = _core.Options(threads, max_variants, optimize, disable_passes, seed)
+    options = _core.Options(threads, max_variants, optimize, disable_passes, seed, memory_limit)
     if isinstance(model, bytes):
         return Model(_core.load_bytes(model, options))
     if isinstance(model, str | os.PathLike):

@@ -5,6 +5,8 @@
 #include <mutex>
 #include <vector>
 
+#include "base/locks.h"
+
 namespace frit {
 namespace {
 
@@ -23,7 +25,7 @@ struct BlockPool::Shelf {
     int64_t idle_since = 0;
   };
 
-  std::mutex mutex;
+  Mutex mutex;
   std::vector<Block> blocks;  // the most recently used last
   int64_t calls = 0;
 };

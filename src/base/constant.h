@@ -3,12 +3,12 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "base/hash.h"
+#include "base/locks.h"
 #include "base/memory.h"
 #include "base/packing.h"
 #include "base/scalar.h"
@@ -44,7 +44,7 @@ class Constant {
   std::vector<int64_t> shape_;
   Digest digest_;
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   mutable Memory memory_;
   mutable std::optional<Packing> packing_;
 };

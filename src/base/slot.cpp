@@ -17,15 +17,8 @@ View view_of(const Tensor& tensor) {
 
 std::byte* Slot::resize(DType dtype, std::span<const int64_t> shape) {
   if (data_ != nullptr && dtype == dtype_ && std::ranges::equal(shape, shape_)) return data_;
-  expect(data_ == nullptr || memory_, "a result has the type that was inferred for it");
-  const int64_t bytes = byte_count(dtype, shape);
-  if (!memory_ || bytes > capacity_) {
-    // Doubling keeps a value that grows at every iteration from allocating at every iteration.
-    const int64_t capacity = std::max(bytes, 2 * capacity_);
-    memory_ = pool_->take(capacity);
-    capacity_ = capacity;
-    data_ = memory_.get();
-  }
+  expect(data_ == nullptr || block_.memory(), "a result has the type that was inferred for it");
+  data_ = block_.reserve(byte_count(dtype, shape));
   dtype_ = dtype;
   shape_.assign(shape.begin(), shape.end());
   return data_;
@@ -51,6 +44,13 @@ void Slot::fix(const View& place) {
   dtype_ = place.dtype;
   shape_.assign(place.shape.begin(), place.shape.end());
   data_ = place.data;
+}
+
+std::vector<Slot> make_slots(size_t count, Supply supply) {
+  std::vector<Slot> slots;
+  slots.reserve(count);
+  while (slots.size() < count) slots.emplace_back(supply);
+  return slots;
 }
 
 }  // namespace frit

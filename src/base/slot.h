@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "base/block_pool.h"
+#include "base/allowance.h"
 #include "base/scalar.h"
 #include "frit/tensor.h"
 
@@ -29,7 +29,7 @@ View view_of(const Tensor& tensor);
 /// A place for a result whose producer decides its shape. Its memory serves again for the next one.
 class Slot {
  public:
-  explicit Slot(BlockPool& pool) : pool_(&pool) {}
+  explicit Slot(Supply supply) : block_(supply) {}
 
   /// Gives the slot a type, and returns where the elements go. The old ones are lost.
   std::byte* resize(DType dtype, std::span<const int64_t> shape);
@@ -44,16 +44,16 @@ class Slot {
   /// Valid until the slot changes.
   View view() const { return {dtype_, shape_, data_}; }
   /// Shares the slot's own memory, so the slot must not be used again.
-  Tensor to_tensor() const { return {dtype_, shape_, data_, {}, memory_}; }
+  Tensor to_tensor() const { return {dtype_, shape_, data_, {}, block_.memory()}; }
 
  private:
-  BlockPool* pool_;
+  Block block_;  // unused if the place is fixed
   DType dtype_ = DType::kFloat32;
   std::vector<int64_t> shape_;
   std::vector<int64_t> next_shape_;
   std::byte* data_ = nullptr;
-  Memory memory_;  // null if the place is fixed
-  int64_t capacity_ = 0;
 };
+
+std::vector<Slot> make_slots(size_t count, Supply supply);
 
 }  // namespace frit

@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "frit/error.h"
+
 namespace frit {
 
 template <typename Range, typename ToText>
@@ -39,6 +41,6 @@ inline std::string indented(std::string_view lines) {
   return text;
 }
 
-inline std::string in_quotes(std::string_view name) { return "'" + std::string(name) + "'"; }
+inline std::string in_quotes(std::string_view name) { return "'" + printable(name) + "'"; }
 
 }  // namespace frit

@@ -121,6 +121,15 @@ void OptionReader::read(std::string_view name, uint64_t& place) {
   if (const auto number = take<int64_t>(name, "an integer")) place = static_cast<uint64_t>(*number);
 }
 
+void OptionReader::read(std::string_view name, int64_t& place) {
+  place = take<int64_t>(name, "an integer").value_or(place);
+}
+
+void OptionReader::read(std::string_view name,
+                        std::optional<std::chrono::duration<double>>& place) {
+  if (const auto seconds = take<double>(name, "a real")) place.emplace(*seconds);
+}
+
 void OptionReader::read(std::string_view name, bool& place) {
   place = take<int64_t>(name, "an integer").value_or(place) != 0;
 }

@@ -99,9 +99,11 @@ class OptionReader {
 
   // Each leaves `place` alone if the option was not given.
   void read(std::string_view name, int& place);
+  void read(std::string_view name, int64_t& place);
   /// It takes the bits of an int64.
   void read(std::string_view name, uint64_t& place);
   void read(std::string_view name, bool& place);
+  void read(std::string_view name, std::optional<std::chrono::duration<double>>& place);
   void read(std::string_view name, std::string& place);
   void read(std::string_view name, std::vector<std::string>& place);
   void finish() const;

@@ -28,7 +28,7 @@ Inputs to_inputs(std::span<const frit_named_tensor> given) {
 }
 
 void run(const Model& model, std::span<const frit_named_tensor> inputs,
-         std::span<frit_named_tensor> outputs) {
+         std::span<frit_named_tensor> outputs, const AttributeList& options) {
   for (const auto& [name, tensor] : inputs) {
     require(name, "the name of an input");
     if (tensor == nullptr) refuse_null(fmt::format("input '{}'", name));
@@ -38,9 +38,13 @@ void run(const Model& model, std::span<const frit_named_tensor> inputs,
     require(output.name, "the name of an output");
     names.emplace_back(output.name);
   }
+  RunOptions chosen{.outputs = names};
+  OptionReader reader(options);
+  reader.read("timeout", chosen.timeout);
+  reader.finish();
   // They are handed over together, so that a failure leaks none.
   std::vector<std::unique_ptr<frit_tensor>> made;
-  for (const Output& output : model.run(to_inputs(inputs), {.outputs = names})) {
+  for (const Output& output : model.run(to_inputs(inputs), chosen)) {
     made.push_back(std::make_unique<frit_tensor>(output.tensor));
   }
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i].tensor = made.at(i).release();
@@ -56,6 +60,7 @@ Options model_options(const AttributeList& options) {
   reader.read("optimize", chosen.optimize);
   reader.read("disable_passes", chosen.disable_passes);
   reader.read("seed", chosen.seed);
+  reader.read("memory_limit", chosen.memory_limit);
   reader.finish();
   return chosen;
 }
@@ -104,10 +109,17 @@ const frit_tensor_info* frit_model_output(const frit_model* model, size_t index)
 
 frit_status frit_model_run(const frit_model* model, const frit_named_tensor* inputs,
                            size_t input_count, frit_named_tensor* outputs, size_t output_count) {
+  return frit_model_run_with(model, inputs, input_count, outputs, output_count, nullptr, 0);
+}
+
+frit_status frit_model_run_with(const frit_model* model, const frit_named_tensor* inputs,
+                                size_t input_count, frit_named_tensor* outputs, size_t output_count,
+                                const frit_attribute* options, size_t option_count) {
   const frit_status status = guarded([&] {
     require(model, "the model");
     run(model->model, list(inputs, input_count, "the list of inputs"),
-        list(outputs, output_count, "the list of outputs"));
+        list(outputs, output_count, "the list of outputs"),
+        {options, option_count, "the list of options"});
   });
   if (status != FRIT_OK && outputs != nullptr) {
     for (frit_named_tensor& output : std::span(outputs, output_count)) output.tensor = nullptr;

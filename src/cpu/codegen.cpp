@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/locks.h"
 #include "base/ranges.h"
 #include "cpu/stages.h"
 #include "cpu/windows.h"
@@ -59,6 +60,7 @@ std::vector<loop::Kernel> called_functions(const loop::Kernel& kernel, const Mac
 }
 
 std::string generate(const loop::Kernel& kernel, const Machine& machine, Format format) {
+  const ForkDelay delay;  // LLVM has locks of its own
   Emitter emitter(symbol_name(kernel), machine);
   if (kernel.stages[0].body.empty()) {  // a strip's function stores no result
     emit_strip(emitter, kernel, machine.schedule);

@@ -6,12 +6,13 @@
 
 #include "cpu/llvm/toolchain.h"
 #include "cpu/machine.h"
+#include "loop/arguments.h"
 #include "loop/ir.h"
 
 namespace frit::cpu {
 
 /// What `generate` defines, with the members of loop::Arguments.
-using Entry = int(std::byte* const*, const int64_t*, std::byte*, int64_t, int64_t);
+using Entry = int(std::byte* const*, const int64_t*, std::byte*, int64_t, int64_t, Watch*);
 
 /// The name of that function. It stands for the kernel's content.
 std::string symbol_name(const loop::Kernel& kernel);

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <set>
 
+#include "base/locks.h"
 #include "base/ranges.h"
 #include "cpu/codegen.h"
 #include "cpu/llvm/linker.h"
@@ -20,7 +21,7 @@ class CompiledKernel : public runtime::Callable {
 
   int run(const loop::Arguments& arguments) const override {
     return entry_(arguments.buffers, arguments.sizes, arguments.scratch, arguments.begin,
-                  arguments.end);
+                  arguments.end, arguments.watch);
   }
 
  private:
@@ -71,7 +72,7 @@ class CpuTarget : public runtime::Target {
 
  private:
   Machine machine_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::shared_ptr<Linker> linker_ = std::make_shared<Linker>();
   std::map<std::string, CallablePtr> compiled_;
 };

@@ -51,7 +51,7 @@ double best_seconds(Entry* entry, std::byte* data, int64_t items, const Parallel
     const auto start = std::chrono::steady_clock::now();
     parallel_for(items, [&](int64_t begin, int64_t end, int) {
       std::array<std::byte, kChains * kAlignment> scratch{};
-      entry(&data, nullptr, scratch.data(), begin, end);
+      entry(&data, nullptr, scratch.data(), begin, end, nullptr);
     });
     best = std::min(
         best, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());

@@ -7,6 +7,7 @@
 #include "cpu/body.h"
 #include "cpu/stages.h"
 #include "cpu/windows.h"
+#include "loop/arguments.h"
 #include "loop/unrolling.h"
 #include "sym/substitute.h"
 
@@ -23,6 +24,31 @@ constexpr int kMaxUnrolledInstructions = 48;
 // A float32 total drifts as its terms become small beside it: four million tenths come out 4%
 // short. So a long reduction is done in chunks, with this many terms for each lane.
 constexpr int64_t kMaxTerms = 2048;
+
+// Only a reduction or an update can have far more points than memory has elements, and so keep one
+// item going for hours. They look at the watch after about this many.
+constexpr int64_t kPointsPerLook = int64_t{1} << 22;
+
+// Counts the iterations of a loop nest, each of so many points.
+class Lookout {
+ public:
+  Lookout(Scope& scope, const Stage& stage) : e_(scope.emitter()) {
+    const Expr points = sym::product(extents(stage.reduced));
+    if (scope.facts().range(points).high > kPointsPerLook) count_ = e_.variable(e_.integer(0));
+  }
+
+  void count(int64_t points) const {
+    if (!count_) return;
+    const Value count = e_.get(*count_) + e_.integer(points);
+    const Value is_due = e_.integer(kPointsPerLook) <= count;
+    e_.set(*count_, select(is_due, e_.integer(0), count));
+    e_.return_if_stopped(is_due, loop::kStopped);
+  }
+
+ private:
+  Emitter& e_;
+  std::optional<Variable> count_;
+};
 
 int choose_unroll(const VectorChoice& choice, const Stage& stage) {
   if (is_window(stage)) return 1;
@@ -102,9 +128,10 @@ std::vector<Value> in_chunks(Scope& scope, const Stage& stage, int first, int64_
   if (scope.facts().range(sym::product(rest)).high <= limit) return reduce(stage);
 
   const Axis& whole = stage.reduced[first];
-  const Expr length =
-      sym::max(sym::floor_div(limit, sym::max(sym::product(rest.subspan(1)), 1)), 1);
-  const Axis chunks = scope.new_axis(sym::ceil_div(whole.extent, length));
+  const Expr inner = sym::product(rest.subspan(1));
+  const Expr length = sym::max(sym::floor_div(limit, sym::max(inner, 1)), 1);
+  // An empty tensor may still have any number of rows.
+  const Axis chunks = scope.new_axis(sym::ceil_div(whole.extent, length) * sym::min(inner, 1));
   const Expr start = length * chunks.index;
   Stage chunk = stage;
   chunk.reduced[first] = scope.new_axis(sym::min(length, whole.extent - start));
@@ -119,6 +146,15 @@ std::vector<Value> in_chunks(Scope& scope, const Stage& stage, int first, int64_
   return totals.values();
 }
 
+std::vector<Value> reduce_all(Scope& scope, const Stage& stage, int64_t limit, int width,
+                              const Reducer& reduce) {
+  const Lookout lookout(scope, stage);
+  return in_chunks(scope, stage, 0, limit, width, [&](const Stage& chunk) {
+    lookout.count(limit);
+    return reduce(chunk);
+  });
+}
+
 // One point of the parallel axes, or one vector of them.
 void emit_point(Scope& scope, const Stage& stage, const Frame& invariants, const Lanes* lanes) {
   const int width = lanes != nullptr ? lanes->width : 1;
@@ -130,7 +166,7 @@ void emit_point(Scope& scope, const Stage& stage, const Frame& invariants, const
     return totals.values();
   };
   emit_body(scope, stage.body, invariants, lanes,
-            in_chunks(scope, stage, 0, kMaxTerms, width, reduce));
+            reduce_all(scope, stage, kMaxTerms, width, reduce));
 }
 
 std::vector<Value> reduce_along(Scope& scope, const Stage& stage, const Axis& axis, int unroll) {
@@ -161,7 +197,7 @@ void emit_reduced_point(Scope& scope, const Stage& stage, const Axis& axis, int 
     return reduce_along(scope, chunk, chunk.reduced[position], unroll);
   };
   const int64_t limit = kMaxTerms * scope.schedule().lanes;
-  emit_body(scope, stage.body, {}, nullptr, in_chunks(scope, stage, 0, limit, 1, reduce));
+  emit_body(scope, stage.body, {}, nullptr, reduce_all(scope, stage, limit, 1, reduce));
 }
 
 // The ordered axes stay scalar loops. Vectors run inside them, if the result's memory does.
@@ -170,14 +206,19 @@ void emit_update(Scope& scope, const Stage& stage) {
     const std::optional<sym::Linear> linear = sym::linear_in(stage.store().index[0], axis.index);
     return linear && linear->stride == 1;
   });
+  const Lookout lookout(scope, stage);
   if (across == stage.axes.end()) {
     scope.for_each(stage.axes, [&] {
-      scope.for_each(stage.reduced, [&] { emit_body(scope, stage.body, {}, nullptr); });
+      scope.for_each(stage.reduced, [&] {
+        lookout.count(1);
+        emit_body(scope, stage.body, {}, nullptr);
+      });
     });
     return;
   }
   scope.for_each(without(stage.axes, *across), [&] {
     scope.for_each(stage.reduced, [&] {
+      lookout.count(scope.schedule().lanes);
       sweep(scope, {*across}, 1, stage.body, [&](const Frame& invariants, const Lanes& lanes) {
         emit_body(scope, stage.body, invariants, &lanes);
       });

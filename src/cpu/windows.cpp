@@ -15,8 +15,6 @@ using loop::Instruction;
 using loop::Op;
 using loop::Stage;
 
-// 3 by 3.
-constexpr int64_t kMaxPoints = 9;
 // Three such windows side by side load 24 vectors in place of 54. More would leave more of a
 // narrow image to the slow form.
 constexpr int kNeighbours = 3;
@@ -91,13 +89,6 @@ bool slides_along(const Stage& stage, const Axis& row) {
 }
 
 }  // namespace
-
-bool is_window(const Stage& stage) {
-  const auto is_fixed = [](const Axis& axis) { return axis.extent.constant() > 0; };
-  return stage.kind == Stage::Kind::kReduce && !stage.reduced.empty() &&
-         std::ranges::all_of(stage.reduced, is_fixed) &&
-         sym::product(extents(stage.reduced)).offset() <= kMaxPoints;
-}
 
 void for_each_window(Scope& scope, const Stage& stage, const Axis& along,
                      const std::function<void(const Stage&)>& emit) {

@@ -5,8 +5,6 @@
 
 namespace frit::cpu {
 
-bool is_window(const loop::Stage& stage);
-
 /// Loops over all the window's axes but `along`, and calls `emit` for the loop over that one. It
 /// gets two forms of the stage. One does several neighbouring points, which share their loads, and
 /// tests for no edge. The stage itself does what is left.

@@ -1,13 +1,14 @@
 #include "driver/arguments.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "base/errors.h"
+#include "base/quotas.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "driver/pipeline.h"
-#include "runtime/cpu_count.h"
 #include "sym/facts.h"
 
 namespace frit::driver {
@@ -78,12 +79,17 @@ Options checked_options(Options options) {
   if (options.max_variants < 1) {
     fail<InputError>("max_variants is {}, but must be at least 1", options.max_variants);
   }
+  if (options.memory_limit < 0) {
+    fail<InputError>("memory_limit is {}, but must be a number of bytes, or 0 for all",
+                     options.memory_limit);
+  }
   const std::vector<std::string_view> passes = optional_pass_names();
   for (const std::string& name : options.disable_passes) {
     if (contains(passes, name)) continue;
     fail<InputError>("there is no optional pass '{}'; there are {}", name, join(passes, ", "));
   }
-  if (options.threads == 0) options.threads = runtime::usable_cpu_count();
+  if (options.threads == 0) options.threads = usable_cpu_count();
+  if (options.memory_limit == 0) options.memory_limit = usable_memory_bytes();
   return options;
 }
 
@@ -100,6 +106,14 @@ std::vector<Tensor> checked_inputs(std::span<const TensorInfo> declared, const I
     check_input(info, tensor);
     return tensor;
   });
+}
+
+std::optional<Seconds> checked_timeout(const RunOptions& options) {
+  const double seconds = options.timeout.value_or(Seconds(1)).count();
+  if (seconds <= 0 || std::isnan(seconds)) {
+    fail<InputError>("timeout is {}, but must be a positive number of seconds", seconds);
+  }
+  return options.timeout;
 }
 
 std::vector<int> chosen_outputs(std::span<const TensorInfo> declared, const RunOptions& options) {

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "base/watch.h"
 #include "frit/model.h"
 
 namespace frit::driver {
@@ -16,5 +17,7 @@ std::vector<Tensor> checked_inputs(std::span<const TensorInfo> declared, const I
 
 /// The positions in `declared` of the outputs that the call asks for.
 std::vector<int> chosen_outputs(std::span<const TensorInfo> declared, const RunOptions& options);
+
+std::optional<Seconds> checked_timeout(const RunOptions& options);
 
 }  // namespace frit::driver

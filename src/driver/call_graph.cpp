@@ -5,6 +5,8 @@
 #include <list>
 #include <mutex>
 
+#include "base/locks.h"
+#include "base/quotas.h"
 #include "base/ranges.h"
 #include "cpu/cpu_target.h"
 #include "graph/digest.h"
@@ -126,36 +128,47 @@ class FormCache {
  public:
   // Never destroyed, since a stream may still be at work when the process ends.
   static FormCache& instance() {
+    const ForkDelay delay;
     static auto* const cache = new FormCache;
     return *cache;
   }
 
   std::shared_ptr<Module> find_or_add(const CallGraph& call, int threads) {
     const std::pair key(call.key(), threads);
+    if (std::shared_ptr<Module> known = find(key)) return known;
+    // A plan's workspace could not hold a second attempt, so no kernel may give up.
+    const Options options{.threads = threads,
+                          .max_variants = kMaxVariants,
+                          .disable_passes = {std::string(kChooseAlgorithms)},
+                          .memory_limit = usable_memory_bytes()};
+    // Outside the lock, since making it may run a user's operator.
+    auto made = std::make_shared<Module>(call.graph, options, cpu::make_cpu_target(machine_));
     const std::scoped_lock lock(mutex_);
-    const auto found = std::ranges::find(entries_, key, &Entry::key);
-    if (found != entries_.end()) {
-      entries_.splice(entries_.begin(), entries_, found);
-    } else {
-      // A plan's workspace could not hold a second attempt, so no kernel may give up.
-      const Options options{.threads = threads,
-                            .max_variants = kMaxVariants,
-                            .disable_passes = {std::string(kChooseAlgorithms)}};
-      entries_.push_front(
-          {key, std::make_shared<Module>(call.graph, options, cpu::make_cpu_target(machine_))});
-      if (entries_.size() > kMaxForms) entries_.pop_back();
-    }
-    return entries_.front().module;
+    const auto rival = std::ranges::find(entries_, key, &Entry::key);
+    if (rival != entries_.end()) return rival->module;
+    entries_.push_front({key, made});
+    if (entries_.size() > kMaxForms) entries_.pop_back();
+    return made;
   }
 
  private:
+  using Key = std::pair<Digest, int>;
+
   struct Entry {
-    std::pair<Digest, int> key;
+    Key key;
     std::shared_ptr<Module> module;
   };
 
+  std::shared_ptr<Module> find(const Key& key) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = std::ranges::find(entries_, key, &Entry::key);
+    if (found == entries_.end()) return nullptr;
+    entries_.splice(entries_.begin(), entries_, found);
+    return found->module;
+  }
+
   cpu::Machine machine_ = cpu::host_machine();
-  std::mutex mutex_;
+  Mutex mutex_;
   std::list<Entry> entries_;  // the most recently used first
 };
 

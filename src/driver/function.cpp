@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "base/ranges.h"
+#include "base/text.h"
 #include "driver/activation.h"
 #include "driver/module.h"
 
@@ -62,7 +63,7 @@ void Function::compile_ahead() {
 
 VariantPtr Function::select(const runtime::Arguments& arguments, Reading& reading) {
   if (VariantPtr variant = find(arguments, reading)) return variant;
-  const std::scoped_lock lock(compile_mutex_);
+  const std::scoped_lock lock(compiling_);
   // Another thread may have compiled it while this one waited.
   if (VariantPtr variant = find(arguments, reading)) return variant;
   try {
@@ -110,8 +111,9 @@ std::string Function::why_missed(const runtime::Arguments& arguments) const {
     if (const std::optional<int> misfit = variant->first_misfit(arguments.inputs)) {
       if (!cause.empty()) continue;
       const View& input = arguments.inputs[*misfit];
-      cause = fmt::format("'{}' came as {} of rank {}", source_->inputs[*misfit].declared.name,
-                          dtype_name(input.dtype), input.shape.size());
+      cause =
+          fmt::format("{} came as {} of rank {}", in_quotes(source_->inputs[*misfit].declared.name),
+                      dtype_name(input.dtype), input.shape.size());
     } else if (const sym::Check* failure = variant->check(arguments, reading)) {
       cause =
           fmt::format("the guard \"{}\" of variant {} failed, for {}: {}",

@@ -4,9 +4,9 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "base/locks.h"
 #include "driver/variant.h"
 
 namespace frit::driver {
@@ -24,7 +24,7 @@ class Generation {
 
  private:
   int cuts_ = 0;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::shared_ptr<Generation> next_;
 };
 
@@ -67,9 +67,9 @@ class Function : public runtime::Callee {
   bool is_inner_;
   std::shared_ptr<Generation> generation_;
 
-  std::mutex compile_mutex_;
+  Turn compiling_;
   int compiled_ = 0;
-  mutable std::mutex variants_mutex_;
+  mutable Mutex variants_mutex_;
   std::vector<VariantPtr> variants_;
   mutable int64_t clock_ = 0;
 };

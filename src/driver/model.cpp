@@ -48,9 +48,9 @@ const std::vector<TensorInfo>& Model::inputs() const { return state_->inputs; }
 const std::vector<TensorInfo>& Model::outputs() const { return state_->outputs; }
 
 std::vector<Output> Model::run(const Inputs& inputs, const RunOptions& options) const {
-  std::vector<Tensor> tensors = driver::checked_inputs(state_->inputs, inputs);
+  const std::vector<Tensor> tensors = driver::checked_inputs(state_->inputs, inputs);
   const std::vector<int> chosen = driver::chosen_outputs(state_->outputs, options);
-  const runtime::Outcome result = state_->module.run(std::move(tensors));
+  const runtime::Outcome result = state_->module.run(tensors, driver::checked_timeout(options));
   state_->last_launches = result.launches;
   return map_to_vector(chosen,
                        [&](int i) { return Output{state_->outputs[i].name, result.outputs[i]}; });

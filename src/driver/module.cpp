@@ -8,55 +8,39 @@
 #include "runtime/profiler.h"
 
 namespace frit::driver {
-namespace {
-
-// Returns how many it copied.
-int64_t make_dense(std::vector<Tensor>& tensors, int64_t most_elements = INT64_MAX) {
-  int64_t copies = 0;
-  for (Tensor& tensor : tensors) {
-    if (is_dense(tensor) || tensor.size() > most_elements) continue;
-    tensor = dense_copy(tensor);
-    ++copies;
-  }
-  return copies;
-}
-
-}  // namespace
 
 Module::Module(graph::Graph source, Options options, std::shared_ptr<runtime::Target> target)
     : options_(std::move(options)),
       target_(std::move(target)),
-      resources_{.threads = options_.threads},
+      resources_{.threads = options_.threads, .memory_limit = options_.memory_limit},
       main_(std::make_shared<const graph::Graph>(std::move(source)), *this, /*is_inner=*/false) {
   main_.compile_ahead();
 }
 
-runtime::Outcome Module::run(std::vector<Tensor> inputs) {
-  return run(std::move(inputs), Draws(options_.seed, calls_++));
+runtime::Outcome Module::run(const std::vector<Tensor>& inputs, std::optional<Seconds> timeout) {
+  Watch watch(timeout);
+  return run(inputs, Draws(options_.seed, calls_++), watch);
 }
 
-runtime::Outcome Module::run(std::vector<Tensor> inputs, const Draws& draws,
+runtime::Outcome Module::run(const std::vector<Tensor>& inputs, const Draws& draws, Watch& watch,
                              runtime::Profiler* profiler) {
-  const int64_t copies = make_dense(inputs);
-  runtime::Outcome outcome;
   try {
-    const int count = count_of(main_.source().outputs);
-    outcome = runtime::run_to_end(main_, resources_, inputs, count, draws, profiler);
+    return runtime::run_to_end(main_, inputs, count_of(main_.source().outputs),
+                               {resources_, watch, draws, profiler});
   } catch (const runtime::GaveUp&) {
-    outcome = fallback().run(std::move(inputs), draws, profiler);
+    return fallback().run(inputs, draws, watch, profiler);
   }
-  outcome.launches += copies;
-  return outcome;
 }
 
-std::vector<ProfiledStep> Module::profile(std::vector<Tensor> inputs) {
+std::vector<ProfiledStep> Module::profile(const std::vector<Tensor>& inputs) {
   runtime::Profiler profiler;
-  run(std::move(inputs), Draws(options_.seed, calls_.load()), &profiler);
+  Watch watch;
+  run(inputs, Draws(options_.seed, calls_.load()), watch, &profiler);
   return profiler.take_steps();
 }
 
 Module& Module::fallback() {
-  const std::scoped_lock lock(fallback_mutex_);
+  const std::scoped_lock lock(making_fallback_);
   if (!fallback_) {
     Options options = options_;
     options.disable_passes.emplace_back(kChooseAlgorithms);
@@ -68,11 +52,13 @@ Module& Module::fallback() {
 
 void Module::prepare(std::vector<Tensor> inputs) {
   const runtime::StandardFloatMode mode;
-  make_dense(inputs, graph::kMaxReadElements);
+  for (Tensor& input : inputs) {
+    if (input.size() <= graph::kMaxReadElements && !is_dense(input)) input = dense_copy(input);
+  }
   Reading reading;
   const VariantPtr variant = main_.select({.inputs = map_to_vector(inputs, view_of)}, reading);
-  if (!variant->program.callees().empty())
-    run(std::move(inputs), Draws(options_.seed, calls_.load()));
+  Watch watch;
+  if (!variant->program.callees().empty()) run(inputs, Draws(options_.seed, calls_.load()), watch);
 }
 
 std::shared_ptr<Function> Module::function_for(const std::shared_ptr<const graph::Graph>& body,

@@ -4,9 +4,9 @@
 #include <atomic>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <span>
 
+#include "base/locks.h"
 #include "driver/function.h"
 
 namespace frit::driver {
@@ -14,15 +14,16 @@ namespace frit::driver {
 /// Any number of threads may use one at once.
 class Module {
  public:
-  /// `options.threads` is at least 1. Compiles the likely variant, unless that needs a call.
+  /// The options have been through `checked_options`. Compiles the likely variant, unless that
+  /// needs a call.
   Module(graph::Graph source, Options options, std::shared_ptr<runtime::Target> target);
 
   /// The inputs are in the graph's order, and as the graph declares them.
-  runtime::Outcome run(std::vector<Tensor> inputs);
+  runtime::Outcome run(const std::vector<Tensor>& inputs, std::optional<Seconds> timeout = {});
   /// The same, but it does not count as one of the model's calls.
-  runtime::Outcome run(std::vector<Tensor> inputs, const Draws& draws,
+  runtime::Outcome run(const std::vector<Tensor>& inputs, const Draws& draws, Watch& watch,
                        runtime::Profiler* profiler = nullptr);
-  std::vector<ProfiledStep> profile(std::vector<Tensor> inputs);
+  std::vector<ProfiledStep> profile(const std::vector<Tensor>& inputs);
   /// Which bodies a call reaches, and at what sizes, only running can tell. So this runs the call
   /// if its variant has any.
   void prepare(std::vector<Tensor> inputs);
@@ -49,10 +50,10 @@ class Module {
   runtime::Resources resources_;
   std::atomic<int64_t> compilations_ = 0;
   std::atomic<uint64_t> calls_ = 0;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::map<Digest, std::weak_ptr<Function>> inner_;
   Function main_;
-  std::mutex fallback_mutex_;
+  Turn making_fallback_;
   /// The same model without choose-algorithms. It is made when a kernel first gives up.
   std::unique_ptr<Module> fallback_;
 };

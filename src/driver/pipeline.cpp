@@ -2,7 +2,9 @@
 
 #include <array>
 
+#include "base/quotas.h"
 #include "base/ranges.h"
+#include "base/tensor.h"
 #include "graph/verifier.h"
 #include "ops/ops.h"
 #include "passes/passes.h"
@@ -29,6 +31,20 @@ constexpr auto kPasses = std::to_array<Pass>({
 // The interpreter does about this much work in the time that it takes to compile one kernel.
 constexpr int64_t kInterpretedWorkPerKernel = 100'000;
 
+// A file of a few bytes can describe constants that take hours. Past about a second's work, and
+// this much more for each byte that is read, they are left to the calls, which can be stopped.
+constexpr int64_t kMaxFoldingWork = int64_t{1} << 33;
+constexpr int64_t kFoldingWorkPerByte = 256;
+
+bool is_affordable(const loop::Plan& plan, int64_t work) {
+  int64_t bytes = 0;
+  for (const loop::Array& array : plan.arrays) {
+    if (array.constant) bytes += byte_count(array.dtype, array.constant->shape());
+  }
+  return work <= kMaxFoldingWork + (kFoldingWorkPerByte * bytes);
+}
+
+// Gives nothing if the graph is better left to the calls.
 std::vector<Tensor> evaluate(const graph::Graph& graph, const Options& options,
                              runtime::Target& target) {
   sym::Facts facts;
@@ -36,13 +52,15 @@ std::vector<Tensor> evaluate(const graph::Graph& graph, const Options& options,
       fusion::fuse(graph, facts, {.target = target.info(), .threads = options.threads}).plan;
   sym::Expr work;
   for (const loop::Launch& launch : plan.launches) work = work + launch.cost.work;
+  if (!is_affordable(plan, work.offset())) return {};
   const bool is_small = work.offset() <= kInterpretedWorkPerKernel * count_of(plan.launches);
 
-  runtime::Resources resources{.threads = options.threads};
+  runtime::Resources resources{.threads = options.threads, .memory_limit = usable_memory_bytes()};
   const std::unique_ptr<runtime::Target> interpreter = runtime::make_interpreter_target();
   const runtime::Program program(std::move(plan), {}, is_small ? *interpreter : target, resources);
-  std::vector<Slot> results(graph.outputs.size(), Slot(resources.results));
-  runtime::Run run{resources};
+  Watch watch;
+  runtime::Run run{resources, watch};
+  std::vector<Slot> results = make_slots(graph.outputs.size(), run.results());
   runtime::Frame frame(program, run);
   frame.set_sizes({});
   try {

@@ -134,8 +134,9 @@ void SingleCall::execute(const Addresses& addresses, void* workspace) const {
     if (input.operand) view.data = static_cast<std::byte*>(addresses.operands[*input.operand]);
     return view;
   });
-  runtime::Run run{module_->resources(), next_draws()};
-  std::vector<Slot> slots(results_.size(), Slot(run.resources.results));
+  Watch watch;
+  runtime::Run run{module_->resources(), watch, next_draws()};
+  std::vector<Slot> slots = make_slots(results_.size(), run.results());
   std::byte nowhere{};
   for (size_t i = 0; i < slots.size(); ++i) {
     auto* address = static_cast<std::byte*>(addresses.results[i]);

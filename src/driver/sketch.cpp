@@ -6,6 +6,7 @@
 #include "base/errors.h"
 #include "base/ranges.h"
 #include "base/tensor.h"
+#include "base/text.h"
 #include "driver/definitions.h"
 #include "driver/sketch_calls.h"
 #include "driver/sketch_types.h"
@@ -28,7 +29,7 @@ const Draft::Port* find_port(const std::vector<Draft::Port>& ports, const std::s
 }
 
 std::string origin_of(const Draft::Step& step) {
-  return fmt::format("'{}' ({})", step.name, step.node.op->short_name());
+  return fmt::format("{} ({})", in_quotes(step.name), step.node.op->short_name());
 }
 
 // The length of an operand that lists the sizes of a Split's parts.

@@ -1,18 +1,18 @@
 // What a `Stream` is: a thread that does jobs in order.
 #pragma once
 
-#include <condition_variable>
-#include <deque>
-#include <exception>
+#include <cstdint>
 #include <functional>
-#include <mutex>
-#include <thread>
+#include <memory>
+
+#include "base/locks.h"
 
 namespace frit::driver {
 
+/// In the child of a fork it starts afresh. Jobs that were unfinished then count as failed there.
 class WorkQueue {
  public:
-  WorkQueue() = default;
+  WorkQueue();
   WorkQueue(const WorkQueue&) = delete;
   WorkQueue& operator=(const WorkQueue&) = delete;
   /// Does the jobs that are left.
@@ -23,16 +23,11 @@ class WorkQueue {
   void wait();
 
  private:
-  void serve();
+  class Worker;
+  Worker& worker();
 
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::deque<std::function<void()>> jobs_;
-  int64_t pushed_ = 0;
-  int64_t finished_ = 0;
-  std::exception_ptr error_;
-  bool is_closing_ = false;
-  std::thread worker_{[this] { serve(); }};
+  Mutex mutex_;
+  std::unique_ptr<Worker> worker_;
 };
 
 }  // namespace frit::driver

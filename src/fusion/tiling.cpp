@@ -84,7 +84,10 @@ std::vector<Band> plain_bands(const Network& network, const Stages& stages,
     bands.back().axes.push_back(axis);
   }
   const Expr volume = inner_volume(stages, shared);
-  Expr room = sym::floor_div(target.near_cache_bytes / kFloatBytes / 8, volume);
+  // Neighbouring windows share their loads, so those alone get whole rows, and take no turns.
+  const bool takes_rows = stages.size() == 1 && is_window(stages[0]);
+  const int64_t bytes = takes_rows ? target.cache_bytes : target.near_cache_bytes / 8;
+  Expr room = sym::floor_div(bytes / kFloatBytes, volume);
   for (int i = count_of(bands) - 1; i >= 0; --i) {
     Band& band = bands[i];
     const Expr extent = sym::max(band.extent(), 1);

@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "base/ranges.h"
+#include "base/text.h"
 #include "graph/expansion.h"
 #include "graph/fold.h"
 
@@ -94,7 +95,7 @@ void Builder::output(const TensorInfo& declared, Handle value, std::optional<Sha
   const bool is_input =
       std::ranges::find(graph_.inputs, value.id, &Port::value) != graph_.inputs.end();
   if (is_input || value.value().is_known() || graph_.is_output(value.id) || strides) {
-    set_origin(fmt::format("'{}' (output)", declared.name));
+    set_origin(in_quotes(declared.name) + " (output)");
     value = copy(value);
   }
   graph_[value.id].name = declared.name;
@@ -119,7 +120,14 @@ Node Builder::make_node(std::string_view op, const std::vector<Handle>& inputs,
           .origin = origin_};
 }
 
-Handle Builder::add(Value value) { return {this, graph_.add(std::move(value))}; }
+Handle Builder::add(Value value) {
+  if (value.rank() > kMaxRank) {
+    fail<ResourceError>("{} needs a tensor with {} axes, and the limit is {}",
+                        value.name.empty() ? "node " + origin_ : in_quotes(value.name),
+                        value.rank(), kMaxRank);
+  }
+  return {this, graph_.add(std::move(value))};
+}
 
 Handle Builder::add_primitive(Node node) {
   Inference inference(graph_, node, *env_);

@@ -186,8 +186,8 @@ std::string Formulas::text_of(loop::Value formula) const {
 
 std::string Formulas::load_name(const Instruction& load) const {
   const Port& input = graph_.inputs[load.slot];
-  if (readable_count(graph_[input.value]) == 1) return input.declared.name;
-  return fmt::format("{}[{}]", input.declared.name, load.index[0].offset());
+  if (readable_count(graph_[input.value]) == 1) return printable(input.declared.name);
+  return fmt::format("{}[{}]", printable(input.declared.name), load.index[0].offset());
 }
 
 }  // namespace frit::graph

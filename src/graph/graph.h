@@ -22,6 +22,9 @@ using ValueId = int;
 /// In the place of an optional input or output that is left out.
 inline constexpr ValueId kAbsent = -1;
 
+/// NumPy's limit too. It also holds for the values inside an operator's decomposition.
+inline constexpr int kMaxRank = 64;
+
 struct Type {
   DType dtype = DType::kFloat32;
   Shape shape;

@@ -76,13 +76,13 @@ void Registry::add_all(std::span<const OpDef> definitions) {
 }
 
 const OpDef* Registry::find(std::string_view name) const {
-  const std::shared_lock lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   const auto found = definitions_.find(name);
   return found == definitions_.end() ? nullptr : &found->second;
 }
 
 std::vector<const OpDef*> Registry::all() const {
-  const std::shared_lock lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return map_to_vector(definitions_, [](const auto& entry) { return &entry.second; });
 }
 

@@ -2,12 +2,12 @@
 #pragma once
 
 #include <map>
-#include <shared_mutex>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/locks.h"
 #include "graph/op_def.h"
 
 namespace frit::graph {
@@ -26,7 +26,7 @@ class Registry {
   std::vector<const OpDef*> all() const;
 
  private:
-  mutable std::shared_mutex mutex_;
+  mutable Mutex mutex_;
   std::map<std::string, OpDef, std::less<>> definitions_;
 };
 

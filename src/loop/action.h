@@ -12,7 +12,8 @@
 
 namespace frit {
 class Draws;
-}
+class Watch;
+}  // namespace frit
 
 namespace frit::loop {
 
@@ -22,6 +23,8 @@ struct NativeCall {
   std::span<Slot* const> results;
   /// The kernel's own. It has its size already if the definition states one.
   Slot& scratch;
+  /// A kernel that may take long looks at it.
+  Watch& watch;
   /// Of the call that is running, for a random operator.
   Draws* draws = nullptr;
 };

@@ -4,6 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 
+namespace frit {
+class Watch;
+}
+
 namespace frit::loop {
 
 struct Arguments {
@@ -12,11 +16,14 @@ struct Arguments {
   std::byte* scratch = nullptr;  // the calling thread's own
   int64_t begin = 0;             // the items to compute
   int64_t end = 0;
+  Watch* watch = nullptr;  // for an item that takes long; it may be null
 };
 
 /// What a kernel returns when no check failed. Otherwise it returns the check's fault, from 0 up.
 inline constexpr int kSuccess = -1;
 /// The fault of a kernel whose algorithm does not suit its data. The call is made again without it.
 inline constexpr int kGaveUp = -2;
+/// The kernel found its watch stopped.
+inline constexpr int kStopped = -3;
 
 }  // namespace frit::loop

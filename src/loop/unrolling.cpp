@@ -8,6 +8,8 @@ namespace {
 // A 6 by 6 tile. The code grows with the number of points.
 constexpr int64_t kMaxExtent = 6;
 constexpr int64_t kMaxPoints = 36;
+// 3 by 3.
+constexpr int64_t kMaxWindowPoints = 9;
 
 // Whether the body compares the index itself with a number, for equality.
 bool selects_on(const Body& body, Symbol index) {
@@ -33,6 +35,13 @@ std::vector<Axis> unrolled_axes(const Stage& stage) {
     points *= extent;
   }
   return found;
+}
+
+bool is_window(const Stage& stage) {
+  const auto is_fixed = [](const Axis& axis) { return axis.extent.constant() > 0; };
+  return stage.kind == Stage::Kind::kReduce && !stage.reduced.empty() &&
+         std::ranges::all_of(stage.reduced, is_fixed) &&
+         sym::product(extents(stage.reduced)).offset() <= kMaxWindowPoints;
 }
 
 }  // namespace frit::loop

@@ -1,4 +1,4 @@
-// The axes of a map that are better written out than looped over.
+// The axes of a stage that are better written out than looped over.
 #pragma once
 
 #include <vector>
@@ -11,5 +11,8 @@ namespace frit::loop {
 /// the selections vanish, and the points along them share their loads and arithmetic. So fusion
 /// keeps them whole. At least one other axis is left.
 std::vector<Axis> unrolled_axes(const Stage& stage);
+
+/// Whether it reduces a few points, as a depthwise convolution or a pool does.
+bool is_window(const Stage& stage);
 
 }  // namespace frit::loop

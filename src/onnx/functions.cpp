@@ -13,10 +13,6 @@
 namespace frit::onnx {
 namespace {
 
-// A few functions that each call the next twice stand for more nodes than memory holds. The largest
-// exports come to some tens of thousands.
-constexpr int64_t kMaxInlinedNodes = 500'000;
-
 // What the names of a function, or of a body in it, have become in one call.
 struct Renaming {
   const Renaming* outer = nullptr;
@@ -87,14 +83,14 @@ class Inliner {
     if (!name.empty() && !scope.names.contains(name)) scope.names[name] = fresh(call, name);
   }
 
+  // A few functions that each call the next twice stand for more nodes than memory holds.
   void count_node(int depth) {
     if (depth > graph::kMaxNesting) {
       fail<ResourceError>("the model nests branches and loops more than {} deep",
                           graph::kMaxNesting);
     }
-    if (++nodes_ <= kMaxInlinedNodes) return;
-    fail<ResourceError>("the calls of the model's functions come to more than {} nodes",
-                        kMaxInlinedNodes);
+    if (++nodes_ <= kMaxNodes) return;
+    fail<ResourceError>("the calls of the model's functions come to more than {} nodes", kMaxNodes);
   }
 
   void count_nodes(const GraphProto& body, int depth) {

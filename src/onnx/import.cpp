@@ -6,12 +6,14 @@
 #include "base/errors.h"
 #include "base/ranges.h"
 #include "graph/call.h"
+#include "onnx/excess.h"
 #include "onnx/functions.h"
 #include "onnx/mapped_file.h"
 #include "onnx/missing.h"
 #include "onnx/model_proto.h"
 #include "onnx/node_order.h"
 #include "onnx/old_forms.h"
+#include "onnx/other_formats.h"
 #include "onnx/standard_form.h"
 #include "onnx/upgrade.h"
 #include "onnx/wire.h"
@@ -25,6 +27,15 @@ using graph::ValueId;
 bool is_alias(const NodeProto& node) {
   return node.notes.form == kAliasForm && node.domain.empty() && node.op_type == "Identity" &&
          node.inputs.size() == 1 && node.outputs.size() == 1;
+}
+
+// No call could give an input whose fixed sizes overflow.
+void check_sizes(const TensorInfo& input) {
+  declared_bytes(
+      input.name, input.dtype,
+      map_to_vector(input.shape.value_or(std::vector<Dimension>()), [](const Dimension& size) {
+        return std::holds_alternative<int64_t>(size) ? std::get<int64_t>(size) : 1;
+      }));
 }
 
 struct Reading {
@@ -92,6 +103,7 @@ class Importer {
     const auto known = ids_.find(declared.name);
     if (known != ids_.end() && draft_.values[known->second].is_constant()) return;
     if (!has_type && outer_ == nullptr) fail<ModelError>("input '{}' has no type", declared.name);
+    if (outer_ == nullptr) check_sizes(declared);
     draft_.scopes[scope_].inputs.push_back({declared, has_type, define(declared.name)});
   }
 
@@ -182,11 +194,22 @@ class Importer {
   std::unordered_map<std::string, ValueId> ids_;
 };
 
+ModelProto parse_or_explain(std::string_view bytes) {
+  try {
+    return parse_model(bytes);
+  } catch (const ModelError&) {
+    const std::optional<std::string_view> format = describe_other_format(bytes);
+    if (!format) throw;
+    fail<ModelError>("not an ONNX model: it is {}", *format);
+  }
+}
+
 Draft import_model(std::string_view bytes, const DataFolder& folder,
                    const graph::Registry& registry) {
-  ModelProto model = parse_model(bytes);
+  ModelProto model = parse_or_explain(bytes);
   inline_functions(model);
   refuse_missing_pieces(model, registry);
+  refuse_excess(model, folder);
   Reading reading{folder, registry, model};
   Importer(reading, Draft::kOutermost).import(model.graph);
   return std::move(reading.draft);

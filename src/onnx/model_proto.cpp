@@ -67,9 +67,15 @@ void parse_opset_import(std::string_view message, std::optional<int64_t>& defaul
   }
 }
 
-void parse_graph(std::string_view message, GraphProto& proto, int depth);
+// Where the parser stands, for the limits.
+struct Progress {
+  int64_t& nodes;
+  int depth = 0;
+};
 
-void parse_attribute(std::string_view message, NodeProto& node, int depth) {
+void parse_graph(std::string_view message, GraphProto& proto, Progress progress);
+
+void parse_attribute(std::string_view message, NodeProto& node, Progress progress) {
   const std::string_view name = find_text(message, attribute::kName);
   // ONNX's checker leaves such names to the tool that wrote them.
   if (name.starts_with("__")) return;
@@ -78,14 +84,17 @@ void parse_attribute(std::string_view message, NodeProto& node, int depth) {
     node.attributes.push_back({name, message, reference});
     return;
   }
-  if (depth == kMaxNesting) {
+  if (progress.depth == kMaxNesting) {
     fail<ResourceError>("the model nests branches and loops more than {} deep", kMaxNesting);
   }
   node.bodies.push_back({.attribute = name});
-  parse_graph(find_text(message, attribute::kGraph), node.bodies.back(), depth + 1);
+  parse_graph(find_text(message, attribute::kGraph), node.bodies.back(),
+              {progress.nodes, progress.depth + 1});
 }
 
-NodeProto parse_node(std::string_view message, int depth) {
+NodeProto parse_node(std::string_view message, Progress progress) {
+  if (++progress.nodes > kMaxNodes)
+    fail<ResourceError>("the model has more than {} nodes", kMaxNodes);
   NodeProto proto;
   std::vector<std::pair<std::string_view, std::string_view>> metadata;
   for_each_field(message, [&](const Field& field) {
@@ -94,7 +103,7 @@ NodeProto parse_node(std::string_view message, int depth) {
       case node::kOutput: proto.outputs.push_back(field.bytes()); break;
       case node::kName: proto.name = field.bytes(); break;
       case node::kOpType: proto.op_type = field.bytes(); break;
-      case node::kAttribute: parse_attribute(field.bytes(), proto, depth); break;
+      case node::kAttribute: parse_attribute(field.bytes(), proto, progress); break;
       case node::kDomain: proto.domain = is_onnx_domain(field.bytes()) ? "" : field.bytes(); break;
       case node::kOverload: proto.overload = field.bytes(); break;
       case node::kMetadata:
@@ -108,13 +117,13 @@ NodeProto parse_node(std::string_view message, int depth) {
   return proto;
 }
 
-void parse_graph(std::string_view message, GraphProto& proto, int depth) {
+void parse_graph(std::string_view message, GraphProto& proto, Progress progress) {
   const auto port = [](const Field& field) {
     return NamedMessage{find_text(field.bytes(), value_info::kName), field.bytes()};
   };
   for_each_field(message, [&](const Field& field) {
     switch (field.number()) {
-      case fields::graph::kNode: proto.nodes.push_back(parse_node(field.bytes(), depth)); break;
+      case fields::graph::kNode: proto.nodes.push_back(parse_node(field.bytes(), progress)); break;
       case fields::graph::kInput: proto.inputs.push_back(port(field)); break;
       case fields::graph::kOutput: proto.outputs.push_back(port(field)); break;
       case fields::graph::kInitializer:
@@ -129,7 +138,7 @@ void parse_graph(std::string_view message, GraphProto& proto, int depth) {
   });
 }
 
-FunctionProto parse_function(std::string_view message) {
+FunctionProto parse_function(std::string_view message, Progress progress) {
   namespace function = fields::function;
   FunctionProto proto;
   NodeProto& head = proto.head;
@@ -143,8 +152,8 @@ FunctionProto parse_function(std::string_view message) {
       case function::kOpsetImport: parse_opset_import(field.bytes(), head.opset); break;
       case function::kInput: head.inputs.push_back(field.bytes()); break;
       case function::kOutput: head.outputs.push_back(field.bytes()); break;
-      case function::kDefault: parse_attribute(field.bytes(), head, 0); break;
-      case function::kNode: proto.nodes.push_back(parse_node(field.bytes(), 0)); break;
+      case function::kDefault: parse_attribute(field.bytes(), head, progress); break;
+      case function::kNode: proto.nodes.push_back(parse_node(field.bytes(), progress)); break;
       default: break;
     }
   });
@@ -214,7 +223,9 @@ std::string_view NodeProto::shown_name() const {
   return name.empty() && !outputs.empty() ? outputs[0] : name;
 }
 
-std::string NodeProto::origin() const { return fmt::format("'{}' ({})", shown_name(), op_type); }
+std::string NodeProto::origin() const {
+  return printable(fmt::format("'{}' ({})", shown_name(), op_type));
+}
 
 std::string NodeProto::qualified_op() const {
   return fmt::format("{}{}{}", domain, domain.empty() ? "" : ".", op_type);
@@ -223,18 +234,21 @@ std::string NodeProto::qualified_op() const {
 ModelProto parse_model(std::string_view bytes) {
   ModelProto proto;
   std::vector<std::string_view> graphs;
+  int64_t nodes = 0;
   for_each_field(bytes, [&](const Field& field) {
     switch (field.number()) {
       case model::kGraph: graphs.push_back(field.bytes()); break;
       case model::kOpsetImport: parse_opset_import(field.bytes(), proto.opset); break;
-      case model::kFunction: proto.functions.push_back(parse_function(field.bytes())); break;
+      case model::kFunction:
+        proto.functions.push_back(parse_function(field.bytes(), {nodes}));
+        break;
       default: break;
     }
   });
   const int64_t ir_version = find_integer(bytes, model::kIrVersion);
   if (!proto.opset && ir_version > 0 && ir_version < kFirstIrWithOpsets) proto.opset = 1;
   if (graphs.empty()) throw ModelError("not an ONNX model: it holds no graph");
-  for (const std::string_view message : graphs) parse_graph(message, proto.graph, 0);
+  for (const std::string_view message : graphs) parse_graph(message, proto.graph, {nodes});
   return proto;
 }
 

@@ -77,6 +77,10 @@ struct ModelProto {
   }
 };
 
+/// Both in the file and once its functions are inlined. The largest exports have some tens of
+/// thousands.
+inline constexpr int64_t kMaxNodes = 500'000;
+
 /// Refuses a version of the domain "frit" that is newer than this release.
 ModelProto parse_model(std::string_view bytes);
 

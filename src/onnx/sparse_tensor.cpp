@@ -13,24 +13,22 @@
 namespace frit::onnx {
 namespace {
 
-// A file of a few bytes can claim any size. This is as much as one could hold in dense form.
-constexpr int64_t kMaxDenseBytes = int64_t{1} << 31;
-
 Tensor zeros(const std::string& name, DType dtype, const std::vector<int64_t>& shape) {
-  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
-    fail<ModelError>("tensor '{}' cannot have shape {}", name, list_text(shape));
-  }
-  const int64_t bytes = byte_count(dtype, shape);
-  if (bytes > kMaxDenseBytes) {
-    fail<ResourceError>("the sparse tensor '{}' takes {} bytes in full, and the limit is 2 GB",
-                        name, bytes);
-  }
+  const int64_t bytes = declared_bytes(name, dtype, shape);
   Tensor tensor = Tensor::empty(dtype, shape);
   std::fill_n(static_cast<std::byte*>(tensor.data()), bytes, std::byte{0});
   return tensor;
 }
 
 }  // namespace
+
+int64_t dense_bytes(std::string_view message) {
+  const int64_t code = element_code(message, true);
+  if (!lacking_dtype(code).empty()) return 0;
+  const std::string_view name = tensor_name(message, true);
+  return declared_bytes(name, dtype_from_code(code, "tensor " + in_quotes(name)),
+                        find_list(message, fields::sparse::kDims, Field::Encoding::kVarint));
+}
 
 NamedTensor read_sparse_tensor(std::string_view message, const DataFolder& folder) {
   const auto [name, values] = read_tensor(find_text(message, fields::sparse::kValues), folder);

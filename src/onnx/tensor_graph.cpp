@@ -7,6 +7,7 @@
 
 #include "base/errors.h"
 #include "base/ranges.h"
+#include "base/text.h"
 #include "onnx/container_ops.h"
 #include "onnx/containers.h"
 
@@ -59,7 +60,7 @@ class Copier {
         fail<UnsupportedError>("output '{}' is a sequence, which Frit does not support",
                                output.declared.name);
       }
-      const std::string origin = fmt::format("'{}' (output)", output.declared.name);
+      const std::string origin = in_quotes(output.declared.name) + " (output)";
       add_output(output, form, {to_, registry_, Draft::kOutermost, origin, output.declared.name});
     }
     return std::move(to_);

@@ -11,8 +11,10 @@
 #include "base/ranges.h"
 #include "base/tensor.h"
 #include "base/text.h"
+#include "graph/graph.h"
 #include "onnx/fields.h"
 #include "onnx/mapped_file.h"
+#include "onnx/other_formats.h"
 #include "onnx/wire.h"
 
 namespace frit::onnx {
@@ -72,11 +74,7 @@ TensorProto parse(std::string_view message) {
 
 // Checked before anything is allocated, so that a small file cannot claim a huge tensor.
 void expect_bytes(const TensorProto& proto, DType dtype, size_t found) {
-  try {
-    if (std::cmp_equal(byte_count(dtype, proto.shape), found)) return;
-  } catch (const Error&) {
-    fail<ModelError>("tensor '{}' cannot have shape {}", proto.name, list_text(proto.shape));
-  }
+  if (std::cmp_equal(declared_bytes(proto.name, dtype, proto.shape), found)) return;
   fail<ModelError>("tensor '{}' has {} bytes of data, which does not fit {}{}", proto.name, found,
                    dtype_name(dtype), list_text(proto.shape));
 }
@@ -136,13 +134,15 @@ Tensor from_file(const TensorProto& proto, DType dtype, const DataFolder& folder
   const std::filesystem::path path = external_path(proto, folder);
   try {
     const MappedFile file(path);
+    if (is_lfs_pointer(file.bytes())) {
+      fail<ModelError>("tensor '{}' has its data in '{}', which is {}", proto.name, path.string(),
+                       kLfsPointer);
+    }
     const size_t offset =
         std::min(external_number(proto, "offset").value_or(0), file.bytes().size());
-    std::optional<size_t> length = external_number(proto, "length");
-    if (!length && std::ranges::all_of(proto.shape, [](int64_t size) { return size >= 0; })) {
-      length = byte_count(dtype, proto.shape);
-    }
-    return from_bytes(proto, dtype, file.bytes().substr(offset, length.value_or(0)), &file);
+    const size_t length =
+        external_number(proto, "length").value_or(declared_bytes(proto.name, dtype, proto.shape));
+    return from_bytes(proto, dtype, file.bytes().substr(offset, length), &file);
   } catch (const FileNotFoundError&) {
     fail<ModelError>("tensor '{}' has its data in '{}', which is missing", proto.name,
                      path.string());
@@ -162,6 +162,33 @@ NamedTensor read_tensor(std::string_view message, const DataFolder& folder) {
   return {proto.name, proto.raw
                           ? from_bytes(proto, dtype, *proto.raw, folder ? folder->model : nullptr)
                           : from_list(proto, dtype)};
+}
+
+int64_t stored_bytes(std::string_view message, const DataFolder& folder) {
+  const int64_t code = element_code(message, false);
+  if (find_integer(message, fields::tensor::kDataLocation) == 0 || !lacking_dtype(code).empty()) {
+    return std::ssize(message);
+  }
+  const TensorProto proto = parse(message);
+  const DType dtype = dtype_from_code(code, "tensor " + in_quotes(proto.name));
+  std::error_code failure;
+  const uintmax_t size = std::filesystem::file_size(external_path(proto, folder), failure);
+  const int64_t bytes = declared_bytes(proto.name, dtype, proto.shape);
+  return failure || std::cmp_greater(bytes, size) ? 0 : bytes;
+}
+
+int64_t declared_bytes(std::string_view name, DType dtype, const std::vector<int64_t>& shape) {
+  if (count_of(shape) > graph::kMaxRank) {
+    fail<ResourceError>("tensor '{}' has {} axes, and the limit is {}", name, shape.size(),
+                        graph::kMaxRank);
+  }
+  try {
+    // Where one size is 0, the others still make strides.
+    byte_count(dtype, map_to_vector(shape, [](int64_t size) { return size == 0 ? 1 : size; }));
+    return byte_count(dtype, shape);
+  } catch (const Error&) {
+    fail<ModelError>("tensor '{}' cannot have shape {}", name, list_text(shape));
+  }
 }
 
 std::string_view tensor_name(std::string_view message, bool is_sparse) {

@@ -31,6 +31,15 @@ NamedTensor read_tensor(std::string_view message, const DataFolder& folder);
 /// The same for a SparseTensorProto.
 NamedTensor read_sparse_tensor(std::string_view message, const DataFolder& folder);
 
+/// About what `read_tensor` would take, judging by the data that is really there.
+int64_t stored_bytes(std::string_view message, const DataFolder& folder);
+/// What `read_sparse_tensor` would take.
+int64_t dense_bytes(std::string_view message);
+
+/// The bytes of a tensor that a file declares. A size that is negative or overflows is a
+/// ModelError.
+int64_t declared_bytes(std::string_view name, DType dtype, const std::vector<int64_t>& shape);
+
 /// The name and the element type's code of either kind of message, without its data.
 std::string_view tensor_name(std::string_view message, bool is_sparse);
 int64_t element_code(std::string_view message, bool is_sparse);

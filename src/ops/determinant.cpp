@@ -28,7 +28,7 @@ class WideProduct {
 };
 
 // Gaussian elimination with partial pivoting, in place.
-double eliminate(std::span<double> matrix, int64_t size) {
+double eliminate(std::span<double> matrix, int64_t size, Watch& watch) {
   if (std::ranges::any_of(matrix, [](double entry) { return std::isnan(entry); })) return NAN;
   const auto row = [&](int64_t i) { return matrix.subspan(i * size, size); };
   WideProduct determinant;
@@ -42,6 +42,7 @@ double eliminate(std::span<double> matrix, int64_t size) {
     const std::span<double> pivot = row(k);
     determinant.multiply(best == k ? pivot[k] : -pivot[k]);
     for (int64_t i = k + 1; i < size; ++i) {
+      watch.count_step();
       const std::span<double> below = row(i);
       const double factor = below[k] / pivot[k];
       for (int64_t j = k + 1; j < size; ++j) below[j] -= factor * pivot[j];
@@ -58,7 +59,7 @@ void find_determinants(const loop::NativeCall& call) {
     const std::span matrix(elements_at<double>(call.scratch.view().data), size * size);
     for (int64_t i = 0; i < size * size; ++i)
       matrix[i] = x.element((item * size * size) + i).real();
-    Scalar::from_real(result.dtype, eliminate(matrix, size)).store(result.data, item);
+    Scalar::from_real(result.dtype, eliminate(matrix, size, call.watch)).store(result.data, item);
   }
 }
 

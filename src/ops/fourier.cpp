@@ -85,6 +85,7 @@ void transform_all(const Transform& transform, const loop::NativeCall& call) {
         const int64_t start = around.offset(before, 0, after * tensor.shape.back());
         return Line{tensor, start, around.inner, around.length};
       };
+      call.watch.check();
       read_signal(transform, line_of(input, from), fft.signal());
       write_result(transform, fft.transform(), line_of(output, to));
     }

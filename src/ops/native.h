@@ -6,6 +6,7 @@
 #include <span>
 
 #include "base/slot.h"
+#include "base/watch.h"
 
 namespace frit::ops {
 

@@ -1,5 +1,7 @@
 #include "ops/ops.h"
 
+#include "base/locks.h"
+
 namespace frit::ops {
 namespace {
 
@@ -75,6 +77,7 @@ void add_built_in(graph::Registry& registry) {
 }  // namespace
 
 graph::Registry& registry() {
+  const ForkDelay delay;
   // Never destroyed: a definition may hold code of a plugin or of Python, which may go first.
   static graph::Registry* const kRegistry = [] {
     auto* built = new graph::Registry;

@@ -117,6 +117,7 @@ class RegionPooler {
  public:
   RegionPooler(const Pooling& pooling, const loop::NativeCall& call)
       : pooling_(pooling),
+        watch_(call.watch),
         images_(call.inputs[0]),
         corners_(call.inputs[1]),
         owners_(call.inputs[2]),
@@ -188,6 +189,7 @@ class RegionPooler {
     std::array<Real, kCount> totals{};
     if (takes_greatest) totals.fill(-std::numeric_limits<Real>::infinity());
     for (const Tap<Real>& row : rows) {
+      watch_.count_step();
       for (const Tap<Real>& column : columns) {
         const int64_t position = (row.position * images_.shape[2]) + column.position;
         const Real weight = row.weight * column.weight;
@@ -218,6 +220,7 @@ class RegionPooler {
   }
 
   const Pooling& pooling_;
+  Watch& watch_;
   View images_;
   View corners_;
   View owners_;

@@ -33,8 +33,13 @@ void find_top(const loop::NativeCall& call, int axis, bool is_largest) {
     for (int64_t i = 0; i < from.length; ++i) {
       const uint64_t key = sort_key(x, from.offset(before, i, after));
       ranked[i] = {is_largest ? ~key : key, i};
+      call.watch.count_step();
     }
-    std::ranges::partial_sort(ranked, ranked.begin() + to.length);
+    std::ranges::partial_sort(ranked, ranked.begin() + to.length,
+                              [&](const Ranked& a, const Ranked& b) {
+                                call.watch.count_step();
+                                return a < b;
+                              });
     for (int64_t i = 0; i < to.length; ++i) {
       const int64_t place = to.offset(before, i, after);
       indices[place] = ranked[i].position;
@@ -60,10 +65,11 @@ graph::NativeForm top_k(Expansion& x) {
 // The positions along the axis, in the order of their entries. Equal entries make a run, in which
 // the earliest comes first.
 struct Runs {
-  Runs(const View& x, std::optional<int> axis, Slot& scratch) {
+  Runs(const loop::NativeCall& call, std::optional<int> axis) {
+    const View& x = call.inputs[0];
     const AroundAxis around(x, axis);
     const int64_t width = around.outer * around.inner;
-    const std::span<int64_t> memory = resize_to_integers(scratch, (width + 2) * around.length);
+    const std::span<int64_t> memory = resize_to_integers(call.scratch, (width + 2) * around.length);
     order = memory.first(around.length);
     const std::span<int64_t> space = memory.subspan(around.length, around.length);
     const std::span<int64_t> keys = memory.subspan(2 * around.length);
@@ -76,6 +82,7 @@ struct Runs {
       }
     }
     const auto compare = [&](int64_t a, int64_t b) {
+      call.watch.count_step();
       return std::lexicographical_compare_three_way(entry(a).begin(), entry(a).end(),
                                                     entry(b).begin(), entry(b).end());
     };
@@ -96,7 +103,7 @@ struct Runs {
 };
 
 void find_unique(const loop::NativeCall& call, std::optional<int> axis, bool is_sorted) {
-  const auto [order, starts] = Runs(call.inputs[0], axis, call.scratch);
+  const auto [order, starts] = Runs(call, axis);
   const std::span<int64_t> firsts = resize_to_integers(*call.results[1], std::ssize(starts));
   const std::span<int64_t> inverse = resize_to_integers(*call.results[2], std::ssize(order));
   const std::span<int64_t> counts = resize_to_integers(*call.results[3], std::ssize(starts));

@@ -47,6 +47,7 @@ struct Suppression {
     const std::span<int64_t> triples = memory.subspan(boxes);
     int64_t count = 0;
     for (int64_t row = 0; row < rows; ++row) {
+      call.watch.check();
       for (const int64_t box : choose(call, row, limit, memory.first(boxes))) {
         const std::array triple{row / scores.shape[1], row % scores.shape[1], box};
         std::ranges::copy(triple, triples.begin() + (3 * count++));
@@ -81,6 +82,7 @@ struct Suppression {
     int64_t kept = 0;
     for (int64_t i = 0; i < candidates && kept < limit; ++i) {
       const auto hides_it = [&, next = box(space[i])](int64_t other) {
+        call.watch.count_step();
         return intersection_over_union(next, box(other)) > most_overlap;
       };
       if (std::ranges::none_of(space.first(kept), hides_it)) space[kept++] = space[i];

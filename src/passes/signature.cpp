@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/ranges.h"
+#include "base/text.h"
 
 namespace frit::passes {
 
@@ -28,7 +29,7 @@ graph::Handle Signature::use(int position) {
   const TensorInfo& declared = request_.source.inputs[position].declared;
   if (!declared.shape) return inputs_[position];
   const graph::Shape shape = inputs_[position].shape();
-  env_.set_asker("input '" + declared.name + "'");
+  env_.set_asker("input " + in_quotes(declared.name));
   for (int axis = 0; axis < count_of(shape); ++axis) {
     const auto* name = std::get_if<std::string>(&(*declared.shape)[axis]);
     if (name == nullptr || !is_name(*name)) continue;
@@ -66,7 +67,8 @@ graph::Handle Signature::declare(int position) {
         .position = position,
         .axis = count_of(shape),
         .tensor = declared.name,
-        .name = has_own_name ? *name : fmt::format("{}.shape[{}]", declared.name, shape.size()),
+        .name = printable(has_own_name ? *name
+                                       : fmt::format("{}.shape[{}]", declared.name, shape.size())),
         .is_inner = request_.is_inner,
     }));
   }

@@ -1,17 +1,23 @@
 #include "runtime/callee.h"
 
 #include "base/ranges.h"
+#include "base/tensor.h"
 #include "runtime/float_mode.h"
 
 namespace frit::runtime {
 
-Outcome run_to_end(Callee& function, Resources& resources, std::span<const Tensor> inputs,
-                   int output_count, const Draws& draws, Profiler* profiler) {
+Outcome run_to_end(Callee& function, std::vector<Tensor> inputs, int output_count, Run run) {
   const StandardFloatMode mode;
-  resources.arenas.tick();
-  resources.results.tick();
-  std::vector<Slot> slots(output_count, Slot(resources.results));
-  Run run{resources, draws, profiler};
+  run.resources.arenas.tick();
+  run.resources.results.tick();
+  for (Tensor& input : inputs) {
+    if (is_dense(input)) continue;
+    // With strides of 0, a small array can stand for any number of elements.
+    run.allowance.claim(byte_count(input.dtype(), input.shape()));
+    input = dense_copy(input);
+    ++run.launches;
+  }
+  std::vector<Slot> slots = make_slots(output_count, run.results());
   function.activate(run)->call(
       {.inputs = map_to_vector(inputs, view_of), .results = addresses_of(slots)});
   return {map_to_vector(slots, [](const Slot& slot) { return slot.to_tensor(); }), run.launches};

@@ -7,9 +7,10 @@
 #include <span>
 #include <vector>
 
-#include "base/block_pool.h"
+#include "base/allowance.h"
 #include "base/draws.h"
 #include "base/slot.h"
+#include "base/watch.h"
 #include "runtime/constant_store.h"
 
 namespace frit::runtime {
@@ -22,6 +23,8 @@ class GaveUp : public std::exception {};
 /// What all the programs of one model share.
 struct Resources {
   int threads = 1;
+  /// The most bytes of tensors that one call may hold.
+  int64_t memory_limit = INT64_MAX;
   ConstantStore constants;
   BlockPool arenas;
   BlockPool results;
@@ -30,11 +33,16 @@ struct Resources {
 /// What all the functions that run in one call of a model share.
 struct Run {
   Resources& resources;
+  Watch& watch;
   Draws draws;
   Profiler* profiler = nullptr;
+  Allowance allowance{resources.memory_limit};
   int64_t launches = 0;
   /// How many loops are running. Outside any, a step runs only once, and need keep nothing.
   int loop_depth = 0;
+
+  Supply arenas() { return {&resources.arenas, &allowance}; }
+  Supply results() { return {&resources.results, &allowance}; }
 };
 
 struct Arguments {
@@ -65,8 +73,7 @@ struct Outcome {
   int64_t launches = 0;
 };
 
-/// One whole run, from outside any function. The inputs are dense.
-Outcome run_to_end(Callee& function, Resources& resources, std::span<const Tensor> inputs,
-                   int output_count, const Draws& draws, Profiler* profiler);
+/// One whole run, from outside any function.
+Outcome run_to_end(Callee& function, std::vector<Tensor> inputs, int output_count, Run run);
 
 }  // namespace frit::runtime

@@ -3,12 +3,12 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <tuple>
 #include <vector>
 
+#include "base/locks.h"
 #include "loop/plan.h"
 
 namespace frit::runtime {
@@ -23,7 +23,7 @@ class ConstantStore {
  private:
   using Key = std::tuple<Digest, int64_t, std::optional<Packing>>;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::map<Key, std::weak_ptr<std::byte>> entries_;
 };
 

@@ -15,7 +15,7 @@ Frame::Frame(const Program& program, Run& run)
     : program_(program),
       plan_(program.plan()),
       run_(run),
-
+      own_arena_(run.arenas()),
       arrays_(plan_.arrays.size()),
       routines_(plan_.routines.size()) {
   for (int id = 0; id < count_of(arrays_); ++id) {
@@ -39,12 +39,8 @@ Frame::~Frame() {
 void Frame::set_sizes(const sym::Bindings& sizes) {
   if (!own_schedule_) own_schedule_ = program_.take_schedule();
   schedule_ = own_schedule_.get();
-  if (!own_schedule_->set_sizes(sizes) && own_arena_) return;
-  if (!own_arena_ || schedule_->arena_bytes() > arena_capacity_) {
-    arena_capacity_ = std::max(schedule_->arena_bytes(), 2 * arena_capacity_);
-    own_arena_ = run_.resources.arenas.take(arena_capacity_);
-    arena_ = own_arena_.get();
-  }
+  if (!own_schedule_->set_sizes(sizes) && arena_ != nullptr) return;
+  arena_ = own_arena_.reserve(schedule_->arena_bytes());
   place_arrays();
 }
 
@@ -78,21 +74,27 @@ void Frame::launch(int position) {
   std::ranges::transform(planned.arrays, buffers_.begin(),
                          [&](int id) { return arrays_[id].data; });
   const auto run_range = [&](int64_t begin, int64_t end, int seat) {
-    const int status = program_.callable(position).run({
-        .buffers = buffers_.data(),
-        .sizes = numbers.sizes.data(),
-        .scratch = arena_ + numbers.scratch_offset + (seat * numbers.scratch_stride),
-        .begin = begin,
-        .end = end,
-    });
-    if (status == loop::kGaveUp) throw GaveUp();
-    if (status != loop::kSuccess) throw InputError(planned.faults[status]);
+    for (; begin < end; begin += numbers.items_at_once) {
+      run_.watch.check();
+      const int status = program_.callable(position).run({
+          .buffers = buffers_.data(),
+          .sizes = numbers.sizes.data(),
+          .scratch = arena_ + numbers.scratch_offset + (seat * numbers.scratch_stride),
+          .begin = begin,
+          .end = begin + std::min(numbers.items_at_once, end - begin),
+          .watch = &run_.watch,
+      });
+      if (status == loop::kSuccess) continue;
+      run_.watch.check();
+      if (status == loop::kGaveUp) throw GaveUp();
+      throw InputError(planned.faults[status]);
+    }
   };
   if (run_.profiler != nullptr) run_.profiler->start();
   if (numbers.threads == 1) {
     run_range(0, numbers.items, 0);
   } else {
-    run_in_parallel(numbers.threads, numbers.items, std::cref(run_range));
+    run_in_parallel(numbers.threads, numbers.items, std::cref(run_range), &run_.watch);
   }
   if (run_.profiler != nullptr) {
     run_.profiler->finish(planned, arrays_, schedule_->sizes(), numbers.threads);
@@ -104,7 +106,7 @@ void Frame::run_routine(int position, std::span<Slot* const> outputs) {
   const loop::Routine& routine = plan_.routines[position];
   auto& [slots, results, runner] = routines_[position];
   if (!runner) {
-    slots.assign(routine.results.size(), Slot(run_.resources.results));
+    slots = make_slots(routine.results.size(), run_.results());
     results = addresses_of(slots);
     runner = make_runner(routine, program_.callees(), run_);
   }
@@ -116,6 +118,7 @@ void Frame::run_routine(int position, std::span<Slot* const> outputs) {
   const bool is_timed =
       run_.profiler != nullptr && std::holds_alternative<loop::Native>(routine.action);
   if (is_timed) run_.profiler->start();
+  run_.watch.check();
   runner->execute({arrays_, schedule_->sizes()}, results);
   for (size_t i = 0; i < results.size(); ++i) arrays_[routine.results[i]] = results[i]->view();
   if (is_timed) run_.profiler->finish(routine, arrays_);

@@ -42,9 +42,8 @@ class Frame {
   Run& run_;
   std::unique_ptr<Schedule> own_schedule_;
   const Schedule* schedule_ = nullptr;
-  Memory own_arena_;
+  Block own_arena_;
   std::byte* arena_ = nullptr;
-  int64_t arena_capacity_ = 0;
   std::vector<View> arrays_;
   std::vector<std::byte*> buffers_;  // of one launch
   std::vector<RoutineState> routines_;

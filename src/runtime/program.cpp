@@ -8,6 +8,7 @@ namespace frit::runtime {
 Program::Program(loop::Plan plan, std::vector<CalleePtr> callees, Target& target,
                  Resources& resources)
     : plan_(std::move(plan)), callees_(std::move(callees)), threads_(resources.threads) {
+  give_way_to_fork();
   const ParallelFor parallel_for = parallel_for_on(threads_);
   const auto kernel_of = [](const loop::Launch& launch) { return &launch.kernel; };
   callables_ = target.compile(map_to_vector(plan_.launches, kernel_of), parallel_for);

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "base/locks.h"
 #include "loop/plan.h"
 #include "runtime/callee.h"
 #include "runtime/schedule.h"
@@ -34,7 +34,7 @@ class Program {
   std::vector<CallablePtr> callables_;  // one for each launch
   std::vector<Memory> constants_;       // one for each array, if it is a constant
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   mutable std::unique_ptr<Schedule> idle_schedule_;
 };
 

@@ -20,8 +20,8 @@ constexpr std::array<int64_t, 1> kOneElement{1};
 // The entries that the iterations give for one result, until their number is known.
 class Stack {
  public:
-  Stack(Repeat::Order order, const std::string& source, BlockPool& pool)
-      : order_(order), source_(&source), pool_(&pool) {}
+  Stack(Repeat::Order order, const std::string& source, Supply supply)
+      : order_(order), source_(&source), block_(supply) {}
 
   void push(const View& entry) {
     if (count_ == 0) {
@@ -34,13 +34,7 @@ class Stack {
                        list_text(entry.shape), count_);
     }
     const int64_t used = count_++ * entry_bytes_;
-    if (used + entry_bytes_ > capacity_) {
-      capacity_ = 2 * (used + entry_bytes_);
-      const Memory larger = pool_->take(capacity_);
-      std::copy_n(memory_.get(), used, larger.get());
-      memory_ = larger;
-    }
-    std::copy_n(entry.data, entry_bytes_, memory_.get() + used);
+    std::copy_n(entry.data, entry_bytes_, block_.reserve(used + entry_bytes_, used) + used);
   }
 
   /// Leaves the stack empty.
@@ -60,7 +54,7 @@ class Stack {
     for (int64_t within = 0; within < entry_bytes_; within += run) {
       for (int64_t i = 0; i < count; ++i) {
         const int64_t entry = order_.is_reversed ? count - 1 - i : i;
-        to = std::copy_n(memory_.get() + (entry * entry_bytes_) + within, run, to);
+        to = std::copy_n(block_.memory().get() + (entry * entry_bytes_) + within, run, to);
       }
     }
   }
@@ -68,13 +62,11 @@ class Stack {
  private:
   Repeat::Order order_;
   const std::string* source_;
-  BlockPool* pool_;
+  Block block_;
   DType dtype_ = DType::kFloat32;
   std::vector<int64_t> shape_;
   int64_t entry_bytes_ = 0;
   int64_t count_ = 0;
-  Memory memory_;
-  int64_t capacity_ = 0;
 };
 
 class Repeater : public Runner {
@@ -87,18 +79,18 @@ class Repeater : public Runner {
         first_result_(form_.yields_condition ? 1 : 0),
         body_(routine.bodies[0], first_input_ + form_.carried + count_of(form_.sequences), callees,
               run),
-        verdict_(run.resources.results) {
+        verdict_(run.results()) {
     if (routine.bodies.size() > 1) test_.emplace(routine.bodies[1], form_.carried, callees, run);
     if (form_.counter_rank) {
       body_.input(0) = {DType::kInt64, std::span(kOneElement).first(*form_.counter_rank),
                         reinterpret_cast<std::byte*>(&counter_)};
     }
     for (auto& [slots, addresses] : turns_) {
-      slots.assign(first_result_ + routine.results.size(), Slot(run.resources.results));
+      slots = make_slots(first_result_ + routine.results.size(), run.results());
       addresses = addresses_of(slots);
     }
     for (const Repeat::Order& order : form_.stacks) {
-      stacks_.emplace_back(order, routine.source, run.resources.arenas);
+      stacks_.emplace_back(order, routine.source, run.arenas());
     }
   }
 
@@ -121,6 +113,7 @@ class Repeater : public Runner {
             entry(operand(first_sequence + i), position);
       }
       goes_on = iterate();
+      run_.watch.count_step();
     }
     --run_.loop_depth;
 

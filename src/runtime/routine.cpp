@@ -12,19 +12,17 @@ namespace {
 class NativeRunner : public Runner {
  public:
   NativeRunner(const loop::Routine& routine, Run& run)
-      : routine_(routine),
-        run_(run),
-        inputs_(routine.operands.size()),
-        scratch_(run.resources.arenas) {}
+      : routine_(routine), run_(run), inputs_(routine.operands.size()), scratch_(run.arenas()) {}
 
   void execute(const Surroundings& frame, std::span<Slot* const> results) override {
     std::ranges::transform(routine_.operands, inputs_.begin(),
                            [&](int id) { return frame.arrays[id]; });
     const auto& [kernel, has_planned_scratch] = std::get<loop::Native>(routine_.action);
     if (has_planned_scratch) {
-      kernel({inputs_, results.first(results.size() - 1), *results.back(), &run_.draws});
+      kernel(
+          {inputs_, results.first(results.size() - 1), *results.back(), run_.watch, &run_.draws});
     } else {
-      kernel({inputs_, results, scratch_, &run_.draws});
+      kernel({inputs_, results, scratch_, run_.watch, &run_.draws});
     }
     ++run_.launches;
   }

@@ -14,6 +14,9 @@ using loop::Array;
 // About three microseconds of vector code: an estimate of what makes waking a thread pay.
 constexpr int64_t kWorkPerThread = 100'000;
 
+// Some tens of milliseconds. A kernel that starts again may have to pack an operand again.
+constexpr int64_t kWorkAtOnce = int64_t{1} << 28;
+
 std::vector<int> arrays_of(const loop::Plan& plan, const loop::Step& step) {
   if (step.kind == loop::Step::Kind::kLaunch) return plan.launches[step.position].arrays;
   const loop::Routine& routine = plan.routines[step.position];
@@ -78,8 +81,11 @@ void Schedule::set_launch(const loop::Launch& planned, Launch& launch) {
   for (const loop::Axis& axis : planned.kernel.outer) {
     launch.items = checked_multiply(launch.items, sym::evaluate(axis.extent, arguments_));
   }
-  const int64_t useful =
-      std::min(sym::evaluate(planned.cost.work, sizes_) / kWorkPerThread, launch.items);
+  const int64_t work = sym::evaluate(planned.cost.work, sizes_);
+  // An empty tensor may still have any number of rows.
+  if (work == 0) launch.items = 0;
+  launch.items_at_once = std::max<int64_t>(launch.items / (1 + (work / kWorkAtOnce)), 1);
+  const int64_t useful = std::min(work / kWorkPerThread, launch.items);
   launch.threads = static_cast<int>(std::clamp<int64_t>(useful, 1, threads_));
   launch.scratch_stride =
       launch.items > 0 ? sym::evaluate(planned.kernel.scratch_bytes, arguments_) : 0;

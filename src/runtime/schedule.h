@@ -15,6 +15,8 @@ class Schedule {
   struct Launch {
     std::vector<int64_t> sizes;
     int64_t items = 0;
+    /// Between so many, a thread looks whether the call is to stop.
+    int64_t items_at_once = 1;
     int threads = 1;
     int64_t scratch_offset = 0;  // in the arena
     int64_t scratch_stride = 0;  // from one thread's scratch to the next

@@ -84,8 +84,10 @@ class Job {
   }
 
   // Once no more seats can be taken.
-  void finish() const {
-    for (Spinner spinner; guests_ > 0;) spinner.wait();
+  void finish(Watch* watch) const {
+    for (Spinner spinner; guests_ > 0; spinner.wait()) {
+      if (watch != nullptr) watch->is_stopped();
+    }
     if (failure_) std::rethrow_exception(failure_);
   }
 
@@ -128,7 +130,7 @@ class Pool {
     return *pool;
   }
 
-  void run(int threads, int64_t count, const RangeTask& task) {
+  void run(int threads, int64_t count, const RangeTask& task, Watch* watch) {
     Job job(threads, count, task);
     if (workers_ < threads - 1) start_workers(threads - 1);
     post(job, threads - 1);
@@ -137,7 +139,7 @@ class Pool {
       const std::scoped_lock lock(jobs_lock_);
       std::erase(jobs_, &job);
     }
-    job.finish();
+    job.finish(watch);
   }
 
  private:
@@ -207,13 +209,13 @@ class Pool {
 
 }  // namespace
 
-void run_in_parallel(int threads, int64_t count, const RangeTask& task) {
+void run_in_parallel(int threads, int64_t count, const RangeTask& task, Watch* watch) {
   if (count <= 0) return;
   if (threads <= 1 || count == 1) {
     task(0, count, 0);
     return;
   }
-  Pool::instance().run(static_cast<int>(std::min<int64_t>(threads, count)), count, task);
+  Pool::instance().run(static_cast<int>(std::min<int64_t>(threads, count)), count, task, watch);
 }
 
 ParallelFor parallel_for_on(int threads) {

@@ -4,11 +4,14 @@
 #pragma once
 
 #include "base/parallel_for.h"
+#include "base/watch.h"
 
 namespace frit::runtime {
 
 /// As a ParallelFor, on the caller and on up to `threads - 1` workers. Seats are below `threads`.
-void run_in_parallel(int threads, int64_t count, const RangeTask& task);
+/// The caller keeps looking at `watch` while it waits for the others, which cannot see an
+/// interrupt.
+void run_in_parallel(int threads, int64_t count, const RangeTask& task, Watch* watch = nullptr);
 
 ParallelFor parallel_for_on(int threads);
 

@@ -5,6 +5,7 @@
 
 #include "base/errors.h"
 #include "base/hash.h"
+#include "base/locks.h"
 
 namespace frit::sym {
 namespace {
@@ -50,7 +51,7 @@ class Table {
     if (entry != last) entries_.erase(entry);
   }
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::unordered_multimap<uint64_t, Entry> entries_;
 };
 

@@ -9,6 +9,7 @@
 
 #include "base/ranges.h"
 #include "cpu/cpu_target.h"
+#include "emulation/emulated_target.h"
 #include "support/sample_graphs.h"
 
 namespace frit::testing {
@@ -58,17 +59,13 @@ std::vector<Integers> sizes_to_try(const cpu::Schedule& schedule, Random& random
   return ::testing::AssertionSuccess();
 }
 
-class GeneratedCode : public ::testing::TestWithParam<std::tuple<int, int>> {};
-
-TEST_P(GeneratedCode, AgreesWithTheInterpreterAndStaysInBounds) {
-  const SampleGraph& sample = sample_graphs()[std::get<0>(GetParam())];
-  cpu::Machine machine = cpu::host_machine();
-  machine.schedule = kSchedules[std::get<1>(GetParam())].schedule;
-  const auto target = cpu::make_cpu_target(machine);
+void expect_agreement(int position, const cpu::Machine& machine, runtime::Target& target,
+                      const std::vector<Integers>& all_sizes) {
+  const SampleGraph& sample = sample_graphs()[position];
   const auto interpreter = runtime::make_interpreter_target();
 
   // A tiny cache makes even these sizes span several tiles.
-  loop::TargetInfo info = target->info();
+  loop::TargetInfo info = target.info();
   info.near_cache_bytes = 1024;
   info.dot_terms = machine.schedule.lanes == 8 ? 2 : 4;
   TestGraph g(info);
@@ -76,12 +73,12 @@ TEST_P(GeneratedCode, AgreesWithTheInterpreterAndStaysInBounds) {
   TestGraph plain;
   build(plain, sample);
   const loop::Plan fused = g.fuse({.target = info, .threads = 2}).plan;
-  const GuardedProgram compiled(fused, *target);
+  const GuardedProgram compiled(fused, target);
   const GuardedProgram interpreted(fused, *interpreter);
   const GuardedProgram unfused(plain.fuse({.fuse = false}).plan, *interpreter);
 
-  Random random(std::get<0>(GetParam()));
-  for (const Integers& numbers : sizes_to_try(machine.schedule, random)) {
+  Random random(position);
+  for (const Integers& numbers : all_sizes) {
     SCOPED_TRACE(::testing::PrintToString(numbers));
     const sym::Bindings sizes = bind_sizes(numbers);
     for (const sym::Check& check : g.env().contract().checks) {
@@ -103,6 +100,17 @@ TEST_P(GeneratedCode, AgreesWithTheInterpreterAndStaysInBounds) {
   }
 }
 
+class GeneratedCode : public ::testing::TestWithParam<std::tuple<int, int>> {};
+
+TEST_P(GeneratedCode, AgreesWithTheInterpreterAndStaysInBounds) {
+  const auto [position, schedule] = GetParam();
+  cpu::Machine machine = cpu::host_machine();
+  machine.schedule = kSchedules[schedule].schedule;
+  Random random(position);
+  expect_agreement(position, machine, *cpu::make_cpu_target(machine),
+                   sizes_to_try(machine.schedule, random));
+}
+
 INSTANTIATE_TEST_SUITE_P(Samples, GeneratedCode,
                          ::testing::Combine(::testing::Range(0, count_of(sample_graphs())),
                                             ::testing::Range(0, count_of(kSchedules))),
@@ -110,6 +118,15 @@ INSTANTIATE_TEST_SUITE_P(Samples, GeneratedCode,
                            return sample_graphs()[std::get<0>(each.param)].name + "_" +
                                   kSchedules[std::get<1>(each.param)].name;
                          });
+
+// Only `make test-full` runs it, since it needs a cross compiler and qemu-user.
+TEST(Emulated, AArch64AgreesWithTheInterpreter) {
+  const auto target = make_emulated_target();
+  for (int position = 0; position < count_of(sample_graphs()); ++position) {
+    SCOPED_TRACE(sample_graphs()[position].name);
+    expect_agreement(position, aarch64_machine(), *target, {{9, 23}});
+  }
+}
 
 // Gives the assembly of the products, and checks that every sample becomes an ELF object.
 std::string compile_samples_for(const cpu::Machine& machine, int elf_machine) {
@@ -142,8 +159,7 @@ TEST(OtherMachines, Avx512UsesItsWideRegisters) {
 }
 
 TEST(OtherMachines, AArch64UsesVectorMultiplyAdd) {
-  const cpu::Machine machine{"aarch64-unknown-linux-gnu", "generic", "+neon", cpu::kNeonSchedule};
-  EXPECT_NE(compile_samples_for(machine, 183).find("fmla"), std::string::npos);
+  EXPECT_NE(compile_samples_for(aarch64_machine(), 183).find("fmla"), std::string::npos);
 }
 
 TEST(Codegen, GivesTheSameObjectEveryTime) {

@@ -2,6 +2,7 @@
 
 #include "base/ranges.h"
 #include "cpu/cpu_target.h"
+#include "driver/arguments.h"
 #include "graph/call.h"
 #include "graph/fold.h"
 #include "ops/ops.h"
@@ -43,7 +44,8 @@ Values SourceGraph::control(std::string_view name, const Values& operands,
 
 std::unique_ptr<driver::Module> SourceGraph::compile(const Values& outputs, Options options) {
   options.threads = 1;
-  return std::make_unique<driver::Module>(finish(outputs), std::move(options),
+  return std::make_unique<driver::Module>(finish(outputs),
+                                          driver::checked_options(std::move(options)),
                                           cpu::make_cpu_target(cpu::host_machine()));
 }
 

@@ -4,11 +4,12 @@
 #include <utility>
 
 #include "cpu/llvm/emitter_state.h"
+#include "cpu/llvm/linker.h"
 
 namespace frit::cpu {
 namespace {
 
-enum Parameter : uint8_t { kBuffers, kSizes, kScratch, kBegin, kEnd };
+enum Parameter : uint8_t { kBuffers, kSizes, kScratch, kBegin, kEnd, kWatch };
 
 llvm::Align alignment(DType element) { return llvm::Align(dtype_size(element)); }
 
@@ -40,9 +41,10 @@ Emitter::Emitter(const std::string& name, const Machine& machine)
   llvm::IRBuilder<>& ir = state_->ir;
 
   state_->module.setTargetTriple(machine.triple);
-  auto* signature = llvm::FunctionType::get(
-      ir.getInt32Ty(),
-      {ir.getPtrTy(), ir.getPtrTy(), ir.getPtrTy(), ir.getInt64Ty(), ir.getInt64Ty()}, false);
+  auto* signature = llvm::FunctionType::get(ir.getInt32Ty(),
+                                            {ir.getPtrTy(), ir.getPtrTy(), ir.getPtrTy(),
+                                             ir.getInt64Ty(), ir.getInt64Ty(), ir.getPtrTy()},
+                                            false);
   state_->function =
       llvm::Function::Create(signature, llvm::Function::ExternalLinkage, name, state_->module);
   state_->function->setDoesNotThrow();
@@ -210,6 +212,21 @@ void Emitter::return_if(Value condition, int status) {
   ir.SetInsertPoint(stay);
 }
 
+void Emitter::return_if_stopped(Value is_due, int status) {
+  llvm::IRBuilder<>& ir = state_->ir;
+  auto* look = llvm::BasicBlock::Create(state_->context, "", state_->function);
+  auto* after = llvm::BasicBlock::Create(state_->context, "", state_->function);
+  ir.CreateCondBr(is_due.raw, look, after,
+                  llvm::MDBuilder(state_->context).createUnlikelyBranchWeights());
+  ir.SetInsertPoint(look);
+  llvm::Value* answer = ir.CreateCall(
+      state_->module.getOrInsertFunction(kIsStoppedSymbol, ir.getInt32Ty(), ir.getPtrTy()),
+      {state_->function->getArg(kWatch)});
+  return_if(state_->here(ir.CreateIsNotNull(answer), DType::kBool, 1), status);
+  ir.CreateBr(after);
+  ir.SetInsertPoint(after);
+}
+
 void Emitter::call_kernel(const std::string& name, std::span<const Pointer> buffers,
                           std::span<const Value> sizes, Pointer scratch) {
   llvm::IRBuilder<>& ir = state_->ir;
@@ -224,7 +241,8 @@ void Emitter::call_kernel(const std::string& name, std::span<const Pointer> buff
   };
   llvm::Value* addresses = in_memory(map_to_vector(buffers, std::mem_fn(&Pointer::address)));
   ir.CreateCall(state_->module.getOrInsertFunction(name, state_->function->getFunctionType()),
-                {addresses, in_memory(sizes), scratch.address.raw, ir.getInt64(0), ir.getInt64(0)});
+                {addresses, in_memory(sizes), scratch.address.raw, ir.getInt64(0), ir.getInt64(0),
+                 llvm::ConstantPointerNull::get(ir.getPtrTy())});
 }
 
 llvm::Module& Emitter::finish(int status) {

@@ -68,7 +68,7 @@ enum class Unary : uint8_t { kNeg, kAbs, kSqrt, kRound, kFloor, kCeil };
 
 class Emitter {
  public:
-  /// Starts `int name(buffers, sizes, scratch, begin, end)`, as in loop::Arguments.
+  /// Starts `int name(buffers, sizes, scratch, begin, end, watch)`, as in loop::Arguments.
   Emitter(const std::string& name, const Machine& machine);
   Emitter(const Emitter&) = delete;
   Emitter& operator=(const Emitter&) = delete;
@@ -131,6 +131,8 @@ class Emitter {
   void branch(Value condition, const std::function<void()>& then,
               const std::function<void()>& otherwise = {});
   void return_if(Value condition, int status);
+  /// Looks at the call's watch, but only if `is_due`, which is seldom.
+  void return_if_stopped(Value is_due, int status);
   /// Calls another generated function, which takes no items and cannot fail. A vector of sizes
   /// stands for its lanes.
   void call_kernel(const std::string& name, std::span<const Pointer> buffers,

@@ -9,6 +9,8 @@
 #include <cstring>
 
 #include "base/errors.h"
+#include "base/locks.h"
+#include "base/watch.h"
 
 namespace frit::cpu {
 namespace {
@@ -25,6 +27,8 @@ T checked(llvm::Expected<T> expected) {
   check(expected.takeError());
   return std::move(*expected);
 }
+
+int is_stopped(Watch* watch) { return watch != nullptr && watch->is_stopped() ? 1 : 0; }
 
 // What kernels call, and what LLVM calls for them on CPUs that lack an instruction.
 orc::SymbolMap library_symbols(orc::ExecutionSession& session) {
@@ -53,6 +57,7 @@ orc::SymbolMap library_symbols(orc::ExecutionSession& session) {
   add("rintf", ::rintf);
   add("floorf", ::floorf);
   add("ceilf", ::ceilf);
+  add(kIsStoppedSymbol, is_stopped);
   add("memcpy", ::memcpy);
   add("memset", ::memset);
   return symbols;
@@ -67,11 +72,17 @@ struct Linker::State {
   orc::JITDylib& library = session.createBareJITDylib("kernels");
 };
 
-Linker::Linker() : state_(std::make_unique<State>()) {
+Linker::Linker() {
+  const ForkDelay delay;
+  state_ = std::make_unique<State>();
   check(state_->library.define(orc::absoluteSymbols(library_symbols(state_->session))));
 }
 
-Linker::~Linker() { llvm::consumeError(state_->session.endSession()); }
+Linker::~Linker() {
+  const ForkDelay delay;
+  llvm::consumeError(state_->session.endSession());
+  state_.reset();
+}
 
 void* Linker::load(const std::string& object, const std::string& symbol) {
   check(state_->layer.add(state_->library, llvm::MemoryBuffer::getMemBufferCopy(object)));

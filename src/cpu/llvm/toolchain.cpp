@@ -19,6 +19,7 @@
 #include <mutex>
 
 #include "base/errors.h"
+#include "base/locks.h"
 
 namespace frit::cpu {
 namespace {
@@ -38,6 +39,8 @@ void register_targets() {
     set_option("disable-lsr", "true");
     set_option("post-RA-scheduler", "false");
     set_option("disable-x86-domain-reassignment", "true");
+    // It would regroup the integer sums of a register tile, and then spill half of them.
+    set_option("x86-machine-combiner", "false");
     LLVMInitializeX86TargetInfo();
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
@@ -82,7 +85,7 @@ class Loan {
 
  private:
   struct Shelf {
-    std::mutex mutex;
+    Mutex mutex;
     std::multimap<std::string, std::unique_ptr<llvm::TargetMachine>> idle;
   };
 

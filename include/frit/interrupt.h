@@ -1,0 +1,13 @@
+// Stopping long calls from outside, as Ctrl-C does in Python.
+#pragma once
+
+#include "frit/export.h"
+
+namespace frit {
+
+/// From now on, a call that runs for long calls `check` about ten times a second, on the thread
+/// that made the call. If it throws, the call stops and passes the exception on. There is one for
+/// the process, and null removes it.
+FRIT_API void set_interrupt_check(void (*check)());
+
+}  // namespace frit

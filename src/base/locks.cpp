@@ -1,0 +1,64 @@
+#include "base/locks.h"
+
+#include <pthread.h>
+
+#include <thread>
+
+namespace frit {
+namespace {
+
+// Stands in the count of delays while a fork is under way.
+constexpr int kForking = -1;
+
+std::atomic<int> delays = 0;
+std::atomic<uint32_t> depth = 0;
+// A fork holds it from when it starts to wait.
+std::mutex turnstile;
+
+void before_fork() {
+  turnstile.lock();
+  for (int none = 0; !delays.compare_exchange_weak(none, kForking); none = 0) {
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  }
+}
+
+void after_fork() {
+  delays = 0;
+  turnstile.unlock();
+}
+
+void in_child() {
+  ++depth;
+  after_fork();
+}
+
+[[maybe_unused]] const int kRegistered = pthread_atfork(before_fork, after_fork, in_child);
+
+}  // namespace
+
+uint32_t fork_depth() { return depth; }
+
+void ForkDelay::begin() {
+  int seen = delays.load(std::memory_order_relaxed);
+  while (seen == kForking || !delays.compare_exchange_weak(seen, seen + 1)) {
+    if (seen != kForking) continue;
+    give_way_to_fork();
+    seen = 0;
+  }
+}
+
+void ForkDelay::end() { --delays; }
+
+void give_way_to_fork() { const std::scoped_lock wait(turnstile); }
+
+void Turn::lock() {
+  const uint32_t here = fork_depth() + 1;
+  while (holder_.exchange(here) == here) holder_.wait(here);
+}
+
+void Turn::unlock() {
+  holder_ = 0;
+  holder_.notify_one();
+}
+
+}  // namespace frit

@@ -1,0 +1,12 @@
+// Refuses a model that is too large, before any of its tensors is read. A small file can stand for
+// any amount of memory: its tensors may be sparse, share external data, or lie in functions.
+#pragma once
+
+#include "onnx/model_proto.h"
+
+namespace frit::onnx {
+
+/// Throws a ResourceError. The model's functions are inlined already.
+void refuse_excess(const ModelProto& model, const DataFolder& folder);
+
+}  // namespace frit::onnx

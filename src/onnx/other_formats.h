@@ -1,0 +1,18 @@
+// Recognises what people pass in place of an ONNX file, so that the error can say what to do.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+namespace frit::onnx {
+
+inline constexpr std::string_view kLfsPointer =
+    "a Git LFS pointer: fetch the real file with `git lfs pull`";
+
+bool is_lfs_pointer(std::string_view bytes);
+
+/// Such as "an HTML page: ...". It goes by the first bytes alone, so ask it only about a file that
+/// has failed to load.
+std::optional<std::string_view> describe_other_format(std::string_view bytes);
+
+}  // namespace frit::onnx

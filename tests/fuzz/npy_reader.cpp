@@ -1,0 +1,17 @@
+// Any bytes as a .npy file. A tensor that comes of it must lie within them.
+#include <cstdint>
+#include <string>
+
+#include "base/tensor.h"
+#include "frit/error.h"
+#include "npy.h"
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer gives the name.
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  try {
+    frit::dense_copy(frit::cli::parse_npy(std::string(data, data + size)));
+  } catch (const frit::InputError&) {
+    return 0;
+  }
+  return 0;
+}

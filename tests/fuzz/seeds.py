@@ -1,0 +1,27 @@
+"""Writes the files that the fuzzers start from, into a folder for each below the one given."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from onnx.backend.test.loader import load_model_tests
+
+MOST_BYTES = 8192
+
+
+def main():
+    models, arrays = (Path(sys.argv[1]) / name for name in ["onnx_reader", "npy_reader"])
+    models.mkdir(parents=True, exist_ok=True)
+    arrays.mkdir(exist_ok=True)
+    for kind in ["node", "simple", "pytorch-converted", "pytorch-operator"]:
+        for case in load_model_tests(kind=kind):
+            contents = (Path(case.model_dir) / "model.onnx").read_bytes()
+            if len(contents) <= MOST_BYTES:
+                (models / case.name).write_bytes(contents)
+    for major, dtype, order in [(1, "<f4", "C"), (2, ">i8", "F"), (3, "?", "C")]:
+        with (arrays / f"version{major}").open("wb") as file:
+            np.lib.format.write_array(file, np.ones((2, 3), dtype, order), (major, 0))
+
+
+if __name__ == "__main__":
+    main()
