@@ -35,9 +35,10 @@ class Writer:
         self.graph.initializer.append(numpy_helper.from_array(values, name))
         return name
 
-    def op(self, kind: str, *operands: str) -> str:
+    def op(self, kind: str, *operands: str, **attributes: int) -> str:
         name = f"v{len(self.graph.node)}"
-        self.graph.node.append(helper.make_node(kind, operands, [name]))
+        node = self.graph.node.add(op_type=kind, input=operands, output=[name])
+        node.attribute.extend(helper.make_attribute(*item) for item in attributes.items())
         return name
 
 
@@ -50,6 +51,11 @@ def chain(writer: Writer, count: int) -> list[str]:
 
 def fan(writer: Writer, count: int) -> list[str]:
     return [writer.op("Sum", *outputs(writer, count - 1))]
+
+
+def concat(writer: Writer, count: int) -> list[str]:
+    parts = [writer.op("MatMul", "x", writer.weights(WIDTH, WIDTH)) for _ in range(count - 1)]
+    return [writer.op("Concat", *parts, axis=0)]
 
 
 def outputs(writer: Writer, count: int) -> list[str]:
@@ -66,7 +72,7 @@ def layers(writer: Writer, count: int) -> list[str]:
 
 
 CASES: dict[str, Callable[[Writer, int], list[str]]] = {
-    case.__name__: case for case in [chain, fan, outputs, layers]
+    case.__name__: case for case in [chain, fan, concat, outputs, layers]
 }
 
 

@@ -254,7 +254,7 @@ void emit_loops(Scope& scope, const Stage& stage) {
     emit_unrolled(scope, stage, std::move(unrolled));
     return;
   }
-  if (emit_transposing(scope, stage)) return;
+  if (emit_interleaving(scope, stage) || emit_transposing(scope, stage)) return;
   if (stage.is_update()) {
     emit_update(scope, stage);
     return;

@@ -12,6 +12,9 @@ void emit_loops(Scope& scope, const loop::Stage& stage);
 /// A map that loads along one axis and stores along another. Returns false for any other stage.
 bool emit_transposing(Scope& scope, const loop::Stage& stage);
 
+/// A map whose innermost axis is too short for a vector. Returns false for any other stage.
+bool emit_interleaving(Scope& scope, const loop::Stage& stage);
+
 void emit_contraction(Scope& scope, const loop::Stage& stage);
 /// What a contraction's code calls.
 Strip strip_of(const loop::Stage& stage, const Schedule& schedule);

@@ -1,6 +1,7 @@
 // Inlining goes from the outputs backwards, so that each map is judged by its final readers: the
 // two uses of x in x * erf(x) have by then become one load in one stage.
 #include <algorithm>
+#include <set>
 
 #include "base/ranges.h"
 #include "fusion/network.h"
@@ -72,8 +73,7 @@ class Inliner {
  private:
   void note_loads(Definition& reader) {
     for (const Instruction* load : reader.loads()) {
-      std::vector<Definition*>& readers = readers_[load->slot];
-      if (readers.empty() || readers.back() != &reader) append_unique(readers, &reader);
+      readers_[load->slot].insert(&reader);
     }
   }
 
@@ -162,7 +162,7 @@ class Inliner {
   Network& network_;
   std::vector<bool> is_formula_;
   std::vector<bool> is_weight_;
-  std::vector<std::vector<Definition*>> readers_;
+  std::vector<std::set<Definition*>> readers_;  // in the order of the definitions
 };
 
 }  // namespace

@@ -11,6 +11,7 @@ namespace {
 
 // Bounds the time to compile one kernel, and its scratch. Attention has five stages.
 constexpr int kMaxStages = 16;
+constexpr int kMaxInstructions = 4 * kMaxStageInstructions;
 
 // A contraction in a group takes all its columns in each tile, and so reads its whole right operand
 // for every few rows. That stays in cache only if one side is short, as a head's size is.
@@ -60,7 +61,7 @@ class Candidate {
 
   std::string_view why_unprofitable() const {
     if (links_.empty()) return "the two read no large value in common";
-    if (count_of(group_.members) > kMaxStages) return "the kernel is as large as it may be";
+    if (is_too_large()) return "the kernel is as large as it may be";
     for (int i = 0; i < count_of(group_.members); ++i) {
       if (!member(i).stage.is_contraction()) continue;
       const Stage& stage = member(i).stage;
@@ -82,6 +83,12 @@ class Candidate {
 
  private:
   const Definition& member(int place) const { return network_.definitions[group_.members[place]]; }
+
+  bool is_too_large() const {
+    int size = 0;
+    for (int i = 0; i < count_of(group_.members); ++i) size += member(i).size();
+    return count_of(group_.members) > kMaxStages || size > kMaxInstructions;
+  }
 
   bool is_on_the_right(ValueId value) const {
     return std::ranges::any_of(right_loads(newcomer_.stage),

@@ -9,6 +9,13 @@
 #include "graph/fold.h"
 
 namespace frit::graph {
+namespace {
+
+// One loop reads all of a node's operands, and LLVM's time grows with the square of their number.
+// So an associative operator with more than this becomes a tree.
+constexpr size_t kMaxOperands = 32;
+
+}  // namespace
 
 const Value& Handle::value() const { return builder->graph()[id]; }
 
@@ -30,6 +37,7 @@ Handle Builder::input(const TensorInfo& declared, Shape shape, std::optional<Sha
                              .type = {declared.dtype, std::move(shape)},
                              .given_strides = std::move(strides)});
   graph_.inputs.push_back({declared, handle.id});
+  ports_.insert(handle.id);
   return handle;
 }
 
@@ -55,6 +63,9 @@ std::vector<Handle> Builder::call(Node node) {
     if (input != kAbsent) simplify(graph_[input]);
   }
   check_dtypes_and_values(Call(graph_, node));
+  while (node.op->has(Trait::kAssociative) && node.inputs.size() > kMaxOperands) {
+    node.inputs = results_of_runs(node);
+  }
   for (int i = 0; i < count_of(node.operands()); ++i) {
     if (node.inputs[i] == kAbsent || !node.op->input_at(i).is_contiguous) continue;
     node.inputs[i] = in_memory({this, node.inputs[i]}).id;
@@ -92,15 +103,14 @@ std::vector<Handle> Builder::add_routine(Node node, std::vector<Value> results) 
 
 // The caller gets every output as an array of its own, so some node must write it.
 void Builder::output(const TensorInfo& declared, Handle value, std::optional<Shape> strides) {
-  const bool is_input =
-      std::ranges::find(graph_.inputs, value.id, &Port::value) != graph_.inputs.end();
-  if (is_input || value.value().is_known() || graph_.is_output(value.id) || strides) {
+  if (ports_.contains(value.id) || value.value().is_known() || strides) {
     set_origin(in_quotes(declared.name) + " (output)");
     value = copy(value);
   }
   graph_[value.id].name = declared.name;
   graph_[value.id].given_strides = std::move(strides);
   graph_.outputs.push_back({declared, value.id});
+  ports_.insert(value.id);
 }
 
 Graph Builder::finish() {
@@ -118,6 +128,21 @@ Node Builder::make_node(std::string_view op, const std::vector<Handle>& inputs,
           .outputs = {0},
           .attributes = std::move(attributes),
           .origin = origin_};
+}
+
+std::vector<ValueId> Builder::results_of_runs(const Node& node) {
+  std::vector<ValueId> results;
+  for (std::span rest(node.inputs); !rest.empty();) {
+    const std::span run = rest.first(std::min(rest.size(), kMaxOperands));
+    results.push_back(call({.op = node.op,
+                            .inputs = {run.begin(), run.end()},
+                            .outputs = node.outputs,
+                            .attributes = node.attributes})
+                          .front()
+                          .id);
+    rest = rest.subspan(run.size());
+  }
+  return results;
 }
 
 Handle Builder::add(Value value) {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <unordered_set>
 #include <vector>
 
 #include "graph/formulas.h"
@@ -80,6 +81,7 @@ class Builder {
 
  private:
   Node make_node(std::string_view op, const std::vector<Handle>& inputs, Attributes attributes);
+  std::vector<ValueId> results_of_runs(const Node& node);
   Handle add(Value value);
   Handle add_primitive(Node node);
   Handle copy(Handle value);
@@ -89,6 +91,7 @@ class Builder {
   const Registry* registry_;
   sym::ShapeEnv* env_;
   Graph graph_;
+  std::unordered_set<ValueId> ports_;  // the values that are inputs or outputs
   Formulas formulas_;
   std::function<Forecast(const Graph&)> forecast_;
   std::optional<loop::TargetInfo> target_;

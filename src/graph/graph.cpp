@@ -41,10 +41,6 @@ ValueId Graph::add(Value value) {
   return count_of(values) - 1;
 }
 
-bool Graph::is_output(ValueId id) const {
-  return std::ranges::find(outputs, id, &Port::value) != outputs.end();
-}
-
 std::optional<Integers> static_sizes(const Shape& shape) {
   Integers sizes;
   for (const Expr& size : shape) {

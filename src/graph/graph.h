@@ -116,7 +116,6 @@ struct Graph {
   ValueId add(Value value);
   const Value& operator[](ValueId id) const { return values[id]; }
   Value& operator[](ValueId id) { return values[id]; }
-  bool is_output(ValueId id) const;
 };
 
 /// The sizes as numbers, if all are known.

@@ -31,6 +31,7 @@ enum class Trait : uint8_t {
   kPermutesAxes,  // by its attribute "perm"
   kReadsImage,    // operand 0 is [batch, channels, space...], and is read along its channels
   kWritesImage,   // the same for the result
+  kAssociative,   // any run of its operands may be replaced by its own result for them
   kPrecomputed,   // of constants, it is worked out ahead even if that takes more memory
   kCounts,        // the size of a result depends on data
   kPublished,     // users may call it, although it is in the domain "frit"

@@ -88,6 +88,7 @@ OpDef variadic(std::string name, std::string summary, Op combine) {
       .output("result")
       .dtypes(kNumericTypes)
       .trait(Trait::kKeepsAxes)
+      .trait(Trait::kAssociative)
       .shape(broadcast_operands)
       .lower([combine](Element& e) {
         loop::Value result = e.input(0);

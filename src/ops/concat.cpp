@@ -60,6 +60,7 @@ void add_concat(Registry& registry) {
                    .variadic_input("inputs")
                    .output("concat_result")
                    .required_attribute<int64_t>("axis")
+                   .trait(Trait::kAssociative)
                    .decompose(concatenate));
 }
 

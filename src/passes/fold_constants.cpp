@@ -40,14 +40,15 @@ std::vector<std::optional<int64_t>> find_stored_bytes(const Graph& graph) {
 // reading through it is free, and so is anything that widens or repeats a weight.
 std::vector<ValueId> choose_results(const Graph& graph) {
   const std::vector<std::optional<int64_t>> stored = find_stored_bytes(graph);
-  std::vector<bool> is_read(graph.values.size());
-  for (const graph::Port& output : graph.outputs) is_read[output.value] = true;
+  std::vector<bool> is_output(graph.values.size());
+  for (const graph::Port& output : graph.outputs) is_output[output.value] = true;
+  std::vector<bool> is_read = is_output;
   std::vector<ValueId> results;
   for (int i = count_of(graph.nodes) - 1; i >= 0; --i) {
     const graph::Node& node = graph.nodes[i];
     const ValueId id = node.outputs[0];
     if (!node.action && !is_read[id]) continue;
-    if (stored[id] && !node.op->has(graph::Trait::kView) && !graph.is_output(id) &&
+    if (stored[id] && !node.op->has(graph::Trait::kView) && !is_output[id] &&
         (node.op->has(graph::Trait::kPrecomputed) ||
          *static_bytes(graph[id]) <= std::max(*stored[id], kSmallBytes))) {
       results.push_back(id);

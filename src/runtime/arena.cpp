@@ -7,23 +7,36 @@
 
 namespace frit::runtime {
 
-int64_t ArenaLayout::place(int64_t bytes) {
-  // Even an empty array gets an offset of its own, by which it can be released.
+ArenaLayout::Extent ArenaLayout::place(int64_t bytes) {
   const int64_t size = round_up(std::max<int64_t>(bytes, 1), kAlignment);
-  int64_t offset = 0;
-  auto next = taken_.begin();
-  for (; next != taken_.end() && next->begin - offset < size; ++next) offset = next->end;
-  taken_.insert(next, {offset, checked_add(offset, size)});
-  peak_ = std::max(peak_, offset + size);
-  return offset;
+  const auto gap = std::ranges::find_if(
+      gaps_, [&](const Extent& each) { return each.end - each.begin >= size; });
+  int64_t& start = gap == gaps_.end() ? top_ : gap->begin;
+  const Extent taken{start, checked_add(start, size)};
+  start = taken.end;
+  if (gap != gaps_.end() && gap->begin == gap->end) gaps_.erase(gap);
+  peak_ = std::max(peak_, top_);
+  return taken;
 }
 
-void ArenaLayout::release(int64_t offset) {
-  taken_.erase(std::ranges::lower_bound(taken_, offset, {}, &Extent::begin));
+void ArenaLayout::release(Extent freed) {
+  auto next = std::ranges::lower_bound(gaps_, freed.begin, {}, &Extent::begin);
+  if (next != gaps_.begin() && std::prev(next)->end == freed.begin) {
+    freed.begin = std::prev(next)->begin;
+    next = gaps_.erase(std::prev(next));
+  }
+  if (freed.end == top_) {
+    top_ = freed.begin;
+  } else if (next != gaps_.end() && next->begin == freed.end) {
+    next->begin = freed.begin;
+  } else {
+    gaps_.insert(next, freed);
+  }
 }
 
 void ArenaLayout::clear() {
-  taken_.clear();
+  gaps_.clear();
+  top_ = 0;
   peak_ = 0;
 }
 

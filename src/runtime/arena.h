@@ -9,9 +9,14 @@ namespace frit::runtime {
 
 class ArenaLayout {
  public:
-  /// The offset of the lowest gap that fits. It is aligned.
-  int64_t place(int64_t bytes);
-  void release(int64_t offset);
+  struct Extent {
+    int64_t begin = 0;
+    int64_t end = 0;
+  };
+
+  /// Takes the lowest gap that fits. The result is aligned, and never empty.
+  Extent place(int64_t bytes);
+  void release(Extent freed);
   /// Starts again, without allocating.
   void clear();
 
@@ -19,12 +24,8 @@ class ArenaLayout {
   int64_t peak() const { return peak_; }
 
  private:
-  struct Extent {
-    int64_t begin;
-    int64_t end;
-  };
-
-  std::vector<Extent> taken_;  // in order
+  std::vector<Extent> gaps_;  // in order, and none touches another or the top
+  int64_t top_ = 0;           // all is free from here on
   int64_t peak_ = 0;
 };
 

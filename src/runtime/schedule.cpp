@@ -36,7 +36,7 @@ Schedule::Schedule(const loop::Plan& plan, int threads)
       lifetimes_(plan.steps.size()),
       launches_(plan.launches.size()),
       shapes_(plan.arrays.size()),
-      offsets_(plan.arrays.size()) {
+      places_(plan.arrays.size()) {
   std::vector<int> last_steps(plan.arrays.size(), loop::kNone);
   for (int step = 0; step < count_of(plan.steps); ++step) {
     for (const int id : arrays_of(plan, plan.steps[step])) {
@@ -58,12 +58,12 @@ bool Schedule::set_sizes(const sym::Bindings& sizes) {
   for (int i = 0; i < count_of(plan_->steps); ++i) {
     for (const int id : lifetimes_[i].begun) {
       sym::evaluate(plan_->arrays[id].shape, sizes_, shapes_[id]);
-      offsets_[id] = arena_.place(byte_count(plan_->arrays[id].dtype, shapes_[id]));
+      places_[id] = arena_.place(byte_count(plan_->arrays[id].dtype, shapes_[id]));
     }
     const auto [kind, position] = plan_->steps[i];
     if (kind == loop::Step::Kind::kLaunch)
       set_launch(plan_->launches[position], launches_[position]);
-    for (const int id : lifetimes_[i].ended) arena_.release(offsets_[id]);
+    for (const int id : lifetimes_[i].ended) arena_.release(places_[id]);
   }
   for (const int id : plan_->outputs) {
     if (!plan_->arrays[id].is_open) sym::evaluate(plan_->arrays[id].shape, sizes_, shapes_[id]);
@@ -91,8 +91,10 @@ void Schedule::set_launch(const loop::Launch& planned, Launch& launch) {
       launch.items > 0 ? sym::evaluate(planned.kernel.scratch_bytes, arguments_) : 0;
   launch.scratch_offset = 0;
   if (launch.scratch_stride == 0) return;
-  launch.scratch_offset = arena_.place(checked_multiply(launch.scratch_stride, launch.threads));
-  arena_.release(launch.scratch_offset);
+  const ArenaLayout::Extent scratch =
+      arena_.place(checked_multiply(launch.scratch_stride, launch.threads));
+  launch.scratch_offset = scratch.begin;
+  arena_.release(scratch);
 }
 
 }  // namespace frit::runtime

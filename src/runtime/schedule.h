@@ -33,7 +33,7 @@ class Schedule {
   const Launch& launch(int position) const { return launches_[position]; }
   /// Of an output, or of an array in the arena, unless it is open.
   const std::vector<int64_t>& shape(int array) const { return shapes_[array]; }
-  int64_t offset(int array) const { return offsets_[array]; }
+  int64_t offset(int array) const { return places_[array].begin; }
   int64_t arena_bytes() const { return arena_.peak(); }
 
  private:
@@ -55,7 +55,7 @@ class Schedule {
   ArenaLayout arena_;
   std::vector<Launch> launches_;
   std::vector<std::vector<int64_t>> shapes_;
-  std::vector<int64_t> offsets_;
+  std::vector<ArenaLayout::Extent> places_;
 };
 
 }  // namespace frit::runtime

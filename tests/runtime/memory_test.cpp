@@ -1,5 +1,8 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <array>
+
 #include "base/block_pool.h"
 #include "runtime/arena.h"
 #include "runtime/constant_store.h"
@@ -10,13 +13,25 @@ namespace {
 
 TEST(ArenaLayout, ReusesTheLowestGapThatFits) {
   ArenaLayout arena;
-  EXPECT_EQ(arena.place(100), 0);
-  EXPECT_EQ(arena.place(64), 128);
-  arena.release(0);
-  EXPECT_EQ(arena.place(200), 192);
-  EXPECT_EQ(arena.place(0), 0);
-  EXPECT_EQ(arena.place(64), 64);
+  const ArenaLayout::Extent first = arena.place(100);
+  EXPECT_EQ(first.begin, 0);
+  EXPECT_EQ(arena.place(64).begin, 128);
+  arena.release(first);
+  EXPECT_EQ(arena.place(200).begin, 192);
+  EXPECT_EQ(arena.place(0).begin, 0);
+  EXPECT_EQ(arena.place(64).begin, 64);
   EXPECT_EQ(arena.peak(), 448);
+}
+
+TEST(ArenaLayout, JoinsNeighbouringGapsInAnyOrder) {
+  std::array order{0, 1, 2, 3};
+  do {
+    ArenaLayout arena;
+    const std::array places{arena.place(64), arena.place(64), arena.place(64), arena.place(64)};
+    for (const int i : order) arena.release(places[i]);
+    EXPECT_EQ(arena.place(320).begin, 0);
+    EXPECT_EQ(arena.peak(), 320);
+  } while (std::ranges::next_permutation(order).found);
 }
 
 TEST(BlockPool, RecyclesABlockAndFreesItAfterASpike) {

@@ -31,6 +31,15 @@ Handles views(TestGraph& g, const Expr& m, const Expr& n) {
           reshape(transpose(g.input({m, 3, n}), {2, 1, 0}), {n * 3 * m})};
 }
 
+Handles records(TestGraph& g, const Expr& m, const Expr& n) {
+  const auto channels_last = [&](DType dtype, int64_t channels) {
+    return transpose(g.input(dtype, {m, channels, n}), {0, 2, 1});
+  };
+  const Handle pixels = channels_last(DType::kFloat32, 3) * g.input({3});
+  return {ops::pad(pixels, pixels.like(7), {1, 2, 0}, {0, 1, 0}), channels_last(DType::kInt64, 2),
+          channels_last(DType::kBool, 3), channels_last(DType::kFloat16, 4)};
+}
+
 Handles repeats(TestGraph& g, const Expr& m, const Expr& n) {
   const Handle x = g.input({m + 1, n + 1});
   const auto padded = [&](const std::string& mode) {
@@ -176,6 +185,7 @@ const std::vector<SampleGraph>& sample_graphs() {
     std::vector<SampleGraph> samples{
         {"float_functions", float_functions},
         {"views", views, 0},
+        {"records", records, 0},
         {"repeats", repeats, 0},
         {"gathers", gathers, 0},
         {"updates", updates},
