@@ -13,6 +13,7 @@
 #                        ARGS=--help lists them and the options
 #   make bench BENCH=control_flow   guarded calls and loops against ONNX Runtime
 #   make bench BENCH=calls          direct calls against NumPy, PyTorch and memcpy
+#   make bench BENCH=scaling        how loading grows with the number of nodes
 #   make zoo             real models against ONNX Runtime; ARGS picks them by name
 
 PYTHON ?= python3

@@ -39,7 +39,7 @@ struct Arguments {
 /// The command line is wrong, as opposed to the model or its data.
 class UsageError : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  explicit UsageError(std::string_view message) : std::runtime_error(printable(message)) {}
 };
 
 }  // namespace frit::cli

@@ -31,7 +31,7 @@ void announce(const TensorInfo& input, const Dimensions& dimensions) {
       sizes.push_back(fmt::to_string(*fixed));
     } else {
       const std::string name = dimension_name(input, axis);
-      sizes.push_back(fmt::format("{}={}", name, dimensions.at(name).text()));
+      sizes.push_back(fmt::format("{}={}", printable(name), dimensions.at(name).text()));
     }
   }
   fmt::print(stderr, "frit: input '{}' gets seeded data: {} [{}]\n", printable(input.name),

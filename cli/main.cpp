@@ -138,7 +138,7 @@ int main(int count, char** words) {
   try {
     return dispatch(count, words);
   } catch (const UsageError& error) {
-    return report(frit::printable(error.what()).c_str(), kWrongUsage);
+    return report(error.what(), kWrongUsage);
   } catch (const std::bad_alloc&) {
     return report("out of memory", kFailure);
   } catch (const std::exception& error) {

@@ -80,10 +80,10 @@ void print_as_text(const Steps& steps, const Limits& limits) {
   for (const Row& row : rows_of(steps)) {
     const auto [share, limit] = share_of_limit(row, limits);
     const auto& nodes = row.first.nodes;
-    fmt::print("{:9.3f} {:4.0f}% {:8} {:8.1f} {:7.1f}  {:3.0f}% of {:<10}  {}, to {}\n",
+    fmt::print("{:9.3f} {:4.0f}% {:8} {:8.1f} {:7.1f}  {:3.0f}% of {:<10}  {}{}\n",
                row.seconds * 1e3, 100 * row.seconds / total, row.launches,
                row.rate(row.first.flops) / 1e9, row.rate(row.first.bytes) / 1e9, 100 * share, limit,
-               row.first.name, nodes.back());
+               row.first.name, nodes.empty() ? "" : ", to " + nodes.back());
   }
 }
 

@@ -10,6 +10,7 @@
 #include "conversions.h"
 #include "direct_call.h"
 #include "errors.h"
+#include "gil.h"
 
 namespace frit::python {
 namespace {
@@ -127,7 +128,7 @@ void define_functions(nb::module_& extension) {
   extension.attr("Function") = function_class;
   extension.def("make_function", make_function);
   extension.def("call_in", call_in);
-  extension.def("call_compilations", call_compilations, nb::call_guard<nb::gil_scoped_release>());
+  extension.def("call_compilations", call_compilations, nb::call_guard<GilRelease>());
 }
 
 }  // namespace frit::python

@@ -151,7 +151,7 @@ void define_graph(nb::module_& extension) {
       .def("inputs", [](const Graph& graph) { return tensor_infos_to_python(graph.inputs()); })
       .def("outputs", [](const Graph& graph) { return tensor_infos_to_python(graph.outputs()); })
       .def("nodes", &Graph::nodes)
-      .def("save", &Graph::save, nb::call_guard<nb::gil_scoped_release>())
+      .def("save", &Graph::save, nb::call_guard<GilRelease>())
       .def("to_bytes", to_bytes)
       .def("is_same", [](const Graph& graph, const Graph& other) { return graph == other; });
 }
@@ -170,7 +170,7 @@ void define_graphs(nb::module_& extension) {
   });
   extension.def("load_graph_file", load_graph_file);
   extension.def("load_graph_bytes", load_graph_bytes);
-  extension.def("compile", &compile, nb::call_guard<nb::gil_scoped_release>());
+  extension.def("compile", &compile, nb::call_guard<GilRelease>());
 }
 
 }  // namespace frit::python

@@ -27,6 +27,20 @@ std::optional<DType> dtype_from_dlpack(nb::dlpack::dtype dtype) {
   }
 }
 
+// What a stride of 0 repeats stays repeated, since such an array may stand for more than memory
+// holds.
+nb::object converted_once(nb::handle array, nb::handle dtype) {
+  nb::list index;
+  for (const nb::handle stride : array.attr("strides")) {
+    index.append(nb::slice(nb::none(),
+                           nb::cast<int64_t>(stride) == 0 ? nb::object(nb::int_(1)) : nb::none(),
+                           nb::none()));
+  }
+  index.append(nb::ellipsis());
+  const nb::object distinct = array[nb::tuple(index)].attr("astype")(dtype);
+  return nb::module_::import_("numpy").attr("broadcast_to")(distinct, array.attr("shape"));
+}
+
 }  // namespace
 
 Tensor Loans::borrow(const Role& role, nb::handle object) {
@@ -76,7 +90,9 @@ Tensor Loans::borrow_numpy(const Role& role, nb::handle array, Access access) {
 }
 
 Tensor Loans::borrow_copy(const Role& role, nb::handle array, Access access) {
-  const nb::object copy = array.attr("astype")(dtype_of_array(array).attr("newbyteorder")("="));
+  const nb::object native = dtype_of_array(array).attr("newbyteorder")("=");
+  const nb::object copy =
+      access == Access::kWrite ? array.attr("astype")(native) : converted_once(array, native);
   if (access == Access::kWrite) stand_ins_.emplace_back(nb::borrow(array), copy);
   return borrow_numpy(role, copy, access);
 }

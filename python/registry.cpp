@@ -6,6 +6,7 @@
 
 #include "bindings.h"
 #include "conversions.h"
+#include "gil.h"
 
 namespace frit::python {
 namespace {
@@ -78,7 +79,7 @@ void define_registry(nb::module_& extension) {
       "find_operator",
       [](nb::handle name) { return operator_to_python(find_operator(name_from_python(name))); },
       nb::arg().none());
-  extension.def("load_plugin", load_plugin, nb::call_guard<nb::gil_scoped_release>());
+  extension.def("load_plugin", load_plugin, nb::call_guard<GilRelease>());
   extension.def("function_names", function_names);
 }
 

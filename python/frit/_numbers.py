@@ -13,7 +13,7 @@ from frit._errors import InputError
 def number_to_array(name: str, number: float, dtype: np.dtype[Any]) -> NDArray[Any]:
     """A float may be rounded, but an integer or bool input takes only what it holds exactly."""
     if not _fits(number, dtype):
-        raise InputError(f"input '{name}' is {dtype}, which cannot hold {number!r}")
+        raise InputError(f"input {name!r} is {dtype}, which cannot hold {number!r}")
     return np.asarray(number if dtype.kind in "biu" else float(number), dtype)
 
 

@@ -3,6 +3,10 @@
 #include <pthread.h>
 
 #include <thread>
+#include <vector>
+
+#include "base/ranges.h"
+#include "frit/error.h"
 
 namespace frit {
 namespace {
@@ -14,6 +18,8 @@ std::atomic<int> delays = 0;
 std::atomic<uint32_t> depth = 0;
 // A fork holds it from when it starts to wait.
 std::mutex turnstile;
+
+thread_local std::vector<const Turn*> own_turns;
 
 void before_fork() {
   turnstile.lock();
@@ -52,11 +58,17 @@ void ForkDelay::end() { --delays; }
 void give_way_to_fork() { const std::scoped_lock wait(turnstile); }
 
 void Turn::lock() {
+  if (contains(own_turns, this)) {
+    throw InputError(
+        "a signal handler or an operator called a model that its own thread is compiling");
+  }
+  own_turns.push_back(this);
   const uint32_t here = fork_depth() + 1;
   while (holder_.exchange(here) == here) holder_.wait(here);
 }
 
 void Turn::unlock() {
+  std::erase(own_turns, this);
   holder_ = 0;
   holder_.notify_one();
 }

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "base/watch.h"
 
 namespace frit {
 namespace {
@@ -21,16 +22,18 @@ std::vector<int64_t> row_major_strides(std::span<const int64_t> shape) {
 }
 
 // Copies everything from `axis` inwards, and returns the end of what it wrote.
-std::byte* copy_from_axis(const Tensor& tensor, int axis, const std::byte* from, std::byte* to) {
+std::byte* copy_from_axis(const Tensor& tensor, int axis, const std::byte* from, std::byte* to,
+                          Watch* watch) {
   const int64_t size = dtype_size(tensor.dtype());
   const int remaining = count_of(tensor.shape()) - axis;
   if (remaining == 0 || (remaining == 1 && tensor.strides()[axis] == 1)) {
     const int64_t bytes = remaining == 0 ? size : size * tensor.shape()[axis];
+    if (watch != nullptr) watch->count_step();
     std::memcpy(to, from, bytes);
     return to + bytes;
   }
   for (int64_t i = 0; i < tensor.shape()[axis]; ++i) {
-    to = copy_from_axis(tensor, axis + 1, from + (i * tensor.strides()[axis] * size), to);
+    to = copy_from_axis(tensor, axis + 1, from + (i * tensor.strides()[axis] * size), to, watch);
   }
   return to;
 }
@@ -85,11 +88,11 @@ bool is_dense(const Tensor& tensor) {
   return tensor.is_contiguous() && address % dtype_size(tensor.dtype()) == 0;
 }
 
-Tensor dense_copy(const Tensor& tensor) {
+Tensor dense_copy(const Tensor& tensor, Watch* watch) {
   Tensor copy = Tensor::empty(tensor.dtype(), tensor.shape());
   if (copy.size() > 0) {
     copy_from_axis(tensor, 0, static_cast<const std::byte*>(tensor.data()),
-                   static_cast<std::byte*>(copy.data()));
+                   static_cast<std::byte*>(copy.data()), watch);
   }
   return copy;
 }

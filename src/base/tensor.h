@@ -16,6 +16,7 @@ int64_t byte_count(DType dtype, std::span<const int64_t> shape);
 /// Whether a kernel can read the tensor where it is: row-major, with aligned elements.
 bool is_dense(const Tensor& tensor);
 
-Tensor dense_copy(const Tensor& tensor);
+class Watch;
+Tensor dense_copy(const Tensor& tensor, Watch* watch = nullptr);
 
 }  // namespace frit

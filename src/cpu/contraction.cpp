@@ -28,6 +28,9 @@ constexpr int64_t kMaxPartBytes = int64_t{96} << 10;
 // So many strips then keep their sums from one part to the next.
 constexpr int64_t kStripsInParts = 32;
 
+// From this depth on, one item may take a noticeable time, so each strip looks at the watch.
+constexpr int64_t kWatchedDepth = int64_t{1} << 16;
+
 // How much of the first reduced axis is taken at a time.
 Expr part_length(const Stage& stage) {
   const Expr& whole = stage.reduced[0].extent;
@@ -77,6 +80,7 @@ class Contraction {
     // The epilogue fetches what it will need for the next strip.
     scope_.fetch_distance = rows_ahead(height_.index, strip_.rows);
     scope_.for_each(outer, [&] {
+      look_at_watch();
       call_strip(parts, strips);
       const Value is_last = equal(scope_.evaluate(parts.index), scope_.evaluate(parts.extent - 1));
       e_.branch(is_last, [&] { emit_loops(scope_, epilogue()); });
@@ -84,6 +88,12 @@ class Contraction {
   }
 
  private:
+  void look_at_watch() {
+    const Expr depth = sym::product(extents(stage_.reduced));
+    if (scope_.facts().range(depth).high < kWatchedDepth) return;
+    e_.return_if_stopped(e_.integer(kWatchedDepth) <= scope_.evaluate(depth), loop::kStopped);
+  }
+
   // With the indices of the columns and the depth at their first values.
   void call_strip(const Axis& parts, const Axis& strips) {
     scope_.bind(columns_.index, scope_.evaluate(first_column_));

@@ -14,7 +14,7 @@ namespace {
 
 // Each cut deepens the call by some 400 bytes of stack, and holds a copy of the nodes after it.
 // Detection models have a few dozen.
-constexpr int kMaxCuts = 2000;
+constexpr int kMaxCuts = 512;
 
 // General variants that differ in the axes or ranks inside the model stay, up to this many: they
 // are finite in number, so keeping them ends the compiling.

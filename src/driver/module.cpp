@@ -9,10 +9,13 @@
 
 namespace frit::driver {
 
-Module::Module(graph::Graph source, Options options, std::shared_ptr<runtime::Target> target)
+Module::Module(graph::Graph source, Options options, std::shared_ptr<runtime::Target> target,
+               std::shared_ptr<runtime::ConstantStore> constants)
     : options_(std::move(options)),
       target_(std::move(target)),
-      resources_{.threads = options_.threads, .memory_limit = options_.memory_limit},
+      resources_{.threads = options_.threads,
+                 .memory_limit = options_.memory_limit,
+                 .constants = std::move(constants)},
       main_(std::make_shared<const graph::Graph>(std::move(source)), *this, /*is_inner=*/false) {
   main_.compile_ahead();
 }
@@ -28,6 +31,7 @@ runtime::Outcome Module::run(const std::vector<Tensor>& inputs, const Draws& dra
     return runtime::run_to_end(main_, inputs, count_of(main_.source().outputs),
                                {resources_, watch, draws, profiler});
   } catch (const runtime::GaveUp&) {
+    if (profiler != nullptr) profiler->give_up();
     return fallback().run(inputs, draws, watch, profiler);
   }
 }
@@ -44,7 +48,8 @@ Module& Module::fallback() {
   if (!fallback_) {
     Options options = options_;
     options.disable_passes.emplace_back(kChooseAlgorithms);
-    fallback_ = std::make_unique<Module>(main_.source(), std::move(options), target_);
+    fallback_ =
+        std::make_unique<Module>(main_.source(), std::move(options), target_, resources_.constants);
     count_compilation();
   }
   return *fallback_;

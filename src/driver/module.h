@@ -16,7 +16,9 @@ class Module {
  public:
   /// The options have been through `checked_options`. Compiles the likely variant, unless that
   /// needs a call.
-  Module(graph::Graph source, Options options, std::shared_ptr<runtime::Target> target);
+  Module(graph::Graph source, Options options, std::shared_ptr<runtime::Target> target,
+         std::shared_ptr<runtime::ConstantStore> constants =
+             std::make_shared<runtime::ConstantStore>());
 
   /// The inputs are in the graph's order, and as the graph declares them.
   runtime::Outcome run(const std::vector<Tensor>& inputs, std::optional<Seconds> timeout = {});

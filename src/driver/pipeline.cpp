@@ -31,17 +31,30 @@ constexpr auto kPasses = std::to_array<Pass>({
 // The interpreter does about this much work in the time that it takes to compile one kernel.
 constexpr int64_t kInterpretedWorkPerKernel = 100'000;
 
-// A file of a few bytes can describe constants that take hours. Past about a second's work, and
-// this much more for each byte that is read, they are left to the calls, which can be stopped.
-constexpr int64_t kMaxFoldingWork = int64_t{1} << 33;
+// A file of a few bytes can describe constants that take hours, or all memory. Folding may take
+// this much, and more for each byte that it reads. Beyond that the calls compute them, within their
+// own limits.
+constexpr int64_t kFoldingWork = int64_t{1} << 29;
 constexpr int64_t kFoldingWorkPerByte = 256;
+constexpr int64_t kFoldingMemory = int64_t{256} << 20;
+constexpr int64_t kFoldingMemoryPerByte = 16;
 
-bool is_affordable(const loop::Plan& plan, int64_t work) {
+int64_t constant_bytes(const loop::Plan& plan) {
   int64_t bytes = 0;
   for (const loop::Array& array : plan.arrays) {
     if (array.constant) bytes += byte_count(array.dtype, array.constant->shape());
   }
-  return work <= kMaxFoldingWork + (kFoldingWorkPerByte * bytes);
+  return bytes;
+}
+
+std::vector<Tensor> run_once(const runtime::Program& program, runtime::Resources& resources) {
+  Watch watch;
+  runtime::Run run{resources, watch};
+  std::vector<Slot> results = make_slots(program.plan().outputs.size(), run.results());
+  runtime::Frame frame(program, run);
+  frame.set_sizes({});
+  frame.execute({}, addresses_of(results));
+  return map_to_vector(results, [](const Slot& result) { return result.to_tensor(); });
 }
 
 // Gives nothing if the graph is better left to the calls.
@@ -52,23 +65,22 @@ std::vector<Tensor> evaluate(const graph::Graph& graph, const Options& options,
       fusion::fuse(graph, facts, {.target = target.info(), .threads = options.threads}).plan;
   sym::Expr work;
   for (const loop::Launch& launch : plan.launches) work = work + launch.cost.work;
-  if (!is_affordable(plan, work.offset())) return {};
+  const int64_t bytes = constant_bytes(plan);
+  if (work.offset() > kFoldingWork + (kFoldingWorkPerByte * bytes)) return {};
   const bool is_small = work.offset() <= kInterpretedWorkPerKernel * count_of(plan.launches);
 
-  runtime::Resources resources{.threads = options.threads, .memory_limit = usable_memory_bytes()};
+  const int64_t memory =
+      std::min(kFoldingMemory, options.memory_limit) + (kFoldingMemoryPerByte * bytes);
+  runtime::Resources resources{.threads = options.threads,
+                               .memory_limit = std::min(memory, usable_memory_bytes())};
   const std::unique_ptr<runtime::Target> interpreter = runtime::make_interpreter_target();
-  const runtime::Program program(std::move(plan), {}, is_small ? *interpreter : target, resources);
-  Watch watch;
-  runtime::Run run{resources, watch};
-  std::vector<Slot> results = make_slots(graph.outputs.size(), run.results());
-  runtime::Frame frame(program, run);
-  frame.set_sizes({});
   try {
-    frame.execute({}, addresses_of(results));
+    return run_once({std::move(plan), {}, is_small ? *interpreter : target, resources}, resources);
   } catch (const runtime::GaveUp&) {
     return {};
+  } catch (const ResourceError&) {
+    return {};
   }
-  return map_to_vector(results, [](const Slot& result) { return result.to_tensor(); });
 }
 
 }  // namespace

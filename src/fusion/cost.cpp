@@ -15,6 +15,10 @@ int64_t count_arithmetic(const loop::Body& body) {
   });
 }
 
+int64_t products_in_term(const Stage& contraction) {
+  return contraction.inner.back().op == Op::kDot ? dtype_size(contraction.right().dtype) : 1;
+}
+
 // The points along unrolled axes share most of a body.
 Expr body_runs(const Definition& definition) {
   const Stage& stage = definition.stage;
@@ -36,8 +40,9 @@ loop::Cost estimate_cost(const Network& network, const Group& group) {
     const bool is_tiled = stage.is_contraction();
     cost.work = cost.work + (body_runs(definition) * count_of(stage.body)) +
                 (terms * (is_tiled ? 1 : count_of(stage.inner)));
-    cost.flops = cost.flops + (body_runs(definition) * count_arithmetic(stage.body)) +
-                 (terms * (is_tiled ? 2 : count_arithmetic(stage.inner) + 1));
+    cost.flops =
+        cost.flops + (body_runs(definition) * count_arithmetic(stage.body)) +
+        (terms * (is_tiled ? 2 * products_in_term(stage) : count_arithmetic(stage.inner) + 1));
     for_each_instruction(stage, [&](const Instruction& access) {
       if (!access.is_access() || contains(group.internal, access.slot)) return;
       // A gather reads only a part of its table.

@@ -19,6 +19,10 @@ constexpr std::string_view kFits = "arithmetic on sizes to fit in 64 bits";
 // A number, or an integer that depends on sizes. A bool is 0 or 1.
 using Known = std::variant<Scalar, Expr>;
 
+// Each step of a model's arithmetic on sizes may double a formula, and simplifying takes time with
+// the cube of its weight. A heavier one is left to be computed step by step.
+constexpr int64_t kMaxFoldedWeight = 256;
+
 std::optional<Expr> to_expr(const Known& known) {
   if (const auto* expr = std::get_if<Expr>(&known)) return *expr;
   const Scalar scalar = std::get<Scalar>(known);
@@ -126,6 +130,7 @@ class Folder {
   std::optional<Known> typed(const Expr& expr, DType dtype) {
     Expr simple = env_.facts().simplify(expr);
     if (simple.constant()) return Scalar::from_integer(dtype, simple.offset());
+    if (simple.weight() > kMaxFoldedWeight) return std::nullopt;
     if (dtype == DType::kBool) return simple;
     if (dtype == DType::kInt64) {
       // Checking this evaluates the formula, which refuses a call that would overflow.

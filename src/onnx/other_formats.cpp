@@ -40,9 +40,14 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {0, "\x93NUMPY", "a NumPy array"},
 });
 
-// These may follow white space or a byte-order mark, and come in either case.
+// These two lists may follow white space or a byte-order mark, and come in either case.
+constexpr auto kDownloadSignatures = std::to_array<Signature>({
+    {0, "version https://git-lfs", "a Git LFS pointer: fetch the real file with `git lfs pull`"},
+    {0, "<!doctype html", kHtml},
+    {0, "<html lang", kHtml},
+    {0, "<html><head", kHtml},
+});
 constexpr auto kTextSignatures = std::to_array<Signature>({
-    {0, "<!doctype", kHtml},
     {0, "<html", kHtml},
     {0, "<head", kHtml},
     {0, "<?xml", "XML, such as a server's error or an OpenVINO model"},
@@ -68,11 +73,13 @@ std::string start_of_text(std::string_view bytes) {
 
 }  // namespace
 
-bool is_lfs_pointer(std::string_view bytes) { return bytes.starts_with("version https://git-lfs"); }
+std::optional<std::string_view> describe_failed_download(std::string_view bytes) {
+  return match(kDownloadSignatures, start_of_text(bytes));
+}
 
 std::optional<std::string_view> describe_other_format(std::string_view bytes) {
   if (bytes.empty()) return "empty";
-  if (is_lfs_pointer(bytes)) return kLfsPointer;
+  if (const auto download = describe_failed_download(bytes)) return download;
   const std::optional<std::string_view> binary = match(kSignatures, bytes);
   return binary ? binary : match(kTextSignatures, start_of_text(bytes));
 }

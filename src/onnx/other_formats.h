@@ -6,10 +6,8 @@
 
 namespace frit::onnx {
 
-inline constexpr std::string_view kLfsPointer =
-    "a Git LFS pointer: fetch the real file with `git lfs pull`";
-
-bool is_lfs_pointer(std::string_view bytes);
+/// What a failed download leaves in place of any file. No weights start as these do.
+std::optional<std::string_view> describe_failed_download(std::string_view bytes);
 
 /// Such as "an HTML page: ...". It goes by the first bytes alone, so ask it only about a file that
 /// has failed to load.

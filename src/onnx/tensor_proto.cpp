@@ -134,9 +134,9 @@ Tensor from_file(const TensorProto& proto, DType dtype, const DataFolder& folder
   const std::filesystem::path path = external_path(proto, folder);
   try {
     const MappedFile file(path);
-    if (is_lfs_pointer(file.bytes())) {
+    if (const auto download = describe_failed_download(file.bytes())) {
       fail<ModelError>("tensor '{}' has its data in '{}', which is {}", proto.name, path.string(),
-                       kLfsPointer);
+                       *download);
     }
     const size_t offset =
         std::min(external_number(proto, "offset").value_or(0), file.bytes().size());

@@ -148,22 +148,34 @@ OpDef transform(std::string name, std::string summary, graph::Lowering lowering)
 }
 
 // In multiply-adds for each pair of channels. A side of 1 stands for the direct sum.
-double cost(int64_t side, const Shape& image, const Shape& result) {
+double cost(int64_t side, const Shape& filter, const Shape& result) {
   // Transforming a value and passing it through memory takes as long as this many multiply-adds.
   constexpr double kTransform = 12;
   // Fetching a weight takes this many, and goes on beside them.
   constexpr double kFetch = 9;
-  // An unknown size is taken for one at which so many channels are common.
-  const auto channels = static_cast<double>(std::max(image[1].offset(), result[1].offset()));
+  // Networks halve an image as they double its channels. So where a size is unknown, a row is taken
+  // to hold this many values.
+  constexpr double kLikelyRow = 4096;
+  const auto channels = static_cast<double>(std::max(filter[1].offset(), result[1].offset()));
   const auto tiles = [&](const Expr& size) {
-    const double likely = size.constant() ? static_cast<double>(size.offset()) : 3584 / channels;
+    const double likely =
+        size.constant() ? static_cast<double>(size.offset()) : kLikelyRow / channels;
     return std::ceil(likely / static_cast<double>(side));
   };
   const double points = std::pow(side + kTaps - 1, 2);
   const double shares =
-      (1 / static_cast<double>(image[1].offset())) + (1 / static_cast<double>(result[1].offset()));
+      (1 / static_cast<double>(filter[1].offset())) + (1 / static_cast<double>(result[1].offset()));
   const double each = side == 1 ? 1 : 1 + (kTransform * shares);
   return points * std::max(tiles(result[2]) * tiles(result[3]) * each, kFetch);
+}
+
+// A filter of whole numbers counts or takes differences, and one with no negative weight averages.
+// Models rely on what the direct sum keeps for those: exact counts, exact zeros, and the sign.
+bool looks_learned(const Constant& filter) {
+  const Memory memory = filter.data();
+  const std::span weights(reinterpret_cast<const float*>(memory.get()), filter.size());
+  return std::ranges::any_of(weights, [](float weight) { return weight < 0; }) &&
+         std::ranges::any_of(weights, [](float weight) { return weight != std::floor(weight); });
 }
 
 }  // namespace
@@ -183,7 +195,7 @@ std::optional<Handle> convolve_in_tiles(const Expansion& x, Handle image, Handle
   if (std::min(depth.offset(), shape[1].offset()) < kLeastChannels) return std::nullopt;
   const int64_t side = std::ranges::min(
       {1, 2, 4}, {}, [&](int64_t each) { return cost(each, filter.shape(), shape); });
-  if (side == 1) return std::nullopt;
+  if (side == 1 || !looks_learned(*filter.value().constant)) return std::nullopt;
 
   const int64_t points = side + kTaps - 1;
   const Expr down = sym::ceil_div(shape[2], side);

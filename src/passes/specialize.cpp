@@ -19,6 +19,10 @@ using graph::kAbsent;
 using graph::Node;
 using graph::ValueId;
 
+// A size that is heavier than this gets a symbol. Along a chain of layers, each could otherwise
+// hold all those before it, and take longer to reason about.
+constexpr int64_t kMaxSizeWeight = 48;
+
 graph::Builder::Setting setting_for(const Request& request) {
   return {.inputs = request.call != nullptr ? std::optional(request.call->inputs()) : std::nullopt,
           .forecast = [&request](const Graph& body) { return forecast(request.registry, body); },
@@ -130,7 +134,7 @@ class Specializer {
     try {
       const std::vector<Handle> results = builder_.call(translate(node, count_of(node.inputs)));
       for (int i = 0; i < count_of(node.outputs); ++i) {
-        if (node.outputs[i] != kAbsent) rebuilt_[node.outputs[i]] = results.at(i);
+        if (node.outputs[i] != kAbsent) rebuilt_[node.outputs[i]] = with_short_sizes(results.at(i));
       }
     } catch (const graph::NeedsCut&) {
       // If nothing is computed before it, a cut would only lead to the same place again.
@@ -141,6 +145,17 @@ class Specializer {
       return false;
     }
     return true;
+  }
+
+  Handle with_short_sizes(Handle value) {
+    const auto is_long = [](const sym::Expr& size) { return size.weight() > kMaxSizeWeight; };
+    graph::Shape shape = value.shape();
+    if (value.value().is_open() || std::ranges::none_of(shape, is_long)) return value;
+    for (sym::Expr& size : shape) size = is_long(size) ? builder_.env().abbreviate(size) : size;
+    return builder_.call("frit.Stride", {value},
+                         {{"starts", graph::Shape(shape.size(), 0)},
+                          {"steps", graph::Shape(shape.size(), 1)},
+                          {"shape", shape}});
   }
 
   std::vector<Handle> continue_with(std::vector<graph::Port> outputs) {

@@ -14,7 +14,7 @@ Outcome run_to_end(Callee& function, std::vector<Tensor> inputs, int output_coun
     if (is_dense(input)) continue;
     // With strides of 0, a small array can stand for any number of elements.
     run.allowance.claim(byte_count(input.dtype(), input.shape()));
-    input = dense_copy(input);
+    input = dense_copy(input, &run.watch);
     ++run.launches;
   }
   std::vector<Slot> slots = make_slots(output_count, run.results());

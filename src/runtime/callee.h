@@ -25,7 +25,7 @@ struct Resources {
   int threads = 1;
   /// The most bytes of tensors that one call may hold.
   int64_t memory_limit = INT64_MAX;
-  ConstantStore constants;
+  std::shared_ptr<ConstantStore> constants = std::make_shared<ConstantStore>();
   BlockPool arenas;
   BlockPool results;
 };

@@ -44,6 +44,12 @@ void Profiler::finish(const loop::Routine& native, std::span<const View> arrays)
                     .bytes = bytes});
 }
 
+void Profiler::give_up() {
+  steps_.push_back({.name = "gave up on a value that is not finite, so the call starts again",
+                    .start = started_,
+                    .seconds = now() - started_});
+}
+
 double Profiler::now() const {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - origin_).count();
 }

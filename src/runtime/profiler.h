@@ -20,6 +20,8 @@ class Profiler {
   void finish(const loop::Launch& launch, std::span<const View> arrays, const sym::Bindings& sizes,
               int threads);
   void finish(const loop::Routine& native, std::span<const View> arrays);
+  /// The kernel did not finish, and the call starts again.
+  void give_up();
 
   std::vector<ProfiledStep> take_steps() { return std::move(steps_); }
 

@@ -28,6 +28,12 @@ std::vector<int> arrays_of(const loop::Plan& plan, const loop::Step& step) {
   return arrays;
 }
 
+bool writes_nothing(const loop::Kernel& kernel, const sym::Bindings& arguments) {
+  return std::ranges::none_of(kernel.buffers, [&](const loop::Buffer& buffer) {
+    return buffer.role == loop::Buffer::Role::kOutput && sym::evaluate(buffer.size, arguments) != 0;
+  });
+}
+
 }  // namespace
 
 Schedule::Schedule(const loop::Plan& plan, int threads)
@@ -83,7 +89,7 @@ void Schedule::set_launch(const loop::Launch& planned, Launch& launch) {
   }
   const int64_t work = sym::evaluate(planned.cost.work, sizes_);
   // An empty tensor may still have any number of rows.
-  if (work == 0) launch.items = 0;
+  if (work == 0 || writes_nothing(planned.kernel, arguments_)) launch.items = 0;
   launch.items_at_once = std::max<int64_t>(launch.items / (1 + (work / kWorkAtOnce)), 1);
   const int64_t useful = std::min(work / kWorkPerThread, launch.items);
   launch.threads = static_cast<int>(std::clamp<int64_t>(useful, 1, threads_));

@@ -1,17 +1,17 @@
 #include "runtime/thread_pool.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <exception>
+#include <memory>
 #include <mutex>
 #include <system_error>
 #include <thread>
 #include <vector>
 
+#include "base/locks.h"
 #include "base/memory.h"
 #include "runtime/float_mode.h"
 
@@ -121,13 +121,11 @@ class Pool {
   // A pool is never destroyed, since its workers run until the process ends. They do not exist in
   // the child of a fork, which therefore abandons the pool along with any lock that they held.
   static Pool& instance() {
-    static Pool* pool = nullptr;
-    static std::once_flag once;
-    std::call_once(once, [] {
-      pool = new Pool;
-      pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
-    });
-    return *pool;
+    static std::atomic<Pool*> current = nullptr;
+    Pool* pool = current;
+    if (pool != nullptr && pool->depth_ == fork_depth()) return *pool;
+    auto fresh = std::make_unique<Pool>();
+    return current.compare_exchange_strong(pool, fresh.get()) ? *fresh.release() : *pool;
   }
 
   void run(int threads, int64_t count, const RangeTask& task, Watch* watch) {
@@ -198,6 +196,7 @@ class Pool {
     --sleepers_;
   }
 
+  uint32_t depth_ = fork_depth();
   SpinLock jobs_lock_;
   std::vector<Job*> jobs_;
   std::atomic<uint64_t> posted_ = 0;

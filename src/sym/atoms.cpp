@@ -43,13 +43,27 @@ Expr floor_div_by_constant(const Expr& rest, int64_t divisor) {
   return Expr(intern(AtomKind::kFloorDiv, rest, divisor));
 }
 
+// Two such offsets add up without overflow.
+bool is_moderate(const Expr& expr) {
+  return expr.offset() > INT64_MIN / 2 && expr.offset() < INT64_MAX / 2;
+}
+
 // min or max.
 Expr extreme(AtomKind kind, const Expr& a, const Expr& b) {
   if (std::ranges::equal(a.terms(), b.terms())) {
     return (a.offset() < b.offset()) == (kind == AtomKind::kMin) ? a : b;
   }
   const bool swap = a.constant() || (!b.constant() && b.hash() < a.hash());
-  return Expr(swap ? intern(kind, b, a) : intern(kind, a, b));
+  const Expr& left = swap ? b : a;
+  const Expr& right = swap ? a : b;
+  // max(max(x, i) + j, k) is max(x + j, max(i + j, k)), so a chain of crops stays flat.
+  const Atom inner = right.constant() ? (left - left.offset()).atom() : Atom();
+  if (inner && inner->kind == kind && inner->right.constant() && is_moderate(left) &&
+      is_moderate(inner->left) && is_moderate(inner->right)) {
+    return extreme(kind, inner->left + left.offset(),
+                   extreme(kind, inner->right + left.offset(), right));
+  }
+  return Expr(intern(kind, left, right));
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ std::string describe_size(const Source& source, int64_t value) {
     return fmt::format("{} is {}", source.whole, value == INT64_MIN ? value : source.sign * value);
   if (source.tensor.empty()) return fmt::format("{} is {}", source.name, value);
   return fmt::format("{} '{}' has {} on axis {}", source.is_inner ? "value" : "input",
-                     source.tensor, value, source.axis);
+                     printable(source.tensor), value, source.axis);
 }
 
 // An abbreviation means nothing to the user, so it gives way to the symbols that it stands for.
@@ -105,7 +105,7 @@ std::string Contract::describe_failure(const Check& check, const Bindings& sizes
       return fmt::format("{}, but {} needs it to be {}", found, check.asker, right.offset());
     }
     return fmt::format("{}, but {} needs it to match '{}' axis {}, which is {}", found, check.asker,
-                       other->tensor, other->axis, evaluate(right, sizes));
+                       printable(other->tensor), other->axis, evaluate(right, sizes));
   }
 
   const std::string found = describe_sizes({relation, left, right}, sizes);

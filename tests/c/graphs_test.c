@@ -215,7 +215,11 @@ static void a_model_describes_itself_and_runs(frit_model* model) {
   REFUSES_NULL(frit_model_run(model, &(frit_named_tensor){"x", NULL}, 1, &output, 1));
   output.name = "y";
   FAILS(frit_model_run(model, NULL, 0, &output, 1), FRIT_INPUT_ERROR, "'x'");
-  OK(frit_model_run(model, &input, 1, &output, 1));
+  frit_attribute timeout = frit_attribute_real("timeout", -1);
+  FAILS(frit_model_run_with(model, &input, 1, &output, 1, &timeout, 1), FRIT_INPUT_ERROR,
+        "timeout");
+  timeout = frit_attribute_real("timeout", 1000);
+  OK(frit_model_run_with(model, &input, 1, &output, 1, &timeout, 1));
   frit_model_destroy(model);
   const float* y = frit_tensor_data(output.tensor);
   CHECK(y[0] == 12 && y[1] == 34);

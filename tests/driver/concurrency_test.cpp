@@ -134,7 +134,7 @@ TEST(FloatMode, OfTheCallerChangesNoResultAndIsLeftAlone) {
   const auto result = [&] {
     Graph graph;
     const Value x = graph.input("x", DType::kFloat32, Sizes{"n", 64});
-    graph.output("y", call("MatMul", {x, graph.constant(weights) / 3})[0]);
+    graph.output("y", call("Tanh", {call("MatMul", {x, graph.constant(weights) / 30})[0]})[0]);
     const Model model = compile(graph, {.threads = 2});
     EXPECT_THROW(model.run({}), InputError);
     return bits_of(model.run(inputs)[0].tensor);

@@ -123,3 +123,29 @@ def test_both_operands_of_bytes_may_have_unknown_sizes():
         (y,) = model.run({"a": a, "b": b}).values()
         np.testing.assert_array_equal(y, a.astype(int) @ b.astype(int))
     assert model.stats.compilations == 1
+
+
+@pytest.mark.parametrize("kind", ["ones", "signs", "average"])
+def test_a_filter_that_counts_or_averages_keeps_its_exact_zeros(kind):
+    weights = {
+        "ones": np.ones((32, 32, 3, 3)),
+        "signs": RANDOM.choice([-1, 1], (32, 32, 3, 3)),
+        "average": np.full((32, 32, 3, 3), 1 / 288),
+    }[kind].astype(np.float32)
+    mask = np.ones((1, 32, 32, 32), np.float32)
+    mask[:, :, 5:18, 7:22] = 0
+    (y,) = frit.load(convolution(weights, (1, 1, 1, 1))).run({"x": mask}).values()
+    np.testing.assert_array_equal(y == 0, direct_convolution(mask, weights, (1, 1, 1, 1)) == 0)
+
+
+def test_a_profile_shows_where_a_call_gave_up():
+    model = frit.load(convolution(filters(32, 32), (1, 1, 1, 1)))
+    x = np.full((1, 32, 8, 8), np.nan, np.float32)
+    assert sum("gave up" in step.name for step in model.profile({"x": x})) == 1
+
+
+def test_a_profile_counts_each_product_of_bytes():
+    graph = Graph()
+    x = graph.input("x", "uint8", ["n", 256])
+    model = frit.load(graph.finish(graph.op("MatMulInteger", x, np.ones((256, 64), np.int8))))
+    assert multiplications(model, {"x": np.ones((10, 256), np.uint8)}) == 10 * 256 * 64

@@ -17,7 +17,7 @@ from onnx import TensorProto, helper
 
 import frit
 import tiny_transformer
-from children import in_child
+from children import in_child, process_status
 from graphs import Graph, parse
 from samples import SUM_AND_DIFFERENCE
 
@@ -159,10 +159,11 @@ def test_external_data_that_is_no_file(tmp_path):
             frit.load(path)
 
 
-def test_external_data_that_was_never_fetched(tmp_path):
-    (tmp_path / "data").write_bytes(MISTAKES["Git LFS pointer"])
+@pytest.mark.parametrize("words", ["Git LFS pointer", "HTML page"])
+def test_external_data_that_was_never_fetched(tmp_path, words):
+    (tmp_path / "data").write_bytes(MISTAKES[words])
     (tmp_path / "model.onnx").write_bytes(negating(external("data")))
-    with pytest.raises(frit.ModelError, match="Git LFS pointer"):
+    with pytest.raises(frit.ModelError, match=words):
         frit.load(tmp_path / "model.onnx")
 
 
@@ -246,3 +247,19 @@ def test_vast_constants_are_left_to_the_call():
     summing = loading("c = Expand(one, vast)\n s = ReduceSum(c)\n y = Add(s, x)")
     with pytest.raises(frit.ResourceError, match="timeout"):
         summing.run({"x": 1}, timeout=0.05)
+
+
+@in_child
+def test_constants_are_not_folded_past_the_memory_limit():
+    text = """(float x) => (float[] y)
+        <int64[1] large = {50000000}, int64 axis = {0}, float one = {1}> {
+        ones = Expand(one, large)
+        sums = CumSum(ones, axis)
+        last = ReduceMax(sums)
+        y = Add(last, x)
+    }"""
+    before = process_status("VmHWM")
+    model = frit.load(parse(text), memory_limit=1 << 20)
+    with pytest.raises(frit.ResourceError, match="memory_limit"):
+        model.run({"x": 1})
+    assert process_status("VmHWM") < before + (100 << 20)

@@ -1,11 +1,13 @@
 """Threads and forks, as Python's servers use them."""
 
+import contextlib
 import os
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 from numpy.testing import assert_array_equal
 
 import frit
@@ -111,3 +113,45 @@ def test_a_fork_may_come_while_another_thread_compiles_an_operator_written_in_py
         may_leave.set()
         compiling.result()
     assert verdict
+
+
+@pytest.mark.parametrize("work", ["run", "fail", "load", "operator"])
+@in_child
+def test_the_process_may_end_while_a_daemon_thread_works(work):
+    model = frit.load(SUMS)
+    x = np.ones((300, 300), np.float32)
+    step = {
+        "run": lambda: model.run({"x": x}),
+        "fail": lambda: model.run({"x": x}, timeout=1e-9),
+        "load": lambda: frit.load(SUMS),
+        "operator": lambda: frit.ops.exp(x),
+    }[work]
+    has_begun = threading.Event()
+
+    def serve():
+        while True:
+            with contextlib.suppress(frit.ResourceError):
+                step()
+            has_begun.set()
+
+    threading.Thread(target=serve, daemon=True).start()
+    assert has_begun.wait(100)
+
+
+@in_child
+def test_a_model_that_is_called_from_its_own_compiling_refuses():
+    models, errors = [], []
+
+    @frit.op
+    def calls_back(x):
+        for model in models:
+            with pytest.raises(frit.InputError, match="compiling") as caught:
+                model.run({"x": np.ones((2, 2), np.float32)})
+            errors.append(caught.value)
+        return x + 1
+
+    graph = frit.Graph()
+    graph.output("y", calls_back(graph.input("x", "float32", None)))
+    models.append(frit.compile(graph))
+    assert models[0].run({"x": np.float32([1])})["y"] == 2
+    assert errors

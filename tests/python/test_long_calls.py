@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import frit
-from children import in_child
+from children import in_child, process_status
 from graphs import parse
 
 # Each takes `n`, gives n + 1 for a small one, and runs for hours on a large one.
@@ -164,7 +164,8 @@ HUNGRY = {
 
 @pytest.mark.parametrize("place", HUNGRY)
 def test_a_call_stays_within_its_memory_limit(place):
-    text = f"(float[a] x) => (float[] y) <int64 zero = {{0}}, int64[1] k = {{1}}> {{ {HUNGRY[place]} }}"
+    constants = "<int64 zero = {0}, int64[1] k = {1}>"
+    text = f"(float[a] x) => (float[] y) {constants} {{ {HUNGRY[place]} }}"
     limited = frit.load(parse(text), memory_limit=MEGABYTE)
     with pytest.raises(frit.ResourceError, match=f"memory_limit is {MEGABYTE}"):
         limited.run({"x": np.ones(MEGABYTE // 3, np.float32)})
@@ -184,3 +185,15 @@ def test_a_call_that_the_system_refuses_memory_leaves_the_model_usable():
     with pytest.raises(frit.ResourceError, match="memory"):
         model.run({"x": ones[:1, None], "y": np.broadcast_to(ones[0], (2**40,))})
     assert model.run({"x": ones[:1, None], "y": ones[:2]})["z"].tolist() == [[2, 2]]
+
+
+@pytest.mark.parametrize("dtype", ["<f4", ">f4"])
+@in_child
+def test_the_copy_of_an_input_keeps_to_the_limits(dtype):
+    model = parse("(float[a, b] x) => (float[] y) { y = ReduceMax(x) }")
+    repeated = {"x": np.broadcast_to(np.ones(1, dtype), (20_000, 20_000))}
+    with pytest.raises(frit.ResourceError, match="memory_limit"):
+        frit.load(model, memory_limit=MEGABYTE).run(repeated)
+    with pytest.raises(frit.ResourceError, match="timeout"):
+        frit.load(model).run(repeated, timeout=0.01)
+    assert process_status("VmHWM") < 1000 * MEGABYTE
