@@ -81,9 +81,10 @@ loop::Value dots_element(Element& e) {
 Handle multiply_bytes(Handle a, Handle a_zero_point, Handle b, Handle b_zero_point, int64_t terms) {
   const Handle left = shifted_to(a, DType::kUInt8);
   const Handle right = shifted_to(b, DType::kInt8);
-  const Handle fields = cast(left, terms == 2 ? DType::kUInt16 : DType::kUInt8);
+  const Handle fields =
+      filled_to_words(cast(left, terms == 2 ? DType::kUInt16 : DType::kUInt8), 1, terms);
   const Handle words = call("frit.Words", {filled_to_words(right, 2, terms)}, {{"terms", terms}});
-  Handle sums = call("frit.DotProducts", {filled_to_words(fields, 1, terms), words});
+  Handle sums = call("frit.DotProducts", {fields, words});
 
   const Handle p = shifted_to(a_zero_point, DType::kUInt8);
   const Handle q = shifted_to(b_zero_point, DType::kInt8);

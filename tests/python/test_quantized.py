@@ -112,8 +112,9 @@ def test_weights_that_straddle_bytes_are_unsupported():
 @pytest.mark.parametrize("per_column", [False, True])
 def test_a_quantised_lstm_is_the_lstm_of_its_decoded_weights(per_column):
     random = np.random.default_rng(0)
-    w, r = (random.integers(-100, 100, (2, rows, 20), np.int8) for rows in (6, 5))
-    scales = random.uniform(0.002, 0.005, (2, 2, 20 if per_column else 1)).astype(np.float32)
+    # With more than 7 bits, ONNX Runtime's products saturate on AVX2.
+    w, r = (random.integers(-64, 64, (2, rows, 20), np.int8) for rows in (6, 5))
+    scales = random.uniform(0.003, 0.008, (2, 2, 20 if per_column else 1)).astype(np.float32)
     given = scales if per_column else scales[..., 0]
     zero, x = np.zeros(given[0].shape, np.int8), random.uniform(-1, 1, (4, 3, 6)).astype(np.float32)
 
