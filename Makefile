@@ -3,8 +3,11 @@
 #   make run             a small transformer at several sizes
 #   make run MODEL=path  your own model; ARGS="--dim batch=4" goes to `frit run`
 #   make test            the C++ and Python tests; ARGS goes to pytest
-#   make test-full       also the slow ones: real models, the wheel, AArch64 and the sanitizers
+#   make test-full       also the slow ones: real models, the wheel, other programs, a browser,
+#                        AArch64 and the sanitizers
 #   make test-sanitized  the C++ tests under AddressSanitizer, UBSan and ThreadSanitizer
+#   make wheel           the Python package, in dist/
+#   make install         the library, its headers and the command, under PREFIX
 #   make fuzz            the readers of ONNX and .npy files, each for FUZZ_SECONDS
 #   make lint            formatting, clang-tidy, ruff, mypy and the include rules
 #   make format          reformats the sources
@@ -17,6 +20,7 @@
 #   make zoo             real models against ONNX Runtime; ARGS picks them by name
 
 PYTHON ?= python3
+PREFIX ?= /usr/local
 BENCH ?= speed
 FUZZ_SECONDS ?= 1200
 CLANG ?= clang-22
@@ -35,7 +39,7 @@ export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
 
 .PHONY: build run test test-full test-sanitized fuzz lint format operators bench zoo clean
-.PHONY: packages lint-packages
+.PHONY: wheel install packages lint-packages
 .NOTPARALLEL:
 
 build: build/.configured
@@ -50,11 +54,18 @@ else
 	$(PYTHON_WITH_FRIT) examples/tiny_transformer.py
 endif
 
+wheel: .venv/.installed
+	$(BIN)/python -m pip wheel --no-deps --wheel-dir dist .
+
+install: build/.configured
+	cmake --build build --target frit_cli
+	cmake --install build --strip --prefix "$(PREFIX)"
+
 test: build
 	$(CTEST) --test-dir build
 	$(PYTEST) -m "not full" $(ARGS)
 
-test-full: test test-sanitized
+test-full: test test-sanitized build/neighbours/.installed
 	@tools/install_packages.sh full-tests
 	build/tests/frit_tests --gtest_filter='Emulated.*'
 	$(PYTEST) -m full
@@ -94,7 +105,7 @@ operators: build/.configured
 	cp build/generated/operators.md docs/operators.md
 
 bench: build/.configured $(if $(filter speed,$(BENCH)),.venv/.installed-peers)
-	cmake --build build --target frit_python
+	cmake --build build --target frit_python frit_cli
 	$(PYTHON_WITH_BENCH) -m $(BENCH) $(ARGS)
 
 zoo: build/.configured
@@ -118,6 +129,11 @@ lint-packages:
 
 .venv/.installed-peers: bench/speed/requirements.txt .venv/.installed
 	$(BIN)/python -m pip install --quiet --no-deps --requirement $<
+	@touch $@
+
+build/neighbours/.installed: tests/python/neighbours/requirements.txt | packages
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --requirement $<
 	@touch $@
 
 build/.configured: Makefile .venv/.installed

@@ -31,6 +31,8 @@ class Setup:
     path: Path
     threads: int
     sizes: Sizes | None = None
+    #: Frit has no cache unless this names one.
+    cache_dir: str = ""
 
 
 class Engine(NamedTuple):
@@ -44,7 +46,7 @@ class FritModel:
     def __init__(self, setup: Setup) -> None:
         import frit
 
-        self.model = frit.load(setup.path, threads=setup.threads)
+        self.model = frit.load(setup.path, threads=setup.threads, cache_dir=setup.cache_dir)
 
     def __call__(self, inputs: Arrays) -> list[NDArray[Any]]:
         return list(self.model.run(inputs).values())

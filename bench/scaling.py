@@ -98,7 +98,7 @@ def first_answer(path: Path) -> tuple[float, int]:
     threading.stack_size(STACK_BYTES)
     with ThreadPoolExecutor(1) as thread:
         x = np.ones((3, WIDTH), np.float32)
-        thread.submit(lambda: frit.load(path, threads=1).run({"x": x})).result()
+        thread.submit(lambda: frit.load(path, threads=1, cache_dir="").run({"x": x})).result()
     return time.perf_counter() - start, status_bytes("VmHWM") - before
 
 

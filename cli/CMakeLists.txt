@@ -3,8 +3,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(frit_cli ${sources})
 target_include_directories(frit_cli SYSTEM PRIVATE ${CLI11_INCLUDE_DIR})
 target_link_libraries(frit_cli PRIVATE
-  frit::frit frit_warnings fmt::fmt nlohmann_json::nlohmann_json)
+  frit::frit frit_warnings fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
 set_target_properties(frit_cli PROPERTIES
   OUTPUT_NAME frit
-  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
-  INSTALL_RPATH $ORIGIN)
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

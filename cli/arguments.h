@@ -29,6 +29,8 @@ struct Arguments {
   std::string trace;
   /// The IR that `explain` prints; empty for the report on kernels.
   std::string stage;
+  /// Where `explain` writes its web page; empty for text instead.
+  std::string page;
   /// How far `verify` lets an element be off; empty for a default that suits the model.
   std::optional<double> relative_tolerance;
   std::optional<double> absolute_tolerance;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arguments.h"
+#include "progress.h"
 
 namespace frit::cli {
 
@@ -10,15 +11,18 @@ void bench(const Arguments& arguments);
 void explain(const Arguments& arguments);
 void profile(const Arguments& arguments);
 void verify(const Arguments& arguments);
+void compile(const Arguments& arguments);
 void ops(const Arguments& arguments);
 
+// These show their progress.
+
 /// Loads the model with the options that the arguments give.
-inline Model load_model(const Arguments& arguments) {
-  try {
-    return load(arguments.model, arguments.options);
-  } catch (const InputError& bad_option) {
-    throw UsageError(bad_option.what());
-  }
-}
+Model load_model(const Arguments& arguments);
+std::vector<Output> first_call(const Model& model, const Inputs& inputs);
+
+/// When to make up a call, if the arguments give none. No data can be made up for an unknown rank.
+enum class Seeding : uint8_t { kIfNothingIsCompiled, kIfPossible };
+/// Compiles for the call that -i and --dim describe.
+void prepare_for_arguments(const Model& model, const Arguments& arguments, Seeding seeding);
 
 }  // namespace frit::cli

@@ -1,9 +1,8 @@
 // frit explain: what the compiler made of a model.
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "commands.h"
+#include "files.h"
 #include "input_source.h"
 #include "json.h"
 
@@ -18,19 +17,22 @@ std::string dump(const Model& model, std::string_view stage) {
   }
 }
 
-// As a model does that branches on an input. No data can be made up for an unknown rank.
-bool waits_for_seeded_call(const Model& model) {
-  const auto has_rank = [](const TensorInfo& input) { return input.shape.has_value(); };
-  return model.stats().compilations == 0 && std::ranges::all_of(model.inputs(), has_rank);
+void draw(const Model& model, const Arguments& arguments) {
+  const Inputs inputs = single_call_inputs(model, arguments);
+  const ProgressLine line("timing");
+  write_text(arguments.page, model.explain_as_html(inputs));
 }
 
 }  // namespace
 
 void explain(const Arguments& arguments) {
   const Model model = load_model(arguments);
-  if (!arguments.inputs.empty() || !arguments.dimensions.empty() || waits_for_seeded_call(model)) {
-    model.prepare(single_call_inputs(model, arguments));
+  if (!arguments.page.empty()) {
+    draw(model, arguments);
+    if (arguments.json) print_json({{"html", arguments.page}});
+    return;
   }
+  prepare_for_arguments(model, arguments, Seeding::kIfNothingIsCompiled);
   const std::string text = arguments.stage.empty() ? model.explain() : dump(model, arguments.stage);
   if (arguments.json) {
     print_json({{"compilations", model.stats().compilations}, {"text", text}});

@@ -84,4 +84,13 @@ std::vector<std::filesystem::path> write_outputs(const std::filesystem::path& di
   return paths;
 }
 
+void write_text(const std::filesystem::path& path, std::string_view text) {
+  std::ofstream file(path);
+  file << text << std::flush;
+  if (!file) {
+    throw std::system_error(errno, std::generic_category(),
+                            fmt::format("cannot write '{}'", path.string()));
+  }
+}
+
 }  // namespace frit::cli

@@ -1,4 +1,4 @@
-// Tensors in files.
+// Tensors and text in files.
 #pragma once
 
 #include <filesystem>
@@ -11,6 +11,8 @@ namespace frit::cli {
 
 /// Reads an ONNX tensor if the name ends in .pb, and a NumPy array otherwise.
 Tensor read_tensor(const std::filesystem::path& path);
+
+void write_text(const std::filesystem::path& path, std::string_view text);
 
 /// Writes each output to a .npy file of its own, directly in `directory` whatever its name holds.
 /// Returns the files, in the outputs' order.

@@ -74,6 +74,11 @@ CLI::App& add_model_command(CLI::App& app, const char* name, const char* help, B
                   "The most memory for one call, such as 2GiB (default: all)")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
       ->type_name("BYTES");
+  command
+      .add_option_function<std::string>(
+          "--cache-dir", [&options](const std::string& folder) { options.cache_dir = folder; },
+          "The folder of compiled code, or '' for none (default: the user's cache)")
+      ->type_name("DIR");
   return command;
 }
 
@@ -89,11 +94,15 @@ int dispatch(int count, char** words) {
   add_model_command(app, "bench", "Measure load time, latency and peak memory", bench, arguments)
       .add_option("--runs", arguments.runs, "How many calls to time (default: two seconds' worth)")
       ->check(positive());
-  add_model_command(app, "explain", "Show the kernels, guards and fusion decisions", explain,
-                    arguments)
+  CLI::App& explaining = add_model_command(
+      app, "explain", "Show the kernels, guards and fusion decisions", explain, arguments);
+  explaining
       .add_option("--dump", arguments.stage,
                   "Print an IR instead: imported, a pass's name, kernels, llvm or asm")
       ->type_name("STAGE");
+  explaining.add_option("--html", arguments.page, "Draw them instead, on one web page")
+      ->type_name("FILE")
+      ->excludes("--dump");
   CLI::App& profiling = add_model_command(
       app, "profile", "Time each kernel, against what the machine could do", profile, arguments);
   profiling
@@ -109,6 +118,12 @@ int dispatch(int count, char** words) {
                 "The error allowed, as a part of each element (default: by dtype)");
   add_tolerance(verifying, "--atol", arguments.absolute_tolerance,
                 "The error allowed on top of that (default: 4 rtol times the median element)");
+  CLI::App& compiling =
+      add_model_command(app, "compile", "Compile ahead of time, into a folder that loads at once",
+                        compile, arguments);
+  compiling.get_option("--cache-dir")->required()->description("The folder to compile into");
+  compiling.add_option("--cpu", arguments.options.cpu, "Another CPU, such as x86-64-v3")
+      ->type_name("NAME");
   add_command(app, "ops", "List the operators, or describe one", ops, arguments)
       .add_option("NAME", arguments.op, "An operator, such as Conv2D");
 

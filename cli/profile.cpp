@@ -2,10 +2,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <fstream>
 #include <map>
 
 #include "commands.h"
+#include "files.h"
 #include "input_source.h"
 #include "json.h"
 #include "stopwatch.h"
@@ -36,7 +36,7 @@ double total_seconds(const Steps& steps) {
 }
 
 Steps median_call(const Model& model, const Inputs& inputs, int runs) {
-  model.run(inputs);
+  first_call(model, inputs);
   std::vector<Steps> calls;
   const Stopwatch elapsed;
   while (std::ssize(calls) < (runs > 0 ? runs : kMostRuns)) {
@@ -121,9 +121,7 @@ void write_trace(const Steps& steps, const std::string& path) {
                       {"tid", 1},
                       {"args", details}});
   }
-  std::ofstream file(path);
-  file << json_text({{"traceEvents", events}}) << std::flush;
-  if (!file) throw std::runtime_error(fmt::format("cannot write '{}'", path));
+  write_text(path, json_text({{"traceEvents", events}}));
 }
 
 }  // namespace

@@ -13,16 +13,14 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/frit)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 nanobind_add_module(frit_python NB_DOMAIN frit NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
 target_link_libraries(frit_python PRIVATE frit::frit frit_warnings fmt::fmt)
+target_link_options(frit_python PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(frit_python PROPERTIES
   OUTPUT_NAME _core
-  LIBRARY_OUTPUT_DIRECTORY ${package}
-  INSTALL_RPATH $ORIGIN)
+  LIBRARY_OUTPUT_DIRECTORY ${package})
 
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/frit frit/*.py)
 file(MAKE_DIRECTORY ${package})
 foreach(module IN LISTS modules)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/frit/${module} ${package}/${module} SYMBOLIC)
 endforeach()
-
-install(TARGETS frit frit_python frit_cli DESTINATION frit COMPONENT python)
-install(FILES ${package}/ops.pyi DESTINATION frit COMPONENT python)

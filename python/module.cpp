@@ -45,14 +45,22 @@ void run_signal_handlers() {
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
+std::optional<std::filesystem::path> cache_dir_from_python(nb::handle folder) {
+  if (folder.is_none()) return std::nullopt;
+  if (std::filesystem::path path; nb::try_cast(folder, path)) return path;
+  throw InputError("cache_dir must be a path, or \"\" for no cache, not " + class_name(folder));
+}
+
 void construct_options(Options* options, int threads, int max_variants, bool optimize,
-                       nb::handle disable_passes, nb::handle seed, nb::handle memory_limit) {
+                       nb::handle disable_passes, nb::handle seed, nb::handle memory_limit,
+                       nb::handle cache_dir) {
   new (options) Options{.threads = threads,
                         .max_variants = max_variants,
                         .optimize = optimize,
                         .disable_passes = names_from_python(disable_passes, "disable_passes"),
                         .seed = seed_from_python(seed),
-                        .memory_limit = memory_limit_from_python(memory_limit)};
+                        .memory_limit = memory_limit_from_python(memory_limit),
+                        .cache_dir = cache_dir_from_python(cache_dir)};
 }
 
 Model load_file(const std::filesystem::path& path, const Options& options) {
@@ -74,16 +82,26 @@ Inputs borrow_inputs(const nb::dict& arrays, Loans& loans) {
   return inputs;
 }
 
-nb::dict run(const Model& model, const nb::dict& arrays, nb::handle wanted, nb::handle timeout) {
+nb::dict run(const Model& model, const nb::dict& arrays, nb::handle wanted, nb::handle out,
+             nb::handle timeout) {
   Loans loans;
   const Inputs inputs = borrow_inputs(arrays, loans);
   RunOptions options{.timeout = timeout_from_python(timeout)};
   if (!wanted.is_none()) options.outputs = names_from_python(wanted, "outputs");
+  if (!out.is_none()) {
+    for (const auto [key, array] : nb::borrow<nb::dict>(out)) {
+      const std::string name = name_from_python(key);
+      options.out.emplace(name, loans.borrow_writable({"out", name}, array));
+    }
+  }
   const auto outputs = without_gil([&] { return model.run(inputs, options); });
+  loans.write_back();
 
   nb::dict results;
-  for (const auto& [name, tensor] : outputs)
-    results[name_to_python(name)] = tensor_to_numpy(tensor);
+  for (const auto& [name, tensor] : outputs) {
+    const nb::str key = name_to_python(name);
+    results[key] = options.out.contains(name) ? nb::object(out[key]) : tensor_to_numpy(tensor);
+  }
   return results;
 }
 
@@ -121,6 +139,21 @@ nb::str explain(const Model& model) {
   return message_to_python(without_gil([&] { return model.explain(); }));
 }
 
+nb::object metadata(const Model& model) {
+  const auto& [producer, domain, version, description, graph, graph_description, properties] =
+      model.metadata();
+  nb::dict named;
+  for (const auto& [key, value] : properties) named[name_to_python(key)] = name_to_python(value);
+  return nb::make_tuple(name_to_python(producer), name_to_python(domain), version,
+                        name_to_python(description), name_to_python(graph),
+                        name_to_python(graph_description), named);
+}
+
+nb::bytes to_bytes(const Model& model) {
+  const std::vector<std::byte> bytes = without_gil([&] { return model.to_bytes(); });
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
 void define(nb::module_& extension) {
   // A daemon thread, or an array in another extension's cache, may well outlive the interpreter.
   nb::set_leak_warnings(false);
@@ -131,13 +164,16 @@ void define(nb::module_& extension) {
   nb::class_<Options>(extension, "Options")
       .def("__init__", construct_options, nb::arg("threads"), nb::arg("max_variants"),
            nb::arg("optimize"), nb::arg("disable_passes").none(), nb::arg("seed").none(),
-           nb::arg("memory_limit").none());
+           nb::arg("memory_limit").none(), nb::arg("cache_dir").none());
   nb::class_<Model>(extension, "Model")
       .def("inputs", [](const Model& model) { return tensor_infos_to_python(model.inputs()); })
       .def("outputs", [](const Model& model) { return tensor_infos_to_python(model.outputs()); })
-      .def("run", run, nb::arg("arrays"), nb::arg("outputs").none(), nb::arg("timeout").none())
+      .def("run", run, nb::arg("arrays"), nb::arg("outputs").none(), nb::arg("out").none(),
+           nb::arg("timeout").none())
       .def("prepare", prepare)
       .def("profile", profile)
+      .def("metadata", metadata)
+      .def("to_bytes", to_bytes)
       .def("stats", stats)
       .def("explain", explain);
   extension.def("load_file", load_file);

@@ -1,11 +1,28 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 file(GLOB llvm_sources CONFIGURE_DEPENDS cpu/llvm/*.cpp)
 
+# The page of `frit explain --html` is one string in the library.
+set(page driver/explain/page)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page}.html ${page}.css ${page}.js)
+file(READ ${page}.css page_style)
+file(READ ${page}.js page_script)
+file(READ ${page}.html page_frame)
+string(CONFIGURE "${page_frame}" page_text @ONLY)
+file(CONFIGURE OUTPUT page_template.cpp @ONLY CONTENT [[
+#include <string_view>
+namespace frit::driver {
+extern const std::string_view kPageTemplate = R"page(@page_text@)page";
+}
+]])
+list(APPEND sources ${CMAKE_CURRENT_BINARY_DIR}/page_template.cpp)
+
 # The tests link these objects directly, since the shared library hides everything internal.
 add_library(frit_objects OBJECT ${sources})
 target_include_directories(frit_objects PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(frit_objects PUBLIC fmt::fmt Threads::Threads ${FRIT_LLVM_LIBRARIES}
-                                   PRIVATE frit_warnings)
+                                   PRIVATE frit_warnings nlohmann_json::nlohmann_json)
+# A cache tells one build from another by it.
+target_link_options(frit_objects PUBLIC LINKER:--build-id=sha1)
 # A contracted multiply-add would change what the interpreter computes.
 target_compile_options(frit_objects PRIVATE -ffp-contract=off)
 # With AddressSanitizer, LLVM's headers would poison memory that its plain libraries then hand out.
@@ -13,10 +30,11 @@ set_source_files_properties(${llvm_sources} PROPERTIES
   COMPILE_OPTIONS "-isystem;${LLVM_INCLUDE_DIRS};$<$<BOOL:${FRIT_SANITIZE}>:-fno-sanitize=address>")
 
 add_library(frit SHARED)
-target_include_directories(frit PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(frit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(frit PUBLIC cxx_std_20)
 target_link_libraries(frit PRIVATE frit_objects)
 # LLVM's symbols stay hidden: a Python process often holds a second LLVM.
 target_link_options(frit PRIVATE
-  LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:--as-needed LINKER:--no-undefined)
+  LINKER:--exclude-libs,ALL LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+  LINKER:--gc-sections LINKER:--as-needed LINKER:--no-undefined)
 set_target_properties(frit PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

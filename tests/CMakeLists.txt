@@ -13,7 +13,10 @@ set_source_files_properties(emulation/emulated_target.cpp PROPERTIES
 target_compile_options(frit_tests PRIVATE -O0)
 
 include(GoogleTest)
-gtest_discover_tests(frit_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TEST_FILTER -Emulated.*)
+# Code must be generated afresh for the sanitizers to see that.
+set(no_cache ENVIRONMENT FRIT_CACHE_DIR=)
+gtest_discover_tests(frit_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TEST_FILTER -Emulated.*
+                     PROPERTIES ${no_cache})
 
 # Only a build with FRIT_SANITIZE=fuzzer-no-link can link these, but the linter reads them in any.
 foreach(name IN ITEMS onnx_reader npy_reader)
@@ -27,7 +30,7 @@ target_sources(frit_fuzz_npy_reader PRIVATE ../cli/npy.cpp)
 frit_add_program(frit_wrappers_test wrappers/ops_test.cpp)
 target_link_libraries(frit_wrappers_test PRIVATE GTest::gtest_main)
 target_compile_options(frit_wrappers_test PRIVATE -O0)
-gtest_discover_tests(frit_wrappers_test DISCOVERY_MODE PRE_TEST)
+gtest_discover_tests(frit_wrappers_test DISCOVERY_MODE PRE_TEST PROPERTIES ${no_cache})
 
 # The parts of the command that no model can be made to exercise.
 frit_add_program(frit_cli_test cli/comparison_test.cpp)
@@ -42,5 +45,6 @@ foreach(name IN ITEMS calls errors graphs plain)
   target_link_libraries(frit_c_${name}_test PRIVATE Threads::Threads)
   target_compile_options(frit_c_${name}_test PRIVATE -O0)
   add_test(NAME C.${name} COMMAND frit_c_${name}_test)
-  set_tests_properties(C.${name} PROPERTIES ENVIRONMENT ASAN_OPTIONS=detect_leaks=1)
+  set_tests_properties(C.${name} PROPERTIES ENVIRONMENT
+                       "ASAN_OPTIONS=detect_leaks=1;FRIT_CACHE_DIR=")
 endforeach()

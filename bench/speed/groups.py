@@ -34,9 +34,9 @@ GROUPS = {
         sizes.run_fresh_sizes,
         "Frit against itself. Above 1, a fresh or symbolic size is slower.",
     ),
-    "cold-start": Group(
-        list(service.COLD_CASES),
-        service.run_cold_start,
+    "start": Group(
+        list(service.START_CASES),
+        service.run_start,
         "Importing the engine, loading and the first call. Above 1, Frit is slower.",
     ),
     "memory": Group(

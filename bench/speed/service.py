@@ -1,7 +1,11 @@
 """The groups that a server cares about: several callers at once, and the time to start."""
 
+import dataclasses
 import functools
+import subprocess
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
@@ -10,7 +14,7 @@ from report import Table
 from speed import cases, probes
 from speed.cases import Case
 from speed.contest import TURN_SECONDS, Options, against, take_turns
-from speed.ratios import RATIO_WIDTH, Record, paired_ratio
+from speed.ratios import RATIO_WIDTH, Record, Timings, paired_ratio
 from speed.worker import Worker
 
 CALLERS = 4
@@ -18,7 +22,13 @@ CALLERS_CASE = "callers-minilm-1x128"
 # Long enough for some hundreds of calls over all the rounds, without which a p99 means little.
 CALLERS_TURN_SECONDS = 1.0
 
-COLD_CASES = {f"cold-{name}": name for name in ["bert-base-1x128", "resnet50"]}
+COMMAND = Path(__file__).parents[2] / "build" / "frit"
+# What Frit starts from: no cache, the kernels of an earlier process, or a compiled folder.
+START_CASES = {
+    f"{kind}-{name}": (kind, name)
+    for kind in ["cold", "cached", "compiled"]
+    for name in ["bert-base-1x128", "resnet50"]
+}
 
 
 def run_callers(_: list[str], options: Options) -> Iterator[Record]:
@@ -50,24 +60,39 @@ def run_callers(_: list[str], options: Options) -> Iterator[Record]:
         yield timings.record() | {"p99_seconds": p99}
 
 
-def run_cold_start(names: list[str], options: Options) -> Iterator[Record]:
-    chosen = [cases.load(COLD_CASES[name])._replace(name=name) for name in names]
+def run_start(names: list[str], options: Options) -> Iterator[Record]:
     table = Table(
-        {"case": -20, "threads": 7, "Frit ms": 8, "ONNX Runtime ms": 15}
+        {"case": -24, "threads": 7, "Frit ms": 8, "ONNX Runtime ms": 15}
         | {"Frit's time over its": 20}
     )
-    for case in chosen:
-        for threads in options.threads:
-            # This checks the answers, and brings the model and the libraries into the page cache.
-            with against([ONNX_RUNTIME], case, threads, options) as contest:
-                starts = {
-                    name: functools.partial(_start_afresh, worker.engine, worker.setup, case)
-                    for name, worker in contest.workers.items()
-                }
-            timings = contest.timings(take_turns(starts, options.rounds))
-            ratio = paired_ratio(timings.seconds[FRIT.name], timings.seconds[ONNX_RUNTIME.name])
-            table.row(case.name, threads, *map(timings.time_cell, starts), ratio)
-            yield timings.record()
+    for name in names:
+        kind, model = START_CASES[name]
+        case = cases.load(model)._replace(name=name)
+        with tempfile.TemporaryDirectory() as folder:
+            if kind == "compiled":
+                line = [str(COMMAND), "compile", str(case.path), "--cache-dir", folder]
+                subprocess.run(line, check=True, capture_output=True)
+            for threads in options.threads:
+                timings = _time_starts(case, threads, "" if kind == "cold" else folder, options)
+                ratio = paired_ratio(*timings.seconds.values())
+                table.row(name, threads, *map(timings.time_cell, timings.seconds), ratio)
+                yield timings.record()
+
+
+def _time_starts(case: Case, threads: int, cache_dir: str, options: Options) -> Timings:
+    # This checks the answers, and brings the model and the libraries into the page cache.
+    with against([ONNX_RUNTIME], case, threads, options) as contest:
+        starts = {
+            name: functools.partial(
+                _start_afresh,
+                worker.engine,
+                dataclasses.replace(worker.setup, cache_dir=cache_dir),
+                case,
+            )
+            for name, worker in contest.workers.items()
+        }
+    starts[FRIT.name]()  # Leaves its kernels in the cache, if there is one.
+    return contest.timings(take_turns(starts, options.rounds))
 
 
 def _start_afresh(engine: Engine, setup: Setup, case: Case) -> float:

@@ -22,11 +22,16 @@ def exported(name: str) -> Path:
     """Runs a recipe of export.py on first use."""
     folder = models.CACHE / name
     if not folder.exists():
-        python = os.environ.get(PYTHON_VARIABLE) or _own_environment()
+        python = export_python()
         print(f"Exporting {name} to {folder}", file=sys.stderr)
         with _making(folder) as unfinished:
             _run_quietly(python, HERE / "export.py", name, unfinished)
     return folder / "model.onnx"
+
+
+def export_python() -> Path:
+    """A Python that has PyTorch and the exporters."""
+    return Path(os.environ.get(PYTHON_VARIABLE) or _own_environment())
 
 
 def minilm_float16() -> Path:

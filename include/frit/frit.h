@@ -203,7 +203,8 @@ typedef struct frit_named_tensor {
 } frit_named_tensor;
 
 /// Reads an ONNX model and compiles it. The options are the integers "threads", "max_variants",
-/// "optimize", "seed" and "memory_limit", and the texts "disable_passes".
+/// "optimize", "seed" and "memory_limit", the texts "disable_passes", and the text
+/// "cache_dir".
 FRIT_API frit_status frit_model_load(const char* path, const frit_attribute* options,
                                      size_t option_count, frit_model** model);
 FRIT_API frit_status frit_model_load_bytes(const void* bytes, size_t size,

@@ -42,6 +42,24 @@ struct Options {
   /// copies of its inputs. Weights do not count. 0 means the machine's memory, or its control
   /// group's.
   int64_t memory_limit = 0;
+  /// The folder in which kernels are cached, and where `Model::store` writes. It holds code, so it
+  /// has to be trusted. By default it is the environment's FRIT_CACHE_DIR, or else a private one in
+  /// the user's cache folder. An empty path turns caching off.
+  std::optional<std::filesystem::path> cache_dir;
+  /// The CPU to compile for: "native", or one of LLVM's names such as "x86-64-v3". By default it is
+  /// the best that the model is stored for in the cache, or else this one.
+  std::string cpu;
+};
+
+/// What an ONNX file says of itself.
+struct Metadata {
+  std::string producer;
+  std::string domain;
+  int64_t version = 0;
+  std::string description;
+  std::string graph_name;
+  std::string graph_description;
+  std::map<std::string, std::string> properties;
 };
 
 /// A size as the file declares it: a number, or a name (empty if the file gives none).
@@ -75,6 +93,9 @@ struct RunOptions {
   /// A call that takes longer stops with a ResourceError. If it has to compile, it finishes that
   /// first.
   std::optional<std::chrono::duration<double>> timeout;
+  /// Where some of the outputs go, by name. Each has its output's dtype and shape, may be strided,
+  /// and may be an input too. After a failure, its contents are unspecified.
+  std::map<std::string, Tensor, std::less<>> out;
 };
 
 class Graph;
@@ -84,14 +105,23 @@ class FRIT_API Model {
  public:
   const std::vector<TensorInfo>& inputs() const;
   const std::vector<TensorInfo>& outputs() const;
+  const Metadata& metadata() const;
 
   /// Runs the model, compiling a variant first if none fits these inputs. Inputs are never written
-  /// to. The results are row-major, own their memory and outlive the model.
+  /// to. The results that `out` does not give are row-major, own their memory and outlive the
+  /// model.
   std::vector<Output> run(const Inputs& inputs, const RunOptions& options = {}) const;
 
   /// Compiles whatever a call with such inputs needs. That means running the call if the model has
   /// loops, branches that its inputs alone do not decide, or sizes that depend on data.
   void prepare(const Inputs& inputs) const;
+
+  /// Writes the variants made so far, with the packed weights, to `Options::cache_dir`. Loading the
+  /// same model with that folder then finds them.
+  void store() const;
+
+  /// The model as ONNX, as `Graph::to_bytes` gives it.
+  std::vector<std::byte> to_bytes() const;
 
   /// Runs the model once, and gives its kernels in the order in which they ran. It does not count
   /// as a call for random operators.
@@ -102,6 +132,9 @@ class FRIT_API Model {
   /// Each variant's guards, hits and cause, its kernels with their source nodes and scratch, and
   /// what did not fuse and why. The text is for people, and its form may change.
   std::string explain() const;
+  /// The same as a web page that needs no other file. It runs the model a few times, to show each
+  /// kernel's share of the time and the arena.
+  std::string explain_as_html(const Inputs& inputs) const;
 
   /// The IR of each function's newest variant at one stage of the compiler. An unknown stage is an
   /// InputError that lists the stages. The text is for people, and its form may change.

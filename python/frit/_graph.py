@@ -15,6 +15,7 @@ from frit._errors import InputError
 from frit._functions import function_for
 from frit._model import Model, TensorInfo
 from frit._numbers import constant_array
+from frit._options import Options
 
 
 class Value:
@@ -349,6 +350,7 @@ def compile(
     disable_passes: Iterable[str] = (),
     seed: int = 0,
     memory_limit: int | None = None,
+    cache_dir: str | os.PathLike[str] | None = None,
 ) -> Model:
     """Compiles a graph for the likely sizes, with the options of `load`.
 
@@ -356,5 +358,7 @@ def compile(
     """
     if not isinstance(graph, Graph):
         raise InputError(f"compile needs a frit.Graph, not {type(graph).__name__}")
-    options = _core.Options(threads, max_variants, optimize, disable_passes, seed, memory_limit)
-    return Model(_core.compile(graph._core, options))
+    options = Options(
+        threads, max_variants, optimize, disable_passes, seed, memory_limit, cache_dir
+    ).settled()
+    return Model(_core.compile(graph._core, options.to_core()), options)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from frit import _core
 from frit._errors import InputError
 from frit._numbers import number_to_array
+from frit._options import Options
 from frit._profile import ProfiledStep
 
 
@@ -37,10 +39,19 @@ class Stats:
 
 
 class Model:
-    """A compiled model, made by `load` or `compile`. Any number of threads may call it at once."""
+    """A compiled model, made by `load` or `compile`. Any number of threads may call it at once.
 
-    def __init__(self, core: _core.Model) -> None:
+    Unpickling one loads it again with the same options. The pickle holds its file's path, or the
+    whole model if it had no file.
+    """
+
+    def __init__(self, core: _core.Model, options: Options, path: Path | None = None) -> None:
         self._core = core
+        self._options = options
+        self._path = path
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _load_again, (self._path or self._core.to_bytes(), self._options._asdict())
 
     @property
     def inputs(self) -> list[TensorInfo]:
@@ -59,6 +70,7 @@ class Model:
         inputs: Mapping[str, object],
         outputs: Iterable[str] | None = None,
         *,
+        out: Mapping[str, object] | None = None,
         timeout: float | None = None,
     ) -> dict[str, NDArray[Any]]:
         """Runs the model, compiling a variant first if none fits these inputs.
@@ -67,9 +79,16 @@ class Model:
         Returns the named `outputs` in the order given, or else all in the graph's order. The
         arrays are the caller's to keep and to change.
 
+        `out` gives arrays for some of the outputs, which are filled and returned. Each must have
+        its output's dtype and shape.
+
         A call that takes more than `timeout` seconds stops with a ResourceError.
         """
-        return self._core.run(self._arrays(inputs), outputs, timeout)
+        if out is not None:
+            if not isinstance(out, Mapping):
+                raise InputError(f"out must be a dict of names, not {type(out).__name__}")
+            out = dict(out)
+        return self._core.run(self._arrays(inputs), outputs, out, timeout)
 
     def prepare(self, inputs: Mapping[str, object]) -> None:
         """Compiles whatever a call with such inputs needs.
@@ -121,6 +140,7 @@ def load(
     disable_passes: Iterable[str] = (),
     seed: int = 0,
     memory_limit: int | None = None,
+    cache_dir: str | os.PathLike[str] | None = None,
 ) -> Model:
     """Reads an ONNX model from a path or from bytes, and compiles it for the likely sizes.
 
@@ -133,10 +153,20 @@ def load(
             two models with one seed draws the same.
         memory_limit: The most bytes of tensors that one call may hold, apart from the weights. By
             default it is the machine's memory, or its control group's.
+        cache_dir: The folder of compiled code, such as one that `frit compile` wrote, or "" for
+            none. By default it is $FRIT_CACHE_DIR, or else a private one in the user's cache.
     """
-    options = _core.Options(threads, max_variants, optimize, disable_passes, seed, memory_limit)
+    options = Options(
+        threads, max_variants, optimize, disable_passes, seed, memory_limit, cache_dir
+    ).settled()
     if isinstance(model, bytes):
-        return Model(_core.load_bytes(model, options))
+        return Model(_core.load_bytes(model, options.to_core()), options)
     if isinstance(model, str | os.PathLike):
-        return Model(_core.load_file(model, options))
+        core = _core.load_file(model, options.to_core())
+        return Model(core, options, Path(os.fsdecode(model)).absolute())
     raise InputError(f"a model must be a path or bytes, not {type(model).__name__}")
+
+
+def _load_again(model: Path | bytes, options: dict[str, Any]) -> Model:
+    """Pickles name this function, so its name and arguments stay."""
+    return load(model, **options)

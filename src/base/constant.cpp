@@ -1,5 +1,6 @@
 #include "base/constant.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/tensor.h"
@@ -10,7 +11,7 @@ Constant::Constant(const Tensor& tensor)
     : dtype_(tensor.dtype()),
       shape_(tensor.shape()),
       digest_(frit::digest(tensor.data(), byte_count(dtype_, shape_))),
-      memory_(std::make_shared<Tensor>(tensor), static_cast<std::byte*>(tensor.data())) {}
+      form_{.memory = {std::make_shared<Tensor>(tensor), static_cast<std::byte*>(tensor.data())}} {}
 
 ConstantPtr Constant::of(DType dtype, std::vector<int64_t> shape,
                          std::span<const Scalar> elements) {
@@ -23,18 +24,35 @@ int64_t Constant::size() const { return element_count(shape_); }
 
 Memory Constant::data() const {
   const std::scoped_lock lock(mutex_);
-  if (!packing_) return memory_;
-  Memory original = allocate(byte_count(dtype_, shape_));
-  packing_->unpack(memory_.get(), original.get(), dtype_size(dtype_));
-  return original;
+  if (!form_.packing && !form_.is_borrowed) return form_.memory;
+  const int64_t bytes = byte_count(dtype_, shape_);
+  Memory own = allocate(bytes);
+  if (form_.packing) {
+    form_.packing->unpack(form_.memory.get(), own.get(), dtype_size(dtype_));
+  } else {
+    std::copy_n(form_.memory.get(), bytes, own.get());
+    form_ = {.memory = own};
+  }
+  return own;
 }
 
 Scalar Constant::element(int64_t index) const { return Scalar::load(dtype_, data().get(), index); }
 
-void Constant::keep_only(Memory packed, const Packing& packing) const {
+void Constant::pack(const Packing& packing, std::byte* packed,
+                    const ParallelFor& parallel_for) const {
+  const Form present = form();
+  const Memory row_major = present.packing ? data() : present.memory;
+  packing.pack(row_major.get(), packed, dtype_size(dtype_), parallel_for);
+}
+
+Constant::Form Constant::form() const {
   const std::scoped_lock lock(mutex_);
-  memory_ = std::move(packed);
-  packing_ = packing;
+  return form_;
+}
+
+void Constant::keep_only(Form form) const {
+  const std::scoped_lock lock(mutex_);
+  form_ = std::move(form);
 }
 
 }  // namespace frit

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "base/hash.h"
@@ -21,23 +22,36 @@ using ConstantPtr = std::shared_ptr<const Constant>;
 
 class Constant {
  public:
+  /// How its elements lie in memory.
+  struct Form {
+    Memory memory;
+    /// It is reversible. Without one, they are row-major.
+    std::optional<Packing> packing;
+    /// Whether they lie in a model's file, where they need not be aligned and must not stay.
+    bool is_borrowed = false;
+  };
+
   /// `tensor` is dense, owns its memory and is never written to again.
   explicit Constant(const Tensor& tensor);
+  Constant(DType dtype, std::vector<int64_t> shape, Digest digest, Form form)
+      : dtype_(dtype), shape_(std::move(shape)), digest_(digest), form_(std::move(form)) {}
   static ConstantPtr of(DType dtype, std::vector<int64_t> shape, std::span<const Scalar> elements);
 
   DType dtype() const { return dtype_; }
   const std::vector<int64_t>& shape() const { return shape_; }
   int64_t size() const;
-  /// Stands for the bytes alone.
+  /// Stands for the row-major bytes alone.
   Digest digest() const { return digest_; }
 
-  /// The elements in row-major order. They are unpacked afresh if only a packed form is kept.
+  /// The elements in row-major order, and not borrowed. They are unpacked afresh if only a packed
+  /// form is kept.
   Memory data() const;
   Scalar element(int64_t index) const;
+  void pack(const Packing& packing, std::byte* packed, const ParallelFor& parallel_for) const;
 
-  /// Drops the row-major form in favour of `packed`, which a reversible `packing` made from it, so
-  /// that a weight is in memory once. The constant's value stays the same.
-  void keep_only(Memory packed, const Packing& packing) const;
+  Form form() const;
+  /// Drops its form for another of the same value, so that a weight is in memory once.
+  void keep_only(Form form) const;
 
  private:
   DType dtype_;
@@ -45,8 +59,11 @@ class Constant {
   Digest digest_;
 
   mutable Mutex mutex_;
-  mutable Memory memory_;
-  mutable std::optional<Packing> packing_;
+  mutable Form form_;
 };
+
+/// From this size on, a constant is a *weight*: it is worth reading in place from a model's file,
+/// and worth a file of its own in a cache.
+inline constexpr int64_t kWeightBytes = int64_t{16} << 10;
 
 }  // namespace frit

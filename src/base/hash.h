@@ -4,6 +4,7 @@
 #include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace frit {
@@ -18,6 +19,9 @@ struct Digest {
 
 Digest digest(const void* data, size_t bytes);
 inline Digest digest(std::string_view text) { return digest(text.data(), text.size()); }
+
+/// 32 hexadecimal digits.
+std::string to_string(const Digest& digest);
 
 /// Folds `value` into `seed`. The result is the same on every machine and in every run.
 constexpr uint64_t mix(uint64_t seed, uint64_t value) {

@@ -139,6 +139,12 @@ Scalar Scalar::cast(DType dtype) const {
 }
 
 std::string Scalar::to_string() const {
+  // Digests are made of this text, so two numbers may not share one.
+  if (is_float(dtype_) && std::isnan(real())) {
+    constexpr int64_t kPayload = (int64_t{1} << 51) - 1;
+    const int64_t payload = std::bit_cast<int64_t>(real()) & kPayload;
+    if (payload != 0) return fmt::format("{}({:#x})", real(), payload);
+  }
   if (dtype_ == DType::kFloat64) return fmt::format("{}", real());
   if (is_float(dtype_)) return fmt::format("{}", static_cast<float>(real()));
   if (is_signed(dtype_)) return fmt::format("{}", bits_);

@@ -15,6 +15,8 @@ class Scalar {
   /// The value as `dtype` holds it, converted as by `cast`.
   static Scalar from_integer(DType dtype, int64_t value);
   static Scalar from_real(DType dtype, double value);
+  /// The inverse of `bits`.
+  static Scalar from_bits(DType dtype, int64_t bits) { return {dtype, bits}; }
   /// The least and the greatest value of `dtype`, which for floats are the infinities.
   static Scalar lowest(DType dtype);
   static Scalar highest(DType dtype);
@@ -24,6 +26,8 @@ class Scalar {
   void store(void* data, int64_t index) const;
 
   DType dtype() const { return dtype_; }
+  /// With the dtype, all that there is to it.
+  int64_t bits() const { return bits_; }
   /// The value of an integer or bool. A uint64 past the largest int64 comes out negative.
   int64_t integer() const { return bits_; }
   /// The value, to the nearest double.

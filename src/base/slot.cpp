@@ -18,7 +18,9 @@ View view_of(const Tensor& tensor) {
 std::byte* Slot::resize(DType dtype, std::span<const int64_t> shape) {
   if (data_ != nullptr && dtype == dtype_ && std::ranges::equal(shape, shape_)) return data_;
   expect(data_ == nullptr || block_.memory(), "a result has the type that was inferred for it");
-  data_ = block_.reserve(byte_count(dtype, shape));
+  const bool takes_offer = offered_.data != nullptr && dtype == offered_.dtype &&
+                           std::ranges::equal(shape, offered_.shape);
+  data_ = takes_offer ? offered_.data : block_.reserve(byte_count(dtype, shape));
   dtype_ = dtype;
   shape_.assign(shape.begin(), shape.end());
   return data_;

@@ -41,6 +41,9 @@ class Slot {
   /// For a result whose type is known beforehand: it goes to `place`, and must have its type.
   void fix(const View& place);
 
+  /// The result goes to `place` if it turns out to have its type.
+  void offer(const View& place) { offered_ = place; }
+
   /// Valid until the slot changes.
   View view() const { return {dtype_, shape_, data_}; }
   /// Shares the slot's own memory, so the slot must not be used again.
@@ -52,6 +55,7 @@ class Slot {
   std::vector<int64_t> shape_;
   std::vector<int64_t> next_shape_;
   std::byte* data_ = nullptr;
+  View offered_;
 };
 
 std::vector<Slot> make_slots(size_t count, Supply supply);

@@ -21,21 +21,22 @@ std::vector<int64_t> row_major_strides(std::span<const int64_t> shape) {
   return strides;
 }
 
-// Copies everything from `axis` inwards, and returns the end of what it wrote.
-std::byte* copy_from_axis(const Tensor& tensor, int axis, const std::byte* from, std::byte* to,
-                          Watch* watch) {
-  const int64_t size = dtype_size(tensor.dtype());
-  const int remaining = count_of(tensor.shape()) - axis;
-  if (remaining == 0 || (remaining == 1 && tensor.strides()[axis] == 1)) {
-    const int64_t bytes = remaining == 0 ? size : size * tensor.shape()[axis];
+// Copies everything from `axis` inwards. The offsets count elements.
+void copy_from_axis(const Tensor& from, const Tensor& to, int axis, int64_t from_offset,
+                    int64_t to_offset, Watch* watch) {
+  const int64_t size = dtype_size(from.dtype());
+  const int remaining = count_of(from.shape()) - axis;
+  if (remaining == 0 || (remaining == 1 && from.strides()[axis] == 1 && to.strides()[axis] == 1)) {
     if (watch != nullptr) watch->count_step();
-    std::memcpy(to, from, bytes);
-    return to + bytes;
+    std::memcpy(static_cast<std::byte*>(to.data()) + (to_offset * size),
+                static_cast<const std::byte*>(from.data()) + (from_offset * size),
+                remaining == 0 ? size : size * from.shape()[axis]);
+    return;
   }
-  for (int64_t i = 0; i < tensor.shape()[axis]; ++i) {
-    to = copy_from_axis(tensor, axis + 1, from + (i * tensor.strides()[axis] * size), to, watch);
+  for (int64_t i = 0; i < from.shape()[axis]; ++i) {
+    copy_from_axis(from, to, axis + 1, from_offset + (i * from.strides()[axis]),
+                   to_offset + (i * to.strides()[axis]), watch);
   }
-  return to;
 }
 
 }  // namespace
@@ -88,12 +89,13 @@ bool is_dense(const Tensor& tensor) {
   return tensor.is_contiguous() && address % dtype_size(tensor.dtype()) == 0;
 }
 
+void copy_elements(const Tensor& from, const Tensor& to, Watch* watch) {
+  if (from.size() > 0) copy_from_axis(from, to, 0, 0, 0, watch);
+}
+
 Tensor dense_copy(const Tensor& tensor, Watch* watch) {
   Tensor copy = Tensor::empty(tensor.dtype(), tensor.shape());
-  if (copy.size() > 0) {
-    copy_from_axis(tensor, 0, static_cast<const std::byte*>(tensor.data()),
-                   static_cast<std::byte*>(copy.data()), watch);
-  }
+  copy_elements(tensor, copy, watch);
   return copy;
 }
 

@@ -17,6 +17,8 @@ int64_t byte_count(DType dtype, std::span<const int64_t> shape);
 bool is_dense(const Tensor& tensor);
 
 class Watch;
+/// The two have one dtype and shape, and share no memory.
+void copy_elements(const Tensor& from, const Tensor& to, Watch* watch = nullptr);
 Tensor dense_copy(const Tensor& tensor, Watch* watch = nullptr);
 
 }  // namespace frit

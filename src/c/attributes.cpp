@@ -142,6 +142,10 @@ void OptionReader::read(std::string_view name, std::vector<std::string>& place) 
   place = take<std::vector<std::string>>(name, "a list of texts").value_or(place);
 }
 
+void OptionReader::read(std::string_view name, std::optional<std::filesystem::path>& place) {
+  if (const auto text = take<std::string>(name, "a text")) place = *text;
+}
+
 void OptionReader::finish() const {
   if (!left_.empty()) refuse("there is no option '{}' here, only {}", left_.begin()->first, known_);
 }

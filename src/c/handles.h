@@ -105,6 +105,7 @@ class OptionReader {
   void read(std::string_view name, bool& place);
   void read(std::string_view name, std::optional<std::chrono::duration<double>>& place);
   void read(std::string_view name, std::string& place);
+  void read(std::string_view name, std::optional<std::filesystem::path>& place);
   void read(std::string_view name, std::vector<std::string>& place);
   void finish() const;
 

@@ -61,6 +61,7 @@ Options model_options(const AttributeList& options) {
   reader.read("disable_passes", chosen.disable_passes);
   reader.read("seed", chosen.seed);
   reader.read("memory_limit", chosen.memory_limit);
+  reader.read("cache_dir", chosen.cache_dir);
   reader.finish();
   return chosen;
 }

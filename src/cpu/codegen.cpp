@@ -47,8 +47,7 @@ void emit_item(Scope& scope, const loop::Kernel& kernel, Value item) {
 }  // namespace
 
 std::string symbol_name(const loop::Kernel& kernel) {
-  const Digest content = loop::digest(kernel);
-  return fmt::format("frit_{:016x}{:016x}", content.high, content.low);
+  return "frit_" + to_string(loop::digest(kernel));
 }
 
 std::vector<loop::Kernel> called_functions(const loop::Kernel& kernel, const Machine& machine) {

@@ -3,13 +3,16 @@
 
 #include <memory>
 
+#include "base/cache.h"
 #include "cpu/machine.h"
 #include "runtime/target.h"
 
 namespace frit::cpu {
 
-/// `machine` is the host, with any schedule. The target compiles each distinct kernel once, and its
-/// code is freed when the target and all its callables have gone.
-std::unique_ptr<runtime::Target> make_cpu_target(const Machine& machine);
+/// The target compiles each distinct kernel once, unless the cache has it, and its code is freed
+/// when the target and all its callables have gone. Code that cannot run here only goes to the
+/// cache, and the same kernel is compiled for the host to run in its place.
+std::unique_ptr<runtime::Target> make_cpu_target(
+    const Machine& machine, std::shared_ptr<Cache> cache = std::make_shared<Cache>());
 
 }  // namespace frit::cpu

@@ -8,6 +8,25 @@
 #include "cpu/llvm/toolchain.h"
 
 namespace frit::cpu {
+namespace {
+
+Machine machine_of(const Processor& processor) {
+  Machine machine{
+      .triple = processor.triple, .cpu = processor.cpu, .features = join(processor.features, ",")};
+  if (machine.triple.starts_with("aarch64")) {
+    machine.schedule = kNeonSchedule;
+    return machine;
+  }
+  machine.schedule = kSseSchedule;
+  if (machine.has("avx2")) machine.schedule = kAvx2Schedule;
+  if (machine.has("avx512f") && machine.has("avx512bw") && machine.has("avx512vl")) {
+    machine.schedule = kAvx512Schedule;
+  }
+  machine.converts_float16 = machine.has("f16c");
+  return machine;
+}
+
+}  // namespace
 
 // More than 12 rows would run out of general registers for their addresses.
 int Schedule::tile_rows(int vectors) const { return std::min(sums / vectors, 12); }
@@ -22,20 +41,26 @@ bool Machine::has_dot(int terms, int lanes) const {
   return terms == 4 ? has("avxvnni") || (has("avx512vnni") && has("avx512vl")) : has("avx2");
 }
 
+// Only on x86-64 does the host name all the features that it lacks.
+bool Machine::runs_here() const {
+  const Processor host = host_processor();
+  const auto is_missed = [&](const std::string& feature) {
+    return feature.starts_with('-') && has(feature.substr(1));
+  };
+  return triple == host.triple && std::ranges::none_of(host.features, is_missed) &&
+         (triple.starts_with("x86_64") || cpu == host.cpu || cpu == "generic");
+}
+
 Machine host_machine() {
-  const Host host = detect_host();
-  Machine machine{.triple = host.triple, .cpu = host.cpu, .features = join(host.features, ",")};
-  if (host.triple.starts_with("aarch64")) {
-    machine.schedule = kNeonSchedule;
-    return machine;
-  }
-  machine.schedule = kSseSchedule;
-  if (machine.has("avx2")) machine.schedule = kAvx2Schedule;
-  if (machine.has("avx512f") && machine.has("avx512bw") && machine.has("avx512vl")) {
-    machine.schedule = kAvx512Schedule;
-  }
-  machine.converts_float16 = machine.has("f16c");
+  Machine machine = machine_of(host_processor());
+  // Virtual machines often report no cache, or a shared one. The default stands in then.
+  machine.cache_bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), machine.cache_bytes,
+                                            4 * machine.cache_bytes);
   return machine;
+}
+
+Machine named_machine(const std::string& name) {
+  return name == "native" ? host_machine() : machine_of(named_processor(name));
 }
 
 loop::TargetInfo target_info(const Machine& machine) {
@@ -44,9 +69,7 @@ loop::TargetInfo target_info(const Machine& machine) {
   for (int vectors = schedule.tile_vectors; vectors > 0; --vectors) {
     info.tiles.push_back({schedule.tile_rows(vectors), int64_t{schedule.lanes} * vectors});
   }
-  // Virtual machines often report no cache, or a shared one. The defaults stand in then.
-  info.cache_bytes =
-      std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), info.cache_bytes, 4 * info.cache_bytes);
+  info.cache_bytes = machine.cache_bytes;
   return info;
 }
 

@@ -1,6 +1,7 @@
 // The CPU to generate code for, and how to use its vector registers.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -36,14 +37,21 @@ struct Machine {
   Schedule schedule;
   /// Whether it has instructions that convert between float16 and float32.
   bool converts_float16 = true;
+  /// As in loop::TargetInfo.
+  int64_t cache_bytes = loop::TargetInfo().cache_bytes;
 
   /// Whether `features` names this one, such as "avx2".
   bool has(std::string_view feature) const;
   /// Whether one instruction adds so many products of integers to each 32-bit lane of a vector.
   bool has_dot(int terms, int lanes) const;
+  /// Whether this process can run its code.
+  bool runs_here() const;
 };
 
 Machine host_machine();
+/// By LLVM's name, such as "x86-64-v3", or "native" for the host. It has the host's architecture.
+/// An unknown name is an InputError.
+Machine named_machine(const std::string& name);
 
 loop::TargetInfo target_info(const Machine& machine);
 

@@ -59,6 +59,8 @@ void check_input(const TensorInfo& declared, const Tensor& given) {
   }
 }
 
+}  // namespace
+
 int position_of(std::span<const TensorInfo> declared, const std::string& name,
                 std::string_view role) {
   const auto found = std::ranges::find(declared, name, &TensorInfo::name);
@@ -68,8 +70,6 @@ int position_of(std::span<const TensorInfo> declared, const std::string& name,
   }
   return static_cast<int>(found - declared.begin());
 }
-
-}  // namespace
 
 Options checked_options(Options options) {
   if (options.threads < 0 || options.threads > kMaxThreads) {

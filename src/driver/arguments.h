@@ -9,6 +9,10 @@
 
 namespace frit::driver {
 
+/// `role` is "input" or "output".
+int position_of(std::span<const TensorInfo> declared, const std::string& name,
+                std::string_view role);
+
 /// With the thread count filled in.
 Options checked_options(Options options);
 

@@ -5,6 +5,7 @@
 
 #include "base/errors.h"
 #include "base/ranges.h"
+#include "base/reach.h"
 #include "base/tensor.h"
 #include "base/text.h"
 #include "driver/arguments.h"
@@ -52,22 +53,6 @@ bool would_round_a_number(const std::vector<Operand>& operands, DType promoted,
   };
   return compute_type(promoted) != promoted && std::ranges::any_of(operands, is_number) &&
          results.size() == 1 && results[0].dtype == promoted;
-}
-
-// Whether the axes, from the shortest step to the longest, each step over all of those before.
-bool has_distinct_elements(const Tensor& tensor) {
-  std::vector<std::pair<int64_t, int64_t>> axes;
-  for (int axis = 0; axis < count_of(tensor.shape()); ++axis) {
-    if (tensor.shape()[axis] > 1)
-      axes.emplace_back(std::abs(tensor.strides()[axis]), tensor.shape()[axis]);
-  }
-  std::ranges::sort(axes);
-  int64_t reach = 0;
-  for (const auto& [stride, size] : axes) {
-    if (stride <= reach) return tensor.size() == 0;
-    reach += stride * (size - 1);
-  }
-  return true;
 }
 
 }  // namespace

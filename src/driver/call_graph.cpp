@@ -142,7 +142,8 @@ class FormCache {
                           .disable_passes = {std::string(kChooseAlgorithms)},
                           .memory_limit = usable_memory_bytes()};
     // Outside the lock, since making it may run a user's operator.
-    auto made = std::make_shared<Module>(call.graph, options, cpu::make_cpu_target(machine_));
+    auto made =
+        std::make_shared<Module>(call.graph, options, cpu::make_cpu_target(machine_, cache_));
     const std::scoped_lock lock(mutex_);
     const auto rival = std::ranges::find(entries_, key, &Entry::key);
     if (rival != entries_.end()) return rival->module;
@@ -168,6 +169,7 @@ class FormCache {
   }
 
   cpu::Machine machine_ = cpu::host_machine();
+  std::shared_ptr<Cache> cache_ = std::make_shared<Cache>(Options().cache_dir);
   Mutex mutex_;
   std::list<Entry> entries_;  // the most recently used first
 };

@@ -51,6 +51,17 @@ std::unique_ptr<runtime::Activation> Function::activate(runtime::Run& run) {
   return std::make_unique<Activation>(*this, run);
 }
 
+void Function::restore(std::vector<RecalledVariant> recalled) {
+  for (auto& [call, is_general, cause, planned] : recalled) {
+    try {
+      add({.call = call, .is_inner = is_inner(), .is_general = is_general}, std::move(cause),
+          std::move(planned));
+    } catch (const Error&) {
+      return;  // a user's operator has changed, so the calls will have to say what they need
+    }
+  }
+}
+
 void Function::compile_ahead() {
   // A single call, whose inputs come typed, is about to say what it needs.
   if (!knows_ranks() || std::ranges::any_of(source_->inputs, &graph::Port::is_typed)) return;
@@ -127,9 +138,15 @@ std::string Function::why_missed(const runtime::Arguments& arguments) const {
 // The last variant allowed is general, and so is each that comes after it.
 void Function::compile(std::shared_ptr<const passes::Example> call, std::string cause) {
   const bool is_last = generation_->variants >= module_.options().max_variants - 1;
-  const Occasion occasion{
-      .call = std::move(call), .is_inner = is_inner_, .is_general = source_->is_general || is_last};
-  Planned planned = plan_variant(*source_, occasion, module_.options(), module_.target());
+  add({.call = std::move(call),
+       .is_inner = is_inner(),
+       .is_general = source_->is_general || is_last},
+      std::move(cause));
+}
+
+void Function::add(const Occasion& occasion, std::string cause, std::optional<Planned> known) {
+  Planned planned = known ? std::move(*known)
+                          : plan_variant(*source_, occasion, module_.options(), module_.target());
   std::vector<runtime::CalleePtr> callees = callees_of(planned.fused);
   keep(std::make_shared<const Variant>(occasion, Variant::History{compiled_, std::move(cause)},
                                        std::move(planned), std::move(callees), module_.target(),
@@ -160,7 +177,7 @@ void Function::keep(VariantPtr variant) {
     return other->occasion.is_general && other->kinds == variant->kinds;
   };
   const int limit = module_.options().max_variants;
-  const bool is_owed_place = is_inner_ || std::ranges::any_of(variants_, serves_same_ranks);
+  const bool is_owed_place = is_inner() || std::ranges::any_of(variants_, serves_same_ranks);
   if (count_of(variants_) >= (is_owed_place ? std::max(limit, kMaxKeptVariants) : limit)) {
     const auto least = variants_.begin() + choose_victim(variants_);
     evicted = std::move(*least);

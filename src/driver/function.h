@@ -28,26 +28,41 @@ class Generation {
   std::shared_ptr<Generation> next_;
 };
 
+/// A variant that an earlier process made.
+struct RecalledVariant {
+  std::shared_ptr<const passes::Example> call;
+  bool is_general = false;
+  std::string cause;
+  /// Without it, the passes have to run again.
+  std::optional<Planned> planned;
+};
+
 /// Any number of threads may use one at once. Calls that have a variant go on while another
 /// compiles.
 class Function : public runtime::Callee {
  public:
-  /// `is_inner` says that the graph is a body, or the rest after a cut.
-  Function(std::shared_ptr<const graph::Graph> source, Module& module, bool is_inner,
+  /// The identity of a model's own graph. That of a body, or of the rest after a cut, is its
+  /// digest.
+  static constexpr Digest kMain{};
+
+  Function(std::shared_ptr<const graph::Graph> source, Module& module, Digest identity,
            std::shared_ptr<Generation> generation = std::make_shared<Generation>())
       : source_(std::move(source)),
         module_(module),
-        is_inner_(is_inner),
+        identity_(identity),
         generation_(std::move(generation)) {}
 
   std::unique_ptr<runtime::Activation> activate(runtime::Run& run) override;
 
+  /// Makes these variants again, as far as that works. No call has been made yet.
+  void restore(std::vector<RecalledVariant> recalled);
   /// Compiles the likely variant, unless that needs a call.
   void compile_ahead();
   /// The variant for a call, whose sizes are then in `reading`.
   VariantPtr select(const runtime::Arguments& arguments, Reading& reading);
 
   const graph::Graph& source() const { return *source_; }
+  Digest identity() const { return identity_; }
   /// Oldest first.
   std::vector<VariantPtr> variants() const;
 
@@ -58,13 +73,15 @@ class Function : public runtime::Callee {
   VariantPtr find(const runtime::Arguments& arguments, Reading& reading) const;
   std::string why_missed(const runtime::Arguments& arguments) const;
   void compile(std::shared_ptr<const passes::Example> call, std::string cause);
+  void add(const Occasion& occasion, std::string cause, std::optional<Planned> known = {});
   std::vector<runtime::CalleePtr> callees_of(const fusion::Result& fused) const;
   void keep(VariantPtr variant);
   bool knows_ranks() const;
+  bool is_inner() const { return identity_ != kMain; }
 
   std::shared_ptr<const graph::Graph> source_;
   Module& module_;
-  bool is_inner_;
+  Digest identity_;
   std::shared_ptr<Generation> generation_;
 
   Turn compiling_;

@@ -5,42 +5,51 @@
 #include "graph/digest.h"
 #include "graph/formulas.h"
 #include "runtime/float_mode.h"
-#include "runtime/profiler.h"
 
 namespace frit::driver {
 
 Module::Module(graph::Graph source, Options options, std::shared_ptr<runtime::Target> target,
-               std::shared_ptr<runtime::ConstantStore> constants)
+               std::shared_ptr<runtime::ConstantStore> constants, RecalledVariants recalled)
     : options_(std::move(options)),
       target_(std::move(target)),
       resources_{.threads = options_.threads,
                  .memory_limit = options_.memory_limit,
                  .constants = std::move(constants)},
-      main_(std::make_shared<const graph::Graph>(std::move(source)), *this, /*is_inner=*/false) {
-  main_.compile_ahead();
+      recalled_(std::move(recalled)),
+      main_(std::make_shared<const graph::Graph>(std::move(source)), *this, Function::kMain) {
+  restore(main_);
+  recalled_.clear();
+  if (main_.variants().empty()) main_.compile_ahead();
 }
 
-runtime::Outcome Module::run(const std::vector<Tensor>& inputs, std::optional<Seconds> timeout) {
+runtime::Outcome Module::run(const std::vector<Tensor>& inputs, std::optional<Seconds> timeout,
+                             std::span<const View> places) {
   Watch watch(timeout);
-  return run(inputs, Draws(options_.seed, calls_++), watch);
+  return run(inputs, places, Draws(options_.seed, calls_++), watch);
 }
 
-runtime::Outcome Module::run(const std::vector<Tensor>& inputs, const Draws& draws, Watch& watch,
-                             runtime::Profiler* profiler) {
+runtime::Outcome Module::run(const std::vector<Tensor>& inputs, std::span<const View> places,
+                             const Draws& draws, Watch& watch, runtime::Profiler* profiler) {
   try {
-    return runtime::run_to_end(main_, inputs, count_of(main_.source().outputs),
+    return runtime::run_to_end(main_, inputs, count_of(main_.source().outputs), places,
                                {resources_, watch, draws, profiler});
   } catch (const runtime::GaveUp&) {
     if (profiler != nullptr) profiler->give_up();
-    return fallback().run(inputs, draws, watch, profiler);
+    return fallback().run(inputs, places, draws, watch, profiler);
   }
 }
 
-std::vector<ProfiledStep> Module::profile(const std::vector<Tensor>& inputs) {
+std::vector<runtime::Profiler::Visit> Module::profile(const std::vector<Tensor>& inputs) {
   runtime::Profiler profiler;
   Watch watch;
-  run(inputs, Draws(options_.seed, calls_.load()), watch, &profiler);
-  return profiler.take_steps();
+  run(inputs, {}, Draws(options_.seed, calls_.load()), watch, &profiler);
+  return profiler.take_visits();
+}
+
+void Module::restore(Function& function) {
+  if (auto entry = recalled_.extract(function.identity())) {
+    function.restore(std::move(entry.mapped()));
+  }
 }
 
 Module& Module::fallback() {
@@ -63,18 +72,21 @@ void Module::prepare(std::vector<Tensor> inputs) {
   Reading reading;
   const VariantPtr variant = main_.select({.inputs = map_to_vector(inputs, view_of)}, reading);
   Watch watch;
-  if (!variant->program.callees().empty()) run(inputs, Draws(options_.seed, calls_.load()), watch);
+  if (!variant->program.callees().empty())
+    run(inputs, {}, Draws(options_.seed, calls_.load()), watch);
 }
 
 std::shared_ptr<Function> Module::function_for(const std::shared_ptr<const graph::Graph>& body,
                                                std::shared_ptr<Generation> generation) {
   const Digest key = graph::digest(*body);
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   std::shared_ptr<Function> function = inner_[key].lock();
   if (function) return function;
   std::erase_if(inner_, [](const auto& entry) { return entry.second.expired(); });
-  function = std::make_shared<Function>(body, *this, /*is_inner=*/true, std::move(generation));
+  function = std::make_shared<Function>(body, *this, key, std::move(generation));
   inner_[key] = function;
+  lock.unlock();
+  restore(*function);
   return function;
 }
 

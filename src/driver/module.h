@@ -8,24 +8,32 @@
 
 #include "base/locks.h"
 #include "driver/function.h"
+#include "runtime/profiler.h"
 
 namespace frit::driver {
+
+/// By their functions' identities.
+using RecalledVariants = std::map<Digest, std::vector<RecalledVariant>>;
 
 /// Any number of threads may use one at once.
 class Module {
  public:
-  /// The options have been through `checked_options`. Compiles the likely variant, unless that
-  /// needs a call.
+  /// The options have been through `checked_options`. Restores what is recalled, or else
+  /// compiles the likely variant, unless that needs a call.
   Module(graph::Graph source, Options options, std::shared_ptr<runtime::Target> target,
          std::shared_ptr<runtime::ConstantStore> constants =
-             std::make_shared<runtime::ConstantStore>());
+             std::make_shared<runtime::ConstantStore>(),
+         RecalledVariants recalled = {});
 
-  /// The inputs are in the graph's order, and as the graph declares them.
-  runtime::Outcome run(const std::vector<Tensor>& inputs, std::optional<Seconds> timeout = {});
-  /// The same, but it does not count as one of the model's calls.
-  runtime::Outcome run(const std::vector<Tensor>& inputs, const Draws& draws, Watch& watch,
-                       runtime::Profiler* profiler = nullptr);
-  std::vector<ProfiledStep> profile(const std::vector<Tensor>& inputs);
+  /// The inputs are in the graph's order, and as the graph declares them. `places` is empty, or as
+  /// for `runtime::run_to_end`.
+  runtime::Outcome run(const std::vector<Tensor>& inputs, std::optional<Seconds> timeout = {},
+                       std::span<const View> places = {});
+  /// For a caller that keeps its own count of calls.
+  runtime::Outcome run(const std::vector<Tensor>& inputs, std::span<const View> places,
+                       const Draws& draws, Watch& watch, runtime::Profiler* profiler = nullptr);
+  /// It does not count as one of the model's calls.
+  std::vector<runtime::Profiler::Visit> profile(const std::vector<Tensor>& inputs);
   /// Which bodies a call reaches, and at what sizes, only running can tell. So this runs the call
   /// if its variant has any.
   void prepare(std::vector<Tensor> inputs);
@@ -46,6 +54,7 @@ class Module {
 
  private:
   Module& fallback();
+  void restore(Function& function);
 
   Options options_;
   std::shared_ptr<runtime::Target> target_;
@@ -54,6 +63,8 @@ class Module {
   std::atomic<uint64_t> calls_ = 0;
   Mutex mutex_;
   std::map<Digest, std::weak_ptr<Function>> inner_;
+  /// It is empty once the module is made.
+  RecalledVariants recalled_;
   Function main_;
   Turn making_fallback_;
   /// The same model without choose-algorithms. It is made when a kernel first gives up.

@@ -67,7 +67,7 @@ std::vector<Tensor> run_as_model(const CallArguments& call) {
   const int64_t before = module->compilations();
   Watch watch;
   runtime::Outcome outcome =
-      module->run(map_to_vector(call.inputs, [](const auto& input) { return input.tensor; }),
+      module->run(map_to_vector(call.inputs, [](const auto& input) { return input.tensor; }), {},
                   SingleCall::next_draws(), watch);
   SingleCall::compilations += module->compilations() - before;
   return std::move(outcome.outputs);

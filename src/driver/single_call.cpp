@@ -22,25 +22,6 @@ Draws SingleCall::next_draws() {
   return {Options().seed, calls};
 }
 
-SingleCall::Reach::Reach(const Tensor& tensor) {
-  if (tensor.size() == 0) return;
-  end = dtype_size(tensor.dtype());
-  for (int axis = 0; axis < count_of(tensor.shape()); ++axis) {
-    const int64_t span =
-        checked_multiply(checked_multiply(tensor.strides()[axis], tensor.shape()[axis] - 1),
-                         dtype_size(tensor.dtype()));
-    int64_t& side = span < 0 ? begin : end;
-    side = checked_add(side, span);
-  }
-}
-
-bool SingleCall::Reach::meets(const void* address, const Reach& other,
-                              const void* other_address) const {
-  const int64_t gap = as_number(other_address) - as_number(address);
-  return begin < end && other.begin < other.end && begin - gap < other.end &&
-         other.begin < end - gap;
-}
-
 Plan SingleCall::plan(const CallArguments& call, const std::vector<Tensor>& results) {
   auto planned = std::make_shared<const SingleCall>(call, results, Delivery::kDirect);
   if (planned->has_harmful_overlap(planned->addresses())) {

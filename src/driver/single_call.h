@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/reach.h"
 #include "driver/call_graph.h"
 #include "runtime/schedule.h"
 
@@ -33,15 +34,6 @@ class SingleCall {
   static std::atomic<int64_t> compilations;
 
  private:
-  /// The bytes that a tensor's elements lie in, counted from its address.
-  struct Reach {
-    explicit Reach(const Tensor& tensor);
-    bool meets(const void* address, const Reach& other, const void* other_address) const;
-
-    int64_t begin = 0;
-    int64_t end = 0;
-  };
-
   void check_tensors(const Addresses& addresses) const;
   bool has_harmful_overlap(const Addresses& addresses) const;
   bool works_in_place(int input) const;

@@ -11,7 +11,6 @@
 #include "driver/sketch_calls.h"
 #include "driver/sketch_types.h"
 #include "graph/call.h"
-#include "onnx/tensor_graph.h"
 #include "onnx/upgrade.h"
 #include "ops/ops.h"
 
@@ -79,13 +78,6 @@ std::vector<Value> Sketch::results(int step) {
   std::vector<ValueId> ids = draft_.steps[step].node.outputs;
   std::erase(ids, kAbsent);
   return map_to_vector(ids, [&](ValueId id) { return value(id); });
-}
-
-graph::Graph Sketch::source() const {
-  if (draft_.scopes[Draft::kOutermost].outputs.empty()) {
-    throw ModelError("the graph has no output, so there is nothing to compile");
-  }
-  return onnx::to_tensor_graph(draft_, ops::registry());
 }
 
 Value Sketch::input(TensorInfo declared) {

@@ -39,8 +39,6 @@ class Sketch : public std::enable_shared_from_this<Sketch> {
 
   /// What a failed call added is still there, so that no id is used twice, but in no scope.
   const graph::Draft& draft() const { return draft_; }
-  /// The graph to compile.
-  graph::Graph source() const;
 
   // Each of these either succeeds or changes nothing.
 

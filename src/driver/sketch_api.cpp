@@ -3,13 +3,13 @@
 
 #include "base/errors.h"
 #include "base/ranges.h"
+#include "base/replace_file.h"
 #include "base/tensor.h"
 #include "driver/definitions.h"
 #include "driver/sketch.h"
 #include "graph/rows.h"
 #include "onnx/export.h"
 #include "onnx/import.h"
-#include "onnx/replace_file.h"
 #include "ops/ops.h"
 
 namespace frit {
@@ -125,7 +125,7 @@ std::vector<Node> Graph::nodes() const {
 }
 
 void Graph::save(const std::filesystem::path& path) const {
-  onnx::replace_file(path, onnx::export_model(sketch_->draft(), ops::registry()));
+  replace_file(path, onnx::export_model(sketch_->draft(), ops::registry()));
 }
 
 std::vector<std::byte> Graph::to_bytes() const {

@@ -10,7 +10,7 @@
 namespace frit::graph {
 namespace {
 
-std::string key_of(const Digest& digest) { return fmt::format("{} {}", digest.high, digest.low); }
+std::string key_of(const Digest& digest) { return frit::to_string(digest); }
 
 // With its length, so that no name can pass for the text around it.
 std::string key_of(const std::string& name) { return fmt::format("{}:{}", name.size(), name); }

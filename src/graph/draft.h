@@ -83,6 +83,7 @@ struct Draft {
   std::vector<Value> values;
   std::vector<Step> steps;
   std::vector<Scope> scopes{1};
+  Metadata metadata;
 };
 
 /// The graph to compile. A step that waits for others gets an operand through frit.After.

@@ -35,6 +35,7 @@ enum class Trait : uint8_t {
   kPrecomputed,   // of constants, it is worked out ahead even if that takes more memory
   kCounts,        // the size of a result depends on data
   kPublished,     // users may call it, although it is in the domain "frit"
+  kFromUser,      // what it means can change without any change to Frit
   kForFiles,      // deprecated or foreign: it has no wrappers, and only its full name reaches it
 };
 

@@ -17,6 +17,7 @@ struct Formula {
   /// instruction is the result.
   Body body;
 
+  Formula() = default;
   /// Copies what `result` depends on from its builder.
   explicit Formula(Value result);
 

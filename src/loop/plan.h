@@ -86,6 +86,10 @@ struct Plan {
   /// The array of each input and of each output. No two share one.
   std::vector<int> inputs;
   std::vector<int> outputs;
+
+  /// All that the step reads or writes.
+  std::vector<int> arrays_of(const Step& step) const;
+  std::vector<int> results_of(const Step& step) const;
 };
 
 }  // namespace frit::loop

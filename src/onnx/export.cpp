@@ -47,13 +47,14 @@ constexpr auto kLateAttributes = std::to_array<LateAttribute>({
     {"stash_type", 27, "Range"},
 });
 
-// The operators that came, or got today's inputs, after the plain opset.
+// The operators that came, or got today's inputs or meaning, after the plain opset.
 constexpr auto kLateOperators = std::to_array<std::pair<std::string_view, int64_t>>({
     {"Attention", 24},
     {"BitCast", 26},
     {"CausalConvWithState", 27},
     {"CumProd", 26},
     {"LinearAttention", 27},
+    {"MaxUnpool", 22},
     {"RMSNormalization", 23},
     {"RotaryEmbedding", 23},
     {"Swish", 24},

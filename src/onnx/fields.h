@@ -7,6 +7,7 @@ namespace frit::onnx::fields {
 
 namespace model {
 inline constexpr uint32_t kIrVersion = 1, kProducerName = 2, kGraph = 7, kOpsetImport = 8;
+inline constexpr uint32_t kDomain = 4, kVersion = 5, kDescription = 6, kMetadata = 14;
 inline constexpr uint32_t kFunction = 25;
 }  // namespace model
 
@@ -21,7 +22,7 @@ inline constexpr uint32_t kDomain = 1, kVersion = 2;
 
 namespace graph {
 inline constexpr uint32_t kNode = 1, kName = 2, kInitializer = 5, kInput = 11, kOutput = 12;
-inline constexpr uint32_t kSparseInitializer = 15;
+inline constexpr uint32_t kDescription = 10, kSparseInitializer = 15;
 }  // namespace graph
 
 namespace node {

@@ -4,11 +4,11 @@
 #include <unordered_map>
 
 #include "base/errors.h"
+#include "base/mapped_file.h"
 #include "base/ranges.h"
 #include "graph/call.h"
 #include "onnx/excess.h"
 #include "onnx/functions.h"
-#include "onnx/mapped_file.h"
 #include "onnx/missing.h"
 #include "onnx/model_proto.h"
 #include "onnx/node_order.h"
@@ -92,10 +92,11 @@ class Importer {
   }
 
   void add_initializer(const NamedMessage& initializer) {
-    const auto read = initializer.is_sparse ? read_sparse_tensor : read_tensor;
-    const Tensor tensor = read(initializer.message, reading_.folder).tensor;
-    bind(initializer.name,
-         draft_.add_constant(std::make_shared<Constant>(tensor), std::string(initializer.name)));
+    const auto& [name, message, is_sparse] = initializer;
+    const ConstantPtr constant =
+        is_sparse ? std::make_shared<Constant>(read_sparse_tensor(message, reading_.folder).tensor)
+                  : read_constant(message, reading_.folder);
+    bind(name, draft_.add_constant(constant, std::string(name)));
   }
 
   void add_input(const NamedMessage& input) {
@@ -212,15 +213,18 @@ Draft import_model(std::string_view bytes, const DataFolder& folder,
   refuse_excess(model, folder);
   Reading reading{folder, registry, model};
   Importer(reading, Draft::kOutermost).import(model.graph);
+  reading.draft.metadata = read_metadata(bytes);
   return std::move(reading.draft);
 }
 
 }  // namespace
 
-Draft import_file(const std::filesystem::path& path, const graph::Registry& registry) {
-  const MappedFile file(path);
+Draft import_file(const std::filesystem::path& path, const graph::Registry& registry,
+                  Weights weights) {
+  const auto file = std::make_shared<const MappedFile>(path);
   try {
-    return import_model(file.bytes(), Home{path.parent_path(), &file}, registry);
+    return import_model(file->bytes(),
+                        Home{path.parent_path(), file, weights == Weights::kBorrowed}, registry);
   } catch (const ModelError& error) {
     fail<ModelError>("{}: {}", path.string(), error.what());
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <span>
 
@@ -10,9 +11,13 @@
 
 namespace frit::onnx {
 
-/// The draft refers to nothing in the file, and only its constants have estimates. Types and shapes
-/// of inner values are ignored: files often have them wrong.
-graph::Draft import_file(const std::filesystem::path& path, const graph::Registry& registry);
+/// Borrowing saves a copy of each weight that is about to be packed, or that a cache has.
+enum class Weights : uint8_t { kCopied, kBorrowed };
+
+/// Only the draft's constants have estimates. Types and shapes of inner values are ignored: files
+/// often have them wrong.
+graph::Draft import_file(const std::filesystem::path& path, const graph::Registry& registry,
+                         Weights weights = Weights::kCopied);
 
 /// The same for a model that has no external data.
 graph::Draft import_bytes(std::span<const std::byte> bytes, const graph::Registry& registry);

@@ -252,6 +252,23 @@ ModelProto parse_model(std::string_view bytes) {
   return proto;
 }
 
+Metadata read_metadata(std::string_view bytes) {
+  const std::string_view whole = find_text(bytes, model::kGraph);
+  Metadata metadata{
+      .producer = std::string(find_text(bytes, model::kProducerName)),
+      .domain = std::string(find_text(bytes, model::kDomain)),
+      .version = find_integer(bytes, model::kVersion),
+      .description = std::string(find_text(bytes, model::kDescription)),
+      .graph_name = std::string(find_text(whole, fields::graph::kName)),
+      .graph_description = std::string(find_text(whole, fields::graph::kDescription))};
+  for_each_field(bytes, [&](const Field& field) {
+    if (field.number() != model::kMetadata) return;
+    metadata.properties[std::string(find_text(field.bytes(), fields::entry::kKey))] =
+        find_text(field.bytes(), fields::entry::kValue);
+  });
+  return metadata;
+}
+
 ValueInfo read_value_info(const NamedMessage& port, std::string_view role) {
   ValueInfo info{.declared = {.name = std::string(port.name)}};
   const std::string user = fmt::format("{} '{}'", role, port.name);

@@ -84,6 +84,8 @@ inline constexpr int64_t kMaxNodes = 500'000;
 /// Refuses a version of the domain "frit" that is newer than this release.
 ModelProto parse_model(std::string_view bytes);
 
+Metadata read_metadata(std::string_view bytes);
+
 /// `role` is "input" or "output". One that leaves its type out, or is no tensor, has none here.
 struct ValueInfo {
   TensorInfo declared;

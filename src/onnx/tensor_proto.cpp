@@ -13,7 +13,6 @@
 #include "base/text.h"
 #include "graph/graph.h"
 #include "onnx/fields.h"
-#include "onnx/mapped_file.h"
 #include "onnx/other_formats.h"
 #include "onnx/wire.h"
 
@@ -79,14 +78,31 @@ void expect_bytes(const TensorProto& proto, DType dtype, size_t found) {
                    dtype_name(dtype), list_text(proto.shape));
 }
 
-Tensor from_bytes(const TensorProto& proto, DType dtype, std::string_view bytes,
-                  const MappedFile* file) {
-  expect_bytes(proto, dtype, bytes.size());
+// A tensor's elements, and the file that they lie in, if any.
+struct Raw {
+  std::string_view bytes;
+  Home::FilePtr file;
+
+  // Or a large model would be in memory twice by the time that it is loaded.
+  void release() const {
+    if (file) file->release(bytes);
+  }
+};
+
+Tensor from_raw(const TensorProto& proto, DType dtype, const Raw& raw) {
   Tensor tensor = Tensor::empty(dtype, proto.shape);
-  if (!bytes.empty()) std::memcpy(tensor.data(), bytes.data(), bytes.size());
-  // Or a large model would be in memory twice by the time that it is read.
-  if (file != nullptr) file->release(bytes);
+  if (!raw.bytes.empty()) std::memcpy(tensor.data(), raw.bytes.data(), raw.bytes.size());
+  raw.release();
   return tensor;
+}
+
+ConstantPtr borrow(const TensorProto& proto, DType dtype, const Raw& raw) {
+  const Digest content = digest(raw.bytes);
+  raw.release();
+  const Memory memory(reinterpret_cast<std::byte*>(const_cast<char*>(raw.bytes.data())),
+                      [raw](std::byte*) { raw.release(); });
+  return std::make_shared<const Constant>(dtype, proto.shape, content,
+                                          Constant::Form{.memory = memory, .is_borrowed = true});
 }
 
 Tensor from_list(const TensorProto& proto, DType dtype) {
@@ -130,23 +146,37 @@ std::filesystem::path external_path(const TensorProto& proto, const DataFolder& 
   return folder->path / location;
 }
 
-Tensor from_file(const TensorProto& proto, DType dtype, const DataFolder& folder) {
+Raw find_external(const TensorProto& proto, DType dtype, const DataFolder& folder) {
   const std::filesystem::path path = external_path(proto, folder);
   try {
-    const MappedFile file(path);
-    if (const auto download = describe_failed_download(file.bytes())) {
+    Home::FilePtr& file = folder->data[path];
+    if (!file) file = std::make_shared<const MappedFile>(path);
+    if (const auto download = describe_failed_download(file->bytes())) {
       fail<ModelError>("tensor '{}' has its data in '{}', which is {}", proto.name, path.string(),
                        *download);
     }
     const size_t offset =
-        std::min(external_number(proto, "offset").value_or(0), file.bytes().size());
+        std::min(external_number(proto, "offset").value_or(0), file->bytes().size());
     const size_t length =
         external_number(proto, "length").value_or(declared_bytes(proto.name, dtype, proto.shape));
-    return from_bytes(proto, dtype, file.bytes().substr(offset, length), &file);
+    return {file->bytes().substr(offset, length), file};
   } catch (const FileNotFoundError&) {
     fail<ModelError>("tensor '{}' has its data in '{}', which is missing", proto.name,
                      path.string());
   }
+}
+
+// Nothing if the message lists its elements as numbers.
+std::optional<Raw> find_raw(const TensorProto& proto, DType dtype, const DataFolder& folder) {
+  if (!proto.is_external && !proto.raw) return std::nullopt;
+  Raw raw = proto.is_external ? find_external(proto, dtype, folder)
+                              : Raw{*proto.raw, folder ? folder->model : nullptr};
+  expect_bytes(proto, dtype, raw.bytes.size());
+  return raw;
+}
+
+DType dtype_of(const TensorProto& proto) {
+  return dtype_from_code(proto.type_code, "tensor " + in_quotes(proto.name));
 }
 
 std::string_view values_of(std::string_view message, bool is_sparse) {
@@ -157,11 +187,20 @@ std::string_view values_of(std::string_view message, bool is_sparse) {
 
 NamedTensor read_tensor(std::string_view message, const DataFolder& folder) {
   const TensorProto proto = parse(message);
-  const DType dtype = dtype_from_code(proto.type_code, "tensor " + in_quotes(proto.name));
-  if (proto.is_external) return {proto.name, from_file(proto, dtype, folder)};
-  return {proto.name, proto.raw
-                          ? from_bytes(proto, dtype, *proto.raw, folder ? folder->model : nullptr)
-                          : from_list(proto, dtype)};
+  const DType dtype = dtype_of(proto);
+  const std::optional<Raw> raw = find_raw(proto, dtype, folder);
+  return {proto.name, raw ? from_raw(proto, dtype, *raw) : from_list(proto, dtype)};
+}
+
+ConstantPtr read_constant(std::string_view message, const DataFolder& folder) {
+  const TensorProto proto = parse(message);
+  const DType dtype = dtype_of(proto);
+  const std::optional<Raw> raw = find_raw(proto, dtype, folder);
+  if (raw && folder && folder->lends_weights && std::ssize(raw->bytes) >= kWeightBytes) {
+    return borrow(proto, dtype, *raw);
+  }
+  return std::make_shared<const Constant>(raw ? from_raw(proto, dtype, *raw)
+                                              : from_list(proto, dtype));
 }
 
 int64_t stored_bytes(std::string_view message, const DataFolder& folder) {

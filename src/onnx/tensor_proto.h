@@ -2,20 +2,28 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "base/constant.h"
+#include "base/mapped_file.h"
 #include "frit/tensor.h"
 
 namespace frit::onnx {
 
-class MappedFile;
-
 /// A model's file, and the folder that it is in.
 struct Home {
+  using FilePtr = std::shared_ptr<const MappedFile>;
+
   std::filesystem::path path;
-  const MappedFile* model = nullptr;
+  FilePtr model;
+  /// Whether weights may stay in the files for now.
+  bool lends_weights = false;
+  /// The files of external data, each of which is mapped once.
+  mutable std::map<std::filesystem::path, FilePtr> data;
 };
 
 /// Where a model's external data lies. A model given as bytes has no such place.
@@ -30,6 +38,9 @@ NamedTensor read_tensor(std::string_view message, const DataFolder& folder);
 
 /// The same for a SparseTensorProto.
 NamedTensor read_sparse_tensor(std::string_view message, const DataFolder& folder);
+
+/// As `read_tensor`, but a weight is borrowed if the folder lends it.
+ConstantPtr read_constant(std::string_view message, const DataFolder& folder);
 
 /// About what `read_tensor` would take, judging by the data that is really there.
 int64_t stored_bytes(std::string_view message, const DataFolder& folder);

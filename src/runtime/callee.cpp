@@ -6,7 +6,8 @@
 
 namespace frit::runtime {
 
-Outcome run_to_end(Callee& function, std::vector<Tensor> inputs, int output_count, Run run) {
+Outcome run_to_end(Callee& function, std::vector<Tensor> inputs, int output_count,
+                   std::span<const View> places, Run run) {
   const StandardFloatMode mode;
   run.resources.arenas.tick();
   run.resources.results.tick();
@@ -18,6 +19,7 @@ Outcome run_to_end(Callee& function, std::vector<Tensor> inputs, int output_coun
     ++run.launches;
   }
   std::vector<Slot> slots = make_slots(output_count, run.results());
+  for (size_t i = 0; i < places.size(); ++i) slots[i].offer(places[i]);
   function.activate(run)->call(
       {.inputs = map_to_vector(inputs, view_of), .results = addresses_of(slots)});
   return {map_to_vector(slots, [](const Slot& slot) { return slot.to_tensor(); }), run.launches};

@@ -73,7 +73,9 @@ struct Outcome {
   int64_t launches = 0;
 };
 
-/// One whole run, from outside any function.
-Outcome run_to_end(Callee& function, std::vector<Tensor> inputs, int output_count, Run run);
+/// One whole run, from outside any function. `places` is empty, or has what is offered to each
+/// output's slot.
+Outcome run_to_end(Callee& function, std::vector<Tensor> inputs, int output_count,
+                   std::span<const View> places, Run run);
 
 }  // namespace frit::runtime

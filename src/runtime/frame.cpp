@@ -121,7 +121,7 @@ void Frame::run_routine(int position, std::span<Slot* const> outputs) {
   run_.watch.check();
   runner->execute({arrays_, schedule_->sizes()}, results);
   for (size_t i = 0; i < results.size(); ++i) arrays_[routine.results[i]] = results[i]->view();
-  if (is_timed) run_.profiler->finish(routine, arrays_);
+  if (is_timed) run_.profiler->finish(routine, arrays_, schedule_->sizes());
   if (run_.loop_depth == 0) runner.reset();
 }
 

@@ -20,7 +20,7 @@ std::string types_text(const std::vector<int>& ids, std::span<const View> arrays
 void Profiler::finish(const loop::Launch& launch, std::span<const View> arrays,
                       const sym::Bindings& sizes, int threads) {
   const double seconds = now() - started_;
-  steps_.push_back({
+  const ProfiledStep figures{
       .name = loop::stage_names(launch.kernel) + " -> " + types_text(launch.results(), arrays),
       .nodes = launch.sources,
       .start = started_,
@@ -28,26 +28,29 @@ void Profiler::finish(const loop::Launch& launch, std::span<const View> arrays,
       .flops = sym::evaluate(launch.cost.flops, sizes),
       .bytes = sym::evaluate(launch.cost.bytes, sizes),
       .threads = threads,
-  });
+  };
+  visits_.push_back({figures, &launch, sizes});
 }
 
-void Profiler::finish(const loop::Routine& native, std::span<const View> arrays) {
+void Profiler::finish(const loop::Routine& native, std::span<const View> arrays,
+                      const sym::Bindings& sizes) {
   const double seconds = now() - started_;
   int64_t bytes = 0;
   for (const std::vector<int>* ids : {&native.operands, &native.results}) {
     for (const int id : *ids) bytes += byte_count(arrays[id].dtype, arrays[id].shape);
   }
-  steps_.push_back({.name = "native -> " + types_text(native.results, arrays),
-                    .nodes = {native.source},
-                    .start = started_,
-                    .seconds = seconds,
-                    .bytes = bytes});
+  const ProfiledStep figures{.name = "native -> " + types_text(native.results, arrays),
+                             .nodes = {native.source},
+                             .start = started_,
+                             .seconds = seconds,
+                             .bytes = bytes};
+  visits_.push_back({figures, &native, sizes});
 }
 
 void Profiler::give_up() {
-  steps_.push_back({.name = "gave up on a value that is not finite, so the call starts again",
-                    .start = started_,
-                    .seconds = now() - started_});
+  visits_.push_back({{.name = "gave up on a value that is not finite, so the call starts again",
+                      .start = started_,
+                      .seconds = now() - started_}});
 }
 
 double Profiler::now() const {

@@ -14,23 +14,31 @@ namespace frit::runtime {
 
 class Profiler {
  public:
+  struct Visit {
+    ProfiledStep figures;
+    /// The plan's launch or routine, and its variant's sizes.
+    const void* step = nullptr;
+    sym::Bindings sizes;
+  };
+
   /// Comes just before a kernel runs, and one of the others just after.
   void start() { started_ = now(); }
   /// `arrays` are those of the plan, and `sizes` those of its variant.
   void finish(const loop::Launch& launch, std::span<const View> arrays, const sym::Bindings& sizes,
               int threads);
-  void finish(const loop::Routine& native, std::span<const View> arrays);
+  void finish(const loop::Routine& native, std::span<const View> arrays,
+              const sym::Bindings& sizes);
   /// The kernel did not finish, and the call starts again.
   void give_up();
 
-  std::vector<ProfiledStep> take_steps() { return std::move(steps_); }
+  std::vector<Visit> take_visits() { return std::move(visits_); }
 
  private:
   double now() const;
 
   std::chrono::steady_clock::time_point origin_ = std::chrono::steady_clock::now();
   double started_ = 0;
-  std::vector<ProfiledStep> steps_;
+  std::vector<Visit> visits_;
 };
 
 }  // namespace frit::runtime

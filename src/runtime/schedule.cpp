@@ -17,17 +17,6 @@ constexpr int64_t kWorkPerThread = 100'000;
 // Some tens of milliseconds. A kernel that starts again may have to pack an operand again.
 constexpr int64_t kWorkAtOnce = int64_t{1} << 28;
 
-std::vector<int> arrays_of(const loop::Plan& plan, const loop::Step& step) {
-  if (step.kind == loop::Step::Kind::kLaunch) return plan.launches[step.position].arrays;
-  const loop::Routine& routine = plan.routines[step.position];
-  std::vector<int> arrays = routine.operands;
-  arrays.insert(arrays.end(), routine.results.begin(), routine.results.end());
-  for (const loop::Routine::Body& body : routine.bodies) {
-    arrays.insert(arrays.end(), body.captures.begin(), body.captures.end());
-  }
-  return arrays;
-}
-
 bool writes_nothing(const loop::Kernel& kernel, const sym::Bindings& arguments) {
   return std::ranges::none_of(kernel.buffers, [&](const loop::Buffer& buffer) {
     return buffer.role == loop::Buffer::Role::kOutput && sym::evaluate(buffer.size, arguments) != 0;
@@ -45,7 +34,7 @@ Schedule::Schedule(const loop::Plan& plan, int threads)
       places_(plan.arrays.size()) {
   std::vector<int> last_steps(plan.arrays.size(), loop::kNone);
   for (int step = 0; step < count_of(plan.steps); ++step) {
-    for (const int id : arrays_of(plan, plan.steps[step])) {
+    for (const int id : plan.arrays_of(plan.steps[step])) {
       if (plan.arrays[id].home != Array::Home::kArena || plan.arrays[id].is_open) continue;
       if (last_steps[id] == loop::kNone) lifetimes_[step].begun.push_back(id);
       last_steps[id] = step;
@@ -76,6 +65,22 @@ bool Schedule::set_sizes(const sym::Bindings& sizes) {
   }
   has_sizes_ = true;
   return true;
+}
+
+std::vector<Schedule::Tenant> Schedule::tenants() const {
+  std::vector<Tenant> all;
+  std::vector<int> first_steps(places_.size());
+  for (int i = 0; i < count_of(plan_->steps); ++i) {
+    for (const int id : lifetimes_[i].begun) first_steps[id] = i;
+    for (const int id : lifetimes_[i].ended) {
+      all.push_back({first_steps[id], i, places_[id].begin, places_[id].end - places_[id].begin});
+    }
+    const auto [kind, position] = plan_->steps[i];
+    if (kind != loop::Step::Kind::kLaunch || launches_[position].scratch_stride == 0) continue;
+    const Launch& launch = launches_[position];
+    all.push_back({i, i, launch.scratch_offset, launch.scratch_stride * launch.threads, true});
+  }
+  return all;
 }
 
 void Schedule::set_launch(const loop::Launch& planned, Launch& launch) {

@@ -22,6 +22,15 @@ class Schedule {
     int64_t scratch_stride = 0;  // from one thread's scratch to the next
   };
 
+  /// What has a part of the arena for some steps: an array, or the scratch of a launch.
+  struct Tenant {
+    int first_step = 0;
+    int last_step = 0;
+    int64_t offset = 0;
+    int64_t bytes = 0;
+    bool is_scratch = false;
+  };
+
   /// The plan outlives the schedule.
   Schedule(const loop::Plan& plan, int threads);
 
@@ -35,6 +44,7 @@ class Schedule {
   const std::vector<int64_t>& shape(int array) const { return shapes_[array]; }
   int64_t offset(int array) const { return places_[array].begin; }
   int64_t arena_bytes() const { return arena_.peak(); }
+  std::vector<Tenant> tenants() const;
 
  private:
   /// The arrays of the arena that a step is the first to use, and the last.

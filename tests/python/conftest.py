@@ -6,6 +6,15 @@ import pytest
 pytest.register_assert_rewrite("oracles")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def shared_cache(tmp_path_factory):
+    """The tests keep out of the user's cache. They share one, so a key that two different kernels
+    have would show as a wrong answer."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FRIT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture
 def command(pytestconfig, tmp_path, monkeypatch):
     """Runs `frit` in an empty folder, and checks its exit status. A `model` goes in model.onnx."""

@@ -6,23 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from onnx import TensorProto, helper
 
 import frit
-
-# A terminal's commands, a line of its own, a path, quotes, markup, a format and a reversal.
-NAME = "\x1b[2J\x07\x00\r\x9b\nforged/../..\"'\\<b>{}%s\u202eé模"
-SHOWN = r"""\x1b[2J\x07\x00\x0d\u009b\x0aforged/../.."'\<b>{}%s\u202eé模"""
-
-
-def named_model(op="Add"):
-    def value(role, shape):
-        return helper.make_tensor_value_info(NAME + role, TensorProto.FLOAT, shape)
-
-    node = helper.make_node(op, [NAME + "x", NAME + "y"], [NAME + "z"], NAME)
-    inputs = [value("x", [NAME, 2]), value("y", [None, 2])]
-    graph = helper.make_graph([node], NAME, inputs, [value("z", None)])
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)]).SerializeToString()
+from samples import NAME, SHOWN, named_model
 
 
 def ones(rows):

@@ -18,7 +18,7 @@ CLOSE = OPERATOR_TOLERANCES["float32"]
 
 
 def build(project, name, *options):
-    """The folder stays in the build tree, so a later session compiles only what has changed."""
+    """The folder stays in the build tree, so a later run compiles only what has changed."""
     folder = ROOT / "build" / name
     configure = ["-S", ROOT / project, "-B", folder, "-GNinja", f"-Dfrit_DIR={ROOT / 'build'}"]
     for arguments in ([*configure, *options], ["--build", folder, "--parallel", "2"]):

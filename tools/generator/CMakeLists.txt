@@ -20,7 +20,7 @@ add_custom_command(OUTPUT ${generated}/stamp
 add_custom_target(frit_generated ALL DEPENDS ${generated}/stamp)
 
 # What users link: the library, once its headers have been generated.
-target_include_directories(frit INTERFACE ${generated}/include)
+target_include_directories(frit INTERFACE $<BUILD_INTERFACE:${generated}/include>)
 add_library(frit_public INTERFACE)
 add_library(frit::frit ALIAS frit_public)
 target_link_libraries(frit_public INTERFACE frit)

@@ -4,6 +4,7 @@
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
+#include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
@@ -52,14 +53,19 @@ void register_targets() {
   });
 }
 
-std::unique_ptr<llvm::TargetMachine> make_target_machine(const Machine& machine) {
+const llvm::Target& find_target(const std::string& triple) {
   register_targets();
   std::string error;
-  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(machine.triple, error);
-  if (target == nullptr) fail<UnsupportedError>("cannot compile for {}: {}", machine.triple, error);
-  return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
-      machine.triple, machine.cpu, machine.features, {}, llvm::Reloc::PIC_, llvm::CodeModel::Small,
-      llvm::CodeGenOptLevel::Default));
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, error);
+  if (target == nullptr) fail<UnsupportedError>("cannot compile for {}: {}", triple, error);
+  return *target;
+}
+
+std::unique_ptr<llvm::TargetMachine> make_target_machine(const Machine& machine) {
+  return std::unique_ptr<llvm::TargetMachine>(
+      find_target(machine.triple)
+          .createTargetMachine(machine.triple, machine.cpu, machine.features, {}, llvm::Reloc::PIC_,
+                               llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
 }
 
 // Setting one up takes as long as compiling a small kernel, so each is kept for the next. One
@@ -110,13 +116,33 @@ void add_cleanup_passes(llvm::legacy::PassManager& passes) {
 
 }  // namespace
 
-Host detect_host() {
-  Host host{.triple = llvm::sys::getProcessTriple(), .cpu = llvm::sys::getHostCPUName().str()};
+Processor host_processor() {
+  Processor host{.triple = llvm::sys::getProcessTriple(), .cpu = llvm::sys::getHostCPUName().str()};
   for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
     host.features.push_back((feature.second ? "+" : "-") + feature.first().str());
   }
   std::ranges::sort(host.features);
   return host;
+}
+
+Processor named_processor(const std::string& name) {
+  const ForkDelay delay;
+  Processor named{.triple = llvm::sys::getProcessTriple(), .cpu = name};
+  const auto subtarget = [&](const std::string& cpu) {
+    return std::unique_ptr<llvm::MCSubtargetInfo>(
+        find_target(named.triple).createMCSubtargetInfo(named.triple, cpu, ""));
+  };
+  const bool is_x86 = named.triple.starts_with("x86_64");
+  const auto known = subtarget("")->isCPUStringValid(name) ? subtarget(name) : nullptr;
+  // LLVM also knows x86's 32-bit CPUs, and would end the process if it had to compile for one.
+  if (!known || (is_x86 && !known->checkFeatures("+64bit"))) {
+    fail<InputError>("there is no CPU '{}' for {}; try native, or one of LLVM's names such as {}",
+                     name, named.triple, is_x86 ? "x86-64-v3" : "neoverse-n1");
+  }
+  for (const llvm::SubtargetFeatureKV& feature : known->getAllProcessorFeatures()) {
+    if (known->hasFeature(feature.Value)) named.features.push_back(std::string("+") + feature.Key);
+  }
+  return named;
 }
 
 std::string translate(llvm::Module& module, const Machine& machine, Format format) {

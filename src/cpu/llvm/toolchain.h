@@ -14,13 +14,15 @@ class Module;
 
 namespace frit::cpu {
 
-struct Host {
+struct Processor {
   std::string triple;
   std::string cpu;
   std::vector<std::string> features;  // sorted, each with its + or -
 };
 
-Host detect_host();
+Processor host_processor();
+/// One of the host's architecture. An unknown name is an InputError.
+Processor named_processor(const std::string& name);
 
 enum class Format : uint8_t { kObject, kAssembly, kLlvmIr };
 

@@ -86,6 +86,7 @@ std::string fault_in_way(const Definition& definition) {
 graph::OpDef to_internal(const OpDef& given) {
   const auto definition = std::make_shared<const Definition>(detail::Access::state(given));
   graph::OpDef op = definition->declared;
+  op.trait(graph::Trait::kFromUser);
   for (const std::string& fault :
        {fault_in_domain(op.domain()), definition->fault, fault_in_way(*definition)}) {
     if (!fault.empty()) fail<ModelError>("the definition of {} {}", op.name(), fault);

@@ -8,6 +8,8 @@
 #include "driver/user/definition.h"
 #include "graph/closure.h"
 #include "graph/unroll.h"
+#include "onnx/tensor_graph.h"
+#include "ops/ops.h"
 #include "passes/cut.h"
 
 namespace frit::op {
@@ -157,7 +159,7 @@ graph::Graph source_of(detail::Scratchpad& scratchpad, const std::vector<Value>&
     if (results[i].graph() != graph) throw Mistake("gives a value of another graph");
     graph.output(fmt::format("result {}", i), results[i]);
   }
-  return driver::Sketch::of(graph).source();
+  return onnx::to_tensor_graph(driver::Sketch::of(graph).draft(), ops::registry());
 }
 
 }  // namespace

@@ -10,8 +10,8 @@
 #include <string>
 
 #include "base/errors.h"
+#include "base/mapped_file.h"
 #include "frit/op.h"
-#include "onnx/mapped_file.h"
 
 namespace frit {
 namespace {
@@ -92,7 +92,7 @@ void open_and_add(const std::filesystem::path& path) {
 }  // namespace
 
 void load_plugin(const std::filesystem::path& path) {
-  const onnx::MappedFile file(path);
+  const MappedFile file(path);
   try {
     const std::string release = release_of(file.bytes());
     if (release != version()) {

@@ -1,4 +1,4 @@
-#include "onnx/mapped_file.h"
+#include "base/mapped_file.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -12,7 +12,7 @@
 
 #include "base/errors.h"
 
-namespace frit::onnx {
+namespace frit {
 namespace {
 
 [[noreturn]] void cannot_read(const std::filesystem::path& path, int error) {
@@ -54,4 +54,4 @@ void MappedFile::release(std::string_view part) const {
     madvise(start, bytes / page * page, MADV_DONTNEED);
 }
 
-}  // namespace frit::onnx
+}  // namespace frit

@@ -1,10 +1,10 @@
-// A file's contents, mapped read-only for as long as loading takes.
+// A file's contents, mapped read-only.
 #pragma once
 
 #include <filesystem>
 #include <string_view>
 
-namespace frit::onnx {
+namespace frit {
 
 class MappedFile {
  public:
@@ -25,4 +25,4 @@ class MappedFile {
   size_t size_ = 0;
 };
 
-}  // namespace frit::onnx
+}  // namespace frit

@@ -1,0 +1,43 @@
+// The steps that several commands share.
+#include "commands.h"
+
+#include <algorithm>
+#include <cstdio>
+
+#include "input_source.h"
+
+namespace frit::cli {
+
+Model load_model(const Arguments& arguments) {
+  const ProgressLine line("loading");
+  try {
+    return load(arguments.model, arguments.options);
+  } catch (const InputError& bad_option) {
+    throw UsageError(bad_option.what());
+  }
+}
+
+std::vector<Output> first_call(const Model& model, const Inputs& inputs) {
+  const ProgressLine line("running");
+  return model.run(inputs);
+}
+
+void prepare_for_arguments(const Model& model, const Arguments& arguments, Seeding seeding) {
+  const bool is_asked = !arguments.inputs.empty() || !arguments.dimensions.empty();
+  // As in a model that branches on an input.
+  const bool is_needed = model.stats().compilations == 0;
+  const auto has_rank = [](const TensorInfo& input) { return input.shape.has_value(); };
+  const bool can_seed = std::ranges::all_of(model.inputs(), has_rank);
+  if (!is_asked && !(can_seed && (is_needed || seeding == Seeding::kIfPossible))) return;
+
+  const Inputs inputs = single_call_inputs(model, arguments);
+  const ProgressLine line("preparing");
+  try {
+    model.prepare(inputs);
+  } catch (const InputError& error) {
+    if (is_asked || is_needed) throw;
+    std::fprintf(stderr, "frit: the seeded call fails, so it adds no variant: %s\n", error.what());
+  }
+}
+
+}  // namespace frit::cli

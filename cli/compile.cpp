@@ -1,0 +1,30 @@
+// frit compile: does ahead of time what loading and the first call would do.
+#include <fmt/core.h>
+
+#include "commands.h"
+#include "json.h"
+
+namespace frit::cli {
+
+void compile(const Arguments& arguments) {
+  if (arguments.options.cache_dir->empty()) throw UsageError("--cache-dir needs a folder");
+  Arguments settled = arguments;
+  // Otherwise it would be whichever CPU the folder has the model for already.
+  if (settled.options.cpu.empty()) settled.options.cpu = "native";
+  const Model model = load_model(settled);
+  prepare_for_arguments(model, arguments, Seeding::kIfPossible);
+  {
+    const ProgressLine line("storing");
+    model.store();
+  }
+  const int64_t variants = model.stats().compilations;
+  const std::string folder = arguments.options.cache_dir->string();
+  if (arguments.json) {
+    print_json({{"cache_dir", folder}, {"cpu", settled.options.cpu}, {"variants", variants}});
+  } else {
+    fmt::print("{} has {} variant{} for {}\n", printable(folder), variants,
+               variants == 1 ? "" : "s", settled.options.cpu);
+  }
+}
+
+}  // namespace frit::cli

@@ -1,0 +1,19 @@
+// How far the compiler has come, for a program that wants to show it.
+#pragma once
+
+#include <cstdint>
+
+#include "frit/export.h"
+
+namespace frit {
+
+/// Of the whole process. Kernels that come from a cache are not counted.
+struct Progress {
+  int64_t kernels_wanted = 0;
+  int64_t kernels_compiled = 0;
+};
+
+/// Any thread may ask at any time.
+FRIT_API Progress progress();
+
+}  // namespace frit

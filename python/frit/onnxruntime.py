@@ -1,0 +1,315 @@
+"""The part of ONNX Runtime's Python interface that programs use, served by Frit.
+
+    import frit.onnxruntime as ort
+
+    session = ort.InferenceSession("model.onnx")
+    outputs = session.run(None, {"x": x})
+
+For a program that is not yours to change, call `install()` before it imports `onnxruntime`.
+"""
+
+import enum
+import os
+import sys
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib.machinery import ModuleSpec
+from importlib.util import module_from_spec
+from typing import Any
+
+import numpy as np
+
+import frit
+
+__all__ = [
+    "ExecutionMode",
+    "ExecutionOrder",
+    "GraphOptimizationLevel",
+    "InferenceSession",
+    "ModelMetadata",
+    "NodeArg",
+    "RunOptions",
+    "SessionOptions",
+    "disable_telemetry_events",
+    "enable_telemetry_events",
+    "get_all_providers",
+    "get_available_providers",
+    "get_device",
+    "get_version_string",
+    "install",
+    "preload_dlls",
+    "set_default_logger_severity",
+    "set_default_logger_verbosity",
+]
+
+#: The release of ONNX Runtime whose interface this is.
+__version__ = "1.26.0"
+
+_CPU = "CPUExecutionProvider"
+_TYPE_NAMES = {"float32": "float", "float64": "double"}
+
+# What programs catch, by its name in ONNX Runtime.
+_ERRORS: dict[str, type[Exception]] = {
+    "EPFail": frit.InternalError,
+    "Fail": frit.Error,
+    "InvalidArgument": frit.InputError,
+    "InvalidGraph": frit.ModelError,
+    "InvalidProtobuf": frit.ModelError,
+    "NoSuchFile": FileNotFoundError,
+    "NotImplemented": frit.UnsupportedError,
+    "RuntimeException": frit.Error,
+}
+
+
+class GraphOptimizationLevel(enum.IntEnum):
+    ORT_DISABLE_ALL = 0
+    ORT_ENABLE_BASIC = 1
+    ORT_ENABLE_EXTENDED = 2
+    ORT_ENABLE_LAYOUT = 3
+    ORT_ENABLE_ALL = 99
+
+
+class ExecutionMode(enum.IntEnum):
+    ORT_SEQUENTIAL = 0
+    ORT_PARALLEL = 1
+
+
+class ExecutionOrder(enum.IntEnum):
+    DEFAULT = 0
+    PRIORITY_BASED = 1
+    MEMORY_EFFICIENT = 2
+
+
+@dataclass(slots=True, eq=False)
+class SessionOptions:
+    """`intra_op_num_threads` is Frit's `threads`. The others are accepted, and mean nothing."""
+
+    intra_op_num_threads: int = 0
+    inter_op_num_threads: int = 0
+    graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
+    execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
+    execution_order: ExecutionOrder = ExecutionOrder.DEFAULT
+    enable_cpu_mem_arena: bool = True
+    enable_mem_pattern: bool = True
+    enable_mem_reuse: bool = True
+    enable_profiling: bool = False
+    use_deterministic_compute: bool = False
+    use_per_session_threads: bool = True
+    log_severity_level: int = -1
+    log_verbosity_level: int = 0
+    logid: str = ""
+    optimized_model_filepath: str = ""
+    profile_file_prefix: str = "onnxruntime_profile_"
+    _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False)
+
+    def add_session_config_entry(self, key: str, value: str) -> None:
+        self._entries[key] = value
+
+    def get_session_config_entry(self, key: str) -> str:
+        return _entry(self._entries, key)
+
+    def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
+        """The size stays open, since Frit is as fast that way."""
+
+    def add_free_dimension_override_by_denotation(self, denotation: str, size: int) -> None:
+        """The size stays open, since Frit is as fast that way."""
+
+    def register_custom_ops_library(self, path: str) -> None:
+        raise frit.UnsupportedError(
+            f"{path!r} has operators for ONNX Runtime; Frit's come from frit.load_plugin"
+        )
+
+
+@dataclass(slots=True, eq=False)
+class RunOptions:
+    """`terminate` refuses the calls that have not begun. The others mean nothing."""
+
+    terminate: bool = False
+    only_execute_path_to_fetches: bool = False
+    log_severity_level: int = -1
+    log_verbosity_level: int = 0
+    logid: str = ""
+    _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False)
+
+    def add_run_config_entry(self, key: str, value: str) -> None:
+        self._entries[key] = value
+
+    def get_run_config_entry(self, key: str) -> str:
+        return _entry(self._entries, key)
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    """An input or an output. `type` is such as "tensor(float)"."""
+
+    name: str
+    type: str
+    shape: list[int | str | None]
+
+
+@dataclass(frozen=True)
+class ModelMetadata:
+    producer_name: str
+    domain: str
+    version: int
+    description: str
+    graph_name: str
+    graph_description: str
+    custom_metadata_map: dict[str, str]
+
+
+_Providers = Sequence[str | tuple[str, Mapping[str, Any]]]
+
+
+class InferenceSession:
+    """A model, loaded with `frit.load`. Other keyword arguments are accepted, and mean nothing."""
+
+    def __init__(
+        self,
+        path_or_bytes: str | os.PathLike[str] | bytes,
+        sess_options: SessionOptions | None = None,
+        providers: _Providers | None = None,
+        provider_options: Sequence[Mapping[str, Any]] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        self._options = sess_options or SessionOptions()
+        self.set_providers(providers, provider_options)
+        threads = max(self._options.intra_op_num_threads, 0)
+        self._model = frit.load(path_or_bytes, threads=threads)
+        self._dtypes = {info.name: info.dtype for info in self._model.inputs}
+        self._scalars = {info.name for info in self._model.inputs if info.shape == ()}
+        self._output_names = [info.name for info in self._model.outputs]
+        self._metadata = ModelMetadata(*self._model._core.metadata())
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: RunOptions | None = None,
+    ) -> list[Any]:
+        """The named outputs, or all of them. An input may also be a nested list."""
+        if run_options is not None and run_options.terminate:
+            raise frit.ResourceError("the call's RunOptions have terminate set")
+        if missing := [name for name in self._dtypes if name not in input_feed]:
+            raise ValueError(f"the inputs {missing} are missing; the call has {list(input_feed)}")
+        inputs = {
+            name: self._fit(name, value) for name, value in input_feed.items() if value is not None
+        }
+        names = output_names or self._output_names
+        outputs = self._model.run(inputs, names)
+        return [outputs[name] for name in names]
+
+    def _fit(self, name: str, value: Any) -> Any:
+        if isinstance(value, list):
+            value = np.array(value, self._dtypes.get(name))
+        # ONNX Runtime does not check a scalar's rank, and programs pass such as `np.array([3])`.
+        if name in self._scalars and isinstance(value, np.ndarray) and value.size == 1:
+            return value.reshape(())
+        return value
+
+    def get_inputs(self) -> list[NodeArg]:
+        return [_describe(info) for info in self._model.inputs]
+
+    def get_outputs(self) -> list[NodeArg]:
+        return [_describe(info) for info in self._model.outputs]
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """There are none: every initializer is a constant."""
+        return []
+
+    def get_modelmeta(self) -> ModelMetadata:
+        return self._metadata
+
+    def get_session_options(self) -> SessionOptions:
+        return self._options
+
+    def get_providers(self) -> list[str]:
+        return [_CPU]
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return {_CPU: {}}
+
+    def set_providers(
+        self,
+        providers: _Providers | None = None,
+        provider_options: Sequence[Mapping[str, Any]] | None = None,
+    ) -> None:
+        """Warns of any but the CPU's, as ONNX Runtime does of one that it lacks."""
+        for provider in [providers] if isinstance(providers, str) else providers or []:
+            name = provider if isinstance(provider, str) else provider[0]
+            if name != _CPU:
+                warnings.warn(f"Frit has no {name}, so it uses the CPU", stacklevel=2)
+
+    def end_profiling(self) -> str:
+        """No profile is written, so it has no file name. See `frit profile`."""
+        return ""
+
+    def disable_fallback(self) -> None:
+        """There is no other provider to fall back on."""
+
+    def enable_fallback(self) -> None:
+        """There is no other provider to fall back on."""
+
+
+def get_available_providers() -> list[str]:
+    return [_CPU]
+
+
+def get_all_providers() -> list[str]:
+    return [_CPU]
+
+
+def get_device() -> str:
+    return "CPU"
+
+
+def get_version_string() -> str:
+    return __version__
+
+
+def preload_dlls(*args: Any, **kwargs: Any) -> None:
+    """Frit needs no libraries for a GPU."""
+
+
+def set_default_logger_severity(severity: int) -> None:
+    """Frit keeps no log."""
+
+
+def set_default_logger_verbosity(verbosity: int) -> None:
+    """Frit keeps no log."""
+
+
+def disable_telemetry_events() -> None:
+    """Frit has no telemetry."""
+
+
+def enable_telemetry_events() -> None:
+    """Frit has no telemetry."""
+
+
+def install() -> None:
+    """Makes `import onnxruntime` give this module, whether or not ONNX Runtime is installed."""
+    this = sys.modules[__name__]
+    if sys.modules.get("onnxruntime") is this:
+        return
+    if "onnxruntime" in sys.modules:
+        message = "onnxruntime is imported already, and the modules that have it keep it"
+        warnings.warn(message, stacklevel=2)
+    capi = module_from_spec(ModuleSpec("onnxruntime.capi", None, is_package=True))
+    errors = module_from_spec(ModuleSpec("onnxruntime.capi.onnxruntime_pybind11_state", None))
+    vars(errors).update(_ERRORS)
+    vars(capi).update(onnxruntime_pybind11_state=errors)
+    vars(this).update(capi=capi)
+    sys.modules.update({"onnxruntime": this, capi.__name__: capi, errors.__name__: errors})
+
+
+def _describe(info: frit.TensorInfo) -> NodeArg:
+    element = _TYPE_NAMES.get(info.dtype.name, info.dtype.name)
+    return NodeArg(info.name, f"tensor({element})", list(info.shape or ()))
+
+
+def _entry(entries: dict[str, str], key: str) -> str:
+    if key not in entries:
+        raise RuntimeError(f"there is no entry {key!r}")
+    return entries[key]

@@ -1,0 +1,88 @@
+#include "base/cache.h"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+
+#include "base/build_id.h"
+#include "base/default_cache.h"
+#include "base/errors.h"
+#include "base/hash.h"
+#include "base/replace_file.h"
+
+namespace frit {
+namespace {
+
+namespace fs = std::filesystem;
+
+// What follows an entry's bytes in its file. The name has the build in it.
+std::string seal(const std::string& name, std::string_view bytes) {
+  return to_string(digest(name + to_string(digest(bytes))));
+}
+
+constexpr size_t kSealBytes = 32;
+
+}  // namespace
+
+Cache::Cache(const std::optional<fs::path>& folder) {
+  if (build_id().empty()) return;
+  const char* variable = secure_getenv("FRIT_CACHE_DIR");
+  is_default_ = !folder && variable == nullptr;
+  const fs::path chosen = is_default_ ? open_default_cache() : folder ? *folder : variable;
+  // The process may change its working folder while a model lives.
+  std::error_code ignored;
+  if (!chosen.empty()) folder_ = fs::absolute(chosen, ignored);
+}
+
+std::string Cache::name(std::string_view group, std::string_view key) {
+  return fmt::format("{}/{}", group, to_string(digest(std::string(build_id()).append(key))));
+}
+
+std::optional<Cache::Entry> Cache::find(const std::string& name) const {
+  std::error_code ignored;
+  if (!is_open() || !fs::is_regular_file(folder_ / name, ignored)) return std::nullopt;
+  Entry entry;
+  try {
+    entry.file = std::make_shared<const MappedFile>(folder_ / name);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  const std::string_view whole = entry.file->bytes();
+  if (whole.size() < kSealBytes) return std::nullopt;
+  entry.bytes = whole.substr(0, whole.size() - kSealBytes);
+  if (!whole.ends_with(seal(name, entry.bytes))) return std::nullopt;
+  if (is_default_) mark_as_used(folder_ / name);
+  return entry;
+}
+
+std::vector<std::string> Cache::list(const std::string& group) const {
+  std::vector<std::string> names;
+  if (!is_open()) return names;
+  std::error_code error;
+  for (fs::directory_iterator next(folder_ / group, error), end; next != end;
+       next.increment(error)) {
+    names.push_back(group + "/" + next->path().filename().string());
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+// Nothing waits for the disk: an entry that a power cut tears fails its seal.
+void Cache::store(const std::string& name, std::string_view bytes) {
+  if (!is_open()) return;
+  const fs::path path = folder_ / name;
+  std::error_code failure;
+  fs::create_directories(path.parent_path(), failure);
+  const std::string end = seal(name, bytes);
+  const int error =
+      failure ? failure.value() : write_and_rename(path, std::array{bytes, std::string_view(end)});
+  if (error != 0) error_ = error;
+  if (is_default_) count_towards_limit(folder_, std::ssize(bytes));
+}
+
+void Cache::expect_all_stored() const {
+  if (error_ != 0) cannot_write(folder_, error_);
+}
+
+}  // namespace frit

@@ -1,0 +1,26 @@
+// Writing a file so that no reader ever sees a part of it.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string_view>
+
+namespace frit {
+
+/// For a file that a user keeps: it is on the disk afterwards. If it fails, a file that was there
+/// stays as it was.
+void replace_file(const std::filesystem::path& path, std::string_view bytes);
+
+enum class Durability : uint8_t { kLoose, kOnDisk };
+
+/// Writes the parts to a new file, which then takes the name, and the permissions of a file that
+/// had it. Returns errno's value, or 0.
+int write_and_rename(const std::filesystem::path& path, std::span<const std::string_view> parts,
+                     Durability durability = Durability::kLoose);
+
+/// A missing folder is a FileNotFoundError, a full disk a ResourceError, and any other place that
+/// cannot be written an InputError.
+[[noreturn]] void cannot_write(const std::filesystem::path& path, int error);
+
+}  // namespace frit
