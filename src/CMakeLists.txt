@@ -25,9 +25,12 @@ target_link_libraries(frit_objects PUBLIC fmt::fmt Threads::Threads ${FRIT_LLVM_
 target_link_options(frit_objects PUBLIC LINKER:--build-id=sha1)
 # A contracted multiply-add would change what the interpreter computes.
 target_compile_options(frit_objects PRIVATE -ffp-contract=off)
+set(llvm_options -isystem ${LLVM_INCLUDE_DIRS})
 # With AddressSanitizer, LLVM's headers would poison memory that its plain libraries then hand out.
-set_source_files_properties(${llvm_sources} PROPERTIES
-  COMPILE_OPTIONS "-isystem;${LLVM_INCLUDE_DIRS};$<$<BOOL:${FRIT_SANITIZE}>:-fno-sanitize=address>")
+if(FRIT_SANITIZE)
+  list(APPEND llvm_options -fno-sanitize=address)
+endif()
+set_source_files_properties(${llvm_sources} PROPERTIES COMPILE_OPTIONS "${llvm_options}")
 
 add_library(frit SHARED)
 target_include_directories(frit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
