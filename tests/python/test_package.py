@@ -86,7 +86,7 @@ class NewUser:
         self.variables["PATH"] = f"{self.prefix / 'bin'}:{os.environ['PATH']}"
         # With the same commands as this checkout's build, ccache has nearly every object.
         self.variables |= {"CMAKE_ARGS": "-DFRIT_WERROR=ON", "SKBUILD_BUILD_DIR": "build"}
-        self.variables |= {"TMPDIR": str(folder), "CCACHE_BASEDIR": str(folder)}
+        self.variables |= {"TMPDIR": str(folder), "CCACHE_BASEDIR": str(folder), "CXX": "c++"}
 
     def shell(self, script, folder=None):
         return run("sh", "-ec", script, cwd=folder or self.home, env=self.variables)
@@ -129,7 +129,7 @@ def test_the_readme_works_from_top_to_bottom(tmp_path):
     making = making.replace("model.onnx", str(user.home / "model.onnx"))
     few = {"PYTEST_ADDOPTS": "-k test_only_public_symbols"}
     printed = run("sh", "-ec", making, cwd=ROOT, env=os.environ | few)
-    assert re.search("last_hidden_state: float32.*100% tests passed.* 1 passed", printed, re.S)
+    assert re.search(r"last_hidden_state: float32.*100% tests passed.*\b1 passed", printed, re.S)
 
     user.shell(installing, user.clone)
     printed = "".join((user.shell if kind == "sh" else user.python)(code) for kind, code in uses)
