@@ -28,7 +28,7 @@ struct Crossing {
 };
 
 bool is_long(Scope& scope, const Axis& axis) {
-  return 2 * scope.facts().range(axis.extent).high >= scope.schedule().lanes;
+  return scope.facts().range(axis.extent).high >= scope.schedule().lanes / 2;
 }
 
 std::optional<Crossing> find_crossing(Scope& scope, const Stage& stage) {
