@@ -53,7 +53,8 @@ Graph first_version() {
   // The test and the body both have a square, which would round otherwise if they shared it.
   const auto test = [](const Carried& v) { return (v[0] * v[0]) - 2 > 1e-6; };
   const auto body = [&](const Carried& v) {
-    const Value root = v[0] - (((v[0] * v[0]) - 2) / (v[0] * 2));
+    const Value slope = v[0] * 2;  // names follow the order of evaluation
+    const Value root = v[0] - (((v[0] * v[0]) - 2) / slope);
     root.node()->set_tag("inner", 1);
     root.node()->run_after(*unused.node());
     return Operands{root, v[1] * root};

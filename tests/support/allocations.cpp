@@ -11,9 +11,14 @@ thread_local int64_t allocations = 0;
 
 int64_t frit::testing::allocations_so_far() { return allocations; }
 
-void* operator new(std::size_t bytes) {
+// A sanitizer has this form too, and its blocks are not for `free`.
+void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
   ++allocations;
-  void* block = std::malloc(bytes == 0 ? 1 : bytes);
+  return std::malloc(bytes == 0 ? 1 : bytes);
+}
+
+void* operator new(std::size_t bytes) {
+  void* block = operator new(bytes, std::nothrow);
   if (block == nullptr) throw std::bad_alloc();
   return block;
 }
