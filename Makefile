@@ -83,7 +83,7 @@ fuzz: build/address/.configured .venv/.installed
 	cmake --build build/address --target frit_fuzz_onnx_reader frit_fuzz_npy_reader
 	$(BIN)/python tests/fuzz/seeds.py build/fuzz
 	printf '%s\n' onnx_reader npy_reader | xargs --max-procs=2 -I NAME \
-	  build/address/tests/frit_fuzz_NAME build/fuzz/NAME -artifact_prefix=build/fuzz/NAME- \
+	  env build/address/tests/frit_fuzz_NAME build/fuzz/NAME -artifact_prefix=build/fuzz/NAME- \
 	  -max_total_time=$(FUZZ_SECONDS) -max_len=8192 -timeout=60 -rss_limit_mb=8192 -verbosity=0
 
 lint: lint-packages build/.configured
