@@ -84,7 +84,8 @@ fuzz: build/address/.configured .venv/.installed
 	$(BIN)/python tests/fuzz/seeds.py build/fuzz
 	printf '%s\n' onnx_reader npy_reader | xargs --max-procs=2 -I NAME \
 	  env build/address/tests/frit_fuzz_NAME build/fuzz/NAME -artifact_prefix=build/fuzz/NAME- \
-	  -max_total_time=$(FUZZ_SECONDS) -max_len=8192 -timeout=60 -rss_limit_mb=8192 -verbosity=0
+	  -max_total_time=$(FUZZ_SECONDS) -max_len=8192 -timeout=60 -rss_limit_mb=8192 -verbosity=0 \
+	  -print_funcs=0 -print_final_stats=1
 
 lint: lint-packages build/.configured
 	@$(CLANG_FORMAT) --dry-run --Werror $(CXX_FILES)

@@ -78,7 +78,8 @@ void mark_as_used(const fs::path& entry) { utimensat(AT_FDCWD, entry.c_str(), nu
 
 void count_towards_limit(const fs::path& folder, int64_t bytes) {
   static std::atomic<int64_t> unseen = kBytesBetweenLooks;
-  if ((unseen += round_up(bytes, kBlockBytes)) < kBytesBetweenLooks) return;
+  unseen += round_up(bytes, kBlockBytes);
+  if (unseen < kBytesBetweenLooks) return;
   unseen = 0;
   remove_least_used(folder);
 }

@@ -77,8 +77,8 @@ Tensor integer_tensor(int64_t number) {
   return scalar_tensor(Scalar::from_integer(DType::kInt64, number));
 }
 
-int64_t run_to_integer(driver::Module& model, std::vector<Tensor> inputs) {
-  const Tensor result = model.run(std::move(inputs)).outputs[0];
+int64_t run_to_integer(driver::Module& model, const std::vector<Tensor>& inputs) {
+  const Tensor result = model.run(inputs).outputs[0];
   return view_of(result).element(0).integer();
 }
 

@@ -43,6 +43,6 @@ SourceGraph::Body giving(int64_t number);
 Tensor scalar_tensor(Scalar value);
 Tensor integer_tensor(int64_t number);
 /// The first element of the first output.
-int64_t run_to_integer(driver::Module& model, std::vector<Tensor> inputs);
+int64_t run_to_integer(driver::Module& model, const std::vector<Tensor>& inputs);
 
 }  // namespace frit::testing
