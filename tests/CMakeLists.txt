@@ -11,6 +11,10 @@ set_source_files_properties(emulation/emulated_target.cpp PROPERTIES
   COMPILE_DEFINITIONS FRIT_RUNNER_SOURCE="${CMAKE_CURRENT_SOURCE_DIR}/emulation/runner.c")
 # The tests spend their time in the library, so optimising them would only slow the build.
 target_compile_options(frit_tests PRIVATE -O0)
+# The tests count allocations with an operator new of their own, which this one's would clash with.
+if(FRIT_SANITIZE STREQUAL thread)
+  target_link_options(frit_tests PRIVATE -fno-sanitize-link-c++-runtime)
+endif()
 
 include(GoogleTest)
 # Code must be generated afresh for the sanitizers to see that.
