@@ -114,7 +114,10 @@ class Inliner {
     return std::ranges::all_of(body, [&](const Instruction& instruction) {
       if (instruction.op == Op::kIndex) return !at_load(instruction.index[0]).depends_on(column);
       if (instruction.op != Op::kLoad) return true;
-      const Expr offset = at_load(network_.offset(instruction));
+      // Axis by axis, as inlining does it: the parts of a split index may not join up again.
+      Instruction inlined = instruction;
+      inlined.index = map_to_vector(instruction.index, at_load);
+      const Expr offset = network_.offset(inlined);
       const auto is_linear = [&](const loop::Axis& axis) {
         return sym::linear_in(offset, axis.index).has_value();
       };

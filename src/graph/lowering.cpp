@@ -122,7 +122,8 @@ loop::Value Element::current(const Index& index) {
 
 std::pair<Expr, Expr> Element::split_axis(int axis, const Expr& outer_extent,
                                           const Expr& inner_extent) {
-  if (outer_extent == 1) return {0, index_[axis]};
+  // An axis that is known to have one element has no loop to split.
+  if (outer_extent == 1 || index_[axis] == 0) return {0, index_[axis]};
   if (inner_extent == 1) return {index_[axis], 0};
   std::vector<loop::Axis> parts;
   const Expr outer = add_axis(parts, outer_extent);

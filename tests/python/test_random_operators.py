@@ -10,7 +10,10 @@ from graphs import to_text
 from oracles import MODEL_TOLERANCE, OPERATOR_TOLERANCES
 from random_operators import RandomOperators, is_wide
 
-SEEDS = [*range(200), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(200, 1000))]
+# Attention whose heads are known to be one, and products of reshapes that do not join up again.
+RARE_SEEDS = [4029, 15125, 17467, 19624]
+FULL_SEEDS = [pytest.param(seed, marks=pytest.mark.full) for seed in range(200, 1000)]
+SEEDS = [*range(200), *RARE_SEEDS, *FULL_SEEDS]
 if "FRIT_TEST_SEEDS" in os.environ:
     SEEDS = range(*map(int, os.environ["FRIT_TEST_SEEDS"].split(":")))
 NOISY_RUNS = 16
