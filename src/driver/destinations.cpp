@@ -39,6 +39,7 @@ Destinations::Destinations(std::span<const TensorInfo> declared, const RunOption
 }
 
 std::vector<View> Destinations::places(std::span<const Tensor> inputs) const {
+  if (destinations_.empty()) return {};
   std::vector<View> places(declared_.size());
   for (const Destination& destination : destinations_) {
     const Tensor& tensor = *destination.tensor;

@@ -20,7 +20,7 @@ struct Home {
 
   std::filesystem::path path;
   FilePtr model;
-  /// Whether weights may stay in the files for now.
+  /// Whether weights are borrowed from the files, and not copied.
   bool lends_weights = false;
   /// The files of external data, each of which is mapped once.
   mutable std::map<std::filesystem::path, FilePtr> data;
