@@ -215,6 +215,9 @@ FRIT_API void frit_model_destroy(frit_model* model);
 // These give null past the last one. What they give lasts as long as the model.
 FRIT_API const frit_tensor_info* frit_model_input(const frit_model* model, size_t index);
 FRIT_API const frit_tensor_info* frit_model_output(const frit_model* model, size_t index);
+/// An input that has a default. A call may replace it by listing it among its inputs.
+FRIT_API const frit_tensor_info* frit_model_overridable_initializer(const frit_model* model,
+                                                                    size_t index);
 
 /// Sets the tensor of each output that is named to a new, row-major one, which outlives the model.
 /// Inputs are never written to.

@@ -9,6 +9,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -90,12 +91,14 @@ struct Output {
 struct RunOptions {
   /// The outputs to return, in this order. By default all of them, in the graph's order.
   std::optional<std::vector<std::string>> outputs;
-  /// A call that takes longer stops with a ResourceError. If it has to compile, it finishes that
-  /// first.
+  /// A call that takes longer stops with a ResourceError. If it has to compile, it stops between
+  /// two kernels, and the next call goes on from there.
   std::optional<std::chrono::duration<double>> timeout;
   /// Where some of the outputs go, by name. Each has its output's dtype and shape, may be strided,
   /// and may be an input too. After a failure, its contents are unspecified.
   std::map<std::string, Tensor, std::less<>> out;
+  /// Cancels the call from another thread, with the same effect as the timeout.
+  std::stop_token stop_token;
 };
 
 class Graph;
@@ -103,7 +106,11 @@ class Graph;
 /// A compiled model. Copies share it, and any number of threads may call it at once.
 class FRIT_API Model {
  public:
+  /// The inputs that every call must give.
   const std::vector<TensorInfo>& inputs() const;
+  /// The inputs that have a default, which a call may replace. In an ONNX file they are the
+  /// initializers that are also inputs of the graph.
+  const std::vector<TensorInfo>& overridable_initializers() const;
   const std::vector<TensorInfo>& outputs() const;
   const Metadata& metadata() const;
 
@@ -128,6 +135,15 @@ class FRIT_API Model {
   std::vector<ProfiledStep> profile(const Inputs& inputs) const;
 
   Stats stats() const;
+
+  /// The number of calls so far. With the seed, it decides what random operators draw next.
+  uint64_t call_count() const;
+  /// A model that shares all that this one compiles, but counts its own calls, from `count` on.
+  Model with_call_count(uint64_t count) const;
+
+  /// A hash of the graph, its weights and its metadata. The options do not change it, but another
+  /// version of Frit may.
+  std::string fingerprint() const;
 
   /// Each variant's guards, hits and cause, its kernels with their source nodes and scratch, and
   /// what did not fuse and why. The text is for people, and its form may change.

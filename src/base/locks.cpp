@@ -58,13 +58,18 @@ void ForkDelay::end() { --delays; }
 void give_way_to_fork() { const std::scoped_lock wait(turnstile); }
 
 void Turn::lock() {
+  while (!try_lock()) holder_.wait(fork_depth() + 1);
+}
+
+bool Turn::try_lock() {
   if (contains(own_turns, this)) {
     throw InputError(
         "a signal handler or an operator called a model that its own thread is compiling");
   }
-  own_turns.push_back(this);
   const uint32_t here = fork_depth() + 1;
-  while (holder_.exchange(here) == here) holder_.wait(here);
+  if (holder_.exchange(here) == here) return false;
+  own_turns.push_back(this);
+  return true;
 }
 
 void Turn::unlock() {

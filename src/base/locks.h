@@ -51,6 +51,8 @@ class Mutex {
 class Turn {
  public:
   void lock();
+  /// For a caller that must not wait for long.
+  bool try_lock();
   void unlock();
 
  private:

@@ -27,15 +27,16 @@ void set_interrupt_check(void (*check)()) { interrupt_check = check; }
 
 // The coarse clock is the quicker to read, but lags by a few milliseconds. A timeout starts by the
 // exact one, so that it never ends early.
-Watch::Watch(std::optional<Seconds> timeout)
+Watch::Watch(std::optional<Seconds> timeout, std::stop_token token)
     : timeout_(timeout),
+      token_(std::move(token)),
       start_(read_clock(timeout ? CLOCK_MONOTONIC : CLOCK_MONOTONIC_COARSE)),
       next_poll_(start_ + kPollInterval) {}
 
 bool Watch::is_stopped() noexcept {
   if (is_stopped_) return true;
   const Seconds now = read_clock(CLOCK_MONOTONIC_COARSE);
-  if (timeout_ && now - start_ >= *timeout_) stop(nullptr);
+  if (token_.stop_requested() || (timeout_ && now - start_ >= *timeout_)) stop(nullptr);
   if (std::this_thread::get_id() == caller_ && now >= next_poll_) poll_interrupt(now);
   return is_stopped_;
 }
@@ -43,6 +44,7 @@ bool Watch::is_stopped() noexcept {
 void Watch::check() {
   if (!is_stopped()) return;
   if (reason_) std::rethrow_exception(reason_);
+  if (token_.stop_requested()) throw ResourceError("the call was cancelled");
   fail<ResourceError>("the call took longer than its timeout of {} s", timeout_->count());
 }
 

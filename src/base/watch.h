@@ -1,4 +1,4 @@
-// Stops a call whose time is up, or that its user interrupts.
+// Stops a call whose time is up, or that its user cancels or interrupts.
 #pragma once
 
 #include <atomic>
@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <exception>
 #include <optional>
+#include <stop_token>
 #include <thread>
 
 namespace frit {
@@ -16,7 +17,7 @@ using Seconds = std::chrono::duration<double>;
 class Watch {
  public:
   /// It is made by the calling thread, which alone runs the process's interrupt check.
-  explicit Watch(std::optional<Seconds> timeout = std::nullopt);
+  explicit Watch(std::optional<Seconds> timeout = std::nullopt, std::stop_token token = {});
 
   /// Takes a few nanoseconds. Once it is true, it stays so.
   bool is_stopped() noexcept;
@@ -34,6 +35,7 @@ class Watch {
   void poll_interrupt(Seconds now) noexcept;
 
   std::optional<Seconds> timeout_;
+  std::stop_token token_;
   Seconds start_;
   std::thread::id caller_ = std::this_thread::get_id();
   Seconds next_poll_;

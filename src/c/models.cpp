@@ -8,6 +8,7 @@ struct frit_model {
   frit::Model model;
   std::deque<frit::c::Description> inputs;
   std::deque<frit::c::Description> outputs;
+  std::deque<frit::c::Description> overridable;
 };
 
 namespace frit::c {
@@ -74,6 +75,9 @@ frit_model* new_model(Model model) {
   for (const auto& [name, dtype, shape] : made->model.outputs()) {
     made->outputs.emplace_back(name, dtype, shape);
   }
+  for (const auto& [name, dtype, shape] : made->model.overridable_initializers()) {
+    made->overridable.emplace_back(name, dtype, shape);
+  }
   return made.release();
 }
 
@@ -106,6 +110,10 @@ const frit_tensor_info* frit_model_input(const frit_model* model, size_t index) 
 
 const frit_tensor_info* frit_model_output(const frit_model* model, size_t index) {
   return model == nullptr ? nullptr : info_at(model->outputs, index);
+}
+
+const frit_tensor_info* frit_model_overridable_initializer(const frit_model* model, size_t index) {
+  return model == nullptr ? nullptr : info_at(model->overridable, index);
 }
 
 frit_status frit_model_run(const frit_model* model, const frit_named_tensor* inputs,

@@ -48,27 +48,28 @@ std::string entry_name(const Unit& unit, const Machine& machine) {
                                             machine.cpu, machine.features, machine.schedule.lanes));
 }
 
-std::vector<std::string> objects_of(std::span<const Unit> units, const Machine& machine,
-                                    Cache& cache, const ParallelFor& parallel_for) {
-  std::vector<std::string> objects(units.size());
-  std::vector<size_t> missing;
-  for (size_t i = 0; i < units.size(); ++i) {
-    if (const std::optional<Cache::Entry> entry = cache.find(entry_name(units[i], machine))) {
-      objects[i] = entry->bytes;
-    } else {
-      missing.push_back(i);
-    }
+// A unit to generate. One that the cache has lacks only the code that runs in its place.
+struct Task {
+  const Unit* unit = nullptr;
+  bool is_cached = false;
+};
+
+// Shows tasks in `progress()`. Those that a stopped compile leaves undone are taken back.
+class ProgressCount {
+ public:
+  explicit ProgressCount(int64_t tasks) : left_(tasks) { kernels_wanted += tasks; }
+  ProgressCount(const ProgressCount&) = delete;
+  ProgressCount& operator=(const ProgressCount&) = delete;
+  ~ProgressCount() { kernels_wanted -= left_; }
+
+  void advance() {
+    --left_;
+    ++kernels_compiled;
   }
-  kernels_wanted += std::ssize(missing);
-  parallel_for(std::ssize(missing), [&](int64_t begin, int64_t end, int) {
-    for (const size_t i : std::span(missing).subspan(begin, end - begin)) {
-      objects[i] = generate(units[i].kernel, machine, Format::kObject);
-      cache.store(entry_name(units[i], machine), objects[i]);
-      ++kernels_compiled;
-    }
-  });
-  return objects;
-}
+
+ private:
+  std::atomic<int64_t> left_;
+};
 
 class CpuTarget : public runtime::Target {
  public:
@@ -85,21 +86,60 @@ class CpuTarget : public runtime::Target {
                                    const ParallelFor& parallel_for) override {
     const auto names =
         map_to_vector(kernels, [](const loop::Kernel* kernel) { return symbol_name(*kernel); });
-    const std::scoped_lock lock(mutex_);
+    std::unique_lock lock(mutex_);
     const std::vector<Unit> units = new_units(kernels, names);
-    std::vector<std::string> objects = objects_of(units, machine_, *cache_, parallel_for);
-    if (stand_in_) {
-      Cache none;
-      objects = objects_of(units, *stand_in_, none, parallel_for);
-    }
-    for (size_t i = 0; i < units.size(); ++i) {
-      const std::string& name = units[i].name;
-      compiled_[name] = std::make_shared<CompiledKernel>(linker_, linker_->load(objects[i], name));
-    }
+    const std::vector<Task> tasks = read_cache(units);
+    // Two threads may now generate the same kernel. That is rare, and neither waits for the other.
+    lock.unlock();
+    ProgressCount count(std::ssize(tasks));
+    parallel_for(std::ssize(tasks), [&](int64_t begin, int64_t end, int) {
+      for (const Task& task : std::span(tasks).subspan(begin, end - begin)) {
+        generate_object(task);
+        count.advance();
+      }
+    });
+    lock.lock();
+    for (const Unit& unit : units) link(unit.name);
     return map_to_vector(names, [&](const std::string& name) { return compiled_.at(name); });
   }
 
  private:
+  // Takes the objects that the cache has, and returns what is left to do.
+  std::vector<Task> read_cache(std::span<const Unit> units) {
+    std::vector<Task> tasks;
+    for (const Unit& unit : units) {
+      if (unlinked_.contains(unit.name)) continue;
+      const std::optional<Cache::Entry> entry = cache_->find(entry_name(unit, machine_));
+      if (entry && !stand_in_) {
+        unlinked_[unit.name] = entry->bytes;
+      } else {
+        tasks.push_back({&unit, entry.has_value()});
+      }
+    }
+    return tasks;
+  }
+
+  void generate_object(const Task& task) {
+    give_way_to_fork();
+    const ForkDelay delay;
+    const Unit& unit = *task.unit;
+    std::string object;
+    if (!task.is_cached) {
+      object = generate(unit.kernel, machine_, Format::kObject);
+      cache_->store(entry_name(unit, machine_), object);
+    }
+    if (stand_in_) object = generate(unit.kernel, *stand_in_, Format::kObject);
+    const std::scoped_lock lock(mutex_);
+    if (!compiled_.contains(unit.name)) unlinked_[unit.name] = std::move(object);
+  }
+
+  void link(const std::string& name) {
+    if (compiled_.contains(name)) return;
+    void* entry = linker_->load(unlinked_.at(name), name);
+    compiled_[name] = std::make_shared<CompiledKernel>(linker_, entry);
+    unlinked_.erase(name);
+  }
+
   // A function comes before its callers, so that it is there when they are linked.
   std::vector<Unit> new_units(std::span<const loop::Kernel* const> kernels,
                               std::span<const std::string> names) const {
@@ -124,6 +164,8 @@ class CpuTarget : public runtime::Target {
   std::shared_ptr<Cache> cache_;
   Mutex mutex_;
   std::shared_ptr<Linker> linker_ = std::make_shared<Linker>();
+  /// Object code by name. After a stopped compile it waits here for the next attempt.
+  std::map<std::string, std::string> unlinked_;
   std::map<std::string, CallablePtr> compiled_;
 };
 

@@ -42,7 +42,7 @@ bool Activation::current_fits(const runtime::Arguments& arguments) {
 }
 
 void Activation::select(const runtime::Arguments& arguments) {
-  VariantPtr variant = function_.select(arguments, reading_);
+  VariantPtr variant = function_.select(arguments, reading_, run_.watch);
   const auto runs_it = [&](const auto& entry) { return entry->variant == variant; };
   const auto known = std::ranges::find_if(entries_, runs_it);
   if (known == entries_.end()) {

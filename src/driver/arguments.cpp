@@ -22,18 +22,6 @@ std::string names_text(std::span<const TensorInfo> declared) {
   return join(declared, ", ", [](const TensorInfo& info) { return in_quotes(info.name); });
 }
 
-std::string shape_text(const std::vector<Dimension>& shape) {
-  return "[" +
-         join(shape, ", ",
-              [](const Dimension& dimension) {
-                if (const auto* size = std::get_if<int64_t>(&dimension))
-                  return std::to_string(*size);
-                const auto& name = std::get<std::string>(dimension);
-                return name.empty() ? "?" : name;
-              }) +
-         "]";
-}
-
 void check_input(const TensorInfo& declared, const Tensor& given) {
   if (given.dtype() != declared.dtype) {
     fail<InputError>("input '{0}' has dtype {1}, but the model needs {2}: convert it to {2}",
@@ -60,6 +48,18 @@ void check_input(const TensorInfo& declared, const Tensor& given) {
 }
 
 }  // namespace
+
+std::string shape_text(const std::vector<Dimension>& shape) {
+  return "[" +
+         join(shape, ", ",
+              [](const Dimension& dimension) {
+                if (const auto* size = std::get_if<int64_t>(&dimension))
+                  return std::to_string(*size);
+                const auto& name = std::get<std::string>(dimension);
+                return name.empty() ? "?" : name;
+              }) +
+         "]";
+}
 
 int position_of(std::span<const TensorInfo> declared, const std::string& name,
                 std::string_view role) {

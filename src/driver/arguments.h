@@ -9,6 +9,9 @@
 
 namespace frit::driver {
 
+/// Such as "[batch, 3, ?]".
+std::string shape_text(const std::vector<Dimension>& shape);
+
 /// `role` is "input" or "output".
 int position_of(std::span<const TensorInfo> declared, const std::string& name,
                 std::string_view role);

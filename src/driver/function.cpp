@@ -1,6 +1,8 @@
 #include "driver/function.h"
 
 #include <algorithm>
+#include <chrono>
+#include <thread>
 
 #include "base/errors.h"
 #include "base/ranges.h"
@@ -19,6 +21,9 @@ constexpr int kMaxCuts = 512;
 // General variants that differ in the axes or ranks inside the model stay, up to this many: they
 // are finite in number, so keeping them ends the compiling.
 constexpr int kMaxKeptVariants = 256;
+
+// A compile takes some tens of milliseconds at least, so a thread that waits for one loses little.
+constexpr std::chrono::milliseconds kWaitInterval{1};
 
 // The least recently used, but first among the special variants that share their ranks with
 // another. Otherwise a few ranks could drive each other out for ever, while variants of one more
@@ -52,9 +57,10 @@ std::unique_ptr<runtime::Activation> Function::activate(runtime::Run& run) {
 }
 
 void Function::restore(std::vector<RecalledVariant> recalled) {
+  Watch watch;
   for (auto& [call, is_general, cause, planned] : recalled) {
     try {
-      add({.call = call, .is_inner = is_inner(), .is_general = is_general}, std::move(cause),
+      add({.call = call, .is_inner = is_inner(), .is_general = is_general}, std::move(cause), watch,
           std::move(planned));
     } catch (const Error&) {
       return;  // a user's operator has changed, so the calls will have to say what they need
@@ -65,21 +71,23 @@ void Function::restore(std::vector<RecalledVariant> recalled) {
 void Function::compile_ahead() {
   // A single call, whose inputs come typed, is about to say what it needs.
   if (!knows_ranks() || std::ranges::any_of(source_->inputs, &graph::Port::is_typed)) return;
+  Watch watch;
   try {
-    compile(nullptr, "");
+    compile(nullptr, "", watch);
   } catch (const InputError&) {
     return;  // guessing was not enough, so the first call will have to say
   }
 }
 
-VariantPtr Function::select(const runtime::Arguments& arguments, Reading& reading) {
+VariantPtr Function::select(const runtime::Arguments& arguments, Reading& reading, Watch& watch) {
   if (VariantPtr variant = find(arguments, reading)) return variant;
-  const std::scoped_lock lock(compiling_);
+  std::unique_lock lock(compiling_, std::defer_lock);
+  for (watch.check(); !lock.try_lock(); watch.check()) std::this_thread::sleep_for(kWaitInterval);
   // Another thread may have compiled it while this one waited.
   if (VariantPtr variant = find(arguments, reading)) return variant;
   try {
     compile(std::make_shared<passes::Example>(arguments.inputs, arguments.sizes),
-            why_missed(arguments));
+            why_missed(arguments), watch);
   } catch (const ModelError& error) {
     if (knows_ranks()) throw;
     throw InputError(error.what());  // at other ranks, the graph may well be valid
@@ -94,7 +102,8 @@ std::vector<VariantPtr> Function::variants() const {
 }
 
 void Function::replay(const Variant& variant, const Observer& observer) const {
-  plan_variant(*source_, variant.occasion, module_.options(), module_.target(), observer);
+  Watch watch;
+  plan_variant(*source_, variant.occasion, module_.options(), module_.target(), watch, observer);
 }
 
 VariantPtr Function::find(const runtime::Arguments& arguments, Reading& reading) const {
@@ -136,21 +145,24 @@ std::string Function::why_missed(const runtime::Arguments& arguments) const {
 }
 
 // The last variant allowed is general, and so is each that comes after it.
-void Function::compile(std::shared_ptr<const passes::Example> call, std::string cause) {
+void Function::compile(std::shared_ptr<const passes::Example> call, std::string cause,
+                       Watch& watch) {
   const bool is_last = generation_->variants >= module_.options().max_variants - 1;
   add({.call = std::move(call),
        .is_inner = is_inner(),
        .is_general = source_->is_general || is_last},
-      std::move(cause));
+      std::move(cause), watch);
 }
 
-void Function::add(const Occasion& occasion, std::string cause, std::optional<Planned> known) {
-  Planned planned = known ? std::move(*known)
-                          : plan_variant(*source_, occasion, module_.options(), module_.target());
+void Function::add(const Occasion& occasion, std::string cause, Watch& watch,
+                   std::optional<Planned> known) {
+  Planned planned =
+      known ? std::move(*known)
+            : plan_variant(*source_, occasion, module_.options(), module_.target(), watch);
   std::vector<runtime::CalleePtr> callees = callees_of(planned.fused);
   keep(std::make_shared<const Variant>(occasion, Variant::History{compiled_, std::move(cause)},
                                        std::move(planned), std::move(callees), module_.target(),
-                                       module_.resources()));
+                                       module_.resources(), watch));
   ++compiled_;
   ++generation_->variants;
   module_.count_compilation();

@@ -41,8 +41,8 @@ struct RecalledVariant {
 /// compiles.
 class Function : public runtime::Callee {
  public:
-  /// The identity of a model's own graph. That of a body, or of the rest after a cut, is its
-  /// digest.
+  /// The identity of a model's own graph, whichever defaults it replaces. That of a body, or of the
+  /// rest after a cut, is its digest.
   static constexpr Digest kMain{};
 
   Function(std::shared_ptr<const graph::Graph> source, Module& module, Digest identity,
@@ -58,8 +58,9 @@ class Function : public runtime::Callee {
   void restore(std::vector<RecalledVariant> recalled);
   /// Compiles the likely variant, unless that needs a call.
   void compile_ahead();
-  /// The variant for a call, whose sizes are then in `reading`.
-  VariantPtr select(const runtime::Arguments& arguments, Reading& reading);
+  /// The variant for a call, whose sizes are then in `reading`. `watch` can stop the compiling, or
+  /// the wait for another thread's.
+  VariantPtr select(const runtime::Arguments& arguments, Reading& reading, Watch& watch);
 
   const graph::Graph& source() const { return *source_; }
   Digest identity() const { return identity_; }
@@ -72,8 +73,9 @@ class Function : public runtime::Callee {
  private:
   VariantPtr find(const runtime::Arguments& arguments, Reading& reading) const;
   std::string why_missed(const runtime::Arguments& arguments) const;
-  void compile(std::shared_ptr<const passes::Example> call, std::string cause);
-  void add(const Occasion& occasion, std::string cause, std::optional<Planned> known = {});
+  void compile(std::shared_ptr<const passes::Example> call, std::string cause, Watch& watch);
+  void add(const Occasion& occasion, std::string cause, Watch& watch,
+           std::optional<Planned> known = {});
   std::vector<runtime::CalleePtr> callees_of(const fusion::Result& fused) const;
   void keep(VariantPtr variant);
   bool knows_ranks() const;

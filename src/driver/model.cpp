@@ -5,18 +5,20 @@
 
 #include "base/errors.h"
 #include "base/ranges.h"
+#include "base/text.h"
 #include "cpu/cpu_target.h"
 #include "driver/arguments.h"
 #include "driver/destinations.h"
 #include "driver/explain/explain.h"
 #include "driver/module.h"
+#include "driver/overrides.h"
 #include "driver/sketch.h"
 #include "driver/stored/shelf.h"
 #include "driver/stored/variants.h"
 #include "frit/version.h"
+#include "graph/digest.h"
 #include "onnx/export.h"
 #include "onnx/import.h"
-#include "onnx/tensor_graph.h"
 #include "onnx/tensor_proto.h"
 #include "onnx/wire.h"
 #include "ops/ops.h"
@@ -37,13 +39,24 @@ std::vector<ConstantPtr> constants_of(const graph::Draft& draft) {
   return constants;
 }
 
-}  // namespace
+// With its length, so that no text can pass for two.
+std::string delimited(const std::string& text) { return fmt::format("{}:{}", text.size(), text); }
 
-struct Model::State {
+std::string key_of(const Metadata& metadata) {
+  const auto& [producer, domain, version, description, graph, graph_description, properties] =
+      metadata;
+  std::vector texts{producer,    domain, std::to_string(version),
+                    description, graph,  graph_description};
+  for (const auto& [key, value] : properties) texts.insert(texts.end(), {key, value});
+  return join(texts, "", delimited);
+}
+
+// All of a model but the counts of its calls.
+struct Compiled {
   /// The draft's weights may be borrowed, and are not afterwards.
-  State(graph::Draft given, const Options& options)
+  Compiled(graph::Draft given, const Options& options)
       : draft(std::move(given)), cache(std::make_shared<Cache>(options.cache_dir)) {
-    graph::Graph source = onnx::to_tensor_graph(draft, ops::registry());
+    graph::Graph source = driver::source_with_defaults(draft);
     inputs = declarations(source.inputs);
     outputs = declarations(source.outputs);
     shelf = std::make_unique<driver::Shelf>(cache, source, options);
@@ -57,6 +70,19 @@ struct Model::State {
         std::move(source), driver::checked_options(options), cpu::make_cpu_target(machine, cache),
         constants, driver::recall_variants(std::move(stored.variants), own, *constants));
     constants->adopt(own, runtime::parallel_for_on(module->options().threads));
+    overrides = std::make_unique<driver::Overrides>(draft, *module);
+  }
+
+  /// The text for the model's own function, and then for each that replaces defaults.
+  std::string for_each_entry(const std::function<std::string(const driver::Function&)>& text_of) {
+    std::string text;
+    for (const driver::Overrides::EntryPtr& entry : overrides->entries()) {
+      if (entry->function->variants().empty()) continue;
+      text += fmt::format("\nfor calls that replace {}:\n{}", overrides->describe(*entry),
+                          text_of(*entry->function));
+    }
+    if (!text.empty() && module->main().variants().empty()) return text.substr(1);
+    return text_of(module->main()) + text;
   }
 
   graph::Draft draft;
@@ -67,6 +93,42 @@ struct Model::State {
   cpu::Machine machine;
   bool was_stored = false;
   std::unique_ptr<driver::Module> module;
+  std::unique_ptr<driver::Overrides> overrides;
+};
+
+// A call's checked inputs, and the function that takes them.
+class BoundCall {
+ public:
+  BoundCall(const Compiled& model, const Inputs& given)
+      : module_(*model.module),
+        entry_(model.overrides->select(given)),
+        inputs_(entry_ ? model.overrides->arguments(*entry_, given)
+                       : driver::checked_inputs(model.inputs, given)) {}
+
+  std::span<const Tensor> inputs() const { return inputs_; }
+
+  /// Hands the inputs over. The result is valid for as long as this object.
+  driver::Module::Call take(uint64_t number) {
+    return {entry_ ? *entry_->function : module_.main(), std::move(inputs_),
+            Draws(module_.options().seed, number)};
+  }
+
+ private:
+  driver::Module& module_;
+  driver::Overrides::EntryPtr entry_;
+  std::vector<Tensor> inputs_;
+};
+
+}  // namespace
+
+struct Model::State {
+  State(graph::Draft draft, const Options& options)
+      : compiled(std::make_shared<Compiled>(std::move(draft), options)) {}
+  State(std::shared_ptr<Compiled> shared, uint64_t count)
+      : compiled(std::move(shared)), calls(count) {}
+
+  std::shared_ptr<Compiled> compiled;
+  std::atomic<uint64_t> calls = 0;
   std::atomic<int64_t> last_launches = 0;
 };
 
@@ -74,69 +136,100 @@ std::string_view version() { return FRIT_VERSION; }
 
 Model::Model(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
-const std::vector<TensorInfo>& Model::inputs() const { return state_->inputs; }
+const std::vector<TensorInfo>& Model::inputs() const { return state_->compiled->inputs; }
 
-const std::vector<TensorInfo>& Model::outputs() const { return state_->outputs; }
+const std::vector<TensorInfo>& Model::overridable_initializers() const {
+  return state_->compiled->overrides->declared();
+}
 
-const Metadata& Model::metadata() const { return state_->draft.metadata; }
+const std::vector<TensorInfo>& Model::outputs() const { return state_->compiled->outputs; }
+
+const Metadata& Model::metadata() const { return state_->compiled->draft.metadata; }
 
 std::vector<Output> Model::run(const Inputs& inputs, const RunOptions& options) const {
-  const std::vector<Tensor> tensors = driver::checked_inputs(state_->inputs, inputs);
-  const std::vector<int> chosen = driver::chosen_outputs(state_->outputs, options);
-  const driver::Destinations destinations(state_->outputs, options);
-  runtime::Outcome result =
-      state_->module->run(tensors, driver::checked_timeout(options), destinations.places(tensors));
+  const Compiled& model = *state_->compiled;
+  Watch watch(driver::checked_timeout(options), options.stop_token);
+  BoundCall call(model, inputs);
+  const std::vector<int> chosen = driver::chosen_outputs(model.outputs, options);
+  const driver::Destinations destinations(model.outputs, options);
+  const std::vector<View> places = destinations.places(call.inputs());
+  runtime::Outcome result = model.module->run(call.take(state_->calls++), places, watch);
   destinations.deliver(result.outputs);
   state_->last_launches = result.launches;
-  return map_to_vector(chosen,
-                       [&](int i) { return Output{state_->outputs[i].name, result.outputs[i]}; });
+  return map_to_vector(chosen, [&](int i) {
+    return Output{model.outputs[i].name, result.outputs[i]};
+  });
 }
 
 void Model::prepare(const Inputs& inputs) const {
-  state_->module->prepare(driver::checked_inputs(state_->inputs, inputs));
+  BoundCall call(*state_->compiled, inputs);
+  state_->compiled->module->prepare(call.take(state_->calls));
 }
 
 void Model::store() const {
-  if (!state_->cache->holds_models()) throw InputError("storing a model needs a cache_dir");
-  const driver::StoredModel stored{state_->machine, driver::record_variants(*state_->module)};
-  state_->module->resources().constants->store();
-  state_->shelf->store(stored);
+  const Compiled& model = *state_->compiled;
+  if (!model.cache->holds_models()) throw InputError("storing a model needs a cache_dir");
+  const driver::StoredModel stored{model.machine, driver::record_variants(*model.module)};
+  model.module->resources().constants->store();
+  model.shelf->store(stored);
 }
 
 std::vector<std::byte> Model::to_bytes() const {
-  graph::Draft estimated = std::make_shared<driver::Sketch>(state_->draft)->draft();
+  const graph::Draft& draft = state_->compiled->draft;
+  graph::Draft estimated = std::make_shared<driver::Sketch>(draft)->draft();
   // A sketch names every node, but a random one draws by the name that it has had.
-  for (int i = 0; i < count_of(state_->draft.steps); ++i) {
-    estimated.steps[i].name = state_->draft.steps[i].name;
-  }
+  for (int i = 0; i < count_of(draft.steps); ++i) estimated.steps[i].name = draft.steps[i].name;
   const std::string text = onnx::export_model(std::move(estimated), ops::registry());
   const auto bytes = std::as_bytes(std::span(text));
   return {bytes.begin(), bytes.end()};
 }
 
 std::vector<ProfiledStep> Model::profile(const Inputs& inputs) const {
-  return map_to_vector(state_->module->profile(driver::checked_inputs(state_->inputs, inputs)),
+  BoundCall call(*state_->compiled, inputs);
+  return map_to_vector(state_->compiled->module->profile(call.take(state_->calls)),
                        [](const runtime::Profiler::Visit& visit) { return visit.figures; });
 }
 
 Stats Model::stats() const {
-  return {.compilations = state_->module->compilations(), .launches = state_->last_launches};
+  return {.compilations = state_->compiled->module->compilations(),
+          .launches = state_->last_launches};
+}
+
+uint64_t Model::call_count() const { return state_->calls; }
+
+Model Model::with_call_count(uint64_t count) const {
+  return Model(std::make_shared<State>(state_->compiled, count));
+}
+
+std::string Model::fingerprint() const {
+  const Compiled& model = *state_->compiled;
+  std::string key = to_string(graph::digest(model.module->main().source())) + key_of(metadata());
+  // A call that replaces a default may reach constants that the model's own function does not.
+  for (const ConstantPtr& each : constants_of(model.draft)) key += to_string(each->digest());
+  for (const TensorInfo& input : overridable_initializers()) {
+    key += delimited(input.name) + (input.shape ? driver::shape_text(*input.shape) : "?");
+  }
+  return to_string(digest(key));
 }
 
 std::string Model::explain() const {
-  std::string text = driver::explain(state_->module->main());
-  if (state_->was_stored) {
-    text += fmt::format("loaded from a compiled folder, for {}\n", state_->machine.cpu);
+  Compiled& model = *state_->compiled;
+  std::string text = model.for_each_entry(driver::explain);
+  if (model.was_stored) {
+    text += fmt::format("loaded from a compiled folder, for {}\n", model.machine.cpu);
   }
   return text;
 }
 
 std::string Model::explain_as_html(const Inputs& inputs) const {
-  return driver::explain_as_html(*state_->module, driver::checked_inputs(state_->inputs, inputs));
+  BoundCall call(*state_->compiled, inputs);
+  return driver::explain_as_html(*state_->compiled->module, call.take(state_->calls));
 }
 
 std::string Model::dump(std::string_view stage) const {
-  return driver::dump(state_->module->main(), state_->machine, stage);
+  return state_->compiled->for_each_entry([&](const driver::Function& function) {
+    return driver::dump(function, state_->compiled->machine, stage);
+  });
 }
 
 Model load(const std::filesystem::path& path, const Options& options) {

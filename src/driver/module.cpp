@@ -22,27 +22,28 @@ Module::Module(graph::Graph source, Options options, std::shared_ptr<runtime::Ta
   if (main_.variants().empty()) main_.compile_ahead();
 }
 
-runtime::Outcome Module::run(const std::vector<Tensor>& inputs, std::optional<Seconds> timeout,
-                             std::span<const View> places) {
-  Watch watch(timeout);
-  return run(inputs, places, Draws(options_.seed, calls_++), watch);
+runtime::Outcome Module::run(std::vector<Tensor> inputs, const Draws& draws) {
+  Watch watch;
+  return run({main_, std::move(inputs), draws}, {}, watch);
 }
 
-runtime::Outcome Module::run(const std::vector<Tensor>& inputs, std::span<const View> places,
-                             const Draws& draws, Watch& watch, runtime::Profiler* profiler) {
+runtime::Outcome Module::run(Call call, std::span<const View> places, Watch& watch,
+                             runtime::Profiler* profiler) {
+  const int outputs = count_of(call.function.source().outputs);
   try {
-    return runtime::run_to_end(main_, inputs, count_of(main_.source().outputs), places,
-                               {resources_, watch, draws, profiler});
+    return runtime::run_to_end(call.function, call.inputs, outputs, places,
+                               {resources_, watch, call.draws, profiler});
   } catch (const runtime::GaveUp&) {
     if (profiler != nullptr) profiler->give_up();
-    return fallback().run(inputs, places, draws, watch, profiler);
+    if (&call.function != &main_) throw;
+    return fallback().run({fallback().main_, call.inputs, call.draws}, places, watch, profiler);
   }
 }
 
-std::vector<runtime::Profiler::Visit> Module::profile(const std::vector<Tensor>& inputs) {
+std::vector<runtime::Profiler::Visit> Module::profile(const Call& call) {
   runtime::Profiler profiler;
   Watch watch;
-  run(inputs, {}, Draws(options_.seed, calls_.load()), watch, &profiler);
+  run(call, {}, watch, &profiler);
   return profiler.take_visits();
 }
 
@@ -64,16 +65,16 @@ Module& Module::fallback() {
   return *fallback_;
 }
 
-void Module::prepare(std::vector<Tensor> inputs) {
+void Module::prepare(Call call) {
   const runtime::StandardFloatMode mode;
-  for (Tensor& input : inputs) {
+  for (Tensor& input : call.inputs) {
     if (input.size() <= graph::kMaxReadElements && !is_dense(input)) input = dense_copy(input);
   }
   Reading reading;
-  const VariantPtr variant = main_.select({.inputs = map_to_vector(inputs, view_of)}, reading);
   Watch watch;
-  if (!variant->program.callees().empty())
-    run(inputs, {}, Draws(options_.seed, calls_.load()), watch);
+  const VariantPtr variant =
+      call.function.select({.inputs = map_to_vector(call.inputs, view_of)}, reading, watch);
+  if (!variant->program.callees().empty()) run(std::move(call), {}, watch);
 }
 
 std::shared_ptr<Function> Module::function_for(const std::shared_ptr<const graph::Graph>& body,

@@ -25,18 +25,23 @@ class Module {
              std::make_shared<runtime::ConstantStore>(),
          RecalledVariants recalled = {});
 
-  /// The inputs are in the graph's order, and as the graph declares them. `places` is empty, or as
-  /// for `runtime::run_to_end`.
-  runtime::Outcome run(const std::vector<Tensor>& inputs, std::optional<Seconds> timeout = {},
-                       std::span<const View> places = {});
-  /// For a caller that keeps its own count of calls.
-  runtime::Outcome run(const std::vector<Tensor>& inputs, std::span<const View> places,
-                       const Draws& draws, Watch& watch, runtime::Profiler* profiler = nullptr);
-  /// It does not count as one of the model's calls.
-  std::vector<runtime::Profiler::Visit> profile(const std::vector<Tensor>& inputs);
+  struct Call {
+    /// `main()`, or another function of the model's own graph.
+    Function& function;
+    /// In the order of the function's graph, and as that declares them.
+    std::vector<Tensor> inputs;
+    Draws draws;
+  };
+
+  /// `places` is empty, or as for `runtime::run_to_end`.
+  runtime::Outcome run(Call call, std::span<const View> places, Watch& watch,
+                       runtime::Profiler* profiler = nullptr);
+  /// Calls `main()`, with no timeout.
+  runtime::Outcome run(std::vector<Tensor> inputs, const Draws& draws = {});
+  std::vector<runtime::Profiler::Visit> profile(const Call& call);
   /// Which bodies a call reaches, and at what sizes, only running can tell. So this runs the call
   /// if its variant has any.
-  void prepare(std::vector<Tensor> inputs);
+  void prepare(Call call);
 
   const Function& main() const { return main_; }
   Function& main() { return main_; }
@@ -60,7 +65,6 @@ class Module {
   std::shared_ptr<runtime::Target> target_;
   runtime::Resources resources_;
   std::atomic<int64_t> compilations_ = 0;
-  std::atomic<uint64_t> calls_ = 0;
   Mutex mutex_;
   std::map<Digest, std::weak_ptr<Function>> inner_;
   /// It is empty once the module is made.

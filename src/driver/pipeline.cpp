@@ -59,7 +59,7 @@ std::vector<Tensor> run_once(const runtime::Program& program, runtime::Resources
 
 // Gives nothing if the graph is better left to the calls.
 std::vector<Tensor> evaluate(const graph::Graph& graph, const Options& options,
-                             runtime::Target& target) {
+                             runtime::Target& target, Watch& watch) {
   sym::Facts facts;
   loop::Plan plan =
       fusion::fuse(graph, facts, {.target = target.info(), .threads = options.threads}).plan;
@@ -75,10 +75,12 @@ std::vector<Tensor> evaluate(const graph::Graph& graph, const Options& options,
                                .memory_limit = std::min(memory, usable_memory_bytes())};
   const std::unique_ptr<runtime::Target> interpreter = runtime::make_interpreter_target();
   try {
-    return run_once({std::move(plan), {}, is_small ? *interpreter : target, resources}, resources);
+    return run_once({std::move(plan), {}, is_small ? *interpreter : target, resources, watch},
+                    resources);
   } catch (const runtime::GaveUp&) {
     return {};
   } catch (const ResourceError&) {
+    watch.check();  // a stopped call must not leave a variant that folds less
     return {};
   }
 }
@@ -86,7 +88,7 @@ std::vector<Tensor> evaluate(const graph::Graph& graph, const Options& options,
 }  // namespace
 
 Planned plan_variant(const graph::Graph& source, const Occasion& occasion, const Options& options,
-                     runtime::Target& target, const Observer& observer) {
+                     runtime::Target& target, Watch& watch, const Observer& observer) {
   const runtime::StandardFloatMode mode;
   const auto is_enabled = [&](std::string_view pass) {
     return options.optimize && !contains(options.disable_passes, pass);
@@ -110,7 +112,7 @@ Planned plan_variant(const graph::Graph& source, const Occasion& occasion, const
   after(kChooseAlgorithms);
 
   const passes::Context context{.target = target.info(), .evaluate = [&](const graph::Graph& part) {
-                                  return evaluate(part, options, target);
+                                  return evaluate(part, options, target, watch);
                                 }};
   for (const Pass& pass : kPasses) {
     if (is_enabled(pass.name)) pass.run(graph, context);

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/watch.h"
 #include "frit/model.h"
 #include "fusion/fuse.h"
 #include "passes/specialize.h"
@@ -32,9 +33,9 @@ struct Planned {
   fusion::Result fused;
 };
 
-/// `options.threads` is at least 1.
+/// `options.threads` is at least 1. `watch` can stop the compiling of kernels that fold constants.
 Planned plan_variant(const graph::Graph& source, const Occasion& occasion, const Options& options,
-                     runtime::Target& target, const Observer& observer = {});
+                     runtime::Target& target, Watch& watch, const Observer& observer = {});
 
 /// The step that every variant starts with, and the passes that may be left out, in order.
 inline constexpr std::string_view kSpecializePass = "specialize";

@@ -65,10 +65,9 @@ std::vector<Tensor> run_planned(const CallArguments& call, std::vector<Tensor> r
 std::vector<Tensor> run_as_model(const CallArguments& call) {
   const auto module = driver::module_for(call, {}, driver::Delivery::kDirect).module;
   const int64_t before = module->compilations();
-  Watch watch;
   runtime::Outcome outcome =
-      module->run(map_to_vector(call.inputs, [](const auto& input) { return input.tensor; }), {},
-                  SingleCall::next_draws(), watch);
+      module->run(map_to_vector(call.inputs, [](const auto& input) { return input.tensor; }),
+                  SingleCall::next_draws());
   SingleCall::compilations += module->compilations() - before;
   return std::move(outcome.outputs);
 }

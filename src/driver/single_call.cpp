@@ -54,8 +54,9 @@ SingleCall::SingleCall(const CallArguments& call, std::vector<Tensor> results, D
   CallModule found = module_for(call, results_, delivery);
   module_ = std::move(found.module);
   Reading reading;
+  Watch watch;
   const int64_t before = module_->compilations();
-  variant_ = module_->main().select({.inputs = views, .sizes = found.sizes}, reading);
+  variant_ = module_->main().select({.inputs = views, .sizes = found.sizes}, reading, watch);
   compilations += module_->compilations() - before;
   schedule_.emplace(variant_->program.plan(), call.threads);
   schedule_->set_sizes(reading.sizes);

@@ -109,7 +109,9 @@ std::vector<Value> Graph::call(std::string_view op, const std::vector<Operand>& 
 void Graph::output(const std::string& name, const Operand& value) { sketch_->output(name, value); }
 
 std::vector<TensorInfo> Graph::inputs() const {
-  return declarations(sketch_->draft().scopes[Draft::kOutermost].inputs);
+  std::vector<Draft::Port> required = sketch_->draft().scopes[Draft::kOutermost].inputs;
+  std::erase_if(required, [](const Draft::Port& input) { return input.has_default(); });
+  return declarations(required);
 }
 
 std::vector<TensorInfo> Graph::outputs() const {

@@ -17,7 +17,7 @@ std::vector<Variant::Kind> input_kinds(const loop::Plan& plan) {
 
 Variant::Variant(Occasion made_for, History place, Planned planned,
                  std::vector<runtime::CalleePtr> functions, runtime::Target& target,
-                 runtime::Resources& resources)
+                 runtime::Resources& resources, Watch& watch)
     : occasion(std::move(made_for)),
       history(std::move(place)),
       kinds(input_kinds(planned.fused.plan)),
@@ -26,7 +26,7 @@ Variant::Variant(Occasion made_for, History place, Planned planned,
       refusals(std::move(planned.fused.refusals)),
       roles(map_to_vector(planned.fused.callees, [](const auto& callee) { return callee.role; })),
       threads(resources.threads),
-      program(std::move(planned.fused.plan), std::move(functions), target, resources) {}
+      program(std::move(planned.fused.plan), std::move(functions), target, resources, watch) {}
 
 std::optional<int> Variant::first_misfit(std::span<const View> inputs) const {
   for (int i = 0; i < count_of(inputs); ++i) {

@@ -35,7 +35,7 @@ struct Variant {
 
   Variant(Occasion made_for, History place, Planned planned,
           std::vector<runtime::CalleePtr> functions, runtime::Target& target,
-          runtime::Resources& resources);
+          runtime::Resources& resources, Watch& watch);
 
   /// The position of the first input whose rank or dtype is not the variant's, if any.
   std::optional<int> first_misfit(std::span<const View> inputs) const;

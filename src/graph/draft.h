@@ -58,6 +58,10 @@ struct Draft {
     TensorInfo declared;
     bool has_dtype = false;
     ValueId value = kAbsent;
+    /// For an input of the outermost scope: the constant that it is if a call leaves it out.
+    ValueId default_value = kAbsent;
+
+    bool has_default() const { return default_value != kAbsent; }
   };
 
   /// The graph, or a body.

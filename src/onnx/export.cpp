@@ -109,7 +109,12 @@ class Exporter {
   Exporter(const Draft& draft, std::set<int> whiles)
       : draft_(draft), whiles_(std::move(whiles)), names_(draft.values.size()) {
     const Draft::Scope& whole = draft.scopes[Draft::kOutermost];
-    for (const Draft::Port& input : whole.inputs) names_[input.value] = input.declared.name;
+    for (const Draft::Port& input : whole.inputs) {
+      names_[input.value] = input.declared.name;
+      if (!input.has_default()) continue;
+      names_[input.default_value] = input.declared.name;
+      constants_.push_back(input.default_value);
+    }
     for (const Draft::Port& output : whole.outputs) {
       const bool is_free =
           names_[output.value].empty() && !draft.values[output.value].is_constant();

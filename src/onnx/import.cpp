@@ -1,5 +1,6 @@
 #include "onnx/import.h"
 
+#include <algorithm>
 #include <ranges>
 #include <unordered_map>
 
@@ -24,6 +25,10 @@ namespace {
 using graph::Draft;
 using graph::ValueId;
 
+// Earlier versions of the IR had to list every initializer as an input, so there it is no default
+// but a constant, as in ONNX Runtime.
+constexpr int64_t kFirstIrWithDefaults = 4;
+
 bool is_alias(const NodeProto& node) {
   return node.notes.form == kAliasForm && node.domain.empty() && node.op_type == "Identity" &&
          node.inputs.size() == 1 && node.outputs.size() == 1;
@@ -36,6 +41,14 @@ void check_sizes(const TensorInfo& input) {
       map_to_vector(input.shape.value_or(std::vector<Dimension>()), [](const Dimension& size) {
         return std::holds_alternative<int64_t>(size) ? std::get<int64_t>(size) : 1;
       }));
+}
+
+bool admits(const TensorInfo& declared, const Constant& value) {
+  const auto fits = [](const Dimension& wanted, int64_t size) {
+    return !std::holds_alternative<int64_t>(wanted) || std::get<int64_t>(wanted) == size;
+  };
+  return declared.dtype == value.dtype() &&
+         (!declared.shape || std::ranges::equal(*declared.shape, value.shape(), fits));
 }
 
 struct Reading {
@@ -102,10 +115,27 @@ class Importer {
   void add_input(const NamedMessage& input) {
     const auto [declared, has_type] = read_value_info(input, "input");
     const auto known = ids_.find(declared.name);
-    if (known != ids_.end() && draft_.values[known->second].is_constant()) return;
+    if (known != ids_.end() && draft_.values[known->second].is_constant()) {
+      if (outer_ == nullptr && reading_.model.ir_version >= kFirstIrWithDefaults) {
+        known->second = add_input_with_default({declared, has_type}, known->second);
+      }
+      return;
+    }
     if (!has_type && outer_ == nullptr) fail<ModelError>("input '{}' has no type", declared.name);
     if (outer_ == nullptr) check_sizes(declared);
     draft_.scopes[scope_].inputs.push_back({declared, has_type, define(declared.name)});
+  }
+
+  // The declared type may be wider than the default's. If it contradicts that, the default's
+  // counts.
+  ValueId add_input_with_default(Draft::Port port, ValueId default_value) {
+    const Draft::Value& given = draft_.values[default_value];
+    if (!port.has_dtype || !admits(port.declared, *given.estimate.constant)) {
+      port = {{given.name, *given.estimate.dtype, given.shape}, true};
+    }
+    port.default_value = default_value;
+    port.value = draft_.add(Draft::Value{.name = port.declared.name, .shape = port.declared.shape});
+    return draft_.scopes[scope_].inputs.emplace_back(std::move(port)).value;
   }
 
   void add_constant(const NodeProto& proto) {

@@ -245,8 +245,10 @@ ModelProto parse_model(std::string_view bytes) {
       default: break;
     }
   });
-  const int64_t ir_version = find_integer(bytes, model::kIrVersion);
-  if (!proto.opset && ir_version > 0 && ir_version < kFirstIrWithOpsets) proto.opset = 1;
+  proto.ir_version = find_integer(bytes, model::kIrVersion);
+  if (!proto.opset && proto.ir_version > 0 && proto.ir_version < kFirstIrWithOpsets) {
+    proto.opset = 1;
+  }
   if (graphs.empty()) throw ModelError("not an ONNX model: it holds no graph");
   for (const std::string_view message : graphs) parse_graph(message, proto.graph, {nodes});
   return proto;

@@ -66,6 +66,7 @@ struct FunctionProto {
 };
 
 struct ModelProto {
+  int64_t ir_version = 0;
   std::optional<int64_t> opset;  // of ONNX's own domain
   GraphProto graph;
   std::vector<FunctionProto> functions;

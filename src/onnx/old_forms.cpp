@@ -113,8 +113,8 @@ void normalize_each_position(OldNode& old) {
   if (old.take<int64_t>("spatial") != 0 || old.node.outputs.size() > 1) return;
   const StepWriter& writer = old.writer;
   // MXNet says so of ordinary statistics too.
-  const ConstantPtr scale = writer.draft().values[old.input(1)].estimate.constant;
-  if (scale && scale->shape().size() == 1) return;
+  const auto& scale_shape = writer.draft().values[old.input(1)].shape;
+  if (scale_shape && scale_shape->size() == 1) return;
   Ids flat{writer.add("Flatten", {old.input(0)})};
   for (int i = 1; i < count_of(old.node.inputs); ++i) {
     flat.push_back(writer.add("Reshape", {old.input(i), writer.integers({-1})}));

@@ -49,6 +49,7 @@ std::vector<Memory> ConstantStore::get(std::span<const loop::Array> arrays,
     if (is_constant(array)) keys.push_back(key_of(*array.constant, array.packing));
   }
   const std::scoped_lock lock(mutex_);
+  std::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
   const std::vector<Memory> known = find_while_locked(keys, parallel_for);
   std::set<Key> missing;
   int64_t bytes = 0;

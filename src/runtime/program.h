@@ -15,8 +15,10 @@ namespace frit::runtime {
 /// Any number of threads may run one at once, each in a `Frame`.
 class Program {
  public:
-  /// `callees` are the functions that the plan's routines run.
-  Program(loop::Plan plan, std::vector<CalleePtr> callees, Target& target, Resources& resources);
+  /// `callees` are the functions that the plan's routines run. `watch` can stop the compiling
+  /// between two kernels.
+  Program(loop::Plan plan, std::vector<CalleePtr> callees, Target& target, Resources& resources,
+          Watch& watch);
 
   const loop::Plan& plan() const { return plan_; }
   const std::vector<CalleePtr>& callees() const { return callees_; }

@@ -25,7 +25,9 @@ class Target {
  public:
   virtual ~Target() = default;
   virtual loop::TargetInfo info() const = 0;
-  /// One callable for each kernel. They may outlive the target.
+  /// One callable for each kernel. They may outlive the target. `parallel_for` gets an item for
+  /// each kernel that needs work, and may run a user's code or throw between two items. The target
+  /// then keeps the kernels that are done.
   virtual std::vector<CallablePtr> compile(std::span<const loop::Kernel* const> kernels,
                                            const ParallelFor& parallel_for) = 0;
 };

@@ -15,7 +15,7 @@ std::string explain(const Function& function);
 /// As Model::dump.
 std::string dump(const Function& function, const cpu::Machine& machine, std::string_view stage);
 
-/// The inputs are as `Module::run` takes them.
-std::string explain_as_html(Module& module, const std::vector<Tensor>& inputs);
+/// As Model::explain_as_html.
+std::string explain_as_html(Module& module, const Module::Call& call);
 
 }  // namespace frit::driver

@@ -34,12 +34,12 @@ struct Timing {
 };
 using Timings = std::map<const void*, Timing>;
 
-Timings time_calls(Module& module, const std::vector<Tensor>& inputs) {
+Timings time_calls(Module& module, const Module::Call& call) {
   Timings timings;
   int calls = 0;
   const auto deadline = std::chrono::steady_clock::now() + kLongEnough;
   for (; calls < kMostCalls && std::chrono::steady_clock::now() < deadline; ++calls) {
-    for (const runtime::Profiler::Visit& visit : module.profile(inputs)) {
+    for (const runtime::Profiler::Visit& visit : module.profile(call)) {
       timings[visit.step].seconds += visit.figures.seconds;
       timings[visit.step].sizes = visit.sizes;
     }
@@ -183,10 +183,10 @@ std::string as_script_data(const Json& facts) {
 
 }  // namespace
 
-std::string explain_as_html(Module& module, const std::vector<Tensor>& inputs) {
-  module.profile(inputs);  // compiles, and touches the memory
-  const Directory directory(module.main());
-  const Timings timings = time_calls(module, inputs);
+std::string explain_as_html(Module& module, const Module::Call& call) {
+  module.profile(call);  // compiles, and touches the memory
+  const Directory directory(call.function);
+  const Timings timings = time_calls(module, call);
   const auto function = [&](const Directory::Entry& entry) {
     const auto variant = [&](const VariantPtr& each) {
       return VariantFacts(*each, entry, directory, timings).gather();
@@ -196,7 +196,7 @@ std::string explain_as_html(Module& module, const std::vector<Tensor>& inputs) {
   };
   const Json facts{{"version", version()},
                    {"threads", module.options().threads},
-                   {"inputs", input_facts(module.main().source(), inputs)},
+                   {"inputs", input_facts(call.function.source(), call.inputs)},
                    {"functions", map_to_vector(directory.entries(), function)}};
   std::string page(kPageTemplate);
   return page.replace(page.find(kPlaceOfFacts), kPlaceOfFacts.size(), as_script_data(facts));

@@ -1,0 +1,129 @@
+#include "driver/overrides.h"
+
+#include <algorithm>
+
+#include "base/ranges.h"
+#include "base/tensor.h"
+#include "base/text.h"
+#include "driver/arguments.h"
+#include "onnx/tensor_graph.h"
+#include "ops/ops.h"
+
+namespace frit::driver {
+
+using graph::Draft;
+
+graph::Graph source_with_defaults(const Draft& draft, const InputSet& replaced) {
+  const std::vector<Draft::Port>& inputs = draft.scopes[Draft::kOutermost].inputs;
+  if (std::ranges::none_of(inputs, &Draft::Port::has_default)) {
+    return onnx::to_tensor_graph(draft, ops::registry());
+  }
+  Draft bound = draft;
+  bound.scopes[Draft::kOutermost].inputs.clear();
+  for (int i = 0; i < count_of(inputs); ++i) {
+    if (inputs[i].has_default() && !replaced.contains(i)) {
+      bound.values[inputs[i].value] = draft.values[inputs[i].default_value];
+    } else {
+      bound.scopes[Draft::kOutermost].inputs.push_back(inputs[i]);
+    }
+  }
+  return onnx::to_tensor_graph(bound, ops::registry());
+}
+
+Overrides::Overrides(const Draft& draft, Module& module) : draft_(draft), module_(module) {
+  for (int i = 0; i < count_of(draft.scopes[Draft::kOutermost].inputs); ++i) {
+    if (!port(i).has_default()) continue;
+    declared_.push_back(port(i).declared);
+    positions_.emplace(port(i).declared.name, i);
+  }
+}
+
+Overrides::EntryPtr Overrides::select(const Inputs& given) {
+  InputSet replaced;
+  for (const auto& [name, tensor] : given) {
+    const auto found = positions_.find(name);
+    if (found != positions_.end()) replaced.insert(found->second);
+  }
+  if (replaced.empty()) return nullptr;
+
+  std::unique_lock lock(mutex_);
+  if (EntryPtr entry = find(replaced)) return entry;
+  if (count_of(entries_) == module_.options().max_variants) replaced = widened(std::move(replaced));
+  if (EntryPtr entry = find(replaced)) return entry;
+  lock.unlock();
+  return add(std::move(replaced));
+}
+
+std::vector<Tensor> Overrides::arguments(const Entry& entry, Inputs given) const {
+  for (const int position : entry.replaced) {
+    const std::string& name = port(position).declared.name;
+    if (given.contains(name)) continue;
+    const Constant& value = default_of(position);
+    const Memory memory = value.data();
+    given.emplace(name, Tensor(value.dtype(), value.shape(), memory.get(), {}, memory));
+  }
+  return checked_inputs(entry.inputs, given);
+}
+
+std::vector<Overrides::EntryPtr> Overrides::entries() const {
+  const std::scoped_lock lock(mutex_);
+  return {entries_.begin(), entries_.end()};
+}
+
+std::string Overrides::describe(const Entry& entry) const {
+  return join(entry.replaced, ", ",
+              [&](int position) { return in_quotes(port(position).declared.name); });
+}
+
+const Draft::Port& Overrides::port(int position) const {
+  return draft_.scopes[Draft::kOutermost].inputs[position];
+}
+
+const Constant& Overrides::default_of(int position) const {
+  return *draft_.values[port(position).default_value].estimate.constant;
+}
+
+bool Overrides::is_small(int position) const {
+  return byte_count(default_of(position).dtype(), default_of(position).shape()) < kWeightBytes;
+}
+
+// Small defaults fuse into kernels, so their subsets could ask for new code without end. Once the
+// entries are full, a new one therefore takes as inputs all the small defaults that have ever been
+// replaced. That set only grows, which ends the compiling. A weight never joins it, since it would
+// have to be unpacked. Nor does a set that has not compiled, which could make other calls fail.
+InputSet Overrides::widened(InputSet replaced) {
+  for (const EntryPtr& entry : entries_) {
+    if (entry->function->variants().empty()) continue;
+    for (const int position : entry->replaced) {
+      if (is_small(position)) small_replaced_.insert(position);
+    }
+  }
+  replaced.insert(small_replaced_.begin(), small_replaced_.end());
+  return replaced;
+}
+
+Overrides::EntryPtr Overrides::find(const InputSet& replaced) {
+  const auto found = std::ranges::find(entries_, replaced, &Entry::replaced);
+  if (found == entries_.end()) return nullptr;
+  entries_.splice(entries_.begin(), entries_, found);
+  return *found;
+}
+
+Overrides::EntryPtr Overrides::add(InputSet replaced) {
+  const auto source = std::make_shared<const graph::Graph>(source_with_defaults(draft_, replaced));
+  EntryPtr made = std::make_shared<const Entry>(Entry{
+      .replaced = std::move(replaced),
+      .inputs = map_to_vector(source->inputs, [](const graph::Port& in) { return in.declared; }),
+      .function = std::make_shared<Function>(source, module_, Function::kMain)});
+  EntryPtr evicted;  // it is freed after the lock
+  const std::scoped_lock lock(mutex_);
+  if (EntryPtr rival = find(made->replaced)) return rival;
+  if (count_of(entries_) == module_.options().max_variants) {
+    evicted = std::move(entries_.back());
+    entries_.pop_back();
+  }
+  entries_.push_front(made);
+  return made;
+}
+
+}  // namespace frit::driver

@@ -1,0 +1,70 @@
+// Calls that replace the defaults of a model's inputs. A default is a constant like any other, so
+// each set of replaced ones has a function of its own, in which only those are inputs.
+#pragma once
+
+#include <list>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/locks.h"
+#include "driver/module.h"
+#include "graph/draft.h"
+
+namespace frit::driver {
+
+/// Positions among a draft's inputs.
+using InputSet = std::set<int>;
+
+/// The graph to compile. Each input that has a default and is not `replaced` is a constant in it.
+graph::Graph source_with_defaults(const graph::Draft& draft, const InputSet& replaced = {});
+
+/// Keeps the functions of the `max_variants` most recently used sets. They share the module's
+/// kernels, packed weights and memory. Any number of threads may use one at once.
+class Overrides {
+ public:
+  struct Entry {
+    InputSet replaced;
+    /// All the inputs of `function`.
+    std::vector<TensorInfo> inputs;
+    std::shared_ptr<Function> function;
+  };
+  using EntryPtr = std::shared_ptr<const Entry>;
+
+  /// The arguments outlive it.
+  Overrides(const graph::Draft& draft, Module& module);
+
+  /// The inputs that have a default.
+  const std::vector<TensorInfo>& declared() const { return declared_; }
+  /// The entry for a call, or null if the call replaces no default.
+  EntryPtr select(const Inputs& given);
+  /// The inputs of the entry's function, checked. Those that the call leaves out are defaults.
+  std::vector<Tensor> arguments(const Entry& entry, Inputs given) const;
+
+  /// Most recently used first.
+  std::vector<EntryPtr> entries() const;
+  /// The replaced inputs' names, for people.
+  std::string describe(const Entry& entry) const;
+
+ private:
+  const graph::Draft::Port& port(int position) const;
+  const Constant& default_of(int position) const;
+  bool is_small(int position) const;
+  InputSet widened(InputSet replaced);
+  EntryPtr find(const InputSet& replaced);
+  EntryPtr add(InputSet replaced);
+
+  const graph::Draft& draft_;
+  Module& module_;
+  std::vector<TensorInfo> declared_;
+  std::map<std::string, int, std::less<>> positions_;
+
+  mutable Mutex mutex_;
+  std::list<EntryPtr> entries_;
+  /// The small defaults that calls have replaced so far.
+  InputSet small_replaced_;
+};
+
+}  // namespace frit::driver
