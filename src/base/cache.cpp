@@ -9,6 +9,7 @@
 #include "base/default_cache.h"
 #include "base/errors.h"
 #include "base/hash.h"
+#include "base/input_file.h"
 #include "base/replace_file.h"
 
 namespace frit {
@@ -17,11 +18,11 @@ namespace {
 namespace fs = std::filesystem;
 
 // What follows an entry's bytes in its file. The name has the build in it.
-std::string seal(const std::string& name, std::string_view bytes) {
-  return to_string(digest(name + to_string(digest(bytes))));
+std::string seal(const std::string& name, const Digest& content) {
+  return to_string(digest(name + to_string(content)));
 }
 
-constexpr size_t kSealBytes = 32;
+constexpr int64_t kSealBytes = 32;
 
 }  // namespace
 
@@ -39,21 +40,36 @@ std::string Cache::name(std::string_view group, std::string_view key) {
   return fmt::format("{}/{}", group, to_string(digest(std::string(build_id()).append(key))));
 }
 
-std::optional<Cache::Entry> Cache::find(const std::string& name) const {
+std::optional<std::string> Cache::find(const std::string& name) const {
   std::error_code ignored;
   if (!is_open() || !fs::is_regular_file(folder_ / name, ignored)) return std::nullopt;
-  Entry entry;
   try {
-    entry.file = std::make_shared<const MappedFile>(folder_ / name);
+    const InputFile file(folder_ / name);
+    const int64_t bytes = file.size() - kSealBytes;
+    if (bytes < 0) return std::nullopt;
+    std::string content = file.read({0, bytes});
+    if (file.read({bytes, kSealBytes}) != seal(name, digest(content))) return std::nullopt;
+    if (is_default_) mark_as_used(folder_ / name);
+    return content;
   } catch (const Error&) {
     return std::nullopt;
   }
-  const std::string_view whole = entry.file->bytes();
-  if (whole.size() < kSealBytes) return std::nullopt;
-  entry.bytes = whole.substr(0, whole.size() - kSealBytes);
-  if (!whole.ends_with(seal(name, entry.bytes))) return std::nullopt;
-  if (is_default_) mark_as_used(folder_ / name);
-  return entry;
+}
+
+// The seal is checked by reading, so a file that is being written over just now is only a miss.
+Memory Cache::map(const std::string& name) const {
+  std::error_code ignored;
+  if (!is_open() || !fs::is_regular_file(folder_ / name, ignored)) return nullptr;
+  try {
+    const InputFile file(folder_ / name);
+    const int64_t bytes = file.size() - kSealBytes;
+    if (bytes < 0 || file.read({bytes, kSealBytes}) != seal(name, file.digest({0, bytes}))) {
+      return nullptr;
+    }
+    return file.map();
+  } catch (const Error&) {
+    return nullptr;
+  }
 }
 
 std::vector<std::string> Cache::list(const std::string& group) const {
@@ -74,9 +90,10 @@ void Cache::store(const std::string& name, std::string_view bytes) {
   const fs::path path = folder_ / name;
   std::error_code failure;
   fs::create_directories(path.parent_path(), failure);
-  const std::string end = seal(name, bytes);
-  const int error =
-      failure ? failure.value() : write_and_rename(path, std::array{bytes, std::string_view(end)});
+  const std::string end = seal(name, digest(bytes));
+  const int error = failure ? failure.value()
+                            : write_and_rename(path, std::array{bytes, std::string_view(end)},
+                                               Purpose::kCacheEntry);
   if (error != 0) error_ = error;
   if (is_default_) count_towards_limit(folder_, std::ssize(bytes));
 }

@@ -4,25 +4,18 @@
 
 #include <atomic>
 #include <filesystem>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "base/mapped_file.h"
+#include "base/memory.h"
 
 namespace frit {
 
 /// Any number of threads and processes may use one folder at once.
 class Cache {
  public:
-  /// Its bytes are mapped from the file, and start on a page.
-  struct Entry {
-    std::shared_ptr<const MappedFile> file;
-    std::string_view bytes;
-  };
-
   /// One that holds nothing.
   Cache() = default;
   /// `folder` is as `Options::cache_dir`.
@@ -33,10 +26,14 @@ class Cache {
 
   /// The default folder is small, and so has only kernels.
   bool holds_models() const { return is_open() && !is_default_; }
-  std::optional<Entry> find(const std::string& name) const;
+  /// A copy of an entry's bytes.
+  std::optional<std::string> find(const std::string& name) const;
+  /// An entry's bytes in memory that all processes share. They start on a page. Null for a miss.
+  Memory map(const std::string& name) const;
   /// The names in a group, sorted.
   std::vector<std::string> list(const std::string& group) const;
 
+  /// The file is read-only, so that nothing writes over it by accident while it is mapped.
   void store(const std::string& name, std::string_view bytes);
   /// Throws if an entry could not be stored.
   void expect_all_stored() const;

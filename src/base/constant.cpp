@@ -1,6 +1,5 @@
 #include "base/constant.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "base/tensor.h"
@@ -24,13 +23,13 @@ int64_t Constant::size() const { return element_count(shape_); }
 
 Memory Constant::data() const {
   const std::scoped_lock lock(mutex_);
-  if (!form_.packing && !form_.is_borrowed) return form_.memory;
+  if (!form_.packing && !form_.read) return form_.memory;
   const int64_t bytes = byte_count(dtype_, shape_);
   Memory own = allocate(bytes);
   if (form_.packing) {
     form_.packing->unpack(form_.memory.get(), own.get(), dtype_size(dtype_));
   } else {
-    std::copy_n(form_.memory.get(), bytes, own.get());
+    form_.read(own.get());
     form_ = {.memory = own};
   }
   return own;
@@ -38,10 +37,15 @@ Memory Constant::data() const {
 
 Scalar Constant::element(int64_t index) const { return Scalar::load(dtype_, data().get(), index); }
 
-void Constant::pack(const Packing& packing, std::byte* packed,
-                    const ParallelFor& parallel_for) const {
+void Constant::pack(const Packing& packing, std::byte* packed, const ParallelFor& parallel_for,
+                    std::span<std::byte> scratch) const {
   const Form present = form();
-  const Memory row_major = present.packing ? data() : present.memory;
+  Memory row_major = present.packing ? data() : present.memory;
+  if (present.read) {
+    const int64_t bytes = byte_count(dtype_, shape_);
+    row_major = bytes <= std::ssize(scratch) ? Memory(Memory(), scratch.data()) : allocate(bytes);
+    present.read(row_major.get());
+  }
   packing.pack(row_major.get(), packed, dtype_size(dtype_), parallel_for);
 }
 

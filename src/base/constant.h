@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -27,8 +28,9 @@ class Constant {
     Memory memory;
     /// It is reversible. Without one, they are row-major.
     std::optional<Packing> packing;
-    /// Whether they lie in a model's file, where they need not be aligned and must not stay.
-    bool is_borrowed = false;
+    /// Set in the place of `memory` while the elements are *borrowed*: they still lie in a model's
+    /// file. It copies them to the given address, and throws if the file no longer has them.
+    std::function<void(std::byte*)> read;
   };
 
   /// `tensor` is dense, owns its memory and is never written to again.
@@ -47,7 +49,9 @@ class Constant {
   /// form is kept.
   Memory data() const;
   Scalar element(int64_t index) const;
-  void pack(const Packing& packing, std::byte* packed, const ParallelFor& parallel_for) const;
+  /// Borrowed elements are read into `scratch` if they fit, which saves faulting in new pages.
+  void pack(const Packing& packing, std::byte* packed, const ParallelFor& parallel_for,
+            std::span<std::byte> scratch = {}) const;
 
   Form form() const;
   /// Drops its form for another of the same value, so that a weight is in memory once.
@@ -62,8 +66,8 @@ class Constant {
   mutable Form form_;
 };
 
-/// From this size on, a constant is a *weight*: it is worth reading in place from a model's file,
-/// and worth a file of its own in a cache.
+/// From this size on, a constant is a *weight*: it is worth leaving in a model's file until it is
+/// needed, and worth a file of its own in a cache.
 inline constexpr int64_t kWeightBytes = int64_t{16} << 10;
 
 }  // namespace frit

@@ -17,6 +17,7 @@ namespace fs = std::filesystem;
 
 // Less the umask, as for any new file.
 constexpr mode_t kNewFileMode = 0666;
+constexpr mode_t kReadOnlyMode = 0444;
 
 // Writing past the process's limit would raise SIGXFSZ.
 bool is_too_large(std::span<const std::string_view> parts) {
@@ -27,7 +28,7 @@ bool is_too_large(std::span<const std::string_view> parts) {
 }
 
 // Returns errno's value, or 0.
-int write_all(int descriptor, std::span<const std::string_view> parts, Durability durability) {
+int write_all(int descriptor, std::span<const std::string_view> parts, Purpose purpose) {
   for (std::string_view bytes : parts) {
     while (!bytes.empty()) {
       const ssize_t written = write(descriptor, bytes.data(), bytes.size());
@@ -35,7 +36,7 @@ int write_all(int descriptor, std::span<const std::string_view> parts, Durabilit
       if (written > 0) bytes.remove_prefix(written);
     }
   }
-  return durability == Durability::kLoose || fsync(descriptor) == 0 ? 0 : errno;
+  return purpose == Purpose::kCacheEntry || fsync(descriptor) == 0 ? 0 : errno;
 }
 
 }  // namespace
@@ -48,22 +49,23 @@ void replace_file(const fs::path& path, std::string_view bytes) {
   }
   // A link stays one, and what it points to is replaced.
   const fs::path target = fs::exists(old) ? fs::canonical(path, ignored) : path;
-  const int error = write_and_rename(target, {&bytes, 1}, Durability::kOnDisk);
+  const int error = write_and_rename(target, {&bytes, 1}, Purpose::kUsersFile);
   if (error != 0) cannot_write(path, error);
 }
 
 int write_and_rename(const fs::path& path, std::span<const std::string_view> parts,
-                     Durability durability) {
+                     Purpose purpose) {
   if (is_too_large(parts)) return EFBIG;
   const fs::path partial =
       path.parent_path() / fmt::format(".frit-{}-{:08x}", getpid(), std::random_device()());
-  const int descriptor =
-      open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kNewFileMode);
+  const bool is_users = purpose == Purpose::kUsersFile;
+  const int descriptor = open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                              is_users ? kNewFileMode : kReadOnlyMode);
   if (descriptor < 0) return errno;
   std::error_code ignored;
   const fs::file_status old = fs::status(path, ignored);
-  if (fs::is_regular_file(old)) fs::permissions(partial, old.permissions(), ignored);
-  int error = write_all(descriptor, parts, durability);
+  if (is_users && fs::is_regular_file(old)) fs::permissions(partial, old.permissions(), ignored);
+  int error = write_all(descriptor, parts, purpose);
   if (close(descriptor) != 0 && error == 0) error = errno;
   if (error == 0 && rename(partial.c_str(), path.c_str()) != 0) error = errno;
   if (error != 0) unlink(partial.c_str());

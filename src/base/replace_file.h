@@ -12,12 +12,14 @@ namespace frit {
 /// stays as it was.
 void replace_file(const std::filesystem::path& path, std::string_view bytes);
 
-enum class Durability : uint8_t { kLoose, kOnDisk };
+enum class Purpose : uint8_t {
+  kUsersFile,   // it is on the disk afterwards, with the permissions of the file that it replaces
+  kCacheEntry,  // it is read-only, and nothing waits for the disk
+};
 
-/// Writes the parts to a new file, which then takes the name, and the permissions of a file that
-/// had it. Returns errno's value, or 0.
+/// Writes the parts to a new file, which then takes the name. Returns errno's value, or 0.
 int write_and_rename(const std::filesystem::path& path, std::span<const std::string_view> parts,
-                     Durability durability = Durability::kLoose);
+                     Purpose purpose);
 
 /// A missing folder is a FileNotFoundError, a full disk a ResourceError, and any other place that
 /// cannot be written an InputError.

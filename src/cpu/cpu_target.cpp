@@ -109,9 +109,9 @@ class CpuTarget : public runtime::Target {
     std::vector<Task> tasks;
     for (const Unit& unit : units) {
       if (unlinked_.contains(unit.name)) continue;
-      const std::optional<Cache::Entry> entry = cache_->find(entry_name(unit, machine_));
+      const std::optional<std::string> entry = cache_->find(entry_name(unit, machine_));
       if (entry && !stand_in_) {
-        unlinked_[unit.name] = entry->bytes;
+        unlinked_[unit.name] = *entry;
       } else {
         tasks.push_back({&unit, entry.has_value()});
       }

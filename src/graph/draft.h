@@ -2,8 +2,10 @@
 // names and tags and the nodes that nothing uses, and its bodies simply refer to outer values.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "frit/operators.h"
@@ -25,6 +27,14 @@ struct Estimate {
   std::string layout;
 };
 
+/// The `doc_string` and `metadata_props` of one part of a file. Frit only keeps them.
+struct Remarks {
+  std::string description;
+  std::vector<std::pair<std::string, std::string>> properties;
+};
+/// Null if there are none. The calls of one function share those of its nodes.
+using RemarksPtr = std::shared_ptr<const Remarks>;
+
 struct Draft {
   /// The scope of the graph itself. Every constant is in it.
   static constexpr int kOutermost = 0;
@@ -38,6 +48,9 @@ struct Draft {
     Estimate estimate;
     /// The estimate's shape in the user's names.
     std::optional<std::vector<Dimension>> shape;
+    /// Of its entry in `value_info`, and of the initializer or Constant node that it was.
+    RemarksPtr remarks;
+    RemarksPtr tensor_remarks;
 
     bool is_constant() const { return producer == kNone && estimate.constant; }
   };
@@ -52,6 +65,7 @@ struct Draft {
     frit::Attributes tags;
     /// The steps that it waits for. Each is earlier, and in its scope or in one around it.
     std::vector<int> predecessors;
+    RemarksPtr remarks;
   };
 
   struct Port {
@@ -60,6 +74,9 @@ struct Draft {
     ValueId value = kAbsent;
     /// For an input of the outermost scope: the constant that it is if a call leaves it out.
     ValueId default_value = kAbsent;
+    /// The file's TypeProto, which may say more than `declared`: denotations, or a sequence.
+    std::string type_message;
+    RemarksPtr remarks;
 
     bool has_default() const { return default_value != kAbsent; }
   };
@@ -71,6 +88,18 @@ struct Draft {
     /// Each comes after those that it reads from or waits for.
     std::vector<int> steps;
     std::vector<Port> outputs;
+    std::string name;
+    RemarksPtr remarks;
+    /// The file's TensorAnnotation messages.
+    std::vector<std::string> annotations;
+  };
+
+  /// What saving needs to know of the file that a draft was read from, besides its `metadata`.
+  struct Origin {
+    /// The highest version of ONNX's own domain among its nodes.
+    int64_t opset = 0;
+    std::string producer_version;
+    RemarksPtr remarks;
   };
 
   ValueId add(Value value);
@@ -88,6 +117,7 @@ struct Draft {
   std::vector<Step> steps;
   std::vector<Scope> scopes{1};
   Metadata metadata;
+  std::optional<Origin> origin;
 };
 
 /// The graph to compile. A step that waits for others gets an operand through frit.After.

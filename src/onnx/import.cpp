@@ -5,7 +5,6 @@
 #include <unordered_map>
 
 #include "base/errors.h"
-#include "base/mapped_file.h"
 #include "base/ranges.h"
 #include "graph/call.h"
 #include "onnx/excess.h"
@@ -15,6 +14,7 @@
 #include "onnx/node_order.h"
 #include "onnx/old_forms.h"
 #include "onnx/other_formats.h"
+#include "onnx/skeleton.h"
 #include "onnx/standard_form.h"
 #include "onnx/upgrade.h"
 #include "onnx/wire.h"
@@ -225,19 +225,21 @@ class Importer {
   std::unordered_map<std::string, ValueId> ids_;
 };
 
-ModelProto parse_or_explain(std::string_view bytes) {
+// Returns what `parse` does. If that fails on a file of another kind, the error names the kind.
+template <typename Parse>
+auto parse_or_explain(std::string_view head, const Parse& parse) {
   try {
-    return parse_model(bytes);
+    return parse();
   } catch (const ModelError&) {
-    const std::optional<std::string_view> format = describe_other_format(bytes);
+    const std::optional<std::string_view> format = describe_other_format(head);
     if (!format) throw;
     fail<ModelError>("not an ONNX model: it is {}", *format);
   }
 }
 
-Draft import_model(std::string_view bytes, const DataFolder& folder,
+Draft import_model(std::string_view bytes, std::string_view head, const DataFolder& folder,
                    const graph::Registry& registry) {
-  ModelProto model = parse_or_explain(bytes);
+  ModelProto model = parse_or_explain(head, [&] { return parse_model(bytes); });
   inline_functions(model);
   refuse_missing_pieces(model, registry);
   refuse_excess(model, folder);
@@ -251,17 +253,24 @@ Draft import_model(std::string_view bytes, const DataFolder& folder,
 
 Draft import_file(const std::filesystem::path& path, const graph::Registry& registry,
                   Weights weights) {
-  const auto file = std::make_shared<const MappedFile>(path);
+  ModelFiles files(path);
   try {
-    return import_model(file->bytes(),
-                        Home{path.parent_path(), file, weights == Weights::kBorrowed}, registry);
+    const std::string head = head_of(*files.model());
+    const std::string skeleton =
+        parse_or_explain(head, [&] { return read_skeleton(*files.model()); });
+    // The checks below would take a mix of two files for a model that Frit does not support.
+    files.expect_unchanged();
+    Draft draft =
+        import_model(skeleton, head, Home{files, weights == Weights::kBorrowed}, registry);
+    files.expect_unchanged();
+    return draft;
   } catch (const ModelError& error) {
     fail<ModelError>("{}: {}", path.string(), error.what());
   }
 }
 
 Draft import_bytes(std::span<const std::byte> bytes, const graph::Registry& registry) {
-  return import_model(as_text(bytes), std::nullopt, registry);
+  return import_model(as_text(bytes), as_text(bytes), std::nullopt, registry);
 }
 
 }  // namespace frit::onnx

@@ -11,7 +11,8 @@
 
 namespace frit::onnx {
 
-/// Borrowing saves a copy of each weight that is about to be packed, or that a cache has.
+/// A borrowed weight is hashed now and read when it is needed. So one that is about to be packed is
+/// never in memory twice, and one that a cache has is never copied.
 enum class Weights : uint8_t { kCopied, kBorrowed };
 
 /// Only the draft's constants have estimates. Types and shapes of inner values are ignored: files

@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "graph/graph.h"
 #include "onnx/fields.h"
-#include "onnx/other_formats.h"
+#include "onnx/skeleton.h"
 #include "onnx/wire.h"
 
 namespace frit::onnx {
@@ -35,6 +35,7 @@ struct TensorProto {
   int64_t type_code = 0;
   std::vector<int64_t> shape;
   std::optional<std::string_view> raw;
+  std::optional<InputFile::Range> raw_in_file;  // in a skeleton, in the place of `raw`
   std::vector<int64_t> listed;  // the bits of each element, from whichever typed field has them
   bool is_external = false;
   std::map<std::string_view, std::string_view> external;
@@ -62,7 +63,14 @@ TensorProto parse(std::string_view message) {
       case fields::tensor::kInt64Data:
       case fields::tensor::kUInt64Data: field.append_to(proto.listed, Encoding::kVarint); break;
       case fields::tensor::kName: proto.name = field.bytes(); break;
-      case fields::tensor::kRawData: proto.raw = field.bytes(); break;
+      case fields::tensor::kRawData:
+        proto.raw = field.bytes();
+        proto.raw_in_file.reset();
+        break;
+      case kRawOffsetField: proto.raw_in_file = {.offset = field.integer()}; break;
+      case kRawBytesField:
+        if (proto.raw_in_file) proto.raw_in_file->bytes = field.integer();
+        break;
       case fields::tensor::kExternalData: read_entry(field.bytes(), proto); break;
       case fields::tensor::kDataLocation: proto.is_external = field.integer() != 0; break;
       default: break;
@@ -78,31 +86,19 @@ void expect_bytes(const TensorProto& proto, DType dtype, size_t found) {
                    dtype_name(dtype), list_text(proto.shape));
 }
 
-// A tensor's elements, and the file that they lie in, if any.
-struct Raw {
-  std::string_view bytes;
-  Home::FilePtr file;
-
-  // Or a large model would be in memory twice by the time that it is loaded.
-  void release() const {
-    if (file) file->release(bytes);
-  }
+// Where in a file a tensor's elements lie.
+struct Place {
+  ModelFiles::FilePtr file;
+  InputFile::Range range;
 };
 
-Tensor from_raw(const TensorProto& proto, DType dtype, const Raw& raw) {
-  Tensor tensor = Tensor::empty(dtype, proto.shape);
-  if (!raw.bytes.empty()) std::memcpy(tensor.data(), raw.bytes.data(), raw.bytes.size());
-  raw.release();
-  return tensor;
-}
-
-ConstantPtr borrow(const TensorProto& proto, DType dtype, const Raw& raw) {
-  const Digest content = digest(raw.bytes);
-  raw.release();
-  const Memory memory(reinterpret_cast<std::byte*>(const_cast<char*>(raw.bytes.data())),
-                      [raw](std::byte*) { raw.release(); });
+ConstantPtr borrow(const TensorProto& proto, DType dtype, const Place& place) {
+  const Digest content = place.file->digest(place.range);
+  const auto read = [place, content](std::byte* into) {
+    place.file->read_again(place.range, content, into);
+  };
   return std::make_shared<const Constant>(dtype, proto.shape, content,
-                                          Constant::Form{.memory = memory, .is_borrowed = true});
+                                          Constant::Form{.read = read});
 }
 
 Tensor from_list(const TensorProto& proto, DType dtype) {
@@ -129,50 +125,47 @@ std::optional<size_t> external_number(const TensorProto& proto, std::string_view
   return number;
 }
 
-// The location is checked as text and never resolved: the Hugging Face cache links a model's files
-// to a folder outside the model's own.
-std::filesystem::path external_path(const TensorProto& proto, const DataFolder& folder) {
+// As much of the range as the file has.
+Place within(const ModelFiles::FilePtr& file, size_t offset, size_t bytes) {
+  const auto size = static_cast<size_t>(file->size());
+  offset = std::min(offset, size);
+  return {file,
+          {static_cast<int64_t>(offset), static_cast<int64_t>(std::min(bytes, size - offset))}};
+}
+
+Place find_external(const TensorProto& proto, DType dtype, const DataFolder& folder) {
   if (!folder) {
     fail<ModelError>("tensor '{}' has external data, which needs a model loaded by path",
                      proto.name);
   }
-  const auto found = proto.external.find("location");
-  const std::string_view text = found == proto.external.end() ? "" : found->second;
-  const std::filesystem::path location(text);
-  if (text.empty() || contains(text, '\0') || location.is_absolute() || contains(location, "..")) {
-    fail<ModelError>("tensor '{}' has its data at '{}', which is not inside the model's folder",
-                     proto.name, text);
-  }
-  return folder->path / location;
+  const auto location = proto.external.find("location");
+  const ModelFiles::FilePtr& file =
+      folder->files.data(location == proto.external.end() ? "" : location->second, proto.name);
+  return within(
+      file, external_number(proto, "offset").value_or(0),
+      external_number(proto, "length").value_or(declared_bytes(proto.name, dtype, proto.shape)));
 }
 
-Raw find_external(const TensorProto& proto, DType dtype, const DataFolder& folder) {
-  const std::filesystem::path path = external_path(proto, folder);
-  try {
-    Home::FilePtr& file = folder->data[path];
-    if (!file) file = std::make_shared<const MappedFile>(path);
-    if (const auto download = describe_failed_download(file->bytes())) {
-      fail<ModelError>("tensor '{}' has its data in '{}', which is {}", proto.name, path.string(),
-                       *download);
-    }
-    const size_t offset =
-        std::min(external_number(proto, "offset").value_or(0), file->bytes().size());
-    const size_t length =
-        external_number(proto, "length").value_or(declared_bytes(proto.name, dtype, proto.shape));
-    return {file->bytes().substr(offset, length), file};
-  } catch (const FileNotFoundError&) {
-    fail<ModelError>("tensor '{}' has its data in '{}', which is missing", proto.name,
-                     path.string());
-  }
+// Nothing if the message itself has the elements.
+std::optional<Place> find_place(const TensorProto& proto, DType dtype, const DataFolder& folder) {
+  if (!proto.is_external && !(proto.raw_in_file && folder)) return std::nullopt;
+  Place place = proto.is_external ? find_external(proto, dtype, folder)
+                                  : within(folder->files.model(), proto.raw_in_file->offset,
+                                           proto.raw_in_file->bytes);
+  expect_bytes(proto, dtype, place.range.bytes);
+  return place;
 }
 
-// Nothing if the message lists its elements as numbers.
-std::optional<Raw> find_raw(const TensorProto& proto, DType dtype, const DataFolder& folder) {
-  if (!proto.is_external && !proto.raw) return std::nullopt;
-  Raw raw = proto.is_external ? find_external(proto, dtype, folder)
-                              : Raw{*proto.raw, folder ? folder->model : nullptr};
-  expect_bytes(proto, dtype, raw.bytes.size());
-  return raw;
+Tensor read_elements(const TensorProto& proto, DType dtype, const std::optional<Place>& place) {
+  if (!place && !proto.raw) return from_list(proto, dtype);
+  if (!place) expect_bytes(proto, dtype, proto.raw->size());
+  Tensor tensor = Tensor::empty(dtype, proto.shape);
+  if (place) {
+    place->file->read(place->range, tensor.data());
+  } else {
+    std::ranges::copy(*proto.raw, static_cast<char*>(tensor.data()));
+  }
+  return tensor;
 }
 
 DType dtype_of(const TensorProto& proto) {
@@ -188,32 +181,28 @@ std::string_view values_of(std::string_view message, bool is_sparse) {
 NamedTensor read_tensor(std::string_view message, const DataFolder& folder) {
   const TensorProto proto = parse(message);
   const DType dtype = dtype_of(proto);
-  const std::optional<Raw> raw = find_raw(proto, dtype, folder);
-  return {proto.name, raw ? from_raw(proto, dtype, *raw) : from_list(proto, dtype)};
+  return {proto.name, read_elements(proto, dtype, find_place(proto, dtype, folder))};
 }
 
 ConstantPtr read_constant(std::string_view message, const DataFolder& folder) {
   const TensorProto proto = parse(message);
   const DType dtype = dtype_of(proto);
-  const std::optional<Raw> raw = find_raw(proto, dtype, folder);
-  if (raw && folder && folder->lends_weights && std::ssize(raw->bytes) >= kWeightBytes) {
-    return borrow(proto, dtype, *raw);
+  const std::optional<Place> place = find_place(proto, dtype, folder);
+  if (place && folder->lends_weights && place->range.bytes >= kWeightBytes) {
+    return borrow(proto, dtype, *place);
   }
-  return std::make_shared<const Constant>(raw ? from_raw(proto, dtype, *raw)
-                                              : from_list(proto, dtype));
+  return std::make_shared<const Constant>(read_elements(proto, dtype, place));
 }
 
 int64_t stored_bytes(std::string_view message, const DataFolder& folder) {
-  const int64_t code = element_code(message, false);
-  if (find_integer(message, fields::tensor::kDataLocation) == 0 || !lacking_dtype(code).empty()) {
+  const bool is_in_file = find_integer(message, fields::tensor::kDataLocation) != 0 ||
+                          find_field(message, kRawOffsetField);
+  if (!is_in_file || !lacking_dtype(element_code(message, false)).empty()) {
     return std::ssize(message);
   }
   const TensorProto proto = parse(message);
-  const DType dtype = dtype_from_code(code, "tensor " + in_quotes(proto.name));
-  std::error_code failure;
-  const uintmax_t size = std::filesystem::file_size(external_path(proto, folder), failure);
-  const int64_t bytes = declared_bytes(proto.name, dtype, proto.shape);
-  return failure || std::cmp_greater(bytes, size) ? 0 : bytes;
+  const std::optional<Place> place = find_place(proto, dtype_of(proto), folder);
+  return place ? place->range.bytes : std::ssize(message);
 }
 
 int64_t declared_bytes(std::string_view name, DType dtype, const std::vector<int64_t>& shape) {

@@ -1,29 +1,21 @@
 // Reads ONNX's TensorProto, with its data inside it or in another file.
 #pragma once
 
-#include <filesystem>
-#include <map>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "base/constant.h"
-#include "base/mapped_file.h"
 #include "frit/tensor.h"
+#include "onnx/model_files.h"
 
 namespace frit::onnx {
 
-/// A model's file, and the folder that it is in.
+/// The files of a model that is loaded by path.
 struct Home {
-  using FilePtr = std::shared_ptr<const MappedFile>;
-
-  std::filesystem::path path;
-  FilePtr model;
+  ModelFiles& files;
   /// Whether weights are borrowed from the files, and not copied.
   bool lends_weights = false;
-  /// The files of external data, each of which is mapped once.
-  mutable std::map<std::filesystem::path, FilePtr> data;
 };
 
 /// Where a model's external data lies. A model given as bytes has no such place.

@@ -11,10 +11,6 @@ namespace {
 
 using Encoding = Field::Encoding;
 
-[[noreturn]] void malformed() {
-  throw ModelError("not an ONNX file, or a damaged one: its protocol buffer is malformed");
-}
-
 Field read_field(protozero::pbf_reader& reader) {
   const uint32_t number = reader.tag();
   switch (reader.wire_type()) {
@@ -33,6 +29,10 @@ Field read_field(protozero::pbf_reader& reader) {
 }
 
 }  // namespace
+
+void malformed() {
+  throw ModelError("not an ONNX file, or a damaged one: its protocol buffer is malformed");
+}
 
 int64_t Field::integer() const {
   expect_encoding(Encoding::kVarint);

@@ -35,6 +35,9 @@ class Field {
   std::string_view bytes_;
 };
 
+/// Throws the ModelError for bytes that are no protocol buffer.
+[[noreturn]] void malformed();
+
 inline std::string_view as_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 #include <utility>
 
@@ -14,6 +15,10 @@ namespace frit::runtime {
 namespace {
 
 using Key = ConstantStore::Key;
+
+// Most weights fit a buffer of this size, which is reused to read each in turn. A larger one gets
+// memory of its own, which is freed as soon as it is packed.
+constexpr int64_t kScratchBytes = int64_t{16} << 20;
 
 std::string entry_name(const Key& key) {
   std::string text = fmt::format("{} {}", to_string(key.digest), key.element_size);
@@ -59,6 +64,8 @@ std::vector<Memory> ConstantStore::get(std::span<const loop::Array> arrays,
   }
 
   const Memory block = allocate(bytes);
+  const int64_t scratch_bytes = std::min(bytes, kScratchBytes);
+  const Memory scratch = allocate(scratch_bytes);
   std::byte* next = block.get();
   auto next_key = keys.begin();
   return map_to_vector(arrays, [&](const loop::Array& array) {
@@ -68,7 +75,8 @@ std::vector<Memory> ConstantStore::get(std::span<const loop::Array> arrays,
     Memory memory = entries_[key].lock();
     if (!memory && key.packing) {
       memory = Memory(block, std::exchange(next, next + round_up(key.bytes, kAlignment)));
-      constant.pack(*key.packing, memory.get(), parallel_for);
+      constant.pack(*key.packing, memory.get(), parallel_for,
+                    std::span(scratch.get(), scratch_bytes));
     }
     if (!memory) memory = constant.data();
     entries_[key] = memory;
@@ -112,11 +120,7 @@ std::vector<Memory> ConstantStore::find_while_locked(std::span<const Key> keys,
   return map_to_vector(keys, [&](const Key& key) { return entries_[key].lock(); });
 }
 
-Memory ConstantStore::from_cache(const Key& key) const {
-  const std::optional<Cache::Entry> entry = cache_->find(entry_name(key));
-  if (!entry) return nullptr;
-  return {entry->file, reinterpret_cast<std::byte*>(const_cast<char*>(entry->bytes.data()))};
-}
+Memory ConstantStore::from_cache(const Key& key) const { return cache_->map(entry_name(key)); }
 
 void ConstantStore::store() {
   const std::scoped_lock lock(mutex_);

@@ -31,14 +31,14 @@ Shelf::Shelf(std::shared_ptr<Cache> cache, const graph::Graph& source, const Opt
 StoredModel Shelf::find(const std::string& cpu) const {
   StoredModel wanted{cpu::named_machine(cpu.empty() ? "native" : cpu)};
   if (!cache_->holds_models()) return wanted;
-  if (const auto entry = cache_->find(entry_name(wanted.machine))) return decode(entry->bytes);
+  if (const auto entry = cache_->find(entry_name(wanted.machine))) return decode(*entry);
   if (!cpu.empty()) return wanted;
 
   std::optional<StoredModel> best;
   for (const std::string& name : cache_->list(group_)) {
     const auto entry = cache_->find(name);
     if (!entry) continue;
-    StoredModel other = decode(entry->bytes);
+    StoredModel other = decode(*entry);
     if (other.machine.runs_here() && (!best || worth(other.machine) > worth(best->machine))) {
       best = std::move(other);
     }

@@ -10,7 +10,7 @@
 #include <string>
 
 #include "base/errors.h"
-#include "base/mapped_file.h"
+#include "base/input_file.h"
 #include "frit/op.h"
 
 namespace frit {
@@ -92,9 +92,9 @@ void open_and_add(const std::filesystem::path& path) {
 }  // namespace
 
 void load_plugin(const std::filesystem::path& path) {
-  const MappedFile file(path);
+  const InputFile file(path);
   try {
-    const std::string release = release_of(file.bytes());
+    const std::string release = release_of(file.read({0, file.size()}));
     if (release != version()) {
       fail<UnsupportedError>(
           "the plugin '{}' was built for Frit {}, but this is Frit {}: rebuild it", path.string(),

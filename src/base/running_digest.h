@@ -1,0 +1,24 @@
+// The digest of bytes that come in pieces. It equals `digest` of all of them at once.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "base/hash.h"
+
+namespace frit {
+
+class RunningDigest {
+ public:
+  RunningDigest();
+  ~RunningDigest();
+
+  void add(const void* data, size_t bytes);
+  Digest digest() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace frit
