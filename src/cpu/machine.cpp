@@ -3,14 +3,40 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
+#include "base/ranges.h"
 #include "base/text.h"
 #include "cpu/llvm/toolchain.h"
 
 namespace frit::cpu {
 namespace {
 
-Machine machine_of(const Processor& processor) {
+// The extensions of x86-64 that kernels may use. The others serve operating systems, cryptography
+// and the like. Virtual machines hide those freely, so they must not decide where code can run.
+constexpr auto kKernelFeatures = std::to_array<std::string_view>({
+    "64bit",    "cmov",     "popcnt",       "lzcnt",       "bmi",        "bmi2",       "tbm",
+    "movbe",    "sse",      "sse2",         "sse3",        "ssse3",      "sse4.1",     "sse4.2",
+    "sse4a",    "avx",      "avx2",         "fma",         "fma4",       "xop",        "f16c",
+    "gfni",     "avxvnni",  "avxneconvert", "evex512",     "avx512f",    "avx512bw",   "avx512cd",
+    "avx512dq", "avx512vl", "avx512vbmi",   "avx512vbmi2", "avx512vnni", "avx512bf16", "avx512fp16",
+});
+
+// A CPU's name brings all its extensions with it, so the others are switched off one by one. The
+// host's list names every extension that LLVM knows, whether the host has it or not.
+void keep_kernel_features(std::vector<std::string>& features) {
+  const auto is_for_kernels = [](std::string_view feature) {
+    return contains(kKernelFeatures, feature.substr(1));
+  };
+  std::erase_if(features, [&](const std::string& feature) { return !is_for_kernels(feature); });
+  for (const std::string& feature : host_processor().features) {
+    if (!is_for_kernels(feature)) features.push_back("-" + feature.substr(1));
+  }
+  std::ranges::sort(features);
+}
+
+Machine machine_of(Processor processor) {
+  if (processor.triple.starts_with("x86_64")) keep_kernel_features(processor.features);
   Machine machine{
       .triple = processor.triple, .cpu = processor.cpu, .features = join(processor.features, ",")};
   if (machine.triple.starts_with("aarch64")) {
