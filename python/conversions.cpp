@@ -125,7 +125,7 @@ Operand operand_from_python(const Role& role, nb::handle object, Loans& loans) {
   if (object.is_none()) return {};
   if (PyBool_Check(object.ptr())) return object.ptr() == Py_True;
   if (PyLong_Check(object.ptr())) return integer_operand(role, object);
-  if (PyFloat_Check(object.ptr())) return PyFloat_AS_DOUBLE(object.ptr());
+  if (PyFloat_Check(object.ptr())) return PyFloat_AsDouble(object.ptr());
   if (is_list_or_tuple(object)) return integers(integers_from_python(role, object));
   if (nb::isinstance(object, value_class())) return nb::cast<Value>(object.attr("_core"));
   return loans.borrow(role, object);
@@ -161,7 +161,7 @@ AttributeValue attribute_from_python(const Role& role, nb::handle object,
   if (wanted == AttributeType::kDType) return dtype_from_python(role, object);
   if (is_list_or_tuple(object)) return list_attribute(role, object, wanted);
   if (wanted == AttributeType::kTensor) return tensor_attribute(role, object, loans);
-  if (PyFloat_Check(object.ptr())) return PyFloat_AS_DOUBLE(object.ptr());
+  if (PyFloat_Check(object.ptr())) return PyFloat_AsDouble(object.ptr());
   if (PyLong_Check(object.ptr())) return integer_from_python(role, object);
   if (nb::isinstance<nb::str>(object)) return name_from_python(object);
   if (is_numpy_array(object) && !wanted) return loans.borrow(role, object);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <vector>
 
 #include "bindings.h"
 #include "conversions.h"
@@ -28,9 +29,11 @@ nb::handle function_class;
 
 Function& as_function(PyObject* object) { return *reinterpret_cast<Function*>(object); }
 
-std::span<PyObject* const> items_of(PyObject* tuple) {
-  if (tuple == nullptr) return {};
-  return {PySequence_Fast_ITEMS(tuple), static_cast<size_t>(PyTuple_GET_SIZE(tuple))};
+// The limited API does not show a tuple's own array. The references are borrowed.
+std::vector<PyObject*> items_of(PyObject* tuple) {
+  std::vector<PyObject*> items(tuple == nullptr ? 0 : PyTuple_Size(tuple));
+  for (Py_ssize_t i = 0; i < std::ssize(items); ++i) items[i] = PyTuple_GetItem(tuple, i);
+  return items;
 }
 
 nb::object add_node(Graph graph, const Parameters& parameters, const Arguments& arguments) {
@@ -60,7 +63,7 @@ nb::object call_function(const Parameters& parameters, const RawArguments& raw) 
 PyObject* vectorcall(PyObject* self, PyObject* const* values, size_t flagged_count,
                      PyObject* names) {
   try {
-    const std::span<PyObject* const> keywords = items_of(names);
+    const std::vector<PyObject*> keywords = items_of(names);
     const RawArguments raw{{values, PyVectorcall_NARGS(flagged_count) + keywords.size()}, keywords};
     return call_function(*as_function(self).parameters, raw).release().ptr();
   } catch (const std::exception&) {
@@ -93,8 +96,8 @@ void destroy_function(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
   Py_XDECREF(as_function(self).dict);
   delete as_function(self).parameters;
-  type->tp_free(self);
-  Py_DECREF(type);
+  reinterpret_cast<freefunc>(PyType_GetSlot(type, Py_tp_free))(self);
+  Py_DECREF(reinterpret_cast<PyObject*>(type));
 }
 
 PyObject* represent_function(PyObject* self) {

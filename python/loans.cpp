@@ -1,7 +1,6 @@
 #include "loans.h"
 
 #include <fmt/core.h>
-#include <nanobind/ndarray.h>
 
 #include "numpy.h"
 
@@ -10,22 +9,6 @@ namespace {
 
 // Few calls have more arrays, so the list seldom has to grow.
 constexpr size_t kUsualArrays = 4;
-
-std::optional<DType> dtype_from_dlpack(nb::dlpack::dtype dtype) {
-  using Code = nb::dlpack::dtype_code;
-  const auto sized = [&](const char* kind) {
-    return dtype_from_name(fmt::format("{}{}", kind, dtype.bits));
-  };
-  if (dtype.lanes != 1) return std::nullopt;
-  switch (static_cast<Code>(dtype.code)) {
-    case Code::Int: return sized("int");
-    case Code::UInt: return sized("uint");
-    case Code::Float: return sized("float");
-    case Code::Bfloat: return sized("bfloat");
-    case Code::Bool: return dtype.bits == 8 ? std::optional(DType::kBool) : std::nullopt;
-    default: return std::nullopt;
-  }
-}
 
 // What a stride of 0 repeats stays repeated, since such an array may stand for more than memory
 // holds.
@@ -50,7 +33,7 @@ Tensor Loans::borrow(const Role& role, nb::handle object) {
     role.refuse(fmt::format("must be a NumPy array, a scalar or an object with DLPack, not {}",
                             class_name(object)));
   }
-  return borrow_dlpack<nb::ndarray<nb::ro>>(role, object);
+  return borrow_dlpack(role, object, Access::kRead);
 }
 
 Tensor Loans::borrow_writable(const Role& role, nb::handle object) {
@@ -59,7 +42,7 @@ Tensor Loans::borrow_writable(const Role& role, nb::handle object) {
     role.refuse(
         fmt::format("must be a NumPy array or an object with DLPack, not {}", class_name(object)));
   }
-  return borrow_dlpack<nb::ndarray<>>(role, object);
+  return borrow_dlpack(role, object, Access::kWrite);
 }
 
 void Loans::write_back() const {
@@ -97,24 +80,10 @@ Tensor Loans::borrow_copy(const Role& role, nb::handle array, Access access) {
   return borrow_numpy(role, copy, access);
 }
 
-template <typename Array>
-Tensor Loans::borrow_dlpack(const Role& role, nb::handle producer) {
-  const auto array = std::make_shared<Array>();
-  if (!nb::try_cast(producer, *array, /*convert=*/false)) {
-    role.refuse(fmt::format("is a {} that refuses to share its memory by DLPack{}",
-                            class_name(producer), Array::ReadOnly ? "" : " for writing"));
-  }
-  if (array->device_type() != nb::device::cpu::value &&
-      array->device_type() != nb::device::cuda_host::value) {
-    role.refuse("is not in the CPU's memory");
-  }
-  const std::optional<DType> dtype = dtype_from_dlpack(array->dtype());
-  if (!dtype) role.refuse("has a dtype which no tensor can have");
-
-  capsules_.push_back(array);
-  std::vector<int64_t> shape(array->shape_ptr(), array->shape_ptr() + array->ndim());
-  std::vector<int64_t> strides(array->stride_ptr(), array->stride_ptr() + array->ndim());
-  return {*dtype, std::move(shape), const_cast<void*>(array->data()), std::move(strides)};
+Tensor Loans::borrow_dlpack(const Role& role, nb::handle producer, Access access) {
+  DLPackView view = import_dlpack(role, producer, access);
+  dlpack_owners_.push_back(std::move(view.owner));
+  return std::move(view.tensor);
 }
 
 }  // namespace frit::python

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "dlpack.h"
 #include "frit/tensor.h"
 #include "text.h"
 
@@ -25,15 +26,12 @@ class Loans {
   void write_back() const;
 
  private:
-  enum class Access : uint8_t { kRead, kWrite };
-
   Tensor borrow_numpy(const Role& role, nb::handle array, Access access);
   Tensor borrow_copy(const Role& role, nb::handle array, Access access);
-  template <typename Array>
-  Tensor borrow_dlpack(const Role& role, nb::handle producer);
+  Tensor borrow_dlpack(const Role& role, nb::handle producer, Access access);
 
   std::vector<nb::object> arrays_;
-  std::vector<std::shared_ptr<void>> capsules_;
+  std::vector<std::shared_ptr<void>> dlpack_owners_;
   /// Each array that is to be written, and the copy that takes its place.
   std::vector<std::pair<nb::object, nb::object>> stand_ins_;
 };

@@ -2,6 +2,8 @@
 #include <nanobind/stl/filesystem.h>
 #include <unistd.h>
 
+#include <stop_token>
+
 #include "bindings.h"
 #include "conversions.h"
 #include "errors.h"
@@ -83,10 +85,11 @@ Inputs borrow_inputs(const nb::dict& arrays, Loans& loans) {
 }
 
 nb::dict run(const Model& model, const nb::dict& arrays, nb::handle wanted, nb::handle out,
-             nb::handle timeout) {
+             nb::handle timeout, const std::stop_source* stop) {
   Loans loans;
   const Inputs inputs = borrow_inputs(arrays, loans);
   RunOptions options{.timeout = timeout_from_python(timeout)};
+  if (stop != nullptr) options.stop_token = stop->get_token();
   if (!wanted.is_none()) options.outputs = names_from_python(wanted, "outputs");
   if (!out.is_none()) {
     for (const auto [key, array] : nb::borrow<nb::dict>(out)) {
@@ -154,6 +157,20 @@ nb::bytes to_bytes(const Model& model) {
   return nb::bytes(bytes.data(), bytes.size());
 }
 
+nb::list overridable_initializers(const Model& model) {
+  return tensor_infos_to_python(model.overridable_initializers());
+}
+
+nb::str fingerprint(const Model& model) {
+  return message_to_python(without_gil([&] { return model.fingerprint(); }));
+}
+
+nb::object copy_array(nb::handle array, nb::handle role) {
+  const std::string text = name_from_python(role);
+  Loans loans;
+  return copy_to_numpy(loans.borrow({text}, array));
+}
+
 void define(nb::module_& extension) {
   // A daemon thread, or an array in another extension's cache, may well outlive the interpreter.
   nb::set_leak_warnings(false);
@@ -165,19 +182,29 @@ void define(nb::module_& extension) {
       .def("__init__", construct_options, nb::arg("threads"), nb::arg("max_variants"),
            nb::arg("optimize"), nb::arg("disable_passes").none(), nb::arg("seed").none(),
            nb::arg("memory_limit").none(), nb::arg("cache_dir").none());
+  nb::class_<std::stop_source>(extension, "StopSource")
+      .def(nb::init<>())
+      .def("request_stop", [](std::stop_source& source) { source.request_stop(); })
+      .def("stop_requested",
+           [](const std::stop_source& source) { return source.stop_requested(); });
   nb::class_<Model>(extension, "Model")
       .def("inputs", [](const Model& model) { return tensor_infos_to_python(model.inputs()); })
+      .def("overridable_initializers", overridable_initializers)
       .def("outputs", [](const Model& model) { return tensor_infos_to_python(model.outputs()); })
       .def("run", run, nb::arg("arrays"), nb::arg("outputs").none(), nb::arg("out").none(),
-           nb::arg("timeout").none())
+           nb::arg("timeout").none(), nb::arg("stop").none())
       .def("prepare", prepare)
       .def("profile", profile)
       .def("metadata", metadata)
       .def("to_bytes", to_bytes)
       .def("stats", stats)
+      .def("call_count", &Model::call_count)
+      .def("with_call_count", &Model::with_call_count)
+      .def("fingerprint", fingerprint)
       .def("explain", explain);
   extension.def("load_file", load_file);
   extension.def("load_bytes", load_bytes);
+  extension.def("copy_array", copy_array);
   extension.def("measure_limits", limits);
   define_graphs(extension);
   define_registry(extension);

@@ -3,6 +3,7 @@
 #include <nanobind/stl/string_view.h>
 
 #include <array>
+#include <vector>
 
 #include "frit/error.h"
 
@@ -100,6 +101,21 @@ nb::object tensor_to_numpy(const Tensor& tensor) {
   nb::list shape;
   for (const int64_t size : tensor.shape()) shape.append(size);
   return array_class(shape, dtype_to_numpy(tensor.dtype()), Memory{tensor});
+}
+
+nb::object copy_to_numpy(const Tensor& tensor) {
+  nb::object array = tensor_to_numpy(Tensor::empty(tensor.dtype(), tensor.shape()));
+  if (tensor.size() == 0) return array;
+  const Buffer destination(array);
+  std::vector<Py_ssize_t> strides;
+  for (const int64_t stride : tensor.strides()) strides.push_back(stride * destination.itemsize);
+  Py_buffer source = destination;
+  source.buf = tensor.data();
+  source.strides = strides.data();
+  if (PyBuffer_ToContiguous(destination.buf, &source, source.len, 'C') != 0) {
+    throw nb::python_error();
+  }
+  return array;
 }
 
 }  // namespace frit::python

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from frit import _core
-from frit._errors import InputError
+from frit._errors import InputError, ModelError, UnsupportedError
 from frit._numbers import number_to_array
 from frit._options import Options
 from frit._profile import ProfiledStep
@@ -41,8 +41,10 @@ class Stats:
 class Model:
     """A compiled model, made by `load` or `compile`. Any number of threads may call it at once.
 
-    Unpickling one loads it again with the same options. The pickle holds its file's path, or the
-    whole model if it had no file.
+    A copy shares its weights and compiled code. Unpickling loads it again with the same options:
+    the pickle holds its file's path, or the whole model if it had no file. If that file or its
+    external data has changed or gone, unpickling raises a ModelError. Either way, the new model
+    counts its own calls from this one's count on, so its next call draws the same random numbers.
     """
 
     def __init__(self, core: _core.Model, options: Options, path: Path | None = None) -> None:
@@ -50,12 +52,27 @@ class Model:
         self._options = options
         self._path = path
 
+    def __copy__(self) -> "Model":
+        return self._with_call_count(self._core.call_count())
+
+    def __deepcopy__(self, memo: dict[int, object]) -> "Model":
+        return self.__copy__()
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return _load_again, (self._path or self._core.to_bytes(), self._options._asdict())
+        options, calls = self._options._asdict(), self._core.call_count()
+        if self._path is None:
+            return _load_again, (self._core.to_bytes(), options, calls)
+        return _load_again, (self._path, options, calls, self._core.fingerprint())
 
     @property
     def inputs(self) -> list[TensorInfo]:
+        """The inputs that every call must give."""
         return [TensorInfo(*row) for row in self._core.inputs()]
+
+    @property
+    def overridable_initializers(self) -> list[TensorInfo]:
+        """The inputs that have a default, which a call may replace."""
+        return [TensorInfo(*row) for row in self._core.overridable_initializers()]
 
     @property
     def outputs(self) -> list[TensorInfo]:
@@ -82,13 +99,14 @@ class Model:
         `out` gives arrays for some of the outputs, which are filled and returned. Each must have
         its output's dtype and shape.
 
-        A call that takes more than `timeout` seconds stops with a ResourceError.
+        A call that takes more than `timeout` seconds stops with a ResourceError. If it has to
+        compile, it stops between two kernels, and the next call goes on from there.
         """
         if out is not None:
             if not isinstance(out, Mapping):
                 raise InputError(f"out must be a dict of names, not {type(out).__name__}")
             out = dict(out)
-        return self._core.run(self._arrays(inputs), outputs, out, timeout)
+        return self._core.run(self._arrays(inputs), outputs, out, timeout, None)
 
     def prepare(self, inputs: Mapping[str, object]) -> None:
         """Compiles whatever a call with such inputs needs.
@@ -109,9 +127,12 @@ class Model:
         """
         return self._core.explain()
 
+    def _with_call_count(self, count: int) -> "Model":
+        return Model(self._core.with_call_count(count), self._options, self._path)
+
     @cached_property
     def _dtypes(self) -> dict[str, np.dtype[Any]]:
-        return {info.name: info.dtype for info in self.inputs}
+        return {info.name: info.dtype for info in self.inputs + self.overridable_initializers}
 
     def _arrays(self, inputs: Mapping[str, object]) -> dict[str, object]:
         # Asking for dict first saves a good part of a small call's time.
@@ -167,6 +188,26 @@ def load(
     raise InputError(f"a model must be a path or bytes, not {type(model).__name__}")
 
 
-def _load_again(model: Path | bytes, options: dict[str, Any]) -> Model:
+class _ModelFileGoneError(ModelError, FileNotFoundError):
+    """Unpickling refuses with a ModelError, and a missing file is always a FileNotFoundError."""
+
+
+def _load_again(
+    source: Path | bytes, options: dict[str, Any], calls: int = 0, fingerprint: str | None = None
+) -> Model:
     """Pickles name this function, so its name and arguments stay."""
-    return load(model, **options)
+    if fingerprint is None:
+        return load(source, **options)._with_call_count(calls)
+    refusal = f"cannot unpickle the model of {os.fsdecode(source)!r}"
+    try:
+        model = load(source, **options)
+    except FileNotFoundError as error:
+        raise _ModelFileGoneError(f"{refusal}: the file is gone") from error
+    except (ModelError, UnsupportedError) as error:
+        raise ModelError(f"{refusal}, which no longer loads: {error}") from error
+    if model._core.fingerprint() != fingerprint:
+        raise ModelError(
+            f"{refusal}: the file or its external data has changed since it was loaded,"
+            " or another version of Frit loaded it"
+        )
+    return model._with_call_count(calls)

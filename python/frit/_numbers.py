@@ -23,9 +23,9 @@ def constant_array(contents: Any, dtype: DTypeLike | None) -> object:
     if dtype is None and is_array:
         return contents
     wanted = None if dtype is None else _core.dtype(dtype)
+    if is_array and not isinstance(contents, np.ndarray | np.generic):
+        contents = _core.copy_array(contents, "a constant")
     try:
-        if is_array and not isinstance(contents, np.ndarray | np.generic):
-            contents = np.from_dlpack(contents)
         array = np.asarray(contents)
         if array.dtype.kind in "OSUc":
             raise ValueError("it does not hold numbers that a tensor can")

@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 from onnx.backend import base
 
+from frit import _core
 from frit._errors import InputError, UnsupportedError
 from frit._model import Model, load
 
@@ -32,7 +33,10 @@ class BackendRep(base.BackendRep):
         self.model = model
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """Takes the inputs in order or by name, or the only one. The results have both forms."""
+        """Takes the inputs in order or by name, or the only one. The results have both forms.
+
+        An input that has a default can be given only by name.
+        """
         outputs = self.model.run(_by_name([info.name for info in self.model.inputs], inputs))
         names = [info.name for info in self.model.outputs]
         return base.namedtupledict("Outputs", names)(*(outputs[name] for name in names))
@@ -85,7 +89,7 @@ class Backend(base.Backend):
         graph = onnx.helper.make_graph(
             [node],
             node.op_type,
-            [_value_info(name, np.asarray(array)) for name, array in arrays.items()],
+            [_value_info(name, array) for name, array in arrays.items()],
             [onnx.helper.make_empty_tensor_value_info(name) for name in node.output if name],
         )
         imports = [onnx.helper.make_opsetid(*opset) for opset in opsets.items()]
@@ -93,7 +97,9 @@ class Backend(base.Backend):
         return cls.run_model(model, arrays, device, **kwargs)
 
 
-def _value_info(name: str, array: np.ndarray[Any, Any]) -> onnx.ValueInfoProto:
+def _value_info(name: str, given: object) -> onnx.ValueInfoProto:
+    is_foreign = hasattr(given, "__dlpack__") and not isinstance(given, np.ndarray)
+    array = _core.copy_array(given, f"input {name!r}") if is_foreign else np.asarray(given)
     element_type = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
     return onnx.helper.make_tensor_value_info(name, element_type, array.shape)
 

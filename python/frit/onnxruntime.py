@@ -21,6 +21,7 @@ from typing import Any
 import numpy as np
 
 import frit
+from frit import _core
 
 __all__ = [
     "ExecutionMode",
@@ -44,7 +45,7 @@ __all__ = [
 ]
 
 #: The release of ONNX Runtime whose interface this is.
-__version__ = "1.26.0"
+__version__ = "1.32.0"
 
 _CPU = "CPUExecutionProvider"
 _TYPE_NAMES = {"float32": "float", "float64": "double"}
@@ -123,7 +124,10 @@ class SessionOptions:
 
 @dataclass(slots=True, eq=False)
 class RunOptions:
-    """`terminate` refuses the calls that have not begun. The others mean nothing."""
+    """Setting `terminate` stops each call that has these options. The others mean nothing.
+
+    Any thread may set it. Later calls are refused until it is cleared.
+    """
 
     terminate: bool = False
     only_execute_path_to_fetches: bool = False
@@ -132,11 +136,23 @@ class RunOptions:
     logid: str = ""
     _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False)
 
+    def __setattr__(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
+        if name == "terminate" and value:
+            for stop, options in _running_calls.copy().items():
+                if options is self:
+                    stop.request_stop()
+
     def add_run_config_entry(self, key: str, value: str) -> None:
         self._entries[key] = value
 
     def get_run_config_entry(self, key: str) -> str:
         return _entry(self._entries, key)
+
+
+# The calls in progress that have options. The options do not hold them, and so stay plain data
+# that can be copied and pickled.
+_running_calls: dict[_core.StopSource, RunOptions] = {}
 
 
 @dataclass(frozen=True)
@@ -177,8 +193,10 @@ class InferenceSession:
         self.set_providers(providers, provider_options)
         threads = max(self._options.intra_op_num_threads, 0)
         self._model = frit.load(path_or_bytes, threads=threads)
-        self._dtypes = {info.name: info.dtype for info in self._model.inputs}
-        self._scalars = {info.name for info in self._model.inputs if info.shape == ()}
+        self._required = [info.name for info in self._model.inputs]
+        accepted = self._model.inputs + self._model.overridable_initializers
+        self._dtypes = {info.name: info.dtype for info in accepted}
+        self._scalars = {info.name for info in accepted if info.shape == ()}
         self._output_names = [info.name for info in self._model.outputs]
         self._metadata = ModelMetadata(*self._model._core.metadata())
 
@@ -189,16 +207,33 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[Any]:
         """The named outputs, or all of them. An input may also be a nested list."""
-        if run_options is not None and run_options.terminate:
-            raise frit.ResourceError("the call's RunOptions have terminate set")
-        if missing := [name for name in self._dtypes if name not in input_feed]:
+        if missing := [name for name in self._required if name not in input_feed]:
             raise ValueError(f"the inputs {missing} are missing; the call has {list(input_feed)}")
         inputs = {
             name: self._fit(name, value) for name, value in input_feed.items() if value is not None
         }
         names = output_names or self._output_names
-        outputs = self._model.run(inputs, names)
+        if run_options is None:
+            outputs = self._model.run(inputs, names)
+        else:
+            outputs = self._run_until_terminated(inputs, names, run_options)
         return [outputs[name] for name in names]
+
+    def _run_until_terminated(
+        self, inputs: Mapping[str, object], names: Sequence[str], options: RunOptions
+    ) -> dict[str, Any]:
+        stop = _core.StopSource()
+        try:
+            # Listing the call before reading the flag leaves no moment in which it misses both.
+            _running_calls[stop] = options
+            if not options.terminate:
+                return self._model._core.run(self._model._arrays(inputs), names, None, None, stop)
+        except frit.ResourceError:
+            if not stop.stop_requested():
+                raise
+        finally:
+            _running_calls.pop(stop, None)
+        raise frit.ResourceError("the call was cancelled, as its RunOptions have terminate set")
 
     def _fit(self, name: str, value: Any) -> Any:
         if isinstance(value, list):
@@ -215,8 +250,7 @@ class InferenceSession:
         return [_describe(info) for info in self._model.outputs]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        """There are none: every initializer is a constant."""
-        return []
+        return [_describe(info) for info in self._model.overridable_initializers]
 
     def get_modelmeta(self) -> ModelMetadata:
         return self._metadata

@@ -156,9 +156,8 @@ std::vector<Output> Model::run(const Inputs& inputs, const RunOptions& options) 
   runtime::Outcome result = model.module->run(call.take(state_->calls++), places, watch);
   destinations.deliver(result.outputs);
   state_->last_launches = result.launches;
-  return map_to_vector(chosen, [&](int i) {
-    return Output{model.outputs[i].name, result.outputs[i]};
-  });
+  return map_to_vector(chosen,
+                       [&](int i) { return Output{model.outputs[i].name, result.outputs[i]}; });
 }
 
 void Model::prepare(const Inputs& inputs) const {
