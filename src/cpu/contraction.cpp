@@ -1,11 +1,13 @@
 // The one matrix multiplication. A block of the right operand stays in cache while strips of rows
 // pass it. Each strip leaves its sums in a buffer on the stack, and the rest of the stage runs over
-// that buffer as an ordinary map.
+// that buffer as an ordinary map. A deep sum is taken in parts, which add to that buffer.
 #include <algorithm>
 
 #include "base/errors.h"
 #include "base/memory.h"
 #include "base/ranges.h"
+#include "cpu/body.h"
+#include "cpu/chunks.h"
 #include "cpu/codegen.h"
 #include "cpu/stages.h"
 #include "loop/contraction.h"
@@ -28,16 +30,35 @@ constexpr int64_t kMaxPartBytes = int64_t{96} << 10;
 // So many strips then keep their sums from one part to the next.
 constexpr int64_t kStripsInParts = 32;
 
+// Adding parts drifts as adding terms does. So each later round of this many is summed apart, and
+// then added to the first.
+constexpr int64_t kPartsInRound = 512;
+
 // From this depth on, one item may take a noticeable time, so each strip looks at the watch.
 constexpr int64_t kWatchedDepth = int64_t{1} << 16;
 
-// How much of the first reduced axis is taken at a time.
-Expr part_length(const Stage& stage) {
-  const Expr& whole = stage.reduced[0].extent;
+DType sum_type(const Stage& stage) { return stage.inner[stage.accumulators[0].term].type(); }
+
+// In how many parts a panel suits the cache. A panel of unknown depth is taken whole.
+int64_t cache_parts(const Stage& stage) {
   const Expr bytes =
       sym::product(extents(stage.reduced)) * stage.panel * dtype_size(stage.right().dtype);
-  if (bytes.constant().value_or(0) <= kMaxPartBytes) return whole;
-  return sym::ceil_div(whole, sym::ceil_div(bytes, kMaxPartBytes));
+  return sym::ceil_div(bytes.constant().value_or(0), kMaxPartBytes).offset();
+}
+
+// How much of each reduced axis is in one part. An axis that is not cut gives its own extent.
+std::vector<Expr> part_lengths(const Stage& stage) {
+  const std::vector<Expr> whole = extents(stage.reduced);
+  std::vector<Expr> lengths = whole;
+  for (int i = 0; i < count_of(whole) && is_float(sum_type(stage)); ++i) {
+    const Expr inner = sym::product(std::span(whole).subspan(i + 1));
+    if ((whole[i] * inner).constant().value_or(INT64_MAX) <= kMaxTerms) break;
+    lengths[i] = chunk_length(kMaxTerms, inner);
+  }
+  if (const int64_t count = cache_parts(stage); count > 1) {
+    lengths[0] = sym::min(lengths[0], sym::ceil_div(whole[0], count));
+  }
+  return lengths;
 }
 
 class Contraction {
@@ -48,15 +69,18 @@ class Contraction {
         stage_(stage),
         rows_(stage.axes[stage.axes.size() - 2]),
         columns_(stage.axes.back()),
-        depth_(stage.reduced[0]),
-        part_(part_length(stage)),
-        has_parts_(part_ != depth_.extent),
+        lengths_(part_lengths(stage)),
+        shares_parts_(cache_parts(stage) > 1),
         strip_(strip_of(stage, scope.schedule())),
-        buffer_columns_(has_parts_ ? stage.panel : kMaxBufferColumns / stage.panel * stage.panel),
-        buffer_(scope.add_buffer(
-            e_.stack_array(stage.inner[stage.accumulators[0].term].type(),
-                           (has_parts_ ? kStripsInParts : 1) * strip_.rows * buffer_columns_))) {
+        buffer_columns_(shares_parts_ ? stage.panel
+                                      : kMaxBufferColumns / stage.panel * stage.panel) {
     expect(stage.panel % scope.schedule().lanes == 0, "a panel is a whole number of vectors");
+    number_parts();
+    const int64_t size = (shares_parts_ ? kStripsInParts : 1) * strip_sums();
+    const bool has_rounds =
+        is_float(sum_type(stage)) && scope.facts().range(last_part_).high >= kPartsInRound;
+    later_rounds_ = has_rounds ? size : 0;
+    buffer_ = scope.add_buffer(e_.stack_array(sum_type(stage), size + later_rounds_));
   }
 
   void emit() {
@@ -66,47 +90,99 @@ class Contraction {
     std::vector<Axis> outer(stage_.axes.begin(), stage_.axes.end() - 2);
     outer.push_back(blocks);
 
+    // The strips of a group all use one part before any of them takes the next.
+    const int64_t group_size = shares_parts_ ? kStripsInParts : 1;
     const Expr all_strips = sym::ceil_div(rows_.extent, strip_.rows);
-    const Axis groups = scope_.new_axis(has_parts_ ? sym::ceil_div(all_strips, kStripsInParts) : 1);
-    const Expr first_strip = has_parts_ ? Expr(groups.index) * kStripsInParts : 0;
-    const Axis strips = scope_.new_axis(
-        has_parts_ ? sym::min(all_strips - first_strip, kStripsInParts) : all_strips);
-    const Axis parts = scope_.new_axis(has_parts_ ? sym::ceil_div(depth_.extent, part_) : 1);
-    outer.insert(outer.end(), {groups, parts, strips});
+    const Axis groups = scope_.new_axis(sym::ceil_div(all_strips, group_size));
+    const Expr first_strip = Expr(groups.index) * group_size;
+    const Axis strips =
+        scope_.new_axis(shares_parts_ ? sym::min(all_strips - first_strip, group_size) : 1);
+    outer.push_back(groups);
+    outer.insert(outer.end(), parts_.begin(), parts_.end());
+    outer.push_back(strips);
     first_row_ = (first_strip + strips.index) * strip_.rows;
-    first_sum_ = has_parts_ ? Expr(strips.index) * strip_.rows * buffer_columns_ : 0;
+    first_sum_ = Expr(strips.index) * strip_sums();
     height_ = scope_.new_axis(sym::min(rows_.extent - first_row_, strip_.rows));
 
     // The epilogue fetches what it will need for the next strip.
     scope_.fetch_distance = rows_ahead(height_.index, strip_.rows);
+    const Stage finishing = epilogue();
     scope_.for_each(outer, [&] {
-      look_at_watch();
-      call_strip(parts, strips);
-      const Value is_last = equal(scope_.evaluate(parts.index), scope_.evaluate(parts.extent - 1));
-      e_.branch(is_last, [&] { emit_loops(scope_, epilogue()); });
+      e_.branch(stores_any_row(finishing), [&] {
+        look_at_watch();
+        shares_parts_ ? call_strip(strips.index, strips.extent)
+                      : call_strip(groups.index, groups.extent);
+        const Value is_last = equal(scope_.evaluate(part_), scope_.evaluate(last_part_));
+        if (later_rounds_ != 0) finish_round(is_last);
+        e_.branch(is_last, [&] { emit_loops(scope_, finishing); });
+      });
     });
   }
 
  private:
+  int64_t strip_sums() const { return strip_.rows * buffer_columns_; }
+
+  // An empty sum has one part, which gives zeros.
+  void number_parts() {
+    const Expr has_terms = sym::min(sym::product(extents(stage_.reduced)), 1);
+    for (int i = 0; i < count_of(lengths_); ++i) {
+      const Expr& whole = stage_.reduced[i].extent;
+      parts_.push_back(scope_.new_axis(
+          lengths_[i] == whole ? 1 : sym::max(sym::ceil_div(whole, lengths_[i]) * has_terms, 1)));
+      part_ = (part_ * parts_[i].extent) + parts_[i].index;
+    }
+    last_part_ = sym::product(extents(parts_)) - 1;
+  }
+
+  // Where the mask of the store is the same for a whole row, a strip of masked rows is skipped.
+  Value stores_any_row(const Stage& finishing) {
+    const Value yes = e_.constant(Scalar::highest(DType::kBool));
+    const int mask = finishing.store().operands[1];
+    if (mask == loop::kNone) return yes;
+    const Variable any = e_.variable(!yes);
+    scope_.for_each(height_, [&] {
+      const Frame row = emit_invariants(scope_, finishing.body, {}, {&width_, 1}, nullptr);
+      e_.set(any, e_.get(any) | row[mask].value_or(yes));
+    });
+    return e_.get(any);
+  }
+
   void look_at_watch() {
     const Expr depth = sym::product(extents(stage_.reduced));
     if (scope_.facts().range(depth).high < kWatchedDepth) return;
     e_.return_if_stopped(e_.integer(kWatchedDepth) <= scope_.evaluate(depth), loop::kStopped);
   }
 
-  // With the indices of the columns and the depth at their first values.
-  void call_strip(const Axis& parts, const Axis& strips) {
+  // If this part ends a round other than the first, adds that round's sums to the first one's.
+  void finish_round(Value is_last) {
+    const Value ends = equal(scope_.evaluate(sym::mod(part_ + 1, kPartsInRound)), e_.integer(0));
+    e_.branch((ends | is_last) & (e_.integer(kPartsInRound) <= scope_.evaluate(part_)), [&] {
+      const int lanes = scope_.schedule().lanes;
+      const Axis vectors = scope_.new_axis(strip_sums() / lanes);
+      scope_.for_each(vectors, [&] {
+        const Expr at = first_sum_ + (Expr(vectors.index) * lanes);
+        const Pointer total = scope_.address(buffer_, at);
+        e_.store(total, e_.load(total, lanes) +
+                            e_.load(scope_.address(buffer_, at + later_rounds_), lanes));
+      });
+    });
+  }
+
+  // With the indices of the columns and the depth at their first values. The strip has this
+  // `position` among the `count` strips that use the same weights in turn.
+  void call_strip(const Expr& position, const Expr& count) {
     scope_.bind(columns_.index, scope_.evaluate(first_column_));
-    for (const Axis& axis : stage_.reduced) scope_.bind(axis.index, e_.integer(0));
-    scope_.bind(depth_.index, scope_.evaluate(part_ * parts.index));
+    for (int i = 0; i < count_of(parts_); ++i) {
+      scope_.bind(stage_.reduced[i].index, scope_.evaluate(lengths_[i] * parts_[i].index));
+    }
 
     const Expr panels = sym::ceil_div(width_.extent, stage_.panel);
-    const auto [ahead, pace] = fetch_ahead(panels, strips);
+    const auto [ahead, pace] = fetch_ahead(panels, position, count);
     std::vector<Expr> sizes(kStripRowOffsets);
     sizes[kStripHeight] = height_.extent;
     sizes[kStripPanels] = panels;
     sizes[kStripSumsStride] = buffer_columns_;
-    sizes[kStripAdds] = sym::min(parts.index, 1);
+    sizes[kStripAdds] = sym::min(later_rounds_ != 0 ? sym::mod(part_, kPartsInRound) : part_, 1);
     sizes[kStripPace] = pace;
     const auto evaluate = [&](const Expr& expr) { return scope_.evaluate(expr); };
     std::vector<Value> arguments = map_to_vector(sizes, evaluate);
@@ -123,8 +199,9 @@ class Contraction {
       return scope_.address(load.slot, &load == &stage_.left() ? 0 : load.index[0]);
     });
     buffers.push_back(ahead);
+    const Expr is_later_round = sym::min(sym::floor_div(part_, kPartsInRound), 1);
     e_.call_kernel(symbol_name(strip_.function), buffers, arguments,
-                   scope_.address(buffer_, first_sum_));
+                   scope_.address(buffer_, first_sum_ + (is_later_round * later_rounds_)));
   }
 
   // The load that walks through packed weights, as opposed to their scales or to scratch.
@@ -140,17 +217,19 @@ class Contraction {
   }
 
   // Where this strip's share of the next weights starts, and the pace. They follow these in memory.
-  std::pair<Pointer, Expr> fetch_ahead(const Expr& panels, const Axis& strips) {
+  std::pair<Pointer, Expr> fetch_ahead(const Expr& panels, const Expr& position,
+                                       const Expr& strips) {
     const Instruction* weights = streamed_load();
     if (weights == nullptr) return {scope_.address(buffer_, 0), 0};
     Expr count = panels * stage_.panel;
     Expr passes = 1;  // a byte of several fields is read once for each
-    for (const Axis& axis : stage_.reduced) {
-      Expr& factor = weights->depends_on(axis.index) ? count : passes;
-      factor = factor * (&axis == &depth_ ? part_ : axis.extent);
+    for (int i = 0; i < count_of(lengths_); ++i) {
+      const auto& [index, whole] = stage_.reduced[i];
+      Expr& factor = weights->depends_on(index) ? count : passes;
+      factor = factor * sym::min(lengths_[i], whole);
     }
-    const Expr pace = fetch_pace(strips.extent * passes);
-    const Expr done = sym::floor_div(count * passes * pace * strips.index, kAlignment);
+    const Expr pace = fetch_pace(strips * passes);
+    const Expr done = sym::floor_div(count * passes * pace * position, kAlignment);
     return {scope_.address(weights->slot, weights->index[0] + count + sym::min(done, count)), pace};
   }
 
@@ -173,12 +252,18 @@ class Contraction {
   const Stage& stage_;
   const Axis& rows_;
   const Axis& columns_;
-  const Axis& depth_;  // the first reduced axis
-  Expr part_;
-  bool has_parts_;
+  std::vector<Expr> lengths_;
+  /// Whether several strips use a part while it is in cache.
+  bool shares_parts_;
   Strip strip_;
   int64_t buffer_columns_;
-  int buffer_;
+  int buffer_ = 0;
+  /// Where in the buffer the sums of later rounds start. It is 0 if there is only one round.
+  int64_t later_rounds_ = 0;
+  /// A loop for each reduced axis, and the number of the current part and of the last one.
+  std::vector<Axis> parts_;
+  Expr part_;
+  Expr last_part_;
   // Of the strip that is being emitted.
   Expr first_row_;
   Expr first_column_;
@@ -190,9 +275,12 @@ class Contraction {
 }  // namespace
 
 Strip strip_of(const Stage& stage, const Schedule& schedule) {
-  const auto& [index, whole] = stage.reduced[0];
-  const Expr part = part_length(stage);
-  return outline_strip(stage, schedule, part == whole ? whole : sym::min(part, whole - index));
+  std::vector<Expr> lengths = part_lengths(stage);
+  for (int i = 0; i < count_of(lengths); ++i) {
+    const auto& [start, whole] = stage.reduced[i];
+    if (lengths[i] != whole) lengths[i] = sym::min(lengths[i], whole - start);
+  }
+  return outline_strip(stage, schedule, lengths);
 }
 
 void emit_contraction(Scope& scope, const Stage& stage) { Contraction(scope, stage).emit(); }

@@ -5,6 +5,7 @@
 #include "base/ranges.h"
 #include "cpu/arithmetic.h"
 #include "cpu/body.h"
+#include "cpu/chunks.h"
 #include "cpu/stages.h"
 #include "cpu/windows.h"
 #include "loop/arguments.h"
@@ -20,10 +21,6 @@ using loop::Stage;
 // Independent vectors hide the latency of a chain of additions or of a polynomial. Past this many
 // instructions in flight they only spill registers and take longer to compile.
 constexpr int kMaxUnrolledInstructions = 48;
-
-// A float32 total drifts as its terms become small beside it: four million tenths come out 4%
-// short. So a long reduction is done in chunks, with this many terms for each lane.
-constexpr int64_t kMaxTerms = 2048;
 
 // Only a reduction or an update can have far more points than memory has elements, and so keep one
 // item going for hours. They look at the watch after about this many.
@@ -120,7 +117,7 @@ void sweep(Scope& scope, const std::vector<Axis>& axes, int unroll, const loop::
 using Reducer = std::function<std::vector<Value>(const Stage&)>;
 
 // Cuts the reduced axes, from `first` inwards, so that `reduce` sees at most `limit` points at a
-// time. The cuts depend on the extents alone, so the result does too.
+// time.
 std::vector<Value> in_chunks(Scope& scope, const Stage& stage, int first, int64_t limit, int width,
                              const Reducer& reduce) {
   const std::vector<Expr> all = extents(stage.reduced);
@@ -129,7 +126,7 @@ std::vector<Value> in_chunks(Scope& scope, const Stage& stage, int first, int64_
 
   const Axis& whole = stage.reduced[first];
   const Expr inner = sym::product(rest.subspan(1));
-  const Expr length = sym::max(sym::floor_div(limit, sym::max(inner, 1)), 1);
+  const Expr length = chunk_length(limit, inner);
   // An empty tensor may still have any number of rows.
   const Axis chunks = scope.new_axis(sym::ceil_div(whole.extent, length) * sym::min(inner, 1));
   const Expr start = length * chunks.index;

@@ -3,6 +3,7 @@
 // their own, which takes its strides and extents as arguments and is compiled once for all of them.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -31,13 +32,14 @@ struct Strip {
   int rows = 0;
   /// The loads, by their positions in the stage's inner body.
   std::vector<int> loads;
-  /// The size arguments after the rows' offsets, in the caller's symbols. The index of the first
-  /// reduced axis stands for where this part of it starts, and `length` for how long it is.
+  /// The size arguments after the rows' offsets, in the caller's symbols. The index of a
+  /// reduced axis stands for where this part of that axis starts.
   std::vector<Expr> sizes;
 };
 
-/// What a contraction of a kernel calls.
-Strip outline_strip(const loop::Stage& stage, const Schedule& schedule, const Expr& length);
+/// What a contraction of a kernel calls, for a part with these lengths along its reduced axes.
+Strip outline_strip(const loop::Stage& stage, const Schedule& schedule,
+                    std::span<const Expr> lengths);
 
 void emit_strip(Emitter& emitter, const loop::Kernel& function, const Schedule& schedule);
 

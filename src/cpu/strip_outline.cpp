@@ -23,19 +23,16 @@ int choose_rows(const Schedule& schedule, const Stage& stage) {
 
 class Outliner {
  public:
-  Outliner(const Stage& stage, const Schedule& schedule)
-      : stage_(stage), strip_{.rows = choose_rows(schedule, stage)} {}
+  Outliner(const Stage& stage, const Schedule& schedule, std::span<const Expr> lengths)
+      : stage_(stage), lengths_(lengths), strip_{.rows = choose_rows(schedule, stage)} {}
 
-  Strip run(const Expr& length) {
+  Strip run() {
     Stage inner{.kind = Stage::Kind::kContract, .panel = stage_.panel};
     inner.axes = {{new_index(), strip_.rows}, {new_index(), size(kStripPanels)}};
     panel_ = inner.axes.back().index;
     // One loop passes for two, so that pointwise and wider convolutions share their function.
     if (stage_.reduced.size() == 1) depth_.push_back({new_index(), argument(1)});
-    for (const Axis& axis : stage_.reduced) {
-      depth_.push_back(
-          {new_index(), argument(&axis == stage_.reduced.data() ? length : axis.extent)});
-    }
+    for (const Expr& length : lengths_) depth_.push_back({new_index(), argument(length)});
     inner.reduced = depth_;
     copy_body(inner);
     strip_.function.buffers.push_back({.dtype = DType::kUInt8});
@@ -97,8 +94,9 @@ class Outliner {
     sym::Substitution own;
     for (int i = 0; i < count_of(stage_.reduced); ++i) {
       const Symbol index = stage_.reduced[i].index;
-      if (formula.depends_on(index))
-        own[index] = (i == 0 ? argument(index) : 0) + depth_of(i).index;
+      if (!formula.depends_on(index)) continue;
+      const bool is_cut = lengths_[i] != stage_.reduced[i].extent;
+      own[index] = (is_cut ? argument(index) : 0) + depth_of(i).index;
     }
     for (const Symbol symbol : formula.symbols()) {
       if (!own.contains(symbol)) own[symbol] = argument(symbol);
@@ -107,6 +105,7 @@ class Outliner {
   }
 
   const Stage& stage_;
+  std::span<const Expr> lengths_;
   Strip strip_;
   int index_count_ = 0;
   Symbol panel_;
@@ -115,8 +114,8 @@ class Outliner {
 
 }  // namespace
 
-Strip outline_strip(const Stage& stage, const Schedule& schedule, const Expr& length) {
-  return Outliner(stage, schedule).run(length);
+Strip outline_strip(const Stage& stage, const Schedule& schedule, std::span<const Expr> lengths) {
+  return Outliner(stage, schedule, lengths).run();
 }
 
 }  // namespace frit::cpu

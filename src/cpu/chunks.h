@@ -1,0 +1,20 @@
+// How a long sum is cut into chunks. The cuts depend on the extents alone, so the result does too.
+#pragma once
+
+#include <cstdint>
+
+#include "sym/expr.h"
+
+namespace frit::cpu {
+
+/// A float32 total drifts as its terms become small beside it: four million tenths come out 4%
+/// short. So one running total takes at most this many terms.
+inline constexpr int64_t kMaxTerms = 2048;
+
+/// How many steps of a loop go in a chunk of at most `limit` points, if each step has `inner`
+/// points. It is 1 if one step has too many, and the loops inside then have to be cut too.
+inline sym::Expr chunk_length(int64_t limit, const sym::Expr& inner) {
+  return sym::max(sym::floor_div(limit, sym::max(inner, 1)), 1);
+}
+
+}  // namespace frit::cpu
