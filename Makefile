@@ -37,6 +37,8 @@ CXX_FILES = $(shell find cli examples include python src tests tools -name '*.cp
 # Lets checkouts at different paths share their objects.
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_NOHASHDIR := 1
+# ONNX Runtime reads this when it is imported.
+export ORT_DISABLE_TELEMETRY := 1
 
 .PHONY: build run test test-full test-sanitized fuzz lint format operators bench zoo clean
 .PHONY: wheel install packages lint-packages

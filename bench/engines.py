@@ -5,6 +5,7 @@ An engine is imported only when it loads a model, so that a process pays for no 
 
 import dataclasses
 import functools
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -53,6 +54,7 @@ class FritModel:
 
 
 def _load_onnxruntime(setup: Setup, *, exact_int8: bool = False) -> Run:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     options = onnxruntime.SessionOptions()

@@ -1,7 +1,11 @@
+import os
 import subprocess
 from pathlib import Path
 
 import pytest
+
+# ONNX Runtime reads this when it is imported, here or in a child process.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 pytest.register_assert_rewrite("oracles")
 
