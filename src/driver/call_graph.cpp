@@ -136,11 +136,8 @@ class FormCache {
   std::shared_ptr<Module> find_or_add(const CallGraph& call, int threads) {
     const std::pair key(call.key(), threads);
     if (std::shared_ptr<Module> known = find(key)) return known;
-    // A plan's workspace could not hold a second attempt, so no kernel may give up.
-    const Options options{.threads = threads,
-                          .max_variants = kMaxVariants,
-                          .disable_passes = {std::string(kChooseAlgorithms)},
-                          .memory_limit = usable_memory_bytes()};
+    const Options options{
+        .threads = threads, .max_variants = kMaxVariants, .memory_limit = usable_memory_bytes()};
     // Outside the lock, since making it may run a user's operator.
     auto made =
         std::make_shared<Module>(call.graph, options, cpu::make_cpu_target(machine_, cache_));

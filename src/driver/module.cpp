@@ -29,15 +29,9 @@ runtime::Outcome Module::run(std::vector<Tensor> inputs, const Draws& draws) {
 
 runtime::Outcome Module::run(Call call, std::span<const View> places, Watch& watch,
                              runtime::Profiler* profiler) {
-  const int outputs = count_of(call.function.source().outputs);
-  try {
-    return runtime::run_to_end(call.function, call.inputs, outputs, places,
-                               {resources_, watch, call.draws, profiler});
-  } catch (const runtime::GaveUp&) {
-    if (profiler != nullptr) profiler->give_up();
-    if (&call.function != &main_) throw;
-    return fallback().run({fallback().main_, call.inputs, call.draws}, places, watch, profiler);
-  }
+  return runtime::run_to_end(call.function, std::move(call.inputs),
+                             count_of(call.function.source().outputs), places,
+                             {resources_, watch, call.draws, profiler});
 }
 
 std::vector<runtime::Profiler::Visit> Module::profile(const Call& call) {
@@ -51,18 +45,6 @@ void Module::restore(Function& function) {
   if (auto entry = recalled_.extract(function.identity())) {
     function.restore(std::move(entry.mapped()));
   }
-}
-
-Module& Module::fallback() {
-  const std::scoped_lock lock(making_fallback_);
-  if (!fallback_) {
-    Options options = options_;
-    options.disable_passes.emplace_back(kChooseAlgorithms);
-    fallback_ =
-        std::make_unique<Module>(main_.source(), std::move(options), target_, resources_.constants);
-    count_compilation();
-  }
-  return *fallback_;
 }
 
 void Module::prepare(Call call) {

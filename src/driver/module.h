@@ -58,7 +58,6 @@ class Module {
                                          std::shared_ptr<Generation> generation);
 
  private:
-  Module& fallback();
   void restore(Function& function);
 
   Options options_;
@@ -70,9 +69,6 @@ class Module {
   /// It is empty once the module is made.
   RecalledVariants recalled_;
   Function main_;
-  Turn making_fallback_;
-  /// The same model without choose-algorithms. It is made when a kernel first gives up.
-  std::unique_ptr<Module> fallback_;
 };
 
 }  // namespace frit::driver

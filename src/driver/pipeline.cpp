@@ -19,8 +19,9 @@ struct Pass {
   void (*run)(graph::Graph&, const passes::Context&);
 };
 
-// It and choose-algorithms come first, and run within the step that specialises.
+// These two passes come first, and run within the step that specialises.
 constexpr std::string_view kSelectBranches = "select-branches";
+constexpr std::string_view kChooseAlgorithms = "choose-algorithms";
 
 constexpr auto kPasses = std::to_array<Pass>({
     {"merge-duplicates", passes::merge_duplicates},
@@ -77,8 +78,6 @@ std::vector<Tensor> evaluate(const graph::Graph& graph, const Options& options,
   try {
     return run_once({std::move(plan), {}, is_small ? *interpreter : target, resources, watch},
                     resources);
-  } catch (const runtime::GaveUp&) {
-    return {};
   } catch (const ResourceError&) {
     watch.check();  // a stopped call must not leave a variant that folds less
     return {};

@@ -40,7 +40,5 @@ Planned plan_variant(const graph::Graph& source, const Occasion& occasion, const
 /// The step that every variant starts with, and the passes that may be left out, in order.
 inline constexpr std::string_view kSpecializePass = "specialize";
 std::vector<std::string_view> optional_pass_names();
-/// The pass whose kernels may give up.
-inline constexpr std::string_view kChooseAlgorithms = "choose-algorithms";
 
 }  // namespace frit::driver

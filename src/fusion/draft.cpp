@@ -5,7 +5,6 @@
 #include "base/memory.h"
 #include "base/ranges.h"
 #include "fusion/axes.h"
-#include "loop/arguments.h"
 
 namespace frit::fusion {
 namespace {
@@ -95,7 +94,7 @@ void number_buffers_and_faults(const Draft& draft, const Network& network, loop:
   for (Stage& stage : kernel.stages) {
     for_each_instruction(stage, [&](Instruction& instruction) {
       if (instruction.is_access()) instruction.slot = position_or_append(order, instruction.slot);
-      if (instruction.op != Op::kCheck || instruction.slot == loop::kGaveUp) return;
+      if (instruction.op != Op::kCheck) return;
       launch.faults.push_back(network.faults[instruction.slot]);
       instruction.slot = count_of(launch.faults) - 1;
     });

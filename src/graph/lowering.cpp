@@ -5,7 +5,6 @@
 #include "base/errors.h"
 #include "base/ranges.h"
 #include "graph/op_def.h"
-#include "loop/arguments.h"
 
 namespace frit::graph {
 namespace {
@@ -76,7 +75,9 @@ void Element::check(loop::Value condition, std::string_view problem) {
   faults_->push_back(fmt::format("node {} {}", node().origin, problem));
 }
 
-void Element::give_up_unless(loop::Value condition) { builder_->check(condition, loop::kGaveUp); }
+void Element::store_only_if(loop::Value condition) {
+  is_stored_ = is_stored_ ? *is_stored_ & condition : condition;
+}
 
 loop::Value Element::reduce(Op combine, const Shape& extents,
                             const std::function<loop::Value(const Index&)>& term) {
@@ -143,13 +144,12 @@ std::pair<Expr, Expr> Element::tile_axis(int axis, int64_t length) {
   const Expr inside = add_axis(parts, length);
   stage_.axes.insert(stage_.axes.erase(whole), parts.begin(), parts.end());
   index_[axis] = (tile * length) + inside;
-  const loop::Value exists = body_.test(sym::less(index_[axis], size));
-  is_inside_ = is_inside_ ? *is_inside_ & exists : exists;
+  store_only_if(body_.test(sym::less(index_[axis], size)));
   return {tile, inside};
 }
 
 Stage Element::finish(loop::Value element) {
-  body_.store(node().outputs[0], result().dtype, index_, element, is_inside_);
+  body_.store(node().outputs[0], result().dtype, index_, element, is_stored_);
   stage_.inner = inner_.body();
   stage_.body = body_.body();
   return std::move(stage_);

@@ -42,9 +42,8 @@ class Element : public Call {
   /// "node 'q' (Gather) ...".
   void check(loop::Value condition, std::string_view problem);
 
-  /// For an algorithm that only choose-algorithms picks: unless the condition holds, the call is
-  /// made again without that pass.
-  void give_up_unless(loop::Value condition);
+  /// Stores the element only where the condition holds. Elsewhere a target need not compute it.
+  void store_only_if(loop::Value condition);
 
   /// Combines `term(position)` over every position in `extents`. At most once for an element.
   loop::Value reduce(loop::Op combine, const Shape& extents,
@@ -88,7 +87,7 @@ class Element : public Call {
   loop::Builder* builder_ = &body_;
   loop::Stage stage_;
   Index index_;
-  std::optional<loop::Value> is_inside_;  // of the result, if tiles may reach past it
+  std::optional<loop::Value> is_stored_;
 };
 
 /// The stage's checks refer to messages that this appends to `faults`.

@@ -33,6 +33,7 @@ enum class Trait : uint8_t {
   kWritesImage,   // the same for the result
   kAssociative,   // any run of its operands may be replaced by its own result for them
   kPrecomputed,   // of constants, it is worked out ahead even if that takes more memory
+  kPartial,       // it leaves some elements unwritten, so its result never becomes a constant
   kCounts,        // the size of a result depends on data
   kPublished,     // users may call it, although it is in the domain "frit"
   kFromUser,      // what it means can change without any change to Frit

@@ -7,7 +7,6 @@
 
 #include "base/ranges.h"
 #include "graph/lowering.h"
-#include "loop/arguments.h"
 
 namespace frit::graph {
 
@@ -129,7 +128,6 @@ class Unroller {
       case Op::kStore: return operands.size() == 1 ? std::optional(operands[0]) : std::nullopt;
       case Op::kBind: return bind(instruction, operands[0]);
       case Op::kCheck:
-        if (instruction.slot == loop::kGaveUp) return std::nullopt;
         return domain_.check(operands[0]) ? std::optional(operands[0]) : std::nullopt;
       default: return domain_.arithmetic(instruction, operands);
     }

@@ -21,9 +21,7 @@ struct Arguments {
 
 /// What a kernel returns when no check failed. Otherwise it returns the check's fault, from 0 up.
 inline constexpr int kSuccess = -1;
-/// The fault of a kernel whose algorithm does not suit its data. The call is made again without it.
-inline constexpr int kGaveUp = -2;
 /// The kernel found its watch stopped.
-inline constexpr int kStopped = -3;
+inline constexpr int kStopped = -2;
 
 }  // namespace frit::loop

@@ -39,6 +39,32 @@ loop::Value convolved_element(Element& e) {
   });
 }
 
+// The third operand is a mask, [batch, 1, space...], and has the result's sizes.
+Type masked_type(const Inference& call) {
+  Shape shape = call.shape(2);
+  shape[1] = call.shape(1)[0];
+  return {call.dtype(0), shape};
+}
+
+loop::Value masked_element(Element& e) {
+  const loop::Value sum = convolved_element(e);
+  e.store_only_if(e.input(2));
+  return sum;
+}
+
+OpDef primitive(std::string name, std::string summary) {
+  return OpDef(std::move(name), std::move(summary))
+      .input("X")
+      .input("W")
+      .output("Y")
+      .dtypes(kFloatTypes | DTypeSet{DType::kInt32})
+      .required_attribute<Integers>("strides")
+      .required_attribute<Integers>("dilations")
+      .attribute("group", 1)
+      .trait(Trait::kReadsImage)
+      .trait(Trait::kWritesImage);
+}
+
 Handle conv(Expansion& x) {
   const Handle result = convolve(x, x.input(0), x.input(1));
   return x.has(2) ? result + per_channel(x, 2, result) : result;
@@ -59,18 +85,14 @@ Handle convolve(const Expansion& x, Handle image, Handle filter) {
 }
 
 void add_conv(Registry& registry) {
-  registry.add(OpDef("frit.Convolve", "Convolution with no padding and no bias.")
-                   .input("X")
-                   .input("W")
-                   .output("Y")
-                   .dtypes(kFloatTypes | DTypeSet{DType::kInt32})
-                   .required_attribute<Integers>("strides")
-                   .required_attribute<Integers>("dilations")
-                   .attribute("group", 1)
-                   .trait(Trait::kReadsImage)
-                   .trait(Trait::kWritesImage)
+  registry.add(primitive("frit.Convolve", "Convolution with no padding and no bias.")
                    .shape(convolved_type)
                    .lower(convolved_element));
+  registry.add(primitive("frit.ConvolveWhere", "Convolution at the positions that a mask picks.")
+                   .input("mask", kBoolType)
+                   .trait(Trait::kPartial)
+                   .shape(masked_type)
+                   .lower(masked_element));
   registry.add(with_window_attributes(OpDef("Conv", "Convolution over any number of axes."))
                    .input("X")
                    .input("W")

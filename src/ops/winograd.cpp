@@ -3,6 +3,10 @@
 // products in place of 144, and the sum over the channels is an ordinary matrix product.
 //
 // The points are 0, infinity, and pairs of opposite numbers.
+//
+// Each result's rounding error follows the largest input of its whole tile, and an infinity spoils
+// the tile. So the results that are *swamped*, by an input far larger than any in their own window,
+// take the direct sum instead.
 #include "ops/winograd.h"
 
 #include <algorithm>
@@ -19,6 +23,12 @@ constexpr std::array kPairsForTwo{1.0};
 // With these the rounding error is 2.2 times that of the direct sum, on 128 channels of random
 // data. The textbook's 1 and 2 give 5.2 times.
 constexpr std::array kPairsForFour{11.0 / 16, 3.0 / 2};
+
+// A result is swamped where its tile holds an input more than this many times its window's largest.
+constexpr double kMaxContrast = 32;
+// With inputs and weights below these, the transforms and the sums between them cannot overflow.
+constexpr double kMaxInput = 0x1p64;
+constexpr double kMaxWeight = 0x1p32;
 
 // `side` is that of a tile of results.
 Pairs pairs_for(int64_t side) { return side == 2 ? Pairs(kPairsForTwo) : Pairs(kPairsForFour); }
@@ -118,8 +128,35 @@ loop::Value image_element(Element& e) {
   });
 }
 
-// An infinity or a NaN would reach results of its tile that the filter does not carry it to. It
-// shows in every result that it should reach too, so the call can then be made again another way.
+// The mask has one channel and whole tiles, so that a tile reads it with no test for the edge.
+Type swamped_type(const Inference& call) {
+  const Shape& result = call.attribute<Shape>("shape");
+  const int64_t side = call.integer("side");
+  return {DType::kBool, {result[0], 1, sym::align(result[2], side), sym::align(result[3], side)}};
+}
+
+// The operands hold the largest magnitude of each pixel and of each tile, as `magnitudes` gives it.
+loop::Value swamped_element(Element& e) {
+  const int64_t side = e.integer("side");
+  const Index& at = e.index();
+  std::optional<loop::Value> largest;
+  for (int64_t tap = 0; tap < kTaps * kTaps; ++tap) {
+    const loop::Value pixel = e.load(0, {at[0], 0, at[2] + (tap / kTaps), at[3] + (tap % kTaps)});
+    largest = largest ? apply(Op::kMax, *largest, pixel) : pixel;
+  }
+  const loop::Value window = bit_cast(*largest, DType::kFloat32);
+  const loop::Value tile =
+      bit_cast(e.load(1, {at[0], 0, sym::floor_div(at[2], side), sym::floor_div(at[3], side)}),
+               DType::kFloat32);
+  const auto exists = [&](int axis) {
+    return e.builder().test(sym::less(at[axis], e.attribute<Shape>("shape")[axis]));
+  };
+  const loop::Value is_accurate =
+      (tile <= times(kMaxContrast, window)) & (tile < tile.like(kMaxInput));
+  return exists(2) & exists(3) & !is_accurate;
+}
+
+// The operands are the products, the mask of swamped results, and the direct sums of those.
 loop::Value result_element(Element& e) {
   const int64_t side = e.integer("side");
   const auto [tile_row, row] = e.tile_axis(2, side);
@@ -132,8 +169,8 @@ loop::Value result_element(Element& e) {
         at[1] = j;
         return e.load(0, at);
       });
-  e.give_up_unless(apply(Op::kAbs, result) < result.like(INFINITY));
-  return result;
+  const loop::Value is_swamped = e.load(1, {tile[2], 0, e.index()[2], e.index()[3]});
+  return select(is_swamped, e.load(2, e.index(), is_swamped), result);
 }
 
 OpDef transform(std::string name, std::string summary, graph::Lowering lowering) {
@@ -174,8 +211,25 @@ double cost(int64_t side, const Shape& filter, const Shape& result) {
 bool looks_learned(const Constant& filter) {
   const Memory memory = filter.data();
   const std::span weights(reinterpret_cast<const float*>(memory.get()), filter.size());
-  return std::ranges::any_of(weights, [](float weight) { return weight < 0; }) &&
+  return std::ranges::all_of(weights, [](float weight) { return std::abs(weight) < kMaxWeight; }) &&
+         std::ranges::any_of(weights, [](float weight) { return weight < 0; }) &&
          std::ranges::any_of(weights, [](float weight) { return weight != std::floor(weight); });
+}
+
+// As int32s, the bits of magnitudes are in the order of their values, with NaN last.
+Handle magnitudes(Handle image) {
+  return call("BitCast", {call("Abs", {image})}, {{"to", DType::kInt32}});
+}
+
+// `padded` is a whole number of tiles, and `shape` is the result's.
+Handle find_swamped(Handle padded, int64_t side, const Shape& shape) {
+  const int64_t points = side + kTaps - 1;
+  const Handle pixels = reduce(magnitudes(padded), "max", {1});
+  const Handle tiles = call("frit.WindowMax", {pixels},
+                            {{"kernel_shape", Integers{points, points}},
+                             {"strides", Integers{side, side}},
+                             {"dilations", Integers{1, 1}}});
+  return call("frit.WinogradSwamped", {pixels, tiles}, {{"side", side}, {"shape", shape}});
 }
 
 }  // namespace
@@ -203,17 +257,21 @@ std::optional<Handle> convolve_in_tiles(const Expansion& x, Handle image, Handle
   Shape after = padding.after;
   after[2] = after[2] + (down * side) - shape[2];
   after[3] = after[3] + (across * side) - shape[3];
-  const auto transformed_to = [&](std::string_view op, Handle operand, const Shape& sizes) {
-    return call(op, {operand}, {{"side", side}, {"shape", sizes}});
+  const Handle padded = pad(image, image.like(0), padding.before, after);
+  const Handle swamped = find_swamped(padded, side, shape);
+  const Handle direct = call("frit.ConvolveWhere", {padded, filter, swamped},
+                             {{"strides", ones}, {"dilations", ones}});
+
+  const auto transformed_to = [&](std::string_view op, const Handles& operands, Shape sizes) {
+    return call(op, operands, {{"side", side}, {"shape", std::move(sizes)}});
   };
-  const Handle tiles =
-      transformed_to("frit.WinogradImage", pad(image, image.like(0), padding.before, after),
-                     {points, points, shape[0], down, across, depth});
+  const Handle tiles = transformed_to("frit.WinogradImage", {padded},
+                                      {points, points, shape[0], down, across, depth});
   const Handle weights =
-      transformed_to("frit.WinogradFilter", filter, {points, points, depth, shape[1]});
+      transformed_to("frit.WinogradFilter", {filter}, {points, points, depth, shape[1]});
   const Handle products = call("frit.MatrixProduct",
                                {tiles, reshape(weights, {points, points, 1, 1, depth, shape[1]})});
-  return transformed_to("frit.WinogradResult", products, shape);
+  return transformed_to("frit.WinogradResult", {products, swamped, direct}, shape);
 }
 
 void add_winograd(Registry& registry) {
@@ -224,7 +282,14 @@ void add_winograd(Registry& registry) {
           .trait(Trait::kReadsImage));
   registry.add(transform("frit.WinogradResult",
                          "The image whose tiles have these values at the points.", result_element)
+                   .input("swamped", kBoolType)
+                   .input("direct")
                    .trait(Trait::kWritesImage));
+  registry.add(transform("frit.WinogradSwamped",
+                         "Which results their tiles would give too roughly.", swamped_element)
+                   .input("tiles")
+                   .dtypes(kInt32Type)
+                   .shape(swamped_type));
 }
 
 }  // namespace frit::ops

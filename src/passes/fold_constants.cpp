@@ -48,7 +48,8 @@ std::vector<ValueId> choose_results(const Graph& graph) {
     const graph::Node& node = graph.nodes[i];
     const ValueId id = node.outputs[0];
     if (!node.action && !is_read[id]) continue;
-    if (stored[id] && !node.op->has(graph::Trait::kView) && !is_output[id] &&
+    if (stored[id] && !node.op->has(graph::Trait::kView) && !node.op->has(graph::Trait::kPartial) &&
+        !is_output[id] &&
         (node.op->has(graph::Trait::kPrecomputed) ||
          *static_bytes(graph[id]) <= std::max(*stored[id], kSmallBytes))) {
       results.push_back(id);

@@ -12,7 +12,7 @@ namespace frit::passes {
 
 struct Context {
   loop::TargetInfo target;
-  /// Computes the outputs of a graph that has no inputs. It gives none if a kernel gives up.
+  /// Computes the outputs of a graph that has no inputs. It gives none if that would cost too much.
   std::function<std::vector<Tensor>(const graph::Graph&)> evaluate;
 };
 

@@ -17,9 +17,6 @@ namespace frit::runtime {
 
 class Profiler;
 
-/// A kernel returned loop::kGaveUp.
-class GaveUp : public std::exception {};
-
 /// What all the programs of one model share.
 struct Resources {
   int threads = 1;

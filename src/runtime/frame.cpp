@@ -86,7 +86,6 @@ void Frame::launch(int position) {
       });
       if (status == loop::kSuccess) continue;
       run_.watch.check();
-      if (status == loop::kGaveUp) throw GaveUp();
       throw InputError(planned.faults[status]);
     }
   };

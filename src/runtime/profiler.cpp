@@ -47,12 +47,6 @@ void Profiler::finish(const loop::Routine& native, std::span<const View> arrays,
   visits_.push_back({figures, &native, sizes});
 }
 
-void Profiler::give_up() {
-  visits_.push_back({{.name = "gave up on a value that is not finite, so the call starts again",
-                      .start = started_,
-                      .seconds = now() - started_}});
-}
-
 double Profiler::now() const {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - origin_).count();
 }

@@ -28,8 +28,6 @@ class Profiler {
               int threads);
   void finish(const loop::Routine& native, std::span<const View> arrays,
               const sym::Bindings& sizes);
-  /// The kernel did not finish, and the call starts again.
-  void give_up();
 
   std::vector<Visit> take_visits() { return std::move(visits_); }
 

@@ -80,6 +80,58 @@ def test_an_infinity_reaches_only_the_results_whose_window_holds_it(odd):
     (y,) = model.run({"x": spoilt}).values()
     np.testing.assert_allclose(y, direct_convolution(spoilt, weights, (1, 1, 1, 1)), **CLOSE)
     np.testing.assert_equal(model.run({"x": x}), before)
+    assert model.stats.compilations == 1
+
+
+def assert_errors_follow_windows(model, x, weights, pads):
+    (y,) = model.run({"x": x}).values()
+    top, left, bottom, right = pads
+    peaks = np.pad(np.abs(x).max(1).astype(np.float64), [(0, 0), (top, bottom), (left, right)])
+    largest = np.lib.stride_tricks.sliding_window_view(peaks, (3, 3), (1, 2)).max((3, 4))
+    allowed = 1e-4 * np.abs(weights).sum((1, 2, 3))[:, None, None] * largest[:, None]
+    assert np.all(np.abs(y - direct_convolution(x, weights, pads)) <= allowed)
+
+
+@pytest.mark.parametrize("pads", [(1, 1, 1, 1), (0, 0, 0, 0), (4, 0, 1, 3)], ids=str)
+@pytest.mark.parametrize(
+    ("outputs", "channels", "sizes"), [(16, 16, "hw"), (37, 50, "hw"), (260, 400, (6, 6))]
+)
+def test_an_error_follows_its_own_window(outputs, channels, sizes, pads):
+    random = np.random.default_rng(0)
+    weights = filters(outputs, channels)
+    model = frit.load(convolution(weights, pads, sizes))
+    shape = (2, channels, *((13, 22) if sizes == "hw" else sizes))
+    pixels = (2, 1, *shape[2:])
+    clean = random.standard_normal(shape, np.float32)
+    for fill in [0, 15, 31, 130, -9999, 1e6, 1e20, 9.96921e36]:
+        for share in [0.03, 0.9]:
+            for background in [clean, np.ones_like(clean)]:
+                x = np.where(random.random(pixels) < share, np.float32(fill), background)
+                assert_errors_follow_windows(model, x, weights, pads)
+    for spread in [1, 4, 30]:
+        scales = 10 ** random.uniform(-spread, spread, pixels).astype(np.float32)
+        assert_errors_follow_windows(model, clean * scales, weights, pads)
+    assert_errors_follow_windows(model, clean * np.float32(1e37), weights, pads)
+    assert model.stats.compilations == 1
+
+
+def test_one_image_does_not_change_the_others_of_its_batch():
+    model = frit.load(convolution(filters(32, 32), (1, 1, 1, 1)))
+    x = RANDOM.standard_normal((2, 32, 9, 9), np.float32)
+    (before,) = model.run({"x": x}).values()
+    x[0] = np.nan
+    (after,) = model.run({"x": x}).values()
+    assert np.isnan(after[0]).all()
+    np.testing.assert_array_equal(after[1], before[1])
+
+
+@pytest.mark.parametrize("odd", [np.inf, np.nan, 1e38])
+def test_an_odd_weight_gives_what_the_direct_sum_does(odd):
+    weights = filters(32, 32)
+    weights[5, 3, 0, 1] = odd
+    x = RANDOM.uniform(1, 2, (1, 32, 9, 9)).astype(np.float32)
+    (y,) = frit.load(convolution(weights, (0, 0, 0, 0))).run({"x": x}).values()
+    np.testing.assert_allclose(y, direct_convolution(x, weights, (0, 0, 0, 0)), **CLOSE)
 
 
 def test_a_constant_image_may_hold_an_infinity():
@@ -136,12 +188,6 @@ def test_a_filter_that_counts_or_averages_keeps_its_exact_zeros(kind):
     mask[:, :, 5:18, 7:22] = 0
     (y,) = frit.load(convolution(weights, (1, 1, 1, 1))).run({"x": mask}).values()
     np.testing.assert_array_equal(y == 0, direct_convolution(mask, weights, (1, 1, 1, 1)) == 0)
-
-
-def test_a_profile_shows_where_a_call_gave_up():
-    model = frit.load(convolution(filters(32, 32), (1, 1, 1, 1)))
-    x = np.full((1, 32, 8, 8), np.nan, np.float32)
-    assert sum("gave up" in step.name for step in model.profile({"x": x})) == 1
 
 
 def test_a_profile_counts_each_product_of_bytes():
