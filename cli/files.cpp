@@ -6,8 +6,10 @@
 #include <cctype>
 #include <cerrno>
 #include <fstream>
+#include <optional>
 #include <set>
 #include <system_error>
+#include <utility>
 
 #include "npy.h"
 
@@ -21,6 +23,15 @@ constexpr size_t kLongestStem = 200;
   const int code = errno;
   throw std::system_error(code, std::generic_category(),
                           fmt::format("cannot {} '{}'", action, path.string()));
+}
+
+// What a write to a regular file changes. A pipe's time moves as it is filled, so it has none.
+std::optional<std::pair<std::filesystem::file_time_type, uintmax_t>> version_of(
+    const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return std::nullopt;
+  return std::pair(std::filesystem::last_write_time(path, ignored),
+                   std::filesystem::file_size(path, ignored));
 }
 
 // Reads to the end without asking for the size, which a pipe does not have.
@@ -49,8 +60,10 @@ std::string safe_stem(std::string_view name) {
 }  // namespace
 
 Tensor read_tensor(const std::filesystem::path& path) {
+  const auto version = version_of(path);
   std::string contents = read_file(path);
   try {
+    if (version_of(path) != version) throw InputError("it changed while it was being read");
     if (path.extension() == ".pb") return read_onnx_tensor(std::as_bytes(std::span(contents)));
     return parse_npy(std::move(contents));
   } catch (const Error& error) {

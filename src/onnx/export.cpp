@@ -12,6 +12,7 @@
 #include "onnx/fields.h"
 #include "onnx/notes.h"
 #include "onnx/proto_writer.h"
+#include "onnx/remarks.h"
 #include "onnx/standard_form.h"
 
 namespace frit::onnx {
@@ -104,6 +105,33 @@ void write_notes(Writer& node, const Notes& notes) {
   }
 }
 
+// Before opset 22, ONNX inferred one window too many for some pools, and files declare that size.
+// The saved opset's inference would contradict it.
+Draft::Port with_true_sizes(Draft::Port output, const Draft::Value& value) {
+  std::optional<std::vector<Dimension>>& shape = output.declared.shape;
+  if (!shape || !value.shape || shape->size() != value.shape->size()) return output;
+  for (size_t axis = 0; axis < shape->size(); ++axis) {
+    const auto* size = std::get_if<int64_t>(&(*value.shape)[axis]);
+    auto* declared = std::get_if<int64_t>(&(*shape)[axis]);
+    if (size == nullptr || declared == nullptr || *size == *declared) continue;
+    *declared = *size;
+    output.type_message.clear();
+  }
+  return output;
+}
+
+void write_metadata(Writer& model, const Draft& draft) {
+  if (!draft.origin) return model.add_string(fields::model::kProducerName, "frit");
+  const auto add_text = [&](uint32_t field, const std::string& text) {
+    if (!text.empty()) model.add_string(field, text);
+  };
+  add_text(fields::model::kProducerName, draft.metadata.producer);
+  add_text(fields::model::kProducerVersion, draft.origin->producer_version);
+  add_text(fields::model::kDomain, draft.metadata.domain);
+  if (draft.metadata.version != 0) model.add_int64(fields::model::kVersion, draft.metadata.version);
+  write_remarks(model, kModelRemarks, draft.origin->remarks);
+}
+
 class Exporter {
  public:
   Exporter(const Draft& draft, std::set<int> whiles)
@@ -123,12 +151,17 @@ class Exporter {
     for (const auto* ports : {&whole.inputs, &whole.outputs}) {
       for (const Draft::Port& port : *ports) taken_.insert(port.declared.name);
     }
+    // Newer opsets allow more dtypes and attributes, and the file may rely on any of them.
+    if (draft.origin) need_opset(draft.origin->opset);
+    keep_result_names();
   }
 
   std::string model() {
     std::string graph;
     Writer graph_writer(graph);
     write_graph(graph_writer, Draft::kOutermost, "graph", 0);
+    keep_unused_constants();
+    for (const ValueId id : constants_) write_value_remarks(graph_writer, id);
     int64_t bytes = std::ssize(graph);
     for (const ValueId id : constants_) {
       bytes += byte_count(constant(id).dtype(), constant(id).shape());
@@ -138,14 +171,15 @@ class Exporter {
     std::string message;
     Writer writer(message);
     writer.add_int64(fields::model::kIrVersion, ir_version(opsets_[""]));
-    writer.add_string(fields::model::kProducerName, "frit");
+    write_metadata(writer, draft_);
     for (const auto& [domain, version] : opsets_) {
       Writer opset(writer, fields::model::kOpsetImport);
       opset.add_string(fields::opset::kDomain, domain);
       opset.add_int64(fields::opset::kVersion, version);
     }
     for (const ValueId id : constants_) {
-      write_tensor(graph_writer, fields::graph::kInitializer, names_[id], constant(id));
+      write_tensor(graph_writer, fields::graph::kInitializer, names_[id], constant(id),
+                   draft_.values[id].tensor_remarks);
     }
     writer.add_message(fields::model::kGraph, graph);
     expect_fit(std::ssize(message));
@@ -156,6 +190,26 @@ class Exporter {
   const Constant& constant(ValueId id) const { return *draft_.values[id].estimate.constant; }
 
   void need_opset(int64_t version) { opsets_[""] = std::max(opsets_[""], version); }
+
+  // The steps that stand for an old node come before it and name their results after it. Its own
+  // result is the older value, and so gets the name first.
+  void keep_result_names() {
+    for (ValueId id = 0; draft_.origin && id < count_of(draft_.values); ++id) {
+      const Draft::Value& value = draft_.values[id];
+      const bool is_result = value.producer != Draft::kNone && value.scope != Draft::kNone;
+      if (is_result && names_[id].empty() && !value.name.empty() &&
+          taken_.insert(value.name).second) {
+        names_[id] = value.name;
+      }
+    }
+  }
+
+  // Only a constant from a file has a name. The importer meets initializers last to first.
+  void keep_unused_constants() {
+    for (ValueId id = count_of(draft_.values) - 1; id >= 0; --id) {
+      if (draft_.values[id].is_constant() && !draft_.values[id].name.empty()) name_of(id);
+    }
+  }
 
   // ONNX wants a name to be unique among all the bodies too.
   std::string take_name(const std::string& wanted) {
@@ -179,24 +233,43 @@ class Exporter {
       fail<ResourceError>("as ONNX, the graph nests branches and loops more than {} deep",
                           graph::kMaxNesting);
     }
-    writer.add_string(fields::graph::kName, name);
-    for (const Draft::Port& input : draft_.scopes[scope].inputs) {
+    const Draft::Scope& own = draft_.scopes[scope];
+    writer.add_string(fields::graph::kName, own.name.empty() ? name : own.name);
+    write_remarks(writer, kGraphRemarks, own.remarks);
+    for (const std::string& each : own.annotations)
+      writer.add_message(fields::graph::kAnnotation, each);
+    for (const Draft::Port& input : own.inputs) {
       write_value_info(writer, fields::graph::kInput, name_of(input.value), input);
+      write_value_remarks(writer, input.value);
     }
-    for (const int step : draft_.scopes[scope].steps) write_node(writer, step, depth);
+    for (const int step : own.steps) {
+      write_node(writer, step, depth);
+      for (const ValueId id : draft_.steps[step].node.outputs) write_value_remarks(writer, id);
+    }
     std::set<ValueId> given;
-    for (const Draft::Port& output : draft_.scopes[scope].outputs) {
+    for (const Draft::Port& output : own.outputs) {
       const Draft::Value& value = draft_.values[output.value];
-      const std::string own = name_of(output.value);
+      const std::string result = name_of(output.value);
       std::string port = output.declared.name;
       // ONNX Runtime wants each output of a body to be the result of a node in it.
       if (scope != Draft::kOutermost) {
         const bool is_result = value.scope == scope && value.producer != Draft::kNone;
-        port = is_result && given.insert(output.value).second ? own : take_name(own);
+        port = is_result && given.insert(output.value).second ? result : take_name(result);
       }
-      if (port != own) write_alias(writer, own, port);
-      write_value_info(writer, fields::graph::kOutput, port, output);
+      if (port != result) write_alias(writer, result, port);
+      write_value_info(writer, fields::graph::kOutput, port, with_true_sizes(output, value));
     }
+  }
+
+  // The file's shapes of inner values are not kept: inference gives them again, and a newer opset
+  // may give others.
+  void write_value_remarks(Writer& graph, ValueId id) {
+    if (id == kAbsent || !draft_.values[id].remarks) return;
+    const std::optional<DType> dtype = draft_.values[id].estimate.dtype;
+    write_value_info(graph, fields::graph::kValueInfo, name_of(id),
+                     {.declared = {.dtype = dtype.value_or(DType::kFloat32)},
+                      .has_dtype = dtype.has_value(),
+                      .remarks = draft_.values[id].remarks});
   }
 
   static void write_alias(Writer& graph, const std::string& value, const std::string& alias) {
@@ -237,6 +310,7 @@ class Exporter {
     Notes notes = notes_of(step);
     if (whiles_.contains(id)) notes.form = kWhileForm;
     write_attributes(writer, step.node, notes);
+    write_remarks(writer, kNodeRemarks, step.remarks);
     write_notes(writer, notes);
   }
 
@@ -286,7 +360,7 @@ class Exporter {
   std::vector<std::string> names_;  // by value, once it has one
   std::set<std::string> taken_;
   std::map<std::string, int> suffixes_;
-  std::vector<ValueId> constants_;  // those that are used
+  std::vector<ValueId> constants_;  // those to write
   std::map<std::string, int64_t> opsets_{{"", kPlainOpset}};
 };
 

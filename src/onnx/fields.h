@@ -8,7 +8,7 @@ namespace frit::onnx::fields {
 namespace model {
 inline constexpr uint32_t kIrVersion = 1, kProducerName = 2, kGraph = 7, kOpsetImport = 8;
 inline constexpr uint32_t kDomain = 4, kVersion = 5, kDescription = 6, kMetadata = 14;
-inline constexpr uint32_t kFunction = 25;
+inline constexpr uint32_t kProducerVersion = 3, kFunction = 25;
 }  // namespace model
 
 namespace function {
@@ -22,12 +22,13 @@ inline constexpr uint32_t kDomain = 1, kVersion = 2;
 
 namespace graph {
 inline constexpr uint32_t kNode = 1, kName = 2, kInitializer = 5, kInput = 11, kOutput = 12;
-inline constexpr uint32_t kDescription = 10, kSparseInitializer = 15;
+inline constexpr uint32_t kDescription = 10, kValueInfo = 13, kAnnotation = 14;
+inline constexpr uint32_t kSparseInitializer = 15, kMetadata = 16;
 }  // namespace graph
 
 namespace node {
 inline constexpr uint32_t kInput = 1, kOutput = 2, kName = 3, kOpType = 4, kAttribute = 5;
-inline constexpr uint32_t kDomain = 7, kOverload = 8, kMetadata = 9;
+inline constexpr uint32_t kDescription = 6, kDomain = 7, kOverload = 8, kMetadata = 9;
 }  // namespace node
 
 namespace attribute {
@@ -51,7 +52,7 @@ enum Type : uint8_t {
 namespace tensor {
 inline constexpr uint32_t kDims = 1, kDataType = 2, kFloatData = 4, kInt32Data = 5, kInt64Data = 7;
 inline constexpr uint32_t kName = 8, kRawData = 9, kDoubleData = 10, kUInt64Data = 11;
-inline constexpr uint32_t kExternalData = 13, kDataLocation = 14;
+inline constexpr uint32_t kDescription = 12, kExternalData = 13, kDataLocation = 14, kMetadata = 16;
 }  // namespace tensor
 
 namespace sparse {
@@ -62,7 +63,8 @@ namespace value_info {
 inline constexpr uint32_t kName = 1, kType = 2, kTensorType = 1, kElementType = 1, kShape = 2;
 inline constexpr uint32_t kDimension = 1, kDimensionValue = 1, kDimensionName = 2;
 inline constexpr uint32_t kSequenceType = 4, kMapType = 5, kOpaqueType = 7, kSparseType = 8;
-inline constexpr uint32_t kOptionalType = 9, kMapValueType = 2;
+inline constexpr uint32_t kOptionalType = 9, kMapValueType = 2, kDenotation = 6;
+inline constexpr uint32_t kDescription = 3, kMetadata = 4;
 }  // namespace value_info
 
 namespace entry {

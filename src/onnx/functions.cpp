@@ -25,6 +25,16 @@ struct Invocation {
   std::string prefix;
 };
 
+// The nodes that read a call's operands wait for whatever the call waits for.
+void pass_on_edges(const NodeProto& caller, NodeProto& node) {
+  const std::vector<std::string>& edges = caller.notes.after;
+  const auto is_operand = [&](std::string_view name) {
+    return !name.empty() && contains(caller.inputs, name);
+  };
+  if (edges.empty() || std::ranges::none_of(node.inputs, is_operand)) return;
+  node.notes.after.insert(node.notes.after.end(), edges.begin(), edges.end());
+}
+
 class Inliner {
  public:
   explicit Inliner(ModelProto& model) : model_(model) {
@@ -162,8 +172,10 @@ class Inliner {
                      .opset = call.function.head.opset,
                      .inputs = map_to_vector(original.inputs, rename),
                      .outputs = map_to_vector(original.outputs, rename),
-                     .notes = original.notes};
+                     .notes = original.notes,
+                     .remarks = original.remarks ? original.remarks : call.caller.remarks};
       for (std::string& name : node.notes.after) name = rename(name);
+      pass_on_edges(call.caller, node);
       for (const GraphProto& body : original.bodies) {
         node.bodies.push_back(copy_body(call, scope, body, depth + 1));
       }
@@ -184,7 +196,9 @@ class Inliner {
     GraphProto body{.attribute = original.attribute,
                     .initializers = original.initializers,
                     .inputs = original.inputs,
-                    .outputs = original.outputs};
+                    .outputs = original.outputs,
+                    .name = original.name,
+                    .remarks = original.remarks};
     Renaming scope{.outer = &outer};
     for (auto* entries : {&body.initializers, &body.inputs}) {
       for (NamedMessage& entry : *entries) {

@@ -8,12 +8,14 @@
 #include "base/ranges.h"
 #include "graph/call.h"
 #include "onnx/excess.h"
+#include "onnx/fields.h"
 #include "onnx/functions.h"
 #include "onnx/missing.h"
 #include "onnx/model_proto.h"
 #include "onnx/node_order.h"
 #include "onnx/old_forms.h"
 #include "onnx/other_formats.h"
+#include "onnx/remarks.h"
 #include "onnx/skeleton.h"
 #include "onnx/standard_form.h"
 #include "onnx/upgrade.h"
@@ -51,6 +53,15 @@ bool admits(const TensorInfo& declared, const Constant& value) {
          (!declared.shape || std::ranges::equal(*declared.shape, value.shape(), fits));
 }
 
+// It has no value yet.
+Draft::Port read_port(const NamedMessage& port, std::string_view role) {
+  auto [declared, has_type] = read_value_info(port, role);
+  return {.declared = std::move(declared),
+          .has_dtype = has_type,
+          .type_message = std::string(find_text(port.message, fields::value_info::kType)),
+          .remarks = port.remarks};
+}
+
 struct Reading {
   const DataFolder& folder;
   const graph::Registry& registry;
@@ -80,10 +91,11 @@ class Importer {
       }
     }
     for (const NamedMessage& output : model.outputs) {
-      const auto [declared, has_type] = read_value_info(output, "output");
-      draft_.scopes[scope_].outputs.push_back(
-          {declared, has_type, find(declared.name, "the graph's output")});
+      Draft::Port port = read_port(output, "output");
+      port.value = find(port.declared.name, "the graph's output");
+      draft_.scopes[scope_].outputs.push_back(std::move(port));
     }
+    keep_remarks(model);
   }
 
  private:
@@ -104,26 +116,41 @@ class Importer {
     return outer_->find(name, user);
   }
 
+  void keep_remarks(const GraphProto& model) {
+    Draft::Scope& scope = draft_.scopes[scope_];
+    scope.name = model.name;
+    scope.remarks = model.remarks;
+    scope.annotations.assign(model.annotations.begin(), model.annotations.end());
+    for (const NamedMessage& value : model.remarked_values) {
+      const auto found = ids_.find(std::string(value.name));
+      if (found != ids_.end()) draft_.values[found->second].remarks = value.remarks;
+    }
+  }
+
   void add_initializer(const NamedMessage& initializer) {
-    const auto& [name, message, is_sparse] = initializer;
+    const auto& [name, message, is_sparse, remarks] = initializer;
     const ConstantPtr constant =
         is_sparse ? std::make_shared<Constant>(read_sparse_tensor(message, reading_.folder).tensor)
                   : read_constant(message, reading_.folder);
-    bind(name, draft_.add_constant(constant, std::string(name)));
+    const ValueId id = bind(name, draft_.add_constant(constant, std::string(name)));
+    draft_.values[id].tensor_remarks = remarks;
   }
 
   void add_input(const NamedMessage& input) {
-    const auto [declared, has_type] = read_value_info(input, "input");
+    Draft::Port port = read_port(input, "input");
+    const TensorInfo& declared = port.declared;
     const auto known = ids_.find(declared.name);
     if (known != ids_.end() && draft_.values[known->second].is_constant()) {
       if (outer_ == nullptr && reading_.model.ir_version >= kFirstIrWithDefaults) {
-        known->second = add_input_with_default({declared, has_type}, known->second);
+        known->second = add_input_with_default(std::move(port), known->second);
       }
       return;
     }
-    if (!has_type && outer_ == nullptr) fail<ModelError>("input '{}' has no type", declared.name);
+    if (!port.has_dtype && outer_ == nullptr)
+      fail<ModelError>("input '{}' has no type", declared.name);
     if (outer_ == nullptr) check_sizes(declared);
-    draft_.scopes[scope_].inputs.push_back({declared, has_type, define(declared.name)});
+    port.value = define(declared.name);
+    draft_.scopes[scope_].inputs.push_back(std::move(port));
   }
 
   // The declared type may be wider than the default's. If it contradicts that, the default's
@@ -131,7 +158,9 @@ class Importer {
   ValueId add_input_with_default(Draft::Port port, ValueId default_value) {
     const Draft::Value& given = draft_.values[default_value];
     if (!port.has_dtype || !admits(port.declared, *given.estimate.constant)) {
-      port = {{given.name, *given.estimate.dtype, given.shape}, true};
+      port = {.declared = {given.name, *given.estimate.dtype, given.shape},
+              .has_dtype = true,
+              .remarks = port.remarks};
     }
     port.default_value = default_value;
     port.value = draft_.add(Draft::Value{.name = port.declared.name, .shape = port.declared.shape});
@@ -145,7 +174,8 @@ class Importer {
     }
     const ConstantPtr constant = as_constant(attributes.begin()->second);
     if (!constant) fail<ModelError>("node {} has no tensor for its value", proto.origin());
-    bind(proto.outputs[0], draft_.add_constant(constant, std::string(proto.outputs[0])));
+    const ValueId id = draft_.add_constant(constant, std::string(proto.outputs[0]));
+    draft_.values[bind(proto.outputs[0], id)].tensor_remarks = proto.remarks;
   }
 
   std::vector<int> add_bodies(const NodeProto& proto, const graph::Node& node) {
@@ -187,6 +217,7 @@ class Importer {
       throw ModelError("the model does not say which ONNX opset it uses");
     }
     const int64_t version = opset.value_or(kNewestOpset);
+    if (proto.domain.empty()) draft_.origin->opset = std::max(draft_.origin->opset, version);
     const StepWriter writer(draft_, reading_.registry, scope_, step.node.origin,
                             std::string(proto.shown_name()));
     if (rewrite_old_form(step, version, writer)) {
@@ -201,7 +232,8 @@ class Importer {
                               .origin = proto.origin(),
                               .axis_names = proto.notes.layouts},
                      .scope = scope_,
-                     .tags = proto.notes.tags};
+                     .tags = proto.notes.tags,
+                     .remarks = proto.remarks};
     const std::string user = "node " + step.node.origin;
     for (const std::string_view name : proto.inputs) {
       step.node.inputs.push_back(name.empty() ? graph::kAbsent : find(name, user));
@@ -244,6 +276,9 @@ Draft import_model(std::string_view bytes, std::string_view head, const DataFold
   refuse_missing_pieces(model, registry);
   refuse_excess(model, folder);
   Reading reading{folder, registry, model};
+  reading.draft.origin = {
+      .producer_version = std::string(find_text(bytes, fields::model::kProducerVersion)),
+      .remarks = read_remarks(bytes, kModelRemarks)};
   Importer(reading, Draft::kOutermost).import(model.graph);
   reading.draft.metadata = read_metadata(bytes);
   return std::move(reading.draft);
@@ -258,7 +293,7 @@ Draft import_file(const std::filesystem::path& path, const graph::Registry& regi
     const std::string head = head_of(*files.model());
     const std::string skeleton =
         parse_or_explain(head, [&] { return read_skeleton(*files.model()); });
-    // The checks below would take a mix of two files for a model that Frit does not support.
+    // Importing might take a mix of two files for a model that Frit does not support.
     files.expect_unchanged();
     Draft draft =
         import_model(skeleton, head, Home{files, weights == Weights::kBorrowed}, registry);

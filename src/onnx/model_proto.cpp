@@ -6,9 +6,9 @@
 
 #include "base/errors.h"
 #include "base/ranges.h"
-#include "graph/draft.h"
 #include "onnx/container_ops.h"
 #include "onnx/fields.h"
+#include "onnx/remarks.h"
 #include "onnx/wire.h"
 
 namespace frit::onnx {
@@ -114,23 +114,35 @@ NodeProto parse_node(std::string_view message, Progress progress) {
     }
   });
   if (!metadata.empty()) proto.notes = decode_notes(metadata, proto.origin());
+  proto.remarks = read_node_remarks(message);
   return proto;
 }
 
 void parse_graph(std::string_view message, GraphProto& proto, Progress progress) {
   const auto port = [](const Field& field) {
-    return NamedMessage{find_text(field.bytes(), value_info::kName), field.bytes()};
+    return NamedMessage{find_text(field.bytes(), value_info::kName), field.bytes(), false,
+                        read_remarks(field.bytes(), kValueRemarks)};
   };
+  if (auto remarks = read_remarks(message, kGraphRemarks)) proto.remarks = std::move(remarks);
   for_each_field(message, [&](const Field& field) {
     switch (field.number()) {
       case fields::graph::kNode: proto.nodes.push_back(parse_node(field.bytes(), progress)); break;
       case fields::graph::kInput: proto.inputs.push_back(port(field)); break;
       case fields::graph::kOutput: proto.outputs.push_back(port(field)); break;
+      case fields::graph::kName: proto.name = field.bytes(); break;
+      case fields::graph::kAnnotation: proto.annotations.push_back(field.bytes()); break;
+      case fields::graph::kValueInfo:
+        if (NamedMessage value = port(field); value.remarks) {
+          proto.remarked_values.push_back(std::move(value));
+        }
+        break;
       case fields::graph::kInitializer:
       case fields::graph::kSparseInitializer: {
         const bool is_sparse = field.number() == fields::graph::kSparseInitializer;
-        proto.initializers.push_back(
-            {tensor_name(field.bytes(), is_sparse), field.bytes(), is_sparse});
+        const std::string_view values =
+            is_sparse ? find_text(field.bytes(), fields::sparse::kValues) : field.bytes();
+        proto.initializers.push_back({tensor_name(field.bytes(), is_sparse), field.bytes(),
+                                      is_sparse, read_remarks(values, kTensorRemarks)});
         break;
       }
       default: break;

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "graph/graph.h"
+#include "graph/draft.h"
 #include "onnx/notes.h"
 #include "onnx/tensor_proto.h"
 
@@ -34,6 +34,7 @@ struct NodeProto {
   std::vector<AttributeProto> attributes;  // other than graphs
   std::vector<GraphProto> bodies;
   Notes notes;
+  graph::RemarksPtr remarks;
 
   /// A node with no name goes by its first output's.
   std::string_view shown_name() const;
@@ -49,6 +50,7 @@ struct NamedMessage {
   std::string_view name;
   std::string_view message;
   bool is_sparse = false;
+  graph::RemarksPtr remarks;
 };
 
 struct GraphProto {
@@ -57,6 +59,10 @@ struct GraphProto {
   std::vector<NamedMessage> initializers;  // TensorProto or SparseTensorProto
   std::vector<NamedMessage> inputs;        // ValueInfoProto
   std::vector<NamedMessage> outputs;
+  std::vector<NamedMessage> remarked_values;  // the entries of value_info that have remarks
+  std::vector<std::string_view> annotations;  // TensorAnnotation
+  std::string_view name;
+  graph::RemarksPtr remarks;
 };
 
 struct FunctionProto {

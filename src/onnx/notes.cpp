@@ -201,6 +201,11 @@ std::vector<std::pair<std::string, std::string>> encode_notes(const Notes& notes
   return entries;
 }
 
+bool is_note(std::string_view key) {
+  return key == kFormKey || key == kAfterKey || key == kLayoutsKey ||
+         key.starts_with(kRealPrefix) || key.starts_with(kTagPrefix);
+}
+
 Notes decode_notes(std::span<const std::pair<std::string_view, std::string_view>> entries,
                    std::string_view origin) {
   Notes notes;

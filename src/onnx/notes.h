@@ -40,6 +40,9 @@ void restore_reals(const Notes& notes, graph::Attributes& attributes);
 
 std::vector<std::pair<std::string, std::string>> encode_notes(const Notes& notes);
 
+/// Whether the key is one of those that hold notes.
+bool is_note(std::string_view key);
+
 /// Other keys are ignored. A malformed entry is a ModelError that names `origin`.
 Notes decode_notes(std::span<const std::pair<std::string_view, std::string_view>> entries,
                    std::string_view origin);

@@ -4,7 +4,9 @@
 #include "base/ranges.h"
 #include "base/tensor.h"
 #include "onnx/fields.h"
+#include "onnx/remarks.h"
 #include "onnx/tensor_proto.h"
+#include "onnx/wire.h"
 
 namespace frit::onnx {
 namespace {
@@ -26,6 +28,30 @@ std::string shape_message(const std::vector<Dimension>& shape) {
     writer.add_message(value_info::kDimension, entry);
   }
   return message;
+}
+
+// Whether a file's TypeProto leaves nothing for inference to add.
+bool is_complete(std::string_view type) {
+  if (find_field(type, value_info::kSequenceType) || find_field(type, value_info::kOptionalType)) {
+    return true;
+  }
+  const std::string_view tensor = find_text(type, value_info::kTensorType);
+  return find_integer(tensor, value_info::kElementType) != 0 &&
+         find_field(tensor, value_info::kShape);
+}
+
+void write_type(Writer& value, const graph::Draft::Port& port) {
+  if (is_complete(port.type_message))
+    return value.add_message(value_info::kType, port.type_message);
+  if (!port.has_dtype) return;
+  Writer type(value, value_info::kType);
+  const std::string denotation(find_text(port.type_message, value_info::kDenotation));
+  if (!denotation.empty()) type.add_string(value_info::kDenotation, denotation);
+  Writer tensor(type, value_info::kTensorType);
+  tensor.add_int64(value_info::kElementType, dtype_code(port.declared.dtype));
+  if (port.declared.shape) {
+    tensor.add_message(value_info::kShape, shape_message(*port.declared.shape));
+  }
 }
 
 struct ValueWriter {
@@ -68,11 +94,13 @@ struct ValueWriter {
 
 }  // namespace
 
-void write_tensor(Writer& parent, uint32_t field, const std::string& name, const Constant& tensor) {
+void write_tensor(Writer& parent, uint32_t field, const std::string& name, const Constant& tensor,
+                  const graph::RemarksPtr& remarks) {
   Writer writer(parent, field);
   for (const int64_t size : tensor.shape()) writer.add_int64(fields::tensor::kDims, size);
   writer.add_int64(fields::tensor::kDataType, dtype_code(tensor.dtype()));
   if (!name.empty()) writer.add_string(fields::tensor::kName, name);
+  write_remarks(writer, kTensorRemarks, remarks);
   const Memory data = tensor.data();
   writer.add_bytes(fields::tensor::kRawData, reinterpret_cast<const char*>(data.get()),
                    byte_count(tensor.dtype(), tensor.shape()));
@@ -82,13 +110,8 @@ void write_value_info(Writer& parent, uint32_t field, const std::string& name,
                       const graph::Draft::Port& port) {
   Writer writer(parent, field);
   writer.add_string(value_info::kName, name);
-  if (!port.has_dtype) return;
-  Writer type(writer, value_info::kType);
-  Writer tensor(type, value_info::kTensorType);
-  tensor.add_int64(value_info::kElementType, dtype_code(port.declared.dtype));
-  if (port.declared.shape) {
-    tensor.add_message(value_info::kShape, shape_message(*port.declared.shape));
-  }
+  write_type(writer, port);
+  write_remarks(writer, kValueRemarks, port.remarks);
 }
 
 void write_attribute(Writer& node, const std::string& name, const graph::Attribute& value) {

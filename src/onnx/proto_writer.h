@@ -14,7 +14,8 @@ namespace frit::onnx {
 using Writer = protozero::pbf_writer;
 
 /// Each adds one field with this number to `parent`.
-void write_tensor(Writer& parent, uint32_t field, const std::string& name, const Constant& tensor);
+void write_tensor(Writer& parent, uint32_t field, const std::string& name, const Constant& tensor,
+                  const graph::RemarksPtr& remarks = nullptr);
 void write_value_info(Writer& parent, uint32_t field, const std::string& name,
                       const graph::Draft::Port& port);
 

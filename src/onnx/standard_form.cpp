@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/ranges.h"
+#include "onnx/tensor_proto.h"
 #include "onnx/upgrade.h"
 
 namespace frit::onnx {
@@ -73,6 +74,10 @@ class Standardizer {
       if (op == "Upsample") upsample_as_resize(step);
       if (op == "Split") count_parts(step);
       if (op == "RNN" || op == "GRU" || op == "LSTM") narrow_lengths(step);
+      if (op == "Resize") drop_empty_scales(step);
+      if (op == "GroupNormalization") scale_each_channel(step);
+      if (op == "Erf") integer_erf_as_steps(step);
+      if (op == "RMSNormalization") normalize_in_one_dtype(step);
       cast_like_first(step);
       draft_.scopes[scope].steps.push_back(step);
     }
@@ -86,6 +91,21 @@ class Standardizer {
   ValueId scalar(DType dtype, int64_t number) {
     return draft_.add_constant(
         Constant::of(dtype, {}, std::array{Scalar::from_integer(dtype, number)}));
+  }
+
+  ValueId integers(const graph::Integers& numbers) {
+    const auto to_scalar = [](int64_t number) {
+      return Scalar::from_integer(DType::kInt64, number);
+    };
+    return draft_.add_constant(
+        Constant::of(DType::kInt64, {count_of(numbers)}, map_to_vector(numbers, to_scalar)));
+  }
+
+  const graph::Estimate& estimate(ValueId id) const { return draft_.values[id].estimate; }
+
+  std::optional<sym::Expr> size_of(ValueId id, int axis) const {
+    const std::optional<graph::Shape>& shape = estimate(id).shape;
+    return shape && axis < count_of(*shape) ? std::optional((*shape)[axis]) : std::nullopt;
   }
 
   ValueId add(std::string_view op, Ids operands, graph::Attributes attributes = {}) {
@@ -251,6 +271,68 @@ class Standardizer {
     if (draft_.values[operands[kLengths]].estimate.dtype != DType::kInt64) return;
     const ValueId narrow = add("Cast", {operands[kLengths]}, {{"to", DType::kInt32}});
     node(step).inputs[kLengths] = narrow;
+  }
+
+  // Opset 11 had to give an empty `scales` beside `sizes`. Now only one of the two may be there.
+  void drop_empty_scales(int step) {
+    Ids& operands = node(step).inputs;
+    if (operands.size() < 4 || operands[2] == kAbsent || operands[3] == kAbsent) return;
+    if (size_of(operands[2], 0) == sym::Expr(0)) operands[2] = kAbsent;
+    if (size_of(operands[3], 0) == sym::Expr(0)) operands.pop_back();
+  }
+
+  // Opset 18 had a scale and a bias for each group. Repeating each entry suits either length.
+  void scale_each_channel(int step) {
+    const Ids operands = node(step).inputs;
+    const int64_t groups = std::get<int64_t>(node(step).attributes.at("num_groups"));
+    for (const int position : {1, 2}) {
+      const ValueId given = operands[position];
+      const std::optional<sym::Expr> length = size_of(given, 0);
+      const bool is_for_channels = length && (length == size_of(operands[0], 1) ||
+                                              (length->constant() && *length != sym::Expr(groups)));
+      if (is_for_channels) continue;
+      const ValueId channels = add("Shape", {operands[0]}, {{"start", 1}, {"end", 2}});
+      const ValueId repeats = add("Div", {channels, add("Shape", {given})});
+      const ValueId column = add("Unsqueeze", {given, integers({1})});
+      const ValueId repeated = add("Reshape", {add("Expand", {column, repeats}), channels});
+      node(step).inputs[position] = repeated;
+    }
+  }
+
+  // Erf has taken no integers since opset 13. It truncates to 0 until float64 rounds it to 1, which
+  // is from 6 on, and so does x / 6. That needs no Erf of float64, which ONNX Runtime lacks.
+  void integer_erf_as_steps(int step) {
+    constexpr int64_t kFirstWithErfOfOne = 6;
+    const ValueId x = node(step).inputs[0];
+    const std::optional<DType> dtype = estimate(x).dtype;
+    if (!dtype || is_float(*dtype)) return;
+    const auto real = [&](int64_t number) { return scalar(DType::kFloat32, number); };
+    const ValueId wide = add("Cast", {x}, {{"to", DType::kFloat32}});
+    const ValueId ramp = add("Div", {wide, real(kFirstWithErfOfOne)});
+    become(step, "Cast", {add("Clip", {ramp, real(-1), real(1)})});
+    node(step).attributes["to"] = *dtype;
+  }
+
+  // ONNX's schema lets X and the scale differ in dtype, but the function that defines the operator
+  // then multiplies two dtypes, and so ONNX Runtime refuses the file.
+  void normalize_in_one_dtype(int step) {
+    Ids operands = node(step).inputs;
+    const std::optional<DType> data = estimate(operands[0]).dtype;
+    const std::optional<DType> scale = estimate(operands[1]).dtype;
+    if (!data || !scale || data == scale) return;
+    const DType common =
+        data == DType::kFloat64 || scale == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32;
+    graph::Attributes attributes = node(step).attributes;
+    if (common == DType::kFloat64) attributes["stash_type"] = dtype_code(common);
+    if (data != common) operands[0] = add("Cast", {operands[0]}, {{"to", common}});
+    if (scale == common) {
+      node(step).inputs = operands;
+      node(step).attributes = attributes;
+      return;
+    }
+    operands[1] = add("Cast", {operands[1]}, {{"to", common}});
+    become(step, "Cast", {add("RMSNormalization", operands, attributes)});
+    node(step).attributes["to"] = *scale;
   }
 
   void cast_like_first(int step) {

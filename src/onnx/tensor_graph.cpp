@@ -3,6 +3,7 @@
 #include "onnx/tensor_graph.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "base/errors.h"
@@ -46,6 +47,9 @@ class Copier {
       : from_(from), registry_(registry), forms_(from.values.size()), copies_(from.steps.size()) {
     for (ValueId id = 0; id < count_of(from.values); ++id) {
       if (from.values[id].is_constant()) forms_[id] = Form::tensor(to_.add(from.values[id]));
+    }
+    for (const Draft::Step& step : from.steps) {
+      awaited_.insert(step.predecessors.begin(), step.predecessors.end());
     }
   }
 
@@ -108,11 +112,10 @@ class Copier {
       const ValueId named = step.node.outputs.empty() ? kAbsent : step.node.outputs.front();
       const StepWriter writer(to_, registry_, around.scope(), step.node.origin,
                               named == kAbsent ? step.name : from_.values[named].name);
-      copies_[id] = Draft::kNone;
-      const std::optional<Forms> results = translate(step, writer);
-      if (!results) copies_[id] = copy_step(step, writer);
-      for (int i = 0; results && i < count_of(step.node.outputs); ++i) {
-        forms_[step.node.outputs[i]] = results->at(i);
+      if (needs_translation(step)) {
+        translate_in_order(id, writer);
+      } else {
+        copies_[id] = {copy_step(step, writer)};
       }
     }
     return map_to_vector(scope.outputs,
@@ -132,24 +135,79 @@ class Copier {
       body = inner.scope();
     }
     for (ValueId& output : step.node.outputs) output = define(output, writer.scope());
-    for (int& earlier : step.predecessors) earlier = copies_[earlier];
-    std::erase(step.predecessors, Draft::kNone);
+    step.predecessors = copied_predecessors(step);
     step.scope = writer.scope();
     return to_.add(std::move(step));
   }
 
-  std::optional<Forms> translate(const Draft::Step& step, const StepWriter& writer) {
+  std::vector<int> copied_predecessors(const Draft::Step& step) const {
+    std::vector<int> copies;
+    for (const int earlier : step.predecessors) {
+      for (const int copy : copies_[earlier]) append_unique(copies, copy);
+    }
+    return copies;
+  }
+
+  bool needs_translation(const Draft::Step& step) const {
     const std::string& op = step.node.op->name();
-    if (op == "SequenceMap") return map(step, writer);
-    if (is_container_op(*step.node.op)) return Forms{container_result(step, writer)};
-    if (op == "If") return branch(step, writer);
+    if (is_container_op(*step.node.op) || op == "If") return true;
     const auto is_container = [&](ValueId id) {
       return form_of(id).kind != Form::Kind::kTensor || form_of(id).has_element != kAbsent;
     };
-    if (std::ranges::none_of(step.node.inputs, is_container)) return std::nullopt;
-    if (op == "Identity") return Forms{form_of(step.node.inputs[0])};
+    return (op == "Identity" || op == "Loop") &&
+           std::ranges::any_of(step.node.inputs, is_container);
+  }
+
+  Forms translate(const Draft::Step& step, const StepWriter& writer) {
+    const std::string& op = step.node.op->name();
+    if (op == "SequenceMap") return map(step, writer);
+    if (op == "If") return branch(step, writer);
     if (op == "Loop") return loop(step, writer);
-    return std::nullopt;
+    if (op == "Identity") return {form_of(step.node.inputs[0])};
+    return {container_result(step, writer)};
+  }
+
+  // Passes the tensors that hold the form's data through Identity steps that wait for `earlier`,
+  // and returns those steps. The sizes of a split stay as they are, since they may be constants.
+  std::vector<int> make_wait(Form& form, const std::vector<int>& earlier,
+                             const StepWriter& writer) {
+    std::vector<int> steps;
+    for (ValueId& part : form.parts) {
+      part = writer.add("Identity", {part});
+      to_.steps.back().predecessors = earlier;
+      steps.push_back(count_of(to_.steps) - 1);
+      if (form.kind == Form::Kind::kSplit) break;
+    }
+    return steps;
+  }
+
+  // A translated step may become many steps or none, so its ordering edges go to Identity steps.
+  // One with bodies waits on an operand, before they run. Any other only moves tensors about, and
+  // may read none of them, so it waits on its results.
+  void translate_in_order(int id, const StepWriter& writer) {
+    const Draft::Step& step = from_.steps[id];
+    std::vector<int> earlier = copied_predecessors(step);
+    const auto operand = std::ranges::find_if(step.node.inputs, [&](ValueId input) {
+      return input != kAbsent && !forms_[input].parts.empty();
+    });
+    Forms results;
+    if (!earlier.empty() && !step.bodies.empty() && operand != step.node.inputs.end()) {
+      const Form original = forms_[*operand];
+      make_wait(forms_[*operand], std::exchange(earlier, {}), writer);
+      results = translate(step, writer);
+      forms_[*operand] = original;
+    } else {
+      results = translate(step, writer);
+    }
+
+    copies_[id] = earlier;
+    for (int i = 0; i < count_of(step.node.outputs); ++i) {
+      Form& result = forms_[step.node.outputs[i]] = results.at(i);
+      if (!earlier.empty()) make_wait(result, earlier, writer);
+      // Only those that wait need these steps: the result's readers keep its own tensors.
+      Form awaited = result;
+      if (awaited_.contains(id)) append(copies_[id], make_wait(awaited, {}, writer));
+    }
   }
 
   Form container_result(const Draft::Step& step, const StepWriter& writer) const {
@@ -334,8 +392,10 @@ class Copier {
   const Draft& from_;
   const graph::Registry& registry_;
   Draft to_;
-  Forms forms_;              // by value, in the latest copy of its scope
-  std::vector<int> copies_;  // by step, likewise, if it is copied as it is
+  Forms forms_;  // by value, in the latest copy of its scope
+  // By step, likewise: the steps that are done once it is.
+  std::vector<std::vector<int>> copies_;
+  std::set<int> awaited_;  // the steps that some other waits for
   int repeated_depth_ = 0;
 };
 

@@ -149,6 +149,7 @@ def load_with_another_silu():
 def flip_a_bit(path):
     contents = bytearray(path.read_bytes())
     contents[len(contents) // 2] ^= 1
+    path.chmod(0o644)
     path.write_bytes(contents)
 
 
@@ -173,8 +174,9 @@ def test_damage_costs_only_a_compile(command, group, damage):
     command(COMPILE, layers())
     files = sorted(Path("folder", group, path) for path in entries(f"folder/{group}"))
     assert files
-    shutil.copy(files[0], "other")
+    shutil.copyfile(files[0], "other")
     for path in files:
+        path.chmod(0o644)
         DAMAGES[damage](path)
     check_layers(load())
 
@@ -186,6 +188,19 @@ def test_compiling_again_mends_a_folder(command):
         flip_a_bit("folder" / path)
     command(COMPILE)
     assert {path: Path("folder", path).read_bytes() for path in entries("folder")} == whole
+
+
+def test_a_folders_files_are_read_only_and_compile_still_replaces_them(command):
+    """The mode is what makes `cp` fail. Root ignores it, so no write is tried here."""
+    command(COMPILE, layers())
+    before = entries("folder")
+    for path in before:
+        assert Path("folder", path).stat().st_mode & 0o222 == 0
+        flip_a_bit("folder" / path)
+    command(COMPILE)
+    command(COMPILE, layers(seed=9))
+    assert set(entries("folder")) > set(before)
+    assert not any(Path("folder", path).stat().st_mode & 0o222 for path in entries("folder"))
 
 
 def test_racing_and_killed_writers_leave_a_usable_folder(command, pytestconfig):
@@ -229,6 +244,28 @@ def test_a_folder_for_a_cpu_that_this_one_cannot_stand_for_is_passed_over(comman
     before = entries("folder")
     check_layers(load())
     assert len(entries("folder")) > len(before)
+
+
+# What kernels can use of each CPU, as /proc/cpuinfo names it. Each CPU also has extensions that few
+# virtual machines show, such as pconfig, wbnoinvd, pku or mwaitx.
+AVX2 = {"avx2", "fma", "f16c", "bmi1", "bmi2", "movbe", "abm"}
+AVX512 = AVX2 | {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}
+NEEDS = {
+    "skylake": AVX2,
+    "znver2": AVX2 | {"sse4a"},
+    "cascadelake": AVX512 | {"avx512_vnni"},
+    "icelake-server": AVX512 | {"avx512_vnni", "avx512vbmi", "avx512_vbmi2", "gfni"},
+    "sapphirerapids": AVX512 | {"avx512_fp16", "avx512_bf16", "avx_vnni", "gfni"},
+}
+
+
+@pytest.mark.parametrize("cpu", NEEDS if platform.machine() == "x86_64" else [])
+def test_a_folder_serves_a_cpu_that_has_what_its_kernels_can_use(command, cpu):
+    command(f"{COMPILE} --cpu {cpu}", layers())
+    model = load()
+    check_layers(model)
+    has_all = NEEDS[cpu] <= set(Path("/proc/cpuinfo").read_text().split())
+    assert (f"from a compiled folder, for {cpu}" in model.explain()) == has_all
 
 
 @pytest.mark.parametrize("name", ["z80", "i386"])
