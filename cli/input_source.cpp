@@ -38,11 +38,20 @@ void announce(const TensorInfo& input, const Dimensions& dimensions) {
              dtype_name(input.dtype), fmt::join(sizes, ", "));
 }
 
+// A default that a file replaces may share the name of a dimension with a seeded input.
+std::vector<TensorInfo> inputs_of_call(const Model& model, const Inputs& given) {
+  std::vector<TensorInfo> inputs = model.inputs();
+  for (const TensorInfo& input : model.overridable_initializers()) {
+    if (given.contains(input.name)) inputs.push_back(input);
+  }
+  return inputs;
+}
+
 }  // namespace
 
 InputSource::InputSource(const Model& model, const Arguments& arguments)
     : given_(read_inputs(arguments.inputs)),
-      dimensions_(choose_dimensions(model.inputs(), given_, arguments.dimensions)) {
+      dimensions_(choose_dimensions(inputs_of_call(model, given_), given_, arguments.dimensions)) {
   for (const TensorInfo& input : model.inputs()) {
     if (given_.contains(input.name)) continue;
     if (!input.shape) {

@@ -62,15 +62,16 @@ struct Compiled {
     shelf = std::make_unique<driver::Shelf>(cache, source, options);
     driver::StoredModel stored = shelf->find(options.cpu);
     machine = stored.machine;
-    was_stored = !stored.variants.empty();
+    was_stored = !stored.variants.empty() || !stored.overrides.empty();
 
     const std::vector<ConstantPtr> own = constants_of(draft);
     const auto constants = std::make_shared<runtime::ConstantStore>(cache);
     module = std::make_unique<driver::Module>(
         std::move(source), driver::checked_options(options), cpu::make_cpu_target(machine, cache),
         constants, driver::recall_variants(std::move(stored.variants), own, *constants));
-    constants->adopt(own, runtime::parallel_for_on(module->options().threads));
     overrides = std::make_unique<driver::Overrides>(draft, *module);
+    overrides->restore(std::move(stored.overrides), own);
+    constants->adopt(own, runtime::parallel_for_on(module->options().threads));
   }
 
   /// The text for the model's own function, and then for each that replaces defaults.
@@ -168,8 +169,11 @@ void Model::prepare(const Inputs& inputs) const {
 void Model::store() const {
   const Compiled& model = *state_->compiled;
   if (!model.cache->holds_models()) throw InputError("storing a model needs a cache_dir");
-  const driver::StoredModel stored{model.machine, driver::record_variants(*model.module)};
-  model.module->resources().constants->store();
+  runtime::ConstantStore& constants = *model.module->resources().constants;
+  const driver::StoredModel stored{model.machine,
+                                   driver::record_variants(model.module->main(), constants),
+                                   model.overrides->record()};
+  constants.store();
   model.shelf->store(stored);
 }
 

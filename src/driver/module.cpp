@@ -15,10 +15,8 @@ Module::Module(graph::Graph source, Options options, std::shared_ptr<runtime::Ta
       resources_{.threads = options_.threads,
                  .memory_limit = options_.memory_limit,
                  .constants = std::move(constants)},
-      recalled_(std::move(recalled)),
       main_(std::make_shared<const graph::Graph>(std::move(source)), *this, Function::kMain) {
-  restore(main_);
-  recalled_.clear();
+  restore(main_, std::move(recalled));
   if (main_.variants().empty()) main_.compile_ahead();
 }
 
@@ -39,6 +37,12 @@ std::vector<runtime::Profiler::Visit> Module::profile(const Call& call) {
   Watch watch;
   run(call, {}, watch, &profiler);
   return profiler.take_visits();
+}
+
+void Module::restore(Function& function, RecalledVariants recalled) {
+  recalled_ = std::move(recalled);
+  restore(function);
+  recalled_.clear();
 }
 
 void Module::restore(Function& function) {

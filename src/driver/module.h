@@ -43,6 +43,10 @@ class Module {
   /// if its variant has any.
   void prepare(Call call);
 
+  /// Gives a function of the model's own graph, and those that it calls, their recalled variants.
+  /// No call has been made yet.
+  void restore(Function& function, RecalledVariants recalled);
+
   const Function& main() const { return main_; }
   Function& main() { return main_; }
   /// The variants that all the functions have had.
@@ -66,7 +70,7 @@ class Module {
   std::atomic<int64_t> compilations_ = 0;
   Mutex mutex_;
   std::map<Digest, std::weak_ptr<Function>> inner_;
-  /// It is empty once the module is made.
+  /// It is empty except while restoring.
   RecalledVariants recalled_;
   Function main_;
 };

@@ -1,11 +1,14 @@
 #include "driver/overrides.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/ranges.h"
 #include "base/tensor.h"
 #include "base/text.h"
 #include "driver/arguments.h"
+#include "driver/stored/variants.h"
+#include "graph/digest.h"
 #include "onnx/tensor_graph.h"
 #include "ops/ops.h"
 
@@ -73,6 +76,32 @@ std::vector<Overrides::EntryPtr> Overrides::entries() const {
 std::string Overrides::describe(const Entry& entry) const {
   return join(entry.replaced, ", ",
               [&](int position) { return in_quotes(port(position).declared.name); });
+}
+
+std::vector<StoredOverride> Overrides::record() const {
+  std::vector<StoredOverride> records;
+  for (const EntryPtr& entry : entries()) {
+    if (entry->function->variants().empty()) continue;
+    records.push_back(
+        {map_to_vector(entry->replaced, [&](int position) { return port(position).declared.name; }),
+         graph::digest(entry->function->source()),
+         record_variants(*entry->function, *module_.resources().constants)});
+  }
+  return records;
+}
+
+void Overrides::restore(std::vector<StoredOverride> records, std::span<const ConstantPtr> own) {
+  for (auto& [names, source, variants] : std::views::reverse(records)) {
+    InputSet replaced;
+    for (const auto& [name, position] : positions_) {
+      if (contains(names, name)) replaced.insert(position);
+    }
+    if (replaced.size() != names.size()) continue;
+    Function& function = *add(std::move(replaced))->function;
+    if (graph::digest(function.source()) != source) continue;
+    module_.restore(function,
+                    recall_variants(std::move(variants), own, *module_.resources().constants));
+  }
 }
 
 const Draft::Port& Overrides::port(int position) const {

@@ -6,11 +6,13 @@
 #include <map>
 #include <memory>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "base/locks.h"
 #include "driver/module.h"
+#include "driver/stored/records.h"
 #include "graph/draft.h"
 
 namespace frit::driver {
@@ -47,6 +49,11 @@ class Overrides {
   std::vector<EntryPtr> entries() const;
   /// The replaced inputs' names, for people.
   std::string describe(const Entry& entry) const;
+
+  /// What a compiled folder keeps of the entries.
+  std::vector<StoredOverride> record() const;
+  /// Makes the entries again. `own` is as for `recall_variants`. No call has been made yet.
+  void restore(std::vector<StoredOverride> records, std::span<const ConstantPtr> own);
 
  private:
   const graph::Draft::Port& port(int position) const;

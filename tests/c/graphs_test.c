@@ -227,7 +227,36 @@ static void a_model_describes_itself_and_runs(frit_model* model) {
   frit_tensor_destroy(input.tensor);
 }
 
+static void a_call_may_replace_a_default(void) {
+  // In ONNX's text: (float x, float s) => (float y) <float s = {2}> { y = Mul(x, s) }
+  static const char file[] =
+      "\x08\x09\x3a\x49\x0a\x10\x0a\x01\x78\x0a\x01\x73\x12\x01\x79\x22\x03\x4d\x75\x6c\x3a\x00"
+      "\x12\x01\x67\x2a\x0b\x10\x01\x22\x04\x00\x00\x00\x40\x42\x01\x73\x5a\x0b\x0a\x01\x78\x12"
+      "\x06\x0a\x04\x08\x01\x12\x00\x5a\x0b\x0a\x01\x73\x12\x06\x0a\x04\x08\x01\x12\x00\x62\x0b"
+      "\x0a\x01\x79\x12\x06\x0a\x04\x08\x01\x12\x00\x42\x04\x0a\x00\x10\x14";
+  frit_model* model;
+  OK(frit_model_load_bytes(file, sizeof file - 1, NULL, 0, &model));
+  CHECK(strcmp(frit_model_input(model, 0)->name, "x") == 0 && frit_model_input(model, 1) == NULL);
+  CHECK(strcmp(frit_model_overridable_initializer(model, 0)->name, "s") == 0);
+  CHECK(frit_model_overridable_initializer(model, 1) == NULL);
+
+  float x = 10, s = 5;
+  const frit_integers scalar = {NULL, 0};
+  const frit_named_tensor inputs[] = {{"x", view(FRIT_FLOAT32, scalar, &x)},
+                                      {"s", view(FRIT_FLOAT32, scalar, &s)}};
+  for (size_t count = 1; count <= 2; ++count) {
+    frit_named_tensor y = {"y", NULL};
+    OK(frit_model_run(model, inputs, count, &y, 1));
+    CHECK(*(const float*)frit_tensor_data(y.tensor) == (count == 1 ? 20 : 50));
+    frit_tensor_destroy(y.tensor);
+  }
+  frit_tensor_destroy(inputs[0].tensor);
+  frit_tensor_destroy(inputs[1].tensor);
+  frit_model_destroy(model);
+}
+
 int main(void) {
+  a_call_may_replace_a_default();
   branches_and_loops_come_from_callbacks();
   a_value_knows_its_type_and_its_graph();
 

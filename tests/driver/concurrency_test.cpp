@@ -93,6 +93,22 @@ TEST(Concurrency, EachCallHasItsOwnTimeout) {
   });
 }
 
+TEST(Concurrency, OneStopSourceCancelsSeveralCalls) {
+  const Model model = endless_loop();
+  std::stop_source source;
+  on_threads(3, [&](int thread) {
+    if (thread == 0) {
+      std::this_thread::sleep_for(20ms);
+      source.request_stop();
+      return;
+    }
+    const RunOptions options{.stop_token = source.get_token()};
+    EXPECT_EQ(message_of<ResourceError>([&] { model.run({{"x", wavy({200'000})}}, options); }),
+              "the call was cancelled");
+  });
+  EXPECT_EQ(model.run({{"x", wavy({0})}})[0].tensor.size(), 0);
+}
+
 TEST(Concurrency, TheInterruptCheckRunsOnTheCallingThread) {
   set_interrupt_check([] { throw std::domain_error(std::to_string(gettid())); });
   EXPECT_EQ(message_of<std::domain_error>([] { endless_loop().run({{"x", wavy({200'000})}}); }),

@@ -1,12 +1,15 @@
-"""Unpickling a model loads it again."""
+"""A copy is the same model. Unpickling loads the same model again, or refuses."""
 
+import copy
 import pickle
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 import frit
+import frit.onnxruntime as ort
 from graphs import parse
 from samples import LOOKUP
 
@@ -27,6 +30,76 @@ def test_a_file_is_read_again_from_any_folder(tmp_path, monkeypatch):
     (tmp_path / "model.onnx").unlink()
     with pytest.raises(FileNotFoundError):
         pickle.loads(pickled)
+
+
+def save_scaled(path, factor, is_external=False, label="cat"):
+    model = onnx.load_from_string(parse("(float[1] x) => (float[n] y) { y = Mul(x, s) }"))
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.full(5000, factor, "f"), "s"))
+    onnx.helper.set_model_props(model, {"label": label})
+    path.with_name("data.bin").unlink(missing_ok=True)
+    onnx.save(model, path, save_as_external_data=is_external, location="data.bin")
+    return path
+
+
+def factor_of(model):
+    return model.run({"x": np.float32([1])})["y"][-1]
+
+
+@pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy])
+def test_a_copy_needs_no_file(tmp_path, clone):
+    path = save_scaled(tmp_path / "model.onnx", 2)
+    model, session = frit.load(path), ort.InferenceSession(path)
+    save_scaled(path, 3)
+    assert factor_of(clone(model)) == 2
+    path.unlink()
+    assert clone(session).run(None, {"x": [1]})[0][0] == 2
+    twin = clone(model)
+    del model
+    assert factor_of(twin) == 2
+
+
+CHANGES = {
+    "a weight": (False, lambda path: save_scaled(path, 3), "has changed"),
+    "metadata": (False, lambda path: save_scaled(path, 2, label="dog"), "has changed"),
+    "the graph": (False, lambda path: path.write_bytes(LOOKUP), "has changed"),
+    "damage": (False, lambda path: path.write_bytes(b"\xff"), "no longer loads"),
+    "no file": (False, Path.unlink, "the file is gone"),
+    "external data": (True, lambda path: save_scaled(path, 3, True), "external data has changed"),
+    "no external data": (True, lambda path: path.with_name("data.bin").unlink(), r"data\.bin"),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_pickle_refuses_another_model_at_its_path(tmp_path, change):
+    is_external, make_change, message = CHANGES[change]
+    path = save_scaled(tmp_path / "model.onnx", 2, is_external)
+    model, session = frit.load(path), ort.InferenceSession(path)
+    earlier = pickle.dumps(model)
+    assert len(earlier) < 1000
+    make_change(path)
+    for pickled in earlier, pickle.dumps(copy.copy(model)), pickle.dumps(session):
+        with pytest.raises(frit.ModelError, match=message):
+            pickle.loads(pickled)
+    save_scaled(path, 2, is_external)
+    assert factor_of(pickle.loads(earlier)) == 2
+
+
+@pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy, again])
+@pytest.mark.parametrize("has_file", [False, True])
+def test_a_clone_draws_what_the_model_would_draw_next(tmp_path, clone, has_file):
+    source = parse("(float[9] x) => (float[9] y) { y = RandomUniformLike(x) }")
+    if has_file:
+        (tmp_path / "model.onnx").write_bytes(source)
+        source = tmp_path / "model.onnx"
+
+    def draw(model):
+        return model.run({"x": np.zeros(9, np.float32)})["y"].tolist()
+
+    model, reference = frit.load(source, seed=3), frit.load(source, seed=3)
+    expected = [draw(reference) for _ in range(3)]
+    assert draw(model) == expected[0]
+    twin = clone(model)
+    assert [draw(twin), draw(twin)] == [draw(model), draw(model)] == expected[1:]
 
 
 def test_bytes_travel_in_the_pickle():
@@ -50,10 +123,10 @@ def test_a_built_graph_travels_as_it_was_when_it_was_compiled():
 def test_the_options_stay():
     source = parse("(float[n] x) => (float[n] y) { [draw] y = RandomUniformLike(x) }")
     model = frit.load(source, seed=7, memory_limit=1 << 20, disable_passes=iter(["fold-constants"]))
-    copy, inputs = again(model), {"x": np.zeros(5, np.float32)}
-    np.testing.assert_array_equal(copy.run(inputs)["y"], model.run(inputs)["y"])
+    twin, inputs = again(model), {"x": np.zeros(5, np.float32)}
+    np.testing.assert_array_equal(twin.run(inputs)["y"], model.run(inputs)["y"])
     with pytest.raises(frit.ResourceError):
-        copy.run({"x": np.zeros(1 << 20, np.float32)})
+        twin.run({"x": np.zeros(1 << 20, np.float32)})
 
 
 def test_a_pickle_of_the_first_release_opens(tmp_path, monkeypatch):

@@ -31,7 +31,8 @@ template <> inline constexpr int kFieldCount<StoredPlan> = 8;
 template <> inline constexpr int kFieldCount<StoredCall> = 2;
 template <> inline constexpr int kFieldCount<StoredCall::Input> = 3;
 template <> inline constexpr int kFieldCount<StoredVariant> = 5;
-template <> inline constexpr int kFieldCount<StoredModel> = 2;
+template <> inline constexpr int kFieldCount<StoredOverride> = 3;
+template <> inline constexpr int kFieldCount<StoredModel> = 3;
 // clang-format on
 
 std::string encode(const StoredModel& model) {

@@ -68,9 +68,18 @@ struct StoredVariant {
   std::optional<StoredPlan> plan;
 };
 
+/// The variants for calls that replace some of the model's defaults.
+struct StoredOverride {
+  std::vector<std::string> replaced;
+  /// Of the graph in which those are inputs. The model's key does not cover their declarations.
+  Digest source;
+  std::vector<StoredVariant> variants;
+};
+
 struct StoredModel {
   cpu::Machine machine;
   std::vector<StoredVariant> variants;
+  std::vector<StoredOverride> overrides;
 };
 
 std::string encode(const StoredModel& model);

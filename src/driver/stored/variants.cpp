@@ -119,9 +119,9 @@ class PlanRecaller {
 
 }  // namespace
 
-std::vector<StoredVariant> record_variants(Module& module) {
+std::vector<StoredVariant> record_variants(const Function& function, ConstantStore& store) {
   std::vector<StoredVariant> records;
-  const Directory directory(module.main());
+  const Directory directory(function);
   for (const Directory::Entry& entry : directory.entries()) {
     for (const VariantPtr& variant : entry.variants) {
       StoredVariant& stored = records.emplace_back();
@@ -131,7 +131,7 @@ std::vector<StoredVariant> record_variants(Module& module) {
       if (variant->occasion.call) stored.call = record(*variant->occasion.call);
       if (variant->program.plan().routines.empty() &&
           !has_users_operator(entry.function->source())) {
-        stored.plan = record_plan(*variant, *module.resources().constants);
+        stored.plan = record_plan(*variant, store);
       }
     }
   }

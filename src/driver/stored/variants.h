@@ -10,9 +10,9 @@
 
 namespace frit::driver {
 
-/// The variants of all its functions. The weights that they name are in its constant store
+/// The variants of `function` and of all that it calls. The weights that they name are in `store`
 /// afterwards.
-std::vector<StoredVariant> record_variants(Module& module);
+std::vector<StoredVariant> record_variants(const Function& function, runtime::ConstantStore& store);
 
 /// `own` are the constants that the model's file has given. The other weights come from `store`,
 /// and a variant that misses one has to be planned again.
