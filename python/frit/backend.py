@@ -25,6 +25,9 @@ __all__ = [
     "supports_device",
 ]
 
+# The newest opset that Frit reads. The package onnx may know later ones.
+_NEWEST_OPSET = 27
+
 
 class BackendRep(base.BackendRep):
     """A prepared model."""
@@ -83,9 +86,9 @@ class Backend(base.Backend):
         outputs_info: Sequence[tuple[np.dtype[Any], tuple[int, ...]]] | None = None,
         **kwargs: Any,
     ) -> tuple[Any, ...]:
-        """Runs one node at `opset_version`, by default the newest."""
+        """Runs one node at `opset_version`, by default the newest that Frit reads."""
         arrays = _by_name([name for name in node.input if name], inputs)
-        opsets = {node.domain: 1, "": kwargs.get("opset_version", onnx.defs.onnx_opset_version())}
+        opsets = {node.domain: 1, "": kwargs.get("opset_version", _NEWEST_OPSET)}
         graph = onnx.helper.make_graph(
             [node],
             node.op_type,

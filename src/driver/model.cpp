@@ -182,6 +182,11 @@ std::vector<std::byte> Model::to_bytes() const {
   graph::Draft estimated = std::make_shared<driver::Sketch>(draft)->draft();
   // A sketch names every node, but a random one draws by the name that it has had.
   for (int i = 0; i < count_of(draft.steps); ++i) estimated.steps[i].name = draft.steps[i].name;
+  // It also infers the shapes of outputs, but `outputs` is to give the same after loading again.
+  const auto& declared = draft.scopes[graph::Draft::kOutermost].outputs;
+  auto& inferred = estimated.scopes[graph::Draft::kOutermost].outputs;
+  for (int i = 0; i < count_of(declared); ++i)
+    inferred[i].declared.shape = declared[i].declared.shape;
   const std::string text = onnx::export_model(std::move(estimated), ops::registry());
   const auto bytes = std::as_bytes(std::span(text));
   return {bytes.begin(), bytes.end()};

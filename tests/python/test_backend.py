@@ -46,6 +46,12 @@ def test_a_node_runs_alone_at_any_opset():
     np.testing.assert_array_equal(frit.backend.run_node(old, [A], opset_version=9)[0], [6, 7])
 
 
+def test_a_node_runs_by_default_at_the_newest_opset_that_frit_reads():
+    negate = onnx.helper.make_node("Neg", ["x"], ["y"])
+    with pytest.raises(frit.UnsupportedError, match=f"reads 1 to {frit.backend._NEWEST_OPSET}"):
+        frit.backend.run_node(negate, [A], opset_version=1000)
+
+
 def test_only_the_cpu_is_supported():
     assert frit.backend.supports_device("CPU")
     assert not frit.backend.is_compatible(MODEL, "CUDA:0")

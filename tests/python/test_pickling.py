@@ -108,6 +108,11 @@ def test_bytes_travel_in_the_pickle():
     assert again(model).inputs == model.inputs
 
 
+def test_bytes_keep_what_they_declare():
+    model = frit.load(parse("(float[n] x) => (float[] y) { y = Neg(x) }"))
+    assert [info.shape for info in again(model).outputs] == [None]
+
+
 def test_a_built_graph_travels_as_it_was_when_it_was_compiled():
     weights = np.random.default_rng(0).standard_normal((80, 80)).astype(np.float32)
     graph = frit.Graph()
