@@ -87,7 +87,27 @@ def test_bodies_and_the_parts_after_cuts_are_restored_too(command):
     assert (model.stats.compilations, entries("folder")) == (stored, before)
 
 
-def test_a_kernel_that_gives_up_finds_the_original_filter(command):
+def test_a_folder_keeps_no_values_of_a_call_but_those_that_it_was_planned_for(command):
+    source = parse("""
+        (int64[4] x, int64 mode) => (int64[1, k] y) <int64 one = {1}> {
+            is_one = Equal(mode, one)
+            y = If(is_one) <then_branch = t() => (int64[1, k] a) { a = NonZero(x) },
+                            else_branch = e() => (int64[1, k] b) { b = Unsqueeze(x, one) }>
+        }
+    """)
+    secret = np.frombuffer(b"a private thing, in 32 letters..", np.int64)
+    np.save("x.npy", secret)
+    np.save("mode.npy", np.int64(1))
+    stored = json.loads(command(f"{COMPILE} -i x=x.npy -i mode=mode.npy --json", source).stdout)
+    files = [path for path in Path("folder").rglob("*") if path.is_file()]
+    assert files
+    assert not any(b"a privat" in path.read_bytes() for path in files)
+    model = load()
+    assert model.run({"x": np.int64([0, 5, 0, 5]), "mode": 1})["y"].tolist() == [[1, 3]]
+    assert model.stats.compilations == stored["variants"]
+
+
+def test_a_swamped_tile_finds_the_filter_for_its_direct_sum(command):
     graph = Graph()
     x = graph.input("x", "float32", [1, 32, 16, 16])
     source = graph.finish(graph.op("Conv", x, weights(0).reshape(32, 32, 3, 3), pads=[1] * 4))

@@ -29,12 +29,26 @@ bool has_users_operator(const graph::Graph& graph) {
   });
 }
 
-StoredCall record(const passes::Example& call) {
-  const auto record_input = [](const View& input) {
-    return StoredCall::Input{
-        input.dtype, {input.shape.begin(), input.shape.end()}, as_text(input.data, input.bytes())};
+// A folder is shipped, and the call may have held someone's data. Planning reads elements through
+// the variant's formulas alone, so every other element is stored as zero.
+StoredCall record(const passes::Example& call, std::span<const loop::Formula> formulas) {
+  const auto blank_input = [](const View& input) {
+    return StoredCall::Input{input.dtype,
+                             {input.shape.begin(), input.shape.end()},
+                             std::string(input.data == nullptr ? 0 : input.bytes(), '\0')};
   };
-  return {map_to_vector(call.inputs(), record_input), {call.sizes().begin(), call.sizes().end()}};
+  StoredCall stored{map_to_vector(call.inputs(), blank_input),
+                    {call.sizes().begin(), call.sizes().end()}};
+  for (const loop::Formula& formula : formulas) {
+    for (const loop::Instruction& load : formula.body) {
+      if (load.op != loop::Op::kLoad) continue;
+      const int64_t size = dtype_size(load.dtype);
+      const int64_t start = load.index[0].offset() * size;
+      std::copy_n(call.inputs()[load.slot].data + start, size,
+                  as_bytes(stored.inputs[load.slot].elements) + start);
+    }
+  }
+  return stored;
 }
 
 StoredConstant record(const Constant& constant) {
@@ -128,7 +142,7 @@ std::vector<StoredVariant> record_variants(const Function& function, ConstantSto
       stored.function = entry.function->identity();
       stored.is_general = variant->occasion.is_general;
       stored.cause = variant->history.cause;
-      if (variant->occasion.call) stored.call = record(*variant->occasion.call);
+      if (variant->occasion.call) stored.call = record(*variant->occasion.call, variant->formulas);
       if (variant->program.plan().routines.empty() &&
           !has_users_operator(entry.function->source())) {
         stored.plan = record_plan(*variant, store);
