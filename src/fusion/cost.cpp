@@ -40,6 +40,8 @@ loop::Cost estimate_cost(const Network& network, const Group& group) {
     const bool is_tiled = stage.is_contraction();
     cost.work = cost.work + (body_runs(definition) * count_of(stage.body)) +
                 (terms * (is_tiled ? 1 : count_of(stage.inner)));
+    // Only the data says which rows of a masked contraction run, and as a rule none does.
+    if (is_tiled && stage.store().operands[1] != loop::kNone) continue;
     cost.flops =
         cost.flops + (body_runs(definition) * count_arithmetic(stage.body)) +
         (terms * (is_tiled ? 2 * products_in_term(stage) : count_arithmetic(stage.inner) + 1));

@@ -3,14 +3,12 @@
 // products in place of 144, and the sum over the channels is an ordinary matrix product.
 //
 // The points are 0, infinity, and pairs of opposite numbers.
-//
-// Each result's rounding error follows the largest input of its whole tile, and an infinity spoils
-// the tile. So the results that are *swamped*, by an input far larger than any in their own window,
-// take the direct sum instead.
 #include "ops/winograd.h"
 
 #include <algorithm>
 #include <cmath>
+
+#include "ops/winograd_accuracy.h"
 
 namespace frit::ops {
 namespace {
@@ -18,17 +16,10 @@ namespace {
 using Line = std::vector<loop::Value>;
 using Pairs = std::span<const double>;
 
-constexpr int64_t kTaps = 3;
 constexpr std::array kPairsForTwo{1.0};
 // With these the rounding error is 2.2 times that of the direct sum, on 128 channels of random
 // data. The textbook's 1 and 2 give 5.2 times.
 constexpr std::array kPairsForFour{11.0 / 16, 3.0 / 2};
-
-// A result is swamped where its tile holds an input more than this many times its window's largest.
-constexpr double kMaxContrast = 32;
-// With inputs and weights below these, the transforms and the sums between them cannot overflow.
-constexpr double kMaxInput = 0x1p64;
-constexpr double kMaxWeight = 0x1p32;
 
 // `side` is that of a tile of results.
 Pairs pairs_for(int64_t side) { return side == 2 ? Pairs(kPairsForTwo) : Pairs(kPairsForFour); }
@@ -128,34 +119,6 @@ loop::Value image_element(Element& e) {
   });
 }
 
-// The mask has one channel and whole tiles, so that a tile reads it with no test for the edge.
-Type swamped_type(const Inference& call) {
-  const Shape& result = call.attribute<Shape>("shape");
-  const int64_t side = call.integer("side");
-  return {DType::kBool, {result[0], 1, sym::align(result[2], side), sym::align(result[3], side)}};
-}
-
-// The operands hold the largest magnitude of each pixel and of each tile, as `magnitudes` gives it.
-loop::Value swamped_element(Element& e) {
-  const int64_t side = e.integer("side");
-  const Index& at = e.index();
-  std::optional<loop::Value> largest;
-  for (int64_t tap = 0; tap < kTaps * kTaps; ++tap) {
-    const loop::Value pixel = e.load(0, {at[0], 0, at[2] + (tap / kTaps), at[3] + (tap % kTaps)});
-    largest = largest ? apply(Op::kMax, *largest, pixel) : pixel;
-  }
-  const loop::Value window = bit_cast(*largest, DType::kFloat32);
-  const loop::Value tile =
-      bit_cast(e.load(1, {at[0], 0, sym::floor_div(at[2], side), sym::floor_div(at[3], side)}),
-               DType::kFloat32);
-  const auto exists = [&](int axis) {
-    return e.builder().test(sym::less(at[axis], e.attribute<Shape>("shape")[axis]));
-  };
-  const loop::Value is_accurate =
-      (tile <= times(kMaxContrast, window)) & (tile < tile.like(kMaxInput));
-  return exists(2) & exists(3) & !is_accurate;
-}
-
 // The operands are the products, the mask of swamped results, and the direct sums of those.
 loop::Value result_element(Element& e) {
   const int64_t side = e.integer("side");
@@ -206,32 +169,6 @@ double cost(int64_t side, const Shape& filter, const Shape& result) {
   return points * std::max(tiles(result[2]) * tiles(result[3]) * each, kFetch);
 }
 
-// A filter of whole numbers counts or takes differences, and one with no negative weight averages.
-// Models rely on what the direct sum keeps for those: exact counts, exact zeros, and the sign.
-bool looks_learned(const Constant& filter) {
-  const Memory memory = filter.data();
-  const std::span weights(reinterpret_cast<const float*>(memory.get()), filter.size());
-  return std::ranges::all_of(weights, [](float weight) { return std::abs(weight) < kMaxWeight; }) &&
-         std::ranges::any_of(weights, [](float weight) { return weight < 0; }) &&
-         std::ranges::any_of(weights, [](float weight) { return weight != std::floor(weight); });
-}
-
-// As int32s, the bits of magnitudes are in the order of their values, with NaN last.
-Handle magnitudes(Handle image) {
-  return call("BitCast", {call("Abs", {image})}, {{"to", DType::kInt32}});
-}
-
-// `padded` is a whole number of tiles, and `shape` is the result's.
-Handle find_swamped(Handle padded, int64_t side, const Shape& shape) {
-  const int64_t points = side + kTaps - 1;
-  const Handle pixels = reduce(magnitudes(padded), "max", {1});
-  const Handle tiles = call("frit.WindowMax", {pixels},
-                            {{"kernel_shape", Integers{points, points}},
-                             {"strides", Integers{side, side}},
-                             {"dilations", Integers{1, 1}}});
-  return call("frit.WinogradSwamped", {pixels, tiles}, {{"side", side}, {"shape", shape}});
-}
-
 }  // namespace
 
 std::optional<Handle> convolve_in_tiles(const Expansion& x, Handle image, Handle filter,
@@ -249,7 +186,9 @@ std::optional<Handle> convolve_in_tiles(const Expansion& x, Handle image, Handle
   if (std::min(depth.offset(), shape[1].offset()) < kLeastChannels) return std::nullopt;
   const int64_t side = std::ranges::min(
       {1, 2, 4}, {}, [&](int64_t each) { return cost(each, filter.shape(), shape); });
-  if (side == 1 || !looks_learned(*filter.value().constant)) return std::nullopt;
+  const std::optional<double> contrast =
+      side == 1 ? std::nullopt : allowed_contrast(*filter.value().constant);
+  if (!contrast) return std::nullopt;
 
   const int64_t points = side + kTaps - 1;
   const Expr down = sym::ceil_div(shape[2], side);
@@ -258,7 +197,7 @@ std::optional<Handle> convolve_in_tiles(const Expansion& x, Handle image, Handle
   after[2] = after[2] + (down * side) - shape[2];
   after[3] = after[3] + (across * side) - shape[3];
   const Handle padded = pad(image, image.like(0), padding.before, after);
-  const Handle swamped = find_swamped(padded, side, shape);
+  const Handle swamped = find_swamped(padded, side, *contrast, shape);
   const Handle direct = call("frit.ConvolveWhere", {padded, filter, swamped},
                              {{"strides", ones}, {"dilations", ones}});
 
@@ -285,11 +224,7 @@ void add_winograd(Registry& registry) {
                    .input("swamped", kBoolType)
                    .input("direct")
                    .trait(Trait::kWritesImage));
-  registry.add(transform("frit.WinogradSwamped",
-                         "Which results their tiles would give too roughly.", swamped_element)
-                   .input("tiles")
-                   .dtypes(kInt32Type)
-                   .shape(swamped_type));
+  add_winograd_accuracy(registry);
 }
 
 }  // namespace frit::ops

@@ -16,7 +16,7 @@ def direct_convolution(x, weights, pads):
     padded = np.pad(x.astype(np.float64), [(0, 0), (0, 0), (top, bottom), (left, right)])
     windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3))
     with np.errstate(invalid="ignore"):
-        return np.einsum("nchwij,ocij->nohw", windows, weights.astype(np.float64))
+        return np.einsum("nchwij,ocij->nohw", windows, weights.astype(np.float64), optimize=True)
 
 
 def filters(outputs, channels):
@@ -103,7 +103,7 @@ def test_an_error_follows_its_own_window(outputs, channels, sizes, pads):
     shape = (2, channels, *((13, 22) if sizes == "hw" else sizes))
     pixels = (2, 1, *shape[2:])
     clean = random.standard_normal(shape, np.float32)
-    for fill in [0, 15, 31, 130, -9999, 1e6, 1e20, 9.96921e36]:
+    for fill in [0, 7.9, 31, -9999, 1e6, 1e20, 9.96921e36]:
         for share in [0.03, 0.9]:
             for background in [clean, np.ones_like(clean)]:
                 x = np.where(random.random(pixels) < share, np.float32(fill), background)
@@ -113,6 +113,25 @@ def test_an_error_follows_its_own_window(outputs, channels, sizes, pads):
         assert_errors_follow_windows(model, clean * scales, weights, pads)
     assert_errors_follow_windows(model, clean * np.float32(1e37), weights, pads)
     assert model.stats.compilations == 1
+
+
+@pytest.mark.parametrize("channels", [16, 128, 512])
+@pytest.mark.parametrize("kind", ["one tap", "one tap of each channel", "repeated"])
+def test_so_does_that_of_a_filter_whose_weights_do_not_cancel(kind, channels):
+    random = np.random.default_rng(0)
+    weights = random.normal(0, 1e-6, (36, channels, 3, 3))
+    for output in range(36):
+        reached = 0 if kind == "one tap" else slice(None)
+        weights[output, reached, output % 3, output // 3 % 3] = random.uniform(0.5, 2)
+    if kind == "repeated":
+        weights[:] = random.standard_normal((36, 1, 3, 3))
+    weights = weights.astype(np.float32)
+    model = frit.load(convolution(weights, (0, 0, 0, 0), (30, 30)))
+    for contrast in [1.9, 3.9, 7.9]:
+        image = random.choice([-contrast, contrast], (30, 30)) * random.uniform(0.9, 1, (30, 30))
+        image[np.ix_(np.arange(30) % 7 < 3, np.arange(30) % 7 < 3)] = 1
+        x = np.broadcast_to(image.astype(np.float32), (1, channels, 30, 30))
+        assert_errors_follow_windows(model, x, weights, (0, 0, 0, 0))
 
 
 def test_one_image_does_not_change_the_others_of_its_batch():
