@@ -210,50 +210,6 @@ void scale_images(OldNode& old) {
   old.node.attributes["scales"] = graph::Reals{1, 1, height, width};
 }
 
-bool has_whole_numbers(const Constant& constant) {
-  for (int64_t i = 0; i < constant.size(); ++i) {
-    if (!is_float(constant.dtype())) continue;
-    if (constant.element(i).real() != std::floor(constant.element(i).real())) return false;
-  }
-  return true;
-}
-
-// Opset 19 brought lengths that are fractions. Before it, align_corners met the last element that
-// the result really has, as it does today where sizes are given.
-void align_whole_corners(OldNode& old) {
-  const graph::Attributes& attributes = old.node.attributes;
-  const auto mode = attributes.find("coordinate_transformation_mode");
-  if (mode == attributes.end() || mode->second != graph::Attribute("align_corners")) return;
-  Ids& inputs = old.node.inputs;
-  if (inputs.size() < 3 || inputs[2] == kAbsent) return;
-  if (inputs.size() > 3 && inputs[3] != kAbsent) return;
-  const StepWriter& writer = old.writer;
-  const ConstantPtr scales = writer.draft().values[inputs[2]].estimate.constant;
-  if (scales && has_whole_numbers(*scales)) return;
-  ValueId sizes = writer.add("Shape", {old.input(0)});
-  if (const auto axes = old.take<Integers>("axes")) {
-    sizes = writer.add("Gather", {sizes, writer.integers(*axes)});
-    old.node.attributes["axes"] = *axes;
-  }
-  old.take<std::string>("keep_aspect_ratio_policy");
-  const ValueId scaled = writer.add("Mul", {writer.add("CastLike", {sizes, inputs[2]}), inputs[2]});
-  inputs = {inputs[0], kAbsent, kAbsent, writer.add("Cast", {scaled}, {{"to", DType::kInt64}})};
-}
-
-// Files of these opsets were made for ONNX Runtime, whose indices count in output_shape.
-void unpool_into_shape(OldNode& old) {
-  if (old.node.inputs.size() < 3 || old.node.inputs[2] == kAbsent) return;
-  const StepWriter& writer = old.writer;
-  const auto flat = [&](ValueId tensor) {
-    return writer.add("Reshape", {tensor, writer.integers({-1})});
-  };
-  const ValueId zero = writer.add("CastLike", {writer.integer(0), old.input(0)});
-  const ValueId zeros = writer.add("Expand", {zero, writer.add("ReduceProd", {old.input(2)})});
-  const ValueId filled =
-      writer.add("ScatterElements", {zeros, flat(old.input(1)), flat(old.input(0))});
-  old.become("Reshape", {filled, old.input(2)}, {{"allowzero", 1}});
-}
-
 // Everything had a batch axis first. So a Scan over the batch runs today's Scan for each member,
 // on as many entries as that has, and fills its results up with zeros.
 void scan_batches(OldNode& old) {
@@ -325,14 +281,12 @@ constexpr auto kRewrites = std::to_array<Rewrite>({
     {"Less", 7, align_operands},
     {"LpPool", 2, take_whole_power},
     {"LSTM", 7, drop_output_sequence},
-    {"MaxUnpool", 22, unpool_into_shape},
     {"Mul", 7, align_operands},
     {"Or", 7, align_operands},
     {"Pad", 2, rename_paddings},
     {"Pow", 7, align_operands},
     {"PRelu", 7, align_slope},
     {"Reshape", 5, shape_to_input},
-    {"Resize", 19, align_whole_corners},
     {"RNN", 7, drop_output_sequence},
     {"Scan", 9, scan_batches},
     {"Selu", 6, round_selu_defaults},

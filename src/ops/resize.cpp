@@ -1,5 +1,6 @@
 // Resize, one axis at a time. Sizes and coordinates are float32 arithmetic in the order that the
-// specification writes it, since the nearest element depends on how each step rounds.
+// specification writes it, since the nearest element depends on how each step rounds. Where sizes
+// are given, the scale is a ratio of whole numbers, and the nearest element is found exactly.
 #include <cmath>
 
 #include "ops/interpolation.h"
@@ -15,6 +16,13 @@ constexpr int kSizes = 3;
 // an image's size is exact in float32.
 constexpr int64_t kDenominator = 256;
 
+// Two whole numbers, as float64 scalars. That type holds their sums and products exactly up to
+// 2^53, and rounds their quotient to a whole number or a half only if that is what the quotient is.
+struct Ratio {
+  Handle numerator;
+  Handle denominator;
+};
+
 // One axis to resize.
 struct Change {
   int axis = 0;
@@ -24,8 +32,8 @@ struct Change {
   Handle scale;
   /// The scale as a number, if it is known. It is 0 if not.
   double known_scale = 0;
-  /// The new length before it is rounded to `to`.
-  Handle exact_length;
+  /// The scale, where sizes are given.
+  std::optional<Ratio> ratio;
 };
 
 const std::string& word(const graph::Call& call, std::string_view attribute) {
@@ -55,6 +63,10 @@ DType coordinate_type(const Expansion& x) {
 
 Handle real(const Expansion& x, const Expr& size) {
   return size_value(x.builder(), size, coordinate_type(x));
+}
+
+Handle whole(const Expansion& x, const Expr& size) {
+  return size_value(x.builder(), size, DType::kFloat64);
 }
 
 // An operand's element, as a coordinate.
@@ -91,7 +103,6 @@ void take_scales(const Expansion& x, std::vector<Change>& changes) {
       change.to = to_size(x, scale * cast(scale.builder->index(change.from), DType::kFloat32));
     }
     change.scale = entry(x, kScales, change.entry);
-    change.exact_length = change.scale * real(x, change.from);
   }
 }
 
@@ -103,25 +114,37 @@ double whole_ratio(const Expansion& x, const Change& change) {
   return division.rest == 0 ? static_cast<double>(division.quotient.constant().value_or(0)) : 0;
 }
 
+// Gives every axis the least or the greatest of their scales, and rounds each length half up.
+void keep_aspect_ratio(const Expansion& x, std::vector<Change>& changes,
+                       std::string_view comparison) {
+  Ratio best = *changes.front().ratio;
+  for (const Change& change : std::span(changes).subspan(1)) {
+    const auto [to, from] = *change.ratio;
+    const Handle is_better = call(comparison, {to * best.denominator, best.numerator * from});
+    best = {where(is_better, to, best.numerator), where(is_better, from, best.denominator)};
+  }
+  for (Change& change : changes) {
+    change.ratio = best;
+    change.known_scale = 0;
+    const Handle length = best.numerator * whole(x, change.from) / best.denominator;
+    change.to = to_size(x, formula_of(length + length.like(0.5)));
+  }
+}
+
 void take_sizes(const Expansion& x, std::vector<Change>& changes) {
   require_shape(x, kSizes, {count_of(changes)});
   const Shape sizes = x.sizes(kSizes);
   for (Change& change : changes) {
     change.to = sizes[change.entry];
     change.known_scale = whole_ratio(x, change);
-    change.exact_length = real(x, change.to);
-    change.scale = change.exact_length / real(x, sym::max(change.from, 1));
+    change.ratio = {whole(x, change.to), whole(x, sym::max(change.from, 1))};
   }
   const std::string& policy = word(x, "keep_aspect_ratio_policy");
-  if (policy == "stretch" || changes.empty()) return;
-  const Handle scale = call(policy == "not_larger" ? "Min" : "Max",
-                            map_to_vector(changes, std::mem_fn(&Change::scale)));
+  if (policy != "stretch" && !changes.empty()) {
+    keep_aspect_ratio(x, changes, policy == "not_larger" ? "Less" : "Greater");
+  }
   for (Change& change : changes) {
-    change.scale = scale;
-    change.known_scale = 0;
-    change.exact_length = scale * real(x, change.from);
-    const loop::Value length = cast(formula_of(change.exact_length), DType::kFloat64);
-    change.to = to_size(x, length + length.like(0.5));
+    change.scale = cast(change.ratio->numerator / change.ratio->denominator, coordinate_type(x));
   }
 }
 
@@ -188,8 +211,39 @@ bool repeats(const Expansion& x, const Change& change) {
   return how != "align_corners" && !crops(x) && rounding.starts_with("round");
 }
 
+// `source_coordinates` in float64, each as one quotient of whole numbers. So a coordinate that is a
+// whole number, or lies halfway between two, comes out as exactly that.
+Handle exact_coordinates(const Expansion& x, const Change& change) {
+  const std::string& how = transformation(x);
+  const auto [grown, original] = *change.ratio;
+  const Handle position = cast(iota(x.builder(), change.to), DType::kFloat64);
+  const Handle half = position.like(0.5);
+  const Handle has_several = call("Greater", {whole(x, change.to), position.like(1)});
+  const Handle steps = whole(x, sym::max(change.to - 1, 1));
+  if (how == "asymmetric") return position * original / grown;
+  if (how == "align_corners") return position * whole(x, change.from - 1) / steps;
+  if (crops(x)) {
+    // The region's ends round to float32 first, which takes 0.1 times 5 for the half that it means.
+    const auto [start, end] = region(x, change);
+    const Handle first = cast(start * real(x, change.from - 1), DType::kFloat64);
+    const Handle last = cast(end * real(x, change.from - 1), DType::kFloat64);
+    return where(has_several, ((first * (steps - position)) + (last * position)) / steps,
+                 half * (first + last));
+  }
+  Handle centre = (position + half) * original;
+  if (how == "tf_half_pixel_for_nn") {
+    return where(call("Equal", {grown, original}), position, centre / grown);
+  }
+  if (how == "half_pixel_symmetric") {
+    centre = centre + (half * ((whole(x, change.from) * grown) - (whole(x, change.to) * original)));
+  }
+  const Handle coordinates = (centre - (half * grown)) / grown;
+  return how == "pytorch_half_pixel" ? where(has_several, coordinates, half.like(0)) : coordinates;
+}
+
 // For each position of the result, where it is in the input.
 Handle source_coordinates(const Expansion& x, const Change& change) {
+  if (change.ratio && picks_nearest(x)) return exact_coordinates(x, change);
   const std::string& how = transformation(x);
   const Handle position = cast(iota(x.builder(), change.to), coordinate_type(x));
   const Handle zero = position.like(0);
@@ -200,7 +254,7 @@ Handle source_coordinates(const Expansion& x, const Change& change) {
   const Handle has_several = call("Greater", {length, one});
   if (how == "asymmetric") return position / change.scale;
   if (how == "align_corners") {
-    return where(has_several, position * last / (change.exact_length - one), zero);
+    return where(has_several, position * last / (length - one), zero);
   }
   if (crops(x)) {
     const auto [start, end] = region(x, change);
@@ -260,7 +314,8 @@ Handle is_inside(const Expansion& x, const Change& change, Handle coordinates) {
   Shape shape(x.rank(0) - change.axis, 1);
   shape[0] = change.to;
   const Handle has_begun = call("GreaterOrEqual", {coordinates, coordinates.like(0)});
-  const Handle goes_on = call("LessOrEqual", {coordinates, real(x, change.from - 1)});
+  const Handle goes_on = call(
+      "LessOrEqual", {coordinates, size_value(x.builder(), change.from - 1, coordinates.dtype())});
   return reshape(call("And", {has_begun, goes_on}), shape);
 }
 

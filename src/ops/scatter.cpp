@@ -110,23 +110,14 @@ Shape unpooled_shape(const Expansion& x) {
   return shape;
 }
 
-// The indices count in the shape that the attributes give, and output_shape only adds zeros.
+// The indices count in the result, whose shape is output_shape if that is given.
 Handle max_unpool(Expansion& x) {
   if (x.rank(0) < 3) x.invalid("needs an input of rank 3 or more");
-  const Shape shape = unpooled_shape(x);
+  const Shape shape = x.has(2) ? x.sizes(2) : unpooled_shape(x);
+  if (count_of(shape) != x.rank(0)) x.invalid("needs a size in output_shape for each axis");
   const auto flat = [](Handle tensor) { return reshape(tensor, {sym::product(tensor.shape())}); };
-  const Handle zero = x.input(0).like(0);
-  const Handle filled = reshape(call("ScatterElements", {expand(zero, {sym::product(shape)}),
-                                                         flat(x.input(1)), flat(x.input(0))}),
-                                shape);
-  if (!x.has(2)) return filled;
-  Shape extra = x.sizes(2);
-  if (extra.size() != shape.size()) x.invalid("needs a size in output_shape for each axis");
-  for (int axis = 0; axis < x.rank(0); ++axis) {
-    extra[axis] = extra[axis] - shape[axis];
-    x.env().require(sym::at_least(extra[axis], 0), "an output_shape that holds every window");
-  }
-  return pad(filled, zero, Shape(shape.size()), extra);
+  const Handle zeros = expand(x.input(0).like(0), {sym::product(shape)});
+  return reshape(call("ScatterElements", {zeros, flat(x.input(1)), flat(x.input(0))}), shape);
 }
 
 }  // namespace

@@ -40,6 +40,7 @@ def resizes():
     yield resize("", "", other_size, how="align_corners", nearest_mode="ceil")
     yield resize("", "", other_size, how="pytorch_half_pixel", mode="linear")
     yield resize("", reals(1, 1, 1.6, 0.7), how="half_pixel_symmetric", mode="linear")
+    yield resize("", reals(1, 1, 0.5, 1.7), how="align_corners", mode="linear")
     yield resize("", reals(1, 1, 2, 0.75), mode="cubic")
     yield resize("", "", other_size, mode="cubic", cubic_coeff_a=-0.5, exclude_outside=1)
     yield resize("", reals(1, 1, 0.3, 0.6), mode="linear", antialias=1)

@@ -1,10 +1,13 @@
 """What the tables of cases cannot show about resizing, sampling, regions and their kin."""
 
+import math
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
 import frit
-from graphs import Graph
+from graphs import Graph, parse
 from operator_case import f32, ints, op, tensor, weights
 from oracles import assert_outputs_match, onnx_reference, onnx_runtime
 
@@ -34,14 +37,104 @@ def result(case, *inputs):
         ("align_corners", "ceil"),
     ],
 )
-def test_the_nearest_element_is_onnx_runtimes_at_real_sizes(how, rounding):
+def test_the_nearest_element_is_onnx_runtimes_at_real_scales(how, rounding):
     attributes = {"coordinate_transformation_mode": how, "nearest_mode": rounding}
-    case = op("Resize", f32("w"), "", "", tensor("int64", 1), **attributes)
+    case = op("Resize", f32("w"), "", f32(1), **attributes)
     model, oracle = frit.load(case.model({})), onnx_runtime(case.model({}))
     for before, after in RANDOM.integers(1, 2000, (300, 2)):
-        inputs = {"x0": np.arange(before, dtype=np.float32), "x3": ints(after)}
-        assert_outputs_match(model.run(inputs), oracle(inputs), context=f"{before} to {after}")
+        inputs = {"x0": np.arange(before, dtype=np.float32), "x2": reals(after / before)}
+        actual, expected = model.run(inputs), oracle(inputs)
+        # ONNX Runtime takes a coordinate just beside a half for that half, and ONNX does not.
+        if rounding.startswith("round"):
+            (ours,), (theirs,) = actual.values(), expected.values()
+            for i in np.flatnonzero(ours != theirs):
+                scale = Fraction(inputs["x2"].item())
+                theirs[i] = ROUNDINGS[rounding](
+                    COORDINATES[how](int(i), len(ours), int(before), scale)
+                )
+        assert_outputs_match(actual, expected, context=f"{before} to {after}")
     assert model.stats.compilations == 1
+
+
+HALF = Fraction(1, 2)
+ROUNDINGS = {
+    "floor": math.floor,
+    "ceil": math.ceil,
+    "round_prefer_floor": lambda x: math.ceil(x - HALF),
+    "round_prefer_ceil": lambda x: math.floor(x + HALF),
+}
+# The specification's formulas, from position i of n to m elements. The region is 1/4 to 1.
+COORDINATES = {
+    "asymmetric": lambda i, n, m, scale: i / scale,
+    "half_pixel": lambda i, n, m, scale: (i + HALF) / scale - HALF,
+    "pytorch_half_pixel": lambda i, n, m, scale: (i + HALF) / scale - HALF if n > 1 else 0,
+    "half_pixel_symmetric": lambda i, n, m, scale: (
+        m * HALF * (1 - n / (m * scale)) + (i + HALF) / scale - HALF
+    ),
+    "tf_half_pixel_for_nn": lambda i, n, m, scale: (i + HALF) / scale if scale != 1 else i,
+    "align_corners": lambda i, n, m, scale: Fraction(i * (m - 1), max(n - 1, 1)),
+    "tf_crop_and_resize": lambda i, n, m, scale: (
+        (m - 1) * (1 + 3 * (Fraction(i, n - 1) if n > 1 else HALF)) / 4
+    ),
+}
+
+
+def nearest_positions(how, rounding, before, after, scale):
+    exact = [COORDINATES[how](i, after, before, scale) for i in range(after)]
+    return np.clip([*map(ROUNDINGS[rounding], exact)], 0, before - 1).astype(int)
+
+
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+@pytest.mark.parametrize("how", COORDINATES)
+def test_given_sizes_decide_the_nearest_element_in_whole_numbers(how, rounding):
+    attributes = {"coordinate_transformation_mode": how, "nearest_mode": rounding}
+    region = reals(0.25, 1) if how == "tf_crop_and_resize" else ""
+    case = op("Resize", f32("w"), region, "", tensor("int64", 1), **attributes)
+    model = frit.load(case.model({}))
+    small = [(before, after) for before in range(1, 30) for after in range(1, 30)]
+    for before, after in [*small, (70_001, 3001), (65_534, 4097)]:
+        (y,) = model.run({"x0": np.arange(before, dtype=np.float32), "x3": ints(after)}).values()
+        expected = nearest_positions(how, rounding, before, after, Fraction(after, before))
+        np.testing.assert_array_equal(y, expected, f"{before} to {after}")
+    assert model.stats.compilations == 1
+    fixed = op("Resize", f32(14), region, "", ints(19), **attributes)
+    expected = nearest_positions(how, rounding, 14, 19, Fraction(19, 14))
+    np.testing.assert_array_equal(result(fixed, np.arange(14, dtype=np.float32)), expected)
+
+
+@pytest.mark.parametrize(("policy", "pick"), [("not_larger", min), ("not_smaller", max)])
+@pytest.mark.parametrize("how", ["half_pixel", "half_pixel_symmetric"])
+def test_a_kept_aspect_ratio_is_a_ratio_of_whole_numbers(how, policy, pick):
+    attributes = {"coordinate_transformation_mode": how, "keep_aspect_ratio_policy": policy}
+    case = op("Resize", f32("h", "w"), "", "", tensor("int64", 2), **attributes)
+    model = frit.load(case.model({}))
+    for shape, sizes in np.random.default_rng(0).integers(4, 30, (400, 2, 2)).tolist():
+        x, scale = floats(*shape), pick(map(Fraction, sizes, shape))
+        rows, columns = (
+            nearest_positions(how, "round_prefer_floor", n, math.floor(n * scale + HALF), scale)
+            for n in shape
+        )
+        (y,) = model.run({"x0": x, "x3": ints(*sizes)}).values()
+        np.testing.assert_array_equal(y, x[rows][:, columns], f"{shape} to {sizes}")
+
+
+@pytest.mark.parametrize("opset", [13, 19, 25])
+def test_corners_align_with_the_rounded_length(opset):
+    aligned = {"mode": "linear", "coordinate_transformation_mode": "align_corners"}
+    case = op("Resize", f32("w"), "", reals(0.5), opset=opset, **aligned)
+    np.testing.assert_array_equal(result(case, reals(0, 1, 2, 3, 4)), [0, 4])
+
+
+@pytest.mark.parametrize("opset", [11, 22])
+def test_unpooling_inverts_pooling_at_odd_sizes(opset):
+    text = """(float[n, c, h, w] x) => (float[] y) {
+        maxima, indices = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)
+        shape = Shape(x)
+        y = MaxUnpool<kernel_shape = [2, 2], strides = [2, 2]>(maxima, indices, shape)
+    }"""
+    x = np.zeros((2, 2, 5, 3), np.float32)
+    x[:, :, [0, 3], [1, 0]] = 1 + np.abs(floats(2, 2, 2))
+    np.testing.assert_array_equal(frit.load(parse(text, opset)).run({"x": x})["y"], x)
 
 
 @pytest.mark.parametrize("is_computed", [False, True])

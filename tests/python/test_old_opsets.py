@@ -145,22 +145,3 @@ def test_the_first_scan_runs_each_member_of_a_batch(lengths, direction):
     _, compilations = check(contents, calls)
     assert compilations[0] == compilations[-1]
     check(frit.load_graph(contents).to_bytes(), calls)
-
-
-@pytest.mark.parametrize("scales", ["1, 0.5, 1.5", "1, 2, 2"])
-def test_corners_align_with_a_whole_length_before_opset_19(scales):
-    text = f"""(float[1, h, w] x) => (float[] y) <float[3] scales = {{{scales}}}> {{
-        y = Resize<mode = "linear", coordinate_transformation_mode = "align_corners">(x, "", scales)
-    }}"""
-    model, inputs = parse(text, 13), {"x": whole(1, 7, 5)}
-    assert_outputs_match(frit.load(model).run(inputs), onnx_runtime(model)(inputs))
-
-
-def test_unpooling_inverts_pooling_at_odd_sizes_before_opset_22():
-    text = """(float[n, c, h, w] x) => (float[] y) {
-        maxima, indices = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)
-        shape = Shape(x)
-        y = MaxUnpool<kernel_shape = [2, 2], strides = [2, 2]>(maxima, indices, shape)
-    }"""
-    model, inputs = parse(text, 11), {"x": whole(2, 2, 5, 3)}
-    assert_outputs_match(frit.load(model).run(inputs), onnx_runtime(model)(inputs))

@@ -147,11 +147,8 @@ def test_a_nameless_node_draws_the_same_numbers():
     np.testing.assert_array_equal(again(model).run(inputs)["y"], model.run(inputs)["y"])
 
 
-@pytest.mark.parametrize(("opset", "place"), [(21, 3), (22, 4)])
-def test_an_operator_keeps_the_meaning_of_its_opset(opset, place):
-    text = """(float[1, 1, 1, 1] x) => (float[1, 1, 3, 3] y)
-        <int64[1, 1, 1, 1] index = {3}, int64[4] shape = {1, 1, 3, 3}> {
-        y = MaxUnpool<kernel_shape = [2, 2], strides = [2, 2]>(x, index, shape)
-    }"""
+@pytest.mark.parametrize(("opset", "share"), [(12, 0.25), (13, 0.5)])
+def test_an_operator_keeps_the_meaning_of_its_opset(opset, share):
+    text = "(float[1, 2, 2] x) => (float[1, 2, 2] y) { y = Softmax<axis = 1>(x) }"
     model = again(frit.load(parse(text, opset)))
-    assert model.run({"x": np.ones((1, 1, 1, 1), np.float32)})["y"].argmax() == place
+    assert (model.run({"x": np.ones((1, 2, 2), np.float32)})["y"] == share).all()
