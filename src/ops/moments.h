@@ -20,6 +20,14 @@ struct Moments {
 /// The variance is that of the centred data, so a large mean does not cancel it.
 Moments moments(Handle data, const Integers& axes);
 
+/// Data whose squares can be summed over the axes, and neither overflow nor vanish: it is in a
+/// wider dtype, or else multiplied by `factor`, a power of 2 that broadcasts against it.
+struct Squarable {
+  Handle data;
+  Handle factor;
+};
+Squarable squarable(Handle data, const Integers& axes);
+
 /// 1 / sqrt(variance + epsilon), where epsilon is the call's attribute.
 Handle inverse_deviation(const graph::Call& call, Handle variance);
 

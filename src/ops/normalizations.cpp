@@ -9,6 +9,15 @@ enum class Form : uint8_t { kProbabilities, kLogarithms };
 // Before opset 13, `axis` stood for itself and all the axes after it.
 enum class Span : uint8_t { kOneAxis, kTrailingAxes };
 
+// log(sum(exp(shifted))), where the greatest element is 0. That element's weight of 1 stays out of
+// the sum, in which it would round away the small weights that are all that the logarithm holds.
+Handle log_of_total(Handle shifted, const Integers& axes) {
+  const Handle is_greatest = call("Equal", {shifted, shifted.like(0)});
+  const Handle lesser = where(is_greatest, shifted.like(0), call("Exp", {shifted}));
+  const Handle ties = reduce(cast(is_greatest, shifted.dtype()), "sum", axes) - shifted.like(1);
+  return call("frit.Log1p", {reduce(lesser, "sum", axes) + ties});
+}
+
 OpDef softmax(std::string name, std::string summary, Form form, Span span) {
   return OpDef(std::move(name), std::move(summary))
       .input("input")
@@ -20,9 +29,10 @@ OpDef softmax(std::string name, std::string summary, Form form, Span span) {
         const Integers axes = axis_range(first, span == Span::kOneAxis ? first + 1 : x.rank(0));
         const Handle input = widen(x.input(0));
         const Handle shifted = input - reduce(input, "max", axes);
+        if (form == Form::kLogarithms)
+          return cast(shifted - log_of_total(shifted, axes), x.dtype(0));
         const Handle weights = call("Exp", {shifted});
         const Handle total = reduce(weights, "sum", axes);
-        if (form == Form::kLogarithms) return cast(shifted - call("Log", {total}), x.dtype(0));
         // The total is at least 1, so its reciprocal is as good, and multiplying is much faster.
         return cast(weights * call("Reciprocal", {total}), x.dtype(0));
       });
@@ -59,11 +69,14 @@ Handle lp_normalization(Expansion& x) {
   const int64_t p = x.integer("p");
   if (p != 1 && p != 2) x.invalid("needs a p of 1 or 2");
   const Integers axes{x.axis(x.integer("axis"), x.rank(0))};
-  const Handle input = widen(x.input(0));
+  const Handle input = squarable(x.input(0), axes).data;
   const Handle norm = p == 1 ? reduce(call("Abs", {input}), "sum", axes)
                              : call("Sqrt", {reduce(input * input, "sum", axes)});
   const Handle is_zero = call("Equal", {norm, norm.like(0)});
-  return cast(where(is_zero, input.like(0), input / norm), x.dtype(0));
+  // Multiplying is much faster than dividing, and a wider dtype hides its extra rounding.
+  const bool is_wider = input.dtype() != x.dtype(0);
+  const Handle unit = is_wider ? input * call("Reciprocal", {norm}) : input / norm;
+  return cast(where(is_zero, input.like(0), unit), x.dtype(0));
 }
 
 Handle mean_variance_normalization(Expansion& x) {

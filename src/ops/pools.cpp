@@ -1,4 +1,6 @@
 // Maxima, averages and norms over sliding windows, and over whole channels.
+#include <cfloat>
+
 #include "ops/window.h"
 
 namespace frit::ops {
@@ -156,27 +158,36 @@ Handle average_pool(Expansion& x) {
 }
 
 // `sum` adds up the powers that belong to each result.
-Handle norm(const Expansion& x, const std::function<Handle(Handle)>& sum) {
+Handle norm(const Expansion& x, Handle input, const std::function<Handle(Handle)>& sum) {
   const int64_t p = x.integer("p");
   if (p < 1) x.invalid("needs a p of at least 1");
-  const Handle input = widen(x.input(0));
-  if (p == 1) return cast(sum(call("Abs", {input})), x.dtype(0));
-  if (p == 2) return cast(call("Sqrt", {sum(input * input)}), x.dtype(0));
-  // Higher powers of ordinary numbers soon leave float32's range.
-  const Handle magnitude = cast(call("Abs", {input}), DType::kFloat64);
+  if (p == 1) return sum(call("Abs", {widen(input)}));
+  // The powers of numbers soon leave float32's range, although their norm is within it.
+  const Handle magnitude = call("Abs", {cast(input, DType::kFloat64)});
+  if (p == 2) return call("Sqrt", {sum(magnitude * magnitude)});
   const auto power = static_cast<double>(p);
   const Handle total = sum(call("Pow", {magnitude, magnitude.like(power)}));
-  return cast(call("Pow", {total, total.like(1 / power)}), x.dtype(0));
+  return call("Pow", {total, total.like(1 / power)});
 }
 
 Handle norm_pool(Expansion& x) {
-  return norm(x, [&](Handle powers) {
+  const auto sum = [&](Handle powers) {
     return pool(x, "frit.WindowSum", powers, powers.like(0), powers.like(0));
-  });
+  };
+  return cast(norm(x, x.input(0), sum), x.dtype(0));
 }
 
 Handle whole_channels(Handle x, std::string_view how) {
   return reduce(x, how, axis_range(2, x.rank()));
+}
+
+// In units of a channel's greatest magnitude, no power overflows and the greatest does not vanish.
+Handle global_norm_pool(Expansion& x) {
+  const Handle input = cast(x.input(0), DType::kFloat64);
+  const Handle greatest = whole_channels(call("Abs", {input}), "max");
+  const Handle unit = call("Clip", {greatest, input.like(DBL_MIN), input.like(DBL_MAX)});
+  const auto sum = [](Handle powers) { return whole_channels(powers, "sum"); };
+  return cast(norm(x, input / unit, sum) * unit, x.dtype(0));
 }
 
 OpDef global_pool(std::string name, std::string summary) {
@@ -225,9 +236,7 @@ void add_pools(Registry& registry) {
       }));
   registry.add(global_pool("GlobalLpPool", "The p-norm of each channel.")
                    .attribute("p", 2)
-                   .decompose([](Expansion& x) {
-                     return norm(x, [](Handle powers) { return whole_channels(powers, "sum"); });
-                   }));
+                   .decompose(global_norm_pool));
 }
 
 }  // namespace frit::ops

@@ -1,7 +1,7 @@
 // Sums, products, means, norms and extremes over axes.
 #include <algorithm>
 
-#include "ops/common.h"
+#include "ops/moments.h"
 
 namespace frit::ops {
 namespace {
@@ -59,6 +59,13 @@ Reducer plain(std::string_view how) {
 
 Handle as_real(Handle x) { return is_float(x.dtype()) ? widen(x) : cast(x, DType::kFloat64); }
 
+// A sum of 32-bit integers may leave their range, although their mean cannot.
+Handle mean(Handle data, const Integers& axes) {
+  return reduce(
+      is_float(data.dtype()) || data.dtype() == DType::kUInt64 ? data : cast(data, DType::kInt64),
+      "mean", axes);
+}
+
 Handle sum_of_magnitudes(Handle data, const Integers& axes) {
   return reduce(call("Abs", {data}), "sum", axes);
 }
@@ -69,7 +76,8 @@ Handle sum_of_squares(Handle data, const Integers& axes) {
 }
 
 Handle euclidean_norm(Handle data, const Integers& axes) {
-  return call("Sqrt", {sum_of_squares(as_real(data), axes)});
+  const auto [scaled, factor] = squarable(data, axes);
+  return call("Sqrt", {sum_of_squares(scaled, axes)}) / factor;
 }
 
 Handle log_of_sum(Handle data, const Integers& axes) {
@@ -177,8 +185,7 @@ void add_reductions(Registry& registry) {
   registry.add(reduction("ReduceSum", "The sum over the given axes, or all.", plain("sum"), wide));
   registry.add(
       reduction("ReduceProd", "The product over the given axes, or all.", plain("prod"), wide));
-  registry.add(
-      reduction("ReduceMean", "The mean over the given axes, or all.", plain("mean"), wide));
+  registry.add(reduction("ReduceMean", "The mean over the given axes, or all.", mean, wide));
   registry.add(
       reduction("ReduceMax", "The greatest over the given axes, or all.", plain("max"), kAllTypes));
   registry.add(

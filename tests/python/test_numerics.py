@@ -97,6 +97,51 @@ def test_a_weight_of_zero_does_not_hide_an_infinity(run):
     same(y, f32([NAN] * 3, [0] * 3))
 
 
+@pytest.mark.parametrize(
+    ("dtype", "unit"),
+    [
+        ("float16", 2.0**13),
+        ("float32", 2.0**125),
+        ("float32", 2.0**-140),
+        ("float64", 2.0**1021),
+        ("float64", 2.0**-1070),
+    ],
+)
+def test_a_norm_does_not_overflow_or_vanish_with_its_squares(run, dtype, unit):
+    x = np.array([[[3 * unit, -4 * unit], [3, 4], [0, 0], [INF, 1]]]).astype(dtype)
+    norms, directions = run(
+        lambda g, x: [g.op("ReduceL2", x, ints(2)), g.op("LpNormalization", x)], x
+    )
+    np.testing.assert_array_equal(norms.astype(float).ravel(), [5 * unit, 5, 0, INF])
+    expected = np.array([[[0.6, -0.8], [0.6, 0.8], [0, 0], [NAN, 0]]]).astype(dtype)
+    np.testing.assert_array_equal(directions.astype(float), expected.astype(float))
+
+
+def test_a_pooled_norm_does_not_overflow_with_its_squares(run):
+    x = f32(3, 4).reshape(1, 1, 2) * 2.0**100
+    for norm in run(lambda g, x: [g.op("GlobalLpPool", x), g.op("LpPool", x, kernel_shape=[2])], x):
+        assert norm.item() == 5 * 2.0**100
+
+
+@pytest.mark.parametrize("p", [2, 40])
+def test_a_channels_norm_has_the_range_of_its_elements(run, p):
+    x = np.array([[[1e300, -1e300], [1e-300, 1e-300], [0, 0], [INF, 1]]])
+    norms = run(lambda g, x: g.op("GlobalLpPool", x, p=p), x)
+    np.testing.assert_allclose(norms, x[..., :1] * 2 ** (1 / p), rtol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint32"])
+def test_a_mean_of_integers_does_not_wrap_with_their_sum(run, dtype):
+    most = np.iinfo(dtype).max
+    assert run(lambda g, x: g.op("ReduceMean", x), np.array([most, most - 2], dtype)) == most - 1
+
+
+def test_a_logarithm_of_a_probability_near_one_keeps_its_digits(run):
+    x = f32([5, -25, -25], [5, 5, -INF], [0, NAN, 1])
+    expected = [x[0] - np.float64(5) - 2 * np.exp(-30), [-np.log(2)] * 2 + [-INF], [NAN] * 3]
+    np.testing.assert_allclose(run(lambda g, x: g.op("LogSoftmax", x), x), expected, rtol=1e-5)
+
+
 def test_int64_values_keep_every_bit(run):
     def build(g, x):
         return [g.op("Add", x, np.int64(1)), g.op("Div", x, np.int64(3)), g.op("ReduceMax", x)]
