@@ -42,8 +42,10 @@ struct LateAttribute {
 };
 constexpr auto kLateAttributes = std::to_array<LateAttribute>({
     {"ceil_mode", 22},  // no window starts in the padding any more
+    {"left_window_size", 25},
     {"output_dtype", 23, "DequantizeLinear"},
     {"precision", 23, "QuantizeLinear"},
+    {"right_window_size", 25},
     {"round_mode", 24},
     {"stash_type", 27, "Range"},
 });

@@ -1,5 +1,5 @@
 // ONNX's Attention.
-#include <cfloat>
+#include <algorithm>
 #include <cmath>
 
 #include "ops/heads.h"
@@ -10,6 +10,8 @@ namespace {
 enum Operand : uint8_t { kQ, kK, kV, kMask, kPastKey, kPastValue, kLengths };
 // The values of qk_matmul_output_mode: the step after which the scores are given.
 enum Moment : uint8_t { kScaled, kCapped, kMasked, kNormalized };
+// The left_window_size or right_window_size that hides no key.
+constexpr int64_t kUnbounded = -1;
 
 Handle heads_of(const Expansion& x, int operand, std::string_view count) {
   const Handle input = ranked_input(x, operand, x.rank(kQ));
@@ -41,24 +43,39 @@ Handle whole_mask(const Expansion& x, const Expr& keys, DType dtype) {
   return pad(expand(mask, covered), mask.like(is_bool ? 0 : -HUGE_VAL), Shape(mask.rank()), after);
 }
 
-void apply_masks(const Expansion& x, Attention& attention) {
-  // A query that is all padding gets the mean of the values. A NaN would spread to the real ones.
-  const double lowest = attention.dtype() == DType::kFloat64 ? -DBL_MAX : -FLT_MAX;
-  if (x.has(kMask)) {
-    const Handle mask = whole_mask(x, attention.shape()[3], attention.dtype());
-    mask.dtype() == DType::kBool ? attention.keep(mask, lowest) : attention.add(mask);
-  }
+// Among the keys, the queries follow the past. Without a past they are the last valid keys if
+// nonpad_kv_seqlen is given, and the first keys if it is not.
+void apply_positions(const Expansion& x, Attention& attention) {
+  const Shape scores = attention.shape();
+  Handle origins = size_value(x.builder(), 0);
+  Expr own_key = x.has(kPastKey) ? x.shape(kPastKey)[2] : Expr(0);
   if (x.has(kLengths)) {
-    const Expr batch = attention.shape()[0];
-    const Handle lengths = reshape(shaped_input(x, kLengths, {batch}), {batch, 1, 1, 1});
-    attention.keep_keys(lengths.like(0), lengths, lowest);
+    const Handle lengths = reshape(shaped_input(x, kLengths, {scores[0]}), {scores[0], 1, 1, 1});
+    attention.keep_keys(lengths.like(0), lengths);
+    if (!x.has(kPastKey)) {
+      origins = lengths;
+      own_key = -scores[2];
+    }
   }
-  if (x.flag("is_causal")) attention.make_causal(x.has(kPastKey) ? x.shape(kPastKey)[2] : Expr(0));
+  // Causality is a window that reaches no key to the right. Any window may be wider than a size.
+  const int64_t left = std::min(x.integer("left_window_size"), sym::kMaxSize);
+  const int64_t right =
+      x.flag("is_causal") ? 0 : std::min(x.integer("right_window_size"), sym::kMaxSize);
+  attention.keep_band(origins, left == kUnbounded ? std::nullopt : std::optional(own_key - left),
+                      right == kUnbounded ? std::nullopt : std::optional(own_key + right + 1));
+}
+
+void apply_mask(const Expansion& x, Attention& attention) {
+  const Handle mask = whole_mask(x, attention.shape()[3], attention.dtype());
+  mask.dtype() == DType::kBool ? attention.keep(mask) : attention.add(mask);
 }
 
 void check_attention(const graph::Call& call) {
   const int64_t mode = call.integer("qk_matmul_output_mode");
   if (mode < kScaled || mode > kNormalized) call.invalid("needs a qk_matmul_output_mode of 0 to 3");
+  if (std::min(call.integer("left_window_size"), call.integer("right_window_size")) < kUnbounded) {
+    call.invalid("needs window sizes of at least 0, or -1 for no bound");
+  }
   if (call.has(kPastKey) != call.has(kPastValue)) {
     call.invalid("needs both past_key and past_value, or neither");
   }
@@ -77,13 +94,16 @@ std::vector<Handle> onnx_attention(Expansion& x) {
   const bool is_precise = x.has_attribute("softmax_precision") &&
                           x.attribute<DType>("softmax_precision") == DType::kFloat64;
   const DType dtype = is_precise ? DType::kFloat64 : x.dtype(kQ);
+  std::optional<double> scale;
+  if (x.has_attribute("scale")) scale = x.attribute<double>("scale");
 
-  Attention attention(x, cast(queries, dtype), cast(keys, dtype));
+  Attention attention(x, cast(queries, dtype), cast(keys, dtype), scale);
   const int64_t moment = x.integer("qk_matmul_output_mode");
   Handle shown = attention.scores();
   attention.cap(x.attribute<double>("softcap"));
   if (moment == kCapped) shown = attention.scores();
-  apply_masks(x, attention);
+  if (x.has(kMask)) apply_mask(x, attention);
+  apply_positions(x, attention);
   if (moment == kMasked) shown = attention.scores();
   if (moment == kNormalized) shown = attention.probabilities();
 
@@ -116,6 +136,8 @@ void add_attention(Registry& registry) {
           .optional_attribute<double>("scale")
           .attribute("softcap", 0.0)
           .optional_attribute<DType>("softmax_precision")
+          .attribute("left_window_size", kUnbounded)
+          .attribute("right_window_size", kUnbounded)
           .check(check_attention)
           .decompose_all(onnx_attention));
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cfloat>
 #include <cmath>
 
 namespace frit::ops {
@@ -25,6 +26,42 @@ OpDef keep_range_primitive() {
         const loop::Value is_inside = has_begun & (position < e.input(3));
         const loop::Value kept = e.input(0);
         return select(is_inside, kept, e.input(1));
+      });
+}
+
+// Adding each query's position to its origin apart from the scores would be a kernel of its own.
+loop::Value banded_element(Element& e) {
+  loop::Builder& builder = e.builder();
+  const loop::Value key = builder.index(e.index()[kKeys]);
+  const auto bound = [&](std::string_view name) {
+    const loop::Value origin = e.input(1);
+    return origin + builder.index(e.index()[kQueries] + e.attribute<Shape>(name)[0]);
+  };
+  loop::Value is_inside = builder.literal(Scalar::from_integer(DType::kBool, 1));
+  if (e.has_attribute("first")) is_inside = is_inside & (bound("first") <= key);
+  if (e.has_attribute("end")) is_inside = is_inside & (key < bound("end"));
+  const loop::Value score = e.input(0);
+  return select(is_inside, score, score.like(-HUGE_VAL));
+}
+
+OpDef keep_band_primitive() {
+  return OpDef("frit.KeepBand", "The scores near each query's own key, and -infinity elsewhere.")
+      .input("scores")
+      .input("origins", kInt64Type)
+      .output("kept")
+      .optional_attribute<Shape>("first")
+      .optional_attribute<Shape>("end")
+      .shape([](Inference& call) { return Type{call.dtype(0), call.shape(0)}; })
+      .lower(banded_element);
+}
+
+// A plain sum would give NaN for a hidden key whose score is +infinity or NaN.
+OpDef add_bias_primitive() {
+  return binary("frit.AddBias", "A + B, but -infinity wherever B is.", kFloatTypes)
+      .lower([](Element& e) {
+        const loop::Value bias = e.input(1);
+        const loop::Value sum = e.input(0) + bias;
+        return select(equal(bias, bias.like(-HUGE_VAL)), bias, sum);
       });
 }
 
@@ -74,7 +111,9 @@ loop::Value weighted_element(Element& e) {
     return Element::Factors{e.load(0, row),
                             e.load(1, {row[kBatch], row[kKeyHeads], key[0], column})};
   });
-  return sum / total;
+  const loop::Value mean = sum / total;
+  const loop::Value zero = total.like(0);
+  return select(equal(total, zero), zero, mean);
 }
 
 }  // namespace
@@ -119,10 +158,10 @@ Handle keep_range(Handle x, int axis, Handle first, Handle end, double fill) {
   return call("frit.KeepRange", {x, x.like(fill), first, end}, {{"axis", int64_t{axis}}});
 }
 
-Attention::Attention(const Expansion& x, Handle queries, Handle keys)
+Attention::Attention(const Expansion& x, Handle queries, Handle keys, std::optional<double> scale)
     : call_(x), result_dtype_(queries.dtype()), scores_(call("frit.ScoreKeys", {queries, keys})) {
   shape_ = queries.shape();
-  scores_ = scores_ * attention_scale(x, shape_[3], dtype());
+  scores_ = scores_ * (scale ? scores_.like(*scale) : attention_scale(x, shape_[3], dtype()));
   shape_[3] = keys.shape()[2];
 }
 
@@ -130,22 +169,28 @@ void Attention::cap(double limit) {
   if (limit > 0) scores_ = call("Tanh", {scores_ / scores_.like(limit)}) * scores_.like(limit);
 }
 
-void Attention::add(Handle bias) { scores_ = scores_ + grouped(cast(bias, dtype()), shape_); }
+void Attention::add(Handle bias) {
+  scores_ = call("frit.AddBias", {scores_, grouped(cast(bias, dtype()), shape_)});
+}
 
-void Attention::keep(Handle mask, double fill) {
-  scores_ = where(grouped(mask, shape_), scores_, scores_.like(fill));
+void Attention::keep(Handle mask) {
+  scores_ = where(grouped(mask, shape_), scores_, scores_.like(-HUGE_VAL));
 }
 
 // Comparing with the bounds apart from the scores would make one mask for all of a model's layers,
 // which would then have to be stored.
-void Attention::keep_keys(Handle first, Handle end, double fill) {
+void Attention::keep_keys(Handle first, Handle end) {
   scores_ =
-      keep_range(scores_, kKeys, grouped(first, row_shape()), grouped(end, row_shape()), fill);
+      keep_range(scores_, kKeys, grouped(first, row_shape()), grouped(end, row_shape()), -HUGE_VAL);
 }
 
-void Attention::make_causal(const Expr& past) {
-  const Handle end = iota(call_.builder(), shape_[2], 1) + size_value(call_.builder(), past + 1);
-  keep_keys(end.like(0), end, -HUGE_VAL);
+void Attention::keep_band(Handle origins, const std::optional<Expr>& first,
+                          const std::optional<Expr>& end) {
+  Attributes bounds;
+  if (first) bounds["first"] = Shape{*first};
+  if (end) bounds["end"] = Shape{*end};
+  if (bounds.empty()) return;
+  scores_ = call("frit.KeepBand", {scores_, grouped(origins, row_shape())}, bounds);
 }
 
 void Attention::set_sink(Handle sink) { sink_ = grouped(cast(sink, dtype()), row_shape()); }
@@ -154,7 +199,8 @@ Handle Attention::scores() const { return ungrouped(scores_); }
 
 Handle Attention::probabilities() const {
   const auto [weights, total] = softmax();
-  return ungrouped(weights / total);
+  // The highest weight is 1, so this changes only the total of a query that sees no key.
+  return ungrouped(weights / call("Max", {total, total.like(1)}));
 }
 
 // Dividing the results by the total, and not the weights, saves a pass over the scores.
@@ -174,13 +220,14 @@ Handle Attention::result(Handle values, Heads heads) const {
 }
 
 Attention::Softmax Attention::softmax() const {
-  Handle highest = reduce(scores_, "max", {kKeys});
+  // Where every score is -infinity, subtracting a finite number gives weights of 0 and not NaN.
+  const Handle lowest = scores_.like(dtype() == DType::kFloat64 ? -DBL_MAX : -FLT_MAX);
+  Handle highest = call("Max", {reduce(scores_, "max", {kKeys}), lowest});
   if (sink_) highest = call("Max", {highest, *sink_});
   const Handle weights = call("Exp", {scores_ - highest});
   Handle total = reduce(weights, "sum", {kKeys});
   if (sink_) total = total + call("Exp", {*sink_ - highest});
-  // The highest weight is 1, so this changes only the total of no keys.
-  return {weights, call("Max", {total, total.like(1)})};
+  return {weights, total};
 }
 
 // The slices here and below take everything. They restate the number of heads as a product, so that
@@ -201,6 +248,8 @@ Handle Attention::ungrouped(Handle x) const {
 
 void add_heads(Registry& registry) {
   registry.add(keep_range_primitive());
+  registry.add(keep_band_primitive());
+  registry.add(add_bias_primitive());
   registry.add(OpDef("frit.ScoreKeys", "The product of each query with each key of its group.")
                    .input("queries")
                    .input("keys")
@@ -208,15 +257,16 @@ void add_heads(Registry& registry) {
                    .dtypes(kFloatTypes)
                    .shape(scores_type)
                    .lower(score_element));
-  registry.add(OpDef("frit.WeighValues", "The weighted sums of the values, over the totals.")
-                   .input("weights")
-                   .input("values", kFloatTypes)
-                   .input("totals")
-                   .output("means")
-                   .dtypes(kFloatTypes)
-                   .required_attribute<Shape>("shape")
-                   .shape(shaped_by_attribute)
-                   .lower(weighted_element));
+  registry.add(
+      OpDef("frit.WeighValues", "The weighted sums of the values, over the totals that are not 0.")
+          .input("weights")
+          .input("values", kFloatTypes)
+          .input("totals")
+          .output("means")
+          .dtypes(kFloatTypes)
+          .required_attribute<Shape>("shape")
+          .shape(shaped_by_attribute)
+          .lower(weighted_element));
 }
 
 }  // namespace frit::ops

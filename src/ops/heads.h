@@ -31,8 +31,9 @@ Handle rotate(const Expansion& call, Handle x, int cosines, std::optional<Handle
 /// query heads that share a head of keys are more rows of its products, so no key is repeated.
 class Attention {
  public:
-  /// Starts with the scaled products of the queries and the keys.
-  Attention(const Expansion& call, Handle queries, Handle keys);
+  /// Starts with the products of the queries and the keys, times `scale`, or else times the call's
+  /// `attention_scale`.
+  Attention(const Expansion& call, Handle queries, Handle keys, std::optional<double> scale = {});
 
   /// [batch, query heads, queries, keys]. Whatever changes the scores has to broadcast to this.
   const Shape& shape() const { return shape_; }
@@ -41,12 +42,14 @@ class Attention {
 
   /// Squeezes the scores into (-limit, limit), if that is positive.
   void cap(double limit);
+  /// These hide a key from a query by the score -infinity: where the bias is -infinity, where the
+  /// mask is false, and outside [first, end). A query that sees no key gives zeros.
   void add(Handle bias);
-  /// These give the score `fill` to the keys that a query is not to see.
-  void keep(Handle mask, double fill);
-  void keep_keys(Handle first, Handle end, double fill);
-  /// Lets query i see the keys up to i + past.
-  void make_causal(const Expr& past);
+  void keep(Handle mask);
+  void keep_keys(Handle first, Handle end);
+  /// Lets query i see the keys from i + origin + first up to i + origin + end. `origins` are int64s
+  /// that broadcast like a row of scores, and a bound that is left out hides nothing.
+  void keep_band(Handle origins, const std::optional<Expr>& first, const std::optional<Expr>& end);
   /// One more score for each query. It takes its share of the softmax, but has no value.
   void set_sink(Handle sink);
 
@@ -61,7 +64,7 @@ class Attention {
  private:
   struct Softmax {
     Handle weights;
-    Handle total;
+    Handle total;  // 0 for a query that sees no key
   };
 
   Softmax softmax() const;

@@ -50,6 +50,13 @@ def attentions():
     long = f32(2, 6, "p", 8), f32(2, 2, "w", 8), f32(2, 2, "w", 5)
     yield attention(*long, f32("p", 3), numpy=attend_to_first_keys)
     yield attention(*long, f32("p", 1), numpy=attend)
+    lengths = tensor("int64", 2).between(0, 7)
+    yield attention(*long, "", "", "", lengths, is_causal=1)
+    windowed = partial(op, "Attention", opset=25)
+    yield windowed(*apart, left_window_size=2, right_window_size=1)
+    yield windowed(*own, "", *pasts, outputs=3, is_causal=1, left_window_size=3)
+    yield windowed(*long, "", "", "", lengths, left_window_size=1, right_window_size=2)
+    yield attention(*apart, f32("p", "q").among(0, 1, -np.inf, -np.inf))
     for dtypes in [["float16"] * 3, ["float64", "float64", "bfloat16"]]:
         yield attention(*(tensor(x, 2, 2, "p", 8) for x in dtypes), numpy=attend)
 

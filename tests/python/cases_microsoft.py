@@ -43,9 +43,13 @@ def products():
     yield matmul(f32("p", 2, 3, "q"), f32("w", 2, 3, "q"), transBatchA=1, transBatchB=1, transB=1)
     gemm = partial(microsoft, "FusedGemm", f32("a", 9), weights(19, 9), weights(19), transB=1)
     yield gemm(activation="LeakyRelu", activation_alpha=0.2)
+    yield gemm(activation="Relu", activation_alpha=0.2)
+    for activation in ["Celu", "ScaledTanh", "ParametricSoftplus"]:
+        yield gemm(activation=activation, activation_alpha=1.5, activation_beta=0.7)
     conv = partial(microsoft, "FusedConv", f32("p", 3, "h", "w"), weights(4, 3, 3, 3), pads=[1] * 4)
     yield conv(weights(4), f32("p", 4, "h", "w"), activation="Relu")
     yield conv(activation="Clip", activation_params=[-0.5, 1.0], strides=[2, 2])
+    yield conv(activation="HardSwish")
     yield conv(activation="HardSigmoid", activation_params=[0.3, 0.4])
 
 

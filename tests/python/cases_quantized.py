@@ -205,6 +205,15 @@ CONTRIBUTED = [
         "QLinearSoftmax", u8("p", 3, 5), *grid(0.0213, 130), *grid(1 / 256, 0), axis=1, opset=13
     ),
     contributed("QLinearConcat", *Y, *A, u8("a", "p", 2), *grid(0.01173, 7), axis=-1),
+    contributed(
+        "QLinearWhere",
+        tensor("bool", "p", 5),
+        u8("p", 5),
+        *grid(0.0213, 130),
+        u8(5),
+        *grid(0.01173, 7),
+        *Y,
+    ),
     contributed("QLinearGlobalAveragePool", *IMAGE, *Y),
     contributed(
         "QLinearAveragePool",

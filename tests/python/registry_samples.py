@@ -504,6 +504,12 @@ SAMPLES |= {
     "com.microsoft.QLinearAveragePool": qlinear(
         lambda x: windows(x, [2, 2]).mean((4, 5)), QUANTIZED_IMAGE, kernel_shape=[2, 2]
     ),
+    "com.microsoft.QLinearWhere": sample(
+        *(data(2, 3), *QUANTIZED, data(3), *GRID, *FINE_GRID),
+        numpy=lambda condition, *x: quantized(
+            np.where(condition, real(*x[:3]), real(*x[3:6])), *x[6:]
+        ),
+    ),
     "com.microsoft.QLinearConcat": sample(
         *FINE_GRID,
         *(Typed((2, 3), dtype="uint8"), Typed((), (0.3,), "float32"), Typed((), (1,), "uint8")),

@@ -54,7 +54,7 @@ def test_a_python_number_is_a_float32_scale():
 
 
 def test_g_idx_picks_the_zero_point_too():
-    """ONNX Runtime 1.26 misreads packed zero points beside g_idx."""
+    """ONNX Runtime 1.32 misreads packed zero points beside g_idx."""
     groups = np.arange(32, dtype=np.int32) % 2
     fives, scales, zero_points = np.full(16, 0x55, np.uint8), np.float32([1, 10]), np.uint8([0x21])
     operands = (np.eye(32, dtype=np.float32), fives, scales, zero_points, groups)
@@ -107,6 +107,27 @@ def test_a_zero_point_has_the_dtype_of_its_values():
 def test_weights_that_straddle_bytes_are_unsupported():
     with pytest.raises(frit.UnsupportedError, match="3 bits"):
         with_weights(*PACKED, bits=3, **SIZES)
+
+
+def test_weights_that_are_packed_for_a_gpu_are_unsupported():
+    with pytest.raises(frit.UnsupportedError, match="packed for a GPU"):
+        with_weights(*PACKED, weight_prepacked=1, **SIZES)
+
+
+@pytest.mark.parametrize("max_variants", [1, 8])
+def test_empty_packed_weights_leave_only_the_bias(max_variants):
+    graph = Graph()
+    x, packed = graph.input("x", "float32", ["m", 32]), graph.input("b", "uint8", ["n", 1, 16])
+    operands = x, packed, graph.input("scales", "float32", ["n", 1]), "", "", np.float32([1, 2, 3])
+    file = graph.finish(graph.op("com.microsoft.MatMulNBits", *operands, K=32, N=3, block_size=32))
+    model, oracle = frit.load(file, max_variants=max_variants), onnx_runtime(file)
+    for n in [3, 0, 3]:
+        inputs = {
+            "x": np.ones((2, 32), np.float32),
+            "b": extremes("uint8", n, 1, 16),
+            "scales": np.ones((n, 1), np.float32),
+        }
+        assert_outputs_match(model.run(inputs), oracle(inputs))
 
 
 @pytest.mark.parametrize("per_column", [False, True])

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <array>
 #include <cfloat>
-#include <cmath>
 
 #include "ops/heads.h"
 
@@ -54,7 +53,7 @@ void apply_masks(const Expansion& x, Attention& attention, int mask, int bias, c
   const Handle end =
       where(call("Less", {seen, size_value(builder, attention.shape()[2])}),
             seen + size_value(builder, past), size_value(builder, attention.shape()[3]));
-  attention.keep_keys(end.like(0), end, -HUGE_VAL);
+  attention.keep_keys(end.like(0), end);
 }
 
 OpDef with_attention_attributes(OpDef definition) {

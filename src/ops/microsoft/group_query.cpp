@@ -1,7 +1,7 @@
-// GroupQueryAttention: causal attention over a cache, of which each of the batch has filled its own
-// part. The cache keeps its length if it has room for the new tokens, and grows otherwise.
+// GroupQueryAttention: attention over a cache, of which each of the batch has filled its own part.
+// The cache keeps its length if it has room for the new tokens, and grows otherwise. A layer that
+// borrows another layer's cache gives empty keys and values: the cache has its tokens already.
 #include <array>
-#include <cmath>
 
 #include "ops/heads.h"
 
@@ -23,7 +23,12 @@ enum Operand : uint8_t {
   kSink,
   kKeyScale,
   kValueScale,
+  kQueryNorm,
+  kKeyNorm,
+  kQueryCounts,
 };
+// The values of qk_output.
+enum Shown : uint8_t { kNothing, kScores, kProbabilities };
 
 // A prompt, whose tokens are all that there are, starts at 0 and is padded at its end. Any later
 // tokens end at the last position.
@@ -46,16 +51,47 @@ OpDef first_positions() {
       });
 }
 
-void refuse_other_forms(const Expansion& x) {
-  if (x.attribute<std::string>("k_quant_type") != "NONE" ||
-      x.attribute<std::string>("v_quant_type") != "NONE" || x.has(kKeyScale) ||
-      x.has(kValueScale)) {
-    x.unsupported("has a quantised cache");
+// With query_seqlens, each of the batch says how many of the new tokens are not padding.
+OpDef chunk_starts() {
+  return OpDef("frit.ChunkStarts", "Where the new tokens start, given their ends and counts.")
+      .input("last_positions", kInt32Type)
+      .input("counts", kInt32Type)
+      .output("first_positions")
+      .required_attribute<Shape>("new_total_and_past")
+      .shape([](Inference& call) { return Type{DType::kInt64, call.shape(0)}; })
+      .lower([](Element& e) {
+        const auto& lengths = e.attribute<Shape>("new_total_and_past");
+        const auto is_within = [&](loop::Value value, const Expr& most) {
+          const loop::Value is_counted = value.like(0) <= value;
+          return is_counted & (value <= e.builder().index(most));
+        };
+        const loop::Value last = cast(e.input(0), DType::kInt64);
+        const loop::Value count = cast(e.input(1), DType::kInt64);
+        const loop::Value end = last + last.like(1);
+        const loop::Value first = end - count;
+        e.check(is_within(last, lengths[1] - 1),
+                "has a seqlens_k that does not fit its total_sequence_length");
+        e.check(is_within(count, lengths[0]), "has a query_seqlens that does not fit its tokens");
+        e.check(is_within(first, lengths[2]), "has a query_seqlens that does not fit its past");
+        return first;
+      });
+}
+
+void check_form(const graph::Call& call) {
+  if (call.attribute<std::string>("k_quant_type") != "NONE" ||
+      call.attribute<std::string>("v_quant_type") != "NONE" || call.has(kKeyScale) ||
+      call.has(kValueScale)) {
+    call.unsupported("has a quantised cache");
   }
-  if (x.wants_output(3)) x.unsupported("gives output_qk");
-  if (x.integer("local_window_size") == 0) x.invalid("has a local_window_size of 0");
-  if (x.has(kPastKey) != x.has(kPastValue)) {
-    x.invalid("needs both past_key and past_value, or neither");
+  if (call.flag("sliding_window_cache")) call.unsupported("has sliding_window_cache");
+  if (!call.flag("causal") && call.integer("local_window_size") >= 0) {
+    call.invalid("has a local_window_size, but is not causal");
+  }
+  if (call.has(kPastKey) != call.has(kPastValue)) {
+    call.invalid("needs both past_key and past_value, or neither");
+  }
+  if (call.has(kQueryNorm) != call.has(kKeyNorm)) {
+    call.invalid("needs both q_norm_weight and k_norm_weight, or neither");
   }
 }
 
@@ -70,27 +106,47 @@ std::array<Handle, 3> read_heads(const Expansion& x) {
             slice(all, 1, heads + shared, shared)};
   }
   const Handle queries = split_heads(x, query, heads);
-  const Shape shape{query.shape()[0], query.shape()[1], queries.shape()[3] * shared};
+  const Expr count = query.shape()[1];
+  const Expr added = ranked_input(x, kKey, 3).shape()[1];
+  constexpr std::string_view kNeed = "a key for each query, or no keys";
+  x.env().require(sym::at_most(added, count), kNeed);
+  x.env().require(sym::equal(sym::min(added, count - added), 0), kNeed);
+  const Shape shape{query.shape()[0], added, queries.shape()[3] * shared};
   return {queries, split_heads(x, shaped_input(x, kKey, shape), shared),
           split_heads(x, shaped_input(x, kValue, shape), shared)};
+}
+
+// Each head over its root mean square. `epsilon` names an attribute that overrides qk_norm_epsilon.
+Handle normalized(const Expansion& x, Handle heads, int weight, std::string_view epsilon) {
+  if (!x.has(weight)) return heads;
+  if (!x.has_attribute(epsilon)) epsilon = "qk_norm_epsilon";
+  return call("RMSNormalization", {heads, shaped_input(x, weight, {heads.shape()[3]})},
+              {{"epsilon", x.attribute<double>(epsilon)}});
 }
 
 // How the new tokens fit into the cache.
 class Tokens {
  public:
-  Tokens(const Expansion& x, const Expr& batch, const Expr& count)
-      : x_(x), batch_(batch), count_(count) {
+  /// There are `count` queries, and `added` keys: as many, or none if the cache is borrowed.
+  Tokens(const Expansion& x, const Expr& batch, const Expr& count, const Expr& added)
+      : x_(x), batch_(batch), count_(count), added_(added) {
     needed_input(x, kTotalLength);
     total_ = size_input(x, kTotalLength);
     past_ = x.has(kPastKey) ? ranked_input(x, kPastKey, 4).shape()[2] : Expr(0);
     sym::ShapeEnv& env = x.env();
     env.require(sym::at_least(total_, count), "a total_sequence_length that includes its tokens");
-    env.require(sym::at_most(total_, past_ + count),
-                "a past that holds the rest of its total_sequence_length");
     const Handle last = needed_input(x, kLastPositions);
     env.require(sym::equal(sym::product(last.shape()), batch), "a seqlens_k for each of the batch");
-    starts_ = call("frit.FirstPositions", {reshape(last, {batch})},
-                   {{"new_and_total", Shape{count, total_}}});
+    last_ = reshape(last, {batch});
+    if (x.has(kQueryCounts)) {
+      env.require(sym::equal(added, count), "a key for each query beside query_seqlens");
+      starts_ = call("frit.ChunkStarts", {last_, shaped_input(x, kQueryCounts, {batch})},
+                     {{"new_total_and_past", Shape{count, total_, past_}}});
+      return;
+    }
+    env.require(sym::at_most(total_, past_ + added),
+                "a past that holds the rest of its total_sequence_length");
+    starts_ = call("frit.FirstPositions", {last_}, {{"new_and_total", Shape{count, total_}}});
   }
 
   /// The most that any of the batch has, with the new ones.
@@ -99,10 +155,17 @@ class Tokens {
   /// Where each lies in the cache, as [batch, count].
   Handle places() const { return reshape(starts_, {batch_, 1}) + iota(x_.builder(), count_); }
 
+  /// The place of the last token that is not padding, as [batch, 1].
+  Handle last_place() const { return reshape(cast(last_, DType::kInt64), {batch_, 1}); }
+
   /// For the rotation. A prompt counts up from the first of any given ones.
   Handle positions() const {
-    if (!x_.has(kPositions)) return places();
+    if (!x_.has(kPositions)) {
+      // A chunk's padding may lie past the end of the tables.
+      return x_.has(kQueryCounts) ? call("Min", {places(), last_place()}) : places();
+    }
     const Handle given = shaped_input(x_, kPositions, {batch_, count_});
+    if (x_.has(kQueryCounts)) return given;
     const Handle first = reshape(
         pad(reshape(given, {batch_ * count_}), given.like(0), {0}, {1 - (batch_ * count_)}), {});
     const Expr is_prompt = sym::indicator(sym::equal(count_, total_));
@@ -112,36 +175,64 @@ class Tokens {
   /// The filled part of the past, then the new entries, and then zeros.
   Handle present(int past, Handle entries) const {
     if (x_.has(past)) entries = cast(entries, x_.dtype(past));
+    if (x_.has(kQueryCounts))
+      entries = keep_first(entries, cast(x_.input(kQueryCounts), DType::kInt64));
+    const Handle filled = filled_lengths();
     Shape shape = entries.shape();
     shape[2] = past_;
     Handle kept = entries.like(0);
     if (x_.has(past)) {
-      const Handle ends = reshape(starts_, {batch_, 1, 1, 1});
       const Handle longer = pad(shaped_input(x_, past, shape), kept, Shape(4),
                                 {0, 0, sym::max(total_, past_) - past_, 0});
-      kept = keep_range(longer, 2, ends.like(0), ends, 0);
+      kept = keep_first(longer, filled);
     }
     shape[2] = sym::max(total_, past_);
-    return call("frit.WriteCache", {expand(kept, shape), entries, starts_}, {{"axis", 2}});
+    return call("frit.WriteCache", {expand(kept, shape), entries, filled}, {{"axis", 2}});
   }
 
  private:
+  // How much of the past each of the batch has filled.
+  Handle filled_lengths() const {
+    const Expr is_borrowed =
+        x_.env().facts().simplify(sym::indicator(sym::not_equal(added_, count_)));
+    if (is_borrowed == 0) return starts_;
+    const Handle ends = cast(last_, DType::kInt64) + starts_.like(1);
+    return where(size_value(x_.builder(), is_borrowed, DType::kBool), ends, starts_);
+  }
+
+  // Zeros after the first `counts` tokens of each of the batch.
+  Handle keep_first(Handle heads, Handle counts) const {
+    return keep_range(heads, 2, counts.like(0), reshape(counts, {batch_, 1, 1, 1}), 0);
+  }
+
   const Expansion& x_;
   Expr batch_;
   Expr count_;
+  Expr added_;
   Expr total_;
   Expr past_;
+  Handle last_;
   Handle starts_;
 };
 
-void apply_masks(const Expansion& x, Attention& attention, const Tokens& tokens) {
-  const Shape shape = attention.shape();
-  if (x.has(kScoreBias)) attention.add(ranked_input(x, kScoreBias, 4));
-  const Handle places = reshape(tokens.places(), {shape[0], 1, shape[2], 1});
-  const Handle end = places + places.like(1);
+// Each query sees the keys from `first` up to `end`. Both broadcast against the scores.
+struct Visible {
+  Handle first;
+  Handle end;
+};
+
+Visible visible_keys(const Expansion& x, const Tokens& tokens) {
+  const auto per_query = [](Handle places) { return with_axis(with_axis(places, 1), 3); };
+  const Handle last = per_query(tokens.last_place());
+  if (!x.flag("causal")) return {last.like(0), last + last.like(1)};
+  const Handle own = per_query(tokens.places());
   const int64_t window = x.integer("local_window_size");
-  attention.keep_keys(window > 0 ? end - size_value(x.builder(), window) : end.like(0), end,
-                      -HUGE_VAL);
+  return {window < 0 ? own.like(0) : own - size_value(x.builder(), window - 1),
+          call("Min", {own, last}) + own.like(1)};
+}
+
+void apply_sink(const Expansion& x, Attention& attention) {
+  const Shape shape = attention.shape();
   if (x.has(kSink)) {
     attention.set_sink(reshape(shaped_input(x, kSink, {shape[1]}), {shape[1], 1, 1}));
   } else if (x.integer("smooth_softmax") == 1) {
@@ -150,32 +241,44 @@ void apply_masks(const Expansion& x, Attention& attention, const Tokens& tokens)
 }
 
 std::vector<Handle> group_query_attention(Expansion& x) {
-  refuse_other_forms(x);
+  const int64_t shown = x.integer("qk_output");
+  if (x.wants_output(3) && shown != kScores && shown != kProbabilities) {
+    x.invalid("needs a qk_output of 1 or 2 to give output_qk");
+  }
   auto [queries, keys, values] = read_heads(x);
-  const Tokens tokens(x, queries.shape()[0], queries.shape()[2]);
+  const Tokens tokens(x, queries.shape()[0], queries.shape()[2], keys.shape()[2]);
+  queries = normalized(x, queries, kQueryNorm, "q_norm_epsilon");
+  keys = normalized(x, keys, kKeyNorm, "k_norm_epsilon");
   if (x.integer("do_rotary") == 1) {
     const Pairing pairing = x.flag("rotary_interleaved") ? Pairing::kNeighbours : Pairing::kHalves;
     const Handle positions = tokens.positions();
     queries = rotate(x, queries, kCosines, positions, pairing);
-    keys = rotate(x, keys, kCosines, positions, pairing);
+    keys = rotate(x, keys, kCosines, slice(positions, 1, 0, keys.shape()[2]), pairing);
   }
   keys = tokens.present(kPastKey, keys);
   values = tokens.present(kPastValue, values);
 
   Attention attention(x, queries, cast(slice(keys, 2, 0, tokens.total()), queries.dtype()));
   attention.cap(x.attribute<double>("softcap"));
-  apply_masks(x, attention, tokens);
+  if (x.has(kScoreBias)) attention.add(ranked_input(x, kScoreBias, 4));
+  const auto [first, end] = visible_keys(x, tokens);
+  attention.keep_keys(first, end);
+  apply_sink(x, attention);
   const Handle result =
       attention.result(slice(values, 2, 0, tokens.total()), Attention::Heads::kMerged);
-  return {result, keys, values, Handle{}};
+  // ONNX Runtime shows a hidden key by the score 0.
+  return {result, keys, values,
+          shown == kScores ? keep_range(attention.scores(), 3, first, end, 0)
+                           : attention.probabilities()};
 }
 
 }  // namespace
 
 void add_microsoft_group_query(Registry& registry) {
   registry.add(first_positions());
+  registry.add(chunk_starts());
   registry.add(OpDef("com.microsoft.GroupQueryAttention",
-                     "Causal attention over a cache, for heads that may share K and V.")
+                     "Attention over a cache, for heads that may share K and V.")
                    .input("query")
                    .optional_input("key")
                    .optional_input("value")
@@ -191,6 +294,9 @@ void add_microsoft_group_query(Registry& registry) {
                    .optional_input("head_sink")
                    .optional_input("k_scale", DTypeSet{DType::kFloat32})
                    .optional_input("v_scale", DTypeSet{DType::kFloat32})
+                   .optional_input("q_norm_weight")
+                   .optional_input("k_norm_weight")
+                   .optional_input("query_seqlens", kInt32Type)
                    .output("output")
                    .output("present_key", Arity::kOptional)
                    .output("present_value", Arity::kOptional)
@@ -208,6 +314,12 @@ void add_microsoft_group_query(Registry& registry) {
                    .attribute("k_quant_type", "NONE")
                    .attribute("v_quant_type", "NONE")
                    .optional_attribute<int64_t>("kv_cache_bit_width")
+                   .attribute("causal", 1)
+                   .attribute("sliding_window_cache", 0)
+                   .attribute("qk_norm_epsilon", 1e-6)
+                   .optional_attribute<double>("q_norm_epsilon")
+                   .optional_attribute<double>("k_norm_epsilon")
+                   .check(check_form)
                    .decompose_all(group_query_attention));
 }
 

@@ -65,6 +65,7 @@ void check_attributes(const graph::Call& call) {
   const int64_t bits = call.integer("bits");
   if (bits < 2 || bits > kByteBits) call.invalid(fmt::format("needs 2 to 8 bits, not {}", bits));
   if (kByteBits % bits != 0) call.unsupported(fmt::format("has weights of {} bits", bits));
+  if (call.flag("weight_prepacked")) call.unsupported("has weights that are packed for a GPU");
   for (const std::string_view name : {"K", "N", "block_size"}) {
     if (call.integer(name) < 0 || call.integer(name) > sym::kMaxSize) {
       call.invalid(fmt::format("has {} for its {}", call.integer(name), name));
@@ -95,16 +96,28 @@ class PackedMatMul {
     x_.env().require(sym::equal(shape.back(), depth_), "K elements on the last axis of A");
     shape.pop_back();
     const Handle rows = reshape(widen(x_.input(0)), {sym::product(shape), depth_});
-    const Handle a = in_blocks(pad(rows, rows.like(0), {0, 0}, {0, padding_}));
-    // The bytes are innermost, so that one run of them has one shift.
-    const Integers order{0, 1, 3, 2};
-    Handle product = call("frit.InnerProducts", {transpose(a, order), transpose(weights(), order)});
+    Handle product =
+        has_weights() ? multiply(rows) : expand(rows.like(0), {rows.shape()[0], columns_});
     if (x_.has(kBias)) product = product + widen(input(kBias, {columns_}));
     shape.push_back(columns_);
     return cast(reshape(product, shape), x_.dtype(0));
   }
 
  private:
+  // An empty B stands for a projection that is left out.
+  bool has_weights() const {
+    const sym::Condition is_given = sym::at_least(sym::product(x_.shape(kWeights)), 1);
+    const std::optional<bool> answer = x_.env().guard(is_given);
+    return answer ? *answer : x_.env().insist(is_given);
+  }
+
+  Handle multiply(Handle rows) const {
+    const Handle a = in_blocks(pad(rows, rows.like(0), {0, 0}, {0, padding_}));
+    // The bytes are innermost, so that one run of them has one shift.
+    const Integers order{0, 1, 3, 2};
+    return call("frit.InnerProducts", {transpose(a, order), transpose(weights(), order)});
+  }
+
   // Older files flatten these operands, so only the number of elements counts.
   Handle input(int operand, const Shape& shape) const {
     x_.env().require(sym::equal(sym::product(x_.shape(operand)), sym::product(shape)),
@@ -182,6 +195,7 @@ void add_microsoft_packed_matmul(Registry& registry) {
                    .required_attribute<int64_t>("block_size")
                    // It only allows less accuracy than float32, which is what Frit computes in.
                    .attribute("accuracy_level", 0)
+                   .attribute("weight_prepacked", 0)
                    .check(check_attributes)
                    .decompose([](Expansion& x) { return PackedMatMul(x).result(); }));
 }

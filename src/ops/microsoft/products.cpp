@@ -1,15 +1,16 @@
 // Products and convolutions into which ONNX Runtime has merged their neighbours.
 #include <algorithm>
 #include <array>
+#include <functional>
 
 #include "ops/window.h"
 
 namespace frit::ops {
 namespace {
 
-constexpr auto kActivations =
-    std::to_array<std::string_view>({"Elu", "HardSigmoid", "LeakyRelu", "Relu", "Selu", "Sigmoid",
-                                     "Softplus", "Softsign", "Tanh", "ThresholdedRelu"});
+constexpr auto kActivations = std::to_array<std::string_view>(
+    {"Celu", "Elu", "HardSigmoid", "HardSwish", "LeakyRelu", "Relu", "Selu", "Sigmoid", "Softplus",
+     "Softsign", "Tanh", "ThresholdedRelu"});
 constexpr std::string_view kPrefix = "activation_";
 
 // transBatch moves the first axis to just before the last, and then trans swaps the last two.
@@ -41,10 +42,28 @@ Attributes plain_attributes(const Expansion& x) {
   return attributes;
 }
 
+// alpha * op(beta * input).
+Handle scaled(const Expansion& x, std::string_view op, Handle input, const Attributes& parameters) {
+  if (!parameters.contains("alpha") || !parameters.contains("beta")) {
+    x.invalid("needs an alpha and a beta for its activation");
+  }
+  const Handle wide = widen(input);
+  const auto factor = [&](const char* name) {
+    return wide.like(std::get<double>(parameters.at(name)));
+  };
+  return cast(factor("alpha") * call(op, {factor("beta") * wide}), input.dtype());
+}
+
 Handle activate(const Expansion& x, Handle input, Attributes parameters) {
   const auto& activation = x.attribute<std::string>("activation");
   if (activation.empty()) return input;
+  if (activation == "ScaledTanh") return scaled(x, "Tanh", input, parameters);
+  if (activation == "ParametricSoftplus") return scaled(x, "Softplus", input, parameters);
   if (!contains(kActivations, activation)) x.unsupported("has the activation '" + activation + "'");
+  // ONNX Runtime ignores the parameters that an activation does not take.
+  const auto taken = map_to_vector(x.builder().registry().find(activation)->attributes(),
+                                   std::mem_fn(&graph::AttributeDef::name));
+  std::erase_if(parameters, [&](const auto& each) { return !contains(taken, each.first); });
   return call(activation, {input}, std::move(parameters));
 }
 

@@ -99,6 +99,19 @@ Handle qlinear_concat(Expansion& x) {
   return quantize(whole, per_tensor(x, 0, x.dtype(1)));
 }
 
+OpDef qlinear_where() {
+  OpDef definition("com.microsoft.QLinearWhere", "Where of quantised tensors, quantised again.");
+  definition.input("condition", DTypeSet{DType::kBool});
+  definition.input("X").input("x_scale", kFloat32Type).input("x_zero_point");
+  definition.input("Y").input("y_scale", kFloat32Type).input("y_zero_point");
+  definition.input("z_scale", kFloat32Type).input("z_zero_point");
+  return definition.output("Z").dtypes(kByteTypes).decompose([](Expansion& x) {
+    const Handle then = dequantized_input(x, 1);
+    const Handle chosen = where(x.input(0), then, dequantized_input(x, 1 + kTriple));
+    return quantize(chosen, per_tensor(x, 1 + (2 * kTriple), x.dtype(1)));
+  });
+}
+
 OpDef conversion(const std::string& op, const std::string& prefix, DTypeSet values,
                  std::optional<DTypeSet> zero_points) {
   return OpDef("com.microsoft." + op, "The same as the standard " + op + ".")
@@ -120,6 +133,7 @@ void add_microsoft_quantized(Registry& registry) {
   registry.add(qlinear_elementwise("Mul", {"A", "B", "C"}));
   registry.add(qlinear_elementwise("Sigmoid", {"X", "Y"}));
   registry.add(qlinear_elementwise("LeakyRelu", {"X", "Y"}).attribute("alpha", 0.01));
+  registry.add(qlinear_where());
   registry.add(qlinear_pool("GlobalAveragePool"));
   registry.add(qlinear_pool("AveragePool")
                    .required_attribute<Integers>("kernel_shape")
