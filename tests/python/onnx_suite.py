@@ -1,16 +1,18 @@
 """The cases of ONNX's own test suite, and the forms in which a case's model can be given."""
 
+import warnings
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import onnx
 from onnx import numpy_helper
+from onnx.backend.test.case.node import collect_testcases
 from onnx.backend.test.loader import load_model_tests
 
 import graphs
 
-KINDS = ["node", "simple", "pytorch-converted", "pytorch-operator"]
 ELEMENT_TYPES = {graphs.onnx_type(dtype) for dtype in graphs.DTYPES}
 # ONNX's expected 16-bit results were rounded after each step, and Frit's are rounded once.
 UNITS_IN_THE_LAST_PLACE = 4
@@ -32,6 +34,8 @@ class SuiteCase:
         return self.test.name
 
     def model(self):
+        if self.test.model:
+            return deepcopy(self.test.model)
         return onnx.load(f"{self.test.model_dir}/model.onnx")
 
     @cached_property
@@ -42,6 +46,10 @@ class SuiteCase:
         return all(node.domain in ("", "ai.onnx") for node in nodes_of(graph)) and all(
             port.type.tensor_type.elem_type in ELEMENT_TYPES for port in ports
         )
+
+    @property
+    def opset(self):
+        return max(entry.version for entry in self.model().opset_import if not entry.domain)
 
     def data(self):
         """The inputs by name, and the expected outputs in order."""
@@ -78,10 +86,18 @@ class SuiteCase:
             )
 
     def _read(self, role, index):
-        path = f"{self.test.model_dir}/test_data_set_0/{role}_{index}.pb"
-        return numpy_helper.to_array(onnx.load_tensor(path))
+        if self.test.data_sets:
+            ((inputs, outputs),) = self.test.data_sets
+            value = {"input": inputs, "output": outputs}[role][index]
+        else:
+            value = onnx.load_tensor(f"{self.test.model_dir}/test_data_set_0/{role}_{index}.pb")
+        is_proto = isinstance(value, onnx.TensorProto)
+        return numpy_helper.to_array(value) if is_proto else np.array(value)
 
 
 def suite_cases():
-    tests = [test for kind in KINDS for test in load_model_tests(kind=kind)]
+    """The node cases, which onnx computes, and the small models that it stores."""
+    # Some cases overflow or divide by zero on purpose.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        tests = [*collect_testcases(), *load_model_tests(kind="simple")]
     return [SuiteCase(test) for test in sorted(tests, key=lambda test: test.name)]

@@ -18,6 +18,7 @@ from onnxruntime.capi import onnxruntime_pybind11_state as onnxruntime_errors
 from graphs import Graph
 from oracles import onnx_reference, onnx_runtime
 
+# ONNX Runtime runs the later operators through their functions, which refuse an empty sequence.
 NEWEST_OPSET_OF_ONNX_RUNTIME = 26
 
 SIZES = [

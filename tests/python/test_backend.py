@@ -62,7 +62,9 @@ def test_only_the_cpu_is_supported():
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.full
 def test_onnxs_own_runner_takes_the_module():
-    runner = onnx.backend.test.BackendTest(frit.backend).include(r"^test_(relu|Conv2d)_cpu")
+    runner = onnx.backend.test.BackendTest(frit.backend).include(
+        r"^test_(relu|single_relu_model)_cpu"
+    )
     result = runner.test_suite.run(unittest.TestResult())
     assert result.wasSuccessful()
     assert result.testsRun - len(result.skipped) == 2

@@ -9,23 +9,34 @@ import pytest
 import frit
 import frit.backend
 from onnx_suite import suite_cases
+from oracles import onnx_reference, onnx_runtime
 
 LIST = Path(__file__).parents[1] / "data" / "onnx_refused.txt"
 REFUSED = [line for line in LIST.read_text().splitlines() if not line.startswith("#")]
 # It may be lowered, and never raised.
-MOST_REFUSED = 16
+MOST_REFUSED = 453
+NEWEST_OPSET = 27
 # Their expected outputs come from NumPy's random stream.
 RANDOM = re.compile(r"test_(bernoulli.*|training_dropout(_default)?(_mask)?)")
 DRAWS = 400
 # Where the exact answer is 0, their stored one is 1.9e-7 of float32 noise, which is more than the
 # suite's own tolerance.
 NOISY = ["test_dft_inverse", "test_dft_inverse_opset19"]
+# They store the exact LogSoftmax, but their graphs take the Log of a sum that rounds to 1. ONNX's
+# own evaluator gives what Frit gives.
+ROUNDED = re.compile(r"test_logsoftmax_small_log_probability_float(32|64)_.*_expanded(_ver18)?")
+# The same sum rounds to 1 in float16 only if it is folded, since a constant has its declared dtype.
+ROUNDED_IF_FOLDED = re.compile(r"test_logsoftmax_small_log_probability_float16_.*_expanded.*")
+# It counts the cells by which ceil_mode's last window overhangs the padding. ONNX Runtime does not.
+OVERHANGING = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 
 CASES = suite_cases()
 COUNTED = [case for case in CASES if case.is_counted]
-PASSING = [
-    case for case in COUNTED if case.name not in REFUSED + NOISY and not RANDOM.fullmatch(case.name)
-]
+OTHER_ORACLES = {OVERHANGING: onnx_runtime} | {
+    case.name: onnx_reference for case in COUNTED if ROUNDED.fullmatch(case.name)
+}
+APART = {*REFUSED, *NOISY, *OTHER_ORACLES}
+PASSING = [case for case in COUNTED if case.name not in APART and not RANDOM.fullmatch(case.name)]
 
 
 def each(cases):
@@ -33,9 +44,11 @@ def each(cases):
 
 
 def test_the_list_of_refused_cases_only_shrinks():
-    assert len(COUNTED) == 1656
+    assert len(COUNTED) == 2002
     assert set(REFUSED) <= {case.name for case in COUNTED}
     assert len(REFUSED) <= MOST_REFUSED
+    older = {case.name for case in COUNTED if case.opset <= NEWEST_OPSET} & set(REFUSED)
+    assert all(re.match("test_(image_decoder|tfidfvectorizer)_", name) for name in older)
 
 
 @each(PASSING)
@@ -50,11 +63,18 @@ def test_a_case_that_is_listed_or_not_counted_is_refused(case):
         frit.backend.prepare(case.model())
 
 
-# The inputs and sizes that no compiler could leave open. The first two cases add a 2 by 2 weight,
-# so a size is 2 or broadcasts. In the last, the length of an index gives the result's rank.
+# The inputs and sizes that no compiler could leave open. LinearAttention's beta meets the 4 heads
+# that an attribute fixes, so its size is 4 or broadcasts. In GatherND, the length of an index gives
+# the result's rank.
 FIXED_BY_THE_MODEL = {
-    "test_operator_params": [("0", "2"), ("0", "2")],
-    "test_operator_non_float_params": [("0", "2"), ("0", "2")],
+    "test_linear_attention_decode_step_expanded": [("5", "4")],
+    "test_linear_attention_delta_expanded": [("3", "4")],
+    "test_linear_attention_explicit_scale_expanded": [("4", "4")],
+    "test_linear_attention_fp16_expanded": [("4", "4")],
+    "test_linear_attention_gated_delta_expanded": [("4", "4")],
+    "test_linear_attention_gated_delta_gqa_expanded": [("4", "4")],
+    "test_linear_attention_no_past_explicit_zeros_expanded": [("5", "4")],
+    "test_linear_attention_prefill_with_past_expanded": [("5", "4")],
     "test_gathernd_example_float32": [("1", "2")],
 }
 
@@ -82,7 +102,9 @@ def test_a_case_passes_with_symbolic_sizes(case):
 @pytest.mark.full
 @each(PASSING)
 def test_a_case_passes_with_constant_inputs(case):
-    _, expected = case.data()
+    inputs, expected = case.data()
+    if ROUNDED_IF_FOLDED.fullmatch(case.name):
+        expected = onnx_reference(case.model().SerializeToString())(inputs).values()
     case.assert_matches(frit.backend.run_model(case.with_constant_inputs(), []), expected)
 
 
@@ -92,6 +114,15 @@ def test_a_case_with_noisy_expectations_gives_the_exact_answer(case):
     exact = np.fft.ifft(inputs["x"].astype(float) @ [1, 1j], axis=1)
     expected = np.stack([exact.real, exact.imag], -1).astype(np.float32)
     case.assert_matches(frit.backend.run_model(case.model(), inputs), [expected])
+
+
+@each(case for case in COUNTED if case.name in OTHER_ORACLES)
+def test_a_case_whose_graph_does_not_give_its_expectations_matches_a_peer(case):
+    inputs, stored = case.data()
+    expected = list(OTHER_ORACLES[case.name](case.model().SerializeToString())(inputs).values())
+    with pytest.raises(AssertionError):
+        case.assert_matches(expected, stored)
+    case.assert_matches(frit.backend.run_model(case.model(), inputs), expected)
 
 
 def draws(case):
