@@ -84,10 +84,11 @@ const graph::AttributeDef& definition_of(const graph::OpDef& op, const std::stri
   return *std::ranges::find(op.attributes(), name, &graph::AttributeDef::name);
 }
 
-// ONNX's shape inference and its specification disagree on the default of `onesided`.
+// ONNX's shape inference and its specification disagree on the default of `onesided`. And its
+// checker expands MeanVarianceNormalization without the default of `axes`, and then refuses it.
 bool may_be_left_out(const graph::AttributeDef& wanted, const graph::Attribute& value) {
   return wanted.presence == graph::AttributeDef::Presence::kDefaulted &&
-         is_same(wanted.value, value) && wanted.name != "onesided";
+         is_same(wanted.value, value) && wanted.name != "onesided" && wanted.name != "axes";
 }
 
 // Frit takes an integer for any number, but ONNX's own operators want a float.

@@ -181,6 +181,14 @@ def test_an_empty_scales_beside_sizes_is_left_out():
     assert_gives(resaved(model), {"x": X, "c": np.array(True)}, {"y": X.repeat(2, 2)})
 
 
+def test_a_default_that_the_checker_needs_is_written():
+    nodes = "y = MeanVarianceNormalization(x)"
+    model = parsed(9, f"g (float[2, 4, 3, 1] x) => (float[2, 4, 3, 1] y) {{ {nodes} }}")
+    x = X[..., None]
+    expected = (x - x.mean((0, 2, 3), keepdims=True)) / x.std((0, 2, 3), keepdims=True)
+    assert_gives(resaved(model), {"x": x}, {"y": expected})
+
+
 def test_a_dtype_that_needs_the_files_opset_keeps_it():
     model = parsed(
         24,

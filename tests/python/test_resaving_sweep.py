@@ -46,7 +46,7 @@ def from_onnx_runtime(model, inputs):
         return None
 
 
-def assert_resaves(original, inputs):
+def assert_resaves(original, inputs, suits_onnx_runtime=True):
     """Returns whether Frit takes the original at all."""
     try:
         expected = frit.load(original, seed=1).run(inputs)
@@ -57,6 +57,8 @@ def assert_resaves(original, inputs):
     if is_valid(original):
         onnx.checker.check_model(saved, full_check=True)
     assert_outputs_match(frit.load(saved, seed=1).run(inputs), expected, context=context)
+    if not suits_onnx_runtime:
+        return True
     before, after = (from_onnx_runtime(model, inputs) for model in [original, saved])
     if before is not None and after is None:
         assert_has_no_kernel(saved, inputs)
@@ -95,6 +97,8 @@ def test_a_case_of_the_operator_tables(case):
         dtype = onnx.helper.np_dtype_to_tensor_dtype(result.dtype)
         output.type.CopyFrom(onnx.helper.make_tensor_type_proto(dtype, [None] * result.ndim))
     first, *older = in_each_opset(model)
-    assert assert_resaves(first, inputs)
+    # ONNX Runtime crashes on some of the cases that NumPy answers.
+    suits_onnx_runtime = case.numpy is None
+    assert assert_resaves(first, inputs, suits_onnx_runtime)
     for each in older:
-        assert_resaves(each, inputs)
+        assert_resaves(each, inputs, suits_onnx_runtime)
