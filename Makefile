@@ -6,7 +6,7 @@
 #   make test-full       also the slow ones: real models, the wheel, other programs, a browser,
 #                        AArch64 and the sanitizers
 #   make test-sanitized  the C++ tests under AddressSanitizer, UBSan and ThreadSanitizer
-#   make wheel           the Python package, in dist/
+#   make wheel           manylinux wheels in dist/; it needs micromamba, as test-full does
 #   make install         the library, its headers and the command, under PREFIX
 #   make fuzz            the readers of ONNX and .npy files, each for FUZZ_SECONDS
 #   make lint            formatting, clang-tidy, ruff, mypy and the include rules
@@ -57,7 +57,7 @@ else
 endif
 
 wheel: .venv/.installed
-	$(BIN)/python -m pip wheel --no-deps --wheel-dir dist .
+	$(BIN)/python tools/wheels.py dist
 
 install: build/.configured
 	cmake --build build --target frit_cli
@@ -67,8 +67,9 @@ test: build
 	$(CTEST) --test-dir build
 	$(PYTEST) -m "not full" $(ARGS)
 
-test-full: test test-sanitized build/neighbours/.installed
+test-full: wheel test test-sanitized build/neighbours/.installed
 	@tools/install_packages.sh full-tests
+	$(BIN)/python tools/conda_environments.py torch build/conda-torch
 	build/tests/frit_tests --gtest_filter='Emulated.*'
 	$(PYTEST) -m full
 

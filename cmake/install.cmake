@@ -1,22 +1,4 @@
-# What `cmake --install` installs, or else what goes in a wheel.
-if(SKBUILD)
-  set_target_properties(frit frit_python frit_cli PROPERTIES INSTALL_RPATH $ORIGIN)
-  install(TARGETS frit frit_python frit_cli DESTINATION frit)
-  install(FILES ${PROJECT_BINARY_DIR}/python/frit/ops.pyi DESTINATION frit)
-  # A wheel brings the libraries that not every Linux has, under the names that are linked.
-  install(CODE [[
-    file(GET_RUNTIME_DEPENDENCIES LIBRARIES "$<TARGET_FILE:frit>" RESOLVED_DEPENDENCIES_VAR needed
-         PRE_INCLUDE_REGEXES "^lib(fmt|z|zstd)\\.so" PRE_EXCLUDE_REGEXES ".")
-    foreach(library IN LISTS needed)
-      cmake_path(GET library FILENAME name)
-      file(REAL_PATH "${library}" contents)
-      file(INSTALL "${contents}" DESTINATION "${CMAKE_INSTALL_PREFIX}/frit" RENAME "${name}")
-    endforeach()
-  ]])
-  return()
-endif()
-
-# Every path is relative to another, so the installed tree can be moved.
+# What `cmake --install` installs. Every path is relative to another, so the tree can be moved.
 file(RELATIVE_PATH frit_bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 file(RELATIVE_PATH frit_pkgconfig_to_prefix
      ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})

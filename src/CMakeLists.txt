@@ -38,6 +38,8 @@ target_compile_features(frit PUBLIC cxx_std_20)
 target_link_libraries(frit PRIVATE frit_objects)
 # LLVM's symbols stay hidden: a Python process often holds a second LLVM.
 target_link_options(frit PRIVATE
-  LINKER:--exclude-libs,ALL LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+  LINKER:--version-script=$<TARGET_PROPERTY:VERSION_SCRIPT>
   LINKER:--gc-sections LINKER:--as-needed LINKER:--no-undefined)
-set_target_properties(frit PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set_target_properties(frit PROPERTIES
+  VERSION_SCRIPT ${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,10 +1,11 @@
 """What users install, and the README's commands and snippets."""
 
 import os
+import platform
 import re
 import shutil
 import subprocess
-import venv
+import sys
 import zipfile
 from pathlib import Path
 
@@ -12,17 +13,52 @@ import pytest
 
 import frit
 import models
+from conda_environments import environment
 from samples import LOOKUP
+from test_plugins import parse
 
 ROOT = Path(__file__).resolve().parents[2]
 
-# Every Linux with glibc has these.
-SYSTEM_LIBRARIES = r"lib(c|m|gcc_s|stdc\+\+)\.so|ld-linux|linux-vdso"
+MANYLINUX = f"manylinux_2_28_{platform.machine()}"
 
-SCRIPT = """
-import frit, numpy
-print(frit.load("model.onnx").run({"index": numpy.array([1, 0])})["y"].tolist())
+# All that a wheel may load: its own library, glibc, and libgcc_s.
+LOADABLE = r"lib(frit|c|m|dl|rt|pthread|gcc_s)\.so|ld-linux"
+
+# Runs a model, and sees an error cross from the library into Python.
+USE_FRIT = """
+import numpy
+model = frit.load("model.onnx")
+print(model.run({"index": numpy.array([1, 0])})["y"].tolist())
+try:
+    model.run({"index": numpy.array([99])})
+except frit.InputError:
+    print("refused")
 """
+
+# Uses the C++ of both, and their exceptions.
+USE_NEIGHBOURS = """
+print(torch.arange(4).sum().item(), len(onnx.load("model.onnx").graph.output))
+try:
+    torch.ones(2) @ torch.ones(3)
+except RuntimeError:
+    print("mismatched")
+try:
+    onnx.checker.check_model(onnx.ModelProto())
+except onnx.checker.ValidationError:
+    print("invalid")
+"""
+
+# The tests in which exceptions cross between binaries, or the extension handles Python's objects.
+BOUNDARY_TESTS = [
+    "test_api.py",
+    "test_arrays.py",
+    "test_concurrency.py",
+    "test_errors.py",
+    "test_long_calls.py",
+    "test_out.py",
+    "test_plugins.py",
+    "test_python_operators.py",
+]
 
 
 def run(*line, **options):
@@ -71,9 +107,10 @@ def test_an_installed_tree_serves_cmake_and_pkg_config_once_it_is_moved(tmp_path
 class NewUser:
     """A clone of the working tree, and a new environment outside it."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, python=sys.executable):
         self.clone, self.prefix, self.home = folder / "clone", folder / "venv", folder / "home"
         self.home.mkdir()
+        (self.home / "model.onnx").write_bytes(LOOKUP)
         for name in run("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).splitlines():
             (self.clone / name).parent.mkdir(parents=True, exist_ok=True)
             if (ROOT / name).exists():
@@ -81,7 +118,7 @@ class NewUser:
         author = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
         for line in [["init"], ["add", "."], [*author, "commit", "--message=All"]]:
             run("git", *line, cwd=self.clone)
-        venv.create(self.prefix, with_pip=True)
+        run(python, "-m", "venv", self.prefix)
         self.variables = {name: os.environ[name] for name in os.environ.keys() - {"PYTHONPATH"}}
         self.variables["PATH"] = f"{self.prefix / 'bin'}:{os.environ['PATH']}"
         # With the same commands as this checkout's build, ccache has nearly every object.
@@ -94,29 +131,117 @@ class NewUser:
     def python(self, script):
         return run(self.prefix / "bin" / "python", "-c", script, cwd=self.home, env=self.variables)
 
+    def package(self):
+        (package,) = self.prefix.glob("lib/python*/site-packages/frit")
+        return package
 
-@pytest.mark.full
-def test_a_wheel_from_git_needs_only_numpy(tmp_path):
-    user = NewUser(tmp_path)
-    user.shell(f"pip wheel --no-deps git+{user.clone.as_uri()}")
-    shutil.rmtree(user.clone)
-    (wheel,) = user.home.glob("*.whl")
+
+def conda_python(name):
+    return environment(name) / "bin" / "python"
+
+
+def portable_wheel(tags):
+    wheel = ROOT / "dist" / f"frit-{frit.__version__}-{tags}-{MANYLINUX}.whl"
+    assert wheel.exists(), "run `make wheel` first"
+    return wheel
+
+
+def check_contents(wheel):
     assert wheel.stat().st_size < 40e6
     with zipfile.ZipFile(wheel) as archive:
         names = {Path(name).name for name in archive.namelist()}
     assert {"py.typed", "_core.pyi", "ops.pyi", "LICENSE", "NOTICE"} <= names
+    assert [name for name in names if name.startswith("lib")] == ["libfrit.so"]
+
+
+def check_linking(package):
+    library, (extension,) = package / "libfrit.so", package.glob("_core*.so")
+    for binary in [library, extension, package / "frit"]:
+        dynamic = run("readelf", "--dynamic", binary)
+        for needed in re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic):
+            assert re.match(LOADABLE, needed), needed
+        assert re.findall(r"\((R\w*PATH)\).*\[(.*)\]", dynamic) == [("RPATH", "$ORIGIN")]
+    assert ".symtab" not in run("readelf", "--sections", library)
+
+    # Of libstdc++, the binaries show only what they must share.
+    empty_message = r"std::(basic_)?string.*::_S_empty_rep_storage"
+    exceptions = r"__cxa_(get_globals|(allocate|free)_(dependent_)?exception)\w*@@FRIT"
+    public = r"(.* for )?frit(_|::)|FRIT$"
+    for symbol in exported(library):
+        assert re.match(f"{public}|{exceptions}|{empty_message}", symbol), symbol
+    for symbol in exported(extension):
+        assert re.match(f"PyInit__core|{empty_message}", symbol), symbol
+    borrowed = run("nm", "--dynamic", "--undefined-only", extension).split()
+    assert {"__cxa_get_globals@FRIT", "__cxa_free_exception@FRIT"} <= set(borrowed)
+
+
+def check_imports_beside_pytorch(user):
+    """The user's environment must be made from the Python of conda-forge's PyTorch."""
+    (packages,) = {path.resolve() for path in environment("torch").glob("lib/*/site-packages")}
+    (user.package().parent / "conda.pth").write_text(str(packages))
+    for order in ["frit, torch, onnx", "frit, onnx, torch", "torch, onnx, frit"]:
+        printed = user.python(f"import {order}\n{USE_FRIT}{USE_NEIGHBOURS}")
+        assert printed == "[20.0, 10.0]\nrefused\n6 1\nmismatched\ninvalid\n"
+
+
+@pytest.mark.full
+def test_a_wheel_from_git_needs_only_numpy_and_imports_beside_pytorch(tmp_path):
+    user = NewUser(tmp_path, conda_python("torch"))
+    user.shell(f"pip wheel --no-deps git+{user.clone.as_uri()}")
+    shutil.rmtree(user.clone)
+    (wheel,) = user.home.glob("*-cp312-abi3-*.whl")
+    check_contents(wheel)
 
     user.shell(f"pip install {wheel.name}")
     assert re.findall(r"^[\w-]+", user.shell("pip freeze"), re.M) == ["frit", "numpy"]
-    (user.home / "model.onnx").write_bytes(LOOKUP)
-    assert user.python(SCRIPT) == "[20.0, 10.0]\n"
+    assert user.python(f"import frit\n{USE_FRIT}") == "[20.0, 10.0]\nrefused\n"
     assert "y: float32 [3]" in user.shell("frit run model.onnx --dim count=3")
+    check_linking(user.package())
+    check_imports_beside_pytorch(user)
 
-    (package,) = user.prefix.glob("lib/python*/site-packages/frit")
-    for binary in [package / "frit", *package.glob("*.so")]:
-        for line in run("ldd", binary).splitlines():
-            assert str(package) in line or re.search(SYSTEM_LIBRARIES, line), line
-    assert ".symtab" not in run("readelf", "--sections", package / "libfrit.so")
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("python", "tags"),
+    [("python3.10", "cp310-cp310"), ("python3.11", "cp311-cp311"), ("python3.12", "cp312-abi3")],
+)
+def test_a_portable_wheel_is_manylinux_and_runs(tmp_path, python, tags):
+    wheel = portable_wheel(tags)
+    check_contents(wheel)
+    verdict = " ".join(run(sys.executable, "-m", "auditwheel", "show", wheel).split())
+    glibc = re.search(r'is consistent with the following platform tag: "manylinux_2_(\d+)', verdict)
+    assert glibc, verdict
+    assert int(glibc[1]) <= 28
+
+    user = NewUser(tmp_path, conda_python(python))
+    user.shell(f"pip install {wheel}")
+    assert user.python(f"import frit\n{USE_FRIT}") == "[20.0, 10.0]\nrefused\n"
+    assert "y: float32 [3]" in user.shell("frit run model.onnx --dim count=3")
+    check_linking(user.package())
+
+
+@pytest.mark.full
+def test_the_abi3_wheel_imports_before_and_after_pytorch(tmp_path):
+    user = NewUser(tmp_path, conda_python("torch"))
+    user.shell(f"pip install --no-deps {portable_wheel('cp312-abi3')}")
+    check_imports_beside_pytorch(user)
+
+
+@pytest.mark.full
+def test_the_abi3_wheel_passes_the_tests_of_its_boundaries(tmp_path):
+    """The plugins of these tests are built by the system's compiler, and use a shared libstdc++."""
+    user = NewUser(tmp_path, conda_python("python3.12"))
+    packages = f"{portable_wheel('cp312-abi3')} ml_dtypes onnx onnxruntime pytest"
+    user.shell(f"pip install --constraint {ROOT / 'requirements-dev.txt'} {packages}")
+    without_the_build = "-o 'pythonpath=bench examples' -p no:cacheprovider -m 'not full'"
+    user.shell(f"pytest {without_the_build} {' '.join(BOUNDARY_TESTS)}", ROOT / "tests" / "python")
+
+    plugin = ROOT / "build" / "test-plugins" / "libthrowing.so"
+    (user.home / "model.onnx").write_bytes(
+        parse('(float[2] x) => (float[2] y) { y = org.test.Throw<what = "no message">(x) }')
+    )
+    printed = user.shell(f"frit run model.onnx --plugin {plugin} 2>&1 || echo status $?")
+    assert re.search(r"org\.test\.Throw failed: *\nstatus 1\n", printed), printed
 
 
 @pytest.mark.full

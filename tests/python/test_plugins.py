@@ -277,6 +277,23 @@ def test_what_a_kernel_throws_is_an_input_error_and_the_model_goes_on():
     np.testing.assert_array_equal(model.run({"x": np.array([1, 4])})["y"], [1, 4])
 
 
+@pytest.mark.parametrize(
+    ("what", "error", "message"),
+    [
+        ("no message", frit.UnsupportedError, "failed: $"),
+        ("no memory", frit.ResourceError, "ran out of memory"),
+        ("no file", frit.ModelError, "failed: filesystem error"),
+        ("a number", frit.ModelError, "no std::exception"),
+        ("what it caught", frit.UnsupportedError, "caught: .*is refused"),
+    ],
+)
+def test_exceptions_cross_between_a_plugin_and_frit(libraries, what, error, message):
+    frit.load_plugin(libraries / "libthrowing.so")
+    x = frit.Graph().input("x", "float32", [2])
+    with pytest.raises(error, match=message):
+        frit.ops.call("org.test.Throw", x, what=what)
+
+
 @pytest.mark.usefixtures("forms")
 def test_a_built_in_operator_keeps_its_short_names():
     x = np.array([-1, 2], np.float32)

@@ -4,7 +4,7 @@ project(test_plugins LANGUAGES CXX)
 
 find_package(frit ${FRIT_RELEASE} EXACT REQUIRED)
 
-foreach(name IN ITEMS forms refused other_release no_plugin)
+foreach(name IN ITEMS forms throwing refused other_release no_plugin)
   add_library(${name} MODULE ${name}.cpp)
   target_link_libraries(${name} PRIVATE frit::frit)
   target_compile_options(${name} PRIVATE -Wall -Wextra -Wshadow -Werror -fvisibility=hidden)

@@ -1,0 +1,86 @@
+"""Builds the manylinux wheels, with the compiler and the libraries of cmake/conda-packages.txt."""
+
+import argparse
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from conda_environments import environment, packages_by_environment
+
+ROOT = Path(__file__).resolve().parents[1]
+# Every wheel is built here in turn, so the library is compiled once for all of them.
+BUILD = ROOT / "build" / "wheel"
+# The glibc of the toolchain's sysroot.
+POLICY = f"manylinux_2_28_{platform.machine()}"
+# conda-forge has no protozero. It is only headers, so the system's copy serves.
+PROTOZERO = Path("/usr/include/protozero")
+
+
+def run(*line: str | Path, variables: dict[str, str] | None = None) -> None:
+    subprocess.run(line, env=os.environ | (variables or {}), check=True)
+
+
+def build_variables(toolchain: Path) -> dict[str, str]:
+    """The environment variables that make CMake use the toolchain, and nothing of the system's."""
+    tool = f"{toolchain}/bin/{platform.machine()}-conda-linux-gnu"
+    # GCC's own specs undo conda's, which write the toolchain's folder into every binary's RPATH.
+    specs = BUILD / "gcc.specs"
+    specs.write_bytes(subprocess.check_output([f"{tool}-gcc", "-dumpspecs"]))
+    headers = BUILD / "include"
+    shutil.copytree(PROTOZERO, headers / PROTOZERO.name, dirs_exist_ok=True)
+    return {
+        "CC": f"{tool}-gcc",
+        "CXX": f"{tool}-g++",
+        "CXXFLAGS": f"-isystem {headers}",
+        "LDFLAGS": f"-specs={specs}",
+        "CMAKE_PREFIX_PATH": str(toolchain),
+        "CMAKE_INCLUDE_PATH": str(headers),
+        "SKBUILD_BUILD_DIR": str(BUILD / "cmake"),
+        # Checkouts at different paths share their objects.
+        "CCACHE_BASEDIR": str(ROOT),
+        "CCACHE_NOHASHDIR": "1",
+    }
+
+
+def build_wheel(python: Path, folder: Path, variables: dict[str, str]) -> None:
+    pip: list[str | Path] = [python, "-I", "-m", "pip"]
+    # An isolated build would put nanobind's headers at a new path each time, and so miss ccache.
+    pins = f"--constraint={ROOT / 'requirements-dev.txt'}"
+    run(
+        *pip,
+        "install",
+        "--quiet",
+        "--root-user-action=ignore",
+        pins,
+        "nanobind",
+        "scikit-build-core",
+    )
+    options = ["--no-build-isolation", "--no-deps", f"--wheel-dir={folder}"]
+    run(*pip, "wheel", *options, ROOT, variables=variables)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="where the wheels go")
+    folder = parser.parse_args().folder
+
+    toolchain = environment("toolchain")
+    untagged = BUILD / "untagged"
+    shutil.rmtree(untagged, ignore_errors=True)
+    untagged.mkdir(parents=True)
+    variables = build_variables(toolchain)
+    for name in packages_by_environment():
+        if name.startswith("python"):
+            build_wheel(environment(name) / "bin" / "python", untagged, variables)
+
+    # auditwheel gives the tag only to a wheel that meets the policy. It needs patchelf.
+    options = [f"--plat={POLICY}", "--only-plat", f"--wheel-dir={folder}"]
+    path = {"PATH": f"{toolchain / 'bin'}:{os.environ['PATH']}"}
+    run(sys.executable, "-m", "auditwheel", "repair", *options, *untagged.iterdir(), variables=path)
+
+
+if __name__ == "__main__":
+    main()
