@@ -52,8 +52,8 @@ std::vector<Expr> part_lengths(const Stage& stage) {
   std::vector<Expr> lengths = whole;
   for (int i = 0; i < count_of(whole) && is_float(sum_type(stage)); ++i) {
     const Expr inner = sym::product(std::span(whole).subspan(i + 1));
-    if ((whole[i] * inner).constant().value_or(INT64_MAX) <= kMaxTerms) break;
-    lengths[i] = chunk_length(kMaxTerms, inner);
+    if ((whole[i] * inner).constant().value_or(INT64_MAX) <= kMaxChunkTerms) break;
+    lengths[i] = chunk_length(kMaxChunkTerms, inner);
   }
   if (const int64_t count = cache_parts(stage); count > 1) {
     lengths[0] = sym::min(lengths[0], sym::ceil_div(whole[0], count));

@@ -48,7 +48,7 @@ std::string entry_name(const Unit& unit, const Machine& machine) {
                                             machine.cpu, machine.features, machine.schedule.lanes));
 }
 
-// A unit to generate. One that the cache has lacks only the code that runs in its place.
+// A unit to generate. If the cache has the unit, only the code that runs in its place is missing.
 struct Task {
   const Unit* unit = nullptr;
   bool is_cached = false;

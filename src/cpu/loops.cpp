@@ -163,7 +163,7 @@ void emit_point(Scope& scope, const Stage& stage, const Frame& invariants, const
     return totals.values();
   };
   emit_body(scope, stage.body, invariants, lanes,
-            reduce_all(scope, stage, kMaxTerms, width, reduce));
+            reduce_all(scope, stage, kMaxChunkTerms, width, reduce));
 }
 
 std::vector<Value> reduce_along(Scope& scope, const Stage& stage, const Axis& axis, int unroll) {
@@ -193,7 +193,7 @@ void emit_reduced_point(Scope& scope, const Stage& stage, const Axis& axis, int 
   const auto reduce = [&](const Stage& chunk) {
     return reduce_along(scope, chunk, chunk.reduced[position], unroll);
   };
-  const int64_t limit = kMaxTerms * scope.schedule().lanes;
+  const int64_t limit = kMaxChunkTerms * scope.schedule().lanes;
   emit_body(scope, stage.body, {}, nullptr, reduce_all(scope, stage, limit, 1, reduce));
 }
 

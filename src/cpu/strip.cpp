@@ -1,5 +1,6 @@
-// A tile's sums stay in registers over the whole depth that the function is given. A weight that is
-// stored narrow is decoded in registers, once for each strip.
+// A tile's sums stay in registers over the whole depth that the function is given, or over each run
+// if the stage asks for runs. A weight that is stored narrow is decoded in registers, once for each
+// strip.
 #include "cpu/strip.h"
 
 #include <algorithm>
@@ -56,18 +57,28 @@ class StripEmitter {
   static Expr argument(int id) { return Symbol{Symbol::Kind::kSize, id}; }
 
   void emit_tile(int rows) {
+    const Expr& depth = stage_.reduced.back().extent;
+    const int64_t length = stage_.run_length;
+    if (length == 0) return emit_run(rows, 0, depth);
+    const Axis runs = scope_.new_axis(sym::max(sym::ceil_div(depth, length), 1));
+    const Expr start = Expr(runs.index) * length;
+    scope_.for_each(runs, [&] { emit_run(rows, start, sym::min(depth - start, length)); });
+  }
+
+  // Sums a range of the innermost reduced axis, and adds that to the sums of earlier ranges.
+  void emit_run(int rows, const Expr& start, const Expr& length) {
     const Value zero = e_.broadcast(e_.constant(Scalar::from_integer(type_, 0)), lanes_);
     Sums sums(static_cast<size_t>(rows) * vectors_);
     for (Variable& sum : sums) sum = e_.variable(zero);
     scope_.for_each(std::span(stage_.reduced).first(stage_.reduced.size() - 1),
-                    [&] { emit_run(sums, stage_.reduced.back().extent); });
+                    [&] { emit_passes(sums, start, length); });
 
     const auto place_of = [&](int i) {
       return scope_.address(sums_, (argument(kStripSumsStride) * (i / vectors_)) +
                                        (stage_.panel * Expr(stage_.axes[1].index)) +
                                        (int64_t{i % vectors_} * lanes_));
     };
-    e_.branch(e_.integer(0) < scope_.evaluate(argument(kStripAdds)), [&] {
+    e_.branch(e_.integer(0) < scope_.evaluate(argument(kStripAdds) + start), [&] {
       for (int i = 0; i < count_of(sums); ++i) {
         e_.set(sums[i], e_.load(place_of(i), lanes_) + e_.get(sums[i]));
       }
@@ -75,15 +86,16 @@ class StripEmitter {
     for (int i = 0; i < count_of(sums); ++i) e_.store(place_of(i), e_.get(sums[i]));
   }
 
-  // Along the innermost reduced axis.
-  void emit_run(const Sums& sums, const Expr& length) {
+  void emit_passes(const Sums& sums, const Expr& start, const Expr& length) {
     const Axis passes = scope_.new_axis(sym::floor_div(length, unroll_));
     scope_.for_each(passes, [&] {
       fetch_ahead(unroll_);
-      for (int i = 0; i < unroll_; ++i) add_products(sums, (Expr(passes.index) * unroll_) + i);
+      for (int i = 0; i < unroll_; ++i)
+        add_products(sums, start + (Expr(passes.index) * unroll_) + i);
     });
     const Axis rest = scope_.new_axis(sym::mod(length, unroll_));
-    scope_.for_each(rest, [&] { add_products(sums, (passes.extent * unroll_) + rest.index); });
+    scope_.for_each(rest,
+                    [&] { add_products(sums, start + (passes.extent * unroll_) + rest.index); });
   }
 
   // Weights come from main memory, more slowly than one strip uses them. So those that come next

@@ -27,7 +27,8 @@ class Outliner {
       : stage_(stage), lengths_(lengths), strip_{.rows = choose_rows(schedule, stage)} {}
 
   Strip run() {
-    Stage inner{.kind = Stage::Kind::kContract, .panel = stage_.panel};
+    Stage inner{
+        .kind = Stage::Kind::kContract, .panel = stage_.panel, .run_length = stage_.run_length};
     inner.axes = {{new_index(), strip_.rows}, {new_index(), size(kStripPanels)}};
     panel_ = inner.axes.back().index;
     // One loop passes for two, so that pointwise and wider convolutions share their function.

@@ -55,6 +55,8 @@ class Element : public Call {
   loop::Value contract(const Expr& column, const Shape& extents,
                        const std::function<Factors(const Index&)>& factors,
                        loop::Op product = loop::Op::kMul);
+  /// As `loop::Stage::run_length`, for a contraction over one axis.
+  void sum_in_runs(int64_t length) { stage_.run_length = length; }
 
   /// Where an update is: see `update`.
   struct Step {

@@ -136,6 +136,8 @@ struct Stage {
   std::vector<Accumulator> accumulators;
   Body body;
   int64_t panel = 0;
+  /// If not 0, a contraction sums runs of at most this many terms apart, which keeps its error low.
+  int64_t run_length = 0;
   /// How many of the kernel's outer axes it depends on. It runs again only when one of those moves.
   int level = 0;
 

@@ -47,7 +47,9 @@ std::string body_text(const Body& body, std::string_view indent) {
 std::string stage_text(const Stage& stage) {
   std::string text =
       fmt::format("  {} {} at level {}", kind_name(stage.kind), axes_text(stage.axes), stage.level);
-  text += stage.panel > 0 ? fmt::format(", panels of {}\n", stage.panel) : "\n";
+  if (stage.panel > 0) text += fmt::format(", panels of {}", stage.panel);
+  if (stage.run_length > 0) text += fmt::format(", runs of {}", stage.run_length);
+  text += "\n";
   if (stage.kind != Stage::Kind::kMap) {
     text +=
         fmt::format("    over {}\n{}", axes_text(stage.reduced), body_text(stage.inner, "      "));

@@ -208,8 +208,9 @@ std::optional<Handle> convolve_in_tiles(const Expansion& x, Handle image, Handle
                                       {points, points, shape[0], down, across, depth});
   const Handle weights =
       transformed_to("frit.WinogradFilter", {filter}, {points, points, depth, shape[1]});
-  const Handle products = call("frit.MatrixProduct",
-                               {tiles, reshape(weights, {points, points, 1, 1, depth, shape[1]})});
+  const Handle products =
+      call("frit.MatrixProduct", {tiles, reshape(weights, {points, points, 1, 1, depth, shape[1]})},
+           {{"run_length", kChannelsInRun}});
   return transformed_to("frit.WinogradResult", {products, swamped, direct}, shape);
 }
 

@@ -3,20 +3,21 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
 
 namespace frit::ops {
 namespace {
 
 using Weights = std::span<const float>;
 
-constexpr int64_t kWindowPoints = kTaps * kTaps;
 constexpr double kMaxError = 1e-4;
 // On photographs, no result of ResNet-50 has a contrast above 8, and 1 in 500 has one above 4. The
 // contrast is part of a kernel, so with only a few choices most layers share theirs.
 constexpr std::array kContrasts{8.0, 4.0, 2.0};
-// Below these the transforms, and the sums between them, cannot overflow.
+// Within these ranges the transforms, and the sums between them, cannot overflow, and what they
+// lose to underflow is far below the error that is allowed. An exact 0 loses nothing.
+constexpr double kMinInput = 0x1p-24;
 constexpr double kMaxInput = 0x1p64;
+constexpr double kMinFilterSum = 0x1p-88;
 constexpr double kMaxFilterSum = 0x1p32;
 
 // A filter of whole numbers counts or takes differences, and one with no negative weight averages.
@@ -26,34 +27,22 @@ bool looks_learned(Weights weights) {
          std::ranges::any_of(weights, [](float weight) { return weight != std::floor(weight); });
 }
 
-// The error of one output channel at a contrast of 1, as a share of its weights' magnitudes times
-// the largest input. Most of it comes from the sum over the input channels, where each addition
-// rounds in proportion to the total so far. That total is large if the weights do not cancel.
-double relative_error(Weights weights) {
-  // These are the worst that tiles of 4 by 4 showed on 16 to 512 channels, with filters of one tap
-  // and with filters that repeat in every channel.
-  constexpr double kRandomError = 7e-7;
-  constexpr double kRepeatedError = 2e-7;
-  // Weights that cancel less than this may be all alike. Their roundings then add up in a line.
-  constexpr double kAlikeShare = 0.9;
+// Of one output channel's weights.
+bool is_in_range(Weights weights) {
+  double sum = 0;
+  for (const float weight : weights) sum += std::abs(weight);
+  return sum == 0 || (kMinFilterSum < sum && sum < kMaxFilterSum);
+}
 
-  std::array<float, kWindowPoints> totals{};
-  std::array<float, kWindowPoints> peaks{};
-  std::array<float, kWindowPoints> magnitudes{};
-  for (size_t first = 0; first < weights.size(); first += kWindowPoints) {
-    for (size_t tap = 0; tap < kWindowPoints; ++tap) {
-      totals[tap] += weights[first + tap];
-      peaks[tap] = std::max(peaks[tap], std::abs(totals[tap]));
-      magnitudes[tap] += std::abs(weights[first + tap]);
-    }
-  }
-  const double magnitude = std::accumulate(magnitudes.begin(), magnitudes.end(), 0.0);
-  if (magnitude == 0) return 0;
-  if (std::isnan(magnitude) || magnitude > kMaxFilterSum) return INFINITY;
-  const double share = std::accumulate(peaks.begin(), peaks.end(), 0.0) / magnitude;
-  const double channels = static_cast<double>(weights.size()) / kWindowPoints;
-  return (kRandomError * share * std::sqrt(channels)) +
-         (share > kAlikeShare ? kRepeatedError * channels : 0);
+// A result's error, as a share of its filter's magnitudes times its window's largest input. Most of
+// it comes from the additions that follow one another in the sum over the channels.
+double relative_error(int64_t channels, double contrast) {
+  // Tiles of 4 by 4 stay below these on 16 to 2,048 channels in the worst case that is known: a
+  // filter of one tap, and an input that makes all the terms equal.
+  constexpr double kErrorOfAddition = 3.5e-7;
+  constexpr double kErrorOfContrast = 2e-7;
+  const int64_t additions = std::min(channels, kChannelsInRun) + (channels / kChannelsInRun);
+  return static_cast<double>(additions) * (kErrorOfAddition + (contrast * kErrorOfContrast));
 }
 
 Type swamped_type(const Inference& call) {
@@ -78,8 +67,10 @@ loop::Value swamped_element(Element& e) {
   const auto exists = [&](int axis) {
     return e.builder().test(sym::less(at[axis], e.attribute<Shape>("shape")[axis]));
   };
-  const loop::Value is_accurate = (tile <= window * window.like(e.attribute<double>("contrast"))) &
-                                  (tile < tile.like(kMaxInput));
+  const loop::Value has_ordinary_size =
+      equal(tile, tile.like(0)) | ((tile.like(kMinInput) < tile) & (tile < tile.like(kMaxInput)));
+  const loop::Value is_accurate =
+      has_ordinary_size & (tile <= window * window.like(e.attribute<double>("contrast")));
   return exists(2) & exists(3) & !is_accurate;
 }
 
@@ -89,13 +80,13 @@ std::optional<double> allowed_contrast(const Constant& filter) {
   const Memory memory = filter.data();
   const Weights weights(reinterpret_cast<const float*>(memory.get()), filter.size());
   if (!looks_learned(weights)) return std::nullopt;
-  const size_t length = filter.shape()[1] * kWindowPoints;
-  double error = 0;
+  const int64_t channels = filter.shape()[1];
+  const size_t length = channels * kTaps * kTaps;
   for (size_t first = 0; first < weights.size(); first += length) {
-    error = std::max(error, relative_error(weights.subspan(first, length)));
+    if (!is_in_range(weights.subspan(first, length))) return std::nullopt;
   }
   for (const double contrast : kContrasts) {
-    if (contrast * error <= kMaxError) return contrast;
+    if (relative_error(channels, contrast) <= kMaxError) return contrast;
   }
   return std::nullopt;
 }

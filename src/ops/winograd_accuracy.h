@@ -11,6 +11,10 @@ namespace frit::ops {
 /// Along each side of the filter.
 inline constexpr int64_t kTaps = 3;
 
+/// The sum over the channels is taken in runs of this length. Equal terms round alike, so the error
+/// of one running total could grow with the number of channels.
+inline constexpr int64_t kChannelsInRun = 32;
+
 /// The most contrast at which an error stays below 1e-4 times the sum of the filter's magnitudes
 /// times the window's largest input. There is none for a filter that needs the direct sum anywhere.
 std::optional<double> allowed_contrast(const Constant& filter);

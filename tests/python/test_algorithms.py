@@ -115,23 +115,32 @@ def test_an_error_follows_its_own_window(outputs, channels, sizes, pads):
     assert model.stats.compilations == 1
 
 
-@pytest.mark.parametrize("channels", [16, 128, 512])
-@pytest.mark.parametrize("kind", ["one tap", "one tap of each channel", "repeated"])
-def test_so_does_that_of_a_filter_whose_weights_do_not_cancel(kind, channels):
+@pytest.mark.parametrize("channels", [16, 100, 512, 1100])
+@pytest.mark.parametrize("kind", ["one weight", "one tap", "nine taps"])
+def test_so_does_that_of_a_sum_of_equal_terms(kind, channels):
+    """Equal terms round alike. The input undoes each channel's sign and scale, to give them."""
     random = np.random.default_rng(0)
-    weights = random.normal(0, 1e-6, (36, channels, 3, 3))
-    for output in range(36):
-        reached = 0 if kind == "one tap" else slice(None)
-        weights[output, reached, output % 3, output // 3 % 3] = random.uniform(0.5, 2)
-    if kind == "repeated":
-        weights[:] = random.standard_normal((36, 1, 3, 3))
-    weights = weights.astype(np.float32)
+    taps = random.standard_normal((36, 1, 3, 3))
+    if kind != "nine taps":
+        taps *= np.eye(9)[np.arange(36) % 9].reshape(taps.shape)
+    scales = (random.choice([-1, 1], channels) * random.uniform(0.97, 1, channels))[:, None, None]
+    weights = (taps * scales).astype(np.float32)
+    if kind == "one weight":
+        weights[:, 1:] = 0
     model = frit.load(convolution(weights, (0, 0, 0, 0), (30, 30)))
-    for contrast in [1.9, 3.9, 7.9]:
+    for contrast in [1, 1.9, 3.9, 7.9]:
         image = random.choice([-contrast, contrast], (30, 30)) * random.uniform(0.9, 1, (30, 30))
         image[np.ix_(np.arange(30) % 7 < 3, np.arange(30) % 7 < 3)] = 1
-        x = np.broadcast_to(image.astype(np.float32), (1, channels, 30, 30))
+        x = (image / scales).astype(np.float32)[None]
         assert_errors_follow_windows(model, x, weights, (0, 0, 0, 0))
+    assert multiplications(model, {"x": x}) < weights.size * 28 * 28 / 2
+
+
+@pytest.mark.parametrize(("of_filter", "of_image"), [(1e-41, 1e10), (1e6, 1e-43), (1e-20, 1e-19)])
+def test_so_does_that_of_tiny_numbers(of_filter, of_image):
+    weights = filters(32, 32) * np.float32(of_filter)
+    x = np.random.default_rng(0).normal(0, of_image, (1, 32, 12, 12)).astype(np.float32)
+    assert_errors_follow_windows(frit.load(convolution(weights, (1,) * 4)), x, weights, (1,) * 4)
 
 
 def test_one_image_does_not_change_the_others_of_its_batch():
