@@ -59,11 +59,30 @@ Reducer plain(std::string_view how) {
 
 Handle as_real(Handle x) { return is_float(x.dtype()) ? widen(x) : cast(x, DType::kFloat64); }
 
-// A sum of 32-bit integers may leave their range, although their mean cannot.
+// Divides the sums of the high and of the low halves, as in long division. Div truncates, so the
+// remainder's sign may differ from the quotient's, which is then one too far from zero.
+Handle mean_of_longs(Handle data, const Integers& axes) {
+  const Shape shape = data.shape();
+  const Shape extents = map_to_vector(axes, [&](int64_t axis) { return shape[axis]; });
+  const Handle count = size_value(*data.builder, sym::product(extents), data.dtype());
+  const Handle base = data.like(0x1p32);
+  const Handle high = data / base;
+  const Handle high_sum = reduce(high, "sum", axes);
+  const Handle high_mean = high_sum / count;
+  const Handle rest =
+      ((high_sum - (high_mean * count)) * base) + reduce(data - (high * base), "sum", axes);
+  const Handle low_mean = rest / count;
+  const Handle quotient = (high_mean * base) + low_mean;
+  const Handle direction = call("Sign", {rest - (low_mean * count)});
+  const Handle overshoots = call("Less", {direction * call("Sign", {quotient}), data.like(0)});
+  return where(overshoots, quotient + direction, quotient);
+}
+
+// A sum of integers may leave their range, although their mean cannot.
 Handle mean(Handle data, const Integers& axes) {
-  return reduce(
-      is_float(data.dtype()) || data.dtype() == DType::kUInt64 ? data : cast(data, DType::kInt64),
-      "mean", axes);
+  if (is_float(data.dtype())) return reduce(data, "mean", axes);
+  if (dtype_size(data.dtype()) == 8) return mean_of_longs(data, axes);
+  return reduce(cast(data, DType::kInt64), "mean", axes);
 }
 
 Handle sum_of_magnitudes(Handle data, const Integers& axes) {

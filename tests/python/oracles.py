@@ -5,6 +5,9 @@ import onnx
 import onnxruntime
 from onnx.reference import ReferenceEvaluator
 
+# The newest that Frit reads. Later ones change some values, such as HammingWindow's.
+NEWEST_OPSET = 27
+
 # For a whole model, whose rounding errors add up.
 MODEL_TOLERANCE = {"rtol": 1e-3, "atol": 1e-4}
 

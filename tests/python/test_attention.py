@@ -254,6 +254,13 @@ def test_group_query_attention_takes_a_key_for_each_query_or_none():
         frit.load(case.model({})).run(grouped_inputs(case, [4], 4, q=3, h=4, b=2))
 
 
+def test_group_query_attention_ignores_positions_past_its_tokens():
+    case = grouped_case("q", *TABLES, tensor("int64", "a", "b").between(0, 20), do_rotary=1)
+    inputs = grouped_inputs(case, [4, 3], 4, q=1, h=4, b=3)
+    expected = case.oracle()(inputs | {"x9": inputs["x9"][:, :1].copy()})
+    assert_outputs_match(frit.load(case.model({})).run(inputs), expected)
+
+
 @pytest.mark.parametrize("positions", ["", tensor("int64", "a", "q").between(0, 20)], ids=str)
 def test_group_query_attention_takes_padded_chunks(positions):
     case = grouped_case(

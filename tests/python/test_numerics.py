@@ -1,5 +1,8 @@
 """The places where optimisers go wrong, each with inputs as data, as constants and unoptimised."""
 
+import itertools
+from fractions import Fraction
+
 import ml_dtypes
 import numpy as np
 import onnx
@@ -130,10 +133,14 @@ def test_a_channels_norm_has_the_range_of_its_elements(run, p):
     np.testing.assert_allclose(norms, x[..., :1] * 2 ** (1 / p), rtol=1e-12)
 
 
-@pytest.mark.parametrize("dtype", ["int32", "uint32"])
+@pytest.mark.parametrize("dtype", ["int32", "uint32", "int64", "uint64"])
 def test_a_mean_of_integers_does_not_wrap_with_their_sum(run, dtype):
-    most = np.iinfo(dtype).max
-    assert run(lambda g, x: g.op("ReduceMean", x), np.array([most, most - 2], dtype)) == most - 1
+    limits = np.iinfo(dtype)
+    edges = [limits.min, limits.min + 1, limits.max // 2**32 + 1, limits.max - 2, limits.max, 0, 7]
+    edges += [-x for x in edges[2:]] if limits.min else []
+    rows = list(itertools.combinations_with_replacement(edges, 3))
+    means = run(lambda g, x: g.op("ReduceMean", x, ints(1), keepdims=0), np.array(rows, dtype))
+    assert means.tolist() == [int(Fraction(sum(row), 3)) for row in rows]
 
 
 def test_a_logarithm_of_a_probability_near_one_keeps_its_digits(run):

@@ -9,13 +9,12 @@ import pytest
 import frit
 import frit.backend
 from onnx_suite import suite_cases
-from oracles import onnx_reference, onnx_runtime
+from oracles import NEWEST_OPSET, onnx_reference, onnx_runtime
 
 LIST = Path(__file__).parents[1] / "data" / "onnx_refused.txt"
 REFUSED = [line for line in LIST.read_text().splitlines() if not line.startswith("#")]
 # It may be lowered, and never raised.
 MOST_REFUSED = 453
-NEWEST_OPSET = 27
 # Their expected outputs come from NumPy's random stream.
 RANDOM = re.compile(r"test_(bernoulli.*|training_dropout(_default)?(_mask)?)")
 DRAWS = 400

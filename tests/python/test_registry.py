@@ -11,7 +11,7 @@ from onnx.reference import ReferenceEvaluator
 
 import frit
 import graphs
-from oracles import OPERATOR_TOLERANCES, assert_outputs_match
+from oracles import NEWEST_OPSET, OPERATOR_TOLERANCES, assert_outputs_match
 from registry_samples import BUILT_WITH_BODIES, LOADED_WITH_BODIES, SAMPLES, Data
 
 # Other tests add operators of their own to the process.
@@ -67,7 +67,10 @@ def expected_results(info, arrays):
     inputs = {f"x{position}": array for position, array in enumerate(arrays)}
     outputs = [f"y{position}" for position in range(sample.results or 1)]
     node = onnx.helper.make_node(info.name, inputs, outputs, **sample.attributes)
-    return [np.asarray(y) for y in ReferenceEvaluator(node).run(None, inputs)]
+    ports = [list(map(onnx.helper.make_empty_tensor_value_info, x)) for x in (inputs, outputs)]
+    graph = onnx.helper.make_graph([node], "lone", *ports)
+    evaluator = ReferenceEvaluator(graph, opsets={"": NEWEST_OPSET})
+    return [np.asarray(y) for y in evaluator.run(None, inputs)]
 
 
 def in_layout(array, layout):

@@ -164,7 +164,11 @@ class Tokens {
       // A chunk's padding may lie past the end of the tables.
       return x_.has(kQueryCounts) ? call("Min", {places(), last_place()}) : places();
     }
-    const Handle given = shaped_input(x_, kPositions, {batch_, count_});
+    const Expr length = ranked_input(x_, kPositions, 2).shape()[1];
+    x_.env().require(sym::at_least(length, count_), "a position for each token");
+    const Handle rows = shaped_input(x_, kPositions, {batch_, length});
+    const Handle given =
+        reshape(pad(rows, rows.like(0), {0, 0}, {0, count_ - length}), {batch_, count_});
     if (x_.has(kQueryCounts)) return given;
     const Handle first = reshape(
         pad(reshape(given, {batch_ * count_}), given.like(0), {0}, {1 - (batch_ * count_)}), {});
