@@ -5,6 +5,7 @@ what their compiler builds.
 """
 
 import argparse
+import fcntl
 import hashlib
 import os
 import platform
@@ -28,13 +29,7 @@ def packages_by_environment() -> dict[str, list[str]]:
     return packages
 
 
-def environment(name: str) -> Path:
-    """The environment's folder. Its name follows the packages, so a changed list gets a new one."""
-    packages = packages_by_environment()[name]
-    folder = CACHE / f"{name}-{hashlib.sha256(' '.join(packages).encode()).hexdigest()[:8]}"
-    complete = folder / ".complete"
-    if complete.exists():
-        return folder
+def install(packages: list[str], folder: Path) -> None:
     if shutil.which("micromamba") is None:
         sys.exit(
             "Portable wheels are built and tested with packages from conda-forge, which needs "
@@ -44,7 +39,18 @@ def environment(name: str) -> Path:
     shutil.rmtree(folder, ignore_errors=True)
     options = ["--yes", "--quiet", "--override-channels", "--channel=conda-forge"]
     subprocess.run(["micromamba", "create", *options, f"--prefix={folder}", *packages], check=True)
-    complete.touch()
+
+
+def environment(name: str) -> Path:
+    """The environment's folder. Its name follows the packages, so a changed list gets a new one."""
+    packages = packages_by_environment()[name]
+    folder = CACHE / f"{name}-{hashlib.sha256(' '.join(packages).encode()).hexdigest()[:8]}"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / ".complete").exists():
+            install(packages, folder)
+            (folder / ".complete").touch()
     return folder
 
 
