@@ -36,7 +36,8 @@ struct Versioned {
   Description description;
 };
 
-// What it pointed to before. It has no flags: a producer has to refuse what it cannot share.
+// What a capsule points to before DLPack 1.0. With no flags, a producer has to refuse a tensor that
+// it cannot share.
 struct Unversioned {
   static constexpr const char* kName = "dltensor";
   static constexpr const char* kUsedName = "used_dltensor";

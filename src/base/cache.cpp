@@ -24,6 +24,26 @@ std::string seal(const std::string& name, const Digest& content) {
 
 constexpr int64_t kSealBytes = 32;
 
+bool has_seal(const InputFile& file, const std::string& name, const Digest& content) {
+  return file.read({file.size() - kSealBytes, kSealBytes}) == seal(name, content);
+}
+
+// Gives `read` the file and the range before its seal. A file that cannot be read gives nothing.
+template <typename Read>
+std::invoke_result_t<Read, const InputFile&, InputFile::Range> read_entry(const fs::path& path,
+                                                                          const Read& read) {
+  // Most misses end here, which is much cheaper than an exception.
+  std::error_code ignored;
+  if (!fs::is_regular_file(path, ignored)) return {};
+  try {
+    const InputFile file(path);
+    if (file.size() < kSealBytes) return {};
+    return read(file, InputFile::Range{0, file.size() - kSealBytes});
+  } catch (const Error&) {
+    return {};
+  }
+}
+
 }  // namespace
 
 Cache::Cache(const std::optional<fs::path>& folder) {
@@ -41,35 +61,21 @@ std::string Cache::name(std::string_view group, std::string_view key) {
 }
 
 std::optional<std::string> Cache::find(const std::string& name) const {
-  std::error_code ignored;
-  if (!is_open() || !fs::is_regular_file(folder_ / name, ignored)) return std::nullopt;
-  try {
-    const InputFile file(folder_ / name);
-    const int64_t bytes = file.size() - kSealBytes;
-    if (bytes < 0) return std::nullopt;
-    std::string content = file.read({0, bytes});
-    if (file.read({bytes, kSealBytes}) != seal(name, digest(content))) return std::nullopt;
-    if (is_default_) mark_as_used(folder_ / name);
+  if (!is_open()) return std::nullopt;
+  return read_entry(folder_ / name, [&](const InputFile& file, InputFile::Range range) {
+    std::optional<std::string> content = file.read(range);
+    if (!has_seal(file, name, digest(*content))) content.reset();
+    if (content && is_default_) mark_as_used(folder_ / name);
     return content;
-  } catch (const Error&) {
-    return std::nullopt;
-  }
+  });
 }
 
 // The seal is checked by reading, so a file that is being written over just now is only a miss.
 Memory Cache::map(const std::string& name) const {
-  std::error_code ignored;
-  if (!is_open() || !fs::is_regular_file(folder_ / name, ignored)) return nullptr;
-  try {
-    const InputFile file(folder_ / name);
-    const int64_t bytes = file.size() - kSealBytes;
-    if (bytes < 0 || file.read({bytes, kSealBytes}) != seal(name, file.digest({0, bytes}))) {
-      return nullptr;
-    }
-    return file.map();
-  } catch (const Error&) {
-    return nullptr;
-  }
+  if (!is_open()) return nullptr;
+  return read_entry(folder_ / name, [&](const InputFile& file, InputFile::Range range) {
+    return has_seal(file, name, file.digest(range)) ? file.map() : nullptr;
+  });
 }
 
 std::vector<std::string> Cache::list(const std::string& group) const {

@@ -57,10 +57,6 @@ void ForkDelay::end() { --delays; }
 
 void give_way_to_fork() { const std::scoped_lock wait(turnstile); }
 
-void Turn::lock() {
-  while (!try_lock()) holder_.wait(fork_depth() + 1);
-}
-
 bool Turn::try_lock() {
   if (contains(own_turns, this)) {
     throw InputError(
@@ -75,7 +71,6 @@ bool Turn::try_lock() {
 void Turn::unlock() {
   std::erase(own_turns, this);
   holder_ = 0;
-  holder_.notify_one();
 }
 
 }  // namespace frit

@@ -50,8 +50,7 @@ class Mutex {
 /// finds it free, so the work must show only once it is complete, under a `Mutex`.
 class Turn {
  public:
-  void lock();
-  /// For a caller that must not wait for long.
+  /// There is no `lock`: a caller that waits has to poll its timeout meanwhile.
   bool try_lock();
   void unlock();
 

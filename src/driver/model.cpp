@@ -39,7 +39,7 @@ std::vector<ConstantPtr> constants_of(const graph::Draft& draft) {
   return constants;
 }
 
-// With its length, so that no text can pass for two.
+// Puts the length in front, so that no text can pass for two.
 std::string delimited(const std::string& text) { return fmt::format("{}:{}", text.size(), text); }
 
 std::string key_of(const Metadata& metadata) {
@@ -180,9 +180,12 @@ void Model::store() const {
 std::vector<std::byte> Model::to_bytes() const {
   const graph::Draft& draft = state_->compiled->draft;
   graph::Draft estimated = std::make_shared<driver::Sketch>(draft)->draft();
-  // A sketch names every node, but a random one draws by the name that it has had.
-  for (int i = 0; i < count_of(draft.steps); ++i) estimated.steps[i].name = draft.steps[i].name;
-  // It also infers the shapes of outputs, but `outputs` is to give the same after loading again.
+  // A sketch makes the names of nodes unique, but a random node draws by the name that it has had.
+  for (int i = 0; i < count_of(draft.steps); ++i) {
+    estimated.steps[i].name = driver::drawing_name(draft, draft.steps[i]);
+  }
+  // A sketch also infers the shapes of outputs, but `outputs` is to give the same after loading
+  // again.
   const auto& declared = draft.scopes[graph::Draft::kOutermost].outputs;
   auto& inferred = estimated.scopes[graph::Draft::kOutermost].outputs;
   for (int i = 0; i < count_of(declared); ++i)

@@ -41,11 +41,11 @@ std::vector<runtime::Profiler::Visit> Module::profile(const Call& call) {
 
 void Module::restore(Function& function, RecalledVariants recalled) {
   recalled_ = std::move(recalled);
-  restore(function);
+  give_recalled_variants(function);
   recalled_.clear();
 }
 
-void Module::restore(Function& function) {
+void Module::give_recalled_variants(Function& function) {
   if (auto entry = recalled_.extract(function.identity())) {
     function.restore(std::move(entry.mapped()));
   }
@@ -73,7 +73,7 @@ std::shared_ptr<Function> Module::function_for(const std::shared_ptr<const graph
   function = std::make_shared<Function>(body, *this, key, std::move(generation));
   inner_[key] = function;
   lock.unlock();
-  restore(*function);
+  give_recalled_variants(*function);
   return function;
 }
 

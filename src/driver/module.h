@@ -62,7 +62,7 @@ class Module {
                                          std::shared_ptr<Generation> generation);
 
  private:
-  void restore(Function& function);
+  void give_recalled_variants(Function& function);
 
   Options options_;
   std::shared_ptr<runtime::Target> target_;

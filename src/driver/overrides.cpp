@@ -16,6 +16,12 @@ namespace frit::driver {
 
 using graph::Draft;
 
+namespace {
+
+bool has_compiled(const Overrides::EntryPtr& entry) { return !entry->function->variants().empty(); }
+
+}  // namespace
+
 graph::Graph source_with_defaults(const Draft& draft, const InputSet& replaced) {
   const std::vector<Draft::Port>& inputs = draft.scopes[Draft::kOutermost].inputs;
   if (std::ranges::none_of(inputs, &Draft::Port::has_default)) {
@@ -47,11 +53,17 @@ Overrides::EntryPtr Overrides::select(const Inputs& given) {
     const auto found = positions_.find(name);
     if (found != positions_.end()) replaced.insert(found->second);
   }
+  const size_t required = draft_.scopes[Draft::kOutermost].inputs.size() - declared_.size();
+  if (given.size() > replaced.size() + required) expect_known(given);
   if (replaced.empty()) return nullptr;
 
+  std::list<EntryPtr> surplus;  // it is freed after the lock
   std::unique_lock lock(mutex_);
+  surplus = take_surplus();
   if (EntryPtr entry = find(replaced)) return entry;
-  if (count_of(entries_) == module_.options().max_variants) replaced = widened(std::move(replaced));
+  if (std::ranges::count_if(entries_, has_compiled) >= module_.options().max_variants) {
+    replaced = widened(std::move(replaced));
+  }
   if (EntryPtr entry = find(replaced)) return entry;
   lock.unlock();
   return add(std::move(replaced));
@@ -81,7 +93,7 @@ std::string Overrides::describe(const Entry& entry) const {
 std::vector<StoredOverride> Overrides::record() const {
   std::vector<StoredOverride> records;
   for (const EntryPtr& entry : entries()) {
-    if (entry->function->variants().empty()) continue;
+    if (!has_compiled(entry)) continue;
     records.push_back(
         {map_to_vector(entry->replaced, [&](int position) { return port(position).declared.name; }),
          graph::digest(entry->function->source()),
@@ -116,13 +128,34 @@ bool Overrides::is_small(int position) const {
   return byte_count(default_of(position).dtype(), default_of(position).shape()) < kWeightBytes;
 }
 
+// The message lists the inputs that have a default too, since the call may have misspelt one.
+void Overrides::expect_known(const Inputs& given) const {
+  const auto all = map_to_vector(draft_.scopes[Draft::kOutermost].inputs,
+                                 [](const Draft::Port& input) { return input.declared; });
+  for (const auto& [name, tensor] : given) position_of(all, name, "input");
+}
+
+// An entry takes a place only once it has compiled, so an invalid call evicts nothing.
+std::list<Overrides::EntryPtr> Overrides::take_surplus() {
+  std::list<EntryPtr> surplus;
+  if (count_of(entries_) <= module_.options().max_variants) return surplus;
+  int kept = 0;
+  for (auto next = entries_.begin(); next != entries_.end();) {
+    const auto entry = next++;
+    const bool is_in_use = entry->use_count() > 1;
+    const bool stays = has_compiled(*entry) ? ++kept <= module_.options().max_variants : is_in_use;
+    if (!stays) surplus.splice(surplus.end(), entries_, entry);
+  }
+  return surplus;
+}
+
 // Small defaults fuse into kernels, so their subsets could ask for new code without end. Once the
 // entries are full, a new one therefore takes as inputs all the small defaults that have ever been
 // replaced. That set only grows, which ends the compiling. A weight never joins it, since it would
 // have to be unpacked. Nor does a set that has not compiled, which could make other calls fail.
 InputSet Overrides::widened(InputSet replaced) {
   for (const EntryPtr& entry : entries_) {
-    if (entry->function->variants().empty()) continue;
+    if (!has_compiled(entry)) continue;
     for (const int position : entry->replaced) {
       if (is_small(position)) small_replaced_.insert(position);
     }
@@ -144,13 +177,8 @@ Overrides::EntryPtr Overrides::add(InputSet replaced) {
       .replaced = std::move(replaced),
       .inputs = map_to_vector(source->inputs, [](const graph::Port& in) { return in.declared; }),
       .function = std::make_shared<Function>(source, module_, Function::kMain)});
-  EntryPtr evicted;  // it is freed after the lock
   const std::scoped_lock lock(mutex_);
   if (EntryPtr rival = find(made->replaced)) return rival;
-  if (count_of(entries_) == module_.options().max_variants) {
-    evicted = std::move(entries_.back());
-    entries_.pop_back();
-  }
   entries_.push_front(made);
   return made;
 }

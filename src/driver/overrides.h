@@ -23,8 +23,8 @@ using InputSet = std::set<int>;
 /// The graph to compile. Each input that has a default and is not `replaced` is a constant in it.
 graph::Graph source_with_defaults(const graph::Draft& draft, const InputSet& replaced = {});
 
-/// Keeps the functions of the `max_variants` most recently used sets. They share the module's
-/// kernels, packed weights and memory. Any number of threads may use one at once.
+/// Keeps the functions of the `max_variants` most recently used sets that compiled. They share the
+/// module's kernels, packed weights and memory. Any number of threads may use one at once.
 class Overrides {
  public:
   struct Entry {
@@ -59,6 +59,8 @@ class Overrides {
   const graph::Draft::Port& port(int position) const;
   const Constant& default_of(int position) const;
   bool is_small(int position) const;
+  void expect_known(const Inputs& given) const;
+  std::list<EntryPtr> take_surplus();
   InputSet widened(InputSet replaced);
   EntryPtr find(const InputSet& replaced);
   EntryPtr add(InputSet replaced);

@@ -31,16 +31,6 @@ std::string origin_of(const Draft::Step& step) {
   return fmt::format("{} ({})", in_quotes(step.name), step.node.op->short_name());
 }
 
-// A random node draws by its name, and one from a file that gives it none went by its result's.
-std::string default_name(const Draft& draft, const Draft::Step& step) {
-  const auto& attributes = step.node.op->attributes();
-  const bool draws =
-      std::ranges::find(attributes, "seed", &graph::AttributeDef::name) != attributes.end();
-  const ValueId result = step.node.outputs.empty() ? kAbsent : step.node.outputs.front();
-  const bool takes_results = draws && result != kAbsent && !draft.values[result].name.empty();
-  return takes_results ? draft.values[result].name : std::string(step.node.op->short_name());
-}
-
 // The length of an operand that lists the sizes of a Split's parts.
 std::optional<int64_t> count_of_parts(const Draft& draft, const graph::Node& node) {
   if (node.inputs.empty() || node.inputs.back() == kAbsent ||
@@ -53,6 +43,14 @@ std::optional<int64_t> count_of_parts(const Draft& draft, const graph::Node& nod
 
 }  // namespace
 
+std::string drawing_name(const Draft& draft, const Draft::Step& step) {
+  const auto& attributes = step.node.op->attributes();
+  const bool draws =
+      std::ranges::find(attributes, "seed", &graph::AttributeDef::name) != attributes.end();
+  const ValueId result = step.node.outputs.empty() ? kAbsent : step.node.outputs.front();
+  return step.name.empty() && draws && result != kAbsent ? draft.values[result].name : step.name;
+}
+
 Sketch::Sketch(Draft draft) : draft_(std::move(draft)) {
   std::vector<Draft::Step*> nameless;
   for (Draft::Step& step : draft_.steps) {
@@ -60,7 +58,8 @@ Sketch::Sketch(Draft draft) : draft_(std::move(draft)) {
     if (step.name.empty() || !step_names_.insert(step.name).second) nameless.push_back(&step);
   }
   for (Draft::Step* step : nameless) {
-    step->name = take_name(step->name.empty() ? default_name(draft_, *step) : step->name);
+    const std::string name = drawing_name(draft_, *step);
+    step->name = take_name(name.empty() ? std::string(step->node.op->short_name()) : name);
   }
   for (Draft::Step& step : draft_.steps) step.node.origin = origin_of(step);
   Draft::Scope& whole = draft_.scopes[Draft::kOutermost];

@@ -15,6 +15,9 @@
 
 namespace frit::driver {
 
+/// The step's name. A random node that its file does not name draws by its result's name instead.
+std::string drawing_name(const graph::Draft& draft, const graph::Draft::Step& step);
+
 class Sketch : public std::enable_shared_from_this<Sketch> {
  public:
   using Body = std::function<std::vector<Operand>(const std::vector<Value>&)>;

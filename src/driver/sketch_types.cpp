@@ -55,6 +55,9 @@ void expect_ports(const Draft& draft, const Draft::Step& step, int body, int inp
 Estimate merge(const std::vector<Estimate>& results, const std::vector<ShapeEnv>& ends,
                const std::string& name, int outer_symbols, ShapeEnv& env) {
   const Estimate& first = results.front();
+  const auto holder = std::ranges::find_if(
+      results, [](const Estimate& result) { return result.held_dtype.has_value(); });
+  if (holder != results.end()) return {.held_dtype = holder->held_dtype};
   // ONNX wants the dtypes to agree, so a branch that tells nothing does not count against one.
   std::optional<DType> dtype;
   for (const Estimate& result : results) {
@@ -118,7 +121,8 @@ class LoopEstimator {
     }
     for (int i = first_input_; i < end; ++i) {
       const Estimate& initial = draft.values[operands[i]].estimate;
-      Carried& carried = carried_.emplace_back(Carried{{initial.dtype, initial.shape}});
+      Carried& carried = carried_.emplace_back(Carried{
+          {.dtype = initial.dtype, .shape = initial.shape, .held_dtype = initial.held_dtype}});
       if (initial.shape) carried.changes.resize(initial.shape->size());
       if (draft.depth(step.scope) >= kDeepestSteadyLoop) carried.changes.flip();
     }
@@ -155,8 +159,12 @@ class LoopEstimator {
       return result;
     }
 
-    // Returns whether anything was given up.
+    // Returns whether the estimate changed.
     bool widen(const Estimate& next, const ShapeEnv& end) {
+      if (!initial.held_dtype && next.held_dtype) {
+        initial.held_dtype = next.held_dtype;
+        return true;
+      }
       if (initial.dtype && next.dtype && next.dtype != initial.dtype) {
         *this = {};
         return true;
@@ -252,9 +260,23 @@ class LoopEstimator {
   std::vector<Carried> carried_;
 };
 
+// Only dtypes are followed through a sequence, and nothing through an optional or a SequenceMap.
+// As in compiling, the tensors that are put in decide the dtype, whatever SequenceEmpty declares.
+Estimate estimate_container_call(const Draft& draft, const graph::Node& node) {
+  const std::string& op = node.op->name();
+  if (op.starts_with("Optional") || op == "SequenceMap" || op == "SequenceEmpty") return {};
+  if (op == "SequenceLength") return {DType::kInt64, Shape()};
+  if (op == "SequenceInsert") return {.held_dtype = draft.values[node.inputs[1]].estimate.dtype};
+  const Estimate& first = draft.values[node.inputs[0]].estimate;
+  if (op == "SequenceAt" || op == "ConcatFromSequence") return {first.held_dtype};
+  return {.held_dtype = first.dtype ? first.dtype : first.held_dtype};
+}
+
 std::vector<Estimate> estimate_results(Draft& draft, const Draft::Step& step, ShapeEnv& env,
                                        Faults faults) {
-  if (onnx::is_container_op(*step.node.op)) return std::vector<Estimate>(step.node.outputs.size());
+  if (onnx::is_container_op(*step.node.op)) {
+    return std::vector(step.node.outputs.size(), estimate_container_call(draft, step.node));
+  }
   if (step.bodies.empty()) return estimate_call(draft, step.node, env);
   if (step.node.op->selector()) return estimate_branches(draft, step, env);
   return LoopEstimator(draft, step, env).results(faults);

@@ -25,6 +25,8 @@ struct Estimate {
   std::optional<std::vector<Expr>> contents;
   /// What its axes mean, such as "NHWC".
   std::string layout;
+  /// The dtype of the tensors in a sequence, which has no dtype of its own.
+  std::optional<DType> held_dtype;
 };
 
 /// The `doc_string` and `metadata_props` of one part of a file. Frit only keeps them.

@@ -53,7 +53,7 @@ bool admits(const TensorInfo& declared, const Constant& value) {
          (!declared.shape || std::ranges::equal(*declared.shape, value.shape(), fits));
 }
 
-// It has no value yet.
+// The caller gives the port its value.
 Draft::Port read_port(const NamedMessage& port, std::string_view role) {
   auto [declared, has_type] = read_value_info(port, role);
   return {.declared = std::move(declared),

@@ -277,8 +277,14 @@ class Standardizer {
   void drop_empty_scales(int step) {
     Ids& operands = node(step).inputs;
     if (operands.size() < 4 || operands[2] == kAbsent || operands[3] == kAbsent) return;
-    if (size_of(operands[2], 0) == sym::Expr(0)) operands[2] = kAbsent;
-    if (size_of(operands[3], 0) == sym::Expr(0)) operands.pop_back();
+    const auto length = [&](int position) {
+      const std::optional<sym::Expr> size = size_of(operands[position], 0);
+      return size ? size->constant() : std::nullopt;
+    };
+    const std::optional<int64_t> scales = length(2);
+    const std::optional<int64_t> sizes = length(3);
+    if (scales == 0 || (!scales && sizes > 0)) operands[2] = kAbsent;
+    if (sizes == 0 || (!sizes && scales > 0)) operands.pop_back();
   }
 
   // Opset 18 had a scale and a bias for each group. Repeating each entry suits either length.

@@ -83,7 +83,7 @@ def test_a_call_that_replaces_nothing_has_the_plan_of_a_constant():
         (X | {"s": f32([1, 2, 3])}, "input 's' has 3 on axis 0"),
         (X | {"s": np.zeros(2)}, "input 's' has dtype float64"),
         ({"s": f32([1, 2])}, "input 'x' is missing"),
-        (X | {"t": f32([1, 2])}, "no input 't'"),
+        (X | {"t": f32([1, 2])}, "no input 't'; its inputs are 's', 'x'"),
     ],
 )
 def test_a_replacement_is_checked_like_any_input(inputs, message):
@@ -245,6 +245,22 @@ def test_the_subsets_of_small_defaults_stop_compiling():
     assert compilations <= 1 + 3 + len(defaults)
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(check, subsets))
+    assert model.stats.compilations == compilations
+
+
+def test_invalid_calls_evict_no_variant():
+    defaults = {f"d{i}": np.ones((1, 1), f32) for i in range(4)}
+    model = frit.load(chain("Add", "float[1, 1]", defaults), max_variants=2)
+    x = {"x": f32([[0]])}
+    valid = [x | {name: f32([[3]])} for name in ["d0", "d1"]]
+    for inputs in valid:
+        model.run(inputs)
+    compilations = model.stats.compilations
+    for name in ["d2", "d3"]:
+        with pytest.raises(frit.InputError, match="rank"):
+            model.run(x | {name: f32([3])})
+    for inputs in valid:
+        assert model.run(inputs)["y"] == 6
     assert model.stats.compilations == compilations
 
 

@@ -1,6 +1,7 @@
 """A copy is the same model. Unpickling loads the same model again, or refuses."""
 
 import copy
+import math
 import pickle
 from pathlib import Path
 
@@ -145,6 +146,38 @@ def test_a_nameless_node_draws_the_same_numbers():
     model = frit.load(parse("(float[9] x) => (float[9] y) { y = RandomUniformLike(x) }"))
     inputs = {"x": np.zeros(9, np.float32)}
     np.testing.assert_array_equal(again(model).run(inputs)["y"], model.run(inputs)["y"])
+
+
+@pytest.mark.parametrize("condition", [False, True])
+def test_so_do_two_whose_results_share_a_name(condition):
+    branch = "() => (float[9] r) { r = RandomUniformLike(x) }"
+    text = f"""(float[9] x, bool c) => (float[9] y) {{
+        y = If(c) <then_branch = t {branch}, else_branch = e {branch}>
+    }}"""
+    model = frit.load(parse(text))
+    inputs = {"x": np.zeros(9, np.float32), "c": np.array(condition)}
+    np.testing.assert_array_equal(again(model).run(inputs)["y"], model.run(inputs)["y"])
+
+
+def test_a_sequence_keeps_the_dtype_of_what_is_put_in():
+    text = """(float[2] x) => (float[?] y) {
+        none = SequenceEmpty<dtype = 7>()
+        one = SequenceInsert(none, x)
+        joined = ConcatFromSequence<axis = 0>(one)
+        y = Erf(joined)
+    }"""
+    y = again(frit.load(parse(text, 12))).run({"x": np.float32([0, 0.5])})["y"]
+    np.testing.assert_allclose(y, [0, math.erf(0.5)], rtol=1e-6)
+
+
+def test_a_resize_may_leave_scales_or_sizes_to_the_call():
+    text = """(float[2] x, float[?] roi, float[?] scales, int64[?] sizes) => (float[?] y) {
+        y = Resize(x, roi, scales, sizes)
+    }"""
+    model = again(frit.load(parse(text, 11)))
+    for scales, sizes in [([2], []), ([], [4])]:
+        inputs = {"roi": np.float32([]), "scales": np.float32(scales), "sizes": np.int64(sizes)}
+        assert model.run(inputs | {"x": np.float32([1, 2])})["y"].tolist() == [1, 1, 2, 2]
 
 
 @pytest.mark.parametrize(("opset", "share"), [(12, 0.25), (13, 0.5)])

@@ -150,6 +150,26 @@ def test_the_erf_of_integers_is_saved_in_operators_that_take_them(dtype):
     assert_gives(resaved(model), {"x": x}, expected)
 
 
+def test_so_is_that_of_integers_from_a_sequence():
+    model = parsed(
+        11,
+        """g (int32[2, 3] x, int64 n) => (int32[?, ?] y) {
+            parts = SplitToSequence(x)
+            none = SequenceEmpty<dtype = 6>()
+            all = Loop(n, "", none) <body = b (int64 i, bool c, so_far) => (bool d, more) {
+                d = Identity(c)
+                part = SequenceAt(parts, i)
+                more = SequenceInsert(so_far, part) }>
+            joined = ConcatFromSequence<axis = 0>(all)
+            y = Erf(joined)
+        }""",
+    )
+    x = np.int32([[-7, -5, 0], [1, 6, 9]])
+    assert_gives(
+        resaved(model), {"x": x, "n": np.array(2)}, {"y": np.int32([[-1, 0, 0], [0, 1, 1]])}
+    )
+
+
 FLOAT_NAMES = {"float16": "float16", "float32": "float", "float64": "double"}
 
 
@@ -179,6 +199,19 @@ def test_an_empty_scales_beside_sizes_is_left_out():
         }""",
     )
     assert_gives(resaved(model), {"x": X, "c": np.array(True)}, {"y": X.repeat(2, 2)})
+
+
+def test_so_is_one_that_a_call_could_replace():
+    model = parsed(
+        11,
+        """g (float[2, 4, 3] x, float[?] roi, float[?] scales) => (float[?, ?, ?] y) {
+            y = Resize(x, roi, scales, sizes)
+        }""",
+        roi=np.float32([]),
+        scales=np.float32([]),
+        sizes=np.int64([2, 4, 6]),
+    )
+    assert_gives(resaved(model), {"x": X}, {"y": X.repeat(2, 2)})
 
 
 def test_a_default_that_the_checker_needs_is_written():
