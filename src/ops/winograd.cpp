@@ -187,7 +187,7 @@ std::optional<Handle> convolve_in_tiles(const Expansion& x, Handle image, Handle
   const int64_t side = std::ranges::min(
       {1, 2, 4}, {}, [&](int64_t each) { return cost(each, filter.shape(), shape); });
   const std::optional<double> contrast =
-      side == 1 ? std::nullopt : allowed_contrast(*filter.value().constant);
+      side == 1 ? std::nullopt : allowed_contrast(*filter.value().constant, side);
   if (!contrast) return std::nullopt;
 
   const int64_t points = side + kTaps - 1;

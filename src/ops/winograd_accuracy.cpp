@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 namespace frit::ops {
 namespace {
@@ -27,22 +28,44 @@ bool looks_learned(Weights weights) {
          std::ranges::any_of(weights, [](float weight) { return weight != std::floor(weight); });
 }
 
-// Of one output channel's weights.
-bool is_in_range(Weights weights) {
-  double sum = 0;
-  for (const float weight : weights) sum += std::abs(weight);
-  return sum == 0 || (kMinFilterSum < sum && sum < kMaxFilterSum);
+// How much of the worst rounding error one output channel's weights give, from 0 to 1. The results
+// at a tile's corners err most, and along each axis the tap that is nearest to that corner counts
+// twice as much as the others. The share is infinite for weights that are out of range.
+double error_share(Weights weights) {
+  std::array<double, kTaps * kTaps> magnitudes{};
+  for (size_t first = 0; first < weights.size(); first += magnitudes.size()) {
+    for (size_t tap = 0; tap < magnitudes.size(); ++tap) {
+      magnitudes[tap] += std::abs(weights[first + tap]);
+    }
+  }
+  const double sum = std::accumulate(magnitudes.begin(), magnitudes.end(), 0.0);
+  if (sum == 0) return 0;
+  if (std::isnan(sum) || sum < kMinFilterSum || sum > kMaxFilterSum) return INFINITY;
+  double worst = 0;
+  for (const int corner : {0, 2, 6, 8}) {
+    double error = 0;
+    for (int tap = 0; tap < kTaps * kTaps; ++tap) {
+      error += magnitudes[tap] * (tap / kTaps == corner / kTaps ? 1 : 0.5) *
+               (tap % kTaps == corner % kTaps ? 1 : 0.5);
+    }
+    worst = std::max(worst, error);
+  }
+  return worst / sum;
 }
 
-// A result's error, as a share of its filter's magnitudes times its window's largest input. Most of
-// it comes from the additions that follow one another in the sum over the channels.
-double relative_error(int64_t channels, double contrast) {
-  // Tiles of 4 by 4 stay below these on 16 to 2,048 channels in the worst case that is known: a
-  // filter of one tap, and an input that makes all the terms equal.
-  constexpr double kErrorOfAddition = 3.5e-7;
-  constexpr double kErrorOfContrast = 2e-7;
-  const int64_t additions = std::min(channels, kChannelsInRun) + (channels / kChannelsInRun);
-  return static_cast<double>(additions) * (kErrorOfAddition + (contrast * kErrorOfContrast));
+// A result's worst error, over its filter's magnitudes times its window's largest input. Most of it
+// comes from the additions that follow one another in the sum over the channels.
+double worst_error(int64_t channels, int64_t side, double contrast) {
+  // These are a quarter above the worst that a search found in tiles of 4 by 4, with a filter of
+  // one corner tap and inputs that make all the terms equal.
+  constexpr double kErrorOfAddition = 4.5e-7;
+  constexpr double kErrorOfContrast = 3.5e-7;
+  constexpr int64_t kAdditionsOfTransforms = 12;
+  // The transforms magnify an error by up to 16 in tiles of 2 by 2, and by 164 in those of 4 by 4.
+  const double gain = side == 2 ? 16.0 / 164 : 1;
+  const int64_t additions =
+      std::min(channels, kChannelsInRun) + (channels / kChannelsInRun) + kAdditionsOfTransforms;
+  return gain * static_cast<double>(additions) * (kErrorOfAddition + (contrast * kErrorOfContrast));
 }
 
 Type swamped_type(const Inference& call) {
@@ -76,17 +99,18 @@ loop::Value swamped_element(Element& e) {
 
 }  // namespace
 
-std::optional<double> allowed_contrast(const Constant& filter) {
+std::optional<double> allowed_contrast(const Constant& filter, int64_t side) {
   const Memory memory = filter.data();
   const Weights weights(reinterpret_cast<const float*>(memory.get()), filter.size());
   if (!looks_learned(weights)) return std::nullopt;
   const int64_t channels = filter.shape()[1];
   const size_t length = channels * kTaps * kTaps;
+  double share = 0;
   for (size_t first = 0; first < weights.size(); first += length) {
-    if (!is_in_range(weights.subspan(first, length))) return std::nullopt;
+    share = std::max(share, error_share(weights.subspan(first, length)));
   }
   for (const double contrast : kContrasts) {
-    if (relative_error(channels, contrast) <= kMaxError) return contrast;
+    if (share * worst_error(channels, side, contrast) <= kMaxError) return contrast;
   }
   return std::nullopt;
 }

@@ -17,7 +17,7 @@ inline constexpr int64_t kChannelsInRun = 32;
 
 /// The most contrast at which an error stays below 1e-4 times the sum of the filter's magnitudes
 /// times the window's largest input. There is none for a filter that needs the direct sum anywhere.
-std::optional<double> allowed_contrast(const Constant& filter);
+std::optional<double> allowed_contrast(const Constant& filter, int64_t side);
 
 /// The mask of swamped results, as [batch, 1, height, width]. It covers whole tiles, so a tile
 /// reads it with no test for the edge, and is false past the result's `shape`. `padded` is the

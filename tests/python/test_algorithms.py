@@ -136,6 +136,24 @@ def test_so_does_that_of_a_sum_of_equal_terms(kind, channels):
     assert multiplications(model, {"x": x}) < weights.size * 28 * 28 / 2
 
 
+@pytest.mark.parametrize(("channels", "size"), [(32, 62), (64, 62), (256, 62), (512, 6)])
+@pytest.mark.parametrize("others", [0, 0.2, 1])
+def test_so_does_that_of_a_tile_whose_signs_add_up(others, channels, size):
+    """The transforms magnify most what lies at a tile's corner, in a checkerboard of 2 by 2."""
+    random = np.random.default_rng(0)
+    taps = np.full((64, 1, 3, 3), float(others))
+    taps[:, :, 2, 2] = 1
+    scales = random.uniform(1, 2, (64, 1, 1, 1)) * random.choice([-1, 1], (64, 1, 1, 1))
+    weights = (taps * scales).repeat(channels, 1).astype(np.float32)
+    model = frit.load(convolution(weights, (0, 0, 0, 0), (size, size)))
+    signs, is_quiet = np.resize([1, 1, -1, -1], size), np.isin(np.arange(size) % 8, [3, 4, 5])
+    for contrast in [3.99, 7.99] * 3:
+        image = random.uniform(0.95, 1, (size, size)) * contrast
+        image[np.ix_(is_quiet, is_quiet)] = 1
+        x = (image * np.outer(signs, signs)).astype(np.float32)[None, None].repeat(channels, 1)
+        assert_errors_follow_windows(model, x, weights, (0, 0, 0, 0))
+
+
 @pytest.mark.parametrize(("of_filter", "of_image"), [(1e-41, 1e10), (1e6, 1e-43), (1e-20, 1e-19)])
 def test_so_does_that_of_tiny_numbers(of_filter, of_image):
     weights = filters(32, 32) * np.float32(of_filter)
