@@ -55,9 +55,6 @@ void expect_ports(const Draft& draft, const Draft::Step& step, int body, int inp
 Estimate merge(const std::vector<Estimate>& results, const std::vector<ShapeEnv>& ends,
                const std::string& name, int outer_symbols, ShapeEnv& env) {
   const Estimate& first = results.front();
-  const auto holder = std::ranges::find_if(
-      results, [](const Estimate& result) { return result.held_dtype.has_value(); });
-  if (holder != results.end()) return {.held_dtype = holder->held_dtype};
   // ONNX wants the dtypes to agree, so a branch that tells nothing does not count against one.
   std::optional<DType> dtype;
   for (const Estimate& result : results) {
@@ -121,8 +118,7 @@ class LoopEstimator {
     }
     for (int i = first_input_; i < end; ++i) {
       const Estimate& initial = draft.values[operands[i]].estimate;
-      Carried& carried = carried_.emplace_back(Carried{
-          {.dtype = initial.dtype, .shape = initial.shape, .held_dtype = initial.held_dtype}});
+      Carried& carried = carried_.emplace_back(Carried{{initial.dtype, initial.shape}});
       if (initial.shape) carried.changes.resize(initial.shape->size());
       if (draft.depth(step.scope) >= kDeepestSteadyLoop) carried.changes.flip();
     }
@@ -159,12 +155,8 @@ class LoopEstimator {
       return result;
     }
 
-    // Returns whether the estimate changed.
+    // Returns whether anything was given up.
     bool widen(const Estimate& next, const ShapeEnv& end) {
-      if (!initial.held_dtype && next.held_dtype) {
-        initial.held_dtype = next.held_dtype;
-        return true;
-      }
       if (initial.dtype && next.dtype && next.dtype != initial.dtype) {
         *this = {};
         return true;
@@ -260,7 +252,7 @@ class LoopEstimator {
   std::vector<Carried> carried_;
 };
 
-// Only dtypes are followed through a sequence, and nothing through an optional or a SequenceMap.
+// Only dtypes are followed through a sequence, and nothing through an optional or a body.
 // As in compiling, the tensors that are put in decide the dtype, whatever SequenceEmpty declares.
 Estimate estimate_container_call(const Draft& draft, const graph::Node& node) {
   const std::string& op = node.op->name();

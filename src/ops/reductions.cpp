@@ -59,18 +59,16 @@ Reducer plain(std::string_view how) {
 
 Handle as_real(Handle x) { return is_float(x.dtype()) ? widen(x) : cast(x, DType::kFloat64); }
 
-// Divides the sums of the high and of the low halves, as in long division. Div truncates, so the
+// Divides the sum of the high halves, and then the rest, as in long division. Div truncates, so the
 // remainder's sign may differ from the quotient's, which is then one too far from zero.
 Handle mean_of_longs(Handle data, const Integers& axes) {
   const Shape shape = data.shape();
   const Shape extents = map_to_vector(axes, [&](int64_t axis) { return shape[axis]; });
-  const Handle count = size_value(*data.builder, sym::product(extents), data.dtype());
+  const Handle count = size_value(*data.builder, sym::max(sym::product(extents), 1), data.dtype());
   const Handle base = data.like(0x1p32);
-  const Handle high = data / base;
-  const Handle high_sum = reduce(high, "sum", axes);
-  const Handle high_mean = high_sum / count;
-  const Handle rest =
-      ((high_sum - (high_mean * count)) * base) + reduce(data - (high * base), "sum", axes);
+  const Handle high_mean = reduce(data / base, "sum", axes) / count;
+  // The plain sum may wrap, but this difference fits, for up to 2^30 elements.
+  const Handle rest = reduce(data, "sum", axes) - (high_mean * base * count);
   const Handle low_mean = rest / count;
   const Handle quotient = (high_mean * base) + low_mean;
   const Handle direction = call("Sign", {rest - (low_mean * count)});

@@ -143,6 +143,19 @@ def test_a_mean_of_integers_does_not_wrap_with_their_sum(run, dtype):
     assert means.tolist() == [int(Fraction(sum(row), 3)) for row in rows]
 
 
+@pytest.mark.parametrize("dtype", ["int32", "int64", "uint64"])
+def test_a_mean_of_no_integers_is_zero(run, dtype):
+    means = run(lambda g, x: g.op("ReduceMean", x, ints(1)), np.zeros((2, 0), dtype))
+    assert means.tolist() == [[0], [0]]
+
+
+def test_a_mean_of_integers_needs_no_copy_of_them():
+    graph, x = Graph(), np.arange(1_000_001)
+    model = graph.finish(graph.op("ReduceMean", graph.input("x", "int64", ["n"])))
+    (mean,) = frit.load(model, memory_limit=x.nbytes // 8).run({"x": x}).values()
+    assert mean == 500_000
+
+
 def test_a_logarithm_of_a_probability_near_one_keeps_its_digits(run):
     x = f32([5, -25, -25], [5, 5, -INF], [0, NAN, 1])
     expected = [x[0] - np.float64(5) - 2 * np.exp(-30), [-np.log(2)] * 2 + [-INF], [NAN] * 3]

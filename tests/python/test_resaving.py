@@ -153,21 +153,18 @@ def test_the_erf_of_integers_is_saved_in_operators_that_take_them(dtype):
 def test_so_is_that_of_integers_from_a_sequence():
     model = parsed(
         11,
-        """g (int32[2, 3] x, int64 n) => (int32[?, ?] y) {
+        """g (int32[2, 3] x) => (int32[?, ?] y) {
             parts = SplitToSequence(x)
-            none = SequenceEmpty<dtype = 6>()
-            all = Loop(n, "", none) <body = b (int64 i, bool c, so_far) => (bool d, more) {
-                d = Identity(c)
-                part = SequenceAt(parts, i)
-                more = SequenceInsert(so_far, part) }>
-            joined = ConcatFromSequence<axis = 0>(all)
+            last = SequenceAt(parts, one)
+            more = SequenceInsert(parts, last)
+            joined = ConcatFromSequence<axis = 0>(more)
             y = Erf(joined)
         }""",
+        one=np.array(1),
     )
-    x = np.int32([[-7, -5, 0], [1, 6, 9]])
-    assert_gives(
-        resaved(model), {"x": x, "n": np.array(2)}, {"y": np.int32([[-1, 0, 0], [0, 1, 1]])}
-    )
+    onnx.checker.check_model(model, full_check=True)
+    x, y = np.int32([[-7, -5, 0], [1, 6, 9]]), np.int32([[-1, 0, 0], [0, 1, 1], [0, 1, 1]])
+    assert_gives(resaved(model), {"x": x}, {"y": y})
 
 
 FLOAT_NAMES = {"float16": "float16", "float32": "float", "float64": "double"}
