@@ -1,5 +1,6 @@
 // frit._core: the C++ API, with arrays for tensors. The frit package gives it its public form.
 #include <nanobind/stl/filesystem.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <stop_token>
@@ -41,8 +42,9 @@ std::optional<std::chrono::duration<double>> timeout_from_python(nb::handle time
 }
 
 // Python runs signal handlers only on the main thread, so no other need wait for the GIL.
+// glibc 2.28, which the wheels support, has no `gettid` function.
 void run_signal_handlers() {
-  if (gettid() != getpid() || Py_IsInitialized() == 0) return;
+  if (syscall(SYS_gettid) != getpid() || Py_IsInitialized() == 0) return;
   const nb::gil_scoped_acquire acquired;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
