@@ -75,7 +75,7 @@ BLOCK = """(float[n, m] x, float[m] bias) => (float[n, m] y) {
 
 def test_the_example_runs(example):
     script = ROOT / "examples" / "plugin" / "use_plugin.py"
-    environment = {**os.environ, "PYTHONPATH": str(ROOT / "build" / "python")}
+    environment = {**os.environ, "PYTHONPATH": str(Path(frit.__file__).parents[1])}
     printed = subprocess.check_output([sys.executable, script, example], env=environment, text=True)
     assert printed.splitlines() == [
         "Add, Silu and Mul took 1 launch",
