@@ -57,6 +57,11 @@ def sample(*operands, results=None, numpy=None, **attributes):
     return Sample(operands, attributes, results, numpy)
 
 
+def over_root_mean_square(x):
+    """onnx.reference would round float64 to float32 here."""
+    return x / np.sqrt((x * x).mean(-1, keepdims=True) + 1e-5)
+
+
 def windows(x, shape):
     return np.lib.stride_tricks.sliding_window_view(x, shape, (2, 3))
 
@@ -131,7 +136,14 @@ SAMPLES = {
     "Gemm": sample(X, data(3, 4), data(4)),
     "GlobalAveragePool": sample(IMAGE),
     "LSTM": sample(data(2, 1, 3), data(1, 8, 3), data(1, 8, 2), data(1, 16), given([2]), results=2),
-    "LayerNormalization": sample(X, data(3), data(3)),
+    "LayerNormalization": sample(
+        X,
+        data(3),
+        data(3),
+        numpy=lambda x, scale, bias: (
+            over_root_mean_square(x - x.mean(-1, keepdims=True)) * scale + bias
+        ),
+    ),
     "MatMul": sample(X, data(3, 4)),
     "MaxPool": sample(IMAGE, kernel_shape=[2, 2], numpy=lambda x: windows(x, [2, 2]).max((4, 5))),
     "Mod": sample(X, data(3), fmod=1),
@@ -332,7 +344,7 @@ SAMPLES |= {
     ),
     "NegativeLogLikelihoodLoss": sample(X, given([2, 0]), data(3)),
     "OneHot": sample(given([2, 0]), 3, given([0, 1]), numpy=lambda *_: np.eye(3)[[2, 0]]),
-    "RMSNormalization": sample(X, data(3)),
+    "RMSNormalization": sample(X, data(3), numpy=lambda x, scale: over_root_mean_square(x) * scale),
     "ReduceLogSum": sample(X, [1], numpy=lambda x, _: np.log(x.sum(1, keepdims=True))),
     "ReduceLogSumExp": sample(X, [1], numpy=lambda x, _: np.log(np.exp(x).sum(1, keepdims=True))),
     "Shrink": sample(X, bias=1.0, lambd=1.5),

@@ -12,7 +12,6 @@ from huggingface_hub import hf_hub_download
 import models
 import speech
 from oracles import MODEL_TOLERANCE
-from zoo.files import export_python
 
 pytestmark = pytest.mark.full
 
@@ -96,14 +95,13 @@ def test_ray_actors_embed_as_one_process_does(minilm_folder, tmp_path):
 USES = {
     "frit": "import frit, numpy; print(frit.ops.exp(numpy.zeros(1))[0])",
     "numba": "import numba; print(numba.njit(lambda x: x + 1)(0.0))",
-    "torch": "import torch; print(torch.zeros(1).exp().item())",
     "onnxruntime": "import onnxruntime; print(float(onnxruntime.get_device() == 'CPU'))",
 }
 
 
-@pytest.mark.parametrize("other", ["numba", "torch", "onnxruntime"])
+@pytest.mark.parametrize("other", ["numba", "onnxruntime"])
 def test_frit_imports_before_and_after(other, monkeypatch):
+    """test_package.py does the same with PyTorch, beside the wheels."""
     monkeypatch.setenv("FRIT_CACHE_DIR", "")
-    python = export_python() if other == "torch" else PYTHON
     for order in [["frit", other, "frit"], [other, "frit", other]]:
-        assert run(python, "-c", "\n".join(USES[name] for name in order)) == "1.0\n" * 3
+        assert run(PYTHON, "-c", "\n".join(USES[name] for name in order)) == "1.0\n" * 3

@@ -179,6 +179,7 @@ def check_imports_beside_pytorch(user):
     """The user's environment must be made from the Python of conda-forge's PyTorch."""
     (packages,) = {path.resolve() for path in environment("torch").glob("lib/*/site-packages")}
     (user.package().parent / "conda.pth").write_text(str(packages))
+    user.variables["FRIT_CACHE_DIR"] = ""  # so that LLVM runs each time
     for order in ["frit, torch, onnx", "frit, onnx, torch", "torch, onnx, frit"]:
         printed = user.python(f"import {order}\n{USE_FRIT}{USE_NEIGHBOURS}")
         assert printed == "[20.0, 10.0]\nrefused\n6 1\nmismatched\ninvalid\n"
