@@ -109,10 +109,7 @@ def onnx_runtime(path: Path) -> Run:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    # With this rewrite, ONNX Runtime 1.26 fails to load the float16 MiniLM.
-    session = onnxruntime.InferenceSession(
-        path, options, ["CPUExecutionProvider"], disabled_optimizers=["SimplifiedLayerNormFusion"]
-    )
+    session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
     return lambda inputs: dict(zip(names, session.run(None, inputs), strict=True))
 
