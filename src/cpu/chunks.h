@@ -8,8 +8,8 @@
 namespace frit::cpu {
 
 /// A float32 total drifts as its terms become small beside it: four million tenths come out 4%
-/// short. So one running total takes at most this many terms.
-inline constexpr int64_t kMaxChunkTerms = 2048;
+/// short. So one running total takes at most this many terms, and loses at most 6e-5 of itself.
+inline constexpr int64_t kMaxChunkTerms = 1024;
 
 /// How many steps of a loop go in a chunk of at most `limit` points, if each step has `inner`
 /// points. It is 1 if one step has too many, and the loops inside then have to be cut too.

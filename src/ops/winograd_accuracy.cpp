@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace frit::ops {
 namespace {
@@ -53,11 +54,42 @@ double error_share(Weights weights) {
   return worst / sum;
 }
 
+// An addition rounds in proportion to the total so far. If one output channel's large weights come
+// first, that total is large and steady, and all the later terms may round one way. The factor is
+// how much that can add to the error of even weights.
+double front_loading_factor(Weights weights) {
+  // Learned filters stay near this ratio, and a single large weight gives 1.8 or 1.9. With that
+  // weight, a search found errors 4 times those of even weights, which the cube covers.
+  constexpr double kOrdinaryRatio = 1.1;
+  const auto channels = static_cast<int64_t>(weights.size()) / (kTaps * kTaps);
+  // The totals after all the additions, over the last one.
+  const auto totals = [&](const auto& magnitude) {
+    double run = 0;
+    double finished = 0;
+    double sum = 0;
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      run += magnitude(channel);
+      sum += run;
+      if ((channel + 1) % kChannelsInRun != 0 && channel + 1 != channels) continue;
+      finished += std::exchange(run, 0);
+      sum += finished;
+    }
+    return finished > 0 ? sum / finished : 0;
+  };
+  const double own = totals([&](int64_t channel) {
+    const Weights taps = weights.subspan(channel * kTaps * kTaps, kTaps * kTaps);
+    return std::accumulate(taps.begin(), taps.end(), 0.0F,
+                           [](float sum, float tap) { return sum + std::abs(tap); });
+  });
+  const double even = totals([](int64_t) { return 1.0; });
+  return std::pow(std::max(1.0, own / even / kOrdinaryRatio), 3);
+}
+
 // A result's worst error, over its filter's magnitudes times its window's largest input. Most of it
 // comes from the additions that follow one another in the sum over the channels.
 double worst_error(int64_t channels, int64_t side, double contrast) {
   // These are a quarter above the worst that a search found in tiles of 4 by 4, with a filter of
-  // one corner tap and inputs that make all the terms equal.
+  // one corner tap in even weights, and inputs that make all the terms equal.
   constexpr double kErrorOfAddition = 4.5e-7;
   constexpr double kErrorOfContrast = 3.5e-7;
   constexpr int64_t kAdditionsOfTransforms = 12;
@@ -107,7 +139,8 @@ std::optional<double> allowed_contrast(const Constant& filter, int64_t side) {
   const size_t length = channels * kTaps * kTaps;
   double share = 0;
   for (size_t first = 0; first < weights.size(); first += length) {
-    share = std::max(share, error_share(weights.subspan(first, length)));
+    const Weights own = weights.subspan(first, length);
+    share = std::max(share, error_share(own) * front_loading_factor(own));
   }
   for (const double contrast : kContrasts) {
     if (share * worst_error(channels, side, contrast) <= kMaxError) return contrast;

@@ -133,18 +133,21 @@ def test_so_does_that_of_a_sum_of_equal_terms(kind, channels):
         image[np.ix_(np.arange(30) % 7 < 3, np.arange(30) % 7 < 3)] = 1
         x = (image / scales).astype(np.float32)[None]
         assert_errors_follow_windows(model, x, weights, (0, 0, 0, 0))
-    assert multiplications(model, {"x": x}) < weights.size * 28 * 28 / 2
+    if kind != "one weight":
+        assert multiplications(model, {"x": x}) < weights.size * 28 * 28 / 2
 
 
-@pytest.mark.parametrize(("channels", "size"), [(32, 62), (64, 62), (256, 62), (512, 6)])
+@pytest.mark.parametrize(("channels", "size"), [(32, 62), (64, 62), (256, 62), (512, 8)])
 @pytest.mark.parametrize("others", [0, 0.2, 1])
-def test_so_does_that_of_a_tile_whose_signs_add_up(others, channels, size):
+@pytest.mark.parametrize("later", [1, 1e-3], ids=["even", "one loud channel"])
+def test_so_does_that_of_a_tile_whose_signs_add_up(later, others, channels, size):
     """The transforms magnify most what lies at a tile's corner, in a checkerboard of 2 by 2."""
     random = np.random.default_rng(0)
     taps = np.full((64, 1, 3, 3), float(others))
     taps[:, :, 2, 2] = 1
     scales = random.uniform(1, 2, (64, 1, 1, 1)) * random.choice([-1, 1], (64, 1, 1, 1))
     weights = (taps * scales).repeat(channels, 1).astype(np.float32)
+    weights[:, 1:] *= later
     model = frit.load(convolution(weights, (0, 0, 0, 0), (size, size)))
     signs, is_quiet = np.resize([1, 1, -1, -1], size), np.isin(np.arange(size) % 8, [3, 4, 5])
     for contrast in [3.99, 7.99] * 3:
@@ -152,6 +155,15 @@ def test_so_does_that_of_a_tile_whose_signs_add_up(others, channels, size):
         image[np.ix_(is_quiet, is_quiet)] = 1
         x = (image * np.outer(signs, signs)).astype(np.float32)[None, None].repeat(channels, 1)
         assert_errors_follow_windows(model, x, weights, (0, 0, 0, 0))
+    if later == 1:
+        assert multiplications(model, {"x": x}) < weights.size * (size - 2) ** 2 / 2
+
+
+def test_so_does_that_of_a_deep_direct_sum_whose_terms_all_round_down():
+    weights = np.full((16, 2048, 3, 3), 0.99 * 2**-24, np.float32)
+    weights[:, 0, 0, 0] = 1
+    model = frit.load(convolution(weights, (0, 0, 0, 0)))
+    assert_errors_follow_windows(model, np.ones((1, 2048, 8, 8), np.float32), weights, (0, 0, 0, 0))
 
 
 @pytest.mark.parametrize(("of_filter", "of_image"), [(1e-41, 1e10), (1e6, 1e-43), (1e-20, 1e-19)])

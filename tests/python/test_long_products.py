@@ -40,7 +40,7 @@ def test_a_convolution_does_not_drift_along_any_axis_of_its_filter(kernel):
     assert_sums_hundredths(run(image, np.full((2, 1, *kernel), TENTH)), np.prod(kernel))
 
 
-@pytest.mark.parametrize("depth", [0, 1, 2047, 2048, 2049, 4097, 2048 * 512, 2048 * 1024 + 1])
+@pytest.mark.parametrize("depth", [0, 1, 1023, 1024, 1025, 4097, 1024 * 512, 2048 * 1024 + 1])
 def test_the_chunks_take_each_term_once(depth):
     """Small whole numbers have exact sums in any order."""
     random = np.random.default_rng(depth)
