@@ -31,7 +31,7 @@ bool looks_learned(Weights weights) {
 
 // How much of the worst rounding error one output channel's weights give, from 0 to 1. The results
 // at a tile's corners err most, and along each axis the tap that is nearest to that corner counts
-// twice as much as the others. The share is infinite for weights that are out of range.
+// 2.5 times as much as the others. The share is infinite for weights that are out of range.
 double error_share(Weights weights) {
   std::array<double, kTaps * kTaps> magnitudes{};
   for (size_t first = 0; first < weights.size(); first += magnitudes.size()) {
@@ -46,8 +46,8 @@ double error_share(Weights weights) {
   for (const int corner : {0, 2, 6, 8}) {
     double error = 0;
     for (int tap = 0; tap < kTaps * kTaps; ++tap) {
-      error += magnitudes[tap] * (tap / kTaps == corner / kTaps ? 1 : 0.5) *
-               (tap % kTaps == corner % kTaps ? 1 : 0.5);
+      error += magnitudes[tap] * (tap / kTaps == corner / kTaps ? 1 : 0.4) *
+               (tap % kTaps == corner % kTaps ? 1 : 0.4);
     }
     worst = std::max(worst, error);
   }
@@ -88,10 +88,10 @@ double front_loading_factor(Weights weights) {
 // A result's worst error, over its filter's magnitudes times its window's largest input. Most of it
 // comes from the additions that follow one another in the sum over the channels.
 double worst_error(int64_t channels, int64_t side, double contrast) {
-  // These are a quarter above the worst that a search found in tiles of 4 by 4, with a filter of
-  // one corner tap in even weights, and inputs that make all the terms equal.
-  constexpr double kErrorOfAddition = 4.5e-7;
-  constexpr double kErrorOfContrast = 3.5e-7;
+  // These lie just above the worst that a search found in tiles of 4 by 4, with even weights on one
+  // corner tap, and inputs that are tuned so that every addition rounds the same way.
+  constexpr double kErrorOfAddition = 5.9e-7;
+  constexpr double kErrorOfContrast = 4.6e-7;
   constexpr int64_t kAdditionsOfTransforms = 12;
   // The transforms magnify an error by up to 16 in tiles of 2 by 2, and by 164 in those of 4 by 4.
   const double gain = side == 2 ? 16.0 / 164 : 1;

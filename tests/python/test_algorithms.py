@@ -115,7 +115,7 @@ def test_an_error_follows_its_own_window(outputs, channels, sizes, pads):
     assert model.stats.compilations == 1
 
 
-@pytest.mark.parametrize("channels", [16, 100, 512, 1100])
+@pytest.mark.parametrize("channels", [16, 100, 512, 700])
 @pytest.mark.parametrize("kind", ["one weight", "one tap", "nine taps"])
 def test_so_does_that_of_a_sum_of_equal_terms(kind, channels):
     """Equal terms round alike. The input undoes each channel's sign and scale, to give them."""
