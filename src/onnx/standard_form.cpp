@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/ranges.h"
+#include "onnx/step_writer.h"
 #include "onnx/tensor_proto.h"
 #include "onnx/upgrade.h"
 
@@ -91,14 +92,6 @@ class Standardizer {
   ValueId scalar(DType dtype, int64_t number) {
     return draft_.add_constant(
         Constant::of(dtype, {}, std::array{Scalar::from_integer(dtype, number)}));
-  }
-
-  ValueId integers(const graph::Integers& numbers) {
-    const auto to_scalar = [](int64_t number) {
-      return Scalar::from_integer(DType::kInt64, number);
-    };
-    return draft_.add_constant(
-        Constant::of(DType::kInt64, {count_of(numbers)}, map_to_vector(numbers, to_scalar)));
   }
 
   const graph::Estimate& estimate(ValueId id) const { return draft_.values[id].estimate; }
@@ -291,6 +284,7 @@ class Standardizer {
   void scale_each_channel(int step) {
     const Ids operands = node(step).inputs;
     const int64_t groups = std::get<int64_t>(node(step).attributes.at("num_groups"));
+    const StepWriter writer(draft_, registry_, scope_, node(step).origin, draft_.steps[step].name);
     for (const int position : {1, 2}) {
       const ValueId given = operands[position];
       const std::optional<sym::Expr> length = size_of(given, 0);
@@ -299,7 +293,7 @@ class Standardizer {
       if (is_for_channels) continue;
       const ValueId channels = add("Shape", {operands[0]}, {{"start", 1}, {"end", 2}});
       const ValueId repeats = add("Div", {channels, add("Shape", {given})});
-      const ValueId column = add("Unsqueeze", {given, integers({1})});
+      const ValueId column = add("Unsqueeze", {given, writer.integers({1})});
       const ValueId repeated = add("Reshape", {add("Expand", {column, repeats}), channels});
       node(step).inputs[position] = repeated;
     }
