@@ -33,6 +33,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
+include(cmake/units.cmake)
 
 add_library(frit_warnings INTERFACE)
 target_compile_options(frit_warnings INTERFACE

@@ -135,7 +135,7 @@ lint-packages:
 	$(BIN)/python -m pip install --quiet --no-deps --requirement $<
 	@touch $@
 
-build/neighbours/.installed: tests/python/neighbours/requirements.txt | packages
+build/neighbours/.installed: tests/python/models/neighbours/requirements.txt | packages
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --requirement $<
 	@touch $@

@@ -1,6 +1,8 @@
 # The frit command. It uses the library as any other program would.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+frit_units(sources ${sources})
 add_executable(frit_cli ${sources})
+target_include_directories(frit_cli PRIVATE .)
 target_include_directories(frit_cli SYSTEM PRIVATE ${CLI11_INCLUDE_DIR})
 target_link_libraries(frit_cli PRIVATE
   frit::frit frit_warnings fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)

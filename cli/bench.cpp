@@ -14,8 +14,8 @@ namespace frit::cli {
 namespace {
 
 // Without --runs: long enough to outlast a hiccup, and enough calls for a median of a slow model.
-constexpr double kDefaultMilliseconds = 2000;
-constexpr int kFewestRuns = 10;
+constexpr double kBenchMilliseconds = 2000;
+constexpr int kFewestBenchRuns = 10;
 
 struct Measurements {
   double load_ms = 0;
@@ -58,8 +58,8 @@ Measurements measure(const Arguments& arguments) {
   Inputs inputs = source.next();
   result.first_run_ms = time_call(model, inputs);
 
-  const int runs = arguments.runs > 0 ? arguments.runs : kFewestRuns;
-  const double duration = arguments.runs > 0 ? 0 : kDefaultMilliseconds;
+  const int runs = arguments.runs > 0 ? arguments.runs : kFewestBenchRuns;
+  const double duration = arguments.runs > 0 ? 0 : kBenchMilliseconds;
   const Stopwatch elapsed;
   while (std::ssize(result.run_ms) < runs || elapsed.milliseconds() < duration) {
     if (source.varies()) inputs = source.next();

@@ -14,9 +14,9 @@ namespace frit::cli {
 namespace {
 
 // Without --runs: enough calls for a median, unless they take long.
-constexpr double kDefaultMilliseconds = 1000;
-constexpr int kFewestRuns = 3;
-constexpr int kMostRuns = 101;
+constexpr double kProfileMilliseconds = 1000;
+constexpr int kFewestProfileRuns = 3;
+constexpr int kMostProfileRuns = 101;
 
 using Steps = std::vector<ProfiledStep>;
 
@@ -39,10 +39,10 @@ Steps median_call(const Model& model, const Inputs& inputs, int runs) {
   first_call(model, inputs);
   std::vector<Steps> calls;
   const Stopwatch elapsed;
-  while (std::ssize(calls) < (runs > 0 ? runs : kMostRuns)) {
+  while (std::ssize(calls) < (runs > 0 ? runs : kMostProfileRuns)) {
     calls.push_back(model.profile(inputs));
-    const bool has_enough = runs == 0 && std::ssize(calls) >= kFewestRuns;
-    if (has_enough && elapsed.milliseconds() > kDefaultMilliseconds) break;
+    const bool has_enough = runs == 0 && std::ssize(calls) >= kFewestProfileRuns;
+    if (has_enough && elapsed.milliseconds() > kProfileMilliseconds) break;
   }
   std::ranges::sort(calls, {}, total_seconds);
   return calls[calls.size() / 2];

@@ -11,8 +11,10 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/frit)
 
 # A domain of its own keeps Frit's exception translator away from other nanobind extensions.
 # STABLE_ABI takes effect in a wheel for Python 3.12 or later, which pyproject.toml tags abi3.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+frit_units(sources ${sources})
 nanobind_add_module(frit_python STABLE_ABI NB_DOMAIN frit NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
+target_include_directories(frit_python PRIVATE .)
 target_link_libraries(frit_python PRIVATE frit::frit frit_warnings fmt::fmt)
 target_link_options(frit_python PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -79,13 +79,13 @@ AttributeValue list_attribute(const Role& role, nb::handle list,
 }
 
 // A number has the dtype that it would have in a file.
-Tensor tensor_attribute(const Role& role, nb::handle object, Loans& loans) {
+Tensor tensor_attribute(const Role& role, nb::handle object, BorrowedArrays& borrowed) {
   if (PyBool_Check(object.ptr())) return tensor_of(DType::kBool, {1}, object.ptr() == Py_True);
   if (PyLong_Check(object.ptr())) return integers({integer_from_python(role, object)});
   if (PyFloat_CheckExact(object.ptr())) {
     return tensor_of(DType::kFloat32, {1}, static_cast<float>(real_from_python(role, object)));
   }
-  return loans.borrow(role, object);
+  return borrowed.borrow(role, object);
 }
 
 struct AttributeConverter {
@@ -119,16 +119,16 @@ nb::list values_to_python(const std::vector<Value>& values) {
   return list;
 }
 
-Operand operand_from_python(const Role& role, nb::handle object, Loans& loans) {
+Operand operand_from_python(const Role& role, nb::handle object, BorrowedArrays& borrowed) {
   // NumPy's float64 is a float as well, so its scalars come before Python's.
-  if (is_numpy_array(object) || is_numpy_scalar(object)) return loans.borrow(role, object);
+  if (is_numpy_array(object) || is_numpy_scalar(object)) return borrowed.borrow(role, object);
   if (object.is_none()) return {};
   if (PyBool_Check(object.ptr())) return object.ptr() == Py_True;
   if (PyLong_Check(object.ptr())) return integer_operand(role, object);
   if (PyFloat_Check(object.ptr())) return PyFloat_AsDouble(object.ptr());
   if (is_list_or_tuple(object)) return integers(integers_from_python(role, object));
   if (nb::isinstance(object, value_class())) return nb::cast<Value>(object.attr("_core"));
-  return loans.borrow(role, object);
+  return borrowed.borrow(role, object);
 }
 
 int64_t integer_from_python(const Role& role, nb::handle object) {
@@ -157,18 +157,19 @@ DType dtype_from_python(const Role& role, nb::handle object) {
 }
 
 AttributeValue attribute_from_python(const Role& role, nb::handle object,
-                                     std::optional<AttributeType> wanted, Loans& loans) {
+                                     std::optional<AttributeType> wanted,
+                                     BorrowedArrays& borrowed) {
   if (wanted == AttributeType::kDType) return dtype_from_python(role, object);
   if (is_list_or_tuple(object)) return list_attribute(role, object, wanted);
-  if (wanted == AttributeType::kTensor) return tensor_attribute(role, object, loans);
+  if (wanted == AttributeType::kTensor) return tensor_attribute(role, object, borrowed);
   if (PyFloat_Check(object.ptr())) return PyFloat_AsDouble(object.ptr());
   if (PyLong_Check(object.ptr())) return integer_from_python(role, object);
   if (nb::isinstance<nb::str>(object)) return name_from_python(object);
-  if (is_numpy_array(object) && !wanted) return loans.borrow(role, object);
+  if (is_numpy_array(object) && !wanted) return borrowed.borrow(role, object);
   if (is_numpy_array(object) || is_numpy_scalar(object)) {
     // This refuses a dtype whose elements are no numbers.
-    loans.borrow(role, object);
-    return attribute_from_python(role, object.attr("tolist")(), wanted, loans);
+    borrowed.borrow(role, object);
+    return attribute_from_python(role, object.attr("tolist")(), wanted, borrowed);
   }
   if (!wanted && (is_numpy_dtype(object) || object.is_type()))
     return dtype_from_python(role, object);

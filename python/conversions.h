@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include "borrowed_arrays.h"
 #include "frit/graph.h"
-#include "loans.h"
 
 namespace frit::python {
 
@@ -17,8 +17,8 @@ bool is_list_or_tuple(nb::handle object);
 nb::object value_to_python(const Value& value);
 nb::list values_to_python(const std::vector<Value>& values);
 
-/// None, a frit.Value, a number, an array, or a list of ints. A tensor lasts as long as `loans`.
-Operand operand_from_python(const Role& role, nb::handle object, Loans& loans);
+/// None, a frit.Value, a number, an array, or a list of ints. A tensor lasts as long as `borrowed`.
+Operand operand_from_python(const Role& role, nb::handle object, BorrowedArrays& borrowed);
 
 /// An int that fits int64, or anything with `__index__`.
 int64_t integer_from_python(const Role& role, nb::handle object);
@@ -28,7 +28,7 @@ DType dtype_from_python(const Role& role, nb::handle object);
 
 /// `wanted` settles what the object alone does not: whether an array is a list of ints, say.
 AttributeValue attribute_from_python(const Role& role, nb::handle object,
-                                     std::optional<AttributeType> wanted, Loans& loans);
+                                     std::optional<AttributeType> wanted, BorrowedArrays& borrowed);
 nb::object attribute_to_python(const AttributeValue& value);
 nb::dict attributes_to_python(const Attributes& attributes);
 

@@ -52,11 +52,11 @@ std::vector<Tensor> borrow_out(const Parameters& parameters, Arguments& argument
   std::vector<Tensor> tensors;
   if (is_list_or_tuple(arguments.out)) {
     for (const nb::handle each : arguments.out) {
-      tensors.push_back(arguments.loans.borrow_writable(role, each));
+      tensors.push_back(arguments.borrowed.borrow_writable(role, each));
     }
     if (tensors.empty()) role.refuse("holds no array");
   } else {
-    tensors.push_back(arguments.loans.borrow_writable(role, arguments.out));
+    tensors.push_back(arguments.borrowed.borrow_writable(role, arguments.out));
   }
   return tensors;
 }
@@ -194,7 +194,7 @@ nb::object compute(const Parameters& parameters, const Arguments& arguments,
 
 nb::object call_directly(const Parameters& parameters, Arguments& arguments) {
   nb::object results = compute(parameters, arguments, borrow_out(parameters, arguments));
-  arguments.loans.write_back();
+  arguments.borrowed.write_back();
   return results;
 }
 

@@ -46,14 +46,14 @@ Value add_input(Graph& graph, nb::handle name, nb::handle dtype, nb::handle shap
 }
 
 Value add_constant(Graph& graph, nb::handle array) {
-  Loans loans;
-  return graph.constant(loans.borrow({"a constant"}, array));
+  BorrowedArrays borrowed;
+  return graph.constant(borrowed.borrow({"a constant"}, array));
 }
 
 void add_output(Graph& graph, nb::handle name, nb::handle value) {
   const std::string text = name_from_python(name);
-  Loans loans;
-  graph.output(text, operand_from_python({"output", text}, value, loans));
+  BorrowedArrays borrowed;
+  graph.output(text, operand_from_python({"output", text}, value, borrowed));
 }
 
 nb::bytes to_bytes(const Graph& graph) {
@@ -63,43 +63,45 @@ nb::bytes to_bytes(const Graph& graph) {
 
 void set_tag(const Node& node, nb::handle name, nb::handle value) {
   const std::string text = name_from_python(name);
-  Loans loans;
-  node.set_tag(text, attribute_from_python({"tag", text}, value, std::nullopt, loans));
+  BorrowedArrays borrowed;
+  node.set_tag(text, attribute_from_python({"tag", text}, value, std::nullopt, borrowed));
 }
 
-std::vector<Operand> operands_from_python(const Role& role, nb::handle list, Loans& loans) {
+std::vector<Operand> operands_from_python(const Role& role, nb::handle list,
+                                          BorrowedArrays& borrowed) {
   std::vector<Operand> operands;
-  for (const nb::handle each : list) operands.push_back(operand_from_python(role, each, loans));
+  for (const nb::handle each : list) operands.push_back(operand_from_python(role, each, borrowed));
   return operands;
 }
 
-Branch branch_from_python(nb::handle function, Loans& loans) {
-  return [function, &loans] { return operands_from_python(kBodyResult, function(), loans); };
+Branch branch_from_python(nb::handle function, BorrowedArrays& borrowed) {
+  return [function, &borrowed] { return operands_from_python(kBodyResult, function(), borrowed); };
 }
 
 nb::list add_cond(const Value& condition, nb::handle then, nb::handle otherwise) {
-  Loans loans;
+  BorrowedArrays borrowed;
   return values_to_python(
-      cond(condition, branch_from_python(then, loans), branch_from_python(otherwise, loans)));
+      cond(condition, branch_from_python(then, borrowed), branch_from_python(otherwise, borrowed)));
 }
 
 nb::list add_case(const Value& index, const nb::tuple& functions) {
-  Loans loans;
+  BorrowedArrays borrowed;
   std::vector<Branch> branches;
-  for (const nb::handle each : functions) branches.push_back(branch_from_python(each, loans));
+  for (const nb::handle each : functions) branches.push_back(branch_from_python(each, borrowed));
   return values_to_python(case_of(index, branches));
 }
 
 nb::list add_while(nb::handle condition, nb::handle body, const nb::tuple& initial) {
-  Loans loans;
+  BorrowedArrays borrowed;
   const auto test = [&](const std::vector<Value>& values) {
-    return operand_from_python({"a loop's condition"}, condition(*values_to_python(values)), loans);
+    return operand_from_python({"a loop's condition"}, condition(*values_to_python(values)),
+                               borrowed);
   };
   const auto step = [&](const std::vector<Value>& values) {
-    return operands_from_python(kBodyResult, body(*values_to_python(values)), loans);
+    return operands_from_python(kBodyResult, body(*values_to_python(values)), borrowed);
   };
   return values_to_python(
-      while_loop(test, step, operands_from_python({"a loop's value"}, initial, loans)));
+      while_loop(test, step, operands_from_python({"a loop's value"}, initial, borrowed)));
 }
 
 Graph load_graph_file(const std::filesystem::path& path) {

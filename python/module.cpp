@@ -76,11 +76,11 @@ Model load_bytes(const nb::bytes& contents, const Options& options) {
   return without_gil([&] { return load(bytes, options); });
 }
 
-Inputs borrow_inputs(const nb::dict& arrays, Loans& loans) {
+Inputs borrow_inputs(const nb::dict& arrays, BorrowedArrays& borrowed) {
   Inputs inputs;
   for (const auto [key, array] : arrays) {
     std::string name = name_from_python(key);
-    Tensor tensor = loans.borrow({"input", name}, array);
+    Tensor tensor = borrowed.borrow({"input", name}, array);
     inputs.emplace(std::move(name), std::move(tensor));
   }
   return inputs;
@@ -88,19 +88,19 @@ Inputs borrow_inputs(const nb::dict& arrays, Loans& loans) {
 
 nb::dict run(const Model& model, const nb::dict& arrays, nb::handle wanted, nb::handle out,
              nb::handle timeout, const std::stop_source* stop) {
-  Loans loans;
-  const Inputs inputs = borrow_inputs(arrays, loans);
+  BorrowedArrays borrowed;
+  const Inputs inputs = borrow_inputs(arrays, borrowed);
   RunOptions options{.timeout = timeout_from_python(timeout)};
   if (stop != nullptr) options.stop_token = stop->get_token();
   if (!wanted.is_none()) options.outputs = names_from_python(wanted, "outputs");
   if (!out.is_none()) {
     for (const auto [key, array] : nb::borrow<nb::dict>(out)) {
       const std::string name = name_from_python(key);
-      options.out.emplace(name, loans.borrow_writable({"out", name}, array));
+      options.out.emplace(name, borrowed.borrow_writable({"out", name}, array));
     }
   }
   const auto outputs = without_gil([&] { return model.run(inputs, options); });
-  loans.write_back();
+  borrowed.write_back();
 
   nb::dict results;
   for (const auto& [name, tensor] : outputs) {
@@ -111,14 +111,14 @@ nb::dict run(const Model& model, const nb::dict& arrays, nb::handle wanted, nb::
 }
 
 void prepare(const Model& model, const nb::dict& arrays) {
-  Loans loans;
-  const Inputs inputs = borrow_inputs(arrays, loans);
+  BorrowedArrays borrowed;
+  const Inputs inputs = borrow_inputs(arrays, borrowed);
   without_gil([&] { model.prepare(inputs); });
 }
 
 nb::list profile(const Model& model, const nb::dict& arrays) {
-  Loans loans;
-  const Inputs inputs = borrow_inputs(arrays, loans);
+  BorrowedArrays borrowed;
+  const Inputs inputs = borrow_inputs(arrays, borrowed);
   nb::list steps;
   for (const ProfiledStep& step : without_gil([&] { return model.profile(inputs); })) {
     nb::list nodes;
@@ -154,7 +154,7 @@ nb::object metadata(const Model& model) {
                         name_to_python(graph_description), named);
 }
 
-nb::bytes to_bytes(const Model& model) {
+nb::bytes model_to_bytes(const Model& model) {
   const std::vector<std::byte> bytes = without_gil([&] { return model.to_bytes(); });
   return nb::bytes(bytes.data(), bytes.size());
 }
@@ -169,8 +169,8 @@ nb::str fingerprint(const Model& model) {
 
 nb::object copy_array(nb::handle array, nb::handle role) {
   const std::string text = name_from_python(role);
-  Loans loans;
-  return copy_to_numpy(loans.borrow({text}, array));
+  BorrowedArrays borrowed;
+  return copy_to_numpy(borrowed.borrow({text}, array));
 }
 
 void define(nb::module_& extension) {
@@ -198,7 +198,7 @@ void define(nb::module_& extension) {
       .def("prepare", prepare)
       .def("profile", profile)
       .def("metadata", metadata)
-      .def("to_bytes", to_bytes)
+      .def("to_bytes", model_to_bytes)
       .def("stats", stats)
       .def("call_count", &Model::call_count)
       .def("with_call_count", &Model::with_call_count)

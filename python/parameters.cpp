@@ -83,15 +83,15 @@ void Parameters::bind_one(size_t position, nb::handle value, Arguments& bound) c
   } else if (position >= inputs) {
     const AttributeInfo& attribute = info_.attributes[position - inputs];
     bound.attributes.emplace(attribute.name, attribute_from_python({"attribute", name}, value,
-                                                                   attribute.type, bound.loans));
+                                                                   attribute.type, bound.borrowed));
   } else if (info_.inputs[position].arity < Arity::kVariadic) {
-    bound.operands[position] = operand_from_python({"input", name}, value, bound.loans);
+    bound.operands[position] = operand_from_python({"input", name}, value, bound.borrowed);
   } else if (is_list_or_tuple(value)) {
     for (const nb::handle each : value) {
-      bound.operands.push_back(operand_from_python({"input", name}, each, bound.loans));
+      bound.operands.push_back(operand_from_python({"input", name}, each, bound.borrowed));
     }
   } else {
-    bound.operands.push_back(operand_from_python({"input", name}, value, bound.loans));
+    bound.operands.push_back(operand_from_python({"input", name}, value, bound.borrowed));
   }
 }
 
@@ -109,7 +109,7 @@ void Parameters::bind_all(const RawArguments& raw, Arguments& bound) const {
     if (is_variadic && i >= single_inputs && positional > most) {
       // Among several arguments, a list is one operand.
       bound.operands.push_back(
-          operand_from_python({"input", names_[single_inputs]}, raw.values[i], bound.loans));
+          operand_from_python({"input", names_[single_inputs]}, raw.values[i], bound.borrowed));
     } else {
       bind_one(i, raw.values[i], bound);
     }

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "borrowed_arrays.h"
 #include "frit/plan.h"
-#include "loans.h"
 
 namespace frit::python {
 
@@ -20,7 +20,7 @@ struct RawArguments {
 };
 
 struct Arguments {
-  Loans loans;
+  BorrowedArrays borrowed;
   std::vector<Operand> operands;
   Attributes attributes;
   std::string name;

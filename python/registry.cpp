@@ -12,7 +12,7 @@ namespace frit::python {
 namespace {
 
 constexpr std::array kWays{"decomposition", "lowering", "native", "control flow"};
-constexpr std::array kArities{"required", "optional", "variadic", "any number"};
+constexpr std::array kArityNames{"required", "optional", "variadic", "any number"};
 constexpr std::array kTypes{"integer",  "real",   "number", "text", "dtype",
                             "integers", "tensor", "reals",  "texts"};
 
@@ -25,7 +25,7 @@ nb::tuple tuple_of(const std::vector<T>& elements, const Convert& convert) {
 
 nb::tuple operand_to_python(const OperandInfo& operand) {
   return nb::make_tuple(name_to_python(operand.name),
-                        kArities.at(static_cast<size_t>(operand.arity)), operand.gives_sizes);
+                        kArityNames.at(static_cast<size_t>(operand.arity)), operand.gives_sizes);
 }
 
 nb::tuple attribute_info_to_python(const AttributeInfo& attribute) {

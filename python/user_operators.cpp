@@ -61,8 +61,8 @@ void define_operator(nb::handle name, nb::handle summary, const nb::dict& inputs
   std::vector<std::string> attributes;
   for (const auto [attribute, value] : defaults) {
     const std::string& text = attributes.emplace_back(name_from_python(attribute));
-    Loans loans;
-    definition.attribute(text, attribute_from_python({"attribute", text}, value, {}, loans));
+    BorrowedArrays borrowed;
+    definition.attribute(text, attribute_from_python({"attribute", text}, value, {}, borrowed));
   }
   for (const nb::handle output : outputs) definition.output(name_from_python(output));
   definition.decompose_all([callee = nb::handle(function), attributes](op::Expansion& call) {

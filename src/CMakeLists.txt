@@ -1,8 +1,8 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-file(GLOB llvm_sources CONFIGURE_DEPENDS cpu/llvm/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+frit_units(sources ${sources})
 
 # The page of `frit explain --html` is one string in the library.
-set(page driver/explain/page)
+set(page explain/page)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page}.html ${page}.css ${page}.js)
 file(READ ${page}.css page_style)
 file(READ ${page}.js page_script)
@@ -10,7 +10,7 @@ file(READ ${page}.html page_frame)
 string(CONFIGURE "${page_frame}" page_text @ONLY)
 file(CONFIGURE OUTPUT page_template.cpp @ONLY CONTENT [[
 #include <string_view>
-namespace frit::driver {
+namespace frit::explain {
 extern const std::string_view kPageTemplate = R"page(@page_text@)page";
 }
 ]])
@@ -30,7 +30,8 @@ set(llvm_options -isystem ${LLVM_INCLUDE_DIRS})
 if(FRIT_SANITIZE)
   list(APPEND llvm_options -fno-sanitize=address)
 endif()
-set_source_files_properties(${llvm_sources} PROPERTIES COMPILE_OPTIONS "${llvm_options}")
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/units/cpu/llvm/unit.cpp
+                            PROPERTIES COMPILE_OPTIONS "${llvm_options}")
 
 add_library(frit SHARED)
 target_include_directories(frit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)

@@ -1,14 +1,11 @@
 # One binary for all the C++ tests, since each link takes in LLVM.
-file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER test_sources EXCLUDE REGEX "/tests/(cli|fuzz|wrappers)/")
-list(FILTER test_sources EXCLUDE REGEX "/python/plugins/[^/]*$") # a project of their own
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+list(FILTER test_sources EXCLUDE REGEX "^(cli|fuzz|python|wrappers)/")
+frit_units(test_sources ${test_sources})
 add_executable(frit_tests ${test_sources})
 target_include_directories(frit_tests PRIVATE .)
 target_link_libraries(frit_tests PRIVATE frit_objects frit_warnings GTest::gtest_main)
-set_source_files_properties(driver/saving_test.cpp PROPERTIES
-  COMPILE_DEFINITIONS FRIT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
-set_source_files_properties(emulation/emulated_target.cpp PROPERTIES
-  COMPILE_DEFINITIONS FRIT_RUNNER_SOURCE="${CMAKE_CURRENT_SOURCE_DIR}/emulation/runner.c")
+target_compile_definitions(frit_tests PRIVATE FRIT_TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 # The tests spend their time in the library, so optimising them would only slow the build.
 target_compile_options(frit_tests PRIVATE -O0)
 # The tests count allocations with an operator new of their own, which this one's would clash with.

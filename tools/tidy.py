@@ -25,11 +25,18 @@ TIDY_FLAGS = ["--quiet", "--extra-arg=-w", "--extra-arg=-Wno-error"]
 
 @dataclass(frozen=True)
 class Unit:
-    """A source file, and the command that compiles it, less the output."""
+    """A file that the build compiles, and the command that does so, less the output. Most such
+    files are generated, and only include the sources of one folder."""
 
     file: Path
     directory: Path
     command: list[str]
+
+    def sources(self) -> list[Path]:
+        """The C++ files that it compiles, itself included."""
+        return [
+            file.resolve() for file in self.files_read() or [self.file] if file.suffix == ".cpp"
+        ]
 
     def files_read(self) -> list[Path] | None:
         """The source and all its headers; None if it does not preprocess."""
@@ -46,7 +53,8 @@ def project_units(root: Path, build: Path) -> list[Unit]:
     units = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
         file = Path(entry["file"])
-        if any(file.is_relative_to(root / folder) for folder in CHECKED_FOLDERS):
+        is_source = any(file.is_relative_to(root / folder) for folder in CHECKED_FOLDERS)
+        if is_source or file.name == "unit.cpp":
             command = shlex.split(entry["command"])
             output = command.index("-o")
             del command[output : output + 2]
@@ -113,17 +121,18 @@ def main() -> int:
     caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     program = arguments.clang_tidy
     tidy = Tidy(program, version_of(program), root, arguments.build, caches / "frit" / "clang-tidy")
-    places = [path.resolve() for path in arguments.only] or [root]
-    units = [
-        unit
-        for unit in project_units(root, arguments.build)
-        if any(map(unit.file.is_relative_to, places))
-    ]
+    units = project_units(root, arguments.build)
+    if places := [path.resolve() for path in arguments.only]:
+        units = [
+            unit
+            for unit in units
+            if any(file.is_relative_to(place) for file in unit.sources() for place in places)
+        ]
     if not units:
         parser.error("the build compiles no such file")
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         clean = sum(pool.map(tidy.check, units))
-    print(f"clang-tidy: {clean} of {len(units)} files are clean")
+    print(f"clang-tidy: {clean} of {len(units)} units are clean")
     return 0 if clean == len(units) else 1
 
 

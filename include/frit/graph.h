@@ -20,8 +20,8 @@
 
 namespace frit {
 
-namespace driver {
-class Sketch;
+namespace builder {
+class GraphState;
 }
 
 class Graph;
@@ -45,11 +45,11 @@ class FRIT_API Value {
   Value with_layout(std::string layout) const;
 
  private:
-  friend class driver::Sketch;
-  Value(std::shared_ptr<driver::Sketch> sketch, int id, std::string layout)
-      : sketch_(std::move(sketch)), id_(id), layout_(std::move(layout)) {}
+  friend class builder::GraphState;
+  Value(std::shared_ptr<builder::GraphState> state, int id, std::string layout)
+      : state_(std::move(state)), id_(id), layout_(std::move(layout)) {}
 
-  std::shared_ptr<driver::Sketch> sketch_;
+  std::shared_ptr<builder::GraphState> state_;
   int id_;
   std::string layout_;
 };
@@ -75,10 +75,10 @@ class FRIT_API Node {
   std::vector<Node> predecessors() const;
 
  private:
-  friend class driver::Sketch;
-  Node(std::shared_ptr<driver::Sketch> sketch, int id) : sketch_(std::move(sketch)), id_(id) {}
+  friend class builder::GraphState;
+  Node(std::shared_ptr<builder::GraphState> state, int id) : state_(std::move(state)), id_(id) {}
 
-  std::shared_ptr<driver::Sketch> sketch_;
+  std::shared_ptr<builder::GraphState> state_;
   int id_;
 };
 
@@ -143,10 +143,10 @@ class FRIT_API Graph {
   friend bool operator==(const Graph&, const Graph&) = default;
 
  private:
-  friend class driver::Sketch;
-  explicit Graph(std::shared_ptr<driver::Sketch> sketch) : sketch_(std::move(sketch)) {}
+  friend class builder::GraphState;
+  explicit Graph(std::shared_ptr<builder::GraphState> state) : state_(std::move(state)) {}
 
-  std::shared_ptr<driver::Sketch> sketch_;
+  std::shared_ptr<builder::GraphState> state_;
 };
 
 /// Reads an ONNX model as a graph that can be looked at, added to, saved and compiled.

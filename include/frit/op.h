@@ -28,7 +28,7 @@ namespace frit::op {
 namespace detail {
 struct Access;
 struct CallState;
-struct Definition;
+struct UserDefinition;
 struct NativeState;
 struct ScalarState;
 struct SizeState;
@@ -399,7 +399,7 @@ class FRIT_API OpDef {
 
  private:
   friend struct detail::Access;
-  std::unique_ptr<detail::Definition> definition_;
+  std::unique_ptr<detail::UserDefinition> definition_;
 };
 
 /// Adds operators for the rest of the process. A malformed or duplicate definition is a ModelError,

@@ -14,10 +14,10 @@
 
 namespace frit {
 
-namespace driver {
-class SingleCall;
+namespace eager {
+class PlannedCall;
 class WorkQueue;
-}  // namespace driver
+}  // namespace eager
 
 /// Runs its work in order, on a thread of its own. Any thread may add work or wait for it.
 class FRIT_API Stream {
@@ -34,7 +34,7 @@ class FRIT_API Stream {
 
  private:
   friend class Plan;
-  std::unique_ptr<driver::WorkQueue> queue_;
+  std::unique_ptr<eager::WorkQueue> queue_;
 };
 
 struct TensorType {
@@ -73,10 +73,10 @@ class FRIT_API Plan {
            Stream* stream = nullptr) const;
 
  private:
-  friend class driver::SingleCall;
-  explicit Plan(std::shared_ptr<const driver::SingleCall> call) : call_(std::move(call)) {}
+  friend class eager::PlannedCall;
+  explicit Plan(std::shared_ptr<const eager::PlannedCall> call) : call_(std::move(call)) {}
 
-  std::shared_ptr<const driver::SingleCall> call_;
+  std::shared_ptr<const eager::PlannedCall> call_;
 };
 
 /// Checks every argument, and finds or compiles the kernels. It reads no elements, but for those of

@@ -6,8 +6,9 @@
 
 namespace frit {
 
-/// Does items [begin, end). No two threads of one job share a `seat`; seats count up from 0.
-using RangeTask = std::function<void(int64_t begin, int64_t end, int seat)>;
+/// Does items [begin, end). No two threads of one job share a `worker`; worker numbers count up
+/// from 0.
+using RangeTask = std::function<void(int64_t begin, int64_t end, int worker)>;
 
 /// Does all of items [0, count) and returns when they are done. Rethrows a task's exception.
 using ParallelFor = std::function<void(int64_t count, const RangeTask& task)>;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/errors.h"
+#include "base/fail.h"
 #include "cpu/math.h"
 
 namespace frit::cpu {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/memory.h"
 #include "base/ranges.h"
 #include "cpu/arithmetic.h"
+#include "os/memory.h"
 #include "sym/substitute.h"
 
 namespace frit::cpu {
@@ -44,7 +44,7 @@ class InstructionEmitter {
     switch (instruction.op) {
       case Op::kLiteral: return e_.constant(instruction.literal);
       case Op::kIndex: return scope_.evaluate(index(instruction));
-      case Op::kAccumulator: return accumulators_[instruction.slot];
+      case Op::kAccumulator: return accumulators_[instruction.ref];
       case Op::kLoad:
         return from_memory(load(instruction, first.raw != nullptr ? Mask(first) : Mask()),
                            instruction.dtype);
@@ -53,7 +53,7 @@ class InstructionEmitter {
               operands[1].raw != nullptr ? Mask(operands[1]) : Mask());
         return first;
       case Op::kBind: scope_.bind(*instruction.index[0].symbol(), first); return first;
-      case Op::kCheck: e_.return_if(e_.any(*both(!first, tail())), instruction.slot); return first;
+      case Op::kCheck: e_.return_if(e_.any(*both(!first, tail())), instruction.ref); return first;
       default: return emit_arithmetic(instruction, operands);
     }
   }
@@ -78,8 +78,8 @@ class InstructionEmitter {
   // Fetching for a later turn makes a layer norm over 12 MB twice as fast.
   void fetch_ahead(const Instruction& access, Pointer start) {
     const std::vector<loop::Buffer>& buffers = scope_.kernel().buffers;
-    if (access.slot >= count_of(buffers) || tail()) return;
-    const loop::Buffer& buffer = buffers[access.slot];
+    if (access.ref >= count_of(buffers) || tail()) return;
+    const loop::Buffer& buffer = buffers[access.ref];
     const int64_t size = dtype_size(access.dtype);
     const bool is_small = buffer.size.constant().value_or(INT64_MAX) < kLeastFetchedBytes / size;
     if (buffer.role == loop::Buffer::Role::kScratch || is_small) return;
@@ -96,23 +96,23 @@ class InstructionEmitter {
     const std::optional<sym::Linear> linear = spacing(offset);
     const Mask mask = both(wanted, tail());
     if (linear && linear->stride == 0) {
-      return e_.load(scope_.address(instruction.slot, linear->base), 1,
+      return e_.load(scope_.address(instruction.ref, linear->base), 1,
                      wanted ? Mask(e_.any(*mask)) : Mask());
     }
     if (linear && linear->stride == 1) {
-      const Pointer start = scope_.address(instruction.slot, linear->base);
+      const Pointer start = scope_.address(instruction.ref, linear->base);
       if (!wanted) fetch_ahead(instruction, start);
       if (wanted && wanted->lanes == 1)
         return e_.load(e_.only_if(*wanted, start), lanes_->width, tail());
       return e_.load(start, lanes_->width, mask);
     }
     if (!linear || mask)
-      return e_.load(scope_.address(instruction.slot, offset), lanes_->width, mask);
+      return e_.load(scope_.address(instruction.ref, offset), lanes_->width, mask);
     // Separate loads beat a gather, whose addresses would have to leave a vector first.
     std::vector<Value> scalars(lanes_->width);
     for (int lane = 0; lane < lanes_->width; ++lane) {
       scalars[lane] =
-          e_.load(scope_.address(instruction.slot, linear->base + (linear->stride * lane)), 1);
+          e_.load(scope_.address(instruction.ref, linear->base + (linear->stride * lane)), 1);
     }
     return e_.gather_scalars(scalars);
   }
@@ -126,13 +126,13 @@ class InstructionEmitter {
     const std::optional<sym::Linear> linear = spacing(offset);
     // No two points store to one element, so with no stride there is only one point.
     if (linear && linear->stride == 0) {
-      e_.store(scope_.address(instruction.slot, offset), e_.slice(value, 0, 1));
+      e_.store(scope_.address(instruction.ref, offset), e_.slice(value, 0, 1));
       return;
     }
     value = e_.broadcast(value, lanes_->width);
     const bool is_contiguous = linear && linear->stride == 1;
-    if (is_contiguous) fetch_ahead(instruction, scope_.address(instruction.slot, linear->base));
-    e_.store(scope_.address(instruction.slot, is_contiguous ? linear->base : offset), value,
+    if (is_contiguous) fetch_ahead(instruction, scope_.address(instruction.ref, linear->base));
+    e_.store(scope_.address(instruction.ref, is_contiguous ? linear->base : offset), value,
              both(wanted, tail()));
   }
 

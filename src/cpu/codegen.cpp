@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
-#include "base/locks.h"
 #include "base/ranges.h"
 #include "cpu/stages.h"
 #include "cpu/windows.h"
 #include "loop/arguments.h"
 #include "loop/printer.h"
 #include "loop/unrolling.h"
+#include "os/locks.h"
 
 namespace frit::cpu {
 namespace {
@@ -53,7 +53,7 @@ std::string symbol_name(const loop::Kernel& kernel) {
 std::vector<loop::Kernel> called_functions(const loop::Kernel& kernel, const Machine& machine) {
   std::vector<loop::Kernel> functions;
   for (const loop::Stage& stage : kernel.stages) {
-    if (stage.is_contraction()) functions.push_back(strip_of(stage, machine.schedule).function);
+    if (stage.is_contraction()) functions.push_back(strip_of(stage, machine.blocking).function);
   }
   return functions;
 }
@@ -62,9 +62,9 @@ std::string generate(const loop::Kernel& kernel, const Machine& machine, Format 
   const ForkDelay delay;  // LLVM has locks of its own
   Emitter emitter(symbol_name(kernel), machine);
   if (kernel.stages[0].body.empty()) {  // a strip's function stores no result
-    emit_strip(emitter, kernel, machine.schedule);
+    emit_strip(emitter, kernel, machine.blocking);
   } else {
-    Scope scope(emitter, kernel, machine.schedule);
+    Scope scope(emitter, kernel, machine.blocking);
     emitter.loop(emitter.begin_argument(), emitter.end_argument(),
                  [&](Value item) { emit_item(scope, kernel, item); });
   }

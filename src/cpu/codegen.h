@@ -11,8 +11,8 @@
 
 namespace frit::cpu {
 
-/// What `generate` defines, with the members of loop::Arguments.
-using Entry = int(std::byte* const*, const int64_t*, std::byte*, int64_t, int64_t, Watch*);
+/// What `generate` defines, with the members of loop::KernelArguments.
+using Entry = int(std::byte* const*, const int64_t*, std::byte*, int64_t, int64_t, Cancellation*);
 
 /// The name of that function. It stands for the kernel's content.
 std::string symbol_name(const loop::Kernel& kernel);

@@ -3,14 +3,14 @@
 // that buffer as an ordinary map. A deep sum is taken in parts, which add to that buffer.
 #include <algorithm>
 
-#include "base/errors.h"
-#include "base/memory.h"
+#include "base/fail.h"
 #include "base/ranges.h"
 #include "cpu/body.h"
 #include "cpu/chunks.h"
 #include "cpu/codegen.h"
 #include "cpu/stages.h"
 #include "loop/contraction.h"
+#include "os/memory.h"
 #include "sym/substitute.h"
 
 namespace frit::cpu {
@@ -35,7 +35,7 @@ constexpr int64_t kStripsInParts = 32;
 constexpr int64_t kPartsInRound = 512;
 
 // From this depth on, one item may take a noticeable time, so each strip looks at the watch.
-constexpr int64_t kWatchedDepth = int64_t{1} << 16;
+constexpr int64_t kPolledDepth = int64_t{1} << 16;
 
 DType sum_type(const Stage& stage) { return stage.inner[stage.accumulators[0].term].type(); }
 
@@ -71,10 +71,10 @@ class Contraction {
         columns_(stage.axes.back()),
         lengths_(part_lengths(stage)),
         shares_parts_(cache_parts(stage) > 1),
-        strip_(strip_of(stage, scope.schedule())),
+        strip_(strip_of(stage, scope.blocking())),
         buffer_columns_(shares_parts_ ? stage.panel
                                       : kMaxBufferColumns / stage.panel * stage.panel) {
-    expect(stage.panel % scope.schedule().lanes == 0, "a panel is a whole number of vectors");
+    expect(stage.panel % scope.blocking().lanes == 0, "a panel is a whole number of vectors");
     number_parts();
     const int64_t size = (shares_parts_ ? kStripsInParts : 1) * strip_sums();
     const bool has_rounds =
@@ -109,7 +109,7 @@ class Contraction {
     const Stage finishing = epilogue();
     scope_.for_each(outer, [&] {
       e_.branch(stores_any_row(finishing), [&] {
-        look_at_watch();
+        poll_cancellation();
         shares_parts_ ? call_strip(strips.index, strips.extent)
                       : call_strip(groups.index, groups.extent);
         const Value is_last = equal(scope_.evaluate(part_), scope_.evaluate(last_part_));
@@ -147,17 +147,17 @@ class Contraction {
     return e_.get(any);
   }
 
-  void look_at_watch() {
+  void poll_cancellation() {
     const Expr depth = sym::product(extents(stage_.reduced));
-    if (scope_.facts().range(depth).high < kWatchedDepth) return;
-    e_.return_if_stopped(e_.integer(kWatchedDepth) <= scope_.evaluate(depth), loop::kStopped);
+    if (scope_.facts().range(depth).high < kPolledDepth) return;
+    e_.return_if_stopped(e_.integer(kPolledDepth) <= scope_.evaluate(depth), loop::kStopped);
   }
 
   // If this part ends a round other than the first, adds that round's sums to the first one's.
   void finish_round(Value is_last) {
     const Value ends = equal(scope_.evaluate(sym::mod(part_ + 1, kPartsInRound)), e_.integer(0));
     e_.branch((ends | is_last) & (e_.integer(kPartsInRound) <= scope_.evaluate(part_)), [&] {
-      const int lanes = scope_.schedule().lanes;
+      const int lanes = scope_.blocking().lanes;
       const Axis vectors = scope_.new_axis(strip_sums() / lanes);
       scope_.for_each(vectors, [&] {
         const Expr at = first_sum_ + (Expr(vectors.index) * lanes);
@@ -196,7 +196,7 @@ class Contraction {
 
     std::vector<Pointer> buffers = map_to_vector(strip_.loads, [&](int id) {
       const Instruction& load = stage_.inner[id];
-      return scope_.address(load.slot, &load == &stage_.left() ? 0 : load.index[0]);
+      return scope_.address(load.ref, &load == &stage_.left() ? 0 : load.index[0]);
     });
     buffers.push_back(ahead);
     const Expr is_later_round = sym::min(sym::floor_div(part_, kPartsInRound), 1);
@@ -208,7 +208,7 @@ class Contraction {
   const Instruction* streamed_load() const {
     for (const int id : right_loads(stage_)) {
       const Instruction& load = stage_.inner[id];
-      if (scope_.kernel().buffers[load.slot].role == loop::Buffer::Role::kInput &&
+      if (scope_.kernel().buffers[load.ref].role == loop::Buffer::Role::kInput &&
           load.depends_on(columns_.index) && load.depends_on(stage_.reduced.back().index)) {
         return &load;
       }
@@ -230,7 +230,7 @@ class Contraction {
     }
     const Expr pace = fetch_pace(strips * passes);
     const Expr done = sym::floor_div(count * passes * pace * position, kAlignment);
-    return {scope_.address(weights->slot, weights->index[0] + count + sym::min(done, count)), pace};
+    return {scope_.address(weights->ref, weights->index[0] + count + sym::min(done, count)), pace};
   }
 
   Stage epilogue() const {
@@ -241,7 +241,7 @@ class Contraction {
       for (Expr& index : instruction.index) index = sym::substitute(index, in_strip);
       if (instruction.op != loop::Op::kAccumulator) continue;
       instruction.op = loop::Op::kLoad;
-      instruction.slot = buffer_;
+      instruction.ref = buffer_;
       instruction.index = {first_sum_ + (Expr(height_.index) * buffer_columns_) + width_.index};
     }
     return map;
@@ -274,13 +274,13 @@ class Contraction {
 
 }  // namespace
 
-Strip strip_of(const Stage& stage, const Schedule& schedule) {
+Strip strip_of(const Stage& stage, const RegisterBlocking& blocking) {
   std::vector<Expr> lengths = part_lengths(stage);
   for (int i = 0; i < count_of(lengths); ++i) {
     const auto& [start, whole] = stage.reduced[i];
     if (lengths[i] != whole) lengths[i] = sym::min(lengths[i], whole - start);
   }
-  return outline_strip(stage, schedule, lengths);
+  return outline_strip(stage, blocking, lengths);
 }
 
 void emit_contraction(Scope& scope, const Stage& stage) { Contraction(scope, stage).emit(); }

@@ -8,11 +8,11 @@
 #include <optional>
 #include <set>
 
-#include "base/locks.h"
 #include "base/ranges.h"
 #include "cpu/codegen.h"
 #include "cpu/llvm/linker.h"
 #include "frit/progress.h"
+#include "os/locks.h"
 
 namespace frit::cpu {
 namespace {
@@ -24,9 +24,9 @@ class CompiledKernel : public runtime::Callable {
   CompiledKernel(std::shared_ptr<Linker> linker, void* entry)
       : linker_(std::move(linker)), entry_(reinterpret_cast<Entry*>(entry)) {}
 
-  int run(const loop::Arguments& arguments) const override {
+  int run(const loop::KernelArguments& arguments) const override {
     return entry_(arguments.buffers, arguments.sizes, arguments.scratch, arguments.begin,
-                  arguments.end, arguments.watch);
+                  arguments.end, arguments.cancellation);
   }
 
  private:
@@ -45,7 +45,7 @@ struct Unit {
 
 std::string entry_name(const Unit& unit, const Machine& machine) {
   return Cache::name("kernels", fmt::format("{} {} {} {} {}", unit.name, machine.triple,
-                                            machine.cpu, machine.features, machine.schedule.lanes));
+                                            machine.cpu, machine.features, machine.blocking.lanes));
 }
 
 // A unit to generate. If the cache has the unit, only the code that runs in its place is missing.
@@ -77,10 +77,10 @@ class CpuTarget : public runtime::Target {
       : machine_(std::move(machine)), cache_(std::move(cache)) {
     if (machine_.runs_here()) return;
     stand_in_ = host_machine();
-    stand_in_->schedule = machine_.schedule;
+    stand_in_->blocking = machine_.blocking;
   }
 
-  loop::TargetInfo info() const override { return target_info(machine_); }
+  graph::TargetInfo info() const override { return target_info(machine_); }
 
   std::vector<CallablePtr> compile(std::span<const loop::Kernel* const> kernels,
                                    const ParallelFor& parallel_for) override {

@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "base/cache.h"
 #include "cpu/machine.h"
+#include "os/cache.h"
 #include "runtime/target.h"
 
 namespace frit::cpu {

@@ -76,7 +76,7 @@ void emit_step(Scope& scope, const Stage& stage, const Axis& fields, const Lanes
   for (int part = 0; part < count_of(values); ++part) {
     Mask mask;
     if (lanes.mask) mask = interleaved(std::vector(values.size(), *lanes.mask), part);
-    e.store(scope.address(store.slot, start + (int64_t{part} * lanes.width)),
+    e.store(scope.address(store.ref, start + (int64_t{part} * lanes.width)),
             interleaved(values, part), mask);
   }
 }

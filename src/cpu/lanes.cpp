@@ -37,7 +37,7 @@ int access_cost(Scope& scope, const loop::Body& body, const Axis& axis, int widt
     if (!access.is_access()) continue;
     const auto linear = sym::linear_in(lanes.spread(scope, access.index[0]), lanes.lane);
     const bool is_simple = linear && (linear->stride == 0 || linear->stride == 1);
-    cost += is_simple ? width / scope.schedule().lanes : width;
+    cost += is_simple ? width / scope.blocking().lanes : width;
   }
   return cost;
 }
@@ -57,7 +57,7 @@ Expr Lanes::spread(Scope& scope, const Expr& expr) const {
 }
 
 std::optional<Expr> lane_stride(Scope& scope, const Expr& offset, const Axis& axis) {
-  const Lanes lanes = make_lanes(scope, axis, scope.schedule().lanes);
+  const Lanes lanes = make_lanes(scope, axis, scope.blocking().lanes);
   const auto linear = sym::linear_in(lanes.spread(scope, offset), lanes.lane);
   return linear ? std::optional(linear->stride) : std::nullopt;
 }
@@ -70,7 +70,7 @@ std::vector<Axis> without(std::vector<Axis> axes, const Axis& removed) {
 void vector_loop(Scope& scope, const Axis& axis, int unroll,
                  const std::function<void(const Lanes&)>& body) {
   Emitter& e = scope.emitter();
-  const int narrow = scope.schedule().lanes;
+  const int narrow = scope.blocking().lanes;
   const auto emit_step = [&](int width, Value step, const Mask& mask) {
     Lanes lanes = make_lanes(scope, axis, width);
     lanes.mask = mask;
@@ -100,7 +100,7 @@ std::optional<VectorChoice> choose_vector_axis(Scope& scope, const loop::Stage& 
   for (const Axis& axis : stage.axes) choices.push_back({axis, false});
   for (const Axis& axis : stage.reduced) choices.push_back({axis, true});
 
-  const int lanes = scope.schedule().lanes;
+  const int lanes = scope.blocking().lanes;
   std::optional<VectorChoice> best;
   double least = 0;
   for (const VectorChoice& choice : choices) {

@@ -6,10 +6,10 @@
 #include <cmath>
 #include <cstring>
 
-#include "base/memory.h"
 #include "cpu/codegen.h"
 #include "cpu/llvm/emitter.h"
 #include "cpu/llvm/linker.h"
+#include "os/memory.h"
 
 namespace frit::cpu {
 namespace {
@@ -26,7 +26,7 @@ constexpr int kTrials = 4;
 // scratch, so that none is dropped.
 Entry* load_loop(Linker& linker, const Machine& machine, const std::string& name,
                  const std::function<Value(Emitter&, Pointer, Value, int)>& step) {
-  const int lanes = machine.schedule.lanes;
+  const int lanes = machine.blocking.lanes;
   Emitter e(name, machine);
   const Pointer data = e.buffer_argument(0, DType::kFloat32);
   const auto vector_at = [&](Pointer start, int i) {
@@ -76,7 +76,7 @@ Limits measure_limits(const Machine& machine, const ParallelFor& parallel_for, i
   parallel_for(bytes / kAlignment, [&](int64_t begin, int64_t end, int) {
     std::memset(data.get() + (begin * kAlignment), 0, (end - begin) * kAlignment);
   });
-  const int64_t floats = int64_t{kChains} * machine.schedule.lanes;
+  const int64_t floats = int64_t{kChains} * machine.blocking.lanes;
   const int64_t steps = kSteps * threads;
   const int64_t rows = bytes / floats / dtype_size(DType::kFloat32);
   return {.flops = static_cast<double>(2 * floats * steps) /

@@ -27,9 +27,9 @@ constexpr int kMaxUnrolledInstructions = 48;
 constexpr int64_t kPointsPerLook = int64_t{1} << 22;
 
 // Counts the iterations of a loop nest, each of so many points.
-class Lookout {
+class PollCounter {
  public:
-  Lookout(Scope& scope, const Stage& stage) : e_(scope.emitter()) {
+  PollCounter(Scope& scope, const Stage& stage) : e_(scope.emitter()) {
     const Expr points = sym::product(extents(stage.reduced));
     if (scope.facts().range(points).high > kPointsPerLook) count_ = e_.variable(e_.integer(0));
   }
@@ -145,9 +145,9 @@ std::vector<Value> in_chunks(Scope& scope, const Stage& stage, int first, int64_
 
 std::vector<Value> reduce_all(Scope& scope, const Stage& stage, int64_t limit, int width,
                               const Reducer& reduce) {
-  const Lookout lookout(scope, stage);
+  const PollCounter poll_counter(scope, stage);
   return in_chunks(scope, stage, 0, limit, width, [&](const Stage& chunk) {
-    lookout.count(limit);
+    poll_counter.count(limit);
     return reduce(chunk);
   });
 }
@@ -167,7 +167,7 @@ void emit_point(Scope& scope, const Stage& stage, const Frame& invariants, const
 }
 
 std::vector<Value> reduce_along(Scope& scope, const Stage& stage, const Axis& axis, int unroll) {
-  const int narrow = scope.schedule().lanes;
+  const int narrow = scope.blocking().lanes;
   const Totals narrow_totals(scope.emitter(), stage, narrow);
   const Totals wide_totals(scope.emitter(), stage, narrow * unroll);
   scope.for_each(without(stage.reduced, axis), [&] {
@@ -193,7 +193,7 @@ void emit_reduced_point(Scope& scope, const Stage& stage, const Axis& axis, int 
   const auto reduce = [&](const Stage& chunk) {
     return reduce_along(scope, chunk, chunk.reduced[position], unroll);
   };
-  const int64_t limit = kMaxChunkTerms * scope.schedule().lanes;
+  const int64_t limit = kMaxChunkTerms * scope.blocking().lanes;
   emit_body(scope, stage.body, {}, nullptr, reduce_all(scope, stage, limit, 1, reduce));
 }
 
@@ -203,11 +203,11 @@ void emit_update(Scope& scope, const Stage& stage) {
     const std::optional<sym::Linear> linear = sym::linear_in(stage.store().index[0], axis.index);
     return linear && linear->stride == 1;
   });
-  const Lookout lookout(scope, stage);
+  const PollCounter poll_counter(scope, stage);
   if (across == stage.axes.end()) {
     scope.for_each(stage.axes, [&] {
       scope.for_each(stage.reduced, [&] {
-        lookout.count(1);
+        poll_counter.count(1);
         emit_body(scope, stage.body, {}, nullptr);
       });
     });
@@ -215,7 +215,7 @@ void emit_update(Scope& scope, const Stage& stage) {
   }
   scope.for_each(without(stage.axes, *across), [&] {
     scope.for_each(stage.reduced, [&] {
-      lookout.count(scope.schedule().lanes);
+      poll_counter.count(scope.blocking().lanes);
       sweep(scope, {*across}, 1, stage.body, [&](const Frame& invariants, const Lanes& lanes) {
         emit_body(scope, stage.body, invariants, &lanes);
       });

@@ -40,13 +40,13 @@ Machine machine_of(Processor processor) {
   Machine machine{
       .triple = processor.triple, .cpu = processor.cpu, .features = join(processor.features, ",")};
   if (machine.triple.starts_with("aarch64")) {
-    machine.schedule = kNeonSchedule;
+    machine.blocking = kNeonBlocking;
     return machine;
   }
-  machine.schedule = kSseSchedule;
-  if (machine.has("avx2")) machine.schedule = kAvx2Schedule;
+  machine.blocking = kSseBlocking;
+  if (machine.has("avx2")) machine.blocking = kAvx2Blocking;
   if (machine.has("avx512f") && machine.has("avx512bw") && machine.has("avx512vl")) {
-    machine.schedule = kAvx512Schedule;
+    machine.blocking = kAvx512Blocking;
   }
   machine.converts_float16 = machine.has("f16c");
   return machine;
@@ -55,7 +55,7 @@ Machine machine_of(Processor processor) {
 }  // namespace
 
 // More than 12 rows would run out of general registers for their addresses.
-int Schedule::tile_rows(int vectors) const { return std::min(sums / vectors, 12); }
+int RegisterBlocking::tile_rows(int vectors) const { return std::min(sums / vectors, 12); }
 
 bool Machine::has(std::string_view feature) const {
   return (features + ",").find("+" + std::string(feature) + ",") != std::string::npos;
@@ -89,11 +89,11 @@ Machine named_machine(const std::string& name) {
   return name == "native" ? host_machine() : machine_of(named_processor(name));
 }
 
-loop::TargetInfo target_info(const Machine& machine) {
-  const Schedule& schedule = machine.schedule;
-  loop::TargetInfo info{.tiles = {}, .dot_terms = machine.has_dot(4, schedule.lanes) ? 4 : 2};
-  for (int vectors = schedule.tile_vectors; vectors > 0; --vectors) {
-    info.tiles.push_back({schedule.tile_rows(vectors), int64_t{schedule.lanes} * vectors});
+graph::TargetInfo target_info(const Machine& machine) {
+  const RegisterBlocking& blocking = machine.blocking;
+  graph::TargetInfo info{.tiles = {}, .dot_terms = machine.has_dot(4, blocking.lanes) ? 4 : 2};
+  for (int vectors = blocking.tile_vectors; vectors > 0; --vectors) {
+    info.tiles.push_back({blocking.tile_rows(vectors), int64_t{blocking.lanes} * vectors});
   }
   info.cache_bytes = machine.cache_bytes;
   return info;

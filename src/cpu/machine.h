@@ -5,12 +5,12 @@
 #include <string>
 #include <string_view>
 
-#include "loop/target_info.h"
+#include "graph/target_info.h"
 
 namespace frit::cpu {
 
-/// Any schedule is correct on any CPU, since LLVM splits or widens generic vectors.
-struct Schedule {
+/// Any blocking is correct on any CPU, since LLVM splits or widens generic vectors.
+struct RegisterBlocking {
   int lanes = 0;  // floats in one vector
   /// How many vectors of sums a contraction keeps in registers, and the most in one row of them.
   int sums = 0;
@@ -22,23 +22,23 @@ struct Schedule {
 
 // 6 rows of 2 vectors fill 12 of AVX2's 16 registers, leaving two for weights and one for a
 // broadcast.
-inline constexpr Schedule kAvx2Schedule{.lanes = 8, .sums = 12, .tile_vectors = 2};
+inline constexpr RegisterBlocking kAvx2Blocking{.lanes = 8, .sums = 12, .tile_vectors = 2};
 // 24 of 32 registers. Few rows keep clear of each other in an 8-way cache, whatever their stride.
-inline constexpr Schedule kAvx512Schedule{.lanes = 16, .sums = 24, .tile_vectors = 4};
+inline constexpr RegisterBlocking kAvx512Blocking{.lanes = 16, .sums = 24, .tile_vectors = 4};
 // 24 of 32 registers, with three for weights.
-inline constexpr Schedule kNeonSchedule{.lanes = 4, .sums = 24, .tile_vectors = 3};
+inline constexpr RegisterBlocking kNeonBlocking{.lanes = 4, .sums = 24, .tile_vectors = 3};
 // With no fused multiply-add, each product needs a register of its own as well.
-inline constexpr Schedule kSseSchedule{.lanes = 4, .sums = 8, .tile_vectors = 2};
+inline constexpr RegisterBlocking kSseBlocking{.lanes = 4, .sums = 8, .tile_vectors = 2};
 
 struct Machine {
   std::string triple;
   std::string cpu;
   std::string features;  // as LLVM spells them: "+avx2,+fma"
-  Schedule schedule;
+  RegisterBlocking blocking;
   /// Whether it has instructions that convert between float16 and float32.
   bool converts_float16 = true;
-  /// As in loop::TargetInfo.
-  int64_t cache_bytes = loop::TargetInfo().cache_bytes;
+  /// As in graph::TargetInfo.
+  int64_t cache_bytes = graph::TargetInfo().cache_bytes;
 
   /// Whether `features` names this one, such as "avx2".
   bool has(std::string_view feature) const;
@@ -53,6 +53,6 @@ Machine host_machine();
 /// An unknown name is an InputError.
 Machine named_machine(const std::string& name);
 
-loop::TargetInfo target_info(const Machine& machine);
+graph::TargetInfo target_info(const Machine& machine);
 
 }  // namespace frit::cpu

@@ -60,8 +60,8 @@ FetchDistance rows_ahead(Symbol row, int64_t count) {
   };
 }
 
-Scope::Scope(Emitter& emitter, const loop::Kernel& kernel, const Schedule& schedule)
-    : emitter_(&emitter), kernel_(&kernel), schedule_(schedule) {
+Scope::Scope(Emitter& emitter, const loop::Kernel& kernel, const RegisterBlocking& blocking)
+    : emitter_(&emitter), kernel_(&kernel), blocking_(blocking) {
   declare_indices(kernel, facts_);
   for (int id = 0; id < kernel.size_count; ++id) {
     bind({Symbol::Kind::kSize, id}, emitter.size_argument(id));

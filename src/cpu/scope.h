@@ -25,12 +25,12 @@ FetchDistance rows_ahead(Symbol row, int64_t count);
 class Scope {
  public:
   /// Reads the kernel's arguments.
-  Scope(Emitter& emitter, const loop::Kernel& kernel, const Schedule& schedule);
+  Scope(Emitter& emitter, const loop::Kernel& kernel, const RegisterBlocking& blocking);
 
   Emitter& emitter() const { return *emitter_; }
   const loop::Kernel& kernel() const { return *kernel_; }
   sym::Facts& facts() { return facts_; }
-  const Schedule& schedule() const { return schedule_; }
+  const RegisterBlocking& blocking() const { return blocking_; }
 
   void bind(Symbol symbol, Value value) { symbols_[symbol] = value; }
   /// A vector if any of its symbols is bound to one.
@@ -64,7 +64,7 @@ class Scope {
 
   Emitter* emitter_;
   const loop::Kernel* kernel_;
-  Schedule schedule_;
+  RegisterBlocking blocking_;
   sym::Facts facts_;
   std::map<Symbol, Value> symbols_;
   std::vector<Pointer> buffers_;

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "base/memory.h"
 #include "base/ranges.h"
 #include "cpu/arithmetic.h"
+#include "os/memory.h"
 #include "sym/substitute.h"
 
 namespace frit::cpu {
@@ -27,15 +27,15 @@ constexpr int kLinesForFetch = 2;
 
 class StripEmitter {
  public:
-  StripEmitter(Emitter& emitter, const loop::Kernel& function, const Schedule& schedule)
+  StripEmitter(Emitter& emitter, const loop::Kernel& function, const RegisterBlocking& blocking)
       : e_(emitter),
-        scope_(emitter, function, schedule),
+        scope_(emitter, function, blocking),
         stage_(function.stages[0]),
         type_(stage_.inner.back().type()),
-        lanes_(schedule.lanes),
+        lanes_(blocking.lanes),
         vectors_(static_cast<int>(stage_.panel) / lanes_),
         rows_(static_cast<int>(stage_.axes[0].extent.offset())),
-        unroll_(std::max(kProductsInPass / schedule.sums, 1)),
+        unroll_(std::max(kProductsInPass / blocking.sums, 1)),
         sums_(scope_.add_buffer({e_.scratch_argument().address, type_})),
         fetched_(e_.variable(e_.integer(0))) {}
 
@@ -122,7 +122,7 @@ class StripEmitter {
     const Expr offset = sym::substitute(load.index[0], here);
     const bool is_dot = stage_.inner.back().op == loop::Op::kDot;
     for (int r = 0; r < count_of(sums) / vectors_; ++r) {
-      const Pointer at = scope_.address(load.slot, argument(kStripRowOffsets + r) + offset);
+      const Pointer at = scope_.address(load.ref, argument(kStripRowOffsets + r) + offset);
       const Value left = e_.broadcast(from_memory(e_.load(at, 1), load.dtype), lanes_);
       for (int v = 0; v < vectors_; ++v) {
         const Variable& sum = sums[(r * vectors_) + v];
@@ -153,8 +153,7 @@ class StripEmitter {
     const Expr index = sym::substitute(instruction.index[0], here);
     if (instruction.op == loop::Op::kIndex) return scope_.evaluate(index);
     const bool has_columns = instruction.depends_on(stage_.axes[1].index);
-    const Pointer at =
-        scope_.address(instruction.slot, index + (has_columns ? vector * lanes_ : 0));
+    const Pointer at = scope_.address(instruction.ref, index + (has_columns ? vector * lanes_ : 0));
     return from_memory(e_.load(at, has_columns ? lanes_ : 1), instruction.dtype);
   }
 
@@ -172,8 +171,8 @@ class StripEmitter {
 
 }  // namespace
 
-void emit_strip(Emitter& emitter, const loop::Kernel& function, const Schedule& schedule) {
-  StripEmitter(emitter, function, schedule).emit();
+void emit_strip(Emitter& emitter, const loop::Kernel& function, const RegisterBlocking& blocking) {
+  StripEmitter(emitter, function, blocking).emit();
 }
 
 // In bytes fetched for each cache line that is read.

@@ -38,10 +38,10 @@ struct Strip {
 };
 
 /// What a contraction of a kernel calls, for a part with these lengths along its reduced axes.
-Strip outline_strip(const loop::Stage& stage, const Schedule& schedule,
+Strip outline_strip(const loop::Stage& stage, const RegisterBlocking& blocking,
                     std::span<const Expr> lengths);
 
-void emit_strip(Emitter& emitter, const loop::Kernel& function, const Schedule& schedule);
+void emit_strip(Emitter& emitter, const loop::Kernel& function, const RegisterBlocking& blocking);
 
 /// The pace at which so many strips, between them, fetch as many bytes as each of them reads.
 Expr fetch_pace(const Expr& strips);

@@ -1,5 +1,5 @@
 // Takes the inner loops out of a contraction, and leaves behind whatever would make them its own.
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/ranges.h"
 #include "cpu/strip.h"
 #include "loop/contraction.h"
@@ -12,9 +12,9 @@ using loop::Axis;
 using loop::Instruction;
 using loop::Stage;
 
-int choose_rows(const Schedule& schedule, const Stage& stage) {
+int choose_rows(const RegisterBlocking& blocking, const Stage& stage) {
   // A vector of 8-byte elements takes two registers.
-  const int rows = schedule.tile_rows(static_cast<int>(stage.panel) / schedule.lanes) /
+  const int rows = blocking.tile_rows(static_cast<int>(stage.panel) / blocking.lanes) /
                    (dtype_size(stage.left().type()) == 8 ? 2 : 1);
   // More than a load and a cast needs registers of its own. On Zen 3, a product with 4-bit weights
   // takes a quarter longer if sums are spilled for it.
@@ -23,8 +23,8 @@ int choose_rows(const Schedule& schedule, const Stage& stage) {
 
 class Outliner {
  public:
-  Outliner(const Stage& stage, const Schedule& schedule, std::span<const Expr> lengths)
-      : stage_(stage), lengths_(lengths), strip_{.rows = choose_rows(schedule, stage)} {}
+  Outliner(const Stage& stage, const RegisterBlocking& blocking, std::span<const Expr> lengths)
+      : stage_(stage), lengths_(lengths), strip_{.rows = choose_rows(blocking, stage)} {}
 
   Strip run() {
     Stage inner{
@@ -59,7 +59,7 @@ class Outliner {
       if (copy.op == loop::Op::kIndex) copy.index = {any_formula(copy.index[0])};
       if (copy.op != loop::Op::kLoad) continue;
       copy.index = {steps(copy.index[0])};
-      copy.slot = count_of(strip_.loads);
+      copy.ref = count_of(strip_.loads);
       strip_.loads.push_back(id);
       strip_.function.buffers.push_back({.dtype = copy.dtype});
     }
@@ -115,8 +115,9 @@ class Outliner {
 
 }  // namespace
 
-Strip outline_strip(const Stage& stage, const Schedule& schedule, std::span<const Expr> lengths) {
-  return Outliner(stage, schedule, lengths).run();
+Strip outline_strip(const Stage& stage, const RegisterBlocking& blocking,
+                    std::span<const Expr> lengths) {
+  return Outliner(stage, blocking, lengths).run();
 }
 
 }  // namespace frit::cpu

@@ -28,7 +28,7 @@ struct Crossing {
 };
 
 bool is_long(Scope& scope, const Axis& axis) {
-  return scope.facts().range(axis.extent).high >= scope.schedule().lanes / 2;
+  return scope.facts().range(axis.extent).high >= scope.blocking().lanes / 2;
 }
 
 std::optional<Crossing> find_crossing(Scope& scope, const Stage& stage) {
@@ -81,7 +81,7 @@ class Transposer {
         e_(scope.emitter()),
         stage_(stage),
         crossing_(std::move(crossing)),
-        lanes_(scope.schedule().lanes) {}
+        lanes_(scope.blocking().lanes) {}
 
   void emit() {
     const auto& [columns, rows, loads] = crossing_;
@@ -102,13 +102,12 @@ class Transposer {
     });
     for (const int id : loads) {
       Instruction& load = block.body[id];
-      load.slot =
-          scope_.add_buffer(e_.stack_array(memory_type(load.dtype), lanes_ * kBlockColumns));
+      load.ref = scope_.add_buffer(e_.stack_array(memory_type(load.dtype), lanes_ * kBlockColumns));
       load.index = {(Expr(height_.index) * kBlockColumns) + width_.index};
     }
     scope_.fetch_distance = rows_ahead(height_.index, lanes_);
     scope_.for_each(outer, [&] {
-      for (const int id : loads) turn(stage_.body[id], block.body[id].slot);
+      for (const int id : loads) turn(stage_.body[id], block.body[id].ref);
       emit_loops(scope_, block);
     });
   }
@@ -129,8 +128,8 @@ class Transposer {
       for (int i = 0; i < lanes_; ++i) {
         const Expr column = first_column_ + sym::min(start + i, width_.extent - 1);
         scope_.bind(crossing_.columns.index, scope_.evaluate(column));
-        e_.prefetch(scope_.address(load.slot, load.index[0] + (int64_t{2} * lanes_)));
-        square[i] = e_.load(scope_.address(load.slot, load.index[0]), lanes_, mask);
+        e_.prefetch(scope_.address(load.ref, load.index[0] + (int64_t{2} * lanes_)));
+        square[i] = e_.load(scope_.address(load.ref, load.index[0]), lanes_, mask);
       }
       transpose(square);
       for (int i = 0; i < lanes_; ++i) {

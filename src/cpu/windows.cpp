@@ -46,7 +46,7 @@ void append_shifted(Body& target, const Body& body, Symbol index, int shift,
     for (int& operand : instruction.operands) operand += operand == loop::kNone ? 0 : start;
     for (Expr& expr : instruction.index)
       expr = sym::substitute(expr, {{index, Expr(index) + shift}});
-    if (instruction.op == Op::kAccumulator) instruction.slot += first_accumulator;
+    if (instruction.op == Op::kAccumulator) instruction.ref += first_accumulator;
     target.push_back(std::move(instruction));
   }
 }

@@ -3,26 +3,27 @@
 
 #include <atomic>
 
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "builder/graph_state.h"
 #include "cpu/cpu_target.h"
-#include "driver/arguments.h"
-#include "driver/destinations.h"
-#include "driver/explain/explain.h"
-#include "driver/module.h"
+#include "driver/input_checks.h"
+#include "driver/output_buffers.h"
 #include "driver/overrides.h"
-#include "driver/sketch.h"
-#include "driver/stored/shelf.h"
-#include "driver/stored/variants.h"
+#include "explain/explain.h"
 #include "frit/version.h"
 #include "graph/digest.h"
+#include "jit/module.h"
+#include "jit/options.h"
+#include "jit/store/model_entry.h"
+#include "jit/store/variants.h"
 #include "onnx/export.h"
 #include "onnx/import.h"
 #include "onnx/tensor_proto.h"
 #include "onnx/wire.h"
 #include "ops/ops.h"
-#include "runtime/thread_pool.h"
+#include "os/thread_pool.h"
 
 namespace frit {
 namespace {
@@ -34,7 +35,7 @@ std::vector<TensorInfo> declarations(const std::vector<graph::Port>& ports) {
 std::vector<ConstantPtr> constants_of(const graph::Draft& draft) {
   std::vector<ConstantPtr> constants;
   for (const graph::Draft::Value& value : draft.values) {
-    if (value.is_constant()) constants.push_back(value.estimate.constant);
+    if (value.is_constant()) constants.push_back(value.type.constant);
   }
   return constants;
 }
@@ -51,6 +52,8 @@ std::string key_of(const Metadata& metadata) {
   return join(texts, "", delimited);
 }
 
+}  // namespace
+
 // All of a model but the counts of its calls.
 struct Compiled {
   /// The draft's weights may be borrowed, and are not afterwards.
@@ -59,23 +62,23 @@ struct Compiled {
     graph::Graph source = driver::source_with_defaults(draft);
     inputs = declarations(source.inputs);
     outputs = declarations(source.outputs);
-    shelf = std::make_unique<driver::Shelf>(cache, source, options);
-    driver::StoredModel stored = shelf->find(options.cpu);
+    cache_entry = std::make_unique<jit::ModelEntry>(cache, source, options);
+    jit::StoredModel stored = cache_entry->find(options.cpu);
     machine = stored.machine;
     was_stored = !stored.variants.empty() || !stored.overrides.empty();
 
     const std::vector<ConstantPtr> own = constants_of(draft);
     const auto constants = std::make_shared<runtime::ConstantStore>(cache);
-    module = std::make_unique<driver::Module>(
-        std::move(source), driver::checked_options(options), cpu::make_cpu_target(machine, cache),
-        constants, driver::recall_variants(std::move(stored.variants), own, *constants));
+    module = std::make_unique<jit::Module>(
+        std::move(source), jit::checked_options(options), cpu::make_cpu_target(machine, cache),
+        constants, jit::recall_variants(std::move(stored.variants), own, *constants));
     overrides = std::make_unique<driver::Overrides>(draft, *module);
     overrides->restore(std::move(stored.overrides), own);
-    constants->adopt(own, runtime::parallel_for_on(module->options().threads));
+    constants->adopt(own, parallel_for_on(module->options().threads));
   }
 
   /// The text for the model's own function, and then for each that replaces defaults.
-  std::string for_each_entry(const std::function<std::string(const driver::Function&)>& text_of) {
+  std::string for_each_entry(const std::function<std::string(const jit::Function&)>& text_of) {
     std::string text;
     for (const driver::Overrides::EntryPtr& entry : overrides->entries()) {
       if (entry->function->variants().empty()) continue;
@@ -90,12 +93,14 @@ struct Compiled {
   std::shared_ptr<Cache> cache;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
-  std::unique_ptr<driver::Shelf> shelf;
+  std::unique_ptr<jit::ModelEntry> cache_entry;
   cpu::Machine machine;
   bool was_stored = false;
-  std::unique_ptr<driver::Module> module;
+  std::unique_ptr<jit::Module> module;
   std::unique_ptr<driver::Overrides> overrides;
 };
+
+namespace {
 
 // A call's checked inputs, and the function that takes them.
 class BoundCall {
@@ -109,13 +114,13 @@ class BoundCall {
   std::span<const Tensor> inputs() const { return inputs_; }
 
   /// Hands the inputs over. The result is valid for as long as this object.
-  driver::Module::Call take(uint64_t number) {
+  jit::Module::Call take(uint64_t number) {
     return {entry_ ? *entry_->function : module_.main(), std::move(inputs_),
-            Draws(module_.options().seed, number)};
+            RandomKeys(module_.options().seed, number)};
   }
 
  private:
-  driver::Module& module_;
+  jit::Module& module_;
   driver::Overrides::EntryPtr entry_;
   std::vector<Tensor> inputs_;
 };
@@ -149,13 +154,13 @@ const Metadata& Model::metadata() const { return state_->compiled->draft.metadat
 
 std::vector<Output> Model::run(const Inputs& inputs, const RunOptions& options) const {
   const Compiled& model = *state_->compiled;
-  Watch watch(driver::checked_timeout(options), options.stop_token);
+  Cancellation cancellation(driver::checked_timeout(options), options.stop_token);
   BoundCall call(model, inputs);
   const std::vector<int> chosen = driver::chosen_outputs(model.outputs, options);
-  const driver::Destinations destinations(model.outputs, options);
-  const std::vector<View> places = destinations.places(call.inputs());
-  runtime::Outcome result = model.module->run(call.take(state_->calls++), places, watch);
-  destinations.deliver(result.outputs);
+  const driver::OutputBuffers buffers(model.outputs, options);
+  const std::vector<View> places = buffers.places(call.inputs());
+  runtime::Outcome result = model.module->run(call.take(state_->calls++), places, cancellation);
+  buffers.deliver(result.outputs);
   state_->last_launches = result.launches;
   return map_to_vector(chosen,
                        [&](int i) { return Output{model.outputs[i].name, result.outputs[i]}; });
@@ -170,27 +175,27 @@ void Model::store() const {
   const Compiled& model = *state_->compiled;
   if (!model.cache->holds_models()) throw InputError("storing a model needs a cache_dir");
   runtime::ConstantStore& constants = *model.module->resources().constants;
-  const driver::StoredModel stored{model.machine,
-                                   driver::record_variants(model.module->main(), constants),
-                                   model.overrides->record()};
+  const jit::StoredModel stored{model.machine,
+                                jit::record_variants(model.module->main(), constants),
+                                model.overrides->record()};
   constants.store();
-  model.shelf->store(stored);
+  model.cache_entry->store(stored);
 }
 
 std::vector<std::byte> Model::to_bytes() const {
   const graph::Draft& draft = state_->compiled->draft;
-  graph::Draft estimated = std::make_shared<driver::Sketch>(draft)->draft();
+  graph::Draft typed = std::make_shared<builder::GraphState>(draft)->draft();
   // A sketch makes the names of nodes unique, but a random node draws by the name that it has had.
-  for (int i = 0; i < count_of(draft.steps); ++i) {
-    estimated.steps[i].name = driver::drawing_name(draft, draft.steps[i]);
+  for (int i = 0; i < count_of(draft.statements); ++i) {
+    typed.statements[i].name = builder::drawing_name(draft, draft.statements[i]);
   }
   // A sketch also infers the shapes of outputs, but `outputs` is to give the same after loading
   // again.
   const auto& declared = draft.scopes[graph::Draft::kOutermost].outputs;
-  auto& inferred = estimated.scopes[graph::Draft::kOutermost].outputs;
+  auto& inferred = typed.scopes[graph::Draft::kOutermost].outputs;
   for (int i = 0; i < count_of(declared); ++i)
     inferred[i].declared.shape = declared[i].declared.shape;
-  const std::string text = onnx::export_model(std::move(estimated), ops::registry());
+  const std::string text = onnx::export_model(std::move(typed), ops::registry());
   const auto bytes = std::as_bytes(std::span(text));
   return {bytes.begin(), bytes.end()};
 }
@@ -225,7 +230,7 @@ std::string Model::fingerprint() const {
 
 std::string Model::explain() const {
   Compiled& model = *state_->compiled;
-  std::string text = model.for_each_entry(driver::explain);
+  std::string text = model.for_each_entry(explain::explain);
   if (model.was_stored) {
     text += fmt::format("loaded from a compiled folder, for {}\n", model.machine.cpu);
   }
@@ -234,12 +239,12 @@ std::string Model::explain() const {
 
 std::string Model::explain_as_html(const Inputs& inputs) const {
   BoundCall call(*state_->compiled, inputs);
-  return driver::explain_as_html(*state_->compiled->module, call.take(state_->calls));
+  return explain::explain_as_html(*state_->compiled->module, call.take(state_->calls));
 }
 
 std::string Model::dump(std::string_view stage) const {
-  return state_->compiled->for_each_entry([&](const driver::Function& function) {
-    return driver::dump(function, state_->compiled->machine, stage);
+  return state_->compiled->for_each_entry([&](const jit::Function& function) {
+    return explain::dump(function, state_->compiled->machine, stage);
   });
 }
 
@@ -253,7 +258,7 @@ Model load(std::span<const std::byte> bytes, const Options& options) {
 }
 
 Model compile(const Graph& graph, const Options& options) {
-  const graph::Draft& draft = driver::Sketch::of(graph).draft();
+  const graph::Draft& draft = builder::GraphState::of(graph).draft();
   if (draft.scopes[graph::Draft::kOutermost].outputs.empty()) {
     throw ModelError("the graph has no output, so there is nothing to compile");
   }

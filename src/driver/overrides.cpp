@@ -4,13 +4,13 @@
 #include <ranges>
 
 #include "base/ranges.h"
-#include "base/tensor.h"
 #include "base/text.h"
-#include "driver/arguments.h"
-#include "driver/stored/variants.h"
+#include "containers/tensor_graph.h"
+#include "driver/input_checks.h"
 #include "graph/digest.h"
-#include "onnx/tensor_graph.h"
+#include "jit/store/variants.h"
 #include "ops/ops.h"
+#include "tensor/tensor.h"
 
 namespace frit::driver {
 
@@ -25,7 +25,7 @@ bool has_compiled(const Overrides::EntryPtr& entry) { return !entry->function->v
 graph::Graph source_with_defaults(const Draft& draft, const InputSet& replaced) {
   const std::vector<Draft::Port>& inputs = draft.scopes[Draft::kOutermost].inputs;
   if (std::ranges::none_of(inputs, &Draft::Port::has_default)) {
-    return onnx::to_tensor_graph(draft, ops::registry());
+    return containers::to_tensor_graph(draft, ops::registry());
   }
   Draft bound = draft;
   bound.scopes[Draft::kOutermost].inputs.clear();
@@ -36,10 +36,10 @@ graph::Graph source_with_defaults(const Draft& draft, const InputSet& replaced) 
       bound.scopes[Draft::kOutermost].inputs.push_back(inputs[i]);
     }
   }
-  return onnx::to_tensor_graph(bound, ops::registry());
+  return containers::to_tensor_graph(bound, ops::registry());
 }
 
-Overrides::Overrides(const Draft& draft, Module& module) : draft_(draft), module_(module) {
+Overrides::Overrides(const Draft& draft, jit::Module& module) : draft_(draft), module_(module) {
   for (int i = 0; i < count_of(draft.scopes[Draft::kOutermost].inputs); ++i) {
     if (!port(i).has_default()) continue;
     declared_.push_back(port(i).declared);
@@ -90,29 +90,30 @@ std::string Overrides::describe(const Entry& entry) const {
               [&](int position) { return in_quotes(port(position).declared.name); });
 }
 
-std::vector<StoredOverride> Overrides::record() const {
-  std::vector<StoredOverride> records;
+std::vector<jit::StoredOverride> Overrides::record() const {
+  std::vector<jit::StoredOverride> records;
   for (const EntryPtr& entry : entries()) {
     if (!has_compiled(entry)) continue;
     records.push_back(
         {map_to_vector(entry->replaced, [&](int position) { return port(position).declared.name; }),
          graph::digest(entry->function->source()),
-         record_variants(*entry->function, *module_.resources().constants)});
+         jit::record_variants(*entry->function, *module_.resources().constants)});
   }
   return records;
 }
 
-void Overrides::restore(std::vector<StoredOverride> records, std::span<const ConstantPtr> own) {
+void Overrides::restore(std::vector<jit::StoredOverride> records,
+                        std::span<const ConstantPtr> own) {
   for (auto& [names, source, variants] : std::views::reverse(records)) {
     InputSet replaced;
     for (const auto& [name, position] : positions_) {
       if (contains(names, name)) replaced.insert(position);
     }
     if (replaced.size() != names.size()) continue;
-    Function& function = *add(std::move(replaced))->function;
+    jit::Function& function = *add(std::move(replaced))->function;
     if (graph::digest(function.source()) != source) continue;
     module_.restore(function,
-                    recall_variants(std::move(variants), own, *module_.resources().constants));
+                    jit::recall_variants(std::move(variants), own, *module_.resources().constants));
   }
 }
 
@@ -121,7 +122,7 @@ const Draft::Port& Overrides::port(int position) const {
 }
 
 const Constant& Overrides::default_of(int position) const {
-  return *draft_.values[port(position).default_value].estimate.constant;
+  return *draft_.values[port(position).default_value].type.constant;
 }
 
 bool Overrides::is_small(int position) const {
@@ -176,7 +177,7 @@ Overrides::EntryPtr Overrides::add(InputSet replaced) {
   EntryPtr made = std::make_shared<const Entry>(Entry{
       .replaced = std::move(replaced),
       .inputs = map_to_vector(source->inputs, [](const graph::Port& in) { return in.declared; }),
-      .function = std::make_shared<Function>(source, module_, Function::kMain)});
+      .function = std::make_shared<jit::Function>(source, module_, jit::Function::kMain)});
   const std::scoped_lock lock(mutex_);
   if (EntryPtr rival = find(made->replaced)) return rival;
   entries_.push_front(made);

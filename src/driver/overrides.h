@@ -10,10 +10,10 @@
 #include <string>
 #include <vector>
 
-#include "base/locks.h"
-#include "driver/module.h"
-#include "driver/stored/records.h"
 #include "graph/draft.h"
+#include "jit/module.h"
+#include "jit/store/records.h"
+#include "os/locks.h"
 
 namespace frit::driver {
 
@@ -31,12 +31,12 @@ class Overrides {
     InputSet replaced;
     /// All the inputs of `function`.
     std::vector<TensorInfo> inputs;
-    std::shared_ptr<Function> function;
+    std::shared_ptr<jit::Function> function;
   };
   using EntryPtr = std::shared_ptr<const Entry>;
 
   /// The arguments outlive it.
-  Overrides(const graph::Draft& draft, Module& module);
+  Overrides(const graph::Draft& draft, jit::Module& module);
 
   /// The inputs that have a default.
   const std::vector<TensorInfo>& declared() const { return declared_; }
@@ -51,9 +51,9 @@ class Overrides {
   std::string describe(const Entry& entry) const;
 
   /// What a compiled folder keeps of the entries.
-  std::vector<StoredOverride> record() const;
-  /// Makes the entries again. `own` is as for `recall_variants`. No call has been made yet.
-  void restore(std::vector<StoredOverride> records, std::span<const ConstantPtr> own);
+  std::vector<jit::StoredOverride> record() const;
+  /// Makes the entries again. `own` is as for `jit::recall_variants`. No call has been made yet.
+  void restore(std::vector<jit::StoredOverride> records, std::span<const ConstantPtr> own);
 
  private:
   const graph::Draft::Port& port(int position) const;
@@ -66,7 +66,7 @@ class Overrides {
   EntryPtr add(InputSet replaced);
 
   const graph::Draft& draft_;
-  Module& module_;
+  jit::Module& module_;
   std::vector<TensorInfo> declared_;
   std::map<std::string, int, std::less<>> positions_;
 

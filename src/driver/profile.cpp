@@ -2,14 +2,14 @@
 #include "frit/profile.h"
 
 #include "cpu/limits.h"
-#include "driver/arguments.h"
-#include "runtime/thread_pool.h"
+#include "jit/options.h"
+#include "os/thread_pool.h"
 
 namespace frit {
 
 Limits measure_limits(int threads) {
-  const int count = driver::checked_options({.threads = threads}).threads;
-  return cpu::measure_limits(cpu::host_machine(), runtime::parallel_for_on(count), count);
+  const int count = jit::checked_options({.threads = threads}).threads;
+  return cpu::measure_limits(cpu::host_machine(), parallel_for_on(count), count);
 }
 
 }  // namespace frit

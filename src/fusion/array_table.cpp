@@ -4,7 +4,7 @@
 
 namespace frit::fusion {
 
-using loop::Array;
+using exec::Array;
 
 ArrayTable::ArrayTable(const graph::Graph& graph) : graph_(graph) {
   for (int i = 0; i < count_of(graph.inputs); ++i) {
@@ -30,8 +30,13 @@ int ArrayTable::of_packed(ValueId id, const Packing& packing) {
 
 int ArrayTable::add(ValueId id, Array::Home home, int position) {
   const graph::Value& value = graph_[id];
-  arrays_.push_back(
-      {home, position, value.type.dtype, value.type.shape, value.constant, {}, value.is_open()});
+  arrays_.push_back({home,
+                     position,
+                     value.type.dtype,
+                     value.type.shape,
+                     value.constant,
+                     {},
+                     value.is_dynamically_typed()});
   return count_of(arrays_) - 1;
 }
 

@@ -4,8 +4,8 @@
 #include <map>
 #include <vector>
 
-#include "fusion/network.h"
-#include "loop/plan.h"
+#include "exec/execution_plan.h"
+#include "fusion/stage_graph.h"
 
 namespace frit::fusion {
 
@@ -15,13 +15,13 @@ class ArrayTable {
 
   int of_value(ValueId id);
   int of_packed(ValueId id, const Packing& packing);
-  const std::vector<loop::Array>& all() const { return arrays_; }
+  const std::vector<exec::Array>& all() const { return arrays_; }
 
  private:
-  int add(ValueId id, loop::Array::Home home, int position = 0);
+  int add(ValueId id, exec::Array::Home home, int position = 0);
 
   const graph::Graph& graph_;
-  std::vector<loop::Array> arrays_;
+  std::vector<exec::Array> arrays_;
   std::map<ValueId, int> positions_;
 };
 

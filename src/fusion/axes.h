@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "fusion/network.h"
+#include "fusion/stage_graph.h"
 #include "sym/substitute.h"
 
 namespace frit::fusion {

@@ -29,11 +29,11 @@ Expr body_runs(const Definition& definition) {
 
 }  // namespace
 
-loop::Cost estimate_cost(const Network& network, const Group& group) {
-  loop::Cost cost;
+exec::Cost estimate_cost(const StageGraph& stage_graph, const Group& group) {
+  exec::Cost cost;
   std::map<ValueId, Expr> touched;
   for (const int member : group.members) {
-    const Definition& definition = network.definitions[member];
+    const Definition& definition = stage_graph.definitions[member];
     const Stage& stage = definition.stage;
     const Expr terms = stage.accumulators.empty() ? 0 : definition.iterations();
     // A contraction's multiply-add is far cheaper than a general one.
@@ -46,14 +46,14 @@ loop::Cost estimate_cost(const Network& network, const Group& group) {
         cost.flops + (body_runs(definition) * count_arithmetic(stage.body)) +
         (terms * (is_tiled ? 2 * products_in_term(stage) : count_arithmetic(stage.inner) + 1));
     for_each_instruction(stage, [&](const Instruction& access) {
-      if (!access.is_access() || contains(group.internal, access.slot)) return;
+      if (!access.is_access() || contains(group.internal, access.ref)) return;
       // A gather reads only a part of its table.
-      const Expr count = network.element_count(access.slot);
-      touched[access.slot] = is_tiled ? count : sym::min(count, definition.iterations());
+      const Expr count = stage_graph.element_count(access.ref);
+      touched[access.ref] = is_tiled ? count : sym::min(count, definition.iterations());
     });
   }
   for (const auto& [id, count] : touched) {
-    cost.bytes = cost.bytes + (count * dtype_size(network.graph[id].type.dtype));
+    cost.bytes = cost.bytes + (count * dtype_size(stage_graph.graph[id].type.dtype));
   }
   return cost;
 }

@@ -5,6 +5,6 @@
 
 namespace frit::fusion {
 
-loop::Cost estimate_cost(const Network& network, const Group& group);
+exec::Cost estimate_cost(const StageGraph& stage_graph, const Group& group);
 
 }  // namespace frit::fusion

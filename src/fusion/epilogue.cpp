@@ -3,17 +3,17 @@
 #include <algorithm>
 
 #include "base/ranges.h"
-#include "fusion/network.h"
 #include "fusion/splice.h"
+#include "fusion/stage_graph.h"
 #include "graph/lowering.h"
 
 namespace frit::fusion {
 namespace {
 
 // The map's axes from outermost to innermost, if in that order they walk the value's memory.
-std::optional<std::vector<loop::Axis>> dense_order(const Network& network, const Stage& map,
+std::optional<std::vector<loop::Axis>> dense_order(const StageGraph& stage_graph, const Stage& map,
                                                    const Instruction& load) {
-  Expr rest = network.offset(load);
+  Expr rest = stage_graph.offset(load);
   Expr stride = 1;
   std::vector<loop::Axis> order;
   while (order.size() < map.axes.size()) {
@@ -26,14 +26,14 @@ std::optional<std::vector<loop::Axis>> dense_order(const Network& network, const
     rest = rest - (stride * next->index);
     stride = stride * next->extent;
   }
-  if (rest != 0 || stride != network.element_count(load.slot)) return std::nullopt;
+  if (rest != 0 || stride != stage_graph.element_count(load.ref)) return std::nullopt;
   return order;
 }
 
 // The point of the map that reads the element that the producer has just computed.
-sym::Substitution reading_point(const Network& network, const Definition& producer,
+sym::Substitution reading_point(const StageGraph& stage_graph, const Definition& producer,
                                 const std::vector<loop::Axis>& order) {
-  const graph::Value& value = network.graph[producer.result()];
+  const graph::Value& value = stage_graph.graph[producer.result()];
   graph::Index index;
   graph::Shape shape;
   for (const int axis : value.axis_order()) {
@@ -46,18 +46,18 @@ sym::Substitution reading_point(const Network& network, const Definition& produc
   return symbols;
 }
 
-Definition with_epilogue(const Network& network, Definition producer, const Definition& map,
+Definition with_epilogue(const StageGraph& stage_graph, Definition producer, const Definition& map,
                          const std::vector<loop::Axis>& order) {
-  loop::Builder builder(network.facts);
+  loop::Builder builder(stage_graph.facts);
   const std::vector<loop::Value> values = splice(builder, producer.stage.body, {});
   const loop::Value element = values.back();
   const int mask = producer.stage.store().operands[1];
   const auto in_register = [&](const Instruction& load, std::optional<loop::Value>) {
-    return load.slot == producer.result() ? std::optional(element) : std::nullopt;
+    return load.ref == producer.result() ? std::optional(element) : std::nullopt;
   };
   producer.stage.body =
       finish_with(builder, map.stage.body,
-                  {.symbols = reading_point(network, producer, order),
+                  {.symbols = reading_point(stage_graph, producer, order),
                    .mask = mask == loop::kNone ? std::nullopt : std::optional(values[mask]),
                    .replace_load = in_register});
   producer.absorb_nodes(map);
@@ -67,26 +67,26 @@ Definition with_epilogue(const Network& network, Definition producer, const Defi
 }  // namespace
 
 // The merged stage takes the map's place, by when everything that either reads is ready.
-void append_epilogues(Network& network) {
-  const std::vector<int> producers = network.producers();
-  const std::vector<int> load_counts = network.load_counts();
-  std::vector<bool> is_merged(network.graph.values.size());
-  for (Definition& map : network.definitions) {
+void append_epilogues(StageGraph& stage_graph) {
+  const std::vector<int> producers = stage_graph.producers();
+  const std::vector<int> load_counts = stage_graph.load_counts();
+  std::vector<bool> is_merged(stage_graph.graph.values.size());
+  for (Definition& map : stage_graph.definitions) {
     if (!map.is_plain_map()) continue;
     for (const Instruction* load : map.loads()) {
-      if (producers[load->slot] == loop::kNone || load_counts[load->slot] != 1) continue;
-      const Definition& producer = network.definitions[producers[load->slot]];
+      if (producers[load->ref] == loop::kNone || load_counts[load->ref] != 1) continue;
+      const Definition& producer = stage_graph.definitions[producers[load->ref]];
       if (producer.is_plain_map() || load->operands[0] != loop::kNone) continue;
       if (producer.size() + map.size() > kMaxStageInstructions) continue;
       if (map.weight() * index_weight(producer.stage.store().index) > kMaxIndexWeight) continue;
-      if (const auto order = dense_order(network, map.stage, *load)) {
-        is_merged[load->slot] = true;
-        map = with_epilogue(network, producer, map, *order);
+      if (const auto order = dense_order(stage_graph, map.stage, *load)) {
+        is_merged[load->ref] = true;
+        map = with_epilogue(stage_graph, producer, map, *order);
         break;
       }
     }
   }
-  std::erase_if(network.definitions,
+  std::erase_if(stage_graph.definitions,
                 [&](const Definition& each) { return is_merged[each.result()]; });
 }
 

@@ -6,15 +6,15 @@
 #include <string>
 #include <vector>
 
+#include "exec/execution_plan.h"
 #include "graph/graph.h"
-#include "loop/plan.h"
-#include "loop/target_info.h"
+#include "graph/target_info.h"
 #include "sym/facts.h"
 
 namespace frit::fusion {
 
 struct Settings {
-  loop::TargetInfo target;
+  graph::TargetInfo target;
   /// With false, each primitive is a kernel.
   bool fuse = true;
   /// The size that holds a call's thread count. Tile sizes follow it; kernels do not.
@@ -28,17 +28,17 @@ struct Refusal {
   std::string reason;
 };
 
-struct Callee {
+struct Subgraph {
   std::shared_ptr<const graph::Graph> graph;
   /// Such as "body of node 'steps' (Loop)".
   std::string role;
 };
 
 struct Result {
-  loop::Plan plan;
+  exec::ExecutionPlan plan;
   std::vector<Refusal> refusals;
-  /// The graphs of the functions that the plan's routines run.
-  std::vector<Callee> callees;
+  /// The graphs of the functions that the plan's host steps run.
+  std::vector<Subgraph> subgraphs;
 };
 
 Result fuse(const graph::Graph& graph, sym::Facts& facts, const Settings& settings);

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "base/ranges.h"
-#include "fusion/joining.h"
+#include "fusion/candidate.h"
 
 namespace frit::fusion {
 namespace {
@@ -13,19 +13,19 @@ using loop::kNone;
 
 class Grouper {
  public:
-  Grouper(const Network& network, const Settings& settings)
-      : network_(network),
+  Grouper(const StageGraph& stage_graph, const Settings& settings)
+      : stage_graph_(stage_graph),
         settings_(settings),
-        phases_(network.phases()),
-        producing_group_(network.graph.values.size(), kNone),
-        last_reading_group_(network.graph.values.size(), kNone) {}
+        phases_(stage_graph.phases()),
+        producing_group_(stage_graph.graph.values.size(), kNone),
+        last_reading_group_(stage_graph.graph.values.size(), kNone) {}
 
   Grouping run() {
-    for (int i = 0; i < count_of(network_.definitions); ++i) place(i);
+    for (int i = 0; i < count_of(stage_graph_.definitions); ++i) place(i);
     std::ranges::sort(entries_, {}, [](const Entry& entry) {
       return std::pair(entry.group.phase, entry.position);
     });
-    const std::vector<int> load_counts = network_.load_counts();
+    const std::vector<int> load_counts = stage_graph_.load_counts();
     Grouping grouping{.refusals = std::move(refusals_)};
     for (Entry& entry : entries_) {
       find_internal(entry.group, load_counts);
@@ -42,15 +42,14 @@ class Grouper {
   };
 
   void place(int position) {
-    const Definition& definition = network_.definitions[position];
+    const Definition& definition = stage_graph_.definitions[position];
     std::vector<int> sources;
     std::vector<int> siblings;
     if (definition.stage.is_update()) sources.push_back(producing_group_[definition.result()]);
     for (const Instruction* load : definition.loads()) {
-      if (producing_group_[load->slot] != kNone)
-        append_unique(sources, producing_group_[load->slot]);
-      const int sibling = last_reading_group_[load->slot];
-      if (sibling != kNone && !network_.graph[load->slot].constant)
+      if (producing_group_[load->ref] != kNone) append_unique(sources, producing_group_[load->ref]);
+      const int sibling = last_reading_group_[load->ref];
+      if (sibling != kNone && !stage_graph_.graph[load->ref].constant)
         append_unique(siblings, sibling);
     }
     std::ranges::sort(sources, std::greater(), [&](int id) { return entries_[id].position; });
@@ -58,11 +57,11 @@ class Grouper {
     int home = settings_.fuse ? join_one(position, sources, siblings) : kNone;
     if (home == kNone) {
       home = count_of(entries_);
-      entries_.push_back({.group = group_of_one(network_, position), .position = position});
+      entries_.push_back({.group = group_of_one(stage_graph_, position), .position = position});
       entries_.back().group.phase = phases_[definition.result()];
     }
     producing_group_[definition.result()] = home;
-    for (const Instruction* load : definition.loads()) last_reading_group_[load->slot] = home;
+    for (const Instruction* load : definition.loads()) last_reading_group_[load->ref] = home;
     for (const int source : sources) entries_[source].is_read |= source != home;
   }
 
@@ -90,11 +89,11 @@ class Grouper {
   // sources and before its own readers, which rules out any cycle between kernels.
   std::string_view try_join(int position, int id, const std::vector<int>& sources) {
     Entry& entry = entries_[id];
-    if (entry.group.phase != phases_[network_.definitions[position].result()]) {
+    if (entry.group.phase != phases_[stage_graph_.definitions[position].result()]) {
       return "a branch, a loop or a native kernel runs between the two";
     }
     Group joined = entry.group;
-    if (const std::string_view refusal = join(network_, settings_.target, joined, position);
+    if (const std::string_view refusal = join(stage_graph_, settings_.target, joined, position);
         !refusal.empty()) {
       return refusal;
     }
@@ -109,21 +108,21 @@ class Grouper {
   void find_internal(Group& group, const std::vector<int>& load_counts) const {
     std::vector<ValueId> loaded;
     for (const int member : group.members) {
-      for (const Instruction* load : network_.definitions[member].loads())
-        loaded.push_back(load->slot);
+      for (const Instruction* load : stage_graph_.definitions[member].loads())
+        loaded.push_back(load->ref);
     }
     for (const int member : group.members) {
-      const ValueId result = network_.definitions[member].result();
+      const ValueId result = stage_graph_.definitions[member].result();
       if (std::ranges::count(loaded, result) == load_counts[result])
         group.internal.push_back(result);
     }
   }
 
   const std::string& origin(int position) const {
-    return network_.graph.nodes[network_.definitions[position].main_node].origin;
+    return stage_graph_.graph.nodes[stage_graph_.definitions[position].main_node].origin;
   }
 
-  const Network& network_;
+  const StageGraph& stage_graph_;
   const Settings& settings_;
   std::vector<int> phases_;
   std::vector<Entry> entries_;
@@ -134,8 +133,8 @@ class Grouper {
 
 }  // namespace
 
-Grouping form_groups(const Network& network, const Settings& settings) {
-  return Grouper(network, settings).run();
+Grouping form_groups(const StageGraph& stage_graph, const Settings& settings) {
+  return Grouper(stage_graph, settings).run();
 }
 
 }  // namespace frit::fusion

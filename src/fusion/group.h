@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "fusion/fuse.h"
-#include "fusion/network.h"
+#include "fusion/stage_graph.h"
 
 namespace frit::fusion {
 
@@ -22,7 +22,7 @@ struct Group {
   std::vector<SharedAxis> shared;
   /// The results that only members read.
   std::vector<ValueId> internal;
-  /// That of all its results: see `Network::phases`.
+  /// That of all its results: see `StageGraph::phases`.
   int phase = 0;
 };
 
@@ -32,6 +32,6 @@ struct Grouping {
   std::vector<Refusal> refusals;
 };
 
-Grouping form_groups(const Network& network, const Settings& settings);
+Grouping form_groups(const StageGraph& stage_graph, const Settings& settings);
 
 }  // namespace frit::fusion

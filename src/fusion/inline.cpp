@@ -4,8 +4,8 @@
 #include <set>
 
 #include "base/ranges.h"
-#include "fusion/network.h"
 #include "fusion/splice.h"
+#include "fusion/stage_graph.h"
 #include "fusion/weights.h"
 #include "graph/lowering.h"
 
@@ -24,12 +24,12 @@ sym::Substitution axes_at(const Definition& map, const std::vector<Expr>& index)
 }
 
 // For each value, whether it is a short map that reads no memory even with its operands inlined.
-std::vector<bool> find_formulas(const Network& network) {
-  std::vector<int> sizes(network.graph.values.size(), kMaxFormulaInstructions + 1);
-  for (const Definition& definition : network.definitions) {
+std::vector<bool> find_formulas(const StageGraph& stage_graph) {
+  std::vector<int> sizes(stage_graph.graph.values.size(), kMaxFormulaInstructions + 1);
+  for (const Definition& definition : stage_graph.definitions) {
     if (!definition.is_plain_map()) continue;
     int size = definition.size();
-    for (const Instruction* load : definition.loads()) size += sizes[load->slot];
+    for (const Instruction* load : definition.loads()) size += sizes[load->ref];
     sizes[definition.result()] = std::min(size, kMaxFormulaInstructions + 1);
   }
   return map_to_vector(sizes, [](int size) { return size <= kMaxFormulaInstructions; });
@@ -44,16 +44,16 @@ bool is_scaling(const Definition& map) {
 
 class Inliner {
  public:
-  explicit Inliner(Network& network)
-      : network_(network),
-        is_formula_(find_formulas(network)),
-        is_weight_(find_decoded_weights(network)),
-        readers_(network.graph.values.size()) {}
+  explicit Inliner(StageGraph& stage_graph)
+      : stage_graph_(stage_graph),
+        is_formula_(find_formulas(stage_graph)),
+        is_weight_(find_decoded_weights(stage_graph)),
+        readers_(stage_graph.graph.values.size()) {}
 
   void run() {
-    std::vector<Definition>& definitions = network_.definitions;
-    std::vector<bool> stays(network_.graph.values.size());
-    for (const ValueId value : network_.stored_values()) stays[value] = true;
+    std::vector<Definition>& definitions = stage_graph_.definitions;
+    std::vector<bool> stays(stage_graph_.graph.values.size());
+    for (const ValueId value : stage_graph_.stored_values()) stays[value] = true;
     for (int i = count_of(definitions) - 1; i >= 0; --i) {
       Definition& definition = definitions[i];
       const ValueId result = definition.result();
@@ -73,7 +73,7 @@ class Inliner {
  private:
   void note_loads(Definition& reader) {
     for (const Instruction* load : reader.loads()) {
-      readers_[load->slot].insert(&reader);
+      readers_[load->ref].insert(&reader);
     }
   }
 
@@ -84,7 +84,7 @@ class Inliner {
     for (const Definition* reader : readers_[map.result()]) {
       int size = reader->size();
       for (const Instruction* load : reader->loads()) {
-        if (load->slot != map.result()) continue;
+        if (load->ref != map.result()) continue;
         size += map.size();
         if (size > kMaxStageInstructions) return false;
         if (map.weight() * index_weight(load->index) > kMaxIndexWeight) return false;
@@ -108,7 +108,7 @@ class Inliner {
         is_weight_[map.result()] || (is_scaling(map) && readers_[map.result()].size() == 1);
     if (!is_copy && (!suits_right || &load == &reader.left())) return false;
     const auto at_load = [&](const Expr& expr) {
-      return network_.facts.simplify(sym::substitute(expr, axes_at(map, load.index)));
+      return stage_graph_.facts.simplify(sym::substitute(expr, axes_at(map, load.index)));
     };
     const Symbol column = reader.axes.back().index;
     return std::ranges::all_of(body, [&](const Instruction& instruction) {
@@ -117,7 +117,7 @@ class Inliner {
       // Axis by axis, as inlining does it: the parts of a split index may not join up again.
       Instruction inlined = instruction;
       inlined.index = map_to_vector(instruction.index, at_load);
-      const Expr offset = network_.offset(inlined);
+      const Expr offset = stage_graph_.offset(inlined);
       const auto is_linear = [&](const loop::Axis& axis) {
         return sym::linear_in(offset, axis.index).has_value();
       };
@@ -133,7 +133,7 @@ class Inliner {
     if (!std::ranges::all_of(stage.axes, is_used) || !std::ranges::all_of(stage.reduced, is_used)) {
       return true;
     }
-    if (reader.iterations() == network_.element_count(load.slot)) return false;
+    if (reader.iterations() == stage_graph_.element_count(load.ref)) return false;
     return std::ranges::any_of(load.index, [&](const Expr& index) {
       const auto moves_it = [&](const loop::Axis& axis) { return index.depends_on(axis.index); };
       return std::ranges::any_of(stage.axes, moves_it) &&
@@ -142,12 +142,12 @@ class Inliner {
   }
 
   void inline_into(const Definition& map, Definition& reader) const {
-    loop::Builder inner(network_.facts);
-    loop::Builder body(network_.facts);
+    loop::Builder inner(stage_graph_.facts);
+    loop::Builder body(stage_graph_.facts);
     const auto computing_in = [&](loop::Builder& builder) {
       return Splice{.replace_load = [&map, &builder](const Instruction& load,
                                                      std::optional<loop::Value> mask) {
-        if (load.slot != map.result()) return std::optional<loop::Value>();
+        if (load.ref != map.result()) return std::optional<loop::Value>();
         const Splice at_load{.symbols = axes_at(map, load.index), .mask = mask};
         return std::optional(splice(builder, map.stage.body, at_load).back());
       }};
@@ -162,7 +162,7 @@ class Inliner {
     reader.absorb_nodes(map);
   }
 
-  Network& network_;
+  StageGraph& stage_graph_;
   std::vector<bool> is_formula_;
   std::vector<bool> is_weight_;
   std::vector<std::set<Definition*>> readers_;  // in the order of the definitions
@@ -170,6 +170,6 @@ class Inliner {
 
 }  // namespace
 
-void inline_maps(Network& network) { Inliner(network).run(); }
+void inline_maps(StageGraph& stage_graph) { Inliner(stage_graph).run(); }
 
 }  // namespace frit::fusion

@@ -13,7 +13,7 @@ Value copy_load(loop::Builder& builder, const Instruction& load, std::optional<V
   if (how.replace_load) {
     if (const std::optional<Value> replaced = how.replace_load(load, mask)) return *replaced;
   }
-  return builder.load(load.slot, load.dtype, load.index, mask);
+  return builder.load(load.ref, load.dtype, load.index, mask);
 }
 
 // Adds the symbols that the body binds to `how`.
@@ -30,7 +30,7 @@ std::vector<Value> copy_body(loop::Builder& builder, const loop::Body& body, Spl
     }
     for (sym::Expr& index : instruction.index) index = sym::substitute(index, how.symbols);
     if (instruction.op == Op::kCheck) {
-      builder.check(how.mask ? first | !*how.mask : first, instruction.slot);
+      builder.check(how.mask ? first | !*how.mask : first, instruction.ref);
     }
 
     if (instruction.op == Op::kLoad) {
@@ -58,7 +58,7 @@ loop::Body finish_with(loop::Builder& builder, const loop::Body& body, Splice ho
   for (sym::Expr& index : store.index) index = sym::substitute(index, how.symbols);
   const int mask = store.operands[1];
   if (mask != loop::kNone) how.mask = how.mask ? *how.mask & values[mask] : values[mask];
-  builder.store(store.slot, store.dtype, std::move(store.index), values.back(), how.mask);
+  builder.store(store.ref, store.dtype, std::move(store.index), values.back(), how.mask);
   return builder.body();
 }
 

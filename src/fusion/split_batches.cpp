@@ -42,11 +42,11 @@ void split_shape(graph::Value& value, int axis, const Expr& outer, int64_t inner
 // it may stop anywhere.
 class Splitter {
  public:
-  Splitter(Network& network, graph::Graph& graph, Expr extent, int64_t inner)
-      : network_(network),
+  Splitter(StageGraph& stage_graph, graph::Graph& graph, Expr extent, int64_t inner)
+      : stage_graph_(stage_graph),
         graph_(graph),
-        stored_(network.stored_values()),
-        producers_(network.producers()),
+        stored_(stage_graph.stored_values()),
+        producers_(stage_graph.producers()),
         extent_(std::move(extent)),
         outer_(sym::floor_div(extent_, inner)),
         inner_(inner) {}
@@ -64,28 +64,28 @@ class Splitter {
   void split_loop(Stage& stage, Symbol index) {
     const auto whole = std::ranges::find(stage.axes, index, &loop::Axis::index);
     if (whole == stage.axes.end() || whole->extent != extent_ || stage.is_update()) return;
-    const loop::Axis outer{network_.facts.new_index(outer_), outer_};
-    const loop::Axis inner{network_.facts.new_index(inner_), inner_};
+    const loop::Axis outer{stage_graph_.facts.new_index(outer_), outer_};
+    const loop::Axis inner{stage_graph_.facts.new_index(inner_), inner_};
     stage.axes.insert(stage.axes.erase(whole), {outer, inner});
     const Expr merged = (Expr(outer.index) * inner_) + inner.index;
     for_each_expr(stage, [&](Expr& expr) {
-      expr = network_.facts.simplify(sym::substitute(expr, {{index, merged}}));
+      expr = stage_graph_.facts.simplify(sym::substitute(expr, {{index, merged}}));
     });
     for_each_instruction(stage, [&](const Instruction& access) {
       for (int axis = 0; access.is_access() && axis < count_of(access.index); ++axis) {
-        if (access.index[axis] == merged && may_split(access.slot, axis)) {
-          split_value(access.slot, axis);
+        if (access.index[axis] == merged && may_split(access.ref, axis)) {
+          split_value(access.ref, axis);
         }
-        if (access.index[axis] == Expr(inner.index)) follow_parted(access.slot, axis);
+        if (access.index[axis] == Expr(inner.index)) follow_parted(access.ref, axis);
       }
     });
   }
 
   template <typename Visit>
   void for_each_access(ValueId id, const Visit& visit) {
-    for (Definition& definition : network_.definitions) {
+    for (Definition& definition : stage_graph_.definitions) {
       for_each_instruction(definition.stage, [&](Instruction& instruction) {
-        if (instruction.is_access() && instruction.slot == id) visit(definition.stage, instruction);
+        if (instruction.is_access() && instruction.ref == id) visit(definition.stage, instruction);
       });
     }
   }
@@ -114,14 +114,14 @@ class Splitter {
     split_shape(graph_[id], axis, outer_, inner_);
     for_each_access(id, [&](Stage& stage, Instruction& access) {
       const Expr index = access.index[axis];
-      access.index[axis] = network_.facts.simplify(sym::mod(index, inner_));
+      access.index[axis] = stage_graph_.facts.simplify(sym::mod(index, inner_));
       access.index.insert(access.index.begin() + axis,
-                          network_.facts.simplify(sym::floor_div(index, inner_)));
+                          stage_graph_.facts.simplify(sym::floor_div(index, inner_)));
       if (const std::optional<Symbol> loop = index.symbol()) pending_.emplace_back(&stage, *loop);
     });
   }
 
-  Network& network_;
+  StageGraph& stage_graph_;
   graph::Graph& graph_;
   std::vector<ValueId> stored_;
   std::vector<int> producers_;
@@ -133,15 +133,15 @@ class Splitter {
 
 }  // namespace
 
-void split_batches(Network& network, graph::Graph& graph) {
-  for (Definition& definition : network.definitions) {
+void split_batches(StageGraph& stage_graph, graph::Graph& graph) {
+  for (Definition& definition : stage_graph.definitions) {
     Stage& stage = definition.stage;
-    if (!stage.is_contraction() || network.has_weights(stage)) continue;
+    if (!stage.is_contraction() || stage_graph.has_weights(stage)) continue;
     for (int i = 0; i + 1 < count_of(stage.axes); ++i) {
       const loop::Axis axis = stage.axes[i];
       const std::optional<int64_t> inner = inner_extent(stage, axis);
       if (inner && axis.extent != *inner && right_depends_on(stage, axis.index)) {
-        Splitter(network, graph, axis.extent, *inner).run(stage, axis.index);
+        Splitter(stage_graph, graph, axis.extent, *inner).run(stage, axis.index);
       }
     }
   }

@@ -2,13 +2,13 @@
 // mask. Stages share only axes that match one to one, so this parts them throughout.
 #pragma once
 
-#include "fusion/network.h"
+#include "fusion/stage_graph.h"
 
 namespace frit::fusion {
 
 /// Splits each batch axis that a contraction itself takes apart, and the same axis in the values
 /// and stages around it. Changes shapes in `graph`, which is the network's own, but moves no
 /// element.
-void split_batches(Network& network, graph::Graph& graph);
+void split_batches(StageGraph& stage_graph, graph::Graph& graph);
 
 }  // namespace frit::fusion

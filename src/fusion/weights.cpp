@@ -30,18 +30,18 @@ bool is_cheap(const Instruction& instruction) {
 
 }  // namespace
 
-std::vector<bool> find_decoded_weights(const Network& network) {
+std::vector<bool> find_decoded_weights(const StageGraph& stage_graph) {
   constexpr int kTooMany = kMaxDecodingInstructions + 1;
-  std::vector<int> sizes = map_to_vector(network.graph.values, [](const graph::Value& value) {
+  std::vector<int> sizes = map_to_vector(stage_graph.graph.values, [](const graph::Value& value) {
     return value.constant ? 0 : kTooMany;
   });
-  for (const Definition& map : network.definitions) {
+  for (const Definition& map : stage_graph.definitions) {
     // Packing reads a scale before the loop over its block starts, so none may be missing.
-    const bool is_filled = network.element_count(map.result()).constant().value_or(0) > 0;
+    const bool is_filled = stage_graph.element_count(map.result()).constant().value_or(0) > 0;
     const bool may_decode = is_filled && map.stage.kind == Stage::Kind::kMap &&
                             !map.loads().empty() && std::ranges::all_of(map.stage.body, is_cheap);
     int size = may_decode ? map.size() : kTooMany;
-    for (const Instruction* load : map.loads()) size += sizes[load->slot];
+    for (const Instruction* load : map.loads()) size += sizes[load->ref];
     sizes[map.result()] = std::min(size, kTooMany);
   }
   return map_to_vector(sizes, [](int size) { return size < kTooMany; });

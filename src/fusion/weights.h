@@ -4,11 +4,11 @@
 
 #include <vector>
 
-#include "fusion/network.h"
+#include "fusion/stage_graph.h"
 
 namespace frit::fusion {
 
 /// For each value, whether a few cheap instructions make it from constants.
-std::vector<bool> find_decoded_weights(const Network& network);
+std::vector<bool> find_decoded_weights(const StageGraph& stage_graph);
 
 }  // namespace frit::fusion

@@ -21,13 +21,13 @@ bool fits(const loop::Body& body, int position, DType dtype) {
 
 }  // namespace
 
-void widen_intermediates(Network& network, graph::Graph& graph) {
-  const std::vector<ValueId> stored = network.stored_values();
-  for (Definition& definition : network.definitions) {
+void widen_intermediates(StageGraph& stage_graph, graph::Graph& graph) {
+  const std::vector<ValueId> stored = stage_graph.stored_values();
+  for (Definition& definition : stage_graph.definitions) {
     Stage& stage = definition.stage;
     const auto follow_graph = [&](Instruction& instruction) {
-      if (instruction.is_access() && !network.is_word(instruction)) {
-        instruction.dtype = graph[instruction.slot].type.dtype;
+      if (instruction.is_access() && !stage_graph.is_word(instruction)) {
+        instruction.dtype = graph[instruction.ref].type.dtype;
       }
     };
     for_each_instruction(stage, follow_graph);

@@ -3,12 +3,12 @@
 // kernel.
 #pragma once
 
-#include "fusion/network.h"
+#include "fusion/stage_graph.h"
 
 namespace frit::fusion {
 
-/// Changes dtypes in `graph`, which is the network's own. Outputs, operands of routines and values
-/// that 16 bits hold exactly, such as a transposed weight, stay as they are.
-void widen_intermediates(Network& network, graph::Graph& graph);
+/// Changes dtypes in `graph`, which is the network's own. Outputs, operands of host steps and
+/// values that 16 bits hold exactly, such as a transposed weight, stay as they are.
+void widen_intermediates(StageGraph& stage_graph, graph::Graph& graph);
 
 }  // namespace frit::fusion

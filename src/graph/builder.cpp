@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "graph/expansion.h"
@@ -29,7 +29,7 @@ Builder::Builder(const Registry& registry, sym::ShapeEnv& env, Setting setting)
     : registry_(&registry),
       env_(&env),
       formulas_(graph_, env, setting.inputs),
-      forecast_(std::move(setting.forecast)),
+      infer_body_(std::move(setting.infer_body)),
       target_(std::move(setting.target)) {}
 
 Handle Builder::input(const TensorInfo& declared, Shape shape, std::optional<Shape> strides) {
@@ -87,7 +87,7 @@ Handle Builder::call(std::string_view op, const std::vector<Handle>& inputs,
   return call(make_node(op, inputs, std::move(attributes))).front();
 }
 
-std::vector<Handle> Builder::add_routine(Node node, std::vector<Value> results) {
+std::vector<Handle> Builder::add_host_step(Node node, std::vector<Value> results) {
   node.origin = origin_;
   for (ValueId& input : node.inputs) input = in_memory({this, input}).id;
   std::vector<Handle> handles;

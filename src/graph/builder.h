@@ -1,4 +1,4 @@
-// Builds a typed graph of primitives and routines. Each call is checked, decomposed and typed at
+// Builds a typed graph of primitives and host steps. Each call is checked, decomposed and typed at
 // once, and one that can be worked out from sizes and small constants leaves no node.
 #pragma once
 
@@ -10,7 +10,7 @@
 
 #include "graph/formulas.h"
 #include "graph/registry.h"
-#include "loop/target_info.h"
+#include "graph/target_info.h"
 
 namespace frit::graph {
 
@@ -31,7 +31,7 @@ struct Handle {
 };
 
 /// What a body's results are in any call that succeeds, as far as that can be told.
-struct Forecast {
+struct BodyTypes {
   std::vector<Value> results;
   /// Of the symbols in their types. The body's parameters come first.
   std::vector<sym::Source> sources;
@@ -42,9 +42,9 @@ class Builder {
   struct Setting {
     Formulas::Inputs inputs;
     /// Only a graph with branches or loops needs it.
-    std::function<Forecast(const Graph&)> forecast;
+    std::function<BodyTypes(const Graph&)> infer_body;
     /// With it, a decomposition may choose an algorithm that suits the machine.
-    std::optional<loop::TargetInfo> target;
+    std::optional<TargetInfo> target;
   };
 
   Builder(const Registry& registry, sym::ShapeEnv& env, Setting setting = {});
@@ -64,7 +64,7 @@ class Builder {
   std::vector<Handle> call(Node node);
   Handle call(std::string_view op, const std::vector<Handle>& inputs, Attributes attributes = {});
   /// Adds a node that has an action, with one or more results like these.
-  std::vector<Handle> add_routine(Node node, std::vector<Value> results);
+  std::vector<Handle> add_host_step(Node node, std::vector<Value> results);
 
   /// A value that is open may be an output only once.
   void output(const TensorInfo& declared, Handle value, std::optional<Shape> strides = {});
@@ -75,9 +75,9 @@ class Builder {
   const Graph& graph() const { return graph_; }
   const Registry& registry() const { return *registry_; }
   sym::ShapeEnv& env() const { return *env_; }
-  const std::optional<loop::TargetInfo>& target() const { return target_; }
+  const std::optional<TargetInfo>& target() const { return target_; }
   Formulas& formulas() { return formulas_; }
-  Forecast forecast(const Graph& body) const { return forecast_(body); }
+  BodyTypes infer_body(const Graph& body) const { return infer_body_(body); }
 
  private:
   Node make_node(std::string_view op, const std::vector<Handle>& inputs, Attributes attributes);
@@ -93,8 +93,8 @@ class Builder {
   Graph graph_;
   std::unordered_set<ValueId> ports_;  // the values that are inputs or outputs
   Formulas formulas_;
-  std::function<Forecast(const Graph&)> forecast_;
-  std::optional<loop::TargetInfo> target_;
+  std::function<BodyTypes(const Graph&)> infer_body_;
+  std::optional<TargetInfo> target_;
   std::string origin_;
 };
 

@@ -6,8 +6,8 @@
 #include <map>
 
 #include "base/ranges.h"
-#include "base/tensor.h"
 #include "graph/op_def.h"
+#include "tensor/tensor.h"
 
 namespace frit::graph {
 namespace {
@@ -122,8 +122,8 @@ class Closer {
 // Says a body's sizes in the symbols of the graph around it.
 class Exporter {
  public:
-  Exporter(sym::ShapeEnv& env, const Forecast& forecast, const Body& body)
-      : env_(env), sources_(forecast.sources), arguments_(body.sizes) {}
+  Exporter(sym::ShapeEnv& env, const BodyTypes& infer_body, const Body& body)
+      : env_(env), sources_(infer_body.sources), arguments_(body.sizes) {}
 
   std::optional<Expr> outside(const Expr& size) {
     const auto is_outside = [&](Symbol symbol) { return add(symbol); };
@@ -156,9 +156,9 @@ class Exporter {
 
 }  // namespace
 
-void Closure::attach_to(Node& routine) const {
-  routine.inputs.insert(routine.inputs.end(), captures.begin(), captures.end());
-  routine.bodies.push_back(body);
+void Closure::attach_to(Node& host_step) const {
+  host_step.inputs.insert(host_step.inputs.end(), captures.begin(), captures.end());
+  host_step.bodies.push_back(body);
 }
 
 Closure close(const Builder& builder, const Graph& body, std::span<const Value> parameters,
@@ -174,10 +174,10 @@ Closure close(const Builder& builder, const Graph& body, std::span<const Value> 
   return {closer.finish(count_of(kept)), kept};
 }
 
-std::vector<Value> forecast_results(Builder& builder, const Closure& closure) {
-  const Forecast forecast = builder.forecast(*closure.body.graph);
-  Exporter exporter(builder.env(), forecast, closure.body);
-  return map_to_vector(forecast.results, [&](Value result) {
+std::vector<Value> infer_results(Builder& builder, const Closure& closure) {
+  const BodyTypes infer_body = builder.infer_body(*closure.body.graph);
+  Exporter exporter(builder.env(), infer_body, closure.body);
+  return map_to_vector(infer_body.results, [&](Value result) {
     for (Expr& size : result.type.shape) {
       const std::optional<Expr> outer = exporter.outside(size);
       if (!outer) return value_of_type({});

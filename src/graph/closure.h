@@ -16,7 +16,7 @@ struct Closure {
   std::vector<ValueId> captures;
 
   /// Makes this the node's next body.
-  void attach_to(Node& routine) const;
+  void attach_to(Node& host_step) const;
 };
 
 /// `parameters` says what is known of the inputs that are not captures. One that is known while
@@ -26,7 +26,7 @@ Closure close(const Builder& builder, const Graph& body, std::span<const Value> 
 
 /// What can be told of each result without running the body, in the builder's own symbols. It holds
 /// only if the body runs and succeeds: otherwise a size may even be negative.
-std::vector<Value> forecast_results(Builder& builder, const Closure& closure);
+std::vector<Value> infer_results(Builder& builder, const Closure& closure);
 
 /// A value with this type and nothing else known of it, or an open one.
 Value value_of_type(const std::optional<Type>& type);

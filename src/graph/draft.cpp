@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/ranges.h"
 #include "graph/fold.h"
 
@@ -19,7 +19,7 @@ class ScopeCloser {
     for (const Draft::Port& input : scope.inputs) {
       graph_.inputs.push_back({input.declared, define(input.value)});
     }
-    for (const int step : scope.steps) add(draft_.steps[step]);
+    for (const int statement : scope.statements) add(draft_.statements[statement]);
     for (const Draft::Port& output : scope.outputs) {
       graph_.outputs.push_back({output.declared, find(output.value)});
     }
@@ -31,7 +31,7 @@ class ScopeCloser {
   ValueId define(ValueId id) {
     if (id == kAbsent) return kAbsent;
     const Draft::Value& drafted = draft_.values[id];
-    Value value = drafted.is_constant() ? constant_value(drafted.estimate.constant) : Value{};
+    Value value = drafted.is_constant() ? constant_value(drafted.type.constant) : Value{};
     value.name = drafted.name;
     return ids_[id] = graph_.add(std::move(value));
   }
@@ -45,18 +45,18 @@ class ScopeCloser {
   }
 
   // A constant that went through the operator would no longer be one, so it is the last choice.
-  void wait(const Draft::Step& step, std::vector<ValueId>& operands) {
+  void wait(const Draft::Statement& statement, std::vector<ValueId>& operands) {
     const auto cost = [&](ValueId id) {
       return std::pair(id == kAbsent, id != kAbsent && graph_[id].is_known());
     };
     const auto operand = std::ranges::min_element(operands, {}, cost);
     if (operand == operands.end() || *operand == kAbsent) {
       fail<UnsupportedError>("node {} has no operand, so it cannot wait for another node",
-                             step.node.origin);
+                             statement.node.origin);
     }
-    Node after{.op = &after_, .inputs = {*operand}, .origin = step.node.origin};
-    for (const int earlier : step.predecessors) {
-      for (const ValueId result : draft_.steps[earlier].node.outputs) {
+    Node after{.op = &after_, .inputs = {*operand}, .origin = statement.node.origin};
+    for (const int earlier : statement.predecessors) {
+      for (const ValueId result : draft_.statements[earlier].node.outputs) {
         if (result != kAbsent) after.inputs.push_back(find(result));
       }
     }
@@ -65,14 +65,14 @@ class ScopeCloser {
     graph_.nodes.push_back(std::move(after));
   }
 
-  void add(const Draft::Step& step) {
-    Node node = step.node;
+  void add(const Draft::Statement& statement) {
+    Node node = statement.node;
     for (ValueId& input : node.inputs) input = find(input);
-    if (!step.predecessors.empty()) wait(step, node.inputs);
-    for (int i = 0; i < count_of(step.bodies); ++i) {
+    if (!statement.predecessors.empty()) wait(statement, node.inputs);
+    for (int i = 0; i < count_of(statement.bodies); ++i) {
       ScopeCloser inner(draft_, after_);
       node.bodies[i].graph =
-          std::make_shared<const Graph>(inner.close(draft_.scopes[step.bodies[i]]));
+          std::make_shared<const Graph>(inner.close(draft_.scopes[statement.bodies[i]]));
       node.bodies[i].capture_count = count_of(inner.captures_);
       for (const ValueId capture : inner.captures_) node.inputs.push_back(find(capture));
     }
@@ -99,19 +99,19 @@ ValueId Draft::add_constant(ConstantPtr constant, std::string name) {
   const DType dtype = constant->dtype();
   return add(Value{
       .name = std::move(name),
-      .estimate = {.dtype = dtype, .shape = to_shape(sizes), .constant = std::move(constant)},
+      .type = {.dtype = dtype, .shape = to_shape(sizes), .constant = std::move(constant)},
       .shape = std::vector<Dimension>(sizes.begin(), sizes.end()),
   });
 }
 
-int Draft::add(Step step) {
-  const int id = count_of(steps);
-  step.node.bodies.resize(step.bodies.size());
-  for (const ValueId output : step.node.outputs) {
+int Draft::add(Statement statement) {
+  const int id = count_of(statements);
+  statement.node.bodies.resize(statement.bodies.size());
+  for (const ValueId output : statement.node.outputs) {
     if (output != kAbsent) values[output].producer = id;
   }
-  scopes[step.scope].steps.push_back(id);
-  steps.push_back(std::move(step));
+  scopes[statement.scope].statements.push_back(id);
+  statements.push_back(std::move(statement));
   return id;
 }
 

@@ -17,7 +17,7 @@ namespace frit::graph {
 inline constexpr int kMaxNesting = 64;
 
 /// What is known of a value before any call. If its shape is, so is its dtype.
-struct Estimate {
+struct PartialType {
   std::optional<DType> dtype;
   std::optional<Shape> shape;
   /// As in `Value`.
@@ -47,17 +47,17 @@ struct Draft {
     std::string name;
     int scope = kOutermost;
     int producer = kNone;
-    Estimate estimate;
+    PartialType type;
     /// The estimate's shape in the user's names.
     std::optional<std::vector<Dimension>> shape;
     /// Of its entry in `value_info`, and of the initializer or Constant node that it was.
     RemarksPtr remarks;
     RemarksPtr tensor_remarks;
 
-    bool is_constant() const { return producer == kNone && estimate.constant; }
+    bool is_constant() const { return producer == kNone && type.constant; }
   };
 
-  struct Step {
+  struct Statement {
     std::string name;
     /// Its inputs are its operands alone, and its bodies are blank.
     Node node;
@@ -65,7 +65,7 @@ struct Draft {
     /// The scope of each body.
     std::vector<int> bodies;
     frit::Attributes tags;
-    /// The steps that it waits for. Each is earlier, and in its scope or in one around it.
+    /// The statements that it waits for. Each is earlier, and in its scope or in one around it.
     std::vector<int> predecessors;
     RemarksPtr remarks;
   };
@@ -88,7 +88,7 @@ struct Draft {
     int parent = kNone;
     std::vector<Port> inputs;
     /// Each comes after those that it reads from or waits for.
-    std::vector<int> steps;
+    std::vector<int> statements;
     std::vector<Port> outputs;
     std::string name;
     RemarksPtr remarks;
@@ -107,22 +107,22 @@ struct Draft {
   ValueId add(Value value);
   ValueId add_constant(ConstantPtr constant, std::string name = {});
   /// Puts it last in its scope, and makes it the producer of its outputs.
-  int add(Step step);
+  int add(Statement statement);
   int add_scope(int parent);
 
   /// Whether `outer` is `inner`, or lies around it.
   bool encloses(int outer, int inner) const;
-  /// How many bodies lie around the scope's steps.
+  /// How many bodies lie around the scope's statements.
   int depth(int scope) const;
 
   std::vector<Value> values;
-  std::vector<Step> steps;
+  std::vector<Statement> statements;
   std::vector<Scope> scopes{1};
   Metadata metadata;
   std::optional<Origin> origin;
 };
 
-/// The graph to compile. A step that waits for others gets an operand through frit.After.
+/// The graph to compile. A statement that waits for others gets an operand through frit.After.
 Graph to_source(const Draft& draft, const Registry& registry);
 
 }  // namespace frit::graph

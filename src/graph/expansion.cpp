@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/ranges.h"
-#include "base/tensor.h"
 #include "graph/fold.h"
+#include "tensor/tensor.h"
 
 namespace frit::graph {
 namespace {
@@ -91,18 +91,18 @@ void Expansion::require(loop::Value condition, std::string_view need) const {
 
 Expr Expansion::count() const { return env().facts().new_index(sym::kMaxSize + 1); }
 
-std::vector<Handle> Expansion::add_native(NativeForm form) const {
+std::vector<Handle> Expansion::add_native(NativeUse use) const {
   const auto to_value = [](const Type& type) {
-    const bool is_open = std::ranges::any_of(type.shape, is_count);
-    return Value{.type = type, .typing = is_open ? Typing::kPartial : Typing::kFull};
+    const bool is_dynamically_typed = std::ranges::any_of(type.shape, is_count);
+    return Value{.type = type, .typing = is_dynamically_typed ? Typing::kPartial : Typing::kFull};
   };
-  if (form.scratch_bytes) form.results.push_back({DType::kUInt8, {*form.scratch_bytes}});
-  return builder_->add_routine(
+  if (use.scratch_bytes) use.results.push_back({DType::kUInt8, {*use.scratch_bytes}});
+  return builder_->add_host_step(
       {.op = node().op,
-       .inputs = map_to_vector(form.operands, [](Handle operand) { return operand.id; }),
+       .inputs = map_to_vector(use.operands, [](Handle operand) { return operand.id; }),
        .attributes = node().attributes,
-       .action = loop::Native{std::move(form.kernel), form.scratch_bytes.has_value()}},
-      map_to_vector(form.results, to_value));
+       .action = exec::Native{std::move(use.kernel), use.scratch_bytes.has_value()}},
+      map_to_vector(use.results, to_value));
 }
 
 std::optional<std::vector<Expr>> Expansion::known_contents(int operand) const {

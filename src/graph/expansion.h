@@ -15,13 +15,13 @@ namespace frit::graph {
 class NeedsCut : public std::exception {};
 
 /// What a native kernel is, for one call.
-struct NativeForm {
+struct NativeUse {
   std::vector<Handle> operands;
   /// A size that the kernel decides is a `Expansion::count()`.
   std::vector<Type> results;
-  loop::NativeKernel kernel;
+  exec::NativeKernel kernel;
   /// The bytes that the kernel finds in `NativeCall::scratch`. A plan counts them in its workspace.
-  /// Without this, the kernel sizes the slot itself, which only one that cannot plan may do.
+  /// Without this, the kernel sizes the buffer itself, which only one that cannot plan may do.
   std::optional<Expr> scratch_bytes;
 };
 
@@ -55,7 +55,7 @@ class Expansion : public Inference {
 
   /// Stands for a size that only the data decides.
   Expr count() const;
-  std::vector<Handle> add_native(NativeForm form) const;
+  std::vector<Handle> add_native(NativeUse use) const;
 
  private:
   std::optional<std::vector<Expr>> known_contents(int operand) const;

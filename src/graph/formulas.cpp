@@ -44,7 +44,7 @@ std::optional<Expr> as_plain_size(loop::Value formula) {
 }
 
 std::optional<int64_t> readable_count(const Value& value) {
-  if (value.is_open() || !static_sizes(value.type.shape)) return std::nullopt;
+  if (value.is_dynamically_typed() || !static_sizes(value.type.shape)) return std::nullopt;
   const int64_t count = sym::product(value.type.shape).offset();
   return count <= kMaxReadElements ? std::optional(count) : std::nullopt;
 }
@@ -140,7 +140,7 @@ std::optional<loop::Value> Formulas::element(ValueId id, int64_t offset) {
 bool Formulas::reads_only_scalars(loop::Value formula) const {
   return std::ranges::all_of(loop::Formula(formula).body, [&](const Instruction& instruction) {
     return instruction.op != Op::kLoad ||
-           readable_count(graph_[graph_.inputs[instruction.slot].value]) == 1;
+           readable_count(graph_[graph_.inputs[instruction.ref].value]) == 1;
   });
 }
 
@@ -185,7 +185,7 @@ std::string Formulas::text_of(loop::Value formula) const {
 }
 
 std::string Formulas::load_name(const Instruction& load) const {
-  const Port& input = graph_.inputs[load.slot];
+  const Port& input = graph_.inputs[load.ref];
   if (readable_count(graph_[input.value]) == 1) return printable(input.declared.name);
   return fmt::format("{}[{}]", printable(input.declared.name), load.index[0].offset());
 }

@@ -1,5 +1,5 @@
 // The graph IR. It is plain data that can be copied. A model's source graph has any operators and
-// no types. Specialising it for a variant gives a graph of primitives and routines, with types.
+// no types. Specialising it for a variant gives a graph of primitives and host steps, with types.
 #pragma once
 
 #include <memory>
@@ -8,12 +8,20 @@
 #include <string>
 #include <vector>
 
+#include "exec/action.h"
+#include "exec/attributes.h"
 #include "frit/model.h"
-#include "graph/attributes.h"
-#include "loop/action.h"
 #include "sym/contract.h"
 
 namespace frit::graph {
+
+using exec::Attribute;
+using exec::Attributes;
+using exec::Integers;
+using exec::Reals;
+using exec::Shape;
+using exec::Texts;
+using sym::Expr;
 
 class OpDef;
 struct Graph;
@@ -56,7 +64,7 @@ struct Value {
   bool is_stored = false;
 
   bool is_known() const { return constant || contents; }
-  bool is_open() const { return typing != Typing::kFull; }
+  bool is_dynamically_typed() const { return typing != Typing::kFull; }
   int rank() const { return static_cast<int>(type.shape.size()); }
   /// `layout`, spelled out even when it is row-major.
   std::vector<int> axis_order() const;
@@ -68,7 +76,7 @@ struct Value {
 struct Body {
   std::shared_ptr<const Graph> graph;
   int capture_count = 0;
-  /// In a routine, the value of each of the graph's parameters that is an argument.
+  /// In a host step, the value of each of the graph's parameters that is an argument.
   Shape sizes;
 };
 
@@ -81,8 +89,8 @@ struct Node {
   /// The node of the model that this is, or is part of: "'/encoder/Add' (Add)".
   std::string origin;
   std::vector<Body> bodies;
-  /// Only a routine has one.
-  std::optional<loop::Action> action;
+  /// Only a host step has one.
+  std::optional<exec::Action> action;
   /// What the user says that the axes of each operand mean, such as "NHWC". It may be short.
   std::vector<std::string> axis_names;
   /// In a single call: the attributes whose values come at launch, each as a scalar.
@@ -108,7 +116,7 @@ struct Graph {
   std::vector<Node> nodes;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  /// In the body of a routine: the size symbols, by id, in which its inputs' types are written.
+  /// In the body of a host step: the size symbols, by id, in which its inputs' types are written.
   std::vector<sym::Source> parameters;
   /// Whether it is the rest of a general variant, and so has only general variants itself.
   bool is_general = false;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/ranges.h"
 #include "graph/op_def.h"
 
@@ -109,7 +109,7 @@ loop::Value Element::contract(const Expr& column, const Shape& extents,
   return sum;
 }
 
-Element::Step Element::update(const Shape& parallel, const Shape& ordered) {
+Element::UpdatePoint Element::update(const Shape& parallel, const Shape& ordered) {
   stage_ = {.kind = Stage::Kind::kUpdate};
   const auto along = [this](std::vector<loop::Axis>& axes, const Shape& extents) {
     return map_to_vector(extents, [&](const Expr& extent) { return add_axis(axes, extent); });

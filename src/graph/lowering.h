@@ -59,14 +59,14 @@ class Element : public Call {
   void sum_in_runs(int64_t length) { stage_.run_length = length; }
 
   /// Where an update is: see `update`.
-  struct Step {
+  struct UpdatePoint {
     Index parallel;
     Index ordered;
   };
   /// Makes the result start as operand 0. The lowering then runs at each point of `parallel`, and
   /// there at each of `ordered` in turn, and replaces the element that it names with `move_to`. Two
   /// points of `parallel` must never reach the same element. Call it first.
-  Step update(const Shape& parallel, const Shape& ordered);
+  UpdatePoint update(const Shape& parallel, const Shape& ordered);
   void move_to(Index index) { index_ = std::move(index); }
   /// An element of the result, as the steps so far have left it.
   loop::Value current(const Index& index);

@@ -118,9 +118,9 @@ OpDef& OpDef::decompose_all(Decomposition decomposition) {
   return *this;
 }
 
-OpDef& OpDef::native(const std::function<NativeForm(Expansion&)>& form) {
+OpDef& OpDef::native(const std::function<NativeUse(Expansion&)>& use) {
   is_native_ = true;
-  return decompose_all([=](Expansion& call) { return call.add_native(form(call)); });
+  return decompose_all([=](Expansion& call) { return call.add_native(use(call)); });
 }
 
 OpDef& OpDef::selector(Selector selector) {

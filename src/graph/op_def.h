@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "base/dtype.h"
 #include "frit/operators.h"
 #include "graph/graph.h"
+#include "tensor/dtype.h"
 
 namespace frit::loop {
 struct Value;
@@ -22,22 +22,23 @@ class Element;
 class Expansion;
 class Inference;
 struct Handle;
-struct NativeForm;
+struct NativeUse;
 
 /// What others may ask of an operator, in place of its name.
 enum class Trait : uint8_t {
-  kView,          // does no arithmetic: each element is one of an operand's
-  kKeepsAxes,     // its axes are those of any operand of the same rank, so one layout suits both
-  kPermutesAxes,  // by its attribute "perm"
-  kReadsImage,    // operand 0 is [batch, channels, space...], and is read along its channels
-  kWritesImage,   // the same for the result
-  kAssociative,   // any run of its operands may be replaced by its own result for them
-  kPrecomputed,   // of constants, it is worked out ahead even if that takes more memory
-  kPartial,       // it leaves some elements unwritten, so its result never becomes a constant
-  kCounts,        // the size of a result depends on data
-  kPublished,     // users may call it, although it is in the domain "frit"
-  kFromUser,      // what it means can change without any change to Frit
-  kForFiles,      // deprecated or foreign: it has no wrappers, and only its full name reaches it
+  kView,            // does no arithmetic: each element is one of an operand's
+  kKeepsAxes,       // its axes are those of any operand of the same rank, so one layout suits both
+  kPermutesAxes,    // by its attribute "perm"
+  kReadsImage,      // operand 0 is [batch, channels, space...], and is read along its channels
+  kWritesImage,     // the same for the result
+  kAssociative,     // any run of its operands may be replaced by its own result for them
+  kPrecomputed,     // of constants, it is worked out ahead even if that takes more memory
+  kPartial,         // it leaves some elements unwritten, so its result never becomes a constant
+  kCounts,          // the size of a result depends on data
+  kPublished,       // users may call it, although it is in the domain "frit"
+  kFromUser,        // what it means can change without any change to Frit
+  kWrapsPrimitive,  // it decomposes into a primitive of its own, as a user's lowering does
+  kForFiles,        // deprecated or foreign: it has no wrappers, and only its full name reaches it
 };
 
 struct OperandDef {
@@ -76,7 +77,7 @@ using Selector = std::function<Handle(Expansion&)>;
 
 /// An operator is computed in exactly one way. A *primitive* has a shape rule and a lowering, which
 /// gives one element of its one result. Any other has a decomposition, and its shapes follow from
-/// it. A native kernel, a branch and a loop each decompose into a routine.
+/// it. A native kernel, a branch and a loop each decompose into a host step.
 class OpDef {
  public:
   /// ONNX's operators go by their own names, and any other by its domain, a dot and its name.
@@ -130,7 +131,7 @@ class OpDef {
   /// For an operator with several results.
   OpDef& decompose_all(Decomposition decomposition);
   /// For work that no loop nest suits. It cannot fuse.
-  OpDef& native(const std::function<NativeForm(Expansion&)>& form);
+  OpDef& native(const std::function<NativeUse(Expansion&)>& use);
   /// Says that the results are those of one of the bodies, so that a pass may put that body in the
   /// node's place.
   OpDef& selector(Selector selector);

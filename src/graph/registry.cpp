@@ -4,7 +4,7 @@
 #include <mutex>
 #include <set>
 
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/ranges.h"
 #include "graph/rows.h"
 

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/locks.h"
 #include "graph/op_def.h"
+#include "os/locks.h"
 
 namespace frit::graph {
 

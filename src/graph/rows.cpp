@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/ranges.h"
 #include "base/text.h"
 

@@ -78,7 +78,7 @@ class Unroller {
   }
 
   std::optional<int64_t> offset_of(const loop::Instruction& access) const {
-    return sym::substitute(element_offset(graph_[access.slot], access.index), symbols_).constant();
+    return sym::substitute(element_offset(graph_[access.ref], access.index), symbols_).constant();
   }
 
   void move_to(const std::vector<loop::Axis>& axes, int64_t flat) {
@@ -123,7 +123,7 @@ class Unroller {
     switch (instruction.op) {
       case Op::kLiteral: return domain_.literal(instruction.literal);
       case Op::kIndex: return domain_.index(sym::substitute(instruction.index[0], symbols_));
-      case Op::kAccumulator: return totals_[instruction.slot];
+      case Op::kAccumulator: return totals_[instruction.ref];
       case Op::kLoad: return load(instruction, operands);
       case Op::kStore: return operands.size() == 1 ? std::optional(operands[0]) : std::nullopt;
       case Op::kBind: return bind(instruction, operands[0]);
@@ -134,13 +134,13 @@ class Unroller {
   }
 
   std::optional<Item> load(const loop::Instruction& instruction, const std::vector<Item>& mask) {
-    if (instruction.dtype != graph_[instruction.slot].type.dtype) return std::nullopt;  // a word
+    if (instruction.dtype != graph_[instruction.ref].type.dtype) return std::nullopt;  // a word
     const std::optional<Expr> happens = mask.empty() ? Expr(1) : domain_.as_expr(mask[0]);
     if (happens == 0) return domain_.literal(Scalar::from_integer(instruction.type(), 0));
     const std::optional<int64_t> offset = offset_of(instruction);
     if (happens != 1 || !offset) return std::nullopt;
-    return instruction.slot == result_ ? elements_.at(*offset)
-                                       : domain_.load(instruction.slot, *offset);
+    return instruction.ref == result_ ? elements_.at(*offset)
+                                      : domain_.load(instruction.ref, *offset);
   }
 
   std::optional<Item> bind(const loop::Instruction& instruction, const Item& operand) {

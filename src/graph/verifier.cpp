@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/ranges.h"
 #include "graph/op_def.h"
 
@@ -32,7 +32,7 @@ void verify_node(const Graph& graph, const Node& node) {
     return;
   }
   expect(node.op->lowering() && node.outputs.size() == 1, "only primitives and routines are left");
-  expect(all_values([](const Value& value) { return !value.is_open(); }),
+  expect(all_values([](const Value& value) { return !value.is_dynamically_typed(); }),
          "no kernel touches an open value");
 }
 

@@ -5,18 +5,18 @@
 #include <cstdint>
 
 namespace frit {
-class Watch;
+class Cancellation;
 }
 
 namespace frit::loop {
 
-struct Arguments {
+struct KernelArguments {
   std::byte* const* buffers = nullptr;  // one for each buffer that is not scratch
   const int64_t* sizes = nullptr;
   std::byte* scratch = nullptr;  // the calling thread's own
   int64_t begin = 0;             // the items to compute
   int64_t end = 0;
-  Watch* watch = nullptr;  // for an item that takes long; it may be null
+  Cancellation* cancellation = nullptr;  // for an item that takes long; it may be null
 };
 
 /// What a kernel returns when no check failed. Otherwise it returns the check's fault, from 0 up.

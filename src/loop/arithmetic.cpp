@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "base/errors.h"
+#include "base/fail.h"
 
 namespace frit::loop {
 namespace {

@@ -43,8 +43,8 @@ Value Builder::test(const sym::Condition& condition) {
   return condition.relation == sym::Condition::Relation::kEqual ? same : !same;
 }
 
-Value Builder::accumulator(int slot, DType type) {
-  return add({.op = Op::kAccumulator, .dtype = type, .slot = slot});
+Value Builder::accumulator(int ref, DType type) {
+  return add({.op = Op::kAccumulator, .dtype = type, .ref = ref});
 }
 
 Value Builder::load(int buffer, DType dtype, std::vector<Expr> index, std::optional<Value> mask) {
@@ -53,7 +53,7 @@ Value Builder::load(int buffer, DType dtype, std::vector<Expr> index, std::optio
   return add({.op = Op::kLoad,
               .dtype = dtype,
               .operands = {always ? kNone : mask->id, kNone, kNone},
-              .slot = buffer,
+              .ref = buffer,
               .index = std::move(index)});
 }
 
@@ -63,7 +63,7 @@ void Builder::store(int buffer, DType dtype, std::vector<Expr> index, Value valu
   add({.op = Op::kStore,
        .dtype = dtype,
        .operands = {value.id, is_masked ? mask->id : kNone, kNone},
-       .slot = buffer,
+       .ref = buffer,
        .index = std::move(index)});
 }
 
@@ -82,7 +82,7 @@ Expr Builder::bind(Value value, const Expr& extent) {
 
 void Builder::check(Value condition, int fault) {
   if (known_truth(condition) == true) return;
-  add({.op = Op::kCheck, .operands = {condition.id, kNone, kNone}, .slot = fault});
+  add({.op = Op::kCheck, .operands = {condition.id, kNone, kNone}, .ref = fault});
 }
 
 Value Builder::add(Instruction instruction) {

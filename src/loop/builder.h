@@ -34,7 +34,7 @@ class Builder {
   Value index(const Expr& expr);
   /// Whether the condition holds, as a bool. It is a literal if the facts decide it.
   Value test(const sym::Condition& condition);
-  Value accumulator(int slot, DType type);
+  Value accumulator(int ref, DType type);
   Value load(int buffer, DType dtype, std::vector<Expr> index, std::optional<Value> mask = {});
   void store(int buffer, DType dtype, std::vector<Expr> index, Value value,
              std::optional<Value> mask = {});

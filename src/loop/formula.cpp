@@ -76,7 +76,7 @@ Scalar Formula::evaluate(std::span<const View> inputs, const sym::Bindings& size
       return Scalar::from_integer(DType::kInt64, sym::evaluate(instruction.index[0], sizes));
     }
     if (instruction.op == Op::kLoad) {
-      const View& input = inputs[instruction.slot];
+      const View& input = inputs[instruction.ref];
       return input.element(instruction.index[0].offset()).cast(instruction.type());
     }
     std::array<Scalar, 3> operands;

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "base/slot.h"
 #include "loop/builder.h"
 #include "sym/substitute.h"
+#include "tensor/view.h"
 
 namespace frit::loop {
 

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/ranges.h"
 #include "loop/arithmetic.h"
 #include "sym/substitute.h"
@@ -12,7 +12,7 @@ namespace {
 
 class Interpreter {
  public:
-  Interpreter(const Kernel& kernel, const Arguments& arguments) : kernel_(kernel) {
+  Interpreter(const Kernel& kernel, const KernelArguments& arguments) : kernel_(kernel) {
     for (int id = 0; id < kernel.size_count; ++id) {
       bindings_.set({.kind = Symbol::Kind::kSize, .id = id}, arguments.sizes[id]);
     }
@@ -106,24 +106,24 @@ class Interpreter {
     switch (instruction.op) {
       case Op::kLiteral: return instruction.literal;
       case Op::kIndex: return Scalar::from_integer(DType::kInt64, evaluate(instruction.index[0]));
-      case Op::kAccumulator: return totals_[instruction.slot].cast(instruction.type());
+      case Op::kAccumulator: return totals_[instruction.ref].cast(instruction.type());
       case Op::kLoad:
         if (instruction.operands[0] != kNone && operands[0].integer() == 0) {
           return Scalar::from_integer(instruction.type(), 0);
         }
-        return Scalar::load(instruction.dtype, memory_[instruction.slot].data, locate(instruction))
+        return Scalar::load(instruction.dtype, memory_[instruction.ref].data, locate(instruction))
             .cast(instruction.type());
       case Op::kStore:
         if (instruction.operands[1] != kNone && operands[1].integer() == 0) return {};
         operands[0]
             .cast(instruction.dtype)
-            .store(memory_[instruction.slot].data, locate(instruction));
+            .store(memory_[instruction.ref].data, locate(instruction));
         return {};
       case Op::kBind:
         bindings_.set(*instruction.index[0].symbol(), operands[0].integer());
         return {};
       case Op::kCheck:
-        if (operands[0].integer() == 0) status_ = instruction.slot;
+        if (operands[0].integer() == 0) status_ = instruction.ref;
         return {};
       default: return compute(instruction, operands);
     }
@@ -131,9 +131,9 @@ class Interpreter {
 
   int64_t locate(const Instruction& access) const {
     const int64_t index = evaluate(access.index[0]);
-    if (index < 0 || index >= memory_[access.slot].size) {
+    if (index < 0 || index >= memory_[access.ref].size) {
       bug(fmt::format("a kernel reaches element {} of a buffer of {}", index,
-                      memory_[access.slot].size));
+                      memory_[access.ref].size));
     }
     return index;
   }
@@ -148,7 +148,7 @@ class Interpreter {
 
 }  // namespace
 
-int interpret(const Kernel& kernel, const Arguments& arguments) {
+int interpret(const Kernel& kernel, const KernelArguments& arguments) {
   return Interpreter(kernel, arguments).run(arguments.begin, arguments.end);
 }
 

@@ -8,6 +8,6 @@
 namespace frit::loop {
 
 /// Returns kSuccess or a fault. An access out of bounds is an InternalError.
-int interpret(const Kernel& kernel, const Arguments& arguments);
+int interpret(const Kernel& kernel, const KernelArguments& arguments);
 
 }  // namespace frit::loop

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/scalar.h"
 #include "sym/expr.h"
+#include "tensor/scalar.h"
 
 namespace frit::loop {
 
@@ -19,11 +19,11 @@ using sym::Symbol;
 enum class Op : uint8_t {
   kLiteral,
   kIndex,        // the int64 value of index[0]
-  kAccumulator,  // the finished accumulator `slot`
-  kLoad,         // buffer `slot` at `index`; with a false mask operand, no access and any value
-  kStore,        // writes its operand to buffer `slot` at `index`, unless a second one is false
+  kAccumulator,  // the finished accumulator `ref`
+  kLoad,         // buffer `ref` at `index`; with a false mask operand, no access and any value
+  kStore,        // writes its operand to buffer `ref` at `index`, unless a second one is false
   kBind,         // the symbol index[0] stands for its int64 operand from here on
-  kCheck,        // ends the kernel with fault `slot` unless its operand is true
+  kCheck,        // ends the kernel with fault `ref` unless its operand is true
   kCast,         // as Scalar::cast
   /// The same bits as another type of the same size. A float32 operand with a 16-bit result stands
   /// for a float16.
@@ -82,7 +82,7 @@ struct Instruction {
   DType dtype = DType::kBool;
   /// Positions of earlier instructions in the same body.
   std::array<int, 3> operands{kNone, kNone, kNone};
-  int slot = kNone;
+  int ref = kNone;
   /// A load or store has an index for each axis of a tensor until its stage is placed in a kernel,
   /// and from then on one, which counts elements from the start of the buffer.
   std::vector<Expr> index;

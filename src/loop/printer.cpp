@@ -26,8 +26,8 @@ std::string axes_text(const std::vector<Axis>& axes) {
 std::string instruction_text(const Instruction& instruction) {
   std::string text = fmt::format("{} {}", op_name(instruction.op), dtype_name(instruction.dtype));
   if (instruction.op == Op::kLiteral) text += " " + instruction.literal.to_string();
-  if (instruction.slot != kNone) {
-    text += fmt::format(" {}{}", instruction.is_access() ? "b" : "#", instruction.slot);
+  if (instruction.ref != kNone) {
+    text += fmt::format(" {}{}", instruction.is_access() ? "b" : "#", instruction.ref);
   }
   if (!instruction.index.empty()) text += sym::to_string(instruction.index);
   for (const int operand : instruction.operands) {
@@ -54,9 +54,9 @@ std::string stage_text(const Stage& stage) {
     text +=
         fmt::format("    over {}\n{}", axes_text(stage.reduced), body_text(stage.inner, "      "));
   }
-  for (int slot = 0; slot < count_of(stage.accumulators); ++slot) {
-    const auto& [combine, term] = stage.accumulators[slot];
-    text += fmt::format("      #{} {}= %{}\n", slot, op_name(combine), term);
+  for (int ref = 0; ref < count_of(stage.accumulators); ++ref) {
+    const auto& [combine, term] = stage.accumulators[ref];
+    text += fmt::format("      #{} {}= %{}\n", ref, op_name(combine), term);
   }
   return text + body_text(stage.body, "    ");
 }
@@ -75,8 +75,8 @@ std::string buffer_text(const Buffer& buffer) {
 std::string to_string(const Kernel& kernel) {
   std::string text = fmt::format("kernel of {} sizes, parallel {}, scratch {}\n", kernel.size_count,
                                  axes_text(kernel.outer), sym::to_string(kernel.scratch_bytes));
-  for (int slot = 0; slot < count_of(kernel.buffers); ++slot) {
-    text += fmt::format("  b{}: {}\n", slot, buffer_text(kernel.buffers[slot]));
+  for (int ref = 0; ref < count_of(kernel.buffers); ++ref) {
+    text += fmt::format("  b{}: {}\n", ref, buffer_text(kernel.buffers[ref]));
   }
   return text + join(kernel.stages, "", stage_text);
 }

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/ranges.h"
 #include "loop/contraction.h"
 
@@ -53,8 +53,8 @@ bool is_well_typed(const Instruction& instruction, std::span<const DType> operan
 }
 
 void verify_access(const Instruction& access, const Kernel& kernel) {
-  expect(access.slot >= 0 && access.slot < count_of(kernel.buffers), "an access names a buffer");
-  const Buffer& buffer = kernel.buffers[access.slot];
+  expect(access.ref >= 0 && access.ref < count_of(kernel.buffers), "an access names a buffer");
+  const Buffer& buffer = kernel.buffers[access.ref];
   expect(access.dtype == buffer.dtype, "an access has its buffer's dtype");
   expect(access.index.size() == 1, "an access in a kernel has one index");
   expect(access.op == Op::kLoad || buffer.role != Buffer::Role::kInput, "inputs are only read");

@@ -1,9 +1,9 @@
 #include "onnx/excess.h"
 
-#include "base/errors.h"
-#include "base/quotas.h"
+#include "base/fail.h"
 #include "onnx/fields.h"
 #include "onnx/wire.h"
+#include "os/quotas.h"
 
 namespace frit::onnx {
 namespace {
@@ -11,9 +11,9 @@ namespace {
 // As much as a file could hold in dense form.
 constexpr int64_t kMaxSparseBytes = int64_t{1} << 31;
 
-class Tally {
+class SizeCounter {
  public:
-  explicit Tally(const DataFolder& folder) : folder_(folder) {}
+  explicit SizeCounter(const DataFolder& folder) : folder_(folder) {}
 
   void add(const GraphProto& graph) {
     for (const NamedMessage& tensor : graph.initializers) add(tensor.message, tensor.is_sparse);
@@ -51,7 +51,7 @@ class Tally {
 }  // namespace
 
 void refuse_excess(const ModelProto& model, const DataFolder& folder) {
-  Tally(folder).add(model.graph);
+  SizeCounter(folder).add(model.graph);
 }
 
 }  // namespace frit::onnx

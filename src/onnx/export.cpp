@@ -6,14 +6,14 @@
 #include <map>
 #include <set>
 
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/ranges.h"
-#include "base/tensor.h"
 #include "onnx/fields.h"
 #include "onnx/notes.h"
 #include "onnx/proto_writer.h"
 #include "onnx/remarks.h"
 #include "onnx/standard_form.h"
+#include "tensor/tensor.h"
 
 namespace frit::onnx {
 namespace {
@@ -190,12 +190,12 @@ class Exporter {
   }
 
  private:
-  const Constant& constant(ValueId id) const { return *draft_.values[id].estimate.constant; }
+  const Constant& constant(ValueId id) const { return *draft_.values[id].type.constant; }
 
   void need_opset(int64_t version) { opsets_[""] = std::max(opsets_[""], version); }
 
-  // The steps that stand for an old node come before it and name their results after it. Its own
-  // result is the older value, and so gets the name first.
+  // The statements that stand for an old node come before it and name their results after it. Its
+  // own result is the older value, and so gets the name first.
   void keep_result_names() {
     for (ValueId id = 0; draft_.origin && id < count_of(draft_.values); ++id) {
       const Draft::Value& value = draft_.values[id];
@@ -224,7 +224,7 @@ class Exporter {
   std::string name_of(ValueId id) {
     if (id == kAbsent) return {};
     const Draft::Value& value = draft_.values[id];
-    if (value.estimate.dtype == DType::kBFloat16) need_opset(kBFloat16Opset);
+    if (value.type.dtype == DType::kBFloat16) need_opset(kBFloat16Opset);
     if (!names_[id].empty()) return names_[id];
     if (value.is_constant()) constants_.push_back(id);
     const std::string kind = value.is_constant() ? "constant" : "value";
@@ -245,9 +245,10 @@ class Exporter {
       write_value_info(writer, fields::graph::kInput, name_of(input.value), input);
       write_value_remarks(writer, input.value);
     }
-    for (const int step : own.steps) {
-      write_node(writer, step, depth);
-      for (const ValueId id : draft_.steps[step].node.outputs) write_value_remarks(writer, id);
+    for (const int statement : own.statements) {
+      write_node(writer, statement, depth);
+      for (const ValueId id : draft_.statements[statement].node.outputs)
+        write_value_remarks(writer, id);
     }
     std::set<ValueId> given;
     for (const Draft::Port& output : own.outputs) {
@@ -268,7 +269,7 @@ class Exporter {
   // may give others.
   void write_value_remarks(Writer& graph, ValueId id) {
     if (id == kAbsent || !draft_.values[id].remarks) return;
-    const std::optional<DType> dtype = draft_.values[id].estimate.dtype;
+    const std::optional<DType> dtype = draft_.values[id].type.dtype;
     write_value_info(graph, fields::graph::kValueInfo, name_of(id),
                      {.declared = {.dtype = dtype.value_or(DType::kFloat32)},
                       .has_dtype = dtype.has_value(),
@@ -284,16 +285,16 @@ class Exporter {
   }
 
   void write_node(Writer& graph, int id, int depth) {
-    const Draft::Step& step = draft_.steps[id];
-    const graph::OpDef& op = *step.node.op;
+    const Draft::Statement& statement = draft_.statements[id];
+    const graph::OpDef& op = *statement.node.op;
     Writer writer(graph, fields::graph::kNode);
-    for (const ValueId input : step.node.inputs) {
+    for (const ValueId input : statement.node.inputs) {
       writer.add_string(fields::node::kInput, name_of(input));
     }
-    for (const ValueId output : step.node.outputs) {
+    for (const ValueId output : statement.node.outputs) {
       writer.add_string(fields::node::kOutput, name_of(output));
     }
-    if (!step.name.empty()) writer.add_string(fields::node::kName, step.name);
+    if (!statement.name.empty()) writer.add_string(fields::node::kName, statement.name);
     writer.add_string(fields::node::kOpType, std::string(op.short_name()));
     if (const std::string domain(op.domain()); !domain.empty()) {
       writer.add_string(fields::node::kDomain, domain);
@@ -302,23 +303,23 @@ class Exporter {
     for (const auto& [name, opset] : kLateOperators) {
       if (name == op.name()) need_opset(opset);
     }
-    need_opset_for_dtypes(step.node);
-    for (int i = 0; i < count_of(step.bodies); ++i) {
+    need_opset_for_dtypes(statement.node);
+    for (int i = 0; i < count_of(statement.bodies); ++i) {
       Writer attribute(writer, fields::node::kAttribute);
       attribute.add_string(fields::attribute::kName, op.body_name(i));
       attribute.add_enum(fields::attribute::kType, fields::attribute::kIsGraph);
       Writer body(attribute, fields::attribute::kGraph);
-      write_graph(body, step.bodies[i], op.body_name(i), depth + 1);
+      write_graph(body, statement.bodies[i], op.body_name(i), depth + 1);
     }
-    Notes notes = notes_of(step);
+    Notes notes = notes_of(statement);
     if (whiles_.contains(id)) notes.form = kWhileForm;
-    write_attributes(writer, step.node, notes);
-    write_remarks(writer, kNodeRemarks, step.remarks);
+    write_attributes(writer, statement.node, notes);
+    write_remarks(writer, kNodeRemarks, statement.remarks);
     write_notes(writer, notes);
   }
 
   void need_opset_for_dtypes(const graph::Node& node) {
-    const auto dtype_of = [&](ValueId id) { return draft_.values[id].estimate.dtype; };
+    const auto dtype_of = [&](ValueId id) { return draft_.values[id].type.dtype; };
     if (node.op->name() == "Range") {
       const std::optional<DType> dtype = dtype_of(node.outputs[0]);
       if (dtype && *dtype != compute_type(*dtype)) need_opset(kShortRangeOpset);
@@ -329,10 +330,10 @@ class Exporter {
     }
   }
 
-  Notes notes_of(const Draft::Step& step) {
-    Notes notes{.tags = step.tags, .layouts = step.node.axis_names};
-    for (const int earlier : step.predecessors) {
-      const std::vector<ValueId>& results = draft_.steps[earlier].node.outputs;
+  Notes notes_of(const Draft::Statement& statement) {
+    Notes notes{.tags = statement.tags, .layouts = statement.node.axis_names};
+    for (const int earlier : statement.predecessors) {
+      const std::vector<ValueId>& results = draft_.statements[earlier].node.outputs;
       if (!results.empty()) notes.after.push_back(name_of(std::ranges::max(results)));
     }
     std::erase(notes.after, "");
@@ -344,7 +345,7 @@ class Exporter {
       const graph::Attribute value = in_standard_type(*node.op, name, given);
       if (may_be_left_out(definition_of(*node.op, name), value)) continue;
       if (node.op->name() == "Optional") {
-        const auto type = ElementType::from_text(std::get<std::string>(value));
+        const auto type = containers::ElementType::from_text(std::get<std::string>(value));
         if (type) write_element_type(writer, *type);
         continue;
       }

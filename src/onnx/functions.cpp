@@ -6,7 +6,7 @@
 #include <unordered_set>
 #include <utility>
 
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/ranges.h"
 #include "graph/draft.h"
 
@@ -19,7 +19,7 @@ struct Renaming {
   std::unordered_map<std::string_view, std::string_view> names;
 };
 
-struct Invocation {
+struct CallSite {
   const FunctionProto& function;
   const NodeProto& caller;
   std::string prefix;
@@ -72,14 +72,14 @@ class Inliner {
 
   std::string_view keep(std::string name) { return model_.new_names.emplace_back(std::move(name)); }
 
-  std::string_view fresh(const Invocation& call, std::string_view name) {
+  std::string_view fresh(const CallSite& call, std::string_view name) {
     std::string wanted = call.prefix + std::string(name);
     while (taken_.contains(wanted)) wanted = fmt::format("{}{}_{}", call.prefix, name, ++suffix_);
     return *taken_.insert(keep(std::move(wanted))).first;
   }
 
   // A name that the function does not define gets one that nothing else does either.
-  std::string_view renamed(const Invocation& call, const Renaming& scope, std::string_view name) {
+  std::string_view renamed(const CallSite& call, const Renaming& scope, std::string_view name) {
     if (name.empty()) return name;
     for (const Renaming* each = &scope; each != nullptr; each = each->outer) {
       if (const auto found = each->names.find(name); found != each->names.end()) {
@@ -89,7 +89,7 @@ class Inliner {
     return fresh(call, name);
   }
 
-  void define(const Invocation& call, Renaming& scope, std::string_view name) {
+  void define(const CallSite& call, Renaming& scope, std::string_view name) {
     if (!name.empty() && !scope.names.contains(name)) scope.names[name] = fresh(call, name);
   }
 
@@ -130,7 +130,7 @@ class Inliner {
     running_.pop_back();
   }
 
-  void expand(const Invocation& call, std::vector<NodeProto>& nodes, int depth) {
+  void expand(const CallSite& call, std::vector<NodeProto>& nodes, int depth) {
     const NodeProto& head = call.function.head;
     const NodeProto& caller = call.caller;
     if (caller.inputs.size() > head.inputs.size() || caller.outputs.size() > head.outputs.size()) {
@@ -157,7 +157,7 @@ class Inliner {
     copy_nodes(call, scope, call.function.nodes, nodes, depth);
   }
 
-  void copy_nodes(const Invocation& call, Renaming& scope, const std::vector<NodeProto>& originals,
+  void copy_nodes(const CallSite& call, Renaming& scope, const std::vector<NodeProto>& originals,
                   std::vector<NodeProto>& nodes, int depth) {
     for (const NodeProto& original : originals) {
       for (const std::string_view output : original.outputs) define(call, scope, output);
@@ -190,7 +190,7 @@ class Inliner {
     }
   }
 
-  GraphProto copy_body(const Invocation& call, const Renaming& outer, const GraphProto& original,
+  GraphProto copy_body(const CallSite& call, const Renaming& outer, const GraphProto& original,
                        int depth) {
     count_node(depth);
     GraphProto body{.attribute = original.attribute,
@@ -212,7 +212,7 @@ class Inliner {
   }
 
   // The caller's value, or else the function's default. With neither, the attribute is left out.
-  void resolve(const Invocation& call, const Renaming& scope, const AttributeProto& attribute,
+  void resolve(const CallSite& call, const Renaming& scope, const AttributeProto& attribute,
                NodeProto& node, int depth) {
     for (const NodeProto* giver : {&call.caller, &call.function.head}) {
       const auto value =

@@ -4,7 +4,7 @@
 #include <ranges>
 #include <unordered_map>
 
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/ranges.h"
 #include "graph/call.h"
 #include "onnx/excess.h"
@@ -62,7 +62,7 @@ Draft::Port read_port(const NamedMessage& port, std::string_view role) {
           .remarks = port.remarks};
 }
 
-struct Reading {
+struct ImportContext {
   const DataFolder& folder;
   const graph::Registry& registry;
   const ModelProto& model;
@@ -72,8 +72,8 @@ struct Reading {
 // Reads one graph. A body has an importer of its own, which finds outer names through `outer`.
 class Importer {
  public:
-  Importer(Reading& reading, int scope, const Importer* outer = nullptr)
-      : reading_(reading), draft_(reading.draft), scope_(scope), outer_(outer) {}
+  Importer(ImportContext& context, int scope, const Importer* outer = nullptr)
+      : context_(context), draft_(context.draft), scope_(scope), outer_(outer) {}
 
   void import(const GraphProto& model) {
     // Of two initializers with one name the later counts, as in ONNX Runtime.
@@ -130,8 +130,8 @@ class Importer {
   void add_initializer(const NamedMessage& initializer) {
     const auto& [name, message, is_sparse, remarks] = initializer;
     const ConstantPtr constant =
-        is_sparse ? std::make_shared<Constant>(read_sparse_tensor(message, reading_.folder).tensor)
-                  : read_constant(message, reading_.folder);
+        is_sparse ? std::make_shared<Constant>(read_sparse_tensor(message, context_.folder).tensor)
+                  : read_constant(message, context_.folder);
     const ValueId id = bind(name, draft_.add_constant(constant, std::string(name)));
     draft_.values[id].tensor_remarks = remarks;
   }
@@ -141,7 +141,7 @@ class Importer {
     const TensorInfo& declared = port.declared;
     const auto known = ids_.find(declared.name);
     if (known != ids_.end() && draft_.values[known->second].is_constant()) {
-      if (outer_ == nullptr && reading_.model.ir_version >= kFirstIrWithDefaults) {
+      if (outer_ == nullptr && context_.model.ir_version >= kFirstIrWithDefaults) {
         known->second = add_input_with_default(std::move(port), known->second);
       }
       return;
@@ -157,8 +157,8 @@ class Importer {
   // counts.
   ValueId add_input_with_default(Draft::Port port, ValueId default_value) {
     const Draft::Value& given = draft_.values[default_value];
-    if (!port.has_dtype || !admits(port.declared, *given.estimate.constant)) {
-      port = {.declared = {given.name, *given.estimate.dtype, given.shape},
+    if (!port.has_dtype || !admits(port.declared, *given.type.constant)) {
+      port = {.declared = {given.name, *given.type.dtype, given.shape},
               .has_dtype = true,
               .remarks = port.remarks};
     }
@@ -168,7 +168,7 @@ class Importer {
   }
 
   void add_constant(const NodeProto& proto) {
-    const graph::Attributes attributes = read_attributes(proto, reading_.folder);
+    const graph::Attributes attributes = read_attributes(proto, context_.folder);
     if (attributes.size() != 1 || proto.outputs.size() != 1) {
       fail<ModelError>("node {} needs one value and one output", proto.origin());
     }
@@ -186,7 +186,7 @@ class Importer {
         fail<ModelError>("node {} lacks its {}", node.origin, wanted.name);
       }
       scopes.push_back(draft_.add_scope(scope_));
-      Importer(reading_, scopes.back(), this).import(*body);
+      Importer(context_, scopes.back(), this).import(*body);
     }
     if (proto.bodies.size() > scopes.size()) {
       fail<ModelError>("node {} has a graph that it does not take", node.origin);
@@ -211,46 +211,46 @@ class Importer {
     }
   }
 
-  void bring_up_to_date(const NodeProto& proto, Draft::Step& step) {
-    const std::optional<int64_t> opset = reading_.model.opset_of(proto);
+  void bring_up_to_date(const NodeProto& proto, Draft::Statement& statement) {
+    const std::optional<int64_t> opset = context_.model.opset_of(proto);
     if (!opset && proto.domain.empty()) {
       throw ModelError("the model does not say which ONNX opset it uses");
     }
     const int64_t version = opset.value_or(kNewestOpset);
     if (proto.domain.empty()) draft_.origin->opset = std::max(draft_.origin->opset, version);
-    const StepWriter writer(draft_, reading_.registry, scope_, step.node.origin,
-                            std::string(proto.shown_name()));
-    if (rewrite_old_form(step, version, writer)) {
-      upgrade(step.node, version, draft_, reading_.registry);
+    const graph::DraftWriter writer(draft_, context_.registry, scope_, statement.node.origin,
+                                    std::string(proto.shown_name()));
+    if (rewrite_old_form(statement, version, writer)) {
+      upgrade(statement.node, version, draft_, context_.registry);
     }
   }
 
   void add_node(const NodeProto& proto) {
-    Draft::Step step{.name = std::string(proto.name),
-                     .node = {.op = find_op(proto, reading_.registry),
-                              .attributes = read_attributes(proto, reading_.folder),
-                              .origin = proto.origin(),
-                              .axis_names = proto.notes.layouts},
-                     .scope = scope_,
-                     .tags = proto.notes.tags,
-                     .remarks = proto.remarks};
-    const std::string user = "node " + step.node.origin;
+    Draft::Statement statement{.name = std::string(proto.name),
+                               .node = {.op = find_op(proto, context_.registry),
+                                        .attributes = read_attributes(proto, context_.folder),
+                                        .origin = proto.origin(),
+                                        .axis_names = proto.notes.layouts},
+                               .scope = scope_,
+                               .tags = proto.notes.tags,
+                               .remarks = proto.remarks};
+    const std::string user = "node " + statement.node.origin;
     for (const std::string_view name : proto.inputs) {
-      step.node.inputs.push_back(name.empty() ? graph::kAbsent : find(name, user));
+      statement.node.inputs.push_back(name.empty() ? graph::kAbsent : find(name, user));
     }
     for (const std::string& name : proto.notes.after) {
       const int earlier = draft_.values[find(name, user)].producer;
-      if (earlier != Draft::kNone) append_unique(step.predecessors, earlier);
+      if (earlier != Draft::kNone) append_unique(statement.predecessors, earlier);
     }
-    step.bodies = add_bodies(proto, step.node);
-    add_outputs(proto, step.node);
-    bring_up_to_date(proto, step);
-    const int id = draft_.add(std::move(step));
-    graph::conform_to_definition(draft_.steps[id].node);
-    if (proto.notes.form == kWhileForm) restore_while(draft_, id, reading_.registry);
+    statement.bodies = add_bodies(proto, statement.node);
+    add_outputs(proto, statement.node);
+    bring_up_to_date(proto, statement);
+    const int id = draft_.add(std::move(statement));
+    graph::conform_to_definition(draft_.statements[id].node);
+    if (proto.notes.form == kWhileForm) restore_while(draft_, id, context_.registry);
   }
 
-  Reading& reading_;
+  ImportContext& context_;
   Draft& draft_;
   int scope_;
   const Importer* outer_;
@@ -275,13 +275,13 @@ Draft import_model(std::string_view bytes, std::string_view head, const DataFold
   inline_functions(model);
   refuse_missing_pieces(model, registry);
   refuse_excess(model, folder);
-  Reading reading{folder, registry, model};
-  reading.draft.origin = {
+  ImportContext context{folder, registry, model};
+  context.draft.origin = {
       .producer_version = std::string(find_text(bytes, fields::model::kProducerVersion)),
       .remarks = read_remarks(bytes, kModelRemarks)};
-  Importer(reading, Draft::kOutermost).import(model.graph);
-  reading.draft.metadata = read_metadata(bytes);
-  return std::move(reading.draft);
+  Importer(context, Draft::kOutermost).import(model.graph);
+  context.draft.metadata = read_metadata(bytes);
+  return std::move(context.draft);
 }
 
 }  // namespace
@@ -296,7 +296,7 @@ Draft import_file(const std::filesystem::path& path, const graph::Registry& regi
     // Importing might take a mix of two files for a model that Frit does not support.
     files.expect_unchanged();
     Draft draft =
-        import_model(skeleton, head, Home{files, weights == Weights::kBorrowed}, registry);
+        import_model(skeleton, head, ModelLocation{files, weights == Weights::kBorrowed}, registry);
     files.expect_unchanged();
     return draft;
   } catch (const ModelError& error) {

@@ -4,10 +4,10 @@
 #include <functional>
 #include <set>
 
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "onnx/container_ops.h"
+#include "containers/container_ops.h"
 #include "onnx/fields.h"
 #include "onnx/node_order.h"
 #include "onnx/upgrade.h"
@@ -22,9 +22,9 @@ namespace attribute = fields::attribute;
 constexpr auto kTypeAttributes =
     std::to_array<std::string_view>({"to", "dtype", "output_dtype", "output_datatype"});
 
-class Survey {
+class MissingFinder {
  public:
-  Survey(const ModelProto& model, const graph::Registry& registry)
+  MissingFinder(const ModelProto& model, const graph::Registry& registry)
       : model_(model), registry_(registry) {
     visit(model.graph);
   }
@@ -143,13 +143,13 @@ const graph::OpDef* find_op(const NodeProto& node, const graph::Registry& regist
   if (contains(node.op_type, '.')) return nullptr;
   const std::string name = node.qualified_op();
   const graph::OpDef* found = registry.find(name);
-  return found != nullptr && found->is_public() ? found : find_container_op(name);
+  return found != nullptr && found->is_public() ? found : containers::find_container_op(name);
 }
 
 void refuse_missing_pieces(ModelProto& model, const graph::Registry& registry) {
-  if (Survey(model, registry).findings().empty()) return;
+  if (MissingFinder(model, registry).findings().empty()) return;
   drop_unused(model.graph);
-  const Survey survey(model, registry);
+  const MissingFinder survey(model, registry);
   if (survey.findings().empty()) return;
   fail<UnsupportedError>("the model needs what Frit does not support:\n  {}",
                          join(survey.findings(), "\n  "));

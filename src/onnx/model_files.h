@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/input_file.h"
+#include "os/input_file.h"
 
 namespace frit::onnx {
 

@@ -4,9 +4,9 @@
 #include <bit>
 #include <utility>
 
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/ranges.h"
-#include "onnx/container_ops.h"
+#include "containers/container_ops.h"
 #include "onnx/fields.h"
 #include "onnx/remarks.h"
 #include "onnx/wire.h"
@@ -203,7 +203,7 @@ graph::Texts find_texts(std::string_view message, uint32_t number) {
 std::optional<graph::Attribute> read_element_type(std::string_view message) {
   const auto [containers, code] = outline_type(message);
   if (!containers.empty() && containers != std::vector{kSequenceKind}) return std::nullopt;
-  return ElementType{dtype_from_code(code, "an optional"), !containers.empty()}.text();
+  return containers::ElementType{dtype_from_code(code, "an optional"), !containers.empty()}.text();
 }
 
 std::optional<graph::Attribute> read_attribute(std::string_view message, const DataFolder& folder) {

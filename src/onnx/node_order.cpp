@@ -3,7 +3,7 @@
 #include <queue>
 #include <unordered_map>
 
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/ranges.h"
 
 namespace frit::onnx {

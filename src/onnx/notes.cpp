@@ -6,11 +6,11 @@
 #include <charconv>
 #include <cmath>
 
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/ranges.h"
-#include "base/tensor.h"
 #include "base/text.h"
 #include "graph/rows.h"
+#include "tensor/tensor.h"
 
 namespace frit::onnx {
 namespace {

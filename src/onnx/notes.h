@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "exec/attributes.h"
 #include "frit/operators.h"
-#include "graph/attributes.h"
 
 namespace frit::onnx {
 

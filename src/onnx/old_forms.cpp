@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/ranges.h"
 #include "onnx/tensor_proto.h"
 
@@ -15,14 +15,15 @@ namespace frit::onnx {
 namespace {
 
 using graph::Draft;
+using graph::Ids;
 using graph::Integers;
 using graph::kAbsent;
 using graph::ValueId;
 
 struct OldNode {
-  Draft::Step& step;
+  Draft::Statement& statement;
   graph::Node& node;
-  const StepWriter& writer;
+  const graph::DraftWriter& writer;
   int64_t opset;
   bool is_replaced = false;
 
@@ -66,17 +67,17 @@ struct OldNode {
 };
 
 // As a vector of one element.
-ValueId rank_of(const StepWriter& writer, ValueId tensor) {
+ValueId rank_of(const graph::DraftWriter& writer, ValueId tensor) {
   return writer.add("Shape", {writer.add("Shape", {tensor})});
 }
 
 // How many axes `whole` has past those of `part`, if that begins at `axis`.
-ValueId axes_past(const StepWriter& writer, ValueId whole, ValueId part, int64_t axis) {
+ValueId axes_past(const graph::DraftWriter& writer, ValueId whole, ValueId part, int64_t axis) {
   const ValueId end = writer.add("Add", {rank_of(writer, part), writer.integer(axis)});
   return writer.add("Sub", {rank_of(writer, whole), end});
 }
 
-ValueId with_trailing_ones(const StepWriter& writer, ValueId tensor, ValueId count) {
+ValueId with_trailing_ones(const graph::DraftWriter& writer, ValueId tensor, ValueId count) {
   const ValueId ones = writer.add("Expand", {writer.integer(1), count});
   const ValueId shape = writer.add("Concat", {writer.add("Shape", {tensor}), ones}, {{"axis", 0}});
   return writer.add("Reshape", {tensor, shape}, {{"allowzero", 1}});
@@ -93,7 +94,7 @@ void align_operands(OldNode& old) {
 
 // The slope's first axis was the channels, unless it has as many axes as the data.
 void align_slope(OldNode& old) {
-  const StepWriter& writer = old.writer;
+  const graph::DraftWriter& writer = old.writer;
   const ValueId past = axes_past(writer, old.input(0), old.input(1), 1);
   old.node.inputs[1] =
       with_trailing_ones(writer, old.input(1), writer.add("Max", {past, writer.integer(0)}));
@@ -111,7 +112,7 @@ void expect_test_mode(OldNode& old) {
 // Statistics for each position are those of channels, once every position is a channel.
 void normalize_each_position(OldNode& old) {
   if (old.take<int64_t>("spatial") != 0 || old.node.outputs.size() > 1) return;
-  const StepWriter& writer = old.writer;
+  const graph::DraftWriter& writer = old.writer;
   // MXNet says so of ordinary statistics too.
   const auto& scale_shape = writer.draft().values[old.input(1)].shape;
   if (scale_shape && scale_shape->size() == 1) return;
@@ -147,13 +148,13 @@ void join_channels(OldNode& old) { old.node.attributes.try_emplace("axis", int64
 // The mask had the data's dtype.
 void mask_with_ones(OldNode& old) {
   if (old.node.outputs.size() != 2) return;
-  const StepWriter& writer = old.writer;
+  const graph::DraftWriter& writer = old.writer;
   const ValueId one = writer.add("CastLike", {writer.integer(1), old.input(0)});
   writer.add("Expand", {one, writer.add("Shape", {old.input(0)})});
   Draft& draft = writer.draft();
   const ValueId mask = old.node.outputs.back();
-  draft.steps.back().node.outputs = {mask};
-  draft.values[mask].producer = count_of(draft.steps) - 1;
+  draft.statements.back().node.outputs = {mask};
+  draft.values[mask].producer = count_of(draft.statements) - 1;
   old.node.outputs.pop_back();
 }
 
@@ -191,7 +192,7 @@ void drop_empty_split(OldNode& old) {
 
 // It repeated along one axis.
 void tile_one_axis(OldNode& old) {
-  const StepWriter& writer = old.writer;
+  const graph::DraftWriter& writer = old.writer;
   const auto integer = [&](int position) {
     return writer.add("Cast", {old.input(position)}, {{"to", DType::kInt64}});
   };
@@ -225,7 +226,7 @@ void scan_batches(OldNode& old) {
     old.invalid(fmt::format("has an unknown attribute '{}'", old.node.attributes.begin()->first));
   }
 
-  const StepWriter member = old.writer.body();
+  const graph::DraftWriter member = old.writer.body();
   const ValueId zero = member.integers({0});
   const bool has_lengths = old.node.inputs[0] != kAbsent;
   const ValueId length =
@@ -242,16 +243,16 @@ void scan_batches(OldNode& old) {
       sequence = member.add_all("Split", {sequence, parts}, {}, 2).front();
     }
   }
-  member.draft().scopes[old.step.bodies[0]].parent = member.scope();
-  const Ids results =
-      member.add_all("Scan", operands, attributes, count_of(old.node.outputs), old.step.bodies);
+  member.draft().scopes[old.statement.bodies[0]].parent = member.scope();
+  const Ids results = member.add_all("Scan", operands, attributes, count_of(old.node.outputs),
+                                     old.statement.bodies);
   for (int i = 0; i < count_of(results); ++i) {
     const bool is_short = has_lengths && i >= states;
     member.add_output(is_short ? member.add("Pad", {results[i], pads, kAbsent, zero}) : results[i]);
   }
   const Ids batched(old.node.inputs.begin() + (has_lengths ? 0 : 1), old.node.inputs.end());
   old.become("Scan", batched, {{"num_scan_inputs", int64_t{count_of(batched)}}});
-  old.step.bodies = {member.scope()};
+  old.statement.bodies = {member.scope()};
 }
 
 // Before opset `since`, the operator's nodes need this. An operator's rows apply in order.
@@ -301,11 +302,13 @@ constexpr auto kRewrites = std::to_array<Rewrite>({
 
 }  // namespace
 
-bool rewrite_old_form(Draft::Step& step, int64_t opset, const StepWriter& writer) {
+bool rewrite_old_form(Draft::Statement& statement, int64_t opset,
+                      const graph::DraftWriter& writer) {
   // A hint about reusing memory, which many operators took.
-  if (opset < 6 && step.node.op->domain().empty()) step.node.attributes.erase("consumed_inputs");
-  OldNode old{step, step.node, writer, opset};
-  const std::string& op = step.node.op->name();
+  if (opset < 6 && statement.node.op->domain().empty())
+    statement.node.attributes.erase("consumed_inputs");
+  OldNode old{statement, statement.node, writer, opset};
+  const std::string& op = statement.node.op->name();
   for (const Rewrite& rewrite : kRewrites) {
     if (rewrite.op == op && opset < rewrite.since) rewrite.apply(old);
   }

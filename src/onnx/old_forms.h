@@ -4,12 +4,14 @@
 
 #include <cstdint>
 
-#include "onnx/step_writer.h"
+#include "graph/draft_writer.h"
 
 namespace frit::onnx {
 
-/// For a step that is not in the draft yet, before `upgrade`. The writer adds what must precede it.
-/// Returns whether `upgrade` is still due: it is not once the step has become another one.
-bool rewrite_old_form(graph::Draft::Step& step, int64_t opset, const StepWriter& writer);
+/// For a statement that is not in the draft yet, before `upgrade`. The writer adds what must
+/// precede it. Returns whether `upgrade` is still due: it is not once the statement has become
+/// another one.
+bool rewrite_old_form(graph::Draft::Statement& statement, int64_t opset,
+                      const graph::DraftWriter& writer);
 
 }  // namespace frit::onnx

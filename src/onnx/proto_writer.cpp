@@ -1,12 +1,12 @@
 #include "onnx/proto_writer.h"
 
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/ranges.h"
-#include "base/tensor.h"
 #include "onnx/fields.h"
 #include "onnx/remarks.h"
 #include "onnx/tensor_proto.h"
 #include "onnx/wire.h"
+#include "tensor/tensor.h"
 
 namespace frit::onnx {
 namespace {
@@ -121,7 +121,7 @@ void write_attribute(Writer& node, const std::string& name, const graph::Attribu
   writer.add_enum(attribute::kType, type);
 }
 
-void write_element_type(Writer& node, const ElementType& type) {
+void write_element_type(Writer& node, const containers::ElementType& type) {
   const auto wrapped = [](uint32_t field, const std::string& inner) {
     std::string message;
     Writer(message).add_message(field, inner);

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "containers/container_ops.h"
 #include "graph/draft.h"
-#include "onnx/container_ops.h"
 
 namespace frit::onnx {
 
@@ -23,6 +23,6 @@ void write_value_info(Writer& parent, uint32_t field, const std::string& name,
 void write_attribute(Writer& node, const std::string& name, const graph::Attribute& value);
 
 /// As Optional's attribute "type".
-void write_element_type(Writer& node, const ElementType& type);
+void write_element_type(Writer& node, const containers::ElementType& type);
 
 }  // namespace frit::onnx

@@ -5,9 +5,9 @@
 #include <protozero/pbf_writer.hpp>
 #include <protozero/varint.hpp>
 
-#include "base/constant.h"
 #include "onnx/fields.h"
 #include "onnx/wire.h"
+#include "tensor/constant.h"
 
 namespace frit::onnx {
 namespace {

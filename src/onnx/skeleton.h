@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "base/input_file.h"
+#include "os/input_file.h"
 
 namespace frit::onnx {
 

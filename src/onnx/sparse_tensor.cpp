@@ -1,14 +1,14 @@
 // Reads ONNX's SparseTensorProto, which gives the elements that are not zero and their places.
 #include <algorithm>
 
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/ranges.h"
-#include "base/scalar.h"
-#include "base/tensor.h"
 #include "base/text.h"
 #include "onnx/fields.h"
 #include "onnx/tensor_proto.h"
 #include "onnx/wire.h"
+#include "tensor/scalar.h"
+#include "tensor/tensor.h"
 
 namespace frit::onnx {
 namespace {

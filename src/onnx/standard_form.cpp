@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/ranges.h"
-#include "onnx/step_writer.h"
+#include "graph/draft_writer.h"
 #include "onnx/tensor_proto.h"
 #include "onnx/upgrade.h"
 
@@ -14,6 +14,7 @@ namespace frit::onnx {
 namespace {
 
 using graph::Draft;
+using graph::Ids;
 using graph::kAbsent;
 using graph::ValueId;
 using Ids = std::vector<ValueId>;
@@ -30,8 +31,9 @@ Ids ids_of(const std::vector<Draft::Port>& ports, int first = 0) {
 std::vector<int> scopes_within(const Draft& draft, int scope) {
   std::vector<int> found{scope};
   for (size_t i = 0; i < found.size(); ++i) {
-    for (const int step : draft.scopes[found[i]].steps) {
-      found.insert(found.end(), draft.steps[step].bodies.begin(), draft.steps[step].bodies.end());
+    for (const int statement : draft.scopes[found[i]].statements) {
+      found.insert(found.end(), draft.statements[statement].bodies.begin(),
+                   draft.statements[statement].bodies.end());
     }
   }
   return found;
@@ -41,8 +43,8 @@ std::vector<int> scopes_within(const Draft& draft, int scope) {
 template <typename Visit>
 void for_each_read(Draft& draft, int scope, const Visit& visit) {
   for (const int inner : scopes_within(draft, scope)) {
-    for (const int step : draft.scopes[inner].steps) {
-      std::ranges::for_each(draft.steps[step].node.inputs, visit);
+    for (const int statement : draft.scopes[inner].statements) {
+      std::ranges::for_each(draft.statements[statement].node.inputs, visit);
     }
     for (Draft::Port& output : draft.scopes[inner].outputs) visit(output.value);
   }
@@ -56,70 +58,72 @@ void replace_reads(Draft& draft, int scope, const Ids& old, const Ids& replaceme
   });
 }
 
-// Lists each scope's steps anew, with whatever a step needs just before it. Adding to the draft
-// moves its steps, so they go by number here.
+// Lists each scope's statements anew, with whatever a statement needs just before it. Adding to the
+// draft moves its statements, so they go by number here.
 class Standardizer {
  public:
   Standardizer(Draft& draft, const graph::Registry& registry)
       : draft_(draft), registry_(registry) {}
 
   void rewrite(int scope) {
-    for (const int step : std::exchange(draft_.scopes[scope].steps, {})) {
-      for (const int body : std::vector(draft_.steps[step].bodies)) rewrite(body);
+    for (const int statement : std::exchange(draft_.scopes[scope].statements, {})) {
+      for (const int body : std::vector(draft_.statements[statement].bodies)) rewrite(body);
       scope_ = scope;
-      const std::string& op = node(step).op->name();
-      if (op == "frit.While") while_as_loop(step);
-      if (op == "frit.Case") case_as_ifs(step);
-      if (const std::string_view newer = newer_softmax(op); !newer.empty()) flatten(step, newer);
-      if (op == "Scatter") node(step).op = registry_.find("ScatterElements");
-      if (op == "Upsample") upsample_as_resize(step);
-      if (op == "Split") count_parts(step);
-      if (op == "RNN" || op == "GRU" || op == "LSTM") narrow_lengths(step);
-      if (op == "Resize") drop_empty_scales(step);
-      if (op == "GroupNormalization") scale_each_channel(step);
-      if (op == "Erf") integer_erf_as_steps(step);
-      if (op == "RMSNormalization") normalize_in_one_dtype(step);
-      cast_like_first(step);
-      draft_.scopes[scope].steps.push_back(step);
+      const std::string& op = node(statement).op->name();
+      if (op == "frit.While") while_as_loop(statement);
+      if (op == "frit.Case") case_as_ifs(statement);
+      if (const std::string_view newer = newer_softmax(op); !newer.empty())
+        flatten(statement, newer);
+      if (op == "Scatter") node(statement).op = registry_.find("ScatterElements");
+      if (op == "Upsample") upsample_as_resize(statement);
+      if (op == "Split") count_parts(statement);
+      if (op == "RNN" || op == "GRU" || op == "LSTM") narrow_lengths(statement);
+      if (op == "Resize") drop_empty_scales(statement);
+      if (op == "GroupNormalization") scale_each_channel(statement);
+      if (op == "Erf") integer_erf_as_steps(statement);
+      if (op == "RMSNormalization") normalize_in_one_dtype(statement);
+      cast_like_first(statement);
+      draft_.scopes[scope].statements.push_back(statement);
     }
   }
 
   const std::set<int>& whiles() const { return whiles_; }
 
  private:
-  graph::Node& node(int step) { return draft_.steps[step].node; }
+  graph::Node& node(int statement) { return draft_.statements[statement].node; }
 
   ValueId scalar(DType dtype, int64_t number) {
     return draft_.add_constant(
         Constant::of(dtype, {}, std::array{Scalar::from_integer(dtype, number)}));
   }
 
-  const graph::Estimate& estimate(ValueId id) const { return draft_.values[id].estimate; }
+  const graph::PartialType& type(ValueId id) const { return draft_.values[id].type; }
 
   std::optional<sym::Expr> size_of(ValueId id, int axis) const {
-    const std::optional<graph::Shape>& shape = estimate(id).shape;
+    const std::optional<graph::Shape>& shape = type(id).shape;
     return shape && axis < count_of(*shape) ? std::optional((*shape)[axis]) : std::nullopt;
   }
 
   ValueId add(std::string_view op, Ids operands, graph::Attributes attributes = {}) {
     const ValueId result = draft_.add(Draft::Value{.name = std::string(op), .scope = scope_});
-    draft_.add(Draft::Step{.node = {.op = registry_.find(op),
-                                    .inputs = std::move(operands),
-                                    .outputs = {result},
-                                    .attributes = std::move(attributes)},
-                           .scope = scope_});
+    draft_.add(Draft::Statement{.node = {.op = registry_.find(op),
+                                         .inputs = std::move(operands),
+                                         .outputs = {result},
+                                         .attributes = std::move(attributes)},
+                                .scope = scope_});
     return result;
   }
 
-  void become(int step, std::string_view op, Ids operands) {
-    node(step) = {
-        .op = registry_.find(op), .inputs = std::move(operands), .outputs = node(step).outputs};
+  void become(int statement, std::string_view op, Ids operands) {
+    node(statement) = {.op = registry_.find(op),
+                       .inputs = std::move(operands),
+                       .outputs = node(statement).outputs};
   }
 
   Draft::Port port(ValueId id) const {
     const Draft::Value& value = draft_.values[id];
-    return {{.name = value.name, .dtype = value.estimate.dtype.value_or(DType::kFloat32)},
-            value.estimate.dtype.has_value(),
+    return {{.name = value.name, .dtype = value.type.dtype.value_or(DType::kFloat32)},
+            value.type.dtype.has_value(),
             id};
   }
 
@@ -138,26 +142,26 @@ class Standardizer {
       draft_.scopes[scope].outputs.push_back(port(results.back()));
     }
     for (const int body : bodies) draft_.scopes[body].parent = scope;
-    draft_.add(
-        Draft::Step{.node = {.op = registry_.find("If"), .inputs = {condition}, .outputs = results},
-                    .scope = scope,
-                    .bodies = std::move(bodies)});
+    draft_.add(Draft::Statement{
+        .node = {.op = registry_.find("If"), .inputs = {condition}, .outputs = results},
+        .scope = scope,
+        .bodies = std::move(bodies)});
   }
 
   // Each iteration runs the test, and then an If: either the body, or nothing, which ends the loop.
   // So every node is written once.
-  void while_as_loop(int step) {
-    const int body = draft_.steps[step].bodies[0];
-    const int test = draft_.steps[step].bodies[1];
+  void while_as_loop(int statement) {
+    const int body = draft_.statements[statement].bodies[0];
+    const int test = draft_.statements[statement].bodies[1];
     const Ids carried = ids_of(draft_.scopes[test].inputs);
     const std::vector<Draft::Port>& answers = draft_.scopes[test].outputs;
-    const size_t count = node(step).inputs.size();
+    const size_t count = node(statement).inputs.size();
     if (answers.size() != 1 || carried.size() != count ||
         draft_.scopes[body].inputs.size() != count) {
       return;
     }
     const ValueId answer = answers[0].value;
-    const graph::Estimate& truth = draft_.values[answer].estimate;
+    const graph::PartialType& truth = draft_.values[answer].type;
     if (truth.dtype != DType::kBool || truth.shape != graph::Shape()) return;
 
     replace_reads(draft_, body, ids_of(std::exchange(draft_.scopes[body].inputs, {})), carried);
@@ -167,14 +171,14 @@ class Standardizer {
                        scalar_input("running", DType::kBool, test)};
     for (const ValueId id : carried) inputs.push_back(port(id));
     draft_.scopes[test].inputs = std::move(inputs);
-    end_with_if(test, answer, {idle, body}, Ids(node(step).outputs));
+    end_with_if(test, answer, {idle, body}, Ids(node(statement).outputs));
 
-    graph::Node& loop = node(step);
+    graph::Node& loop = node(statement);
     loop.op = registry_.find("Loop");
     loop.inputs.insert(loop.inputs.begin(), {kAbsent, scalar(DType::kBool, 1)});
     loop.axis_names.insert(loop.axis_names.begin(), kLeadingInputs, "");
-    draft_.steps[step].bodies = {test};
-    whiles_.insert(step);
+    draft_.statements[statement].bodies = {test};
+    whiles_.insert(statement);
   }
 
   // The condition and the bodies of an If that halves two or more branches. Halving keeps the
@@ -194,49 +198,49 @@ class Standardizer {
             {body(branches.subspan(half), first + half), body(branches.first(half), first)}};
   }
 
-  void case_as_ifs(int step) {
-    const std::vector<int> branches = draft_.steps[step].bodies;
-    const Ids results = node(step).outputs;
-    if (branches.size() == 1) return only_branch(step, branches[0], results);
-    const ValueId index = add("Cast", node(step).inputs, {{"to", DType::kInt64}});
+  void case_as_ifs(int statement) {
+    const std::vector<int> branches = draft_.statements[statement].bodies;
+    const Ids results = node(statement).outputs;
+    if (branches.size() == 1) return only_branch(statement, branches[0], results);
+    const ValueId index = add("Cast", node(statement).inputs, {{"to", DType::kInt64}});
     const ValueId last = scalar(DType::kInt64, count_of(branches) - 1);
     const ValueId is_negative = add("Less", {index, scalar(DType::kInt64, 0)});
     auto [condition, bodies] =
         halve(add("Where", {is_negative, last, index}), branches, 0, results);
-    become(step, "If", {condition});
-    draft_.steps[step].bodies = std::move(bodies);
+    become(statement, "If", {condition});
+    draft_.statements[statement].bodies = std::move(bodies);
   }
 
-  // Its steps move out, and an Identity gives each result.
-  void only_branch(int step, int branch, const Ids& results) {
+  // Its statements move out, and an Identity gives each result.
+  void only_branch(int statement, int branch, const Ids& results) {
     const Ids given = ids_of(draft_.scopes[branch].outputs);
     if (given.size() != results.size()) return;
-    for (const int inner : draft_.scopes[branch].steps) {
-      draft_.scopes[scope_].steps.push_back(inner);
+    for (const int inner : draft_.scopes[branch].statements) {
+      draft_.scopes[scope_].statements.push_back(inner);
       for (const ValueId id : node(inner).outputs) {
         if (id != kAbsent) draft_.values[id].scope = scope_;
       }
     }
     for (size_t i = 1; i < results.size(); ++i) {
       add("Identity", {given[i]});
-      draft_.steps.back().node.outputs = {results[i]};
+      draft_.statements.back().node.outputs = {results[i]};
     }
-    become(step, "Identity", {given[0]});
-    node(step).outputs.resize(1);
-    draft_.steps[step].bodies.clear();
+    become(statement, "Identity", {given[0]});
+    node(statement).outputs.resize(1);
+    draft_.statements[statement].bodies.clear();
   }
 
-  void flatten(int step, std::string_view softmax) {
-    const Ids operands = node(step).inputs;
-    const ValueId rows = add("Flatten", operands, node(step).attributes);
-    become(step, "Reshape", {add(softmax, {rows}), add("Shape", operands)});
-    node(step).attributes["allowzero"] = 1;
+  void flatten(int statement, std::string_view softmax) {
+    const Ids operands = node(statement).inputs;
+    const ValueId rows = add("Flatten", operands, node(statement).attributes);
+    become(statement, "Reshape", {add(softmax, {rows}), add("Shape", operands)});
+    node(statement).attributes["allowzero"] = 1;
   }
 
   // Its nearest element is the one below where it enlarges, and the one above where it shrinks.
-  void upsample_as_resize(int step) {
-    Ids operands{node(step).inputs[0], kAbsent, node(step).inputs[1]};
-    graph::Attributes attributes = node(step).attributes;
+  void upsample_as_resize(int statement) {
+    Ids operands{node(statement).inputs[0], kAbsent, node(statement).inputs[1]};
+    graph::Attributes attributes = node(statement).attributes;
     attributes["coordinate_transformation_mode"] = "asymmetric";
     if (std::get<std::string>(attributes.at("mode")) == "nearest") {
       const Ids bounded{operands[2], scalar(DType::kFloat32, 1)};
@@ -245,30 +249,30 @@ class Standardizer {
       operands[2] = add("Max", bounded);
       attributes["nearest_mode"] = "floor";
     }
-    become(step, "Resize", operands);
-    node(step).attributes = attributes;
+    become(statement, "Resize", operands);
+    node(statement).attributes = attributes;
   }
 
   // ONNX no longer takes the count from the outputs.
-  void count_parts(int step) {
-    graph::Node& split = node(step);
+  void count_parts(int statement) {
+    graph::Node& split = node(statement);
     if (split.inputs.size() > 1 && split.inputs[1] != kAbsent) return;
     split.attributes.try_emplace("num_outputs", int64_t{count_of(split.outputs)});
   }
 
   // ONNX takes the lengths of sequences only as int32.
-  void narrow_lengths(int step) {
+  void narrow_lengths(int statement) {
     constexpr int kLengths = 4;
-    const Ids operands = node(step).inputs;
+    const Ids operands = node(statement).inputs;
     if (count_of(operands) <= kLengths || operands[kLengths] == kAbsent) return;
-    if (draft_.values[operands[kLengths]].estimate.dtype != DType::kInt64) return;
+    if (draft_.values[operands[kLengths]].type.dtype != DType::kInt64) return;
     const ValueId narrow = add("Cast", {operands[kLengths]}, {{"to", DType::kInt32}});
-    node(step).inputs[kLengths] = narrow;
+    node(statement).inputs[kLengths] = narrow;
   }
 
   // Opset 11 had to give an empty `scales` beside `sizes`. Now only one of the two may be there.
-  void drop_empty_scales(int step) {
-    Ids& operands = node(step).inputs;
+  void drop_empty_scales(int statement) {
+    Ids& operands = node(statement).inputs;
     if (operands.size() < 4 || operands[2] == kAbsent || operands[3] == kAbsent) return;
     const auto length = [&](int position) {
       const std::optional<sym::Expr> size = size_of(operands[position], 0);
@@ -281,10 +285,11 @@ class Standardizer {
   }
 
   // Opset 18 had a scale and a bias for each group. Repeating each entry suits either length.
-  void scale_each_channel(int step) {
-    const Ids operands = node(step).inputs;
-    const int64_t groups = std::get<int64_t>(node(step).attributes.at("num_groups"));
-    const StepWriter writer(draft_, registry_, scope_, node(step).origin, draft_.steps[step].name);
+  void scale_each_channel(int statement) {
+    const Ids operands = node(statement).inputs;
+    const int64_t groups = std::get<int64_t>(node(statement).attributes.at("num_groups"));
+    const graph::DraftWriter writer(draft_, registry_, scope_, node(statement).origin,
+                                    draft_.statements[statement].name);
     for (const int position : {1, 2}) {
       const ValueId given = operands[position];
       const std::optional<sym::Expr> length = size_of(given, 0);
@@ -295,54 +300,54 @@ class Standardizer {
       const ValueId repeats = add("Div", {channels, add("Shape", {given})});
       const ValueId column = add("Unsqueeze", {given, writer.integers({1})});
       const ValueId repeated = add("Reshape", {add("Expand", {column, repeats}), channels});
-      node(step).inputs[position] = repeated;
+      node(statement).inputs[position] = repeated;
     }
   }
 
   // Erf has taken no integers since opset 13. It truncates to 0 until float64 rounds it to 1, which
   // is from 6 on, and so does x / 6. That needs no Erf of float64, which ONNX Runtime lacks.
-  void integer_erf_as_steps(int step) {
+  void integer_erf_as_steps(int statement) {
     constexpr int64_t kFirstWithErfOfOne = 6;
-    const ValueId x = node(step).inputs[0];
-    const std::optional<DType> dtype = estimate(x).dtype;
+    const ValueId x = node(statement).inputs[0];
+    const std::optional<DType> dtype = type(x).dtype;
     if (!dtype || is_float(*dtype)) return;
     const auto real = [&](int64_t number) { return scalar(DType::kFloat32, number); };
     const ValueId wide = add("Cast", {x}, {{"to", DType::kFloat32}});
     const ValueId ramp = add("Div", {wide, real(kFirstWithErfOfOne)});
-    become(step, "Cast", {add("Clip", {ramp, real(-1), real(1)})});
-    node(step).attributes["to"] = *dtype;
+    become(statement, "Cast", {add("Clip", {ramp, real(-1), real(1)})});
+    node(statement).attributes["to"] = *dtype;
   }
 
   // ONNX's schema lets X and the scale differ in dtype, but the function that defines the operator
   // then multiplies two dtypes, and so ONNX Runtime refuses the file.
-  void normalize_in_one_dtype(int step) {
-    Ids operands = node(step).inputs;
-    const std::optional<DType> data = estimate(operands[0]).dtype;
-    const std::optional<DType> scale = estimate(operands[1]).dtype;
+  void normalize_in_one_dtype(int statement) {
+    Ids operands = node(statement).inputs;
+    const std::optional<DType> data = type(operands[0]).dtype;
+    const std::optional<DType> scale = type(operands[1]).dtype;
     if (!data || !scale || data == scale) return;
     const DType common =
         data == DType::kFloat64 || scale == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32;
-    graph::Attributes attributes = node(step).attributes;
+    graph::Attributes attributes = node(statement).attributes;
     if (common == DType::kFloat64) attributes["stash_type"] = dtype_code(common);
     if (data != common) operands[0] = add("Cast", {operands[0]}, {{"to", common}});
     if (scale == common) {
-      node(step).inputs = operands;
-      node(step).attributes = attributes;
+      node(statement).inputs = operands;
+      node(statement).attributes = attributes;
       return;
     }
     operands[1] = add("Cast", {operands[1]}, {{"to", common}});
-    become(step, "Cast", {add("RMSNormalization", operands, attributes)});
-    node(step).attributes["to"] = *scale;
+    become(statement, "Cast", {add("RMSNormalization", operands, attributes)});
+    node(statement).attributes["to"] = *scale;
   }
 
-  void cast_like_first(int step) {
-    const Ids operands = node(step).inputs;
+  void cast_like_first(int statement) {
+    const Ids operands = node(statement).inputs;
     for (int i = 1; i < count_of(operands); ++i) {
-      if (operands[i] == kAbsent || !node(step).op->input_at(i).is_like_first) continue;
-      const std::optional<DType> dtype = draft_.values[operands[0]].estimate.dtype;
-      if (dtype && dtype == draft_.values[operands[i]].estimate.dtype) continue;
+      if (operands[i] == kAbsent || !node(statement).op->input_at(i).is_like_first) continue;
+      const std::optional<DType> dtype = draft_.values[operands[0]].type.dtype;
+      if (dtype && dtype == draft_.values[operands[i]].type.dtype) continue;
       const ValueId cast = add("CastLike", {operands[i], operands[0]});
-      node(step).inputs[i] = cast;
+      node(statement).inputs[i] = cast;
     }
   }
 
@@ -354,24 +359,24 @@ class Standardizer {
 
 bool is_true(const Draft& draft, ValueId id) {
   if (id == kAbsent || !draft.values[id].is_constant()) return false;
-  const Constant& constant = *draft.values[id].estimate.constant;
+  const Constant& constant = *draft.values[id].type.constant;
   return constant.size() == 1 && constant.element(0) == Scalar::highest(DType::kBool);
 }
 
-bool has_while_form(const Draft& draft, const Draft::Step& loop) {
+bool has_while_form(const Draft& draft, const Draft::Statement& loop) {
   const Ids& operands = loop.node.inputs;
   if (loop.node.op->name() != "Loop" || operands.size() <= kLeadingInputs) return false;
   const Draft::Scope& test = draft.scopes[loop.bodies[0]];
-  if (operands[0] != kAbsent || !is_true(draft, operands[1]) || test.steps.empty() ||
+  if (operands[0] != kAbsent || !is_true(draft, operands[1]) || test.statements.empty() ||
       test.inputs.size() != operands.size() || test.outputs.size() != operands.size() - 1) {
     return false;
   }
-  const Draft::Step& last = draft.steps[test.steps.back()];
+  const Draft::Statement& last = draft.statements[test.statements.back()];
   if (last.node.op->name() != "If" || !last.tags.empty() || !last.predecessors.empty())
     return false;
   const Draft::Scope& idle = draft.scopes[last.bodies[0]];
   return last.node.inputs[0] == test.outputs[0].value &&
-         last.node.outputs == ids_of(test.outputs, 1) && idle.steps.empty() &&
+         last.node.outputs == ids_of(test.outputs, 1) && idle.statements.empty() &&
          ids_of(idle.outputs) == ids_of(test.inputs, kLeadingInputs) &&
          draft.scopes[last.bodies[1]].inputs.empty();
 }
@@ -387,9 +392,9 @@ bool come_apart(Draft& draft, int test, int body) {
     is_free = is_free && (id == kAbsent || draft.values[id].scope != test || contains(inputs, id));
   });
   for (const int scope : scopes_within(draft, body)) {
-    for (const int step : draft.scopes[scope].steps) {
-      for (const int earlier : draft.steps[step].predecessors) {
-        is_free = is_free && draft.steps[earlier].scope != test;
+    for (const int statement : draft.scopes[scope].statements) {
+      for (const int earlier : draft.statements[statement].predecessors) {
+        is_free = is_free && draft.statements[earlier].scope != test;
       }
     }
   }
@@ -405,32 +410,32 @@ std::set<int> standardize(Draft& draft, const graph::Registry& registry) {
 }
 
 void restore_while(Draft& draft, int loop, const graph::Registry& registry) {
-  Draft::Step& step = draft.steps[loop];
-  if (!has_while_form(draft, step)) return;
-  const int test = step.bodies[0];
+  Draft::Statement& statement = draft.statements[loop];
+  if (!has_while_form(draft, statement)) return;
+  const int test = statement.bodies[0];
   Draft::Scope& tested = draft.scopes[test];
-  const int body = draft.steps[tested.steps.back()].bodies[1];
+  const int body = draft.statements[tested.statements.back()].bodies[1];
   if (!come_apart(draft, test, body)) return;
 
-  draft.steps[tested.steps.back()].scope = Draft::kNone;
-  tested.steps.pop_back();
+  draft.statements[tested.statements.back()].scope = Draft::kNone;
+  tested.statements.pop_back();
   tested.outputs.resize(1);
   tested.inputs.erase(tested.inputs.begin(), tested.inputs.begin() + kLeadingInputs);
   Draft::Scope& repeated = draft.scopes[body];
-  repeated.parent = step.scope;
+  repeated.parent = statement.scope;
   repeated.inputs = tested.inputs;
   for (Draft::Port& input : repeated.inputs) {
     input.value = draft.add(Draft::Value{.name = input.declared.name, .scope = body});
   }
   replace_reads(draft, body, ids_of(tested.inputs), ids_of(repeated.inputs));
 
-  graph::Node& node = step.node;
+  graph::Node& node = statement.node;
   node.op = registry.find("frit.While");
   node.axis_names.resize(node.inputs.size());
   node.axis_names.erase(node.axis_names.begin(), node.axis_names.begin() + kLeadingInputs);
   node.inputs.erase(node.inputs.begin(), node.inputs.begin() + kLeadingInputs);
   node.bodies.resize(2);
-  step.bodies = {body, test};
+  statement.bodies = {body, test};
 }
 
 }  // namespace frit::onnx

@@ -8,9 +8,9 @@
 
 namespace frit::onnx {
 
-/// Rewrites every step that ONNX can say but not as it stands. A step that is replaced passes its
-/// name, tags and predecessors on to the one that now gives its results. The draft has estimates.
-/// Returns the steps that were a While and are now a Loop.
+/// Rewrites every statement that ONNX can say but not as it stands. A statement that is replaced
+/// passes its name, tags and predecessors on to the one that now gives its results. The draft has
+/// estimates. Returns the statements that were a While and are now a Loop.
 std::set<int> standardize(graph::Draft& draft, const graph::Registry& registry);
 
 /// Makes such a Loop the While that it was, unless someone has edited it into another form. The two

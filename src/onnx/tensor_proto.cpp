@@ -7,14 +7,14 @@
 #include <map>
 
 #include "base/checked.h"
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/ranges.h"
-#include "base/tensor.h"
 #include "base/text.h"
 #include "graph/graph.h"
 #include "onnx/fields.h"
 #include "onnx/skeleton.h"
 #include "onnx/wire.h"
+#include "tensor/tensor.h"
 
 namespace frit::onnx {
 namespace {
@@ -87,18 +87,18 @@ void expect_bytes(const TensorProto& proto, DType dtype, size_t found) {
 }
 
 // Where in a file a tensor's elements lie.
-struct Place {
+struct FileRange {
   ModelFiles::FilePtr file;
   InputFile::Range range;
 };
 
-ConstantPtr borrow(const TensorProto& proto, DType dtype, const Place& place) {
+ConstantPtr borrow(const TensorProto& proto, DType dtype, const FileRange& place) {
   const Digest content = place.file->digest(place.range);
   const auto read = [place, content](std::byte* into) {
     place.file->read_again(place.range, content, into);
   };
   return std::make_shared<const Constant>(dtype, proto.shape, content,
-                                          Constant::Form{.read = read});
+                                          Constant::Storage{.read = read});
 }
 
 Tensor from_list(const TensorProto& proto, DType dtype) {
@@ -126,14 +126,14 @@ std::optional<size_t> external_number(const TensorProto& proto, std::string_view
 }
 
 // As much of the range as the file has.
-Place within(const ModelFiles::FilePtr& file, size_t offset, size_t bytes) {
+FileRange within(const ModelFiles::FilePtr& file, size_t offset, size_t bytes) {
   const auto size = static_cast<size_t>(file->size());
   offset = std::min(offset, size);
   return {file,
           {static_cast<int64_t>(offset), static_cast<int64_t>(std::min(bytes, size - offset))}};
 }
 
-Place find_external(const TensorProto& proto, DType dtype, const DataFolder& folder) {
+FileRange find_external(const TensorProto& proto, DType dtype, const DataFolder& folder) {
   if (!folder) {
     fail<ModelError>("tensor '{}' has external data, which needs a model loaded by path",
                      proto.name);
@@ -147,16 +147,17 @@ Place find_external(const TensorProto& proto, DType dtype, const DataFolder& fol
 }
 
 // Nothing if the message itself has the elements.
-std::optional<Place> find_place(const TensorProto& proto, DType dtype, const DataFolder& folder) {
+std::optional<FileRange> find_place(const TensorProto& proto, DType dtype,
+                                    const DataFolder& folder) {
   if (!proto.is_external && !(proto.raw_in_file && folder)) return std::nullopt;
-  Place place = proto.is_external ? find_external(proto, dtype, folder)
-                                  : within(folder->files.model(), proto.raw_in_file->offset,
-                                           proto.raw_in_file->bytes);
+  FileRange place = proto.is_external ? find_external(proto, dtype, folder)
+                                      : within(folder->files.model(), proto.raw_in_file->offset,
+                                               proto.raw_in_file->bytes);
   expect_bytes(proto, dtype, place.range.bytes);
   return place;
 }
 
-Tensor read_elements(const TensorProto& proto, DType dtype, const std::optional<Place>& place) {
+Tensor read_elements(const TensorProto& proto, DType dtype, const std::optional<FileRange>& place) {
   if (!place && !proto.raw) return from_list(proto, dtype);
   if (!place) expect_bytes(proto, dtype, proto.raw->size());
   Tensor tensor = Tensor::empty(dtype, proto.shape);
@@ -187,7 +188,7 @@ NamedTensor read_tensor(std::string_view message, const DataFolder& folder) {
 ConstantPtr read_constant(std::string_view message, const DataFolder& folder) {
   const TensorProto proto = parse(message);
   const DType dtype = dtype_of(proto);
-  const std::optional<Place> place = find_place(proto, dtype, folder);
+  const std::optional<FileRange> place = find_place(proto, dtype, folder);
   if (place && folder->lends_weights && place->range.bytes >= kWeightBytes) {
     return borrow(proto, dtype, *place);
   }
@@ -201,7 +202,7 @@ int64_t stored_bytes(std::string_view message, const DataFolder& folder) {
     return std::ssize(message);
   }
   const TensorProto proto = parse(message);
-  const std::optional<Place> place = find_place(proto, dtype_of(proto), folder);
+  const std::optional<FileRange> place = find_place(proto, dtype_of(proto), folder);
   return place ? place->range.bytes : std::ssize(message);
 }
 

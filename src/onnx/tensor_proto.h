@@ -5,21 +5,21 @@
 #include <string>
 #include <string_view>
 
-#include "base/constant.h"
 #include "frit/tensor.h"
 #include "onnx/model_files.h"
+#include "tensor/constant.h"
 
 namespace frit::onnx {
 
 /// The files of a model that is loaded by path.
-struct Home {
+struct ModelLocation {
   ModelFiles& files;
   /// Whether weights are borrowed from the files, and not copied.
   bool lends_weights = false;
 };
 
 /// Where a model's external data lies. A model given as bytes has no such place.
-using DataFolder = std::optional<Home>;
+using DataFolder = std::optional<ModelLocation>;
 
 struct NamedTensor {
   std::string name;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/ranges.h"
 #include "onnx/tensor_proto.h"
 
@@ -134,12 +134,12 @@ std::string_view newer_softmax(std::string_view op) {
 }
 
 void simplify_upgrades(graph::Draft& draft, const graph::Registry& registry) {
-  for (graph::Draft::Step& step : draft.steps) {
-    graph::Node& node = step.node;
+  for (graph::Draft::Statement& statement : draft.statements) {
+    graph::Node& node = statement.node;
     const std::string_view newer = newer_softmax(node.op->name());
     if (newer.empty()) continue;
     const int64_t axis = std::get<int64_t>(node.attributes.at("axis"));
-    const std::optional<graph::Shape>& shape = draft.values[node.inputs[0]].estimate.shape;
+    const std::optional<graph::Shape>& shape = draft.values[node.inputs[0]].type.shape;
     if (axis == -1 || (shape && axis == count_of(*shape) - 1)) node.op = registry.find(newer);
   }
 }

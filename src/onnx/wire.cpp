@@ -4,7 +4,7 @@
 #include <cstring>
 #include <protozero/pbf_reader.hpp>
 
-#include "base/errors.h"
+#include "base/fail.h"
 
 namespace frit::onnx {
 namespace {

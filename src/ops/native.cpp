@@ -6,12 +6,12 @@
 #include <cmath>
 #include <vector>
 
-#include "base/tensor.h"
+#include "tensor/tensor.h"
 
 namespace frit::ops {
 
-std::span<int64_t> resize_to_integers(Slot& slot, int64_t count) {
-  return {elements_at<int64_t>(slot.resize(DType::kInt64, std::array{count})),
+std::span<int64_t> resize_to_integers(ResultBuffer& buffer, int64_t count) {
+  return {elements_at<int64_t>(buffer.resize(DType::kInt64, std::array{count})),
           static_cast<size_t>(count)};
 }
 
@@ -23,7 +23,7 @@ AroundAxis::AroundAxis(const View& tensor, std::optional<int> axis)
 }
 
 void take_entries(const View& tensor, std::optional<int> axis, std::span<const int64_t> positions,
-                  Slot& result) {
+                  ResultBuffer& result) {
   const int64_t count = std::ssize(positions);
   std::byte* to = axis ? result.resize_like(tensor, *axis, count)
                        : result.resize(tensor.dtype, std::array{count});

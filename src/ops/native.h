@@ -5,8 +5,8 @@
 #include <optional>
 #include <span>
 
-#include "base/slot.h"
-#include "base/watch.h"
+#include "os/cancellation.h"
+#include "tensor/result_buffer.h"
 
 namespace frit::ops {
 
@@ -15,8 +15,8 @@ Element* elements_at(std::byte* data) {
   return reinterpret_cast<Element*>(data);
 }
 
-/// Makes the slot a vector of `count` int64s.
-std::span<int64_t> resize_to_integers(Slot& slot, int64_t count);
+/// Makes the buffer a vector of `count` int64s.
+std::span<int64_t> resize_to_integers(ResultBuffer& buffer, int64_t count);
 
 /// A row-major tensor as [outer, length, inner] around one axis, or as one flat axis.
 struct AroundAxis {
@@ -31,9 +31,9 @@ struct AroundAxis {
   int64_t inner = 1;
 };
 
-/// Puts the entries at these positions along the axis into the slot. With no axis, into a vector.
+/// Puts the entries at these positions along the axis into the buffer. With no axis, into a vector.
 void take_entries(const View& tensor, std::optional<int> axis, std::span<const int64_t> positions,
-                  Slot& result);
+                  ResultBuffer& result);
 
 /// A number that orders elements as their values do. The two zeros are equal, and so are all NaNs,
 /// which come last.

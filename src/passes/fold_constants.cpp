@@ -2,9 +2,9 @@
 #include <optional>
 
 #include "base/ranges.h"
-#include "base/tensor.h"
 #include "graph/op_def.h"
 #include "passes/passes.h"
+#include "tensor/tensor.h"
 
 namespace frit::passes {
 namespace {

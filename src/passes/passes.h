@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "graph/graph.h"
-#include "loop/target_info.h"
+#include "graph/target_info.h"
 
 namespace frit::passes {
 
 struct Context {
-  loop::TargetInfo target;
+  graph::TargetInfo target;
   /// Computes the outputs of a graph that has no inputs. It gives none if that would cost too much.
   std::function<std::vector<Tensor>(const graph::Graph&)> evaluate;
 };

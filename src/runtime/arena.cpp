@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/checked.h"
-#include "base/memory.h"
+#include "os/memory.h"
 
 namespace frit::runtime {
 

@@ -8,8 +8,8 @@
 
 #include "base/checked.h"
 #include "base/ranges.h"
-#include "base/tensor.h"
 #include "base/text.h"
+#include "tensor/tensor.h"
 
 namespace frit::runtime {
 namespace {
@@ -37,7 +37,7 @@ Key key_of(const Constant& constant, const std::optional<Packing>& packing) {
   return Key::of(constant.digest(), constant.dtype(), constant.shape(), packing);
 }
 
-bool is_constant(const loop::Array& array) { return array.home == loop::Array::Home::kConstant; }
+bool is_constant(const exec::Array& array) { return array.home == exec::Array::Home::kConstant; }
 
 }  // namespace
 
@@ -47,10 +47,10 @@ Key Key::of(Digest digest, DType dtype, std::span<const int64_t> shape,
   return {digest, dtype_size(dtype), checked_multiply(elements, dtype_size(dtype)), packing};
 }
 
-std::vector<Memory> ConstantStore::get(std::span<const loop::Array> arrays,
+std::vector<Memory> ConstantStore::get(std::span<const exec::Array> arrays,
                                        const ParallelFor& parallel_for) {
   std::vector<Key> keys;
-  for (const loop::Array& array : arrays) {
+  for (const exec::Array& array : arrays) {
     if (is_constant(array)) keys.push_back(key_of(*array.constant, array.packing));
   }
   const std::scoped_lock lock(mutex_);
@@ -68,7 +68,7 @@ std::vector<Memory> ConstantStore::get(std::span<const loop::Array> arrays,
   const Memory scratch = allocate(scratch_bytes);
   std::byte* next = block.get();
   auto next_key = keys.begin();
-  return map_to_vector(arrays, [&](const loop::Array& array) {
+  return map_to_vector(arrays, [&](const exec::Array& array) {
     if (!is_constant(array)) return Memory();
     const Constant& constant = *array.constant;
     const Key& key = *next_key++;
@@ -80,7 +80,7 @@ std::vector<Memory> ConstantStore::get(std::span<const loop::Array> arrays,
     }
     if (!memory) memory = constant.data();
     entries_[key] = memory;
-    if (key.packing ? key.packing->is_reversible(constant.size()) : !constant.form().packing) {
+    if (key.packing ? key.packing->is_reversible(constant.size()) : !constant.storage().packing) {
       constant.keep_only({memory, key.packing});
     }
     return memory;
@@ -88,10 +88,10 @@ std::vector<Memory> ConstantStore::get(std::span<const loop::Array> arrays,
 }
 
 void ConstantStore::adopt(std::span<const ConstantPtr> constants, const ParallelFor& parallel_for) {
-  std::vector<loop::Array> arrays;
+  std::vector<exec::Array> arrays;
   for (const ConstantPtr& constant : constants) {
-    if (constant->form().packing || key_of(*constant, {}).bytes < kWeightBytes) continue;
-    arrays.push_back({.home = loop::Array::Home::kConstant, .constant = constant});
+    if (constant->storage().packing || key_of(*constant, {}).bytes < kWeightBytes) continue;
+    arrays.push_back({.home = exec::Array::Home::kConstant, .constant = constant});
   }
   get(arrays, parallel_for);
 }

@@ -8,9 +8,9 @@
 #include <span>
 #include <vector>
 
-#include "base/cache.h"
-#include "base/locks.h"
-#include "loop/plan.h"
+#include "exec/execution_plan.h"
+#include "os/cache.h"
+#include "os/locks.h"
 
 namespace frit::runtime {
 
@@ -34,7 +34,7 @@ class ConstantStore {
   /// The memory of each array that is a constant. It stays for as long as someone holds it.
   /// Those that are packed now lie in one block, in this order. So even small ones get huge pages,
   /// and a kernel that fetches ahead past its last weights reaches those of the next.
-  std::vector<Memory> get(std::span<const loop::Array> arrays, const ParallelFor& parallel_for);
+  std::vector<Memory> get(std::span<const exec::Array> arrays, const ParallelFor& parallel_for);
   /// Takes in the weights that no kernel has asked for. None of them is borrowed afterwards.
   void adopt(std::span<const ConstantPtr> constants, const ParallelFor& parallel_for);
   /// Null unless it is in memory or in the cache.

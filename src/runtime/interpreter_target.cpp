@@ -9,7 +9,9 @@ class InterpretedKernel : public Callable {
  public:
   explicit InterpretedKernel(loop::Kernel kernel) : kernel_(std::move(kernel)) {}
 
-  int run(const loop::Arguments& arguments) const override { return interpret(kernel_, arguments); }
+  int run(const loop::KernelArguments& arguments) const override {
+    return interpret(kernel_, arguments);
+  }
 
  private:
   loop::Kernel kernel_;
@@ -17,7 +19,7 @@ class InterpretedKernel : public Callable {
 
 class InterpreterTarget : public Target {
  public:
-  loop::TargetInfo info() const override { return {}; }
+  graph::TargetInfo info() const override { return {}; }
 
   std::vector<CallablePtr> compile(std::span<const loop::Kernel* const> kernels,
                                    const ParallelFor& /*parallel_for*/) override {

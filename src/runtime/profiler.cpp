@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "base/tensor.h"
 #include "base/text.h"
 #include "loop/printer.h"
+#include "tensor/tensor.h"
 
 namespace frit::runtime {
 namespace {
@@ -17,7 +17,7 @@ std::string types_text(const std::vector<int>& ids, std::span<const View> arrays
 
 }  // namespace
 
-void Profiler::finish(const loop::Launch& launch, std::span<const View> arrays,
+void Profiler::finish(const exec::Launch& launch, std::span<const View> arrays,
                       const sym::Bindings& sizes, int threads) {
   const double seconds = now() - started_;
   const ProfiledStep figures{
@@ -32,7 +32,7 @@ void Profiler::finish(const loop::Launch& launch, std::span<const View> arrays,
   visits_.push_back({figures, &launch, sizes});
 }
 
-void Profiler::finish(const loop::Routine& native, std::span<const View> arrays,
+void Profiler::finish(const exec::HostStep& native, std::span<const View> arrays,
                       const sym::Bindings& sizes) {
   const double seconds = now() - started_;
   int64_t bytes = 0;

@@ -5,10 +5,10 @@
 #include <span>
 #include <vector>
 
-#include "base/slot.h"
+#include "exec/execution_plan.h"
 #include "frit/profile.h"
-#include "loop/plan.h"
 #include "sym/substitute.h"
+#include "tensor/view.h"
 
 namespace frit::runtime {
 
@@ -16,7 +16,7 @@ class Profiler {
  public:
   struct Visit {
     ProfiledStep figures;
-    /// The plan's launch or routine, and its variant's sizes.
+    /// The plan's launch or host step, and its variant's sizes.
     const void* step = nullptr;
     sym::Bindings sizes;
   };
@@ -24,9 +24,9 @@ class Profiler {
   /// Comes just before a kernel runs, and one of the others just after.
   void start() { started_ = now(); }
   /// `arrays` are those of the plan, and `sizes` those of its variant.
-  void finish(const loop::Launch& launch, std::span<const View> arrays, const sym::Bindings& sizes,
+  void finish(const exec::Launch& launch, std::span<const View> arrays, const sym::Bindings& sizes,
               int threads);
-  void finish(const loop::Routine& native, std::span<const View> arrays,
+  void finish(const exec::HostStep& native, std::span<const View> arrays,
               const sym::Bindings& sizes);
 
   std::vector<Visit> take_visits() { return std::move(visits_); }

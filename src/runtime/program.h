@@ -4,10 +4,10 @@
 #include <memory>
 #include <vector>
 
-#include "base/locks.h"
-#include "loop/plan.h"
-#include "runtime/callee.h"
-#include "runtime/schedule.h"
+#include "exec/execution_plan.h"
+#include "os/locks.h"
+#include "runtime/bound_plan.h"
+#include "runtime/call.h"
 #include "runtime/target.h"
 
 namespace frit::runtime {
@@ -15,29 +15,29 @@ namespace frit::runtime {
 /// Any number of threads may run one at once, each in a `Frame`.
 class Program {
  public:
-  /// `callees` are the functions that the plan's routines run. `watch` can stop the compiling
-  /// between two kernels.
-  Program(loop::Plan plan, std::vector<CalleePtr> callees, Target& target, Resources& resources,
-          Watch& watch);
+  /// `callees` are the functions that the plan's host steps run. `cancellation` can stop the
+  /// compiling between two kernels.
+  Program(exec::ExecutionPlan plan, std::vector<CalleePtr> callees, Target& target,
+          Resources& resources, Cancellation& cancellation);
 
-  const loop::Plan& plan() const { return plan_; }
+  const exec::ExecutionPlan& plan() const { return plan_; }
   const std::vector<CalleePtr>& callees() const { return callees_; }
   const Callable& callable(int launch) const { return *callables_[launch]; }
   std::byte* constant(int array) const { return constants_[array].get(); }
 
-  /// The program keeps one schedule between runs, since the next often has the same sizes.
-  std::unique_ptr<Schedule> take_schedule() const;
-  void give_back(std::unique_ptr<Schedule> schedule) const;
+  /// The program keeps one bound plan between runs, since the next often has the same sizes.
+  std::unique_ptr<BoundPlan> take_bound_plan() const;
+  void give_back(std::unique_ptr<BoundPlan> bound_plan) const;
 
  private:
-  loop::Plan plan_;
+  exec::ExecutionPlan plan_;
   std::vector<CalleePtr> callees_;
   int threads_;
   std::vector<CallablePtr> callables_;  // one for each launch
   std::vector<Memory> constants_;       // one for each array, if it is a constant
 
   mutable Mutex mutex_;
-  mutable std::unique_ptr<Schedule> idle_schedule_;
+  mutable std::unique_ptr<BoundPlan> idle_bound_plan_;
 };
 
 }  // namespace frit::runtime

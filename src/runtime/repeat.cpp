@@ -1,27 +1,27 @@
-// Runs a loop: see `loop::Repeat` for the order of its operands and results.
+// Runs a loop: see `exec::Repeat` for the order of its operands and results.
 #include <algorithm>
 #include <array>
 #include <optional>
 #include <utility>
 
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/ranges.h"
-#include "base/tensor.h"
 #include "base/text.h"
-#include "runtime/routine.h"
+#include "runtime/host_step.h"
+#include "tensor/tensor.h"
 
 namespace frit::runtime {
 namespace {
 
-using loop::Repeat;
+using exec::Repeat;
 
 constexpr std::array<int64_t, 1> kOneElement{1};
 
 // The entries that the iterations give for one result, until their number is known.
 class Stack {
  public:
-  Stack(Repeat::Order order, const std::string& source, Supply supply)
-      : order_(order), source_(&source), block_(supply) {}
+  Stack(Repeat::Order order, const std::string& source, Allocator allocator)
+      : order_(order), source_(&source), block_(allocator) {}
 
   void push(const View& entry) {
     if (count_ == 0) {
@@ -38,7 +38,7 @@ class Stack {
   }
 
   /// Leaves the stack empty.
-  void move_to(Slot& result, const View& if_empty) {
+  void move_to(ResultBuffer& result, const View& if_empty) {
     const int64_t count = std::exchange(count_, 0);
     if (count == 0) {
       result.assign(if_empty);
@@ -71,31 +71,32 @@ class Stack {
 
 class Repeater : public Runner {
  public:
-  Repeater(const loop::Routine& routine, std::span<const CalleePtr> callees, Run& run)
-      : routine_(routine),
-        form_(std::get<Repeat>(routine.action)),
+  Repeater(const exec::HostStep& host_step, std::span<const CalleePtr> callees, Run& run)
+      : host_step_(host_step),
+        form_(std::get<Repeat>(host_step.action)),
         run_(run),
         first_input_(form_.counter_rank ? 1 : 0),
         first_result_(form_.yields_condition ? 1 : 0),
-        body_(routine.bodies[0], first_input_ + form_.carried + count_of(form_.sequences), callees,
-              run),
+        body_(host_step.bodies[0], first_input_ + form_.carried + count_of(form_.sequences),
+              callees, run),
         verdict_(run.results()) {
-    if (routine.bodies.size() > 1) test_.emplace(routine.bodies[1], form_.carried, callees, run);
+    if (host_step.bodies.size() > 1)
+      test_.emplace(host_step.bodies[1], form_.carried, callees, run);
     if (form_.counter_rank) {
       body_.input(0) = {DType::kInt64, std::span(kOneElement).first(*form_.counter_rank),
                         reinterpret_cast<std::byte*>(&counter_)};
     }
-    for (auto& [slots, addresses] : turns_) {
-      slots = make_slots(first_result_ + routine.results.size(), run.results());
-      addresses = addresses_of(slots);
+    for (auto& [buffers, addresses] : result_sets_) {
+      buffers = make_result_buffers(first_result_ + host_step.results.size(), run.results());
+      addresses = addresses_of(buffers);
     }
     for (const Repeat::Order& order : form_.stacks) {
-      stacks_.emplace_back(order, routine.source, run.arenas());
+      stacks_.emplace_back(order, host_step.source, run.arenas());
     }
   }
 
-  void execute(const Surroundings& frame, std::span<Slot* const> results) override {
-    const auto operand = [&](int position) { return frame.arrays[routine_.operands[position]]; };
+  void execute(const FrameView& frame, std::span<ResultBuffer* const> results) override {
+    const auto operand = [&](int position) { return frame.arrays[host_step_.operands[position]]; };
     const int first_sequence = 2 + form_.carried;
     const int sequences = count_of(form_.sequences);
     const int64_t limit =
@@ -113,7 +114,7 @@ class Repeater : public Runner {
             entry(operand(first_sequence + i), position);
       }
       goes_on = iterate();
-      run_.watch.count_step();
+      run_.cancellation.count_step();
     }
     --run_.loop_depth;
 
@@ -125,9 +126,9 @@ class Repeater : public Runner {
 
  private:
   /// Two sets of results take turns: an iteration reads the one and writes the other.
-  struct Turn {
-    std::vector<Slot> slots;
-    std::vector<Slot*> addresses;
+  struct ResultSet {
+    std::vector<ResultBuffer> buffers;
+    std::vector<ResultBuffer*> addresses;
   };
 
   static View entry(const View& sequence, int64_t position) {
@@ -139,13 +140,13 @@ class Repeater : public Runner {
   View& carried(int position) { return body_.input(first_input_ + position); }
 
   bool iterate() {
-    const auto& [slots, addresses] = turns_[counter_ & 1];
+    const auto& [buffers, addresses] = result_sets_[counter_ & 1];
     body_.call(addresses);
-    for (int i = 0; i < form_.carried; ++i) carried(i) = slots[first_result_ + i].view();
+    for (int i = 0; i < form_.carried; ++i) carried(i) = buffers[first_result_ + i].view();
     for (int i = 0; i < count_of(stacks_); ++i) {
-      stacks_[i].push(slots[first_result_ + form_.carried + i].view());
+      stacks_[i].push(buffers[first_result_ + form_.carried + i].view());
     }
-    return !form_.yields_condition || is_true(slots[0].view());
+    return !form_.yields_condition || is_true(buffers[0].view());
   }
 
   bool passes_test() {
@@ -157,30 +158,30 @@ class Repeater : public Runner {
 
   bool is_true(const View& condition) const {
     if (condition.dtype != DType::kBool || (!condition.shape.empty() && condition.size() != 1)) {
-      fail<InputError>("node {} needs one bool for its condition, but gets {}{}", routine_.source,
+      fail<InputError>("node {} needs one bool for its condition, but gets {}{}", host_step_.source,
                        dtype_name(condition.dtype), list_text(condition.shape));
     }
     return *condition.data != std::byte{0};
   }
 
-  const loop::Routine& routine_;
+  const exec::HostStep& host_step_;
   const Repeat& form_;
   Run& run_;
   int first_input_;   // of the body, that is a carried value
   int first_result_;  // likewise
   CallSite body_;
   std::optional<CallSite> test_;
-  Slot verdict_;
+  ResultBuffer verdict_;
   int64_t counter_ = 0;
-  std::array<Turn, 2> turns_;
+  std::array<ResultSet, 2> result_sets_;
   std::vector<Stack> stacks_;
 };
 
 }  // namespace
 
-std::unique_ptr<Runner> make_repeater(const loop::Routine& routine,
+std::unique_ptr<Runner> make_repeater(const exec::HostStep& host_step,
                                       std::span<const CalleePtr> callees, Run& run) {
-  return std::make_unique<Repeater>(routine, callees, run);
+  return std::make_unique<Repeater>(host_step, callees, run);
 }
 
 }  // namespace frit::runtime

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "base/parallel_for.h"
+#include "graph/target_info.h"
 #include "loop/arguments.h"
 #include "loop/ir.h"
-#include "loop/target_info.h"
 
 namespace frit::runtime {
 
@@ -16,7 +16,7 @@ class Callable {
  public:
   virtual ~Callable() = default;
   /// Returns loop::kSuccess or a fault. Any number of threads may be in it at once.
-  virtual int run(const loop::Arguments& arguments) const = 0;
+  virtual int run(const loop::KernelArguments& arguments) const = 0;
 };
 
 using CallablePtr = std::shared_ptr<const Callable>;
@@ -24,7 +24,7 @@ using CallablePtr = std::shared_ptr<const Callable>;
 class Target {
  public:
   virtual ~Target() = default;
-  virtual loop::TargetInfo info() const = 0;
+  virtual graph::TargetInfo info() const = 0;
   /// One callable for each kernel. They may outlive the target. `parallel_for` gets an item for
   /// each kernel that needs work, and may run a user's code or throw between two items. The target
   /// then keeps the kernels that are done.

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "base/checked.h"
-#include "base/errors.h"
+#include "base/fail.h"
 #include "sym/expr.h"
 #include "sym/intern.h"
 

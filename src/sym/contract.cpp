@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "sym/facts.h"

@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "base/checked.h"
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/hash.h"
 #include "sym/intern.h"
 

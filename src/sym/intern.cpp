@@ -3,9 +3,9 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/hash.h"
-#include "base/locks.h"
+#include "os/locks.h"
 
 namespace frit::sym {
 namespace {

@@ -15,14 +15,14 @@
 namespace frit::testing {
 namespace {
 
-struct NamedSchedule {
+struct NamedBlocking {
   const char* name;
-  cpu::Schedule schedule;
+  cpu::RegisterBlocking blocking;
 };
 
-constexpr std::array kSchedules{NamedSchedule{"4_lanes", cpu::kNeonSchedule},
-                                NamedSchedule{"8_lanes", cpu::kAvx2Schedule},
-                                NamedSchedule{"16_lanes", cpu::kAvx512Schedule}};
+constexpr std::array kBlockings{NamedBlocking{"4_lanes", cpu::kNeonBlocking},
+                                NamedBlocking{"8_lanes", cpu::kAvx2Blocking},
+                                NamedBlocking{"16_lanes", cpu::kAvx512Blocking}};
 
 void build(TestGraph& g, const SampleGraph& sample) {
   const Expr m = g.size("m");
@@ -31,9 +31,9 @@ void build(TestGraph& g, const SampleGraph& sample) {
 }
 
 // 0, 1, and each side of one vector, of an unrolled step and of a register tile.
-std::vector<Integers> sizes_to_try(const cpu::Schedule& schedule, Random& random) {
-  const int64_t lanes = schedule.lanes;
-  const int64_t rows = schedule.tile_rows(2);
+std::vector<Integers> sizes_to_try(const cpu::RegisterBlocking& blocking, Random& random) {
+  const int64_t lanes = blocking.lanes;
+  const int64_t rows = blocking.tile_rows(2);
   const Integers ms{1, 2, 3, rows - 1, rows, rows + 1, lanes, lanes + 1};
   std::vector<Integers> sizes{{0, 0}, {0, 5}, {5, 0}, {1, 1}, {(4 * lanes) + 1, 2}};
   for (const int64_t n : {int64_t{1}, lanes - 1, lanes, lanes + 1, 2 * lanes, (4 * lanes) - 1,
@@ -65,14 +65,14 @@ void expect_agreement(int position, const cpu::Machine& machine, runtime::Target
   const auto interpreter = runtime::make_interpreter_target();
 
   // A tiny cache makes even these sizes span several tiles.
-  loop::TargetInfo info = target.info();
+  graph::TargetInfo info = target.info();
   info.near_cache_bytes = 1024;
-  info.dot_terms = machine.schedule.lanes == 8 ? 2 : 4;
+  info.dot_terms = machine.blocking.lanes == 8 ? 2 : 4;
   TestGraph g(info);
   build(g, sample);
   TestGraph plain;
   build(plain, sample);
-  const loop::Plan fused = g.fuse({.target = info, .threads = 2}).plan;
+  const exec::ExecutionPlan fused = g.fuse({.target = info, .threads = 2}).plan;
   const GuardedProgram compiled(fused, target);
   const GuardedProgram interpreted(fused, *interpreter);
   const GuardedProgram unfused(plain.fuse({.fuse = false}).plan, *interpreter);
@@ -103,20 +103,20 @@ void expect_agreement(int position, const cpu::Machine& machine, runtime::Target
 class GeneratedCode : public ::testing::TestWithParam<std::tuple<int, int>> {};
 
 TEST_P(GeneratedCode, AgreesWithTheInterpreterAndStaysInBounds) {
-  const auto [position, schedule] = GetParam();
+  const auto [position, blocking] = GetParam();
   cpu::Machine machine = cpu::host_machine();
-  machine.schedule = kSchedules[schedule].schedule;
+  machine.blocking = kBlockings[blocking].blocking;
   Random random(position);
   expect_agreement(position, machine, *cpu::make_cpu_target(machine),
-                   sizes_to_try(machine.schedule, random));
+                   sizes_to_try(machine.blocking, random));
 }
 
 INSTANTIATE_TEST_SUITE_P(Samples, GeneratedCode,
                          ::testing::Combine(::testing::Range(0, count_of(sample_graphs())),
-                                            ::testing::Range(0, count_of(kSchedules))),
+                                            ::testing::Range(0, count_of(kBlockings))),
                          [](const auto& each) {
                            return sample_graphs()[std::get<0>(each.param)].name + "_" +
-                                  kSchedules[std::get<1>(each.param)].name;
+                                  kBlockings[std::get<1>(each.param)].name;
                          });
 
 // Only `make test-full` runs it, since it needs a cross compiler and qemu-user.
@@ -135,9 +135,9 @@ std::string compile_samples_for(const cpu::Machine& machine, int elf_machine) {
   for (const SampleGraph& sample : sample_graphs()) {
     TestGraph g(target_info(machine));
     build(g, sample);
-    const loop::Plan plan = g.fuse({.target = target_info(machine)}).plan;
+    const exec::ExecutionPlan plan = g.fuse({.target = target_info(machine)}).plan;
     std::vector<loop::Kernel> kernels;
-    for (const loop::Launch& launch : plan.launches) {
+    for (const exec::Launch& launch : plan.launches) {
       kernels.push_back(launch.kernel);
       for (const loop::Kernel& called : called_functions(launch.kernel, machine)) {
         if (seen.insert(cpu::symbol_name(called)).second) kernels.push_back(called);
@@ -154,7 +154,7 @@ std::string compile_samples_for(const cpu::Machine& machine, int elf_machine) {
 }
 
 TEST(OtherMachines, Avx512UsesItsWideRegisters) {
-  const cpu::Machine machine{"x86_64-unknown-linux-gnu", "x86-64-v4", "", cpu::kAvx512Schedule};
+  const cpu::Machine machine{"x86_64-unknown-linux-gnu", "x86-64-v4", "", cpu::kAvx512Blocking};
   EXPECT_NE(compile_samples_for(machine, 62).find("%zmm"), std::string::npos);
 }
 

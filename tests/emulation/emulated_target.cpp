@@ -7,7 +7,7 @@
 #include <fstream>
 #include <set>
 
-#include "base/errors.h"
+#include "base/fail.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "cpu/codegen.h"
@@ -30,7 +30,7 @@ class EmulatedKernel : public runtime::Callable {
   EmulatedKernel(loop::Kernel kernel, fs::path folder)
       : kernel_(std::move(kernel)), folder_(std::move(folder)) {}
 
-  int run(const loop::Arguments& arguments) const override {
+  int run(const loop::KernelArguments& arguments) const override {
     if (arguments.begin == arguments.end) return loop::kSuccess;
     const std::vector<std::span<char>> buffers = buffers_of(arguments);
     write_request(arguments, buffers);
@@ -43,7 +43,7 @@ class EmulatedKernel : public runtime::Callable {
   }
 
  private:
-  std::vector<std::span<char>> buffers_of(const loop::Arguments& arguments) const {
+  std::vector<std::span<char>> buffers_of(const loop::KernelArguments& arguments) const {
     sym::Bindings sizes;
     for (int id = 0; id < kernel_.size_count; ++id) {
       sizes.set({sym::Symbol::Kind::kSize, id}, arguments.sizes[id]);
@@ -60,7 +60,7 @@ class EmulatedKernel : public runtime::Callable {
     return buffers;
   }
 
-  void write_request(const loop::Arguments& arguments,
+  void write_request(const loop::KernelArguments& arguments,
                      const std::vector<std::span<char>>& buffers) const {
     std::ofstream request(folder_ / "request", std::ios::binary);
     const auto put = [&](int64_t number) {
@@ -85,7 +85,8 @@ class EmulatedTarget : public runtime::Target {
  public:
   EmulatedTarget() {
     fs::create_directories(folder_);
-    run_in(folder_, "aarch64-linux-gnu-gcc -c '" FRIT_RUNNER_SOURCE "' -o runner.o");
+    run_in(folder_,
+           "aarch64-linux-gnu-gcc -c '" FRIT_TESTS_FOLDER "/emulation/runner.c' -o runner.o");
   }
   EmulatedTarget(const EmulatedTarget&) = delete;
   EmulatedTarget& operator=(const EmulatedTarget&) = delete;
@@ -94,7 +95,7 @@ class EmulatedTarget : public runtime::Target {
     fs::remove_all(folder_, ignored);
   }
 
-  loop::TargetInfo info() const override { return target_info(machine_); }
+  graph::TargetInfo info() const override { return target_info(machine_); }
 
   std::vector<runtime::CallablePtr> compile(std::span<const loop::Kernel* const> kernels,
                                             const ParallelFor& /*parallel_for*/) override {
@@ -126,7 +127,7 @@ class EmulatedTarget : public runtime::Target {
 }  // namespace
 
 cpu::Machine aarch64_machine() {
-  return {"aarch64-unknown-linux-gnu", "generic", "+neon", cpu::kNeonSchedule};
+  return {"aarch64-unknown-linux-gnu", "generic", "+neon", cpu::kNeonBlocking};
 }
 
 std::unique_ptr<runtime::Target> make_emulated_target() {

@@ -3,25 +3,25 @@
 
 #include "loop/printer.h"
 #include "ops/common.h"
-#include "runtime/schedule.h"
+#include "runtime/bound_plan.h"
 #include "support/sample_graphs.h"
 
 namespace frit::testing {
 namespace {
 
-runtime::Schedule schedule_for(const loop::Plan& plan, const Integers& sizes) {
-  runtime::Schedule schedule(plan, 1);
-  schedule.set_sizes(bind_sizes(sizes));
-  return schedule;
+runtime::BoundPlan bind(const exec::ExecutionPlan& plan, const Integers& sizes) {
+  runtime::BoundPlan bound_plan(plan, 1);
+  bound_plan.set_sizes(bind_sizes(sizes));
+  return bound_plan;
 }
 
 TEST(Fusion, AttentionIsOneKernelWithScratchLinearInLength) {
   TestGraph g;
   const Expr batch = g.size("batch");
   g.finish({attention(g, batch, g.size("length"))});
-  const loop::Plan plan = g.fuse().plan;
+  const exec::ExecutionPlan plan = g.fuse().plan;
   ASSERT_EQ(plan.launches.size(), 1U);
-  const auto bytes = [&](int64_t length) { return schedule_for(plan, {1, length}).arena_bytes(); };
+  const auto bytes = [&](int64_t length) { return bind(plan, {1, length}).arena_bytes(); };
   EXPECT_LE(bytes(40960), 10 * bytes(4096));
 }
 
@@ -31,7 +31,7 @@ TEST(Fusion, ElementwiseWorkJoinsTheContractionBeforeIt) {
   const Handle product = call("MatMul", {g.input({n, 16}), g.weights({16, 32})});
   const Handle split = ops::reshape(call("Gelu", {product + g.weights({32})}), {n, 4, 8});
   g.finish({split + g.input({n, 4, 8})});
-  const loop::Plan plan = g.fuse().plan;
+  const exec::ExecutionPlan plan = g.fuse().plan;
   ASSERT_EQ(plan.launches.size(), 1U);
   EXPECT_EQ(plan.launches[0].kernel.stages.size(), 1U);
 }
@@ -61,10 +61,10 @@ TEST(Fusion, ScratchBuffersWithDisjointLifetimesShareSpace) {
   Handle x = g.input({g.size("n"), 4096});
   for (int i = 0; i < 3; ++i) x = call("Softmax", {x});
   g.finish({x});
-  const loop::Plan plan = g.fuse().plan;
+  const exec::ExecutionPlan plan = g.fuse().plan;
   ASSERT_EQ(plan.launches.size(), 1U);
   // Five whole rows pass through scratch, and no stage touches more than two of them.
-  EXPECT_LE(schedule_for(plan, {1}).launch(0).scratch_stride, (3 * 4096 * 4) + 256);
+  EXPECT_LE(bind(plan, {1}).launch(0).scratch_stride, (3 * 4096 * 4) + 256);
 }
 
 TEST(Fusion, LongChainIsCutIntoStagesOfBoundedSize) {
@@ -72,8 +72,8 @@ TEST(Fusion, LongChainIsCutIntoStagesOfBoundedSize) {
   Handle x = g.input({g.size("n")});
   for (int i = 0; i < 1000; ++i) x = call("Abs", {x}) - x.like(i);
   g.finish({x});
-  const loop::Plan plan = g.fuse().plan;
-  for (const loop::Launch& launch : plan.launches) {
+  const exec::ExecutionPlan plan = g.fuse().plan;
+  for (const exec::Launch& launch : plan.launches) {
     for (const loop::Stage& stage : launch.kernel.stages) EXPECT_LE(stage.body.size(), 256U);
   }
 }

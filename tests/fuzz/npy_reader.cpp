@@ -2,9 +2,9 @@
 #include <cstdint>
 #include <string>
 
-#include "base/tensor.h"
 #include "frit/error.h"
 #include "npy.h"
+#include "tensor/tensor.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer gives the name.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

@@ -1,6 +1,6 @@
 // Python's tests check Histc against its formula, with this machine's widest vectors. These check
 // the portable code too.
-#include "ops/histogram.h"
+#include "ops/reduce/histogram.h"
 
 #include <gtest/gtest.h>
 

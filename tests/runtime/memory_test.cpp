@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 
-#include "base/block_pool.h"
 #include "runtime/arena.h"
 #include "runtime/constant_store.h"
 #include "support/test_graph.h"
+#include "tensor/block_pool.h"
 
 namespace frit::runtime {
 namespace {
@@ -57,7 +57,7 @@ TEST(ConstantStore, KeepsOnePackedCopyAndCanGiveTheOriginalBack) {
 
   ConstantStore store;
   const auto get = [&](const Constant& constant, const std::optional<Packing>& packing) {
-    const loop::Array array{.home = loop::Array::Home::kConstant,
+    const exec::Array array{.home = exec::Array::Home::kConstant,
                             .constant = {ConstantPtr(), &constant},
                             .packing = packing};
     return store.get({&array, 1}, serial_for)[0];

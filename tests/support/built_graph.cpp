@@ -1,9 +1,9 @@
 #include "support/built_graph.h"
 
 #include "base/ranges.h"
-#include "base/scalar.h"
-#include "base/tensor.h"
 #include "base/text.h"
+#include "tensor/scalar.h"
+#include "tensor/tensor.h"
 
 namespace frit::testing {
 

@@ -10,7 +10,7 @@
 #include <memory>
 
 #include "base/checked.h"
-#include "base/memory.h"
+#include "os/memory.h"
 
 namespace frit::testing {
 

@@ -1,7 +1,7 @@
 #include "support/sample_graphs.h"
 
-#include "base/dtype.h"
 #include "ops/common.h"
+#include "tensor/dtype.h"
 
 namespace frit::testing {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "base/ranges.h"
 #include "cpu/cpu_target.h"
-#include "driver/arguments.h"
 #include "graph/call.h"
 #include "graph/fold.h"
+#include "jit/options.h"
 #include "ops/ops.h"
 
 namespace frit::testing {
@@ -42,11 +42,10 @@ Values SourceGraph::control(std::string_view name, const Values& operands,
   return add(std::move(node), output_count);
 }
 
-std::unique_ptr<driver::Module> SourceGraph::compile(const Values& outputs, Options options) {
+std::unique_ptr<jit::Module> SourceGraph::compile(const Values& outputs, Options options) {
   options.threads = 1;
-  return std::make_unique<driver::Module>(finish(outputs),
-                                          driver::checked_options(std::move(options)),
-                                          cpu::make_cpu_target(cpu::host_machine()));
+  return std::make_unique<jit::Module>(finish(outputs), jit::checked_options(std::move(options)),
+                                       cpu::make_cpu_target(cpu::host_machine()));
 }
 
 Values SourceGraph::add(graph::Node node, size_t output_count) {
@@ -77,7 +76,7 @@ Tensor integer_tensor(int64_t number) {
   return scalar_tensor(Scalar::from_integer(DType::kInt64, number));
 }
 
-int64_t run_to_integer(driver::Module& model, const std::vector<Tensor>& inputs) {
+int64_t run_to_integer(jit::Module& model, const std::vector<Tensor>& inputs) {
   const Tensor result = model.run(inputs).outputs[0];
   return view_of(result).element(0).integer();
 }

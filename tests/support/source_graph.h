@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "driver/module.h"
+#include "jit/module.h"
 
 namespace frit::testing {
 
@@ -28,7 +28,7 @@ class SourceGraph {
   ValueId op(std::string_view name, const Values& operands, graph::Attributes attributes = {});
   Values control(std::string_view name, const Values& operands, const std::vector<Body>& bodies);
 
-  std::unique_ptr<driver::Module> compile(const Values& outputs, Options options = {});
+  std::unique_ptr<jit::Module> compile(const Values& outputs, Options options = {});
 
  private:
   Values add(graph::Node node, size_t output_count);
@@ -43,6 +43,6 @@ SourceGraph::Body giving(int64_t number);
 Tensor scalar_tensor(Scalar value);
 Tensor integer_tensor(int64_t number);
 /// The first element of the first output.
-int64_t run_to_integer(driver::Module& model, const std::vector<Tensor>& inputs);
+int64_t run_to_integer(jit::Module& model, const std::vector<Tensor>& inputs);
 
 }  // namespace frit::testing

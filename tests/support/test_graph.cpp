@@ -3,18 +3,18 @@
 #include <cstring>
 
 #include "base/ranges.h"
-#include "base/tensor.h"
 #include "graph/verifier.h"
 #include "ops/ops.h"
 #include "passes/passes.h"
-#include "runtime/schedule.h"
+#include "runtime/bound_plan.h"
+#include "tensor/tensor.h"
 
 namespace frit::testing {
 namespace {
 
-using Home = loop::Array::Home;
+using Home = exec::Array::Home;
 
-Memory fill_array(const loop::Array& array, const std::vector<Tensor>& inputs,
+Memory fill_array(const exec::Array& array, const std::vector<Tensor>& inputs,
                   const sym::Bindings& sizes, Guard guard) {
   const int64_t element = dtype_size(array.dtype);
   const int64_t bytes = array.packing ? array.packing->packed_elements() * element
@@ -34,7 +34,7 @@ Memory fill_array(const loop::Array& array, const std::vector<Tensor>& inputs,
 
 }  // namespace
 
-TestGraph::TestGraph(std::optional<loop::TargetInfo> target)
+TestGraph::TestGraph(std::optional<graph::TargetInfo> target)
     : builder_(ops::registry(), env_, {.target = std::move(target)}) {
   builder_.set_origin("'test' (Test)");
 }
@@ -111,20 +111,21 @@ std::vector<double> values_of(const Tensor& tensor) {
   return values;
 }
 
-GuardedProgram::GuardedProgram(loop::Plan plan, runtime::Target& target) : plan_(std::move(plan)) {
-  const auto kernel_of = [](const loop::Launch& launch) { return &launch.kernel; };
+GuardedProgram::GuardedProgram(exec::ExecutionPlan plan, runtime::Target& target)
+    : plan_(std::move(plan)) {
+  const auto kernel_of = [](const exec::Launch& launch) { return &launch.kernel; };
   callables_ = target.compile(map_to_vector(plan_.launches, kernel_of), serial_for);
 }
 
 std::vector<Tensor> GuardedProgram::run(const std::vector<Tensor>& inputs,
                                         const sym::Bindings& sizes, Guard guard) const {
-  runtime::Schedule schedule(plan_, 1);
-  schedule.set_sizes(sizes);
-  const std::vector<Memory> arrays = map_to_vector(plan_.arrays, [&](const loop::Array& array) {
+  runtime::BoundPlan bound_plan(plan_, 1);
+  bound_plan.set_sizes(sizes);
+  const std::vector<Memory> arrays = map_to_vector(plan_.arrays, [&](const exec::Array& array) {
     return fill_array(array, inputs, sizes, guard);
   });
   for (int i = 0; i < count_of(plan_.launches); ++i) {
-    const runtime::Schedule::Launch& step = schedule.launch(i);
+    const runtime::BoundPlan::Launch& step = bound_plan.launch(i);
     const auto buffers =
         map_to_vector(plan_.launches[i].arrays, [&](int id) { return arrays[id].get(); });
     // In two ranges, the later one first, each with fresh scratch, as threads would.
@@ -136,7 +137,7 @@ std::vector<Tensor> GuardedProgram::run(const std::vector<Tensor>& inputs,
     }
   }
   return map_to_vector(plan_.outputs, [&](int id) {
-    const loop::Array& array = plan_.arrays[id];
+    const exec::Array& array = plan_.arrays[id];
     return Tensor(array.dtype, sym::evaluate(array.shape, sizes), arrays[id].get(), {}, arrays[id]);
   });
 }

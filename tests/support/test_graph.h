@@ -21,7 +21,7 @@ using sym::Expr;
 class TestGraph {
  public:
   /// With a target, decompositions choose their algorithms for it.
-  explicit TestGraph(std::optional<loop::TargetInfo> target = {});
+  explicit TestGraph(std::optional<graph::TargetInfo> target = {});
 
   /// Sizes are numbered in the order in which they are made.
   Expr size(const std::string& name);
@@ -59,13 +59,13 @@ std::vector<double> values_of(const Tensor& tensor);
 /// InputError.
 class GuardedProgram {
  public:
-  GuardedProgram(loop::Plan plan, runtime::Target& target);
+  GuardedProgram(exec::ExecutionPlan plan, runtime::Target& target);
 
   std::vector<Tensor> run(const std::vector<Tensor>& inputs, const sym::Bindings& sizes,
                           Guard guard = Guard::kAfter) const;
 
  private:
-  loop::Plan plan_;
+  exec::ExecutionPlan plan_;
   std::vector<runtime::CallablePtr> callables_;
 };
 

@@ -9,7 +9,7 @@
 namespace frit::cpu {
 namespace {
 
-enum Parameter : uint8_t { kBuffers, kSizes, kScratch, kBegin, kEnd, kWatch };
+enum Parameter : uint8_t { kBuffers, kSizes, kScratch, kBegin, kEnd, kCancellation };
 
 llvm::Align alignment(DType element) { return llvm::Align(dtype_size(element)); }
 
@@ -50,7 +50,7 @@ Emitter::Emitter(const std::string& name, const Machine& machine)
   state_->function->setDoesNotThrow();
   // Left alone, LLVM splits 512-bit vectors in two on most CPUs that have them.
   state_->function->addFnAttr("prefer-vector-width",
-                              std::to_string(machine.schedule.lanes * 32 > 256 ? 512 : 256));
+                              std::to_string(machine.blocking.lanes * 32 > 256 ? 512 : 256));
   ir.SetInsertPoint(llvm::BasicBlock::Create(state_->context, "", state_->function));
 }
 
@@ -221,7 +221,7 @@ void Emitter::return_if_stopped(Value is_due, int status) {
   ir.SetInsertPoint(look);
   llvm::Value* answer = ir.CreateCall(
       state_->module.getOrInsertFunction(kIsStoppedSymbol, ir.getInt32Ty(), ir.getPtrTy()),
-      {state_->function->getArg(kWatch)});
+      {state_->function->getArg(kCancellation)});
   return_if(state_->here(ir.CreateIsNotNull(answer), DType::kBool, 1), status);
   ir.CreateBr(after);
   ir.SetInsertPoint(after);

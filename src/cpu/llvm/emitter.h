@@ -12,8 +12,8 @@
 #include <string>
 #include <string_view>
 
-#include "base/scalar.h"
 #include "cpu/machine.h"
+#include "tensor/scalar.h"
 
 namespace llvm {
 class Module;
@@ -68,7 +68,8 @@ enum class Unary : uint8_t { kNeg, kAbs, kSqrt, kRound, kFloor, kCeil };
 
 class Emitter {
  public:
-  /// Starts `int name(buffers, sizes, scratch, begin, end, watch)`, as in loop::Arguments.
+  /// Starts `int name(buffers, sizes, scratch, begin, end, cancellation)`, as in
+  /// loop::KernelArguments.
   Emitter(const std::string& name, const Machine& machine);
   Emitter(const Emitter&) = delete;
   Emitter& operator=(const Emitter&) = delete;

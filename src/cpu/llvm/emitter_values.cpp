@@ -2,7 +2,7 @@
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
-#include "base/errors.h"
+#include "base/fail.h"
 #include "cpu/llvm/emitter_state.h"
 
 namespace frit::cpu {
@@ -165,7 +165,7 @@ std::optional<Value> Emitter::scale(Value value, Value exponent) {
   constexpr int kLanes = 16;
   constexpr int kCurrentRounding = 4;
   // One variant must give the same bits in every lane of every loop, so narrow ones use it too.
-  if (!state_->machine.has("avx512f") || state_->machine.schedule.lanes != kLanes)
+  if (!state_->machine.has("avx512f") || state_->machine.blocking.lanes != kLanes)
     return std::nullopt;
   llvm::IRBuilder<>& ir = state_->ir;
   const int lanes = std::max({value.lanes, exponent.lanes, kLanes});

@@ -8,9 +8,9 @@
 #include <cmath>
 #include <cstring>
 
-#include "base/errors.h"
-#include "base/locks.h"
-#include "base/watch.h"
+#include "base/fail.h"
+#include "os/cancellation.h"
+#include "os/locks.h"
 
 namespace frit::cpu {
 namespace {
@@ -28,7 +28,9 @@ T checked(llvm::Expected<T> expected) {
   return std::move(*expected);
 }
 
-int is_stopped(Watch* watch) { return watch != nullptr && watch->is_stopped() ? 1 : 0; }
+int is_stopped(Cancellation* cancellation) {
+  return cancellation != nullptr && cancellation->is_stopped() ? 1 : 0;
+}
 
 // What kernels call, and what LLVM calls for them on CPUs that lack an instruction.
 orc::SymbolMap library_symbols(orc::ExecutionSession& session) {

@@ -6,7 +6,7 @@
 
 namespace frit::cpu {
 
-/// Generated code may call it as `int(Watch*)`, which is 0 if the watch is null.
+/// Generated code may call it as `int(Cancellation*)`, which is 0 if the watch is null.
 inline constexpr const char* kIsStoppedSymbol = "frit_is_stopped";
 
 class Linker {

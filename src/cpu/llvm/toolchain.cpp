@@ -19,8 +19,8 @@
 #include <memory>
 #include <mutex>
 
-#include "base/errors.h"
-#include "base/locks.h"
+#include "base/fail.h"
+#include "os/locks.h"
 
 namespace frit::cpu {
 namespace {
@@ -75,29 +75,29 @@ class Loan {
   explicit Loan(const Machine& machine)
       : key_(machine.triple + " " + machine.cpu + " " + machine.features) {
     {
-      const std::scoped_lock lock(shelf().mutex);
-      if (auto entry = shelf().idle.extract(key_)) target_ = std::move(entry.mapped());
+      const std::scoped_lock lock(cache_entry().mutex);
+      if (auto entry = cache_entry().idle.extract(key_)) target_ = std::move(entry.mapped());
     }
     if (!target_) target_ = make_target_machine(machine);
   }
   Loan(const Loan&) = delete;
   Loan& operator=(const Loan&) = delete;
   ~Loan() {
-    const std::scoped_lock lock(shelf().mutex);
-    shelf().idle.emplace(std::move(key_), std::move(target_));
+    const std::scoped_lock lock(cache_entry().mutex);
+    cache_entry().idle.emplace(std::move(key_), std::move(target_));
   }
 
   llvm::TargetMachine* operator->() const { return target_.get(); }
 
  private:
-  struct Shelf {
+  struct ModelEntry {
     Mutex mutex;
     std::multimap<std::string, std::unique_ptr<llvm::TargetMachine>> idle;
   };
 
   // Never destroyed, since a thread may still compile while the process ends.
-  static Shelf& shelf() {
-    static auto* const kShelf = new Shelf;
+  static ModelEntry& cache_entry() {
+    static auto* const kShelf = new ModelEntry;
     return *kShelf;
   }
 

@@ -1,5 +1,5 @@
 // ONNX Runtime's forms of Gelu.
-#include "ops/heads.h"
+#include "ops/attention/heads.h"
 
 namespace frit::ops {
 namespace {

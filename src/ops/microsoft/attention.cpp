@@ -3,7 +3,7 @@
 #include <array>
 #include <cfloat>
 
-#include "ops/heads.h"
+#include "ops/attention/heads.h"
 
 namespace frit::ops {
 namespace {

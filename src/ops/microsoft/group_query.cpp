@@ -3,12 +3,12 @@
 // borrows another layer's cache gives empty keys and values: the cache has its tokens already.
 #include <array>
 
-#include "ops/heads.h"
+#include "ops/attention/heads.h"
 
 namespace frit::ops {
 namespace {
 
-enum Operand : uint8_t {
+enum GroupQueryOperand : uint8_t {
   kQuery,
   kKey,
   kValue,
@@ -96,7 +96,7 @@ void check_form(const graph::Call& call) {
 }
 
 // Queries, keys and values. Without keys, all three lie side by side in the first input.
-std::array<Handle, 3> read_heads(const Expansion& x) {
+std::array<Handle, 3> read_grouped_heads(const Expansion& x) {
   const int64_t heads = head_count(x, "num_heads");
   const int64_t shared = head_count(x, "kv_num_heads");
   const Handle query = ranked_input(x, kQuery, 3);
@@ -249,7 +249,7 @@ std::vector<Handle> group_query_attention(Expansion& x) {
   if (x.wants_output(3) && shown != kScores && shown != kProbabilities) {
     x.invalid("needs a qk_output of 1 or 2 to give output_qk");
   }
-  auto [queries, keys, values] = read_heads(x);
+  auto [queries, keys, values] = read_grouped_heads(x);
   const Tokens tokens(x, queries.shape()[0], queries.shape()[2], keys.shape()[2]);
   queries = normalized(x, queries, kQueryNorm, "q_norm_epsilon");
   keys = normalized(x, keys, kKeyNorm, "k_norm_epsilon");

@@ -1,5 +1,5 @@
 // ONNX Runtime's norms, most of which add something up first.
-#include "ops/moments.h"
+#include "ops/reduce/moments.h"
 
 namespace frit::ops {
 namespace {
@@ -66,11 +66,11 @@ enum EmbedOperand : uint8_t {
   kIds,
   kSegmentIds,
   kWords,
-  kPositions,
+  kPositionTable,
   kSegments,
   kGamma,
   kBeta,
-  kMask,
+  kEmbedMask,
   kPositionIds,
 };
 
@@ -84,16 +84,16 @@ Handle embedding_sum(const Expansion& x, const Shape& tokens) {
     return widen(call("Gather", {table(operand), expand(ids, tokens)}));
   };
   Handle sum = look_up(kWords, x.input(kIds));
-  sum = sum + look_up(kPositions, x.has(kPositionIds) ? ranked_input(x, kPositionIds, 2)
-                                                      : iota(x.builder(), tokens[1]));
+  sum = sum + look_up(kPositionTable, x.has(kPositionIds) ? ranked_input(x, kPositionIds, 2)
+                                                          : iota(x.builder(), tokens[1]));
   if (!x.has(kSegmentIds) && !x.has(kSegments)) return sum;
   return sum + look_up(kSegments, shaped_input(x, kSegmentIds, tokens));
 }
 
 // How many ones each row of the mask has.
 Handle mask_index(const Expansion& x, const Shape& tokens) {
-  if (!x.has(kMask)) return expand(x.input(kIds).like(0), {tokens[0]});
-  const Handle mask = shaped_input(x, kMask, tokens);
+  if (!x.has(kEmbedMask)) return expand(x.input(kIds).like(0), {tokens[0]});
+  const Handle mask = shaped_input(x, kEmbedMask, tokens);
   const Handle ones = cast(call("Equal", {mask, mask.like(1)}), mask.dtype());
   return reshape(reduce(ones, "sum", {1}), {tokens[0]});
 }

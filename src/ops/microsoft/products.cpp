@@ -3,7 +3,7 @@
 #include <array>
 #include <functional>
 
-#include "ops/window.h"
+#include "ops/conv/window.h"
 
 namespace frit::ops {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "ops/quantization.h"
+#include "ops/quantized/quantization.h"
 
 namespace frit::ops {
 namespace {

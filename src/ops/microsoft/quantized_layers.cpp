@@ -1,6 +1,6 @@
 // Whole layers whose weights ONNX Runtime's quantiser has stored in 8 bits. Each is the float
 // layer, with the weights decoded where they are used.
-#include "ops/quantization.h"
+#include "ops/quantized/quantization.h"
 
 namespace frit::ops {
 namespace {

@@ -1,5 +1,5 @@
 // ONNX Runtime's matrix products of 8-bit integers, with the scaling and the bias that follow them.
-#include "ops/quantized_products.h"
+#include "ops/quantized/quantized_products.h"
 
 namespace frit::ops {
 namespace {

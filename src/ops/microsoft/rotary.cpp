@@ -1,17 +1,17 @@
 // ONNX Runtime's RotaryEmbedding, which can take its positions from an offset.
-#include "ops/heads.h"
+#include "ops/attention/heads.h"
 
 namespace frit::ops {
 namespace {
 
-enum Operand : uint8_t { kInput, kPositions, kCosines };
+enum RotaryOperand : uint8_t { kRotaryInput, kRotaryPositions, kRotaryCosines };
 
 // If whole heads rotate, the size of the tables says how many there are.
 Expr count_heads(const Expansion& x, const Expr& rotated) {
   if (x.integer("num_heads") != 0 || x.integer("rotary_embedding_dim") != 0) {
     return head_count(x, "num_heads");
   }
-  const Expr hidden = x.shape(kInput)[2];
+  const Expr hidden = x.shape(kRotaryInput)[2];
   x.env().require(sym::at_least(rotated, 1), "a cos_cache that is not empty");
   x.env().require(sym::at_least(hidden, rotated), "at least one head");
   return sym::floor_div(hidden, rotated);
@@ -19,21 +19,22 @@ Expr count_heads(const Expansion& x, const Expr& rotated) {
 
 Handle rotary(Expansion& x) {
   if (x.flag("is_packed_batching")) x.unsupported("has is_packed_batching");
-  if (x.rank(kInput) != 3 && x.rank(kInput) != 4) x.invalid("needs an input of rank 3 or 4");
-  const bool is_merged = x.rank(kInput) == 3;
-  const Expr rotated = ranked_input(x, kCosines, 2).shape()[1] * 2;
-  const Handle heads =
-      is_merged ? split_heads(x, x.input(kInput), count_heads(x, rotated)) : x.input(kInput);
+  if (x.rank(kRotaryInput) != 3 && x.rank(kRotaryInput) != 4)
+    x.invalid("needs an input of rank 3 or 4");
+  const bool is_merged = x.rank(kRotaryInput) == 3;
+  const Expr rotated = ranked_input(x, kRotaryCosines, 2).shape()[1] * 2;
+  const Handle heads = is_merged ? split_heads(x, x.input(kRotaryInput), count_heads(x, rotated))
+                                 : x.input(kRotaryInput);
   const Shape shape = heads.shape();
   const int64_t stated = x.integer("rotary_embedding_dim");
   x.env().require(sym::equal(rotated, stated == 0 ? shape[3] : stated),
                   "a cosine for each pair that it rotates");
 
   const Handle positions =
-      x.rank(kPositions) < 2
-          ? scalar_input(x, kPositions) + reshape(iota(x.builder(), shape[2]), {1, shape[2]})
-          : shaped_input(x, kPositions, {shape[0], shape[2]});
-  const Handle result = rotate(x, heads, kCosines, positions,
+      x.rank(kRotaryPositions) < 2
+          ? scalar_input(x, kRotaryPositions) + reshape(iota(x.builder(), shape[2]), {1, shape[2]})
+          : shaped_input(x, kRotaryPositions, {shape[0], shape[2]});
+  const Handle result = rotate(x, heads, kRotaryCosines, positions,
                                x.flag("interleaved") ? Pairing::kNeighbours : Pairing::kHalves);
   return is_merged ? merge_heads(result) : result;
 }

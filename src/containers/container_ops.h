@@ -1,0 +1,27 @@
+// ONNX's operators on sequences and optionals. A draft keeps them as the file has them, so that it
+// saves as it was read, but they are in no registry: `to_tensor_graph` takes them out.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "graph/op_def.h"
+
+namespace frit::containers {
+
+/// Null for any other name.
+const graph::OpDef* find_container_op(std::string_view name);
+bool is_container_op(const graph::OpDef& op);
+
+/// What an optional could hold. A draft has it as the text of Optional's attribute "type":
+/// "float32", or "sequence of float32".
+struct ElementType {
+  DType dtype = DType::kFloat32;
+  bool is_sequence = false;
+
+  static std::optional<ElementType> from_text(std::string_view text);
+  std::string text() const;
+};
+
+}  // namespace frit::containers

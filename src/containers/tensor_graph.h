@@ -1,0 +1,11 @@
+// From a draft that may have sequences and optionals to a graph, which has only tensors.
+#pragma once
+
+#include "graph/draft.h"
+
+namespace frit::containers {
+
+/// As `graph::to_source`.
+graph::Graph to_tensor_graph(const graph::Draft& draft, const graph::Registry& registry);
+
+}  // namespace frit::containers

@@ -1,0 +1,302 @@
+#include "cpu/schedule/assemble.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/ranges.h"
+#include "cpu/schedule/panels.h"
+#include "cpu/schedule/tiling.h"
+#include "fusion/axes.h"
+#include "fusion/canonicalize.h"
+#include "fusion/cost.h"
+
+#include "loop/contraction.h"
+
+namespace frit::fusion {
+namespace {
+
+using loop::Axis;
+using loop::Buffer;
+
+// A band as two loops: the kernel's over its tiles, and each stage's inside one tile.
+struct Tiled {
+  Band band;
+  Expr length;                // of a whole tile
+  Expr start;                 // of this one
+  std::optional<Axis> inner;  // none if a tile is one point
+
+  Expr inside() const { return inner ? Expr(inner->index) : Expr(0); }
+  bool has(const Expr& index) const {
+    return std::ranges::count(band.axes, index.symbol(), &Axis::index) > 0;
+  }
+};
+
+class Assembler {
+ public:
+  Assembler(const StageGraph& stage_graph, const Group& group, const Settings& settings,
+            ArrayTable& arrays)
+      : stage_graph_(stage_graph),
+        facts_(stage_graph.facts),
+        group_(group),
+        settings_(settings),
+        arrays_(arrays) {}
+
+  UnnumberedKernel run() {
+    std::vector<Stage> stages = stages_on_shared_axes();
+    const auto as_axis = [](const SharedAxis& axis) { return Axis{axis.indices[0], axis.extent}; };
+    has_packed_weights_ =
+        stages[0].is_contraction() && !pack_weights(stage_graph_, stages[0]).empty();
+    for (const Band& band :
+         choose_bands(stage_graph_, stages, map_to_vector(group_.shared, as_axis),
+                      has_packed_weights_, settings_)) {
+      add_band(band);
+    }
+    for (const Stage& stage : stages) declare_result(stage.store());
+
+    for (Stage& stage : stages) {
+      place_accesses(stage);
+      add_stage(std::move(stage), count_of(result_.kernel.outer));
+    }
+    return std::move(result_);
+  }
+
+ private:
+  struct Storage {
+    int buffer = 0;
+    std::optional<std::vector<Expr>> scratch_index;  // what its producer stores at
+  };
+
+  std::vector<Stage> stages_on_shared_axes() const {
+    std::vector<Stage> stages;
+    for (int i = 0; i < count_of(group_.members); ++i) {
+      sym::Substitution common;
+      for (const SharedAxis& axis : group_.shared) common[axis.indices[i]] = axis.indices[0];
+      stages.push_back(stage_graph_.definitions[group_.members[i]].stage);
+      Stage& stage = stages.back();
+      rename(stage, common);
+      if (!stage.is_contraction()) continue;
+      separate_operands(stage);
+      stage.panel = tile_of(stage, settings_.target).columns;
+    }
+    return stages;
+  }
+
+  // A formula that is worked out for each launch becomes one argument of the kernel.
+  Expr as_argument(const Expr& formula) {
+    if (formula.constant()) return formula;
+    // Counting down from far above keeps clear of the ids of the variant's own sizes.
+    const Symbol symbol{Symbol::Kind::kSize, INT32_MAX - count_of(result_.derived)};
+    result_.derived[symbol] = formula;
+    return symbol;
+  }
+
+  void add_band(const Band& band) {
+    const Expr extent = band.extent();
+    Tiled tiled{.band = band, .length = as_argument(band.units) * band.unit};
+    if (band.role == Band::Role::kRows) pack_level_ = count_of(result_.kernel.outer);
+    if (const Expr tiles = sym::ceil_div(extent, tiled.length); tiles != 1) {
+      result_.kernel.outer.push_back({facts_.new_index(tiles), tiles});
+      tiled.start = tiled.length * result_.kernel.outer.back().index;
+    }
+    if (tiled.length != 1 || band.role != Band::Role::kPlain) {
+      const Expr inside = facts_.simplify(sym::min(tiled.length, extent - tiled.start));
+      tiled.inner = Axis{facts_.new_index(inside), inside};
+    }
+    tiles_.push_back(std::move(tiled));
+  }
+
+  const Tiled* band_of(const Expr& index) const {
+    const auto found =
+        std::ranges::find_if(tiles_, [&](const Tiled& each) { return each.has(index); });
+    return found == tiles_.end() ? nullptr : &*found;
+  }
+
+  int add_buffer(Buffer buffer, int array) {
+    result_.kernel.buffers.push_back(std::move(buffer));
+    result_.arrays.push_back(array);
+    return count_of(result_.arrays) - 1;
+  }
+
+  int add_argument(ValueId id, Buffer::Role role) {
+    return add_buffer({role, stage_graph_.graph[id].type.dtype, stage_graph_.element_count(id)},
+                      arrays_.of_value(id));
+  }
+
+  // Scratch holds one tile of a value, in the value's own layout. Gives its size and the offset.
+  std::pair<Expr, Expr> in_scratch(const Instruction& access,
+                                   const std::vector<Expr>& stored) const {
+    const graph::Value& value = stage_graph_.graph[access.ref];
+    Expr size = 1;
+    Expr offset;
+    for (const int axis : value.axis_order()) {
+      const Tiled* tiled = band_of(stored[axis]);
+      if (tiled != nullptr && stored[axis] != tiled->band.axes.back().index) continue;
+      const Expr extent = tiled != nullptr ? tiled->length : value.type.shape[axis];
+      size = size * extent;
+      offset = (offset * extent) + (tiled != nullptr ? tiled->inside() : access.index[axis]);
+    }
+    return {size, offset};
+  }
+
+  void declare_result(const Instruction& store) {
+    if (!contains(group_.internal, store.ref)) {
+      storage_[store.ref] = {add_argument(store.ref, Buffer::Role::kOutput)};
+      return;
+    }
+    const Buffer buffer{Buffer::Role::kScratch, store.dtype, in_scratch(store, store.index).first};
+    storage_[store.ref] = {add_buffer(buffer, loop::kNone), store.index};
+  }
+
+  // A load of a word sees the value's memory as a buffer of words.
+  void flatten_word(Instruction& load) {
+    const int64_t count =
+        dtype_size(load.dtype) / dtype_size(stage_graph_.graph[load.ref].type.dtype);
+    const Buffer words{Buffer::Role::kInput, load.dtype,
+                       sym::floor_div(stage_graph_.element_count(load.ref), count)};
+    load.index = {sym::floor_div(stage_graph_.offset(load), count)};
+    load.ref = add_buffer(words, arrays_.of_value(load.ref));
+  }
+
+  void flatten(Instruction& access) {
+    if (stage_graph_.is_word(access)) {
+      flatten_word(access);
+      return;
+    }
+    if (!storage_.contains(access.ref)) {
+      storage_[access.ref] = {add_argument(access.ref, Buffer::Role::kInput)};
+    }
+    const auto& [buffer, scratch_index] = storage_[access.ref];
+    access.index = {scratch_index ? in_scratch(access, *scratch_index).second
+                                  : stage_graph_.offset(access)};
+    access.ref = buffer;
+  }
+
+  // From the values of the graph to the buffers of the kernel.
+  void place_accesses(Stage& stage) {
+    const std::map<int, PackedWeights> packed = pack_weights(stage_graph_, stage);
+    const bool needs_panels = stage.is_contraction() && !is_panel_already(stage_graph_, stage);
+    const bool has_weights = stage.is_contraction() && stage_graph_.has_weights(stage);
+    for (int id = 0; id < count_of(stage.inner); ++id) {
+      Instruction& load = stage.inner[id];
+      if (const auto found = packed.find(id); found != packed.end()) {
+        const auto& [packing, offset] = found->second;
+        const Buffer buffer{Buffer::Role::kInput, load.dtype, packing.packed_elements()};
+        load.ref = add_buffer(buffer, arrays_.of_packed(load.ref, packing));
+        load.index = {offset};
+      } else if (load.is_access()) {
+        flatten(load);
+      }
+    }
+    for (Instruction& instruction : stage.body) {
+      if (instruction.is_access()) flatten(instruction);
+    }
+    if (!needs_panels) return;
+    if (!has_weights) {
+      pack_right_operand(stage);
+      return;
+    }
+    for (const int id : right_loads(stage)) {
+      const auto depth = panel_depth(stage, stage.inner[id]);
+      if (depth && !packed.contains(id))
+        stage.inner[id] = in_panels({stage.inner[id]}, *depth, stage);
+    }
+  }
+
+  void pack_right_operand(Stage& stage) {
+    loop::Body right(stage.inner.begin() + 1, stage.inner.end() - 1);
+    for (Instruction& instruction : right) {
+      for (int& operand : instruction.operands) operand -= operand == loop::kNone ? 0 : 1;
+    }
+    Instruction product = stage.inner.back();
+    product.operands[1] = 1;
+    stage.inner = {stage.left(), in_panels(std::move(right), stage.reduced, stage), product};
+    stage.accumulators[0].term = 2;
+  }
+
+  // Adds a stage that puts the last value of `body` into panels, at the level above the rows, and
+  // gives the load of that. Beside packed weights the columns move faster than the rows, so it runs
+  // for every item.
+  Instruction in_panels(loop::Body body, const std::vector<Axis>& depth, const Stage& contraction) {
+    const Axis& column = contraction.axes.back();
+    const Tiled* tiled = band_of(column.index);
+    const Expr columns = tiled != nullptr ? tiled->length : column.extent;
+    const Expr offset =
+        panel_offset(depth, tiled != nullptr ? tiled->inside() : column.index, contraction.panel);
+    const DType dtype = body.back().dtype;
+    const int buffer = add_buffer(
+        {Buffer::Role::kScratch, dtype, panel_elements(depth, columns, contraction.panel)},
+        loop::kNone);
+
+    body.push_back({.op = Op::kStore,
+                    .dtype = dtype,
+                    .operands = {count_of(body) - 1, loop::kNone, loop::kNone},
+                    .ref = buffer,
+                    .index = {offset}});
+    Stage copy{.axes = depth, .body = std::move(body)};
+    copy.axes.push_back(column);
+    add_stage(std::move(copy), has_packed_weights_ ? count_of(result_.kernel.outer) : pack_level_);
+    return {.op = Op::kLoad, .dtype = dtype, .ref = buffer, .index = {offset}};
+  }
+
+  // Each band's inner loop stands where the last of its axes stood.
+  std::vector<Axis> tiled_axes(const Stage& stage) const {
+    std::vector<Axis> axes;
+    for (const Axis& axis : stage.axes) {
+      const Tiled* tiled = band_of(axis.index);
+      if (tiled == nullptr) {
+        axes.push_back(axis);
+      } else if (tiled->inner && axis.index == tiled->band.axes.back().index) {
+        axes.push_back(*tiled->inner);
+      }
+    }
+    // A contraction has rows even if there is only ever one.
+    if (stage.is_contraction() && axes.size() == 1) {
+      axes.insert(axes.begin(), {facts_.new_index(1), 1});
+    }
+    return axes;
+  }
+
+  void add_stage(Stage stage, int level) {
+    stage.axes = tiled_axes(stage);
+    stage.level = level;
+    for_each_expr(stage, [&](Expr& expr) {
+      for (const Tiled& tiled : tiles_) {
+        expr = at_position(expr, tiled.band.axes, tiled.start + tiled.inside());
+      }
+      expr = facts_.simplify(expr);
+    });
+    merge_inner_loops(stage, facts_);
+    result_.kernel.stages.push_back(std::move(stage));
+  }
+
+  const StageGraph& stage_graph_;
+  sym::Facts& facts_;
+  const Group& group_;
+  const Settings& settings_;
+  ArrayTable& arrays_;
+  UnnumberedKernel result_;
+  std::vector<Tiled> tiles_;
+  int pack_level_ = 0;
+  bool has_packed_weights_ = false;
+  std::map<ValueId, Storage> storage_;
+};
+
+}  // namespace
+
+exec::Launch assemble(const StageGraph& stage_graph, const Group& group, const Settings& settings,
+                      ArrayTable& arrays) {
+  exec::Launch launch =
+      canonicalize(Assembler(stage_graph, group, settings, arrays).run(), stage_graph);
+  launch.cost = estimate_cost(stage_graph, group);
+  std::set<int> nodes;
+  for (const int member : group.members) {
+    const Definition& definition = stage_graph.definitions[member];
+
+    nodes.insert(definition.nodes.begin(), definition.nodes.end());
+  }
+  for (const int node : nodes) append_unique(launch.sources, stage_graph.graph.nodes[node].origin);
+  return launch;
+}
+
+}  // namespace frit::fusion

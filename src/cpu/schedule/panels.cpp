@@ -1,0 +1,121 @@
+#include "cpu/schedule/panels.h"
+
+#include <algorithm>
+
+#include "base/ranges.h"
+#include "loop/contraction.h"
+#include "sym/substitute.h"
+
+namespace frit::fusion {
+namespace {
+
+using loop::Axis;
+using Axes = std::vector<Axis>;
+
+Expr row_major_position(const Axes& axes) {
+  Expr position;
+  for (const auto& [index, extent] : axes) position = (position * extent) + index;
+  return position;
+}
+
+// Those of the `others` that move the load come before the panels.
+std::optional<PackedWeights> pack(const StageGraph& stage_graph, const Instruction& load,
+                                  const Axes& others, const Axes& depth, const Axis& column,
+                                  int64_t panel) {
+  if (!stage_graph.graph[load.ref].constant || load.operands[0] != loop::kNone) return std::nullopt;
+  Expr rest = stage_graph.offset(load);
+  bool is_fixed = true;
+  const auto take = [&](const Axis& axis) {
+    const sym::Linear linear =
+        sym::linear_in(rest, axis.index).value_or(sym::Linear{rest, axis.index});
+    is_fixed = is_fixed && axis.extent.constant() && linear.stride.constant();
+    rest = linear.base;
+    return Packing::Dimension{axis.extent.offset(), linear.stride.offset()};
+  };
+
+  Packing packing{.columns = take(column), .panel = panel};
+  for (const Axis& axis : depth) packing.depth.push_back(take(axis));
+  Axes batch;
+  for (const Axis& axis : others) {
+    if (!rest.depends_on(axis.index)) continue;
+    batch.push_back(axis);
+    packing.batch.push_back(take(axis));
+  }
+  if (!is_fixed || !rest.constant()) return std::nullopt;
+  packing.offset = rest.offset();
+
+  const Expr matrix = panel_elements(depth, column.extent, panel);
+  return PackedWeights{packing,
+                       stage_graph.facts.simplify((row_major_position(batch) * matrix) +
+                                                  panel_offset(depth, column.index, panel))};
+}
+
+std::optional<PackedWeights> in_order_of_data(const StageGraph& stage_graph, const Stage& reduction,
+                                              const Instruction& load) {
+  Axes axes = reduction.axes;
+  axes.insert(axes.end(), reduction.reduced.begin(), reduction.reduced.end());
+  const auto along = std::ranges::find_if(axes, [&](const Axis& axis) {
+    return std::ranges::any_of(reduction.inner, [&](const Instruction& data) {
+      return data.op == Op::kLoad && !stage_graph.graph[data.ref].constant &&
+             stage_graph.is_contiguous(data, axis.index);
+    });
+  });
+  if (along == axes.end() || along->extent.constant().value_or(0) == 0) return std::nullopt;
+  if (!load.depends_on(along->index) || stage_graph.is_contiguous(load, along->index))
+    return std::nullopt;
+  std::optional<PackedWeights> packed =
+      pack(stage_graph, load, axes, {}, *along, along->extent.offset());
+  const bool takes_no_more =
+      packed && packed->packing.is_reversible(stage_graph.graph[load.ref].constant->size());
+  return takes_no_more ? packed : std::nullopt;
+}
+
+}  // namespace
+
+Expr panel_offset(const Axes& depth, const Expr& column, int64_t panel) {
+  const Expr row =
+      (sym::floor_div(column, panel) * sym::product(extents(depth))) + row_major_position(depth);
+  return (row * panel) + sym::mod(column, panel);
+}
+
+Expr panel_elements(const Axes& depth, const Expr& columns, int64_t panel) {
+  return sym::align(columns, panel) * sym::product(extents(depth));
+}
+
+std::optional<Axes> panel_depth(const Stage& contraction, const Instruction& load) {
+  if (&load == &contraction.right()) return contraction.reduced;
+  if (!load.depends_on(contraction.axes.back().index)) return std::nullopt;
+  Axes depth = contraction.reduced;
+  std::erase_if(depth, [&](const Axis& axis) { return !load.depends_on(axis.index); });
+  return depth;
+}
+
+bool is_panel_already(const StageGraph& stage_graph, const Stage& contraction) {
+  const Axis& column = contraction.axes.back();
+  if (contraction.right().op != Op::kLoad || column.extent != contraction.panel) return false;
+  const Expr rest = stage_graph.offset(contraction.right()) - column.index -
+                    (row_major_position(contraction.reduced) * contraction.panel);
+  return !rest.depends_on(column.index) &&
+         std::ranges::none_of(contraction.reduced,
+                              [&](const Axis& axis) { return rest.depends_on(axis.index); });
+}
+
+std::map<int, PackedWeights> pack_weights(const StageGraph& stage_graph, const Stage& stage) {
+  std::map<int, PackedWeights> found;
+  for (int id = 0; id < count_of(stage.inner); ++id) {
+    const Instruction& load = stage.inner[id];
+    if (load.op != Op::kLoad) continue;
+    std::optional<PackedWeights> packed;
+    if (!stage.is_contraction()) {
+      packed = in_order_of_data(stage_graph, stage, load);
+    } else if (contains(right_loads(stage), id) && stage_graph.has_weights(stage)) {
+      const std::optional<Axes> depth = panel_depth(stage, load);
+      if (depth)
+        packed = pack(stage_graph, load, stage.axes, *depth, stage.axes.back(), stage.panel);
+    }
+    if (packed) found.emplace(id, std::move(*packed));
+  }
+  return found;
+}
+
+}  // namespace frit::fusion

@@ -1,0 +1,174 @@
+#include "cpu/schedule/tiling.h"
+
+#include <algorithm>
+
+#include "base/ranges.h"
+#include "fusion/axes.h"
+#include "loop/contraction.h"
+#include "loop/unrolling.h"
+
+namespace frit::fusion {
+namespace {
+
+using loop::Axis;
+using Stages = std::vector<Stage>;
+
+constexpr int64_t kFloatBytes = 4;
+// A tile that is cut across the direction of memory still takes a few cache lines of each row.
+constexpr int64_t kLeastContiguousRun = 64;
+// A transposing map meets a new page with each run, so its runs are longer.
+constexpr int64_t kLeastTransposedRun = 256;
+// Enough strips of rows to hide fetching a block of weights behind the arithmetic on it.
+constexpr int64_t kMaxStrips = 32;
+// Past this many panels the left operand is reused enough, and wider tiles only balance worse.
+constexpr int64_t kMaxPanels = 16;
+// With this many items each, threads that are held up for a moment finish together anyway.
+constexpr int64_t kItemsPerThread = 4;
+
+// The most points that any stage has for one point of the shared axes.
+Expr inner_volume(const Stages& stages, const std::vector<Axis>& shared) {
+  std::vector<Expr> volumes;
+  for (const Stage& stage : stages) {
+    Expr volume = stage.is_contraction() ? 1 : sym::product(extents(stage.reduced));
+    for (const Axis& axis : stage.axes) {
+      if (std::ranges::count(shared, axis.index, &Axis::index) == 0) volume = volume * axis.extent;
+    }
+    append_unique(volumes, volume);
+  }
+  Expr most = 1;
+  for (const Expr& volume : volumes) most = sym::max(most, volume);
+  return most;
+}
+
+bool can_flatten(const StageGraph& stage_graph, const Stages& stages, const Axis& outer,
+                 const Axis& inner) {
+  bool all_collapse = true;
+  for (const Stage& stage : stages) {
+    for_each_instruction(stage, [&](const Instruction& instruction) {
+      if (instruction.index.empty()) return;
+      const Expr expr =
+          instruction.is_access() ? stage_graph.offset(instruction) : instruction.index[0];
+      all_collapse &= collapses(expr, outer, inner);
+    });
+  }
+  return all_collapse;
+}
+
+// What a stage wants a tile's length on this axis to be a multiple of, so that it reads and writes
+// whole runs of memory.
+int64_t wanted_run(const StageGraph& stage_graph, const Stage& stage, const Axis& axis) {
+  const auto is_along = [&](const Instruction& access) {
+    return stage_graph.is_contiguous(access, axis.index);
+  };
+  if (stage.kind == Stage::Kind::kReduce) {  // down columns that lie side by side
+    const auto first = std::ranges::find(stage.inner, Op::kLoad, &Instruction::op);
+    return first != stage.inner.end() && is_along(*first) ? kLeastContiguousRun : 1;
+  }
+  if (is_along(stage.store())) return kLeastContiguousRun;
+  const auto is_transposed = [&](const Instruction& load) {
+    return load.op == Op::kLoad && is_along(load) && load.depends_on(stage.axes.back().index);
+  };
+  return !stage.is_update() && std::ranges::any_of(stage.body, is_transposed) ? kLeastTransposedRun
+                                                                              : 1;
+}
+
+// From the innermost axis outwards, takes an eighth of the near cache. With so little, the
+// stages take short turns, and memory is fetched while they compute.
+std::vector<Band> plain_bands(const StageGraph& stage_graph, const Stages& stages,
+                              const std::vector<Axis>& shared, const graph::TargetInfo& target) {
+  std::vector<Band> bands;
+  for (const Axis& axis : shared) {
+    if (bands.empty() || !can_flatten(stage_graph, stages, bands.back().axes.back(), axis)) {
+      bands.emplace_back();
+    }
+    bands.back().axes.push_back(axis);
+  }
+  const Expr volume = inner_volume(stages, shared);
+  // Neighbouring windows share their loads, so those alone get whole rows, and take no turns.
+  const bool takes_rows = stages.size() == 1 && is_window(stages[0]);
+  const int64_t bytes = takes_rows ? target.cache_bytes : target.near_cache_bytes / 8;
+  Expr room = sym::floor_div(bytes / kFloatBytes, volume);
+  for (int i = count_of(bands) - 1; i >= 0; --i) {
+    Band& band = bands[i];
+    const Expr extent = sym::max(band.extent(), 1);
+    int64_t run = 1;
+    for (const Stage& stage : stages) {
+      // A stage on one value of each row, such as its mean, does not count.
+      if (stage.reduced.empty() && stage.axes.size() == shared.size() && volume != 1) continue;
+      run = std::max(run, wanted_run(stage_graph, stage, band.axes.back()));
+    }
+    band.units = stage_graph.facts.simplify(sym::min(sym::align(sym::max(room, 1), run), extent));
+    room = stage_graph.facts.simplify(sym::floor_div(room, extent));
+  }
+  return bands;
+}
+
+// One contraction alone: a block of the right operand stays in cache while strips of rows pass it.
+void size_blocks(const Stage& stage, const Expr& batches, const Settings& settings, Band& rows,
+                 Band& columns) {
+  const Expr strips = sym::max(sym::ceil_div(rows.extent(), rows.unit), 1);
+  const Expr row_tiles = sym::ceil_div(strips, kMaxStrips);
+  rows.units = sym::max(sym::ceil_div(strips, row_tiles), 1);
+
+  const Expr panel_bytes =
+      sym::product(extents(stage.reduced)) * columns.unit * dtype_size(stage.right().dtype);
+  const Expr fitting = sym::floor_div(settings.target.cache_bytes / 8, sym::max(panel_bytes, 1));
+  const Expr wanted_tiles =
+      sym::ceil_div(settings.threads * kItemsPerThread, sym::max(batches * row_tiles, 1));
+  const Expr share = sym::floor_div(sym::ceil_div(columns.extent(), columns.unit), wanted_tiles);
+  columns.units = sym::clamp(sym::min(fitting, share), 1, kMaxPanels);
+}
+
+// An axis that moves a right operand is taken one at a time. The others are the rows.
+std::vector<Band> contraction_bands(const StageGraph& stage_graph, const Stages& stages,
+                                    const std::vector<Axis>& shared, bool has_packed_weights,
+                                    const Settings& settings) {
+  const graph::TargetInfo& target = settings.target;
+  const bool is_alone = stages.size() == 1;
+  std::vector<Band> bands;
+  Expr batches = 1;
+  Band rows{.role = Band::Role::kRows};
+  for (const Stage& stage : stages) {
+    if (stage.is_contraction()) rows.unit = std::max(rows.unit, tile_of(stage, target).rows);
+  }
+  for (const Axis& axis : std::span(shared).first(shared.size() - (is_alone ? 1 : 0))) {
+    if (std::ranges::any_of(stages, [&](const Stage& stage) {
+          return stage.is_contraction() && right_depends_on(stage, axis.index);
+        })) {
+      bands.push_back({.axes = {axis}});
+      batches = batches * axis.extent;
+    } else {
+      rows.axes.push_back(axis);
+    }
+  }
+  if (is_alone) {
+    Band columns{.axes = {shared.back()}, .role = Band::Role::kColumns, .unit = stages[0].panel};
+    size_blocks(stages[0], batches, settings, rows, columns);
+    bands.push_back(columns);
+  } else {
+    // Two arrays of whole rows, such as attention's scores and weights, fit in the near cache.
+    const Expr strip_bytes = inner_volume(stages, shared) * rows.unit * kFloatBytes * 2;
+    rows.units = sym::clamp(sym::floor_div(target.near_cache_bytes, strip_bytes), 1, kMaxStrips);
+  }
+  // What is packed in the kernel is packed once for all the rows.
+  bands.insert(has_packed_weights ? bands.end() - 1 : bands.end(), rows);
+  for (Band& band : bands) band.units = stage_graph.facts.simplify(band.units);
+  return bands;
+}
+
+}  // namespace
+
+graph::Tile tile_of(const Stage& contraction, const graph::TargetInfo& target) {
+  return target.tile_for(contraction.axes.back().extent.constant());
+}
+
+std::vector<Band> choose_bands(const StageGraph& stage_graph, const Stages& stages,
+                               const std::vector<Axis>& shared, bool has_packed_weights,
+                               const Settings& settings) {
+  if (std::ranges::any_of(stages, &Stage::is_contraction)) {
+    return contraction_bands(stage_graph, stages, shared, has_packed_weights, settings);
+  }
+  return plain_bands(stage_graph, stages, shared, settings.target);
+}
+
+}  // namespace frit::fusion

@@ -1,0 +1,34 @@
+// Cuts a group's shared axes into tiles. One tile is one item of its kernel's work. Tile sizes are
+// formulas of the call's sizes, so they add no guard, and they change no result.
+#pragma once
+
+#include <vector>
+
+#include "fusion/fuse.h"
+#include "fusion/stage_graph.h"
+
+namespace frit::fusion {
+
+/// Shared axes that are flattened into one and then cut up.
+struct Band {
+  enum class Role : uint8_t { kPlain, kRows, kColumns };
+
+  std::vector<loop::Axis> axes;
+  Role role = Role::kPlain;
+  /// A tile is `units` times `unit` long, and `units` is at least 1.
+  Expr units = 1;
+  int64_t unit = 1;
+
+  Expr extent() const { return sym::product(loop::extents(axes)); }
+};
+
+graph::Tile tile_of(const Stage& contraction, const graph::TargetInfo& target);
+
+/// In the order of the kernel's outer loops. All the stages already call the `shared` axes by the
+/// same indices. If one is a contraction, exactly one band holds the rows, and it comes last unless
+/// `has_packed_weights`.
+std::vector<Band> choose_bands(const StageGraph& stage_graph, const std::vector<Stage>& stages,
+                               const std::vector<loop::Axis>& shared, bool has_packed_weights,
+                               const Settings& settings);
+
+}  // namespace frit::fusion

@@ -1,0 +1,35 @@
+// The caller's own memory for some of a call's outputs, as `RunOptions::out` gives it.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "frit/model.h"
+#include "tensor/view.h"
+
+namespace frit::driver {
+
+/// Every refusal is an InputError.
+class OutputBuffers {
+ public:
+  /// The arguments outlive it.
+  OutputBuffers(std::span<const TensorInfo> declared, const RunOptions& options);
+
+  /// For each output, where kernels may write it directly. That is nowhere if its destination is
+  /// strided, or shares memory with an input or another destination.
+  std::vector<View> places(std::span<const Tensor> inputs) const;
+  /// Copies the outputs that went elsewhere, and puts each destination in its output's place.
+  void deliver(std::vector<Tensor>& outputs) const;
+
+ private:
+  struct OutputBuffer {
+    int output = 0;
+    const Tensor* tensor = nullptr;
+  };
+
+  std::span<const TensorInfo> declared_;
+  std::vector<OutputBuffer> buffers_;
+};
+
+}  // namespace frit::driver

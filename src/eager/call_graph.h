@@ -1,0 +1,29 @@
+// A single call as a graph of one node, between the casts that promotion and `out` need. Its sizes,
+// strides and numbers are unknown, so that one compilation serves every call of the same form.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "eager/checked_call.h"
+#include "jit/module.h"
+
+namespace frit::eager {
+
+/// How results reach the caller's memory.
+enum class Delivery : uint8_t {
+  kDirect,
+  kStaged,  // through the workspace, once every operand has been read
+};
+
+struct CallModule {
+  std::shared_ptr<jit::Module> module;
+  /// What its graph takes for its parameters: the magnitudes of the strides that it does not know.
+  std::vector<int64_t> sizes;
+};
+
+/// From a cache that the whole process shares. With no `results`, the graph makes its own.
+CallModule module_for(const CheckedCall& call, std::span<const Tensor> results, Delivery delivery);
+
+}  // namespace frit::eager

@@ -1,0 +1,162 @@
+#include "eager/planned_call.h"
+
+#include <algorithm>
+
+#include "base/checked.h"
+#include "base/fail.h"
+#include "base/ranges.h"
+#include "os/float_mode.h"
+#include "runtime/frame.h"
+
+namespace frit::eager {
+namespace {
+
+int64_t as_number(const void* address) { return reinterpret_cast<intptr_t>(address); }
+
+}  // namespace
+
+std::atomic<int64_t> PlannedCall::compilations = 0;
+
+RandomKeys PlannedCall::next_random_keys() {
+  static std::atomic<uint64_t> calls = 0;
+  return {Options().seed, calls};
+}
+
+Plan PlannedCall::plan(const CheckedCall& call, const std::vector<Tensor>& results) {
+  auto planned = std::make_shared<const PlannedCall>(call, results, Delivery::kDirect);
+  if (planned->has_harmful_overlap(planned->addresses())) {
+    planned = std::make_shared<const PlannedCall>(call, results, Delivery::kStaged);
+  }
+  planned->check_tensors(planned->addresses());
+  return Plan(std::move(planned));
+}
+
+PlannedCall::PlannedCall(const CheckedCall& call, std::vector<Tensor> results, Delivery delivery)
+    : op_(call.node.op),
+      delivery_(delivery),
+      inputs_(call.inputs),
+      results_(std::move(results)),
+      operand_addresses_(call.operand_count) {
+  std::vector<View> views;
+  for (const CheckedCall::Input& input : inputs_) {
+    if (input.operand) operand_addresses_[*input.operand] = input.tensor.data();
+    input_ranges_.emplace_back(input.tensor);
+    // Choosing a variant reads no elements but those that give sizes.
+    views.push_back(view_of(input.tensor));
+    if (!input.gives_sizes) views.back().data = nullptr;
+  }
+  for (const Tensor& result : results_) {
+    result_addresses_.push_back(result.data());
+    result_ranges_.emplace_back(result);
+  }
+
+  const StandardFloatMode mode;
+  CallModule found = module_for(call, results_, delivery);
+  module_ = std::move(found.module);
+  jit::GuardState guards;
+  Cancellation cancellation;
+  const int64_t before = module_->compilations();
+  variant_ = module_->main().select({.inputs = views, .sizes = found.sizes}, guards, cancellation);
+  compilations += module_->compilations() - before;
+  bound_plan_.emplace(variant_->program.plan(), call.threads);
+  bound_plan_->set_sizes(guards.sizes);
+  in_place_.resize(inputs_.size());
+  for (int i = 0; i < count_of(inputs_); ++i) in_place_[i] = works_in_place(i);
+}
+
+size_t PlannedCall::workspace_bytes() const {
+  const int64_t bytes = bound_plan_->arena_bytes();
+  return bytes == 0 ? 0 : checked_add(bytes, kAlignment - 1);
+}
+
+void PlannedCall::check(const Addresses& addresses, void* workspace, size_t bytes) const {
+  if (workspace_bytes() > (workspace == nullptr ? 0 : bytes)) {
+    fail<InputError>("{}: the plan needs a workspace of {} bytes, and got {}", op_->name(),
+                     workspace_bytes(), workspace == nullptr ? "null" : std::to_string(bytes));
+  }
+  check_tensors(addresses);
+}
+
+void PlannedCall::check_tensors(const Addresses& addresses) const {
+  if (addresses.operands.size() != operand_addresses_.size() ||
+      addresses.results.size() != results_.size()) {
+    fail<InputError>("{}: the plan needs addresses for {} operands and {} results", op_->name(),
+                     operand_addresses_.size(), results_.size());
+  }
+  const auto check_one = [&](std::string_view name, const Tensor& tensor, const ByteRange& range,
+                             const void* address) {
+    const bool is_usable =
+        address != nullptr && (as_number(address) & (dtype_size(tensor.dtype()) - 1)) == 0;
+    if (is_usable || range.end == 0) return;
+    fail<InputError>("{}: the address of {} is null, or not aligned for {}", op_->name(), name,
+                     dtype_name(tensor.dtype()));
+  };
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const auto& input = inputs_[i];
+    if (input.operand)
+      check_one(input.name, input.tensor, input_ranges_[i], addresses.operands[*input.operand]);
+  }
+  for (size_t i = 0; i < results_.size(); ++i) {
+    check_one("out", results_[i], result_ranges_[i], addresses.results[i]);
+    for (size_t j = 0; j < i; ++j) {
+      if (!result_ranges_[i].meets(addresses.results[i], result_ranges_[j], addresses.results[j]))
+        continue;
+      fail<InputError>("{}: two of its results overlap", op_->name());
+    }
+  }
+  if (has_harmful_overlap(addresses)) {
+    fail<InputError>("{}: out overlaps an input, which it did not when the plan was made",
+                     op_->name());
+  }
+}
+
+void PlannedCall::execute(const Addresses& addresses, void* workspace) const {
+  const std::vector<View> views = map_to_vector(inputs_, [&](const CheckedCall::Input& input) {
+    View view = view_of(input.tensor);
+    if (input.operand) view.data = static_cast<std::byte*>(addresses.operands[*input.operand]);
+    return view;
+  });
+  Cancellation cancellation;
+  runtime::Run run{module_->resources(), cancellation, next_random_keys()};
+  std::vector<ResultBuffer> buffers = make_result_buffers(results_.size(), run.results());
+  std::byte nowhere{};
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    auto* address = static_cast<std::byte*>(addresses.results[i]);
+    buffers[i].fix(
+        {results_[i].dtype(), results_[i].shape(), address != nullptr ? address : &nowhere});
+  }
+  auto* arena = static_cast<std::byte*>(workspace);
+  if (arena != nullptr) arena += -as_number(arena) & (kAlignment - 1);
+  const StandardFloatMode mode;
+  runtime::Frame(variant_->program, run, *bound_plan_, arena).execute(views, addresses_of(buffers));
+}
+
+bool PlannedCall::has_harmful_overlap(const Addresses& addresses) const {
+  for (size_t i = 0; i < inputs_.size() && delivery_ == Delivery::kDirect; ++i) {
+    if (!inputs_[i].operand) continue;
+    const void* from = addresses.operands[*inputs_[i].operand];
+    for (size_t j = 0; j < results_.size(); ++j) {
+      const bool is_harmless = in_place_[i] && from == addresses.results[j];
+      if (!is_harmless && input_ranges_[i].meets(from, result_ranges_[j], addresses.results[j])) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+// Whether the program is one loop that reads each element of the input only to write the same one.
+bool PlannedCall::works_in_place(int input) const {
+  const exec::ExecutionPlan& plan = variant_->program.plan();
+  if (plan.steps.size() != 1 || plan.launches.size() != 1 || results_.size() != 1) return false;
+  const exec::Launch& launch = plan.launches[0];
+  const loop::Stage& stage = launch.kernel.stages[0];
+  if (launch.kernel.stages.size() != 1 || stage.kind != loop::Stage::Kind::kMap) return false;
+  return std::ranges::all_of(stage.body, [&](const loop::Instruction& load) {
+    if (load.op != loop::Op::kLoad || launch.arrays[load.ref] != plan.inputs[input]) return true;
+    return load.index == stage.store().index &&
+           dtype_size(load.dtype) == dtype_size(stage.store().dtype);
+  });
+}
+
+}  // namespace frit::eager

@@ -1,0 +1,55 @@
+// What a `Plan` is: one variant of a call's graph, with that call's sizes, strides and numbers.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "eager/call_graph.h"
+#include "runtime/bound_plan.h"
+#include "tensor/overlap.h"
+
+namespace frit::eager {
+
+class PlannedCall {
+ public:
+  /// The results have been checked.
+  static Plan plan(const CheckedCall& call, const std::vector<Tensor>& results);
+
+  PlannedCall(const CheckedCall& call, std::vector<Tensor> results, Delivery delivery);
+
+  size_t workspace_bytes() const;
+  /// Those that it was planned with.
+  Addresses addresses() const { return {operand_addresses_, result_addresses_}; }
+
+  /// Refuses, with an InputError, memory that `execute` must not be given.
+  void check(const Addresses& addresses, void* workspace, size_t bytes) const;
+  void execute(const Addresses& addresses, void* workspace) const;
+
+  /// All the single calls of a process count as the calls of one model.
+  static RandomKeys next_random_keys();
+
+  /// The variants that single calls have compiled.
+  static std::atomic<int64_t> compilations;
+
+ private:
+  void check_tensors(const Addresses& addresses) const;
+  bool has_harmful_overlap(const Addresses& addresses) const;
+  bool works_in_place(int input) const;
+
+  const graph::OpDef* op_;
+  Delivery delivery_;
+  std::vector<CheckedCall::Input> inputs_;
+  std::vector<Tensor> results_;
+  std::vector<void*> operand_addresses_;
+  std::vector<void*> result_addresses_;
+  std::vector<ByteRange> input_ranges_;
+  std::vector<ByteRange> result_ranges_;
+  std::vector<bool> in_place_;  // for each input, whether the result may be that very tensor
+  std::shared_ptr<jit::Module> module_;
+  jit::VariantPtr variant_;
+  std::optional<runtime::BoundPlan> bound_plan_;
+};
+
+}  // namespace frit::eager

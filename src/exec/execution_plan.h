@@ -1,0 +1,96 @@
+// What fusion hands to the runtime: steps in order, and the arrays between them. A plan is for no
+// target in particular. Its sizes are in the symbols of one variant.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "exec/action.h"
+#include "exec/attributes.h"
+#include "loop/ir.h"
+#include "tensor/constant.h"
+
+namespace frit::exec {
+
+struct Array {
+  enum class Home : uint8_t { kInput, kOutput, kConstant, kArena };
+
+  Home home = Home::kArena;
+  int position = 0;  // among the inputs or the outputs
+  DType dtype = DType::kFloat32;
+  std::vector<Expr> shape;
+  ConstantPtr constant;
+  std::optional<Packing> packing;  // of a constant that a contraction reads
+  /// Whether the host step that makes it decides its type. It then has no place in the arena.
+  bool is_dynamically_typed = false;
+};
+
+struct Cost {
+  /// Roughly its instructions on one element, to judge whether waking threads pays.
+  Expr work;
+  /// As in ProfiledStep.
+  Expr flops;
+  Expr bytes;
+};
+
+struct Launch {
+  /// Its symbols are its own, numbered from 0, so that equal kernels are equal data.
+  loop::Kernel kernel;
+  std::vector<int> arrays;  // the kernel's buffer arguments
+  std::vector<Expr> sizes;  // and its size arguments
+  /// The message for each of its faults.
+  std::vector<std::string> faults;
+  Cost cost;
+  /// The nodes of the model that it computes.
+  std::vector<std::string> sources;
+
+  /// The arrays that it writes.
+  std::vector<int> results() const {
+    std::vector<int> written;
+    for (size_t i = 0; i < arrays.size(); ++i) {
+      if (kernel.buffers[i].role == loop::Buffer::Role::kOutput) written.push_back(arrays[i]);
+    }
+    return written;
+  }
+};
+
+struct HostStep {
+  /// A function that it runs.
+  struct Body {
+    int function = 0;  // among those that the plan's program is given
+    /// The arrays and sizes that follow the inputs that the action itself passes.
+    std::vector<int> captures;
+    std::vector<Expr> sizes;
+  };
+
+  Action action;
+  std::vector<int> operands;  // arrays
+  std::vector<int> results;
+  std::vector<Body> bodies;
+  /// The node of the model that it computes.
+  std::string source;
+};
+
+struct Step {
+  enum class Kind : uint8_t { kLaunch, kHost };
+
+  Kind kind = Kind::kLaunch;
+  int position = 0;  // among the launches or the host steps
+};
+
+struct ExecutionPlan {
+  std::vector<Array> arrays;
+  std::vector<Launch> launches;
+  std::vector<HostStep> host_steps;
+  std::vector<Step> steps;
+  /// The array of each input and of each output. No two share one.
+  std::vector<int> inputs;
+  std::vector<int> outputs;
+
+  /// All that the step reads or writes.
+  std::vector<int> arrays_of(const Step& step) const;
+  std::vector<int> results_of(const Step& step) const;
+};
+
+}  // namespace frit::exec

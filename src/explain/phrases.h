@@ -1,0 +1,25 @@
+// How the text and the page both name the parts of a variant.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "jit/function_index.h"
+
+namespace frit::explain {
+
+/// For each launch. Each distinct kernel gets a number, in the order of first use.
+std::vector<int> number_kernels(const exec::ExecutionPlan& plan);
+
+/// Such as "float32[batch, 384]".
+std::string types_text(const jit::Variant& variant, const std::vector<int>& arrays);
+/// Empty if it needs none.
+std::string scratch_text(const jit::Variant& variant, const exec::Launch& launch);
+/// Such as "loop: function 1".
+std::string host_step_name(const jit::Variant& variant, const exec::HostStep& host_step,
+                           const jit::FunctionIndex& index);
+/// The guards, or the requirements, each with the node that asked.
+std::vector<std::string> check_lines(const sym::Contract& contract, sym::Check::Kind kind);
+std::vector<std::string> abbreviation_lines(const sym::Contract& contract);
+
+}  // namespace frit::explain

@@ -1,0 +1,152 @@
+#include "fusion/canonicalize.h"
+
+#include <algorithm>
+
+#include "base/ranges.h"
+#include "fusion/axes.h"
+#include "os/memory.h"
+
+namespace frit::fusion {
+namespace {
+
+using loop::Buffer;
+using loop::Kernel;
+
+// The first and the last stage that need a buffer's contents.
+struct Lifetime {
+  int first = INT32_MAX;
+  int last = 0;
+};
+
+std::vector<Lifetime> find_lifetimes(const Kernel& kernel) {
+  std::vector<Lifetime> lifetimes(kernel.buffers.size());
+  for (int i = 0; i < count_of(kernel.stages); ++i) {
+    const Stage& stage = kernel.stages[i];
+    // What an outer level writes must last through all the items below it.
+    const bool is_outer = stage.level < count_of(kernel.outer);
+    for_each_instruction(stage, [&](const Instruction& access) {
+      if (!access.is_access()) return;
+      Lifetime& lifetime = lifetimes[access.ref];
+      lifetime.first = std::min(lifetime.first, is_outer ? 0 : i);
+      lifetime.last = std::max(lifetime.last, is_outer ? INT32_MAX : i);
+    });
+  }
+  return lifetimes;
+}
+
+// Whether the stage is a map that writes each element of one buffer where it has read the other's.
+bool replaces(const Stage& stage, const Buffer& old, const Kernel& kernel) {
+  if (stage.kind != Stage::Kind::kMap || stage.store().dtype != old.dtype) return false;
+  return std::ranges::all_of(stage.body, [&](const Instruction& load) {
+    return load.op != Op::kLoad || &kernel.buffers[load.ref] != &old ||
+           load.index == stage.store().index;
+  });
+}
+
+// Buffers whose lifetimes do not overlap share a region, which is as large as the largest of them.
+void lay_out_scratch(Kernel& kernel, const sym::Facts& facts) {
+  struct ScratchRegion {
+    Expr bytes;
+    int busy_until = -1;
+    std::vector<Buffer*> buffers;
+  };
+  const std::vector<Lifetime> lifetimes = find_lifetimes(kernel);
+  std::vector<ScratchRegion> regions;
+  for (int i = 0; i < count_of(kernel.buffers); ++i) {
+    Buffer& buffer = kernel.buffers[i];
+    if (buffer.role != Buffer::Role::kScratch) continue;
+    const Expr bytes = sym::align(buffer.size * dtype_size(buffer.dtype), kAlignment);
+    const int first = lifetimes[i].first;
+    // What has just been read is in the nearest cache, so that is the best place.
+    auto region = std::ranges::find_if(regions, [&](const ScratchRegion& each) {
+      return each.busy_until == first && first > 0 &&
+             replaces(kernel.stages[first], *each.buffers.back(), kernel);
+    });
+    if (region == regions.end()) {
+      region = std::ranges::find_if(
+          regions, [&](const ScratchRegion& each) { return each.busy_until < first; });
+    }
+    if (region == regions.end()) region = regions.insert(region, {.bytes = bytes});
+    region->bytes = facts.simplify(sym::max(region->bytes, bytes));
+    region->busy_until = lifetimes[i].last;
+    region->buffers.push_back(&buffer);
+  }
+  for (const ScratchRegion& region : regions) {
+    for (Buffer* buffer : region.buffers) buffer->offset = kernel.scratch_bytes;
+    kernel.scratch_bytes = kernel.scratch_bytes + region.bytes;
+  }
+}
+
+void number_buffers_and_faults(const UnnumberedKernel& unnumbered, const StageGraph& stage_graph,
+                               exec::Launch& launch) {
+  Kernel& kernel = launch.kernel;
+  std::vector<int> order;
+  for (const bool wants_scratch : {false, true}) {
+    for (const Stage& stage : kernel.stages) {
+      for_each_instruction(stage, [&](const Instruction& access) {
+        if (access.is_access() && (unnumbered.arrays[access.ref] == loop::kNone) == wants_scratch) {
+          append_unique(order, access.ref);
+        }
+      });
+    }
+    if (!wants_scratch)
+      launch.arrays = map_to_vector(order, [&](int ref) { return unnumbered.arrays[ref]; });
+  }
+  kernel.buffers = map_to_vector(order, [&](int ref) { return unnumbered.kernel.buffers[ref]; });
+  for (Stage& stage : kernel.stages) {
+    for_each_instruction(stage, [&](Instruction& instruction) {
+      if (instruction.is_access()) instruction.ref = position_or_append(order, instruction.ref);
+      if (instruction.op != Op::kCheck) return;
+      launch.faults.push_back(stage_graph.faults[instruction.ref]);
+      instruction.ref = count_of(launch.faults) - 1;
+    });
+  }
+}
+
+// Calls `visit` on each expression of the kernel that is outside its stages.
+template <typename Visit>
+void for_each_outer_expr(Kernel& kernel, const Visit& visit) {
+  for (loop::Axis& axis : kernel.outer) visit(axis.extent);
+  for (Buffer& buffer : kernel.buffers) {
+    visit(buffer.size);
+    visit(buffer.offset);
+  }
+  visit(kernel.scratch_bytes);
+}
+
+void number_symbols(const sym::Substitution& derived, exec::Launch& launch) {
+  Kernel& kernel = launch.kernel;
+  sym::Substitution numbers;
+  int index_count = 0;
+  const auto number = [&](const Expr& expr) {
+    for (const Symbol symbol : expr.symbols()) {
+      if (numbers.contains(symbol)) continue;
+      const bool is_size = symbol.kind == Symbol::Kind::kSize;
+      numbers[symbol] = Symbol{symbol.kind, is_size ? kernel.size_count++ : index_count++};
+      if (is_size) launch.sizes.push_back(sym::substitute(symbol, derived));
+    }
+  };
+  for (const loop::Axis& axis : kernel.outer) number(axis.index);
+  for_each_outer_expr(kernel, number);
+  for (const Stage& stage : kernel.stages) {
+    for (const loop::Axis& axis : stage.axes) number(axis.index);
+    for (const loop::Axis& axis : stage.reduced) number(axis.index);
+    for_each_expr(stage, number);
+  }
+
+  for (loop::Axis& axis : kernel.outer) axis.index = *numbers[axis.index].symbol();
+  for_each_outer_expr(kernel, [&](Expr& expr) { expr = sym::substitute(expr, numbers); });
+  for (Stage& stage : kernel.stages) rename(stage, numbers);
+}
+
+}  // namespace
+
+exec::Launch canonicalize(const UnnumberedKernel& unnumbered, const StageGraph& stage_graph) {
+  exec::Launch launch{.kernel = unnumbered.kernel};
+  number_buffers_and_faults(unnumbered, stage_graph, launch);
+  lay_out_scratch(launch.kernel, stage_graph.facts);
+  number_symbols(unnumbered.derived, launch);
+  return launch;
+}
+
+}  // namespace frit::fusion

@@ -1,0 +1,89 @@
+// The graph as stages over whole tensors, which is the form that fusion's rules rewrite.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+#include "loop/ir.h"
+#include "sym/facts.h"
+
+namespace frit::fusion {
+
+using graph::ValueId;
+using loop::Instruction;
+using loop::Op;
+using loop::Stage;
+using sym::Expr;
+using sym::Symbol;
+
+// Bounds the time that LLVM spends on one loop body, and the registers that it needs.
+inline constexpr int kMaxStageInstructions = 256;
+
+// Putting one index into another multiplies their weights, and a chain of reshapes and transposes
+// does so at every link. Past this product it is also cheaper to store the value than to work out
+// where it is.
+inline constexpr int64_t kMaxIndexWeight = 400;
+
+/// The weight of the heaviest, and at least 1.
+int64_t index_weight(const std::vector<Expr>& index);
+
+/// The stage that computes one value. A value that is updated has two: its start, and the update.
+struct Definition {
+  Stage stage;
+  bool is_view = false;
+  /// The positions in the graph of the nodes that it computes, in order.
+  std::vector<int> nodes;
+  /// The one of those whose loops it has, by which messages name it.
+  int main_node = 0;
+
+  ValueId result() const { return stage.store().ref; }
+  /// Those of `stage`, which are valid until it changes.
+  std::vector<const Instruction*> loads() const;
+  int size() const { return static_cast<int>(stage.inner.size() + stage.body.size()); }
+  /// Of its heaviest index.
+  int64_t weight() const;
+  /// Whether it is a map with a point for each element, which so can be computed anywhere.
+  bool is_plain_map() const;
+  /// How often the innermost body runs.
+  Expr iterations() const;
+  void absorb_nodes(const Definition& other);
+};
+
+struct StageGraph {
+  const graph::Graph& graph;
+  sym::Facts& facts;
+  /// Each comes after those that it loads from.
+  std::vector<Definition> definitions;
+  std::vector<std::string> faults;
+
+  /// Where in its value's memory a load or store goes.
+  Expr offset(const Instruction& access) const;
+  bool is_contiguous(const Instruction& access, Symbol index) const;
+  /// Whether a contraction's right operand is a constant, or decodes some.
+  bool has_weights(const Stage& contraction) const;
+  /// Whether it reads several elements as one: see `Element::load_word`.
+  bool is_word(const Instruction& access) const {
+    return access.dtype == DType::kUInt32 && graph[access.ref].type.dtype != access.dtype;
+  }
+  Expr element_count(ValueId value) const { return sym::product(graph[value].type.shape); }
+  /// For each value, the position of its last definition, or kNone.
+  std::vector<int> producers() const;
+  /// The values that must be in memory, whatever fuses: the outputs, those that say so, and
+  /// those that are updated.
+  std::vector<ValueId> stored_values() const;
+  /// For each value, how many host steps have to run, one after the other, before it is there.
+  std::vector<int> phases() const;
+  /// For each value, how many loads read it. Being a stored value counts as one.
+  std::vector<int> load_counts() const;
+};
+
+StageGraph lower_graph(const graph::Graph& graph, sym::Facts& facts);
+
+/// Computes a map where it is read, unless that would repeat work.
+void inline_maps(StageGraph& stage_graph);
+
+/// Moves a map to the end of the reduction or contraction that only it reads.
+void append_epilogues(StageGraph& stage_graph);
+
+}  // namespace frit::fusion

@@ -1,0 +1,210 @@
+#include "jit/function.h"
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
+#include "base/fail.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "jit/module.h"
+#include "jit/variant_dispatcher.h"
+
+namespace frit::jit {
+
+namespace {
+
+// Each cut deepens the call by some 400 bytes of stack, and holds a copy of the nodes after it.
+// Detection models have a few dozen.
+constexpr int kMaxCuts = 512;
+
+// General variants that differ in the axes or ranks inside the model stay, up to this many: they
+// are finite in number, so keeping them ends the compiling.
+constexpr int kMaxKeptVariants = 256;
+
+// A compile takes some tens of milliseconds at least, so a thread that waits for one loses little.
+constexpr std::chrono::milliseconds kWaitInterval{1};
+
+// The least recently used, but first among the special variants that share their ranks with
+// another. Otherwise a few ranks could drive each other out for ever, while variants of one more
+// hold all the other places.
+int choose_victim(const std::vector<VariantPtr>& variants) {
+  const auto worth = [&](const VariantPtr& variant) {
+    const auto is_alike = [&](const VariantPtr& other) { return other->kinds == variant->kinds; };
+    const bool is_spare =
+        !variant->request.is_general && std::ranges::count_if(variants, is_alike) > 1;
+    return std::pair(!is_spare, variant->last_use);
+  };
+  return static_cast<int>(std::ranges::min_element(variants, {}, worth) - variants.begin());
+}
+
+}  // namespace
+
+std::shared_ptr<VariantLimit> VariantLimit::next() {
+  if (cuts_ == kMaxCuts) {
+    fail<ResourceError>("more than {} sizes that depend on data follow one from another", kMaxCuts);
+  }
+  const std::scoped_lock lock(mutex_);
+  if (!next_) {
+    next_ = std::make_shared<VariantLimit>();
+    next_->cuts_ = cuts_ + 1;
+  }
+  return next_;
+}
+
+std::unique_ptr<runtime::Invocation> Function::invoke(runtime::Run& run) {
+  return std::make_unique<VariantDispatcher>(*this, run);
+}
+
+void Function::restore(std::vector<RecalledVariant> recalled) {
+  Cancellation cancellation;
+  for (auto& [call, is_general, cause, planned] : recalled) {
+    try {
+      add({.call = call, .is_inner = is_inner(), .is_general = is_general}, std::move(cause),
+          cancellation, std::move(planned));
+    } catch (const Error&) {
+      return;  // a user's operator has changed, so the calls will have to say what they need
+    }
+  }
+}
+
+void Function::compile_ahead() {
+  // A single call, whose inputs come typed, is about to say what it needs.
+  if (!knows_ranks() || std::ranges::any_of(source_->inputs, &graph::Port::is_typed)) return;
+  Cancellation cancellation;
+  try {
+    compile(nullptr, "", cancellation);
+  } catch (const InputError&) {
+    return;  // guessing was not enough, so the first call will have to say
+  }
+}
+
+VariantPtr Function::select(const runtime::CallArguments& arguments, GuardState& guards,
+                            Cancellation& cancellation) {
+  if (VariantPtr variant = find(arguments, guards)) return variant;
+  std::unique_lock lock(compiling_, std::defer_lock);
+  for (cancellation.check(); !lock.try_lock(); cancellation.check())
+    std::this_thread::sleep_for(kWaitInterval);
+  // Another thread may have compiled it while this one waited.
+  if (VariantPtr variant = find(arguments, guards)) return variant;
+  try {
+    compile(std::make_shared<specialize::ExampleInputs>(arguments.inputs, arguments.sizes),
+            why_missed(arguments), cancellation);
+  } catch (const ModelError& error) {
+    if (knows_ranks()) throw;
+    throw InputError(error.what());  // at other ranks, the graph may well be valid
+  }
+  if (VariantPtr variant = find(arguments, guards)) return variant;
+  bug("a variant's guards fail for the call that it was compiled for");
+}
+
+std::vector<VariantPtr> Function::variants() const {
+  const std::scoped_lock lock(variants_mutex_);
+  return variants_;
+}
+
+void Function::replay(const Variant& variant, const Observer& observer) const {
+  Cancellation cancellation;
+  plan_variant(*source_, variant.request, module_.options(), module_.target(), cancellation,
+               observer);
+}
+
+VariantPtr Function::find(const runtime::CallArguments& arguments, GuardState& guards) const {
+  const std::scoped_lock lock(variants_mutex_);
+  for (const VariantPtr& variant : variants_) {
+    if (variant->first_misfit(arguments.inputs)) continue;
+    const sym::Check* failure = variant->check(arguments, guards);
+    if (failure == nullptr) {
+      variant->last_use = ++clock_;
+      return variant;
+    }
+    // All the guards before it hold, so compiling for this call would only fail at the same place.
+    if (failure->kind == sym::Check::Kind::kRequirement) {
+      throw InputError(variant->contract.describe_failure(*failure, guards.sizes));
+    }
+  }
+  return nullptr;
+}
+
+// Blames the newest variant that has the call's ranks.
+std::string Function::why_missed(const runtime::CallArguments& arguments) const {
+  std::string cause;
+  GuardState guards;
+  for (const VariantPtr& variant : variants()) {
+    if (const std::optional<int> misfit = variant->first_misfit(arguments.inputs)) {
+      if (!cause.empty()) continue;
+      const View& input = arguments.inputs[*misfit];
+      cause =
+          fmt::format("{} came as {} of rank {}", in_quotes(source_->inputs[*misfit].declared.name),
+                      dtype_name(input.dtype), input.shape.size());
+    } else if (const sym::Check* failure = variant->check(arguments, guards)) {
+      cause =
+          fmt::format("the guard \"{}\" of variant {} failed, for {}: {}",
+                      variant->contract.describe(*failure), variant->history.number, failure->asker,
+                      variant->contract.describe_sizes(failure->condition, guards.sizes));
+    }
+  }
+  return cause;
+}
+
+// The last variant allowed is general, and so is each that comes after it.
+void Function::compile(std::shared_ptr<const specialize::ExampleInputs> call, std::string cause,
+                       Cancellation& cancellation) {
+  const bool is_last = variant_limit_->variants >= module_.options().max_variants - 1;
+  add({.call = std::move(call),
+       .is_inner = is_inner(),
+       .is_general = source_->is_general || is_last},
+      std::move(cause), cancellation);
+}
+
+void Function::add(const VariantRequest& request, std::string cause, Cancellation& cancellation,
+                   std::optional<CompiledGraph> known) {
+  CompiledGraph planned =
+      known ? std::move(*known)
+            : plan_variant(*source_, request, module_.options(), module_.target(), cancellation);
+  std::vector<runtime::CalleePtr> callees = callees_of(planned.fused);
+  keep(std::make_shared<const Variant>(request, Variant::History{compiled_, std::move(cause)},
+                                       std::move(planned), std::move(callees), module_.target(),
+                                       module_.resources(), cancellation));
+  ++compiled_;
+  ++variant_limit_->variants;
+  module_.count_compilation();
+}
+
+std::vector<runtime::CalleePtr> Function::callees_of(const fusion::Result& fused) const {
+  std::vector<runtime::CalleePtr> callees(fused.subgraphs.size());
+  for (const exec::HostStep& host_step : fused.plan.host_steps) {
+    const bool is_cut = std::holds_alternative<exec::Continue>(host_step.action);
+    for (const exec::HostStep::Body& body : host_step.bodies) {
+      callees[body.function] =
+          module_.function_for(fused.subgraphs[body.function].graph,
+                               is_cut ? variant_limit_->next() : std::make_shared<VariantLimit>());
+    }
+  }
+  return callees;
+}
+
+// Only new ranks of the model's own inputs evict.
+void Function::keep(VariantPtr variant) {
+  VariantPtr evicted;  // it is freed after the lock
+  const std::scoped_lock lock(variants_mutex_);
+  const auto serves_same_ranks = [&](const VariantPtr& other) {
+    return other->request.is_general && other->kinds == variant->kinds;
+  };
+  const int limit = module_.options().max_variants;
+  const bool is_owed_place = is_inner() || std::ranges::any_of(variants_, serves_same_ranks);
+  if (count_of(variants_) >= (is_owed_place ? std::max(limit, kMaxKeptVariants) : limit)) {
+    const auto least = variants_.begin() + choose_victim(variants_);
+    evicted = std::move(*least);
+    variants_.erase(least);
+  }
+  variants_.push_back(std::move(variant));
+}
+
+bool Function::knows_ranks() const {
+  return std::ranges::all_of(source_->inputs, [](const graph::Port& input) {
+    return input.is_typed || input.declared.shape;
+  });
+}
+
+}  // namespace frit::jit

@@ -1,0 +1,80 @@
+#include "jit/module.h"
+
+#include "base/ranges.h"
+#include "graph/digest.h"
+#include "graph/formulas.h"
+#include "os/float_mode.h"
+#include "tensor/tensor.h"
+
+namespace frit::jit {
+
+Module::Module(graph::Graph source, Options options, std::shared_ptr<runtime::Target> target,
+               std::shared_ptr<runtime::ConstantStore> constants, RecalledVariants recalled)
+    : options_(std::move(options)),
+      target_(std::move(target)),
+      resources_{.threads = options_.threads,
+                 .memory_limit = options_.memory_limit,
+                 .constants = std::move(constants)},
+      main_(std::make_shared<const graph::Graph>(std::move(source)), *this, Function::kMain) {
+  restore(main_, std::move(recalled));
+  if (main_.variants().empty()) main_.compile_ahead();
+}
+
+runtime::Outcome Module::run(std::vector<Tensor> inputs, const RandomKeys& random_keys) {
+  Cancellation cancellation;
+  return run({main_, std::move(inputs), random_keys}, {}, cancellation);
+}
+
+runtime::Outcome Module::run(Call call, std::span<const View> places, Cancellation& cancellation,
+                             runtime::Profiler* profiler) {
+  return runtime::run_to_end(call.function, std::move(call.inputs),
+                             count_of(call.function.source().outputs), places,
+                             {resources_, cancellation, call.random_keys, profiler});
+}
+
+std::vector<runtime::Profiler::Visit> Module::profile(const Call& call) {
+  runtime::Profiler profiler;
+  Cancellation cancellation;
+  run(call, {}, cancellation, &profiler);
+  return profiler.take_visits();
+}
+
+void Module::restore(Function& function, RecalledVariants recalled) {
+  recalled_ = std::move(recalled);
+  give_recalled_variants(function);
+  recalled_.clear();
+}
+
+void Module::give_recalled_variants(Function& function) {
+  if (auto entry = recalled_.extract(function.identity())) {
+    function.restore(std::move(entry.mapped()));
+  }
+}
+
+void Module::prepare(Call call) {
+  const StandardFloatMode mode;
+  for (Tensor& input : call.inputs) {
+    if (input.size() <= graph::kMaxReadElements && !is_dense(input)) input = dense_copy(input);
+  }
+  GuardState guards;
+  Cancellation cancellation;
+  const VariantPtr variant =
+      call.function.select({.inputs = map_to_vector(call.inputs, view_of)}, guards, cancellation);
+  if (!variant->program.callees().empty()) run(std::move(call), {}, cancellation);
+}
+
+std::shared_ptr<Function> Module::function_for(const std::shared_ptr<const graph::Graph>& body,
+                                               std::shared_ptr<VariantLimit> variant_limit) {
+  const Digest key = graph::digest(*body);
+  std::unique_lock lock(mutex_);
+  std::shared_ptr<Function> function = inner_[key].lock();
+  if (function) return function;
+  std::erase_if(inner_, [](const auto& entry) { return entry.second.expired(); });
+  function = std::make_shared<Function>(body, *this, key, std::move(variant_limit));
+  inner_[key] = function;
+  lock.unlock();
+  give_recalled_variants(*function);
+  return function;
+}
+
+}  // namespace frit::jit

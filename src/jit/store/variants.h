@@ -1,0 +1,22 @@
+// Between a model's variants and their records.
+#pragma once
+
+#include <map>
+#include <span>
+#include <vector>
+
+#include "jit/module.h"
+#include "jit/store/records.h"
+
+namespace frit::jit {
+
+/// The variants of `function` and of all that it calls. The weights that they name are in `store`
+/// afterwards.
+std::vector<StoredVariant> record_variants(const Function& function, runtime::ConstantStore& store);
+
+/// `own` are the constants that the model's file has given. The other weights come from `store`,
+/// and a variant that misses one has to be planned again.
+RecalledVariants recall_variants(std::vector<StoredVariant> records,
+                                 std::span<const ConstantPtr> own, runtime::ConstantStore& store);
+
+}  // namespace frit::jit

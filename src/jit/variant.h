@@ -1,0 +1,62 @@
+// One compiled form of a function: guards, and the program for the calls that pass them.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "jit/pipeline.h"
+#include "runtime/program.h"
+
+namespace frit::jit {
+
+/// What checking a call works out. It is kept from call to call only to save allocating.
+struct GuardState {
+  sym::Bindings sizes;
+  std::vector<Scalar> scratch;
+};
+
+struct Variant {
+  /// Where it stands among all that its function has had, and why the earlier ones did not do.
+  struct History {
+    int number = 0;
+    std::string cause;
+  };
+
+  /// What an input must be before any guard can look at it.
+  struct Kind {
+    DType dtype;
+    size_t rank;
+
+    friend bool operator==(const Kind&, const Kind&) = default;
+  };
+
+  Variant(VariantRequest made_for, History place, CompiledGraph planned,
+          std::vector<runtime::CalleePtr> functions, runtime::Target& target,
+          runtime::Resources& resources, Cancellation& cancellation);
+
+  /// The position of the first input whose rank or dtype is not the variant's, if any.
+  std::optional<int> first_misfit(std::span<const View> inputs) const;
+  /// The first check that fails, or null. The inputs have no misfit.
+  const sym::Check* check(const runtime::CallArguments& arguments, GuardState& guards) const;
+
+  VariantRequest request;
+  History history;
+  std::vector<Kind> kinds;
+  sym::Contract contract;
+  std::vector<loop::Formula> formulas;
+  std::vector<fusion::Refusal> refusals;
+  /// What each of the program's callees is to it.
+  std::vector<std::string> roles;
+  int threads;
+  runtime::Program program;
+  /// Its function's lock guards this.
+  mutable int64_t last_use = 0;
+  mutable std::atomic<int64_t> hits = 0;
+};
+
+using VariantPtr = std::shared_ptr<const Variant>;
+
+}  // namespace frit::jit

@@ -1,0 +1,20 @@
+// Adds the operators of this folder to a registry. Each file has one function for its own.
+#include "graph/registry.h"
+
+namespace frit::ops {
+
+void add_attention(graph::Registry& registry);
+void add_heads(graph::Registry& registry);
+void add_linear_attention(graph::Registry& registry);
+void add_rotary(graph::Registry& registry);
+void add_tensor_scatter(graph::Registry& registry);
+
+void add_attention_family(graph::Registry& registry) {
+  add_attention(registry);
+  add_heads(registry);
+  add_linear_attention(registry);
+  add_rotary(registry);
+  add_tensor_scatter(registry);
+}
+
+}  // namespace frit::ops

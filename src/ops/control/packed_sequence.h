@@ -1,0 +1,71 @@
+// The general form of a sequence, as two tensors: a vector with the elements of each entry in turn,
+// and an int64 table with a row for each entry. A row holds where the entry begins, its rank, and
+// its sizes, followed by zeros. An empty sequence's dtype means nothing.
+#pragma once
+
+#include <cstdint>
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tensor/result_buffer.h"
+
+namespace frit::ops {
+
+class PackedSequence {
+ public:
+  /// Those of the table that come before the sizes.
+  static constexpr int kLeadingColumns = 2;
+
+  /// Errors blame the node `origin`.
+  PackedSequence(const View& elements, const View& table, const std::string& origin)
+      : elements_(elements), table_(table), origin_(&origin) {}
+
+  int64_t length() const { return table_.shape[0]; }
+  View entry(int64_t position) const;
+
+  /// Writes the sequence that has `added` in the place of `removed` entries from `position` on.
+  void splice(int64_t position, int64_t removed, std::span<const View> added,
+              ResultBuffer& elements, ResultBuffer& table) const;
+  /// Along an axis that the entries have, or along a new one.
+  void concatenate(int64_t axis, bool is_new_axis, ResultBuffer& result) const;
+
+ private:
+  const int64_t* row(int64_t position) const;
+  int64_t start(int64_t position) const;
+
+  View elements_;
+  View table_;
+  const std::string* origin_;
+};
+
+/// A position below `end` in a sequence of `length`, from whose end a negative one counts.
+int64_t checked_position(const View& position, int64_t length, int64_t end,
+                         const std::string& origin);
+
+/// How SplitToSequence cuts a tensor.
+class Parts {
+ public:
+  /// `split` holds int64s: one size for all the parts as a scalar, or a vector with that of each.
+  Parts(const View& data, const View& split, int axis, bool drops_axis, const std::string& origin);
+
+  int64_t count() const { return count_; }
+  /// One part, with the axis kept.
+  void take(int64_t position, ResultBuffer& part) const;
+  /// Writes all the parts as a packed sequence.
+  void pack(ResultBuffer& elements, ResultBuffer& table) const;
+
+ private:
+  int64_t size(int64_t position) const;
+  std::vector<int64_t> shape_with(int64_t size) const;
+  std::byte* copy(int64_t first, int64_t size, std::byte* to) const;
+
+  View data_;
+  View split_;
+  int axis_;
+  bool drops_axis_;
+  int64_t count_;
+};
+
+}  // namespace frit::ops

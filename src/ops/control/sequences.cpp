@@ -1,0 +1,274 @@
+// The operators into which src/containers/lowered_value.cpp turns those on sequences and optionals.
+// Where the compiler can tell which entry is meant they cost nothing, and otherwise they are
+// native, since only a run can tell an entry's shape.
+#include <algorithm>
+#include <utility>
+
+#include "graph/closure.h"
+#include "ops/common.h"
+#include "ops/control/packed_sequence.h"
+
+namespace frit::ops {
+namespace {
+
+using Call = exec::NativeCall;
+
+// Each size that is read from a call adds two symbols to every formula that follows it.
+constexpr int64_t kMaxComputedParts = 16;
+
+// For a kernel with one result, of which not even the rank may be known.
+Handle add_kernel(const Expansion& x, const std::vector<Handle>& operands,
+                  const std::optional<Type>& result, exec::NativeKernel kernel) {
+  return x.builder()
+      .add_host_step({.op = x.node().op,
+                      .inputs = map_to_vector(operands, [](Handle operand) { return operand.id; }),
+                      .attributes = x.node().attributes,
+                      .action = exec::Native{std::move(kernel)}},
+                     {graph::value_of_type(result)})
+      .front();
+}
+
+// Operand 0, counted from the front.
+Expr position_below(const Expansion& x, const Expr& length) {
+  one_element_input(x, 0);
+  sym::ShapeEnv& env = x.env();
+  const Expr given = x.positions(0)[0];
+  env.require(sym::less(given, length), "a position that is in range");
+  env.require(sym::at_least(given + length, 0), "a position that is in range");
+  const Expr is_negative = 1 - env.indicator(sym::at_least(given, 0));
+  const Expr position = given + (is_negative * length);
+  return is_negative.constant() ? position : env.abbreviate(position);
+}
+
+Handle list_at(Expansion& x) {
+  one_element_input(x, 0);
+  const int length = x.operand_count() - 1;
+  if (x.value(0).constant) return x.input(1 + static_cast<int>(position_below(x, length).offset()));
+  std::optional<Type> type = Type{x.dtype(1), x.shape(1)};
+  for (int i = 2; i <= length; ++i) {
+    if (x.shape(i) != x.shape(1)) type.reset();
+  }
+  return add_kernel(x, x.inputs(), type, [length, origin = x.node().origin](const Call& call) {
+    call.results[0]->assign(
+        call.inputs[1 + checked_position(call.inputs[0], length, length, origin)]);
+  });
+}
+
+// The operands of a SplitToSequence, from operand `first` on.
+struct Splitting {
+  Splitting(const Expansion& x, int first)
+      : data(x.input(first)), axis(x.axis(x.integer("axis"), data.rank())) {
+    if (x.has(first + 1) && x.rank(first + 1) > 1) x.invalid("needs a scalar or a vector of sizes");
+    const Expr whole = data.shape()[axis];
+    if (x.has(first + 1) && x.rank(first + 1) == 1) {
+      sizes = cast(x.input(first + 1), DType::kInt64);
+      count = sizes.shape()[0];
+      return;
+    }
+    step = x.has(first + 1) ? sym::max(x.positions(first + 1)[0], 0) : 1;
+    x.env().require(sym::at_least(*step, 1), "a positive size for its parts");
+    sizes = size_value(x.builder(), *step);
+    count = sym::ceil_div(whole, *step);
+    // The standard ignores keepdims beside any size, but PyTorch's unbind gives both.
+    drops_axis = !x.flag("keepdims") && x.env().insist(sym::equal(*step, 1));
+    if (drops_axis) step = 1;
+  }
+
+  Handle data;
+  int axis;
+  Handle sizes;
+  /// The size of each part but the last, unless they have sizes of their own.
+  std::optional<Expr> step;
+  Expr count;
+  bool drops_axis = false;
+};
+
+Handle even_part(const Expansion& x, const Splitting& split) {
+  Shape shape = split.data.shape();
+  const Expr start = position_below(x, split.count) * *split.step;
+  const Expr size = *split.step == 1 ? 1 : sym::clamp(shape[split.axis] - start, 0, *split.step);
+  const Handle part = slice(split.data, split.axis, start, size);
+  shape.erase(shape.begin() + split.axis);
+  return split.drops_axis ? reshape(part, shape) : part;
+}
+
+Handle listed_part(const Expansion& x, const Splitting& split) {
+  const int64_t position = position_below(x, split.count).offset();
+  const Shape sizes = x.sizes(2);
+  Expr start;
+  Expr total;
+  for (int i = 0; i < count_of(sizes); ++i) {
+    if (i == position) start = total;
+    total = total + sizes[i];
+  }
+  x.env().require(sym::equal(split.data.shape()[split.axis], total),
+                  "parts that add up to its input");
+  return slice(split.data, split.axis, start, sizes[position]);
+}
+
+Handle split_at(Expansion& x) {
+  const Splitting split(x, 1);
+  if (split.step) return even_part(x, split);
+  const int64_t most = x.value(2).is_known() ? graph::kMaxReadElements : kMaxComputedParts;
+  if (x.value(0).constant && split.count.constant() && split.count.offset() <= most) {
+    return listed_part(x, split);
+  }
+  Shape shape = split.data.shape();
+  shape[split.axis] = x.count();
+  const auto kernel = [axis = split.axis, origin = x.node().origin](const Call& call) {
+    const Parts parts(call.inputs[1], call.inputs[2], axis, false, origin);
+    parts.take(checked_position(call.inputs[0], parts.count(), parts.count(), origin),
+               *call.results[0]);
+  };
+  return x
+      .add_native({.operands = {one_element_input(x, 0), split.data, split.sizes},
+                   .results = {{split.data.dtype(), shape}},
+                   .kernel = kernel})
+      .front();
+}
+
+graph::NativeUse pack_split(Expansion& x) {
+  const Splitting split(x, 0);
+  return {.operands = {split.data, split.sizes},
+          .results = {{x.dtype(0), {sym::product(x.shape(0))}},
+                      {DType::kInt64, {split.count, PackedSequence::kLeadingColumns + x.rank(0)}}},
+          .kernel = [axis = split.axis, drops_axis = split.drops_axis,
+                     origin = x.node().origin](const Call& call) {
+            Parts(call.inputs[0], call.inputs[1], axis, drops_axis, origin)
+                .pack(*call.results[0], *call.results[1]);
+          }};
+}
+
+// The sequence, and then operand 2 or what stands in if that is left out.
+std::vector<Handle> with_position(const Expansion& x, const Expr& usual) {
+  return {x.input(0), x.input(1),
+          x.has(2) ? one_element_input(x, 2) : size_value(x.builder(), usual)};
+}
+
+graph::NativeUse packed_insert(Expansion& x) {
+  constexpr int kFirstEntry = 3;
+  Expr total = x.shape(0)[0];
+  Shape table = x.shape(1);
+  std::vector<Handle> operands = with_position(x, table[0]);
+  for (int i = kFirstEntry; i < x.operand_count(); ++i) {
+    operands.push_back(x.input(i));
+    total = total + sym::product(x.shape(i));
+    table = {table[0] + 1, sym::max(table[1], PackedSequence::kLeadingColumns + x.rank(i))};
+  }
+  return {.operands = std::move(operands),
+          .results = {{x.dtype(kFirstEntry), {total}}, {DType::kInt64, table}},
+          .kernel = [origin = x.node().origin](const Call& call) {
+            const PackedSequence sequence(call.inputs[0], call.inputs[1], origin);
+            const int64_t length = sequence.length();
+            sequence.splice(checked_position(call.inputs[2], length, length + 1, origin), 0,
+                            call.inputs.subspan(kFirstEntry), *call.results[0], *call.results[1]);
+          }};
+}
+
+graph::NativeUse packed_erase(Expansion& x) {
+  const Shape table = x.shape(1);
+  return {.operands = with_position(x, -1),
+          .results = {{x.dtype(0), {x.count()}}, {DType::kInt64, {table[0] - 1, table[1]}}},
+          .kernel = [origin = x.node().origin](const Call& call) {
+            const PackedSequence sequence(call.inputs[0], call.inputs[1], origin);
+            const int64_t length = sequence.length();
+            sequence.splice(checked_position(call.inputs[2], length, length, origin), 1, {},
+                            *call.results[0], *call.results[1]);
+          }};
+}
+
+Handle packed_at(Expansion& x) {
+  one_element_input(x, 2);
+  return add_kernel(x, x.inputs(), {}, [origin = x.node().origin](const Call& call) {
+    const PackedSequence sequence(call.inputs[0], call.inputs[1], origin);
+    const int64_t length = sequence.length();
+    call.results[0]->assign(
+        sequence.entry(checked_position(call.inputs[2], length, length, origin)));
+  });
+}
+
+Handle packed_concat(Expansion& x) {
+  return add_kernel(x, x.inputs(), {},
+                    [axis = x.integer("axis"), is_new_axis = x.flag("new_axis"),
+                     origin = x.node().origin](const Call& call) {
+                      PackedSequence(call.inputs[0], call.inputs[1], origin)
+                          .concatenate(axis, is_new_axis, *call.results[0]);
+                    });
+}
+
+Handle checked(Expansion& x) {
+  const std::string& need = x.attribute<std::string>("need");
+  if (x.value(1).is_known()) {
+    x.env().require(sym::equal(x.contents(1)[0], 1), need);
+  } else {
+    x.require(x.formulas(1)[0], need);
+  }
+  return x.input(0);
+}
+
+OpDef of_split(OpDef definition) {
+  return definition.input("data")
+      .optional_input("split", kIndexTypes)
+      .giving_sizes()
+      .attribute("axis", 0)
+      .attribute("keepdims", 1);
+}
+
+OpDef of_packed(std::string name, std::string summary) {
+  return OpDef(std::move(name), std::move(summary))
+      .input("elements", kAllTypes)
+      .input("table", kInt64Type);
+}
+
+}  // namespace
+
+void add_sequences(Registry& registry) {
+  registry.add(OpDef("frit.ListAt", "The entry at a position.")
+                   .input("position", kIndexTypes)
+                   .variadic_input("entries")
+                   .output("entry")
+                   .decompose(list_at));
+  registry.add(of_split(OpDef("frit.SplitAt", "The part at a position.")
+                            .input("position", kIndexTypes)
+                            .giving_sizes())
+                   .output("part")
+                   .decompose(split_at));
+  registry.add(
+      of_split(OpDef("frit.SplitLength", "The number of parts."))
+          .output("length")
+          .decompose([](Expansion& x) { return size_value(x.builder(), Splitting(x, 0).count); }));
+  registry.add(of_split(OpDef("frit.PackSplit", "The parts, as a packed sequence."))
+                   .output("elements")
+                   .output("table")
+                   .native(pack_split));
+  registry.add(of_packed("frit.PackedInsert", "Puts entries at a position, by default the end.")
+                   .optional_input("position", kIndexTypes)
+                   .variadic_input("entries")
+                   .output("new_elements")
+                   .output("new_table")
+                   .native(packed_insert));
+  registry.add(of_packed("frit.PackedErase", "Drops the entry at a position, by default the last.")
+                   .optional_input("position", kIndexTypes)
+                   .output("new_elements")
+                   .output("new_table")
+                   .trait(Trait::kCounts)
+                   .native(packed_erase));
+  registry.add(of_packed("frit.PackedAt", "The entry at a position.")
+                   .input("position", kIndexTypes)
+                   .output("entry")
+                   .decompose(packed_at));
+  registry.add(of_packed("frit.PackedConcat", "Joins the entries along an axis, or a new one.")
+                   .output("joined")
+                   .required_attribute<int64_t>("axis")
+                   .attribute("new_axis", 0)
+                   .decompose(packed_concat));
+  registry.add(OpDef("frit.Checked", "The value, in a call for which the condition holds.")
+                   .input("value")
+                   .input("condition", kBoolType)
+                   .giving_sizes()
+                   .output("same")
+                   .required_attribute<std::string>("need")
+                   .decompose(checked));
+}
+
+}  // namespace frit::ops

@@ -1,0 +1,106 @@
+// Convolution, as a contraction whose rows are positions and whose columns are output channels.
+#include "ops/conv/conv.h"
+
+#include "ops/conv/winograd.h"
+
+namespace frit::ops {
+namespace {
+
+// The filter is [output channels, input channels of a group, kernel...].
+Type convolved_type(const Inference& call) {
+  const int64_t groups = call.integer("group");
+  const Shape filter = call.shape(1);
+  if (groups < 1) call.invalid("needs at least one group");
+  call.env().require(sym::equal(call.shape(0)[1], filter[1] * groups),
+                     "as many input channels as its filter has");
+  call.env().require(sym::equal(sym::mod(filter[0], groups), 0),
+                     "output channels that divide into its groups");
+  Shape shape = filter_window(call, filter).result_shape(call, call.shape(0));
+  shape[1] = filter[0];
+  return {call.dtype(0), shape};
+}
+
+loop::Value convolved_element(Element& e) {
+  const Shape filter = e.shape(1);
+  const Window window = filter_window(e, filter);
+  const int64_t groups = e.integer("group");
+  const auto [group, column] = e.split_axis(1, groups, sym::floor_div(filter[0], groups));
+
+  // With the channels last, as in memory, the two innermost loops merge into one long run.
+  Shape extents = window.kernel;
+  extents.push_back(filter[1]);
+  const Expr first_channel = group * filter[1];
+  return e.contract(column, extents, [&](const Index& position) {
+    Index source = window.source_index(e.index(), position);
+    source[1] = first_channel + position.back();
+    Index weight{e.index()[1], position.back()};
+    weight.insert(weight.end(), position.begin(), position.end() - 1);
+    return Element::Factors{e.load(0, source), e.load(1, weight)};
+  });
+}
+
+// The third operand is a mask, [batch, 1, space...], and has the result's sizes.
+Type masked_type(const Inference& call) {
+  Shape shape = call.shape(2);
+  shape[1] = call.shape(1)[0];
+  return {call.dtype(0), shape};
+}
+
+loop::Value masked_element(Element& e) {
+  const loop::Value sum = convolved_element(e);
+  e.store_only_if(e.input(2));
+  return sum;
+}
+
+OpDef primitive(std::string name, std::string summary) {
+  return OpDef(std::move(name), std::move(summary))
+      .input("X")
+      .input("W")
+      .output("Y")
+      .dtypes(kFloatTypes | DTypeSet{DType::kInt32})
+      .required_attribute<Integers>("strides")
+      .required_attribute<Integers>("dilations")
+      .attribute("group", 1)
+      .trait(Trait::kReadsImage)
+      .trait(Trait::kWritesImage);
+}
+
+Handle conv(Expansion& x) {
+  const Handle result = convolve(x, x.input(0), x.input(1));
+  return x.has(2) ? result + per_channel(x, 2, result) : result;
+}
+
+}  // namespace
+
+Handle convolve(const Expansion& x, Handle image, Handle filter) {
+  const Window window = filter_window(x, filter.shape());
+  require_kernel_shape(x, window);
+  const Padding padding = read_padding(x, window);
+  const Handle padded = pad(image, image.like(0), padding.before, padding.after);
+  const Handle direct = call("frit.Convolve", {padded, filter},
+                             {{"strides", window.strides},
+                              {"dilations", window.dilations},
+                              {"group", x.integer("group")}});
+  return convolve_in_tiles(x, image, filter, padding, direct.shape()).value_or(direct);
+}
+
+void add_conv(Registry& registry) {
+  registry.add(primitive("frit.Convolve", "Convolution with no padding and no bias.")
+                   .shape(convolved_type)
+                   .lower(convolved_element));
+  registry.add(primitive("frit.ConvolveWhere", "Convolution at the positions that a mask picks.")
+                   .input("mask", kBoolType)
+                   .trait(Trait::kPartial)
+                   .shape(masked_type)
+                   .lower(masked_element));
+  registry.add(with_window_attributes(OpDef("Conv", "Convolution over any number of axes."))
+                   .input("X")
+                   .input("W")
+                   .optional_input("B")
+                   .output("Y")
+                   .dtypes(kFloatTypes)
+                   .attribute("group", 1)
+                   .decompose(conv));
+}
+
+}  // namespace frit::ops

@@ -1,0 +1,231 @@
+// A filter and a tile of the image are polynomials. Both are evaluated at a few points, the values
+// are multiplied, and the result is interpolated. For a tile of 4 by 4 results that takes 36
+// products in place of 144, and the sum over the channels is an ordinary matrix product.
+//
+// The points are 0, infinity, and pairs of opposite numbers.
+#include "ops/conv/winograd.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/conv/winograd_accuracy.h"
+
+namespace frit::ops {
+namespace {
+
+using Line = std::vector<loop::Value>;
+using Pairs = std::span<const double>;
+
+constexpr std::array kPairsForTwo{1.0};
+// With these the rounding error is 2.2 times that of the direct sum, on 128 channels of random
+// data. The textbook's 1 and 2 give 5.2 times.
+constexpr std::array kPairsForFour{11.0 / 16, 3.0 / 2};
+
+// `side` is that of a tile of results.
+Pairs pairs_for(int64_t side) { return side == 2 ? Pairs(kPairsForTwo) : Pairs(kPairsForFour); }
+
+loop::Value times(double factor, loop::Value value) {
+  return factor == 1 ? value : value * value.like(factor);
+}
+
+// Applies the product of x^2 - a^2, over all the pairs but one, to the line from `start` on.
+loop::Value without_pair(const Line& line, Pairs pairs, double skipped, int start) {
+  if (pairs.empty()) return line[start];
+  const auto rest = [&](int from) { return without_pair(line, pairs.subspan(1), skipped, from); };
+  if (pairs[0] == skipped) return rest(start);
+  const loop::Value high = rest(start + 2);
+  return high - times(pairs[0] * pairs[0], rest(start));
+}
+
+Line image_at_points(const Line& line, Pairs pairs) {
+  Line values{without_pair(line, pairs, 0, 0)};
+  for (const double point : pairs) {
+    const loop::Value even = without_pair(line, pairs, point, 2);
+    const loop::Value odd = times(point, without_pair(line, pairs, point, 1));
+    values.insert(values.end(), {even + odd, even - odd});
+  }
+  values.push_back(without_pair(line, pairs, 0, 1));
+  return values;
+}
+
+// The filter takes all the divisions of the interpolation, since it is transformed only once.
+Line filter_at_points(const Line& taps, Pairs pairs) {
+  Reals points{0};
+  for (const double point : pairs) points.insert(points.end(), {point, -point});
+  Line values = map_to_vector(points, [&](double point) {
+    double divisor = 1;
+    for (const double other : points) divisor *= other == point ? 1 : point - other;
+    const loop::Value low = taps[0] + times(point, taps[1]);
+    return times(1 / divisor, low + times(point * point, taps[2]));
+  });
+  values.push_back(taps[2]);
+  return values;
+}
+
+Line results_from_points(const Line& values, Pairs pairs) {
+  Line results;
+  for (int power = 0; power < 2 * count_of(pairs); ++power) {
+    std::optional<loop::Value> sum;
+    for (int i = 0; i < count_of(pairs); ++i) {
+      const Op op = power % 2 == 0 ? Op::kAdd : Op::kSub;
+      const loop::Value term =
+          times(std::pow(pairs[i], power), apply(op, values[(2 * i) + 1], values[(2 * i) + 2]));
+      sum = sum ? *sum + term : term;
+    }
+    results.push_back(*sum);
+  }
+  results.front() = results.front() + values.front();
+  results.back() = results.back() + values.back();
+  return results;
+}
+
+loop::Value pick(const Line& line, const Expr& position) {
+  const loop::Value index = line[0].builder->index(position);
+  loop::Value chosen = line[0];
+  for (int i = 1; i < count_of(line); ++i)
+    chosen = select(equal(index, index.like(i)), line[i], chosen);
+  return chosen;
+}
+
+// One element of a square of `size` that is transformed down its columns and then along its rows.
+loop::Value transformed(const Element& e, Line (*transform)(const Line&, Pairs), int64_t size,
+                        const Expr& row, const Expr& column,
+                        const std::function<loop::Value(int64_t, int64_t)>& element) {
+  const Pairs pairs = pairs_for(e.integer("side"));
+  Line across;
+  for (int64_t j = 0; j < size; ++j) {
+    Line down;
+    for (int64_t i = 0; i < size; ++i) down.push_back(element(i, j));
+    across.push_back(pick(transform(down, pairs), row));
+  }
+  return pick(transform(across, pairs), column);
+}
+
+// To [point, point, channels, output channels], by way of float64.
+loop::Value filter_element(Element& e) {
+  const Index& at = e.index();
+  const auto tap = [&](int64_t i, int64_t j) {
+    return cast(e.load(0, {at[3], at[2], i, j}), DType::kFloat64);
+  };
+  return cast(transformed(e, filter_at_points, kTaps, at[0], at[1], tap), DType::kFloat32);
+}
+
+// To [point, point, batch, tile, tile, channels].
+loop::Value image_element(Element& e) {
+  const int64_t side = e.integer("side");
+  const Index& at = e.index();
+  return transformed(e, image_at_points, side + kTaps - 1, at[0], at[1], [&](int64_t i, int64_t j) {
+    return e.load(0, {at[2], at[5], (at[3] * side) + i, (at[4] * side) + j});
+  });
+}
+
+// The operands are the products, the mask of swamped results, and the direct sums of those.
+loop::Value result_element(Element& e) {
+  const int64_t side = e.integer("side");
+  const auto [tile_row, row] = e.tile_axis(2, side);
+  const auto [tile_column, column] = e.tile_axis(3, side);
+  const Index tile{0, 0, e.index()[0], tile_row, tile_column, e.index()[1]};
+  const loop::Value result =
+      transformed(e, results_from_points, side + kTaps - 1, row, column, [&](int64_t i, int64_t j) {
+        Index at = tile;
+        at[0] = i;
+        at[1] = j;
+        return e.load(0, at);
+      });
+  const loop::Value is_swamped = e.load(1, {tile[2], 0, e.index()[2], e.index()[3]});
+  return select(is_swamped, e.load(2, e.index(), is_swamped), result);
+}
+
+OpDef transform(std::string name, std::string summary, graph::Lowering lowering) {
+  return OpDef(std::move(name), std::move(summary))
+      .input("X")
+      .output("Y")
+      .dtypes(kFloat32Type)
+      .required_attribute<int64_t>("side")
+      .required_attribute<Shape>("shape")
+      .shape(shaped_by_attribute)
+      .lower(std::move(lowering));
+}
+
+// In multiply-adds for each pair of channels. A side of 1 stands for the direct sum.
+double cost(int64_t side, const Shape& filter, const Shape& result) {
+  // Transforming a value and passing it through memory takes as long as this many multiply-adds.
+  constexpr double kTransform = 12;
+  // Fetching a weight takes this many, and goes on beside them.
+  constexpr double kFetch = 9;
+  // Networks halve an image as they double its channels. So where a size is unknown, a row is taken
+  // to hold this many values.
+  constexpr double kLikelyRow = 4096;
+  const auto channels = static_cast<double>(std::max(filter[1].offset(), result[1].offset()));
+  const auto tiles = [&](const Expr& size) {
+    const double likely =
+        size.constant() ? static_cast<double>(size.offset()) : kLikelyRow / channels;
+    return std::ceil(likely / static_cast<double>(side));
+  };
+  const double points = std::pow(side + kTaps - 1, 2);
+  const double shares =
+      (1 / static_cast<double>(filter[1].offset())) + (1 / static_cast<double>(result[1].offset()));
+  const double each = side == 1 ? 1 : 1 + (kTransform * shares);
+  return points * std::max(tiles(result[2]) * tiles(result[3]) * each, kFetch);
+}
+
+}  // namespace
+
+std::optional<Handle> convolve_in_tiles(const Expansion& x, Handle image, Handle filter,
+                                        const Padding& padding, const Shape& shape) {
+  // Fewer channels would not fill the vectors of the transforms.
+  constexpr int64_t kLeastChannels = 16;
+  const Window window = filter_window(x, filter.shape());
+  const Integers ones{1, 1};
+  if (!x.builder().target() || !filter.value().constant || filter.dtype() != DType::kFloat32 ||
+      window.kernel != Shape{kTaps, kTaps} || window.strides != ones || window.dilations != ones ||
+      x.integer("group") != 1) {
+    return std::nullopt;
+  }
+  const Expr depth = filter.shape()[1];
+  if (std::min(depth.offset(), shape[1].offset()) < kLeastChannels) return std::nullopt;
+  const int64_t side = std::ranges::min(
+      {1, 2, 4}, {}, [&](int64_t each) { return cost(each, filter.shape(), shape); });
+  const std::optional<double> contrast =
+      side == 1 ? std::nullopt : allowed_contrast(*filter.value().constant, side);
+  if (!contrast) return std::nullopt;
+
+  const int64_t points = side + kTaps - 1;
+  const Expr down = sym::ceil_div(shape[2], side);
+  const Expr across = sym::ceil_div(shape[3], side);
+  Shape after = padding.after;
+  after[2] = after[2] + (down * side) - shape[2];
+  after[3] = after[3] + (across * side) - shape[3];
+  const Handle padded = pad(image, image.like(0), padding.before, after);
+  const Handle swamped = find_swamped(padded, side, *contrast, shape);
+  const Handle direct = call("frit.ConvolveWhere", {padded, filter, swamped},
+                             {{"strides", ones}, {"dilations", ones}});
+
+  const auto transformed_to = [&](std::string_view op, const Handles& operands, Shape sizes) {
+    return call(op, operands, {{"side", side}, {"shape", std::move(sizes)}});
+  };
+  const Handle tiles = transformed_to("frit.WinogradImage", {padded},
+                                      {points, points, shape[0], down, across, depth});
+  const Handle weights =
+      transformed_to("frit.WinogradFilter", {filter}, {points, points, depth, shape[1]});
+  const Handle products =
+      call("frit.MatrixProduct", {tiles, reshape(weights, {points, points, 1, 1, depth, shape[1]})},
+           {{"run_length", kChannelsInRun}});
+  return transformed_to("frit.WinogradResult", {products, swamped, direct}, shape);
+}
+
+void add_winograd(Registry& registry) {
+  registry.add(transform("frit.WinogradFilter", "A 3 by 3 filter at each point.", filter_element)
+                   .trait(Trait::kPrecomputed));
+  registry.add(
+      transform("frit.WinogradImage", "Each tile of an image at each point.", image_element)
+          .trait(Trait::kReadsImage));
+  registry.add(transform("frit.WinogradResult",
+                         "The image whose tiles have these values at the points.", result_element)
+                   .input("swamped", kBoolType)
+                   .input("direct")
+                   .trait(Trait::kWritesImage));
+  add_winograd_accuracy(registry);
+}
+
+}  // namespace frit::ops

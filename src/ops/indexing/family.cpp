@@ -1,0 +1,20 @@
+// Adds the operators of this folder to a registry. Each file has one function for its own.
+#include "graph/registry.h"
+
+namespace frit::ops {
+
+void add_compress(graph::Registry& registry);
+void add_gather(graph::Registry& registry);
+void add_scatter(graph::Registry& registry);
+void add_sequence_lengths(graph::Registry& registry);
+void add_sorting(graph::Registry& registry);
+
+void add_indexing_family(graph::Registry& registry) {
+  add_compress(registry);
+  add_gather(registry);
+  add_scatter(registry);
+  add_sequence_lengths(registry);
+  add_sorting(registry);
+}
+
+}  // namespace frit::ops

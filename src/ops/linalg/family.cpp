@@ -1,0 +1,16 @@
+// Adds the operators of this folder to a registry. Each file has one function for its own.
+#include "graph/registry.h"
+
+namespace frit::ops {
+
+void add_determinant(graph::Registry& registry);
+void add_einsum(graph::Registry& registry);
+void add_matmul(graph::Registry& registry);
+
+void add_linalg_family(graph::Registry& registry) {
+  add_determinant(registry);
+  add_einsum(registry);
+  add_matmul(registry);
+}
+
+}  // namespace frit::ops

@@ -1,0 +1,16 @@
+// Adds the operators of this folder to a registry. Each file has one function for its own.
+#include "graph/registry.h"
+
+namespace frit::ops {
+
+void add_byte_product(graph::Registry& registry);
+void add_quantization(graph::Registry& registry);
+void add_quantized_products(graph::Registry& registry);
+
+void add_quantized_family(graph::Registry& registry) {
+  add_byte_product(registry);
+  add_quantization(registry);
+  add_quantized_products(registry);
+}
+
+}  // namespace frit::ops

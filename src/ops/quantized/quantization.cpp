@@ -1,0 +1,181 @@
+// Between floats and the integers that stand for them.
+#include "ops/quantized/quantization.h"
+
+#include <fmt/core.h>
+
+namespace frit::ops {
+namespace {
+
+constexpr int kScale = 1;
+constexpr int kZeroPoint = 2;
+
+void check_block_size(const graph::Call& call) {
+  if (call.integer("block_size") < 0 || call.integer("block_size") > sym::kMaxSize) {
+    call.invalid(fmt::format("has a block_size of {}", call.integer("block_size")));
+  }
+}
+
+// Repeats each entry along the axis for a whole block. The last block may be short.
+Handle spread_over_blocks(const Expansion& x, Handle parameter, int axis) {
+  const int64_t block_size = x.integer("block_size");
+  const Shape whole = x.shape(0);
+  Shape shape = whole;
+  shape[axis] = sym::ceil_div(whole[axis], block_size);
+  if (parameter.rank() != x.rank(0)) x.invalid("needs blocked scales of its input's rank");
+  for (int i = 0; i < x.rank(0); ++i) {
+    x.env().require(sym::equal(parameter.shape()[i], shape[i]),
+                    "a scale and a zero point for each block");
+  }
+  Shape split = shape;
+  split.insert(split.begin() + axis + 1, 1);
+  const Handle single = reshape(parameter, split);
+  split[axis + 1] = block_size;
+  shape[axis] = shape[axis] * block_size;
+  return slice(reshape(expand(single, split), shape), axis, 0, whole[axis]);
+}
+
+// A scale or a zero point, in a shape that broadcasts against the first operand.
+Handle spread(const Expansion& x, Handle parameter) {
+  const Expr count = sym::product(parameter.shape());
+  const bool is_blocked = x.integer("block_size") != 0;
+  // A vector has no axis 1, which is the default, so it has one scale.
+  const bool lacks_axis = x.rank(0) < 2 && x.integer("axis") == 1;
+  if (parameter.rank() == 0 || (!is_blocked && (count == 1 || lacks_axis))) {
+    x.env().require(sym::equal(count, 1), "one scale and one zero point, or an axis for them");
+    return reshape(parameter, {});
+  }
+  const int axis = x.axis(x.integer("axis"), x.rank(0));
+  if (is_blocked) return spread_over_blocks(x, parameter, axis);
+  if (parameter.rank() != 1) x.invalid("needs a block_size, or a scalar or a vector as its scale");
+  Shape shape(x.rank(0) - axis, 1);
+  shape[0] = count;
+  require_fits(x, shape, x.shape(0));
+  return reshape(parameter, shape);
+}
+
+DType dtype_attribute(const Expansion& x, std::string_view name, DType otherwise,
+                      DTypeSet allowed) {
+  if (!x.has_attribute(name)) return otherwise;
+  const DType dtype = x.attribute<DType>(name);
+  if (!allowed.contains(dtype)) {
+    x.invalid(fmt::format("has the {} {}, but needs one of {}", name, dtype_name(dtype),
+                          allowed.to_string()));
+  }
+  return dtype;
+}
+
+Handle quantize_linear(Expansion& x) {
+  const DType implied = x.has(kZeroPoint) ? x.dtype(kZeroPoint) : DType::kUInt8;
+  const DType dtype = dtype_attribute(x, "output_dtype", implied, kQuantizedTypes);
+  // float64 holds every int32, and the quotient keeps its fraction for rounding.
+  const DType natural = is_float(x.dtype(kScale)) ? x.dtype(kScale) : DType::kFloat64;
+  const DType precision = dtype_attribute(x, "precision", natural, kFloatTypes);
+  const Handle scale = spread(x, x.input(kScale));
+  const Handle zero_point = spread(x, zero_point_input(x, kZeroPoint, dtype));
+  const auto rounded = [&](Handle value) { return widen(cast(value, precision)); };
+  return to_grid(rounded(rounded(x.input(0)) / rounded(scale)), zero_point);
+}
+
+Handle dequantize_linear(Expansion& x) {
+  const DType dtype = dtype_attribute(x, "output_dtype", x.dtype(kScale), kScaleTypes);
+  const Handle scale = spread(x, x.input(kScale));
+  const Handle zero_point = spread(x, zero_point_input(x, kZeroPoint, x.dtype(0)));
+  return cast(dequantize(x.input(0), {scale, zero_point}), dtype);
+}
+
+OpDef with_granularity(OpDef definition) {
+  return definition.attribute("axis", 1)
+      .attribute("block_size", 0)
+      .optional_attribute<DType>("output_dtype")
+      .check(check_block_size);
+}
+
+}  // namespace
+
+Handle zero_point_input(const Expansion& call, int operand, DType dtype) {
+  if (!call.has(operand)) return call.builder().scalar(Scalar::from_integer(dtype, 0));
+  if (call.dtype(operand) != dtype) {
+    call.invalid(fmt::format("has a zero point of {} for values of {}",
+                             dtype_name(call.dtype(operand)), dtype_name(dtype)));
+  }
+  return call.input(operand);
+}
+
+Quantization per_tensor(const Expansion& call, int scale, DType dtype) {
+  const auto as_scalar = [&](Handle parameter) {
+    call.env().require(sym::equal(sym::product(parameter.shape()), 1),
+                       "one scale and one zero point for the whole tensor");
+    return reshape(parameter, {});
+  };
+  return {as_scalar(call.input(scale)), as_scalar(zero_point_input(call, scale + 1, dtype))};
+}
+
+Handle centered(Handle values, Handle zero_point) {
+  const Handle wide = cast(values, DType::kInt32);
+  return wide - cast(zero_point, DType::kInt32);
+}
+
+Handle dequantize(Handle values, const Quantization& quantization) {
+  const Handle steps = cast(centered(values, quantization.zero_point), DType::kFloat32);
+  return steps * widen(quantization.scale);
+}
+
+// A cast from a float saturates.
+Handle to_grid(Handle steps, Handle zero_point) {
+  const Handle whole = call("Round", {steps});
+  return cast(whole + cast(zero_point, steps.dtype()), zero_point.dtype());
+}
+
+Handle quantize(Handle x, const Quantization& quantization) {
+  return to_grid(x / quantization.scale, quantization.zero_point);
+}
+
+// Any scale suits a tensor that is empty or all zeros, and ONNX Runtime's is 1.
+Quantization covering(Handle x) {
+  const Handle zero = x.like(0);
+  // Row by row first, which threads can share.
+  const auto extreme = [&](std::string_view how) {
+    const Handle of_rows = reduce(x, how, axis_range(std::max(x.rank() - 1, 0), x.rank()));
+    return reshape(reduce(of_rows, how, axis_range(0, x.rank())), {});
+  };
+  const Handle least = call("Min", {extreme("min"), zero});
+  const Handle greatest = call("Max", {extreme("max"), zero});
+  const Handle step = (greatest - least) / x.like(UINT8_MAX);
+  const Handle is_zero = call("Equal", {step, zero});
+  const Handle scale = where(is_zero, x.like(1), step);
+  return {scale, cast(call("Round", {zero - (least / scale)}), DType::kUInt8)};
+}
+
+void add_quantization(Registry& registry) {
+  registry.add(with_granularity(
+                   OpDef("QuantizeLinear", "round(x / y_scale) + y_zero_point, which saturates."))
+                   .input("x")
+                   .input("y_scale", kScaleTypes | kInt32Type)
+                   .optional_input("y_zero_point", kQuantizedTypes)
+                   .output("y")
+                   .dtypes(kScaleTypes | kInt32Type)
+                   .optional_attribute<DType>("precision")
+                   // It concerns only 8-bit floats.
+                   .attribute("saturate", 1)
+                   .decompose(quantize_linear));
+  registry.add(with_granularity(OpDef("DequantizeLinear", "(x - x_zero_point) * x_scale."))
+                   .input("x")
+                   .input("x_scale", kScaleTypes)
+                   .optional_input("x_zero_point")
+                   .output("y")
+                   .dtypes(kQuantizedTypes | kInt32Type)
+                   .decompose(dequantize_linear));
+  registry.add(OpDef("DynamicQuantizeLinear",
+                     "Quantises to uint8, with a scale and a zero point that suit x's own range.")
+                   .input("x")
+                   .output("y")
+                   .output("y_scale")
+                   .output("y_zero_point")
+                   .dtypes(kFloat32Type)
+                   .decompose_all([](Expansion& x) {
+                     const Quantization found = covering(x.input(0));
+                     return std::vector{quantize(x.input(0), found), found.scale, found.zero_point};
+                   }));
+}
+
+}  // namespace frit::ops

@@ -1,0 +1,32 @@
+// The matrix product of quantised operands, for the operators that are built on it.
+#pragma once
+
+#include "ops/quantized/quantization.h"
+
+namespace frit::ops {
+
+/// Works on matrices throughout: a vector is one row on the left and one column on the right. A
+/// scale or a zero point is one number, or one for each row of A or each column of B.
+class QuantizedProduct {
+ public:
+  QuantizedProduct(const Expansion& call, Handle a, Handle b);
+
+  /// Exact, as int32.
+  Handle sums(Handle a_zero_point, Handle b_zero_point) const;
+  /// What a sum of 1 stands for, as float32. It broadcasts against the sums.
+  Handle scale(Handle a_scale, Handle b_scale) const;
+  /// Drops the axes that vectors were given.
+  Handle finish(Handle result) const;
+
+ private:
+  const Expansion* call_;
+  bool a_is_vector_;
+  bool b_is_vector_;
+  Handle a_;
+  Handle b_;
+};
+
+/// Takes int32 sums, of which 1 stands for `scale`, to another quantisation.
+Handle requantize(Handle sums, Handle scale, const Quantization& result);
+
+}  // namespace frit::ops

@@ -1,0 +1,191 @@
+#include "ops/recurrent/recurrence.h"
+
+#include "ops/steps.h"
+
+namespace frit::ops {
+namespace {
+
+enum Operand : uint8_t { kX, kW, kR, kB, kLengths, kFirstH, kFirstC, kPeepholes };
+
+Handle entry(Handle x, int position) { return without_axis(slice(x, 0, position, 1), 0); }
+
+int direction_count(const graph::Call& call) {
+  return call.attribute<std::string>("direction") == "bidirectional" ? 2 : 1;
+}
+
+void check_layer(const graph::Call& call) {
+  check_choice(call, "direction", {"forward", "reverse", "bidirectional"});
+  if (call.has_attribute("clip") && !(call.attribute<double>("clip") >= 0)) {
+    call.invalid("needs a clip that is not negative");
+  }
+  if (!call.has_attribute("hidden_size")) return;
+  const int64_t width = call.integer("hidden_size");
+  if (width < 0 || width > sym::kMaxSize) call.invalid("has an impossible hidden_size");
+}
+
+// All of it is computed in the wide dtype, so that a 16-bit state is not rounded at every step.
+class Layer {
+ public:
+  Layer(const Expansion& x, const Cell& cell)
+      : x_(x),
+        cell_(cell),
+        directions_(direction_count(x)),
+        activations_(activations_of(x, cell.activations, directions_)) {
+    if (x.rank(kX) != 3 || x.rank(kR) != 3) x.invalid("needs X and R of rank 3");
+    const Shape sizes = time_first(x.input(kX)).shape();
+    length_ = sizes[0];
+    batch_ = sizes[1];
+    width_ = x.has_attribute("hidden_size") ? x.integer("hidden_size") : x.shape(kR)[2];
+    require_shape(x, kW, {directions_, gate_width(), sizes[2]});
+    require_shape(x, kR, {directions_, gate_width(), width_});
+    require_shape(x, kB, {directions_, gate_width() * 2});
+    require_shape(x, kLengths, {batch_});
+    require_shape(x, kPeepholes, {directions_, width_ * 3});
+    for (const int state : {kFirstH, kFirstC}) {
+      require_shape(x, state,
+                    x.flag("layout") ? Shape{batch_, directions_, width_}
+                                     : Shape{directions_, batch_, width_});
+    }
+  }
+
+  Handles results() const {
+    Handles outputs;
+    std::vector<Handles> states(cell_.states);
+    for (int direction = 0; direction < directions_; ++direction) {
+      const Handles ends = run(direction);
+      outputs.push_back(with_axis(ends.back(), 1));
+      for (int i = 0; i < cell_.states; ++i) states[i].push_back(with_axis(last_state(ends[i]), 0));
+    }
+    const Handle all = concat(outputs, 1);
+    Handles results{x_.flag("layout") ? transpose(all, {2, 0, 1, 3}) : all};
+    for (const Handles& state : states) results.push_back(time_first(concat(state, 0)));
+    return map_to_vector(results, [&](Handle result) { return cast(result, x_.dtype(kX)); });
+  }
+
+ private:
+  Expr gate_width() const { return width_ * cell_.gates; }
+
+  Handle time_first(Handle value) const {
+    return x_.flag("layout") ? transpose(value, {1, 0, 2}) : value;
+  }
+
+  Handle weights(int operand, int direction) const {
+    return widen(entry(x_.input(operand), direction));
+  }
+
+  Handle first_state(int operand, int direction) const {
+    if (!x_.has(operand)) return expand(widen(x_.input(kX).like(0)), {batch_, width_});
+    return widen(entry(time_first(x_.input(operand)), direction));
+  }
+
+  // As in ONNX Runtime, a row whose sequence is empty ends in zeros, whatever it began with.
+  Handle last_state(Handle state) const {
+    if (!x_.has(kLengths)) return state;
+    const Handle lengths = reshape(x_.input(kLengths), {batch_, 1});
+    return where(call("Less", {lengths.like(0), lengths}), state, state.like(0));
+  }
+
+  Expr deferred_width() const { return cell_.defers_last_bias ? width_ : 0; }
+
+  Handle projected(int direction) const {
+    const Handle product = call(
+        "MatMul", {widen(time_first(x_.input(kX))), transpose(weights(kW, direction), {1, 0})});
+    if (!x_.has(kB)) return product;
+    const Handle biases = weights(kB, direction);
+    const Handle recurrent = slice(biases, 0, gate_width(), gate_width() - deferred_width());
+    return product + (slice(biases, 0, 0, gate_width()) +
+                      pad(recurrent, biases.like(0), {0}, {deferred_width()}));
+  }
+
+  // With the operands that are scanned still whole.
+  Handles step_operands(int direction) const {
+    Handles operands(kStepPeepholes + 1);
+    for (int i = 0; i < cell_.states; ++i) operands[kH + i] = first_state(kFirstH + i, direction);
+    operands[kProjected] = projected(direction);
+    if (x_.has(kLengths)) {
+      operands[kIsLive] = call("frit.IsLive", {x_.input(kLengths)}, {{"steps", Shape{length_}}});
+    }
+    operands[kRecurrence] = transpose(weights(kR, direction), {1, 0});
+    if (x_.has(kB) && cell_.defers_last_bias) {
+      operands[kStepBias] = slice(weights(kB, direction), 0, (gate_width() * 2) - width_, width_);
+    }
+    if (x_.has(kPeepholes)) operands[kStepPeepholes] = weights(kPeepholes, direction);
+    return operands;
+  }
+
+  // The last states, and then the output of every step.
+  Handles run(int direction) const {
+    Attributes attributes = activations_[direction];
+    for (const std::string_view name : {std::string_view("clip"), cell_.option}) {
+      if (x_.has_attribute(name)) attributes.insert(*x_.node().attributes.find(name));
+    }
+    const bool is_reversed = direction == 1 || x_.attribute<std::string>("direction") == "reverse";
+    return run_steps(x_, {.op = cell_.step,
+                          .operands = step_operands(direction),
+                          .attributes = attributes,
+                          .first_scanned = kProjected,
+                          .first_fixed = kRecurrence,
+                          .is_reversed = is_reversed});
+  }
+
+  const Expansion& x_;
+  const Cell& cell_;
+  int directions_;
+  std::vector<Attributes> activations_;
+  Expr length_;
+  Expr batch_;
+  Expr width_;
+};
+
+}  // namespace
+
+OpDef layer_definition(std::string name, std::string summary) {
+  return OpDef(std::move(name), std::move(summary))
+      .input("X")
+      .input("W")
+      .input("R")
+      .optional_input("B")
+      .optional_input("sequence_lens", kIndexTypes)
+      .optional_input("initial_h")
+      .output("Y", Arity::kOptional)
+      .output("Y_h", Arity::kOptional)
+      .dtypes(kFloatTypes)
+      .optional_attribute<Reals>("activation_alpha")
+      .optional_attribute<Reals>("activation_beta")
+      .optional_attribute<Texts>("activations")
+      .optional_attribute<double>("clip")
+      .attribute("direction", "forward")
+      .optional_attribute<int64_t>("hidden_size")
+      .attribute("layout", 0)
+      .check(check_layer);
+}
+
+Handles run_layer(const Expansion& x, const Cell& cell) { return Layer(x, cell).results(); }
+
+OpDef step_definition(std::string_view name, std::string summary) {
+  return OpDef(std::string(name), std::move(summary))
+      .input("h")
+      .optional_input("c")
+      .optional_input("projected")
+      .optional_input("is_live", kBoolType)
+      .optional_input("recurrence")
+      .optional_input("bias")
+      .optional_input("peepholes")
+      .output("states_and_y", Arity::kVariadic)
+      .required_attribute<Texts>("activations")
+      .required_attribute<Reals>("alphas")
+      .required_attribute<Reals>("betas")
+      .optional_attribute<double>("clip");
+}
+
+Handles finish_step(const Expansion& x, Handles states) {
+  states.push_back(states[kH]);
+  if (!x.has(kIsLive)) return states;
+  for (int i = 0; i < count_of(states); ++i) {
+    const Handle otherwise = i + 1 < count_of(states) ? x.input(i) : states[i].like(0);
+    states[i] = where(x.input(kIsLive), states[i], otherwise);
+  }
+  return states;
+}
+
+}  // namespace frit::ops

@@ -1,0 +1,204 @@
+// DFT and STFT. The transform is native, since as a loop nest it would take quadratic time.
+#include <algorithm>
+
+#include "ops/common.h"
+#include "ops/native.h"
+#include "ops/signal/fft.h"
+
+namespace frit::ops {
+namespace {
+
+// The last axis holds a real part, and perhaps an imaginary one.
+struct Transform {
+  int axis;
+  bool is_inverse;
+  bool is_onesided;
+
+  /// Whether it makes a real signal from half of a spectrum.
+  bool mirrors() const { return is_inverse && is_onesided; }
+};
+
+// One signal of a tensor. The usual dtype does not go through Scalar, which is several times
+// slower.
+struct Line {
+  double get(int64_t point, int part) const {
+    const int64_t offset = start + (point * stride) + part;
+    return tensor.dtype == DType::kFloat32 ? elements_at<float>(tensor.data)[offset]
+                                           : tensor.element(offset).real();
+  }
+
+  void set(int64_t point, int part, double value) const {
+    const int64_t offset = start + (point * stride) + part;
+    if (tensor.dtype == DType::kFloat32) {
+      elements_at<float>(tensor.data)[offset] = static_cast<float>(value);
+    } else {
+      Scalar::from_real(tensor.dtype, value).store(tensor.data, offset);
+    }
+  }
+
+  bool is_complex() const { return tensor.shape.back() == 2; }
+
+  View tensor;
+  int64_t start;
+  int64_t stride;
+  int64_t length;
+};
+
+// The inverse transform is the forward one between two conjugations, which this and the next make.
+void read_signal(const Transform& transform, const Line& line, std::span<Complex> signal) {
+  const int64_t length = std::ssize(signal);
+  const int64_t count = std::min(line.length, transform.mirrors() ? (length / 2) + 1 : length);
+  for (int64_t i = 0; i < count; ++i) {
+    const Complex point{line.get(i, 0), line.is_complex() ? line.get(i, 1) : 0};
+    signal[i] = transform.is_inverse ? conjugate(point) : point;
+  }
+  std::ranges::fill(signal.subspan(count), Complex{});
+  if (!transform.mirrors()) return;
+  for (int64_t i = 1; 2 * i < length; ++i) signal[length - i] = conjugate(signal[i]);
+}
+
+void write_result(const Transform& transform, std::span<const Complex> result, const Line& line) {
+  const double scale = transform.is_inverse ? 1 / static_cast<double>(result.size()) : 1;
+  for (int64_t i = 0; i < line.length; ++i) {
+    const Complex point = transform.is_inverse ? conjugate(result[i]) : result[i];
+    line.set(i, 0, point.real * scale);
+    if (line.is_complex()) line.set(i, 1, point.imaginary * scale);
+  }
+}
+
+// The operands are the signals and the length.
+void transform_all(const Transform& transform, const exec::NativeCall& call) {
+  const View& input = call.inputs[0];
+  const View output = call.results[0]->view();
+  const int64_t length = call.inputs[1].element(0).integer();
+  if (output.size() == 0 || length == 0) {
+    std::fill_n(output.data, output.bytes(), std::byte{0});
+    return;
+  }
+  Fft fft(length, std::span(elements_at<Complex>(call.scratch.view().data),
+                            length * Fft::kScratchPerPoint));
+  const AroundAxis from(input, transform.axis);
+  const AroundAxis to(output, transform.axis);
+  for (int64_t before = 0; before < from.outer; ++before) {
+    for (int64_t after = 0; after < from.inner / input.shape.back(); ++after) {
+      const auto line_of = [&](const View& tensor, const AroundAxis& around) {
+        const int64_t start = around.offset(before, 0, after * tensor.shape.back());
+        return Line{tensor, start, around.inner, around.length};
+      };
+      call.cancellation.check();
+      read_signal(transform, line_of(input, from), fft.signal());
+      write_result(transform, fft.transform(), line_of(output, to));
+    }
+  }
+}
+
+// An operand of one element that gives a size of at least 1.
+Expr positive_size(const Expansion& x, int operand) {
+  const Expr size = size_input(x, operand);
+  x.env().require(sym::at_least(size, 1), "a positive " + x.node().op->inputs()[operand].name);
+  return size;
+}
+
+int signal_axis(const Expansion& x) {
+  if (x.rank(0) < 2) x.invalid("needs an input of rank 2 or more");
+  if (!x.has(2)) return x.rank(0) - 2;
+  one_element_input(x, 2);
+  const int axis = x.axis(x.integers(2)[0], x.rank(0));
+  if (axis == x.rank(0) - 1) x.invalid("names the last axis, which holds real and imaginary parts");
+  return axis;
+}
+
+void require_parts(const Expansion& x, const Transform& transform) {
+  const Expr parts = x.shape(0).back();
+  if (transform.mirrors()) {
+    x.env().require(sym::equal(parts, 2), "a complex input for a onesided inverse");
+  } else if (transform.is_onesided) {
+    x.env().require(sym::equal(parts, 1), "a real input for a onesided transform");
+  } else {
+    x.env().require(sym::at_least(parts, 1), "a last axis of 1 or 2");
+    x.env().require(sym::at_most(parts, 2), "a last axis of 1 or 2");
+  }
+}
+
+graph::NativeUse dft(Expansion& x) {
+  const Transform transform{signal_axis(x), x.flag("inverse"), x.flag("onesided")};
+  require_parts(x, transform);
+  Shape shape = x.shape(0);
+  Expr& points = shape[transform.axis];
+  const Expr own_length = transform.mirrors() ? sym::max(points - 1, 0) * 2 : points;
+  const Expr length = x.has(1) ? positive_size(x, 1) : own_length;
+  points = transform.is_onesided && !transform.is_inverse ? sym::floor_div(length, 2) + 1 : length;
+  shape.back() = transform.mirrors() ? 1 : 2;
+  return {.operands = {x.input(0), size_value(x.builder(), length)},
+          .results = {{x.dtype(0), shape}},
+          .kernel = [transform](const exec::NativeCall& call) { transform_all(transform, call); },
+          .scratch_bytes = length * (Fft::kScratchPerPoint * int64_t{sizeof(Complex)})};
+}
+
+OpDef frames() {
+  return OpDef("frit.Frames", "[batch, samples, parts] as [batch, frames, frame length, parts].")
+      .input("signal")
+      .output("frames")
+      .required_attribute<Shape>("shape")
+      .required_attribute<Shape>("step")
+      .trait(Trait::kView)
+      .shape(shaped_by_attribute)
+      .lower([](Element& e) {
+        const Index& at = e.index();
+        return e.load(0, {at[0], (at[1] * e.attribute<Shape>("step")[0]) + at[2], at[3]});
+      });
+}
+
+Expr frame_length(const Expansion& x) {
+  if (!x.has(2)) return x.has(3) ? positive_size(x, 3) : x.shape(0)[1];
+  if (x.rank(2) != 1) x.invalid("needs a vector for its window");
+  const Expr length = x.shape(2)[0];
+  if (x.has(3))
+    x.env().require(sym::equal(positive_size(x, 3), length), "a window of frame_length");
+  return length;
+}
+
+// PyTorch exports a real signal without its last axis.
+Handle stft(Expansion& x) {
+  if (x.rank(0) != 2 && x.rank(0) != 3) x.invalid("needs a signal of rank 3");
+  Shape sizes = x.shape(0);
+  sizes.resize(3, 1);
+  const Expr step = positive_size(x, 1);
+  const Expr length = frame_length(x);
+  x.env().require(sym::at_most(length, sizes[1]), "a signal of at least one frame");
+  const Shape shape{sizes[0], sym::floor_div(sizes[1] - length, step) + 1, length, sizes[2]};
+  Handle framed = widen(
+      call("frit.Frames", {reshape(x.input(0), sizes)}, {{"shape", shape}, {"step", Shape{step}}}));
+  if (x.has(2)) framed = framed * widen(reshape(x.input(2), {length, 1}));
+  return cast(call("DFT", {framed}, {{"onesided", x.integer("onesided")}}), x.dtype(0));
+}
+
+}  // namespace
+
+void add_fourier(Registry& registry) {
+  registry.add(OpDef("DFT", "The discrete Fourier transform. The last axis holds 1 or 2 parts.")
+                   .input("input")
+                   .optional_input("dft_length", kIndexTypes)
+                   .giving_a_size()
+                   .optional_input("axis", kInt64Type)
+                   .giving_a_size()
+                   .output("output")
+                   .dtypes(kFloatTypes)
+                   .attribute("inverse", 0)
+                   .attribute("onesided", 0)
+                   .native(dft));
+  registry.add(frames());
+  registry.add(OpDef("STFT", "The Fourier transform of each frame of a signal, times a window.")
+                   .input("signal")
+                   .input("frame_step", kIndexTypes)
+                   .giving_a_size()
+                   .optional_input("window")
+                   .optional_input("frame_length", kIndexTypes)
+                   .giving_a_size()
+                   .output("output")
+                   .dtypes(kFloatTypes)
+                   .attribute("onesided", 1)
+                   .decompose(stft));
+}
+
+}  // namespace frit::ops

@@ -1,0 +1,61 @@
+// A regular file that is open for reading. Another process may write over it at any time, so it is
+// read with system calls: touching a mapping of a file that was cut short raises SIGBUS.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+
+#include "base/hash.h"
+#include "os/memory.h"
+
+namespace frit {
+
+/// Any number of threads may read one at once. A failed read is a ModelError.
+class InputFile {
+ public:
+  struct Range {
+    int64_t offset = 0;
+    int64_t bytes = 0;
+  };
+
+  /// Throws FileNotFoundError, or ModelError for anything else that cannot be read.
+  explicit InputFile(std::filesystem::path path);
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+  ~InputFile() { close(); }
+
+  /// As it was when the file was opened. Every range must lie within it.
+  int64_t size() const { return status_.st_size; }
+
+  void read(Range range, void* into) const;
+  std::string read(Range range) const;
+  /// Hashes the range without holding it in memory.
+  Digest digest(Range range) const;
+  /// Reads a range that was hashed earlier, and throws if it has other bytes now.
+  void read_again(Range range, Digest earlier, std::byte* into) const;
+  /// Throws if the file was written to since it was opened. So if this returns, all the reads
+  /// before it saw one version. Renaming another file over it is no write.
+  void expect_unchanged() const;
+
+  /// The whole file, in memory that all processes share. The file must never be written to again.
+  Memory map() const;
+
+  /// Gives up the file descriptor. Each later read opens the path again, and throws unless it still
+  /// leads to the same file.
+  void close();
+
+ private:
+  class Descriptor;
+
+  [[noreturn]] void has_changed() const;
+  void read(const Descriptor& descriptor, Range range, void* into) const;
+
+  std::filesystem::path path_;
+  int descriptor_ = -1;
+  struct stat status_{};
+};
+
+}  // namespace frit

@@ -1,0 +1,78 @@
+// How a program calls a function, without knowing how that finds or compiles its variants.
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "os/cancellation.h"
+#include "runtime/constant_store.h"
+#include "tensor/memory_budget.h"
+#include "tensor/random_keys.h"
+#include "tensor/result_buffer.h"
+
+namespace frit::runtime {
+
+class Profiler;
+
+/// What all the programs of one model share.
+struct Resources {
+  int threads = 1;
+  /// The most bytes of tensors that one call may hold.
+  int64_t memory_limit = INT64_MAX;
+  std::shared_ptr<ConstantStore> constants = std::make_shared<ConstantStore>();
+  BlockPool arenas;
+  BlockPool results;
+};
+
+/// What all the functions that run in one call of a model share.
+struct Run {
+  Resources& resources;
+  Cancellation& cancellation;
+  RandomKeys random_keys;
+  Profiler* profiler = nullptr;
+  MemoryBudget budget{resources.memory_limit};
+  int64_t launches = 0;
+  /// How many loops are running. Outside any, a step runs only once, and need keep nothing.
+  int loop_depth = 0;
+
+  Allocator arenas() { return {&resources.arenas, &budget}; }
+  Allocator results() { return {&resources.results, &budget}; }
+};
+
+struct CallArguments {
+  std::span<const View> inputs;
+  /// For the graph's parameters.
+  std::span<const int64_t> sizes;
+  std::span<ResultBuffer* const> results;
+};
+
+/// A function as one place in one run calls it. It keeps its variant and its memory for the next
+/// time, so calling it again at the same sizes checks no guard on them and allocates nothing.
+class Invocation {
+ public:
+  virtual ~Invocation() = default;
+  virtual void call(const CallArguments& arguments) = 0;
+};
+
+class Callee {
+ public:
+  virtual ~Callee() = default;
+  virtual std::unique_ptr<Invocation> invoke(Run& run) = 0;
+};
+
+using CalleePtr = std::shared_ptr<Callee>;
+
+struct Outcome {
+  std::vector<Tensor> outputs;
+  int64_t launches = 0;
+};
+
+/// One whole run, from outside any function. `places` is empty, or has what is offered to each
+/// output's buffer.
+Outcome run_to_end(Callee& function, std::vector<Tensor> inputs, int output_count,
+                   std::span<const View> places, Run run);
+
+}  // namespace frit::runtime

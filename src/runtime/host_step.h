@@ -1,0 +1,55 @@
+// Runs the steps of a plan that are not launches.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "exec/execution_plan.h"
+#include "runtime/call.h"
+#include "sym/substitute.h"
+
+namespace frit::runtime {
+
+/// What a host step sees of the frame that it runs in.
+struct FrameView {
+  std::span<const View> arrays;
+  const sym::Bindings& sizes;
+};
+
+/// One host step in one frame. Like an `Invocation`, it keeps its memory for the next time.
+class Runner {
+ public:
+  virtual ~Runner() = default;
+  virtual void execute(const FrameView& frame, std::span<ResultBuffer* const> results) = 0;
+};
+
+std::unique_ptr<Runner> make_runner(const exec::HostStep& host_step,
+                                    std::span<const CalleePtr> callees, Run& run);
+
+/// The place from which a host step calls one of its bodies.
+class CallSite {
+ public:
+  /// The host step itself passes the first `own_inputs`.
+  CallSite(const exec::HostStep::Body& body, int own_inputs, std::span<const CalleePtr> callees,
+           Run& run);
+
+  /// Takes the captures and sizes, which hold until the host step ends.
+  void capture(const FrameView& frame);
+  View& input(int position) { return inputs_[position]; }
+  void call(std::span<ResultBuffer* const> results) {
+    invocation_->call({inputs_, sizes_, results});
+  }
+
+ private:
+  const exec::HostStep::Body* body_;
+  std::unique_ptr<Invocation> invocation_;
+  std::vector<View> inputs_;
+  std::vector<int64_t> sizes_;
+};
+
+// repeat.cpp
+std::unique_ptr<Runner> make_repeater(const exec::HostStep& host_step,
+                                      std::span<const CalleePtr> callees, Run& run);
+
+}  // namespace frit::runtime

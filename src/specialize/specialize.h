@@ -1,0 +1,40 @@
+// The first step for every variant, and the only one that asks about sizes: gives each unknown size
+// a symbol, and rebuilds the source graph from primitives and host steps, with types.
+#pragma once
+
+#include <vector>
+
+#include "graph/builder.h"
+#include "loop/formula.h"
+#include "specialize/example_inputs.h"
+#include "sym/shape_env.h"
+
+namespace frit::specialize {
+
+struct Request {
+  const graph::Graph& source;
+  const graph::Registry& registry;
+  /// The call to compile for. Without one, each input declares its rank.
+  const ExampleInputs* call = nullptr;
+  /// Whether the graph is a body or the rest after a cut, and not a whole model.
+  bool is_inner = false;
+  /// Whether the pass select-branches runs. It has to run within this step, because the types of
+  /// all that follows a branch depend on the choice.
+  bool selects_branches = true;
+  /// The machine, if the pass choose-algorithms runs. Decompositions do the choosing.
+  std::optional<graph::TargetInfo> target;
+};
+
+struct Specialized {
+  graph::Graph graph;
+  /// Those that the contract's sources refer to.
+  std::vector<loop::Formula> formulas;
+};
+
+Specialized specialize(const Request& request, sym::ShapeEnv& env);
+
+/// Specialises a closed body as a general variant that is never compiled. Whatever goes wrong there
+/// may never happen in a call, so it only means that nothing is known.
+graph::BodyTypes infer_body(const graph::Registry& registry, const graph::Graph& body);
+
+}  // namespace frit::specialize

@@ -1,0 +1,30 @@
+// Recycles large blocks from call to call, because faulting in fresh pages can cost more than the
+// kernels that fill them.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "os/memory.h"
+
+namespace frit {
+
+class BlockPool {
+ public:
+  /// A block that no call has wanted for this many calls is freed, so a spike does not last.
+  static constexpr int64_t kMaxIdleCalls = 64;
+
+  BlockPool();
+
+  /// The block comes back when its last holder lets go, which may be after the pool has gone.
+  Memory take(int64_t bytes);
+  /// Marks the passing of one call.
+  void tick();
+  int64_t idle_bytes() const;
+
+ private:
+  struct FreeList;
+  std::shared_ptr<FreeList> free_list_;
+};
+
+}  // namespace frit

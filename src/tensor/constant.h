@@ -1,0 +1,73 @@
+// An immutable array that belongs to a model: a weight, or the result of folding.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "base/hash.h"
+#include "frit/tensor.h"
+#include "os/locks.h"
+#include "os/memory.h"
+#include "tensor/packing.h"
+#include "tensor/scalar.h"
+
+namespace frit {
+
+class Constant;
+using ConstantPtr = std::shared_ptr<const Constant>;
+
+class Constant {
+ public:
+  /// How its elements lie in memory.
+  struct Storage {
+    Memory memory;
+    /// It is reversible. Without one, they are row-major.
+    std::optional<Packing> packing;
+    /// Set in the place of `memory` while the elements are *borrowed*: they still lie in a model's
+    /// file. It copies them to the given address, and throws if the file no longer has them.
+    std::function<void(std::byte*)> read;
+  };
+
+  /// `tensor` is dense, owns its memory and is never written to again.
+  explicit Constant(const Tensor& tensor);
+  Constant(DType dtype, std::vector<int64_t> shape, Digest digest, Storage storage)
+      : dtype_(dtype), shape_(std::move(shape)), digest_(digest), storage_(std::move(storage)) {}
+  static ConstantPtr of(DType dtype, std::vector<int64_t> shape, std::span<const Scalar> elements);
+
+  DType dtype() const { return dtype_; }
+  const std::vector<int64_t>& shape() const { return shape_; }
+  int64_t size() const;
+  /// Stands for the row-major bytes alone.
+  Digest digest() const { return digest_; }
+
+  /// The elements in row-major order, and not borrowed. They are unpacked afresh if only a packed
+  /// form is kept.
+  Memory data() const;
+  Scalar element(int64_t index) const;
+  /// Borrowed elements are read into `scratch` if they fit, which saves faulting in new pages.
+  void pack(const Packing& packing, std::byte* packed, const ParallelFor& parallel_for,
+            std::span<std::byte> scratch = {}) const;
+
+  Storage storage() const;
+  /// Drops its form for another of the same value, so that a weight is in memory once.
+  void keep_only(Storage storage) const;
+
+ private:
+  DType dtype_;
+  std::vector<int64_t> shape_;
+  Digest digest_;
+
+  mutable Mutex mutex_;
+  mutable Storage storage_;
+};
+
+/// From this size on, a constant is a *weight*: it is worth leaving in a model's file until it is
+/// needed, and worth a file of its own in a cache.
+inline constexpr int64_t kWeightBytes = int64_t{16} << 10;
+
+}  // namespace frit

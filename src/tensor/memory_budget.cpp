@@ -1,0 +1,43 @@
+#include "tensor/memory_budget.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/fail.h"
+
+namespace frit {
+
+void MemoryBudget::claim(int64_t bytes) {
+  if (bytes > limit_ - used_) {
+    fail<ResourceError>(
+        "out of memory: the call needs at least {} bytes, but its memory_limit is {}",
+        static_cast<uint64_t>(used_) + bytes, limit_);
+  }
+  used_ += bytes;
+}
+
+Block::Block(Block&& other) noexcept
+    : allocator_(other.allocator_),
+      memory_(std::move(other.memory_)),
+      capacity_(std::exchange(other.capacity_, 0)),
+      claimed_(std::exchange(other.claimed_, 0)) {}
+
+std::byte* Block::reserve(int64_t bytes, int64_t kept) {
+  if (bytes > claimed_) {
+    allocator_.budget->claim(bytes - claimed_);
+    claimed_ = bytes;
+  }
+  if (memory_ && bytes <= capacity_) return memory_.get();
+  // Doubling keeps a value that grows at every iteration from allocating at every iteration.
+  const int64_t capacity = std::max(bytes, 2 * capacity_);
+  Memory larger = allocator_.pool->take(capacity);
+  // For a moment, what is kept is there twice.
+  allocator_.budget->claim(kept);
+  std::copy_n(memory_.get(), kept, larger.get());
+  allocator_.budget->release(kept);
+  memory_ = std::move(larger);
+  capacity_ = capacity;
+  return memory_.get();
+}
+
+}  // namespace frit

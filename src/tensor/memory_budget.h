@@ -1,0 +1,51 @@
+// The memory that one call may hold, and the blocks that count against it.
+#pragma once
+
+#include <cstdint>
+
+#include "tensor/block_pool.h"
+
+namespace frit {
+
+/// Only the calling thread uses it.
+class MemoryBudget {
+ public:
+  explicit MemoryBudget(int64_t limit) : limit_(limit) {}
+
+  /// Too much is a ResourceError, and then nothing is claimed.
+  void claim(int64_t bytes);
+  void release(int64_t bytes) { used_ -= bytes; }
+
+ private:
+  int64_t limit_;
+  int64_t used_ = 0;
+};
+
+/// Where one call gets a kind of memory.
+struct Allocator {
+  BlockPool* pool = nullptr;
+  MemoryBudget* budget = nullptr;
+};
+
+/// Memory that serves from one use to the next, and grows as it must. It claims the most that it
+/// has been asked for, since pages beyond that are never touched. The allowance outlives it.
+class Block {
+ public:
+  explicit Block(Allocator allocator) : allocator_(allocator) {}
+  Block(Block&& other) noexcept;
+  Block& operator=(Block&&) = delete;
+  ~Block() { allocator_.budget->release(claimed_); }
+
+  /// Only the first `kept` bytes survive if it has to move.
+  std::byte* reserve(int64_t bytes, int64_t kept = 0);
+  /// Null until something is reserved.
+  const Memory& memory() const { return memory_; }
+
+ private:
+  Allocator allocator_;
+  Memory memory_;
+  int64_t capacity_ = 0;
+  int64_t claimed_ = 0;
+};
+
+}  // namespace frit

@@ -1,0 +1,50 @@
+#include "tensor/result_buffer.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "tensor/tensor.h"
+
+namespace frit {
+
+std::byte* ResultBuffer::resize(DType dtype, std::span<const int64_t> shape) {
+  if (data_ != nullptr && dtype == dtype_ && std::ranges::equal(shape, shape_)) return data_;
+  expect(data_ == nullptr || block_.memory(), "a result has the type that was inferred for it");
+  const bool takes_offer = offered_.data != nullptr && dtype == offered_.dtype &&
+                           std::ranges::equal(shape, offered_.shape);
+  data_ = takes_offer ? offered_.data : block_.reserve(byte_count(dtype, shape));
+  dtype_ = dtype;
+  shape_.assign(shape.begin(), shape.end());
+  return data_;
+}
+
+std::byte* ResultBuffer::resize_like(const View& tensor, int axis, int64_t size) {
+  next_shape_.assign(tensor.shape.begin(), tensor.shape.end());
+  next_shape_[axis] = size;
+  return resize(tensor.dtype, next_shape_);
+}
+
+std::byte* ResultBuffer::resize_to_stack(const View& entry, int axis, int64_t size) {
+  next_shape_.assign(entry.shape.begin(), entry.shape.end());
+  next_shape_.insert(next_shape_.begin() + axis, size);
+  return resize(entry.dtype, next_shape_);
+}
+
+void ResultBuffer::assign(const View& tensor) {
+  std::copy_n(tensor.data, tensor.bytes(), resize(tensor.dtype, tensor.shape));
+}
+
+void ResultBuffer::fix(const View& place) {
+  dtype_ = place.dtype;
+  shape_.assign(place.shape.begin(), place.shape.end());
+  data_ = place.data;
+}
+
+std::vector<ResultBuffer> make_result_buffers(size_t count, Allocator allocator) {
+  std::vector<ResultBuffer> buffers;
+  buffers.reserve(count);
+  while (buffers.size() < count) buffers.emplace_back(allocator);
+  return buffers;
+}
+
+}  // namespace frit

@@ -1,0 +1,102 @@
+#include "tensor/tensor.h"
+
+#include <cstring>
+#include <utility>
+
+#include "base/checked.h"
+#include "base/fail.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "os/cancellation.h"
+#include "os/memory.h"
+
+namespace frit {
+namespace {
+
+std::vector<int64_t> row_major_strides(std::span<const int64_t> shape) {
+  std::vector<int64_t> strides(shape.size(), 1);
+  for (int axis = count_of(shape) - 1; axis > 0; --axis) {
+    strides[axis - 1] = checked_multiply(strides[axis], shape[axis]);
+  }
+  return strides;
+}
+
+// Copies everything from `axis` inwards. The offsets count elements.
+void copy_from_axis(const Tensor& from, const Tensor& to, int axis, int64_t from_offset,
+                    int64_t to_offset, Cancellation* cancellation) {
+  const int64_t size = dtype_size(from.dtype());
+  const int remaining = count_of(from.shape()) - axis;
+  if (remaining == 0 || (remaining == 1 && from.strides()[axis] == 1 && to.strides()[axis] == 1)) {
+    if (cancellation != nullptr) cancellation->count_step();
+    std::memcpy(static_cast<std::byte*>(to.data()) + (to_offset * size),
+                static_cast<const std::byte*>(from.data()) + (from_offset * size),
+                remaining == 0 ? size : size * from.shape()[axis]);
+    return;
+  }
+  for (int64_t i = 0; i < from.shape()[axis]; ++i) {
+    copy_from_axis(from, to, axis + 1, from_offset + (i * from.strides()[axis]),
+                   to_offset + (i * to.strides()[axis]), cancellation);
+  }
+}
+
+}  // namespace
+
+Tensor Tensor::empty(DType dtype, std::vector<int64_t> shape) {
+  const Memory memory = allocate(byte_count(dtype, shape));
+  return {dtype, std::move(shape), memory.get(), {}, memory};
+}
+
+Tensor::Tensor(DType dtype, std::vector<int64_t> shape, void* data, std::vector<int64_t> strides,
+               std::shared_ptr<void> owner)
+    : dtype_(dtype),
+      shape_(std::move(shape)),
+      strides_(strides.empty() ? row_major_strides(shape_) : std::move(strides)),
+      data_(std::move(owner), data) {
+  if (strides_.size() != shape_.size()) {
+    fail<InputError>("a tensor of shape {} cannot have strides {}", list_text(shape_),
+                     list_text(strides_));
+  }
+  if (size() > 0 && data == nullptr) fail<InputError>("a tensor with elements has null data");
+}
+
+int64_t Tensor::size() const { return element_count(shape_); }
+
+bool Tensor::is_contiguous() const {
+  if (size() == 0) return true;
+  int64_t expected = 1;
+  for (int axis = count_of(shape_) - 1; axis >= 0; --axis) {
+    if (shape_[axis] != 1 && strides_[axis] != expected) return false;
+    expected *= shape_[axis];
+  }
+  return true;
+}
+
+int64_t element_count(std::span<const int64_t> shape) {
+  int64_t count = 1;
+  for (const int64_t size : shape) {
+    if (size < 0) fail<InputError>("a tensor cannot have shape {}", list_text(shape));
+    count = checked_multiply(count, size);
+  }
+  return count;
+}
+
+int64_t byte_count(DType dtype, std::span<const int64_t> shape) {
+  return checked_multiply(element_count(shape), dtype_size(dtype));
+}
+
+bool is_dense(const Tensor& tensor) {
+  const auto address = reinterpret_cast<uintptr_t>(tensor.data());
+  return tensor.is_contiguous() && address % dtype_size(tensor.dtype()) == 0;
+}
+
+void copy_elements(const Tensor& from, const Tensor& to, Cancellation* cancellation) {
+  if (from.size() > 0) copy_from_axis(from, to, 0, 0, 0, cancellation);
+}
+
+Tensor dense_copy(const Tensor& tensor, Cancellation* cancellation) {
+  Tensor copy = Tensor::empty(tensor.dtype(), tensor.shape());
+  copy_elements(tensor, copy, cancellation);
+  return copy;
+}
+
+}  // namespace frit

@@ -1,0 +1,24 @@
+// Operations on strided tensors that are not part of the public interface.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "frit/tensor.h"
+
+namespace frit {
+
+/// The product of the sizes, with overflow checked.
+int64_t element_count(std::span<const int64_t> shape);
+
+int64_t byte_count(DType dtype, std::span<const int64_t> shape);
+
+/// Whether a kernel can read the tensor where it is: row-major, with aligned elements.
+bool is_dense(const Tensor& tensor);
+
+class Cancellation;
+/// The two have one dtype and shape, and share no memory.
+void copy_elements(const Tensor& from, const Tensor& to, Cancellation* cancellation = nullptr);
+Tensor dense_copy(const Tensor& tensor, Cancellation* cancellation = nullptr);
+
+}  // namespace frit
