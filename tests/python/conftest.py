@@ -4,10 +4,21 @@ from pathlib import Path
 
 import pytest
 
+from seeded import reseed
+
 # ONNX Runtime reads this when it is imported, here or in a child process.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 pytest.register_assert_rewrite("oracles")
+
+
+def pytest_collectstart(collector):
+    """A module may draw its parameters while it is imported."""
+    reseed(collector.nodeid)
+
+
+def pytest_runtest_setup(item):
+    reseed(item.nodeid)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -5,8 +5,7 @@ import pytest
 
 import frit
 from graphs import Graph, parse
-
-RANDOM = np.random.default_rng(0)
+from seeded import RANDOM
 
 
 def floats(*shape):

@@ -160,6 +160,6 @@ def op(kind, *operands, opset=20, outputs=1, guarded=False, numpy=None, **attrib
 
 
 def all_cases():
-    """Those of every table, which is a file cases_*.py beside this one."""
-    tables = sorted(path.stem for path in Path(__file__).parent.glob("cases_*.py"))
+    """Those of every table, which is a file in the folder cases/."""
+    tables = sorted(path.stem for path in Path(__file__).with_name("cases").glob("*.py"))
     return [case for table in tables for case in importlib.import_module(table).CASES]

@@ -14,10 +14,10 @@ import pytest
 import frit
 import models
 from conda_environments import environment
+from graphs import parse_with_plugins
 from samples import LOOKUP
-from test_plugins import parse
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 
 MANYLINUX = f"manylinux_2_28_{platform.machine()}"
 
@@ -239,7 +239,9 @@ def test_the_abi3_wheel_passes_the_tests_of_its_boundaries(tmp_path):
 
     plugin = ROOT / "build" / "test-plugins" / "libthrowing.so"
     (user.home / "model.onnx").write_bytes(
-        parse('(float[2] x) => (float[2] y) { y = org.test.Throw<what = "no message">(x) }')
+        parse_with_plugins(
+            '(float[2] x) => (float[2] y) { y = org.test.Throw<what = "no message">(x) }'
+        )
     )
     printed = user.shell(f"frit run model.onnx --plugin {plugin} 2>&1 || echo status $?")
     assert re.search(r"org\.test\.Throw failed: *\nstatus 1\n", printed), printed

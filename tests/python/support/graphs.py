@@ -80,3 +80,9 @@ def identity(dtype, shape):
 
 def to_text(model):
     return onnx.printer.to_text(onnx.load_from_string(model))
+
+
+def parse_with_plugins(text):
+    """A model that may use the operators of the example plugin and of the tests' own."""
+    header = '<ir_version: 9, opset_import: ["": 20, "com.example": 1, "org.test": 1]>'
+    return onnx.parser.parse_model(f"{header} graph {text}").SerializeToString()

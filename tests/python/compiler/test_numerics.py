@@ -10,9 +10,9 @@ import pytest
 
 import frit
 from graphs import Graph, onnx_type, parse
+from seeded import RANDOM
 
 INF, NAN = np.inf, np.nan
-RANDOM = np.random.default_rng(0)
 
 
 def f32(*values):

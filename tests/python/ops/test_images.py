@@ -10,8 +10,7 @@ import frit
 from graphs import Graph, parse
 from operator_case import f32, ints, op, tensor, weights
 from oracles import assert_outputs_match, onnx_reference, onnx_runtime
-
-RANDOM = np.random.default_rng(0)
+from seeded import RANDOM
 
 
 def floats(*shape):

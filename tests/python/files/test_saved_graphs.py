@@ -186,7 +186,7 @@ def test_an_invalid_node_of_a_file_is_reported_by_compile():
 
 
 def test_the_first_versions_file_is_well_formed_onnx():
-    model = onnx.load(Path(__file__).parents[1] / "data" / "graph_v1.onnx")
+    model = onnx.load(Path(__file__).parents[2] / "data" / "graph_v1.onnx")
     assert {opset.domain: opset.version for opset in model.opset_import} == {"": 21, "frit": 1}
     # The checker wants a rank for every input and output, which this graph leaves open on purpose.
     for port in (*model.graph.input, *model.graph.output):

@@ -11,9 +11,10 @@ import onnx
 import pytest
 
 import frit
+from graphs import parse_with_plugins
 from oracles import OPERATOR_TOLERANCES, assert_outputs_match
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 CLOSE = OPERATOR_TOLERANCES["float32"]
 
 
@@ -36,17 +37,12 @@ def example():
 
 @pytest.fixture(scope="session")
 def libraries():
-    return build("tests/python/plugins", "test-plugins", f"-DFRIT_RELEASE={frit.__version__}")
+    return build("tests/python/api/plugins", "test-plugins", f"-DFRIT_RELEASE={frit.__version__}")
 
 
 @pytest.fixture(scope="session")
 def forms(libraries):
     frit.load_plugin(libraries / "libforms.so")
-
-
-def parse(text):
-    header = '<ir_version: 9, opset_import: ["": 20, "com.example": 1, "org.test": 1]>'
-    return onnx.parser.parse_model(f"{header} graph {text}").SerializeToString()
 
 
 def normal(*shape, dtype="float32"):
@@ -87,7 +83,7 @@ def test_the_example_runs(example):
 @pytest.mark.usefixtures("example")
 def test_operators_in_a_file_fuse_with_their_neighbours_at_any_size(tmp_path):
     path = tmp_path / "block.onnx"
-    path.write_bytes(parse(BLOCK))
+    path.write_bytes(parse_with_plugins(BLOCK))
     model = frit.load(path)
     for rows, columns in [(5, 64), (1, 1), (33, 7)]:
         x, bias = normal(rows, columns), normal(columns)
@@ -145,7 +141,7 @@ def test_the_command_loads_a_plugin(example, command):
     np.save("x.npy", x)
     np.save("bias.npy", bias)
     line = "run model.onnx -i x=x.npy -i bias=bias.npy -o out"
-    assert "com.example.Silu" in command(line, parse(BLOCK), status=1).stderr
+    assert "com.example.Silu" in command(line, parse_with_plugins(BLOCK), status=1).stderr
     # A bare name is a file in this folder, not a library to search for.
     shutil.copy(example, "mine.so")
     command(f"{line} --plugin mine.so")
@@ -178,7 +174,7 @@ def test_a_file_that_is_no_plugin_is_refused(example, libraries, tmp_path):
     whole = example.read_bytes()
     for contents, problem in [
         (b"", "not a 64-bit shared library"),
-        (parse(BLOCK), "not a 64-bit shared library"),
+        (parse_with_plugins(BLOCK), "not a 64-bit shared library"),
         (whole[: len(whole) // 2], "damaged or cut short"),
     ]:
         (tmp_path / "file.so").write_bytes(contents)
@@ -261,7 +257,7 @@ def test_a_call_that_matches_no_row_lists_the_rows(dtype, shape, layout):
 @pytest.mark.parametrize(("op", "is_stored"), [("Twice", False), ("TwiceStored", True)])
 def test_a_contiguous_operand_is_put_in_memory_first(op, is_stored):
     text = f"(float[n, m] x) => (float[m, n] y) {{ t = Transpose(x) y = org.test.{op}(t) }}"
-    model = frit.load(parse(text))
+    model = frit.load(parse_with_plugins(text))
     x = normal(3, 5)
     np.testing.assert_array_equal(model.run({"x": x})["y"], 2 * x.T)
     stored = "float32[m, n], float32[m, n]" if is_stored else "float32[m, n]"
@@ -271,7 +267,9 @@ def test_a_contiguous_operand_is_put_in_memory_first(op, is_stored):
 
 @pytest.mark.usefixtures("forms")
 def test_what_a_kernel_throws_is_an_input_error_and_the_model_goes_on():
-    model = frit.load(parse("(int64[n] x) => (int64[n] y) { y = org.test.Positive(x) }"))
+    model = frit.load(
+        parse_with_plugins("(int64[n] x) => (int64[n] y) { y = org.test.Positive(x) }")
+    )
     with pytest.raises(frit.InputError, match=r"'y'.*kernel of org\.test\.Positive failed: met -4"):
         model.run({"x": np.array([1, -4])})
     np.testing.assert_array_equal(model.run({"x": np.array([1, 4])})["y"], [1, 4])

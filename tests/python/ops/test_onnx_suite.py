@@ -11,7 +11,7 @@ import frit.backend
 from onnx_suite import suite_cases
 from oracles import NEWEST_OPSET, onnx_reference, onnx_runtime
 
-LIST = Path(__file__).parents[1] / "data" / "onnx_refused.txt"
+LIST = Path(__file__).parents[2] / "data" / "onnx_refused.txt"
 REFUSED = [line for line in LIST.read_text().splitlines() if not line.startswith("#")]
 # It may be lowered, and never raised.
 MOST_REFUSED = 453

@@ -15,7 +15,7 @@ from oracles import MODEL_TOLERANCE
 
 pytestmark = pytest.mark.full
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 PYTHON = ROOT / "build" / "neighbours" / "bin" / "python"
 
 

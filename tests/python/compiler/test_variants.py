@@ -2,7 +2,7 @@
 
 import itertools
 import re
-import time
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import frit
+from children import MOST_SECONDS
 from nested_graphs import build, call, check, results, whole
 from operator_case import Input, f32, tensor
 
@@ -189,25 +190,27 @@ def test_threads_share_the_general_variant_and_its_branches(max_variants):
 
 
 def test_calls_go_on_while_another_variant_compiles():
-    def many_kernels(g, x):
-        for rows, columns in itertools.pairwise(range(3, 28)):
-            x = g.Tanh(g.MatMul(x, whole(rows, columns)))
-        return x
+    is_armed, is_compiling, may_finish = (threading.Event() for _ in range(3))
 
-    def graph(g, x, slow):
-        return g.cond(slow, lambda: many_kernels(g, x), lambda: g.Neg(x))
+    @frit.op(domain="org.test", name="HoldsUpCompiling")
+    def blocking(x):
+        if is_armed.is_set():
+            is_compiling.set()
+            assert may_finish.wait(MOST_SECONDS), "a call waited for the compiler"
+        return x + x
 
-    model, _ = check(build(graph, x=f32(3), slow=tensor("bool")), [call(x=X, slow=False)])
+    graph = frit.Graph()
+    x, slow = graph.input("x", "float32", [3]), graph.input("slow", "bool", [])
+    graph.output("y", frit.cond(slow, lambda: blocking(x), lambda: -x))
+    model = frit.compile(graph)
+    assert_array_equal(results(model, x=X, slow=False), [-X])
+    is_armed.set()
     with ThreadPoolExecutor(1) as pool:
-        times = [time.perf_counter()]
-        compiling = pool.submit(model.prepare, call(x=X, slow=True))
-        while not compiling.done():
-            assert_array_equal(results(model, x=X, slow=False), [-X])
-            times.append(time.perf_counter())
-            time.sleep(0.001)
-        compiling.result()
-    # A call that waited for the compiler would have taken nearly all of the time.
-    assert np.diff(times).max() < 0.7 * (times[-1] - times[0])
+        compiling = pool.submit(results, model, x=X, slow=True)
+        assert is_compiling.wait(MOST_SECONDS)
+        assert_array_equal(results(model, x=X, slow=False), [-X])
+        may_finish.set()
+        assert_array_equal(compiling.result(), [X + X])
     assert model.stats.compilations == 2
 
 

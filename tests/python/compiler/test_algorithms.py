@@ -6,8 +6,8 @@ import pytest
 import frit
 from graphs import Graph
 from oracles import OPERATOR_TOLERANCES
+from seeded import RANDOM
 
-RANDOM = np.random.default_rng(0)
 CLOSE = OPERATOR_TOLERANCES["float32"]
 
 
