@@ -100,6 +100,8 @@ int dispatch(int count, char** words) {
       .add_option("--dump", arguments.stage,
                   "Print an IR instead: imported, a pass's name, kernels, llvm or asm")
       ->type_name("STAGE");
+  explaining.add_option("--cpu", arguments.options.cpu, "Another CPU, such as x86-64-v3")
+      ->type_name("NAME");
   explaining.add_option("--html", arguments.page, "Draw them instead, on one web page")
       ->type_name("FILE")
       ->excludes("--dump");

@@ -70,7 +70,8 @@ size_t Parameters::position_of(nb::handle keyword) const {
   std::string known;
   for (const std::string& name : names_) known += (known.empty() ? "" : ", ") + name;
   throw InputError(
-      fmt::format("it has no parameter {}, only {}", nb::repr(keyword).c_str(), known));
+      fmt::format("it has no parameter {}, only {}; in a graph, data of your own goes in a tag",
+                  nb::repr(keyword).c_str(), known));
 }
 
 void Parameters::bind_one(size_t position, nb::handle value, Arguments& bound) const {

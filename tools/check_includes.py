@@ -22,8 +22,10 @@ LAYERS: dict[str, list[str]] = {
     "specialize": ["graph"],
     "passes": ["ops"],
     "fusion": ["graph"],
-    "cpu": ["fusion", "runtime"],
-    "jit": ["specialize", "passes", "cpu"],
+    "target": ["fusion", "runtime"],
+    "cpu": ["target"],
+    "hardware": ["cpu"],
+    "jit": ["specialize", "passes", "hardware"],
     "builder": ["reflection", "onnx", "specialize"],
     "plugin": ["builder"],
     "eager": ["jit", "reflection"],
@@ -31,13 +33,16 @@ LAYERS: dict[str, list[str]] = {
     "driver": ["builder", "explain"],
     "c": [],
 }
+# Only the folders that name a target in LAYERS see it. The others reach it through `target`.
+TARGETS = {"cpu"}
 CHECKED_FOLDERS = ["cli", "include", "python", "src", "tests", "tools"]
 LLVM_HOME = PurePosixPath("src/cpu/llvm")
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
 
 def visible_from(layer: str) -> set[str]:
-    return {layer}.union(*map(visible_from, LAYERS[layer]))
+    indirect = set[str]().union(*map(visible_from, LAYERS[layer]))
+    return {layer, *LAYERS[layer]} | (indirect - TARGETS)
 
 
 def objection(file: PurePosixPath, header: PurePosixPath) -> str | None:

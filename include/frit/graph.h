@@ -110,10 +110,10 @@ FRIT_API Tensor integers(const std::vector<int64_t>& elements);
 
 struct NodeOptions {
   /// By default the operator's. A number is added to a name that is taken.
-  std::string name;
+  std::string name{};
   /// How many results to give. By default the required ones, or all if none is required. For a
   /// Split, as many as it has parts.
-  std::optional<int> results;
+  std::optional<int> results{};
 };
 
 /// Copies share one graph. Only one thread may use it at a time. Each call checks its arguments and

@@ -35,7 +35,7 @@ struct Options {
   /// With false, no optional pass runs and nothing is fused.
   bool optimize = true;
   /// Optional passes to leave out, by name.
-  std::vector<std::string> disable_passes;
+  std::vector<std::string> disable_passes{};
   /// Where random operators start. Each call draws fresh numbers, and the n-th call of two models
   /// with one seed draws the same.
   uint64_t seed = 0;
@@ -46,10 +46,10 @@ struct Options {
   /// The folder in which kernels are cached, and where `Model::store` writes. It holds code, so it
   /// has to be trusted. By default it is the environment's FRIT_CACHE_DIR, or else a private one in
   /// the user's cache folder. An empty path turns caching off.
-  std::optional<std::filesystem::path> cache_dir;
+  std::optional<std::filesystem::path> cache_dir{};
   /// The CPU to compile for: "native", or one of LLVM's names such as "x86-64-v3". By default it is
   /// the best that the model is stored for in the cache, or else this one.
-  std::string cpu;
+  std::string cpu{};
 };
 
 /// What an ONNX file says of itself.
@@ -71,7 +71,7 @@ struct TensorInfo {
   std::string name;
   DType dtype = DType::kFloat32;
   /// Empty if even the rank is unknown.
-  std::optional<std::vector<Dimension>> shape;
+  std::optional<std::vector<Dimension>> shape{};
 };
 
 struct Stats {
@@ -90,15 +90,15 @@ struct Output {
 
 struct RunOptions {
   /// The outputs to return, in this order. By default all of them, in the graph's order.
-  std::optional<std::vector<std::string>> outputs;
+  std::optional<std::vector<std::string>> outputs{};
   /// A call that takes longer stops with a ResourceError. If it has to compile, it stops between
   /// two kernels, and the next call goes on from there.
-  std::optional<std::chrono::duration<double>> timeout;
+  std::optional<std::chrono::duration<double>> timeout{};
   /// Where some of the outputs go, by name. Each has its output's dtype and shape, may be strided,
   /// and may be an input too. After a failure, its contents are unspecified.
-  std::map<std::string, Tensor, std::less<>> out;
+  std::map<std::string, Tensor, std::less<>> out{};
   /// Cancels the call from another thread, with the same effect as the timeout.
-  std::stop_token stop_token;
+  std::stop_token stop_token{};
 };
 
 class Graph;

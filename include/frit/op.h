@@ -55,7 +55,7 @@ using Index = std::vector<Size>;
 
 struct Type {
   DType dtype = DType::kFloat32;
-  Shape shape;
+  Shape shape{};
 };
 
 FRIT_API Size operator+(const Size& a, const Size& b);
@@ -298,6 +298,10 @@ class FRIT_API NativeCall {
   /// An attribute that is a `number`. `integer` refuses a call that passes a real.
   double real(std::string_view name) const;
   int64_t integer(std::string_view name) const;
+  /// Runs `task` on ranges that together cover [0, count), on the model's threads, and returns when
+  /// all are done. What a task throws is thrown here.
+  void parallel_for(int64_t count,
+                    const std::function<void(int64_t begin, int64_t end)>& task) const;
 
  private:
   struct Kind {
@@ -327,7 +331,7 @@ struct NativeForm {
   /// One for each output, optional ones too.
   std::vector<Type> results;
   /// A plan counts them in its workspace.
-  Size scratch_bytes;
+  Size scratch_bytes{};
   /// It runs later, and perhaps on several threads at once, so it captures attributes by value.
   /// What it throws is an InputError, unless that is a frit::Error already.
   std::function<void(const NativeCall&)> kernel;

@@ -62,9 +62,9 @@ struct OperandInfo {
 /// An empty one allows any, and an operand that has no layout passes for any of its rank.
 struct OperandForm {
   std::vector<DType> dtypes;
-  std::string layout;
+  std::string layout{};
   /// If it is not empty, it takes the place of `layout` where some operand has an unknown size.
-  std::string layout_for_unknown_sizes;
+  std::string layout_for_unknown_sizes{};
 };
 
 /// One supported combination of operands.
@@ -72,8 +72,8 @@ struct Row {
   /// One for each of the operator's inputs.
   std::vector<OperandForm> inputs;
   /// The layout of the first result.
-  std::string result_layout;
-  std::string result_layout_for_unknown_sizes;
+  std::string result_layout{};
+  std::string result_layout_for_unknown_sizes{};
   std::string target = "cpu";
 };
 

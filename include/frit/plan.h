@@ -39,22 +39,22 @@ class FRIT_API Stream {
 
 struct TensorType {
   DType dtype = DType::kFloat32;
-  std::vector<int64_t> shape;
+  std::vector<int64_t> shape{};
 };
 
 /// Where the elements are in one run: an address for each operand and each result of the plan, with
 /// the planned shapes and strides. That of an operand that is not a tensor, or that gives sizes, is
 /// not used.
 struct Addresses {
-  std::span<void* const> operands;
-  std::span<void* const> results;
+  std::span<void* const> operands{};
+  std::span<void* const> results{};
 };
 
 struct CallOptions {
   /// The most threads that one run uses. 0 means as many as the process may use.
   int threads = 0;
   /// As in `NodeOptions`. It counts only where no results are passed.
-  std::optional<int> results;
+  std::optional<int> results{};
 };
 
 /// Compiled kernels with one call's sizes and numbers. Copies share it, and any number of runs may

@@ -18,10 +18,6 @@ namespace {
 using builder::GraphState;
 using graph::Draft;
 
-std::vector<TensorInfo> declarations(const std::vector<Draft::Port>& ports) {
-  return map_to_vector(ports, [](const Draft::Port& port) { return port.declared; });
-}
-
 }  // namespace
 
 Graph Value::graph() const { return state_->graph(); }
@@ -111,11 +107,11 @@ void Graph::output(const std::string& name, const Operand& value) { state_->outp
 std::vector<TensorInfo> Graph::inputs() const {
   std::vector<Draft::Port> required = state_->draft().scopes[Draft::kOutermost].inputs;
   std::erase_if(required, [](const Draft::Port& input) { return input.has_default(); });
-  return declarations(required);
+  return graph::declarations(required);
 }
 
 std::vector<TensorInfo> Graph::outputs() const {
-  return declarations(state_->draft().scopes[Draft::kOutermost].outputs);
+  return graph::declarations(state_->draft().scopes[Draft::kOutermost].outputs);
 }
 
 std::vector<Node> Graph::nodes() const {

@@ -5,7 +5,7 @@
 #include "base/fail.h"
 #include "base/ranges.h"
 #include "builder/graph_state.h"
-#include "builder/infer_control_flow.h"
+#include "builder/infer_statement.h"
 #include "ops/ops.h"
 
 namespace frit::builder {

@@ -7,7 +7,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "builder/infer_call.h"
-#include "builder/infer_control_flow.h"
+#include "builder/infer_statement.h"
 #include "graph/call.h"
 #include "onnx/upgrade.h"
 #include "ops/ops.h"

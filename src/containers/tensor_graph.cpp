@@ -273,10 +273,8 @@ class Copier {
   const Draft::Scope& body_of(const Draft::Statement& statement, int body, int inputs,
                               int outputs) const {
     const Draft::Scope& scope = from_.scopes[statement.bodies[body]];
-    if (count_of(scope.inputs) == inputs && count_of(scope.outputs) == outputs) return scope;
-    fail<ModelError>("node {} has a {} with {} inputs and {} outputs, but needs {} and {}",
-                     statement.node.origin, statement.node.op->body_name(body), scope.inputs.size(),
-                     scope.outputs.size(), inputs, outputs);
+    check_ports(statement.node, body, ports_of(scope), inputs, outputs);
+    return scope;
   }
 
   LoweredValues branch(const Draft::Statement& statement, const DraftWriter& writer) {

@@ -77,7 +77,7 @@ class InstructionEmitter {
   // Stages take turns at memory and at arithmetic, and the CPU's own prefetcher stops with them.
   // Fetching for a later turn makes a layer norm over 12 MB twice as fast.
   void fetch_ahead(const Instruction& access, Pointer start) {
-    const std::vector<loop::Buffer>& buffers = scope_.kernel().buffers;
+    const std::vector<loop::Buffer>& buffers = scope_.declared_buffers();
     if (access.ref >= count_of(buffers) || tail()) return;
     const loop::Buffer& buffer = buffers[access.ref];
     const int64_t size = dtype_size(access.dtype);

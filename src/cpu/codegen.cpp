@@ -44,31 +44,43 @@ void emit_item(Scope& scope, const loop::Kernel& kernel, Value item) {
   }
 }
 
+std::string generate_function(const std::string& name, const Machine& machine, Format format,
+                              const std::function<void(Emitter&)>& emit_body) {
+  const ForkDelay delay;  // LLVM has locks of its own
+  Emitter emitter(name, machine);
+  emit_body(emitter);
+  return translate(emitter.finish(loop::kSuccess), machine, format);
+}
+
 }  // namespace
 
 std::string symbol_name(const loop::Kernel& kernel) {
   return "frit_" + to_string(loop::digest(kernel));
 }
 
-std::vector<loop::Kernel> called_functions(const loop::Kernel& kernel, const Machine& machine) {
-  std::vector<loop::Kernel> functions;
+std::string symbol_name(const Strip& strip) {
+  return "frit_" + to_string(digest(to_string(strip)));
+}
+
+std::vector<Strip> strips_called_by(const loop::Kernel& kernel, const Machine& machine) {
+  std::vector<Strip> strips;
   for (const loop::Stage& stage : kernel.stages) {
-    if (stage.is_contraction()) functions.push_back(strip_of(stage, machine.blocking).function);
+    if (stage.is_contraction()) strips.push_back(strip_call(stage, machine.blocking).strip);
   }
-  return functions;
+  return strips;
 }
 
 std::string generate(const loop::Kernel& kernel, const Machine& machine, Format format) {
-  const ForkDelay delay;  // LLVM has locks of its own
-  Emitter emitter(symbol_name(kernel), machine);
-  if (kernel.stages[0].body.empty()) {  // a strip's function stores no result
-    emit_strip(emitter, kernel, machine.blocking);
-  } else {
+  return generate_function(symbol_name(kernel), machine, format, [&](Emitter& emitter) {
     Scope scope(emitter, kernel, machine.blocking);
     emitter.loop(emitter.begin_argument(), emitter.end_argument(),
                  [&](Value item) { emit_item(scope, kernel, item); });
-  }
-  return translate(emitter.finish(loop::kSuccess), machine, format);
+  });
+}
+
+std::string generate(const Strip& strip, const Machine& machine, Format format) {
+  return generate_function(symbol_name(strip), machine, format,
+                           [&](Emitter& emitter) { emit_strip(emitter, strip, machine.blocking); });
 }
 
 }  // namespace frit::cpu

@@ -6,6 +6,7 @@
 
 #include "cpu/llvm/toolchain.h"
 #include "cpu/machine.h"
+#include "cpu/strip.h"
 #include "loop/arguments.h"
 #include "loop/ir.h"
 
@@ -14,12 +15,14 @@ namespace frit::cpu {
 /// What `generate` defines, with the members of loop::KernelArguments.
 using Entry = int(std::byte* const*, const int64_t*, std::byte*, int64_t, int64_t, Cancellation*);
 
-/// The name of that function. It stands for the kernel's content.
+/// The name of the function. It stands for the function's content.
 std::string symbol_name(const loop::Kernel& kernel);
+std::string symbol_name(const Strip& strip);
 
-/// The functions that the kernel's code calls by their names. `generate` makes those too.
-std::vector<loop::Kernel> called_functions(const loop::Kernel& kernel, const Machine& machine);
+/// The kernel's code calls these by their names.
+std::vector<Strip> strips_called_by(const loop::Kernel& kernel, const Machine& machine);
 
 std::string generate(const loop::Kernel& kernel, const Machine& machine, Format format);
+std::string generate(const Strip& strip, const Machine& machine, Format format);
 
 }  // namespace frit::cpu

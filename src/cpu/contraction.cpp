@@ -71,10 +71,11 @@ class Contraction {
         columns_(stage.axes.back()),
         lengths_(part_lengths(stage)),
         shares_parts_(cache_parts(stage) > 1),
-        strip_(strip_of(stage, scope.blocking())),
+        call_(strip_call(stage, scope.blocking())),
         buffer_columns_(shares_parts_ ? stage.panel
                                       : kMaxBufferColumns / stage.panel * stage.panel) {
-    expect(stage.panel % scope.blocking().lanes == 0, "a panel is a whole number of vectors");
+    expect(stage.panel > 0 && stage.panel % scope.blocking().lanes == 0,
+           "a panel is a whole number of vectors");
     number_parts();
     const int64_t size = (shares_parts_ ? kStripsInParts : 1) * strip_sums();
     const bool has_rounds =
@@ -92,7 +93,7 @@ class Contraction {
 
     // The strips of a group all use one part before any of them takes the next.
     const int64_t group_size = shares_parts_ ? kStripsInParts : 1;
-    const Expr all_strips = sym::ceil_div(rows_.extent, strip_.rows);
+    const Expr all_strips = sym::ceil_div(rows_.extent, call_.strip.rows);
     const Axis groups = scope_.new_axis(sym::ceil_div(all_strips, group_size));
     const Expr first_strip = Expr(groups.index) * group_size;
     const Axis strips =
@@ -100,12 +101,12 @@ class Contraction {
     outer.push_back(groups);
     outer.insert(outer.end(), parts_.begin(), parts_.end());
     outer.push_back(strips);
-    first_row_ = (first_strip + strips.index) * strip_.rows;
+    first_row_ = (first_strip + strips.index) * call_.strip.rows;
     first_sum_ = Expr(strips.index) * strip_sums();
-    height_ = scope_.new_axis(sym::min(rows_.extent - first_row_, strip_.rows));
+    height_ = scope_.new_axis(sym::min(rows_.extent - first_row_, call_.strip.rows));
 
     // The epilogue fetches what it will need for the next strip.
-    scope_.fetch_distance = rows_ahead(height_.index, strip_.rows);
+    scope_.fetch_distance = rows_ahead(height_.index, call_.strip.rows);
     const Stage finishing = epilogue();
     scope_.for_each(outer, [&] {
       e_.branch(stores_any_row(finishing), [&] {
@@ -120,7 +121,7 @@ class Contraction {
   }
 
  private:
-  int64_t strip_sums() const { return strip_.rows * buffer_columns_; }
+  int64_t strip_sums() const { return call_.strip.rows * buffer_columns_; }
 
   // An empty sum has one part, which gives zeros.
   void number_parts() {
@@ -187,20 +188,21 @@ class Contraction {
     const auto evaluate = [&](const Expr& expr) { return scope_.evaluate(expr); };
     std::vector<Value> arguments = map_to_vector(sizes, evaluate);
     // Rows past the end repeat the last one, and their sums are never read.
-    const Symbol row = scope_.facts().new_index(strip_.rows);
-    scope_.bind(row, lesser(e_.iota(DType::kInt64, strip_.rows), evaluate(height_.extent - 1)));
+    const Symbol row = scope_.facts().new_index(call_.strip.rows);
+    scope_.bind(row,
+                lesser(e_.iota(DType::kInt64, call_.strip.rows), evaluate(height_.extent - 1)));
     arguments.push_back(e_.broadcast(
         evaluate(sym::substitute(stage_.left().index[0], {{rows_.index, first_row_ + row}})),
-        strip_.rows));
-    for (const Expr& size : strip_.sizes) arguments.push_back(evaluate(size));
+        call_.strip.rows));
+    for (const Expr& size : call_.sizes) arguments.push_back(evaluate(size));
 
-    std::vector<Pointer> buffers = map_to_vector(strip_.loads, [&](int id) {
+    std::vector<Pointer> buffers = map_to_vector(call_.loads, [&](int id) {
       const Instruction& load = stage_.inner[id];
       return scope_.address(load.ref, &load == &stage_.left() ? 0 : load.index[0]);
     });
     buffers.push_back(ahead);
     const Expr is_later_round = sym::min(sym::floor_div(part_, kPartsInRound), 1);
-    e_.call_kernel(symbol_name(strip_.function), buffers, arguments,
+    e_.call_kernel(symbol_name(call_.strip), buffers, arguments,
                    scope_.address(buffer_, first_sum_ + (is_later_round * later_rounds_)));
   }
 
@@ -208,7 +210,7 @@ class Contraction {
   const Instruction* streamed_load() const {
     for (const int id : right_loads(stage_)) {
       const Instruction& load = stage_.inner[id];
-      if (scope_.kernel().buffers[load.ref].role == loop::Buffer::Role::kInput &&
+      if (scope_.declared_buffers()[load.ref].role == loop::Buffer::Role::kInput &&
           load.depends_on(columns_.index) && load.depends_on(stage_.reduced.back().index)) {
         return &load;
       }
@@ -255,7 +257,7 @@ class Contraction {
   std::vector<Expr> lengths_;
   /// Whether several strips use a part while it is in cache.
   bool shares_parts_;
-  Strip strip_;
+  StripCall call_;
   int64_t buffer_columns_;
   int buffer_ = 0;
   /// Where in the buffer the sums of later rounds start. It is 0 if there is only one round.
@@ -274,7 +276,7 @@ class Contraction {
 
 }  // namespace
 
-Strip strip_of(const Stage& stage, const RegisterBlocking& blocking) {
+StripCall strip_call(const Stage& stage, const RegisterBlocking& blocking) {
   std::vector<Expr> lengths = part_lengths(stage);
   for (int i = 0; i < count_of(lengths); ++i) {
     const auto& [start, whole] = stage.reduced[i];

@@ -8,18 +8,19 @@
 #include <optional>
 #include <set>
 
+#include <variant>
 #include "base/ranges.h"
 #include "cpu/codegen.h"
+#include "cpu/cpu_device.h"
 #include "cpu/llvm/linker.h"
+#include "cpu/schedule/scheduler.h"
 #include "frit/progress.h"
 #include "os/locks.h"
 
 namespace frit::cpu {
 namespace {
 
-using runtime::CallablePtr;
-
-class CompiledKernel : public runtime::Callable {
+class CompiledKernel : public Callable {
  public:
   CompiledKernel(std::shared_ptr<Linker> linker, void* entry)
       : linker_(std::move(linker)), entry_(reinterpret_cast<Entry*>(entry)) {}
@@ -37,10 +38,16 @@ class CompiledKernel : public runtime::Callable {
 std::atomic<int64_t> kernels_wanted = 0;
 std::atomic<int64_t> kernels_compiled = 0;
 
-// A kernel, or a function that one calls.
+// A function to generate: a kernel, or a strip that a kernel calls.
 struct Unit {
-  loop::Kernel kernel;
+  std::variant<const loop::Kernel*, Strip> function;
   std::string name;
+
+  std::string code(const Machine& machine) const {
+    const auto* strip = std::get_if<Strip>(&function);
+    return strip != nullptr ? generate(*strip, machine, Format::kObject)
+                            : generate(*std::get<0>(function), machine, Format::kObject);
+  }
 };
 
 std::string entry_name(const Unit& unit, const Machine& machine) {
@@ -71,19 +78,23 @@ class ProgressCount {
   std::atomic<int64_t> left_;
 };
 
-class CpuTarget : public runtime::Target {
+class CpuTarget : public target::Target {
  public:
   CpuTarget(Machine machine, std::shared_ptr<Cache> cache)
-      : machine_(std::move(machine)), cache_(std::move(cache)) {
+      : machine_(std::move(machine)), scheduler_(tuning_for(machine_)), cache_(std::move(cache)) {
     if (machine_.runs_here()) return;
     stand_in_ = host_machine();
     stand_in_->blocking = machine_.blocking;
   }
 
-  graph::TargetInfo info() const override { return target_info(machine_); }
+  graph::TargetInfo info() const override {
+    return {.dot_terms = machine_.has_dot(4, machine_.blocking.lanes) ? 4 : 2};
+  }
+  const fusion::Scheduler& scheduler() const override { return scheduler_; }
+  std::shared_ptr<runtime::Device> device() const override { return device_; }
 
-  std::vector<CallablePtr> compile(std::span<const loop::Kernel* const> kernels,
-                                   const ParallelFor& parallel_for) override {
+  runtime::LoadedKernels compile(target::Kernels kernels,
+                                 const ParallelFor& parallel_for) override {
     const auto names =
         map_to_vector(kernels, [](const loop::Kernel* kernel) { return symbol_name(*kernel); });
     std::unique_lock lock(mutex_);
@@ -101,6 +112,25 @@ class CpuTarget : public runtime::Target {
     lock.lock();
     for (const Unit& unit : units) link(unit.name);
     return map_to_vector(names, [&](const std::string& name) { return compiled_.at(name); });
+  }
+
+  runtime::LoadedKernels interpret(target::Kernels kernels) override {
+    runtime::LoadedKernels loaded;
+    for (const loop::Kernel* kernel : kernels) loaded.push_back(interpreted(*kernel));
+    return loaded;
+  }
+
+  std::vector<std::string> list_code(target::Kernels kernels,
+                                     target::Listing listing) const override {
+    const Format format = listing == target::Listing::kLlvmIr ? Format::kLlvmIr : Format::kAssembly;
+    std::set<std::string> listed;
+    return map_to_vector(kernels, [&](const loop::Kernel* kernel) {
+      std::string code = generate(*kernel, machine_, format);
+      for (const Strip& strip : strips_called_by(*kernel, machine_)) {
+        if (listed.insert(symbol_name(strip)).second) code += generate(strip, machine_, format);
+      }
+      return code;
+    });
   }
 
  private:
@@ -125,10 +155,10 @@ class CpuTarget : public runtime::Target {
     const Unit& unit = *task.unit;
     std::string object;
     if (!task.is_cached) {
-      object = generate(unit.kernel, machine_, Format::kObject);
+      object = unit.code(machine_);
       cache_->store(entry_name(unit, machine_), object);
     }
-    if (stand_in_) object = generate(unit.kernel, *stand_in_, Format::kObject);
+    if (stand_in_) object = unit.code(*stand_in_);
     const std::scoped_lock lock(mutex_);
     if (!compiled_.contains(unit.name)) unlinked_[unit.name] = std::move(object);
   }
@@ -141,8 +171,7 @@ class CpuTarget : public runtime::Target {
   }
 
   // A function comes before its callers, so that it is there when they are linked.
-  std::vector<Unit> new_units(std::span<const loop::Kernel* const> kernels,
-                              std::span<const std::string> names) const {
+  std::vector<Unit> new_units(target::Kernels kernels, std::span<const std::string> names) const {
     std::set<std::string> seen;
     const auto is_new = [&](const std::string& name) {
       return !compiled_.contains(name) && seen.insert(name).second;
@@ -150,29 +179,31 @@ class CpuTarget : public runtime::Target {
     std::vector<Unit> units;
     for (size_t i = 0; i < kernels.size(); ++i) {
       if (!is_new(names[i])) continue;
-      for (loop::Kernel& called : called_functions(*kernels[i], machine_)) {
+      for (Strip& called : strips_called_by(*kernels[i], machine_)) {
         std::string name = symbol_name(called);
         if (is_new(name)) units.push_back({std::move(called), std::move(name)});
       }
-      units.push_back({*kernels[i], names[i]});
+      units.push_back({kernels[i], names[i]});
     }
     return units;
   }
 
   Machine machine_;
+  CpuScheduler scheduler_;
+  std::shared_ptr<CpuDevice> device_ = std::make_shared<CpuDevice>();
   std::optional<Machine> stand_in_;
   std::shared_ptr<Cache> cache_;
   Mutex mutex_;
   std::shared_ptr<Linker> linker_ = std::make_shared<Linker>();
   /// Object code by name. After a stopped compile it waits here for the next attempt.
   std::map<std::string, std::string> unlinked_;
-  std::map<std::string, CallablePtr> compiled_;
+  std::map<std::string, std::shared_ptr<const runtime::LoadedKernel>> compiled_;
 };
 
 }  // namespace
 
-std::unique_ptr<runtime::Target> make_cpu_target(const Machine& machine,
-                                                 std::shared_ptr<Cache> cache) {
+std::unique_ptr<target::Target> make_cpu_target(const Machine& machine,
+                                                std::shared_ptr<Cache> cache) {
   return std::make_unique<CpuTarget>(machine, std::move(cache));
 }
 

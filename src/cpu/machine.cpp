@@ -89,14 +89,4 @@ Machine named_machine(const std::string& name) {
   return name == "native" ? host_machine() : machine_of(named_processor(name));
 }
 
-graph::TargetInfo target_info(const Machine& machine) {
-  const RegisterBlocking& blocking = machine.blocking;
-  graph::TargetInfo info{.tiles = {}, .dot_terms = machine.has_dot(4, blocking.lanes) ? 4 : 2};
-  for (int vectors = blocking.tile_vectors; vectors > 0; --vectors) {
-    info.tiles.push_back({blocking.tile_rows(vectors), int64_t{blocking.lanes} * vectors});
-  }
-  info.cache_bytes = machine.cache_bytes;
-  return info;
-}
-
 }  // namespace frit::cpu

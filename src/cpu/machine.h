@@ -5,8 +5,6 @@
 #include <string>
 #include <string_view>
 
-#include "graph/target_info.h"
-
 namespace frit::cpu {
 
 /// Any blocking is correct on any CPU, since LLVM splits or widens generic vectors.
@@ -30,6 +28,9 @@ inline constexpr RegisterBlocking kNeonBlocking{.lanes = 4, .sums = 24, .tile_ve
 // With no fused multiply-add, each product needs a register of its own as well.
 inline constexpr RegisterBlocking kSseBlocking{.lanes = 4, .sums = 8, .tile_vectors = 2};
 
+/// What is assumed of a CPU that reports no cache of its own.
+inline constexpr int64_t kLeastCacheBytes = int64_t{512} << 10;
+
 struct Machine {
   std::string triple;
   std::string cpu;
@@ -37,8 +38,8 @@ struct Machine {
   RegisterBlocking blocking;
   /// Whether it has instructions that convert between float16 and float32.
   bool converts_float16 = true;
-  /// As in graph::TargetInfo.
-  int64_t cache_bytes = graph::TargetInfo().cache_bytes;
+  /// The largest cache that one thread has to itself.
+  int64_t cache_bytes = kLeastCacheBytes;
 
   /// Whether `features` names this one, such as "avx2".
   bool has(std::string_view feature) const;
@@ -52,7 +53,5 @@ Machine host_machine();
 /// By LLVM's name, such as "x86-64-v3", or "native" for the host. It has the host's architecture.
 /// An unknown name is an InputError.
 Machine named_machine(const std::string& name);
-
-graph::TargetInfo target_info(const Machine& machine);
 
 }  // namespace frit::cpu

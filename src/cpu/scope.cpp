@@ -61,12 +61,17 @@ FetchDistance rows_ahead(Symbol row, int64_t count) {
 }
 
 Scope::Scope(Emitter& emitter, const loop::Kernel& kernel, const RegisterBlocking& blocking)
-    : emitter_(&emitter), kernel_(&kernel), blocking_(blocking) {
+    : Scope(emitter, kernel.size_count, kernel.buffers, blocking) {
   declare_indices(kernel, facts_);
-  for (int id = 0; id < kernel.size_count; ++id) {
+}
+
+Scope::Scope(Emitter& emitter, int size_count, std::vector<loop::Buffer> buffers,
+             const RegisterBlocking& blocking)
+    : emitter_(&emitter), declared_buffers_(std::move(buffers)), blocking_(blocking) {
+  for (int id = 0; id < size_count; ++id) {
     bind({Symbol::Kind::kSize, id}, emitter.size_argument(id));
   }
-  for (const loop::Buffer& buffer : kernel.buffers) {
+  for (const loop::Buffer& buffer : declared_buffers_) {
     const DType element = memory_type(buffer.dtype);
     if (buffer.role == loop::Buffer::Role::kScratch) {
       add_buffer(

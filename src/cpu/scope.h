@@ -24,11 +24,15 @@ FetchDistance rows_ahead(Symbol row, int64_t count);
 
 class Scope {
  public:
-  /// Reads the kernel's arguments.
+  /// Reads a function's size arguments and its buffers.
+  Scope(Emitter& emitter, int size_count, std::vector<loop::Buffer> buffers,
+        const RegisterBlocking& blocking);
+  /// Also declares the indices of all the kernel's loops.
   Scope(Emitter& emitter, const loop::Kernel& kernel, const RegisterBlocking& blocking);
 
   Emitter& emitter() const { return *emitter_; }
-  const loop::Kernel& kernel() const { return *kernel_; }
+  /// The buffers that the function declares, and none from `add_buffer`.
+  const std::vector<loop::Buffer>& declared_buffers() const { return declared_buffers_; }
   sym::Facts& facts() { return facts_; }
   const RegisterBlocking& blocking() const { return blocking_; }
 
@@ -63,7 +67,7 @@ class Scope {
   std::optional<Value> divide_lanes(const sym::AtomNode& atom, Value b);
 
   Emitter* emitter_;
-  const loop::Kernel* kernel_;
+  std::vector<loop::Buffer> declared_buffers_;
   RegisterBlocking blocking_;
   sym::Facts facts_;
   std::map<Symbol, Value> symbols_;

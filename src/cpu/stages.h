@@ -17,6 +17,6 @@ bool emit_interleaving(Scope& scope, const loop::Stage& stage);
 
 void emit_contraction(Scope& scope, const loop::Stage& stage);
 /// What a contraction's code calls.
-Strip strip_of(const loop::Stage& stage, const RegisterBlocking& blocking);
+StripCall strip_call(const loop::Stage& stage, const RegisterBlocking& blocking);
 
 }  // namespace frit::cpu

@@ -15,7 +15,6 @@ namespace {
 
 using loop::Axis;
 using loop::Instruction;
-using loop::Stage;
 
 // The multiply-adds in one pass of the inner loop. On Zen 3, 48 run a convolution a fifth faster
 // than 12 do, since the loop and the prefetch no longer crowd the arithmetic. More gain nothing.
@@ -25,24 +24,36 @@ constexpr int kProductsInPass = 48;
 // their weights, the wait for memory sets the pace, and the CPU's own prefetcher does as well.
 constexpr int kLinesForFetch = 2;
 
+std::vector<loop::Buffer> buffers_of(const Strip& strip) {
+  std::vector<loop::Buffer> buffers;
+  for (const Instruction& load : strip.product) {
+    if (load.op == loop::Op::kLoad) buffers.push_back({.dtype = load.dtype});
+  }
+  buffers.push_back({.dtype = DType::kUInt8});
+  return buffers;
+}
+
 class StripEmitter {
  public:
-  StripEmitter(Emitter& emitter, const loop::Kernel& function, const RegisterBlocking& blocking)
+  StripEmitter(Emitter& emitter, const Strip& strip, const RegisterBlocking& blocking)
       : e_(emitter),
-        scope_(emitter, function, blocking),
-        stage_(function.stages[0]),
-        type_(stage_.inner.back().type()),
+        scope_(emitter, strip.size_count, buffers_of(strip), blocking),
+        strip_(strip),
+        type_(strip_.product.back().type()),
         lanes_(blocking.lanes),
-        vectors_(static_cast<int>(stage_.panel) / lanes_),
-        rows_(static_cast<int>(stage_.axes[0].extent.offset())),
+        vectors_(static_cast<int>(strip_.panel) / lanes_),
+        rows_(strip.rows),
         unroll_(std::max(kProductsInPass / blocking.sums, 1)),
         sums_(scope_.add_buffer({e_.scratch_argument().address, type_})),
-        fetched_(e_.variable(e_.integer(0))) {}
+        fetched_(e_.variable(e_.integer(0))) {
+    scope_.facts().declare_index(strip.panels.index, strip.panels.extent);
+    for (const auto& [index, extent] : strip.depth) scope_.facts().declare_index(index, extent);
+  }
 
   // There is a body for one row, and for each third of the tile, so a short strip wastes little.
   void emit(int thirds = 0) {
     const int rows = std::max(((rows_ * thirds) + 2) / 3, 1);
-    const auto with_these_rows = [&] { scope_.for_each(stage_.axes[1], [&] { emit_tile(rows); }); };
+    const auto with_these_rows = [&] { scope_.for_each(strip_.panels, [&] { emit_tile(rows); }); };
     if (rows == rows_) {
       with_these_rows();
       return;
@@ -57,8 +68,8 @@ class StripEmitter {
   static Expr argument(int id) { return Symbol{Symbol::Kind::kSize, id}; }
 
   void emit_tile(int rows) {
-    const Expr& depth = stage_.reduced.back().extent;
-    const int64_t length = stage_.run_length;
+    const Expr& depth = strip_.depth.back().extent;
+    const int64_t length = strip_.run_length;
     if (length == 0) return emit_run(rows, 0, depth);
     const Axis runs = scope_.new_axis(sym::max(sym::ceil_div(depth, length), 1));
     const Expr start = Expr(runs.index) * length;
@@ -70,12 +81,12 @@ class StripEmitter {
     const Value zero = e_.broadcast(e_.constant(Scalar::from_integer(type_, 0)), lanes_);
     Sums sums(static_cast<size_t>(rows) * vectors_);
     for (Variable& sum : sums) sum = e_.variable(zero);
-    scope_.for_each(std::span(stage_.reduced).first(stage_.reduced.size() - 1),
+    scope_.for_each(std::span(strip_.depth).first(strip_.depth.size() - 1),
                     [&] { emit_passes(sums, start, length); });
 
     const auto place_of = [&](int i) {
       return scope_.address(sums_, (argument(kStripSumsStride) * (i / vectors_)) +
-                                       (stage_.panel * Expr(stage_.axes[1].index)) +
+                                       (strip_.panel * Expr(strip_.panels.index)) +
                                        (int64_t{i % vectors_} * lanes_));
     };
     e_.branch(e_.integer(0) < scope_.evaluate(argument(kStripAdds) + start), [&] {
@@ -101,8 +112,8 @@ class StripEmitter {
   // Weights come from main memory, more slowly than one strip uses them. So those that come next
   // are fetched a little at each pass, paced to arrive over all the strips of these ones.
   void fetch_ahead(int64_t steps) {
-    const int ahead = count_of(scope_.kernel().buffers) - 1;
-    const int64_t bytes = steps * stage_.panel * dtype_size(scope_.kernel().buffers[1].dtype);
+    const int ahead = count_of(scope_.declared_buffers()) - 1;
+    const int64_t bytes = steps * strip_.panel * dtype_size(scope_.declared_buffers()[1].dtype);
     const int64_t lines = std::max<int64_t>(bytes / kAlignment / kLinesForFetch, 1);
     const Value step =
         scope_.evaluate(sym::ceil_div(argument(kStripPace) * (bytes / lines), kAlignment));
@@ -115,12 +126,12 @@ class StripEmitter {
 
   // Adds the outer product at one position of the innermost reduced axis.
   void add_products(const Sums& sums, const Expr& depth) {
-    const sym::Substitution here{{stage_.reduced.back().index, depth}};
+    const sym::Substitution here{{strip_.depth.back().index, depth}};
     std::vector<Value> right(vectors_);
     for (int v = 0; v < vectors_; ++v) right[v] = right_operand(v, here);
-    const Instruction& load = stage_.left();
+    const Instruction& load = strip_.product[0];
     const Expr offset = sym::substitute(load.index[0], here);
-    const bool is_dot = stage_.inner.back().op == loop::Op::kDot;
+    const bool is_dot = strip_.product.back().op == loop::Op::kDot;
     for (int r = 0; r < count_of(sums) / vectors_; ++r) {
       const Pointer at = scope_.address(load.ref, argument(kStripRowOffsets + r) + offset);
       const Value left = e_.broadcast(from_memory(e_.load(at, 1), load.dtype), lanes_);
@@ -133,9 +144,9 @@ class StripEmitter {
   }
 
   Value right_operand(int vector, const sym::Substitution& here) {
-    std::vector<Value> values(stage_.inner.size() - 1);
+    std::vector<Value> values(strip_.product.size() - 1);
     for (int id = 1; id < count_of(values); ++id) {
-      values[id] = emit_right(stage_.inner[id], vector, here, values);
+      values[id] = emit_right(strip_.product[id], vector, here, values);
     }
     return e_.broadcast(values.back(), lanes_);
   }
@@ -152,14 +163,14 @@ class StripEmitter {
     }
     const Expr index = sym::substitute(instruction.index[0], here);
     if (instruction.op == loop::Op::kIndex) return scope_.evaluate(index);
-    const bool has_columns = instruction.depends_on(stage_.axes[1].index);
+    const bool has_columns = instruction.depends_on(strip_.panels.index);
     const Pointer at = scope_.address(instruction.ref, index + (has_columns ? vector * lanes_ : 0));
     return from_memory(e_.load(at, has_columns ? lanes_ : 1), instruction.dtype);
   }
 
   Emitter& e_;
   Scope scope_;
-  const Stage& stage_;
+  const Strip& strip_;
   DType type_;
   int lanes_;
   int vectors_;  // in a row of a panel
@@ -171,8 +182,8 @@ class StripEmitter {
 
 }  // namespace
 
-void emit_strip(Emitter& emitter, const loop::Kernel& function, const RegisterBlocking& blocking) {
-  StripEmitter(emitter, function, blocking).emit();
+void emit_strip(Emitter& emitter, const Strip& strip, const RegisterBlocking& blocking) {
+  StripEmitter(emitter, strip, blocking).emit();
 }
 
 // In bytes fetched for each cache line that is read.

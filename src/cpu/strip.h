@@ -24,24 +24,39 @@ enum StripArgument : uint8_t {
   kStripRowOffsets,
 };
 
+/// The function. Its indices start at 0, and all its extents and strides are its own arguments.
 struct Strip {
-  /// One contraction, which has no body. Its last axis counts panels, and its indices start at 0.
-  /// It has a buffer for each load, the left one first, and one more to fetch ahead from.
-  loop::Kernel function;
   /// The most rows at once.
   int rows = 0;
-  /// The loads, by their positions in the stage's inner body.
+  /// As in `loop::Stage`.
+  int64_t panel = 0;
+  int64_t run_length = 0;
+  int size_count = 0;
+  loop::Axis panels;
+  std::vector<loop::Axis> depth;
+  /// The left load, the instructions of the right operand, and their product. Each load has a
+  /// buffer argument of its own, in order, and one more buffer follows to fetch ahead from.
+  loop::Body product;
+};
+
+/// Complete, as a kernel's text is.
+std::string to_string(const Strip& strip);
+
+/// How a contraction calls its strip.
+struct StripCall {
+  Strip strip;
+  /// For each buffer, the position of its load in the stage's inner body.
   std::vector<int> loads;
-  /// The size arguments after the rows' offsets, in the caller's symbols. The index of a
-  /// reduced axis stands for where this part of that axis starts.
+  /// The size arguments after the rows' offsets, in the caller's symbols. The index of a reduced
+  /// axis stands for where this part of that axis starts.
   std::vector<Expr> sizes;
 };
 
-/// What a contraction of a kernel calls, for a part with these lengths along its reduced axes.
-Strip outline_strip(const loop::Stage& stage, const RegisterBlocking& blocking,
-                    std::span<const Expr> lengths);
+/// For a part of a contraction that has these lengths along its reduced axes.
+StripCall outline_strip(const loop::Stage& stage, const RegisterBlocking& blocking,
+                        std::span<const Expr> lengths);
 
-void emit_strip(Emitter& emitter, const loop::Kernel& function, const RegisterBlocking& blocking);
+void emit_strip(Emitter& emitter, const Strip& strip, const RegisterBlocking& blocking);
 
 /// The pace at which so many strips, between them, fetch as many bytes as each of them reads.
 Expr fetch_pace(const Expr& strips);

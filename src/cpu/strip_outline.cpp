@@ -3,6 +3,7 @@
 #include "base/ranges.h"
 #include "cpu/strip.h"
 #include "loop/contraction.h"
+#include "loop/printer.h"
 #include "sym/substitute.h"
 
 namespace frit::cpu {
@@ -24,22 +25,20 @@ int choose_rows(const RegisterBlocking& blocking, const Stage& stage) {
 class Outliner {
  public:
   Outliner(const Stage& stage, const RegisterBlocking& blocking, std::span<const Expr> lengths)
-      : stage_(stage), lengths_(lengths), strip_{.rows = choose_rows(blocking, stage)} {}
+      : stage_(stage),
+        lengths_(lengths),
+        strip_{.rows = choose_rows(blocking, stage),
+               .panel = stage.panel,
+               .run_length = stage.run_length} {}
 
-  Strip run() {
-    Stage inner{
-        .kind = Stage::Kind::kContract, .panel = stage_.panel, .run_length = stage_.run_length};
-    inner.axes = {{new_index(), strip_.rows}, {new_index(), size(kStripPanels)}};
-    panel_ = inner.axes.back().index;
+  StripCall run() {
+    strip_.panels = {new_index(), size(kStripPanels)};
     // One loop passes for two, so that pointwise and wider convolutions share their function.
-    if (stage_.reduced.size() == 1) depth_.push_back({new_index(), argument(1)});
-    for (const Expr& length : lengths_) depth_.push_back({new_index(), argument(length)});
-    inner.reduced = depth_;
-    copy_body(inner);
-    strip_.function.buffers.push_back({.dtype = DType::kUInt8});
-    strip_.function.stages = {std::move(inner)};
-    strip_.function.size_count = kStripRowOffsets + strip_.rows + count_of(strip_.sizes);
-    return std::move(strip_);
+    if (stage_.reduced.size() == 1) strip_.depth.push_back({new_index(), argument(1)});
+    for (const Expr& length : lengths_) strip_.depth.push_back({new_index(), argument(length)});
+    copy_product();
+    strip_.size_count = kStripRowOffsets + strip_.rows + count_of(sizes_);
+    return {std::move(strip_), std::move(loads_), std::move(sizes_)};
   }
 
  private:
@@ -47,27 +46,25 @@ class Outliner {
   Symbol new_index() { return {Symbol::Kind::kIndex, index_count_++}; }
 
   Expr argument(const Expr& value) {
-    strip_.sizes.push_back(value);
-    return size(kStripRowOffsets + strip_.rows + count_of(strip_.sizes) - 1);
+    sizes_.push_back(value);
+    return size(kStripRowOffsets + strip_.rows + count_of(sizes_) - 1);
   }
 
-  void copy_body(Stage& inner) {
-    inner.inner = stage_.inner;
-    inner.accumulators = stage_.accumulators;
-    for (int id = 0; id < count_of(inner.inner); ++id) {
-      Instruction& copy = inner.inner[id];
+  void copy_product() {
+    strip_.product = stage_.inner;
+    for (int id = 0; id < count_of(strip_.product); ++id) {
+      Instruction& copy = strip_.product[id];
       if (copy.op == loop::Op::kIndex) copy.index = {any_formula(copy.index[0])};
       if (copy.op != loop::Op::kLoad) continue;
       copy.index = {steps(copy.index[0])};
-      copy.ref = count_of(strip_.loads);
-      strip_.loads.push_back(id);
-      strip_.function.buffers.push_back({.dtype = copy.dtype});
+      copy.ref = count_of(loads_);
+      loads_.push_back(id);
     }
   }
 
   // The function's axis for one of the stage's reduced ones.
   const Axis& depth_of(int position) const {
-    return depth_[position + depth_.size() - stage_.reduced.size()];
+    return strip_.depth[position + strip_.depth.size() - stage_.reduced.size()];
   }
 
   static Expr stride(const Expr& offset, Symbol index) {
@@ -79,7 +76,7 @@ class Outliner {
   // How far a load moves from where the caller points it. Only the innermost stride is kept as a
   // number, since it becomes part of the instructions.
   Expr steps(const Expr& offset) {
-    Expr moved = stage_.reduced.size() == 1 ? argument(0) * depth_[0].index : 0;
+    Expr moved = stage_.reduced.size() == 1 ? argument(0) * strip_.depth[0].index : 0;
     for (int i = 0; i < count_of(stage_.reduced); ++i) {
       const Expr step = stride(offset, stage_.reduced[i].index);
       const bool is_kept = step.constant() && i + 1 == count_of(stage_.reduced);
@@ -88,7 +85,7 @@ class Outliner {
     const Symbol column = stage_.axes.back().index;
     if (!offset.depends_on(column)) return moved;
     const Expr by_panels = sym::substitute(offset, {{column, Expr(column) * stage_.panel}});
-    return moved + (argument(stride(by_panels, column)) * panel_);
+    return moved + (argument(stride(by_panels, column)) * strip_.panels.index);
   }
 
   Expr any_formula(const Expr& formula) {
@@ -109,15 +106,22 @@ class Outliner {
   std::span<const Expr> lengths_;
   Strip strip_;
   int index_count_ = 0;
-  Symbol panel_;
-  std::vector<Axis> depth_;
+  std::vector<int> loads_;
+  std::vector<Expr> sizes_;
 };
 
 }  // namespace
 
-Strip outline_strip(const Stage& stage, const RegisterBlocking& blocking,
-                    std::span<const Expr> lengths) {
+StripCall outline_strip(const Stage& stage, const RegisterBlocking& blocking,
+                        std::span<const Expr> lengths) {
   return Outliner(stage, blocking, lengths).run();
+}
+
+std::string to_string(const Strip& strip) {
+  return fmt::format("strip of {} sizes, {} rows, panels of {}, runs of {}, over {} {}\n{}",
+                     strip.size_count, strip.rows, strip.panel, strip.run_length,
+                     loop::axes_text({strip.panels}), loop::axes_text(strip.depth),
+                     loop::body_text(strip.product, "  "));
 }
 
 }  // namespace frit::cpu

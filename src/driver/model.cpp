@@ -7,38 +7,21 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "builder/graph_state.h"
-#include "cpu/cpu_target.h"
 #include "driver/input_checks.h"
+#include "driver/loaded_model.h"
 #include "driver/output_buffers.h"
-#include "driver/overrides.h"
 #include "explain/explain.h"
 #include "frit/version.h"
 #include "graph/digest.h"
-#include "jit/module.h"
-#include "jit/options.h"
-#include "jit/store/model_entry.h"
 #include "jit/store/variants.h"
 #include "onnx/export.h"
 #include "onnx/import.h"
 #include "onnx/tensor_proto.h"
 #include "onnx/wire.h"
 #include "ops/ops.h"
-#include "os/thread_pool.h"
 
 namespace frit {
 namespace {
-
-std::vector<TensorInfo> declarations(const std::vector<graph::Port>& ports) {
-  return map_to_vector(ports, [](const graph::Port& port) { return port.declared; });
-}
-
-std::vector<ConstantPtr> constants_of(const graph::Draft& draft) {
-  std::vector<ConstantPtr> constants;
-  for (const graph::Draft::Value& value : draft.values) {
-    if (value.is_constant()) constants.push_back(value.type.constant);
-  }
-  return constants;
-}
 
 // Puts the length in front, so that no text can pass for two.
 std::string delimited(const std::string& text) { return fmt::format("{}:{}", text.size(), text); }
@@ -52,60 +35,10 @@ std::string key_of(const Metadata& metadata) {
   return join(texts, "", delimited);
 }
 
-}  // namespace
-
-// All of a model but the counts of its calls.
-struct Compiled {
-  /// The draft's weights may be borrowed, and are not afterwards.
-  Compiled(graph::Draft given, const Options& options)
-      : draft(std::move(given)), cache(std::make_shared<Cache>(options.cache_dir)) {
-    graph::Graph source = driver::source_with_defaults(draft);
-    inputs = declarations(source.inputs);
-    outputs = declarations(source.outputs);
-    cache_entry = std::make_unique<jit::ModelEntry>(cache, source, options);
-    jit::StoredModel stored = cache_entry->find(options.cpu);
-    machine = stored.machine;
-    was_stored = !stored.variants.empty() || !stored.overrides.empty();
-
-    const std::vector<ConstantPtr> own = constants_of(draft);
-    const auto constants = std::make_shared<runtime::ConstantStore>(cache);
-    module = std::make_unique<jit::Module>(
-        std::move(source), jit::checked_options(options), cpu::make_cpu_target(machine, cache),
-        constants, jit::recall_variants(std::move(stored.variants), own, *constants));
-    overrides = std::make_unique<driver::Overrides>(draft, *module);
-    overrides->restore(std::move(stored.overrides), own);
-    constants->adopt(own, parallel_for_on(module->options().threads));
-  }
-
-  /// The text for the model's own function, and then for each that replaces defaults.
-  std::string for_each_entry(const std::function<std::string(const jit::Function&)>& text_of) {
-    std::string text;
-    for (const driver::Overrides::EntryPtr& entry : overrides->entries()) {
-      if (entry->function->variants().empty()) continue;
-      text += fmt::format("\nfor calls that replace {}:\n{}", overrides->describe(*entry),
-                          text_of(*entry->function));
-    }
-    if (!text.empty() && module->main().variants().empty()) return text.substr(1);
-    return text_of(module->main()) + text;
-  }
-
-  graph::Draft draft;
-  std::shared_ptr<Cache> cache;
-  std::vector<TensorInfo> inputs;
-  std::vector<TensorInfo> outputs;
-  std::unique_ptr<jit::ModelEntry> cache_entry;
-  cpu::Machine machine;
-  bool was_stored = false;
-  std::unique_ptr<jit::Module> module;
-  std::unique_ptr<driver::Overrides> overrides;
-};
-
-namespace {
-
 // A call's checked inputs, and the function that takes them.
 class BoundCall {
  public:
-  BoundCall(const Compiled& model, const Inputs& given)
+  BoundCall(const driver::LoadedModel& model, const Inputs& given)
       : module_(*model.module),
         entry_(model.overrides->select(given)),
         inputs_(entry_ ? model.overrides->arguments(*entry_, given)
@@ -129,11 +62,11 @@ class BoundCall {
 
 struct Model::State {
   State(graph::Draft draft, const Options& options)
-      : compiled(std::make_shared<Compiled>(std::move(draft), options)) {}
-  State(std::shared_ptr<Compiled> shared, uint64_t count)
-      : compiled(std::move(shared)), calls(count) {}
+      : loaded(std::make_shared<driver::LoadedModel>(std::move(draft), options)) {}
+  State(std::shared_ptr<driver::LoadedModel> shared, uint64_t count)
+      : loaded(std::move(shared)), calls(count) {}
 
-  std::shared_ptr<Compiled> compiled;
+  std::shared_ptr<driver::LoadedModel> loaded;
   std::atomic<uint64_t> calls = 0;
   std::atomic<int64_t> last_launches = 0;
 };
@@ -142,18 +75,18 @@ std::string_view version() { return FRIT_VERSION; }
 
 Model::Model(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
-const std::vector<TensorInfo>& Model::inputs() const { return state_->compiled->inputs; }
+const std::vector<TensorInfo>& Model::inputs() const { return state_->loaded->inputs; }
 
 const std::vector<TensorInfo>& Model::overridable_initializers() const {
-  return state_->compiled->overrides->declared();
+  return state_->loaded->overrides->declared();
 }
 
-const std::vector<TensorInfo>& Model::outputs() const { return state_->compiled->outputs; }
+const std::vector<TensorInfo>& Model::outputs() const { return state_->loaded->outputs; }
 
-const Metadata& Model::metadata() const { return state_->compiled->draft.metadata; }
+const Metadata& Model::metadata() const { return state_->loaded->draft.metadata; }
 
 std::vector<Output> Model::run(const Inputs& inputs, const RunOptions& options) const {
-  const Compiled& model = *state_->compiled;
+  const driver::LoadedModel& model = *state_->loaded;
   Cancellation cancellation(driver::checked_timeout(options), options.stop_token);
   BoundCall call(model, inputs);
   const std::vector<int> chosen = driver::chosen_outputs(model.outputs, options);
@@ -167,15 +100,15 @@ std::vector<Output> Model::run(const Inputs& inputs, const RunOptions& options) 
 }
 
 void Model::prepare(const Inputs& inputs) const {
-  BoundCall call(*state_->compiled, inputs);
-  state_->compiled->module->prepare(call.take(state_->calls));
+  BoundCall call(*state_->loaded, inputs);
+  state_->loaded->module->prepare(call.take(state_->calls));
 }
 
 void Model::store() const {
-  const Compiled& model = *state_->compiled;
+  const driver::LoadedModel& model = *state_->loaded;
   if (!model.cache->holds_models()) throw InputError("storing a model needs a cache_dir");
   runtime::ConstantStore& constants = *model.module->resources().constants;
-  const jit::StoredModel stored{model.machine,
+  const jit::StoredModel stored{model.hardware,
                                 jit::record_variants(model.module->main(), constants),
                                 model.overrides->record()};
   constants.store();
@@ -183,7 +116,7 @@ void Model::store() const {
 }
 
 std::vector<std::byte> Model::to_bytes() const {
-  const graph::Draft& draft = state_->compiled->draft;
+  const graph::Draft& draft = state_->loaded->draft;
   graph::Draft typed = std::make_shared<builder::GraphState>(draft)->draft();
   // A sketch makes the names of nodes unique, but a random node draws by the name that it has had.
   for (int i = 0; i < count_of(draft.statements); ++i) {
@@ -201,27 +134,27 @@ std::vector<std::byte> Model::to_bytes() const {
 }
 
 std::vector<ProfiledStep> Model::profile(const Inputs& inputs) const {
-  BoundCall call(*state_->compiled, inputs);
-  return map_to_vector(state_->compiled->module->profile(call.take(state_->calls)),
+  BoundCall call(*state_->loaded, inputs);
+  return map_to_vector(state_->loaded->module->profile(call.take(state_->calls)),
                        [](const runtime::Profiler::Visit& visit) { return visit.figures; });
 }
 
 Stats Model::stats() const {
-  return {.compilations = state_->compiled->module->compilations(),
+  return {.compilations = state_->loaded->module->compilations(),
           .launches = state_->last_launches};
 }
 
 uint64_t Model::call_count() const { return state_->calls; }
 
 Model Model::with_call_count(uint64_t count) const {
-  return Model(std::make_shared<State>(state_->compiled, count));
+  return Model(std::make_shared<State>(state_->loaded, count));
 }
 
 std::string Model::fingerprint() const {
-  const Compiled& model = *state_->compiled;
+  const driver::LoadedModel& model = *state_->loaded;
   std::string key = to_string(graph::digest(model.module->main().source())) + key_of(metadata());
   // A call that replaces a default may reach constants that the model's own function does not.
-  for (const ConstantPtr& each : constants_of(model.draft)) key += to_string(each->digest());
+  for (const ConstantPtr& each : model.constants()) key += to_string(each->digest());
   for (const TensorInfo& input : overridable_initializers()) {
     key += delimited(input.name) + (input.shape ? driver::shape_text(*input.shape) : "?");
   }
@@ -229,22 +162,22 @@ std::string Model::fingerprint() const {
 }
 
 std::string Model::explain() const {
-  Compiled& model = *state_->compiled;
-  std::string text = model.for_each_entry(explain::explain);
+  driver::LoadedModel& model = *state_->loaded;
+  std::string text = model.for_each_function(explain::explain);
   if (model.was_stored) {
-    text += fmt::format("loaded from a compiled folder, for {}\n", model.machine.cpu);
+    text += fmt::format("loaded from a compiled folder, for {}\n", model.hardware.name());
   }
   return text;
 }
 
 std::string Model::explain_as_html(const Inputs& inputs) const {
-  BoundCall call(*state_->compiled, inputs);
-  return explain::explain_as_html(*state_->compiled->module, call.take(state_->calls));
+  BoundCall call(*state_->loaded, inputs);
+  return explain::explain_as_html(*state_->loaded->module, call.take(state_->calls));
 }
 
 std::string Model::dump(std::string_view stage) const {
-  return state_->compiled->for_each_entry([&](const jit::Function& function) {
-    return explain::dump(function, state_->compiled->machine, stage);
+  return state_->loaded->for_each_function([&](const jit::Function& function) {
+    return explain::dump(function, state_->loaded->module->target(), stage);
   });
 }
 

@@ -80,9 +80,11 @@ std::vector<Tensor> Overrides::arguments(const Entry& entry, Inputs given) const
   return checked_inputs(entry.inputs, given);
 }
 
-std::vector<Overrides::EntryPtr> Overrides::entries() const {
+std::vector<Overrides::EntryPtr> Overrides::compiled_entries() const {
   const std::scoped_lock lock(mutex_);
-  return {entries_.begin(), entries_.end()};
+  std::vector<EntryPtr> compiled;
+  std::ranges::copy_if(entries_, std::back_inserter(compiled), has_compiled);
+  return compiled;
 }
 
 std::string Overrides::describe(const Entry& entry) const {
@@ -92,8 +94,7 @@ std::string Overrides::describe(const Entry& entry) const {
 
 std::vector<jit::StoredOverride> Overrides::record() const {
   std::vector<jit::StoredOverride> records;
-  for (const EntryPtr& entry : entries()) {
-    if (!has_compiled(entry)) continue;
+  for (const EntryPtr& entry : compiled_entries()) {
     records.push_back(
         {map_to_vector(entry->replaced, [&](int position) { return port(position).declared.name; }),
          graph::digest(entry->function->source()),
@@ -102,9 +103,9 @@ std::vector<jit::StoredOverride> Overrides::record() const {
   return records;
 }
 
-void Overrides::restore(std::vector<jit::StoredOverride> records,
+void Overrides::restore(std::span<const jit::StoredOverride> records,
                         std::span<const ConstantPtr> own) {
-  for (auto& [names, source, variants] : std::views::reverse(records)) {
+  for (const auto& [names, source, variants] : std::views::reverse(records)) {
     InputSet replaced;
     for (const auto& [name, position] : positions_) {
       if (contains(names, name)) replaced.insert(position);
@@ -112,8 +113,7 @@ void Overrides::restore(std::vector<jit::StoredOverride> records,
     if (replaced.size() != names.size()) continue;
     jit::Function& function = *add(std::move(replaced))->function;
     if (graph::digest(function.source()) != source) continue;
-    module_.restore(function,
-                    jit::recall_variants(std::move(variants), own, *module_.resources().constants));
+    module_.restore(function, jit::recall_variants(variants, own, *module_.resources().constants));
   }
 }
 
@@ -131,8 +131,7 @@ bool Overrides::is_small(int position) const {
 
 // The message lists the inputs that have a default too, since the call may have misspelt one.
 void Overrides::expect_known(const Inputs& given) const {
-  const auto all = map_to_vector(draft_.scopes[Draft::kOutermost].inputs,
-                                 [](const Draft::Port& input) { return input.declared; });
+  const auto all = graph::declarations(draft_.scopes[Draft::kOutermost].inputs);
   for (const auto& [name, tensor] : given) position_of(all, name, "input");
 }
 
@@ -174,10 +173,10 @@ Overrides::EntryPtr Overrides::find(const InputSet& replaced) {
 
 Overrides::EntryPtr Overrides::add(InputSet replaced) {
   const auto source = std::make_shared<const graph::Graph>(source_with_defaults(draft_, replaced));
-  EntryPtr made = std::make_shared<const Entry>(Entry{
-      .replaced = std::move(replaced),
-      .inputs = map_to_vector(source->inputs, [](const graph::Port& in) { return in.declared; }),
-      .function = std::make_shared<jit::Function>(source, module_, jit::Function::kMain)});
+  EntryPtr made = std::make_shared<const Entry>(
+      Entry{.replaced = std::move(replaced),
+            .inputs = graph::declarations(source->inputs),
+            .function = std::make_shared<jit::Function>(source, module_, jit::Function::kMain)});
   const std::scoped_lock lock(mutex_);
   if (EntryPtr rival = find(made->replaced)) return rival;
   entries_.push_front(made);

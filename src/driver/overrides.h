@@ -45,15 +45,15 @@ class Overrides {
   /// The inputs of the entry's function, checked. Those that the call leaves out are defaults.
   std::vector<Tensor> arguments(const Entry& entry, Inputs given) const;
 
-  /// Most recently used first.
-  std::vector<EntryPtr> entries() const;
+  /// The entries that have a variant, most recently used first.
+  std::vector<EntryPtr> compiled_entries() const;
   /// The replaced inputs' names, for people.
   std::string describe(const Entry& entry) const;
 
   /// What a compiled folder keeps of the entries.
   std::vector<jit::StoredOverride> record() const;
   /// Makes the entries again. `own` is as for `jit::recall_variants`. No call has been made yet.
-  void restore(std::vector<jit::StoredOverride> records, std::span<const ConstantPtr> own);
+  void restore(std::span<const jit::StoredOverride> records, std::span<const ConstantPtr> own);
 
  private:
   const graph::Draft::Port& port(int position) const;

@@ -6,8 +6,8 @@
 #include <mutex>
 
 #include "base/ranges.h"
-#include "cpu/cpu_target.h"
 #include "graph/digest.h"
+#include "hardware/hardware.h"
 #include "ops/ops.h"
 #include "os/locks.h"
 #include "os/quotas.h"
@@ -139,8 +139,7 @@ class CallCache {
     const Options options{
         .threads = threads, .max_variants = kMaxVariants, .memory_limit = usable_memory_bytes()};
     // Outside the lock, since making it may run a user's operator.
-    auto made =
-        std::make_shared<jit::Module>(call.graph, options, cpu::make_cpu_target(machine_, cache_));
+    auto made = std::make_shared<jit::Module>(call.graph, options, hardware_.make_target(cache_));
     const std::scoped_lock lock(mutex_);
     const auto rival = std::ranges::find(entries_, key, &Entry::key);
     if (rival != entries_.end()) return rival->module;
@@ -165,7 +164,7 @@ class CallCache {
     return found->module;
   }
 
-  cpu::Machine machine_ = cpu::host_machine();
+  hardware::Hardware hardware_ = hardware::Hardware::wanted_by({});
   std::shared_ptr<Cache> cache_ = std::make_shared<Cache>(Options().cache_dir);
   Mutex mutex_;
   std::list<Entry> entries_;  // the most recently used first

@@ -58,7 +58,7 @@ PlannedCall::PlannedCall(const CheckedCall& call, std::vector<Tensor> results, D
   const int64_t before = module_->compilations();
   variant_ = module_->main().select({.inputs = views, .sizes = found.sizes}, guards, cancellation);
   compilations += module_->compilations() - before;
-  bound_plan_.emplace(variant_->program.plan(), call.threads);
+  bound_plan_ = variant_->program.new_bound_plan();
   bound_plan_->set_sizes(guards.sizes);
   in_place_.resize(inputs_.size());
   for (int i = 0; i < count_of(inputs_); ++i) in_place_[i] = works_in_place(i);
@@ -128,7 +128,8 @@ void PlannedCall::execute(const Addresses& addresses, void* workspace) const {
   auto* arena = static_cast<std::byte*>(workspace);
   if (arena != nullptr) arena += -as_number(arena) & (kAlignment - 1);
   const StandardFloatMode mode;
-  runtime::Frame(variant_->program, run, *bound_plan_, arena).execute(views, addresses_of(buffers));
+  runtime::Frame(variant_->program, run, *bound_plan_, arena)
+      .execute({.inputs = views, .results = addresses_of(buffers)});
 }
 
 bool PlannedCall::has_harmful_overlap(const Addresses& addresses) const {
@@ -147,7 +148,7 @@ bool PlannedCall::has_harmful_overlap(const Addresses& addresses) const {
 
 // Whether the program is one loop that reads each element of the input only to write the same one.
 bool PlannedCall::works_in_place(int input) const {
-  const exec::ExecutionPlan& plan = variant_->program.plan();
+  const exec::ExecutionPlan& plan = variant_->compiled.plan;
   if (plan.steps.size() != 1 || plan.launches.size() != 1 || results_.size() != 1) return false;
   const exec::Launch& launch = plan.launches[0];
   const loop::Stage& stage = launch.kernel.stages[0];

@@ -49,7 +49,7 @@ class PlannedCall {
   std::vector<bool> in_place_;  // for each input, whether the result may be that very tensor
   std::shared_ptr<jit::Module> module_;
   jit::VariantPtr variant_;
-  std::optional<runtime::BoundPlan> bound_plan_;
+  std::unique_ptr<runtime::BoundPlan> bound_plan_;
 };
 
 }  // namespace frit::eager

@@ -1,47 +1,30 @@
-// What a step of a plan does when it is not a launch of a generated kernel. Such a step is a
-// *host step*. Nothing fuses with one, and it alone may decide the shapes of its results.
+// What a *host step* does. Such a step is any that does not launch a generated kernel. Nothing
+// fuses with a host step, and only a host step may decide the shapes of its results.
 #pragma once
 
-#include <functional>
+#include <memory>
 #include <optional>
-#include <span>
 #include <variant>
 #include <vector>
 
-#include "tensor/result_buffer.h"
-
-namespace frit {
-class RandomKeys;
-class Cancellation;
-}  // namespace frit
+#include "exec/native_call.h"
 
 namespace frit::exec {
 
-struct NativeCall {
-  std::span<const View> inputs;
-  /// One whose type is known beforehand has it already.
-  std::span<ResultBuffer* const> results;
-  /// The kernel's own. It has its size already if the definition states one.
-  ResultBuffer& scratch;
-  /// A kernel that may take long looks at it.
-  Cancellation& cancellation;
-  /// Of the call that is running, for a random operator.
-  RandomKeys* random_keys = nullptr;
-};
-
-/// A kernel written in C++, for work that no loop nest suits.
-using NativeKernel = std::function<void(const NativeCall&)>;
-
+/// Runs an operator's native kernel.
 struct Native {
-  NativeKernel kernel;
-  /// Whether the host step's last result is only the kernel's scratch, which so lies in the arena.
-  bool has_planned_scratch = false;
+  std::shared_ptr<const NativeOperator> op;
+  Attributes attributes;
+  /// The bytes of the arena that the kernel gets as its scratch.
+  std::optional<Expr> scratch_bytes;
+  /// Whether a result may take over the buffer of an operand.
+  bool takes_buffers = false;
 };
 
 /// Runs the body whose position the one operand holds.
 struct Branch {};
 
-/// Runs the one body: the rest of the graph, after a cut. It has no operands but the captures.
+/// Runs the one body, which is the continuation of a cut. The step has no operands, only captures.
 struct Continue {};
 
 /// Runs body 0 again and again. Body 1, if there is one, is asked before each iteration whether to
@@ -64,8 +47,17 @@ struct Repeat {
   int carried = 0;
   std::vector<Order> sequences;
   std::vector<Order> stacks;
+
+  /// Where the carried values begin among the body's results.
+  int first_carried_result() const { return yields_condition ? 1 : 0; }
 };
 
 using Action = std::variant<Native, Branch, Continue, Repeat>;
+
+/// Whether the step's results may take over the buffers of what it reads, in place of a copy.
+inline bool takes_buffers(const Action& action) {
+  const auto* native = std::get_if<Native>(&action);
+  return native == nullptr || native->takes_buffers;
+}
 
 }  // namespace frit::exec

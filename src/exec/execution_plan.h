@@ -1,5 +1,6 @@
-// What fusion hands to the runtime: steps in order, and the arrays between them. A plan is for no
-// target in particular. Its sizes are in the symbols of one variant.
+// What the compiler hands to the runtime: steps in order, and the arrays between them. A plan is
+// plain data. One target has scheduled its kernels and chosen its packings, and its sizes are in
+// the symbols of one variant.
 #pragma once
 
 #include <optional>
@@ -14,15 +15,21 @@
 namespace frit::exec {
 
 struct Array {
-  enum class Home : uint8_t { kInput, kOutput, kConstant, kArena };
+  enum class Home : uint8_t {
+    kInput,
+    kOutput,
+    kConstant,
+    kArena,
+    kOwnBuffer,  // a ResultBuffer, which can be resized, donated and freed apart from the arena
+  };
 
   Home home = Home::kArena;
-  int position = 0;  // among the inputs or the outputs
+  int position = 0;  // among the inputs, the outputs or the own buffers
   DType dtype = DType::kFloat32;
   std::vector<Expr> shape;
   ConstantPtr constant;
   std::optional<Packing> packing;  // of a constant that a contraction reads
-  /// Whether the host step that makes it decides its type. It then has no place in the arena.
+  /// Whether the host step that computes the array decides its type.
   bool is_dynamically_typed = false;
 };
 
@@ -87,10 +94,19 @@ struct ExecutionPlan {
   /// The array of each input and of each output. No two share one.
   std::vector<int> inputs;
   std::vector<int> outputs;
+  int own_buffer_count = 0;
 
   /// All that the step reads or writes.
   std::vector<int> arrays_of(const Step& step) const;
   std::vector<int> results_of(const Step& step) const;
+  /// For each array, the position of the first step that writes it, or kNone.
+  std::vector<int> first_writes() const;
+  /// For each array, the position of the last step that reads or writes it, or kNone.
+  std::vector<int> last_uses() const;
+  /// The kernel of each launch.
+  std::vector<const loop::Kernel*> kernels() const;
+  /// Whether the last step calls a continuation.
+  bool ends_in_cut() const;
 };
 
 }  // namespace frit::exec

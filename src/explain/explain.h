@@ -4,7 +4,6 @@
 #include <string>
 #include <string_view>
 
-#include "cpu/machine.h"
 #include "jit/module.h"
 
 namespace frit::explain {
@@ -13,7 +12,7 @@ namespace frit::explain {
 std::string explain(const jit::Function& function);
 
 /// As Model::dump.
-std::string dump(const jit::Function& function, const cpu::Machine& machine,
+std::string dump(const jit::Function& function, const target::Target& target,
                  std::string_view stage);
 
 /// As Model::explain_as_html.

@@ -55,14 +55,14 @@ class VariantFacts {
   VariantFacts(const jit::Variant& variant, const jit::FunctionIndex::Entry& function,
                const jit::FunctionIndex& index, const Timings& timings)
       : variant_(variant),
-        plan_(variant.program.plan()),
+        plan_(variant.compiled.plan),
         source_(function.function->source()),
         index_(index),
         timings_(timings),
         kernels_(number_kernels(plan_)) {}
 
   Json gather() {
-    const sym::Contract& contract = variant_.contract;
+    const sym::Contract& contract = variant_.compiled.contract;
     const auto refusal = [](const fusion::Refusal& each) {
       return texts({each.producer, each.consumer, each.reason});
     };
@@ -73,7 +73,7 @@ class VariantFacts {
             {"guards", texts(check_lines(contract, sym::Check::Kind::kGuard))},
             {"requirements", texts(check_lines(contract, sym::Check::Kind::kRequirement))},
             {"sizes", texts(abbreviation_lines(contract))},
-            {"refusals", map_to_vector(variant_.refusals, refusal)},
+            {"refusals", map_to_vector(variant_.compiled.refusals, refusal)},
             {"steps", std::move(steps)},
             {"arena", arena()}};
   }
@@ -137,8 +137,8 @@ class VariantFacts {
   // Null for a variant that the timed calls did not reach, since its sizes are unknown.
   Json arena() const {
     if (sizes_ == nullptr) return nullptr;
-    runtime::BoundPlan bound_plan(plan_, variant_.threads);
-    bound_plan.set_sizes(*sizes_);
+    const std::unique_ptr<runtime::BoundPlan> bound_plan = variant_.program.new_bound_plan();
+    bound_plan->set_sizes(*sizes_);
     const auto block = [](const runtime::BoundPlan::Allocation& allocation) {
       return Json{{"first", allocation.first_step},
                   {"last", allocation.last_step},
@@ -146,8 +146,8 @@ class VariantFacts {
                   {"bytes", allocation.bytes},
                   {"scratch", allocation.is_scratch}};
     };
-    return {{"bytes", bound_plan.arena_bytes()},
-            {"blocks", map_to_vector(bound_plan.allocations(), block)}};
+    return {{"bytes", bound_plan->arena_bytes()},
+            {"blocks", map_to_vector(bound_plan->allocations(), block)}};
   }
 
   const jit::Variant& variant_;

@@ -20,17 +20,17 @@ std::vector<int> number_kernels(const exec::ExecutionPlan& plan) {
 
 std::string types_text(const jit::Variant& variant, const std::vector<int>& arrays) {
   return join(arrays, ", ", [&](int id) {
-    const exec::Array& array = variant.program.plan().arrays[id];
+    const exec::Array& array = variant.compiled.plan.arrays[id];
     if (array.is_dynamically_typed) return std::string("sizes found at run time");
     return fmt::format("{}{}", dtype_name(array.dtype),
-                       sym::to_string(array.shape, variant.contract.namer()));
+                       sym::to_string(array.shape, variant.compiled.contract.namer()));
   });
 }
 
 // An argument that is a formula is a tile size. It keeps a short name, explained beside it.
 std::string scratch_text(const jit::Variant& variant, const exec::Launch& launch) {
   if (launch.kernel.scratch_bytes == 0) return "";
-  const sym::Namer namer = variant.contract.namer();
+  const sym::Namer namer = variant.compiled.contract.namer();
   std::vector<int> tiles;
   std::string text = sym::to_string(launch.kernel.scratch_bytes, [&](sym::Symbol symbol) {
     const std::optional<sym::Symbol> size = launch.sizes[symbol.id].symbol();
@@ -68,6 +68,16 @@ std::vector<std::string> abbreviation_lines(const sym::Contract& contract) {
     lines.push_back(source.name + " = " + to_string(source.meaning, contract.namer()));
   }
   return lines;
+}
+
+std::string each_function(
+    const jit::FunctionIndex& index,
+    const std::function<std::string(const jit::FunctionIndex::Entry&)>& text_of) {
+  if (index.entries().size() == 1) return text_of(index.entries()[0]);
+  return join(index.entries(), "\n", [&](const jit::FunctionIndex::Entry& entry) {
+    return fmt::format("function {}: {}\n{}", index.number(*entry.function), entry.role,
+                       entry.variants.empty() ? "not run yet\n" : text_of(entry));
+  });
 }
 
 }  // namespace frit::explain

@@ -22,4 +22,12 @@ std::string host_step_name(const jit::Variant& variant, const exec::HostStep& ho
 std::vector<std::string> check_lines(const sym::Contract& contract, sym::Check::Kind kind);
 std::vector<std::string> abbreviation_lines(const sym::Contract& contract);
 
+inline constexpr std::string_view kNoVariant =
+    "nothing is compiled yet: the model needs a call's inputs first";
+
+/// Each function's text under its heading. A model that is just one function needs no heading.
+std::string each_function(
+    const jit::FunctionIndex& index,
+    const std::function<std::string(const jit::FunctionIndex::Entry&)>& text_of);
+
 }  // namespace frit::explain

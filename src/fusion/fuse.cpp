@@ -3,35 +3,85 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/ranges.h"
-#include "cpu/schedule/assemble.h"
-#include "fusion/group.h"
+#include "fusion/cost.h"
+#include "fusion/scheduler.h"
 #include "fusion/split_batches.h"
-#include "fusion/stage_graph.h"
+#include "fusion/step_order.h"
 #include "fusion/widen.h"
 #include "graph/op_def.h"
 #include "loop/verifier.h"
 
 namespace frit::fusion {
-
 namespace {
+
+// What becomes one step: a group, or else a node that has an action.
+struct Work {
+  const Group* group = nullptr;
+  const graph::Node* node = nullptr;
+  int phase = 0;
+};
+
+// Phase by phase, with the host steps that lead to a phase before its kernels.
+std::vector<Work> list_work(const StageGraph& stage_graph, const std::vector<Group>& groups) {
+  const std::vector<int> phases = stage_graph.phases();
+  std::vector<Work> all;
+  for (const graph::Node& node : stage_graph.graph.nodes) {
+    if (node.action) all.push_back({.node = &node, .phase = phases[node.outputs[0]]});
+  }
+  for (const Group& group : groups) all.push_back({.group = &group, .phase = group.phase});
+  std::ranges::stable_sort(all, {}, &Work::phase);
+  return all;
+}
+
+UnorderedStep as_unordered(const Work& work, const StageGraph& stage_graph) {
+  if (work.node != nullptr) return {work.node->inputs, work.node->outputs, &*work.node->action};
+  UnorderedStep step{.position = work.group->position};
+  for (const int member : work.group->members) {
+    const Definition& definition = stage_graph.definitions[member];
+    for (const Instruction* load : definition.loads()) {
+      const bool is_own = load->ref == definition.result() || contains(step.writes, load->ref) ||
+                          contains(work.group->internal, load->ref);
+      if (!is_own) append_unique(step.reads, load->ref);
+    }
+    if (!contains(work.group->internal, definition.result())) {
+      step.writes.push_back(definition.result());
+    }
+  }
+  return step;
+}
+
+void add_launch(const StageGraph& stage_graph, const Group& group, const Settings& settings,
+                ArrayTable& arrays, exec::ExecutionPlan& plan) {
+  plan.steps.push_back({exec::Step::Kind::kLaunch, count_of(plan.launches)});
+  exec::Launch& launch = plan.launches.emplace_back(canonicalize(
+      settings.scheduler.schedule(stage_graph, group, settings.threads, arrays), stage_graph));
+  loop::verify(launch.kernel);
+  launch.cost = estimate_cost(stage_graph, group);
+  std::set<int> nodes;
+  for (const int member : group.members) {
+    const Definition& definition = stage_graph.definitions[member];
+    nodes.insert(definition.nodes.begin(), definition.nodes.end());
+  }
+  for (const int node : nodes) append_unique(launch.sources, stage_graph.graph.nodes[node].origin);
+}
 
 void add_host_step(const graph::Node& node, ArrayTable& arrays, Result& result) {
   const auto arrays_of = [&](std::span<const ValueId> ids) {
     return map_to_vector(ids, [&](ValueId id) { return arrays.of_value(id); });
   };
   result.plan.steps.push_back({exec::Step::Kind::kHost, count_of(result.plan.host_steps)});
-  exec::HostStep& host_step =
+  exec::HostStep& step =
       result.plan.host_steps.emplace_back(exec::HostStep{.action = *node.action,
                                                          .operands = arrays_of(node.operands()),
                                                          .results = arrays_of(node.outputs),
                                                          .source = node.origin});
-  const bool is_cut = std::holds_alternative<exec::Continue>(host_step.action);
+  const bool is_cut = std::holds_alternative<exec::Continue>(step.action);
   for (int i = 0; i < count_of(node.bodies); ++i) {
     const graph::Body& body = node.bodies[i];
-    host_step.bodies.push_back(
-        {count_of(result.subgraphs), arrays_of(node.captures(i)), body.sizes});
+    step.bodies.push_back({count_of(result.subgraphs), arrays_of(node.captures(i)), body.sizes});
     const bool is_one_of_many = node.op->bodies().back().is_repeated;
     result.subgraphs.push_back(
         {body.graph, fmt::format("{}{} {} node {}", node.op->body_name(i),
@@ -40,16 +90,28 @@ void add_host_step(const graph::Node& node, ArrayTable& arrays, Result& result) 
   }
 }
 
-// Those of each phase come after its kernels.
-std::vector<const graph::Node*> routines_in_order(const graph::Graph& graph,
-                                                  const std::vector<int>& phases) {
-  std::vector<const graph::Node*> host_steps;
-  for (const graph::Node& node : graph.nodes) {
-    if (node.action) host_steps.push_back(&node);
+// Takes out of the arena each array that has to be resized or freed apart from it:
+// - a dynamically typed result;
+// - a capture of a cut, which outlives the arena;
+// - a result that may take over a donor's buffer. A loop that keeps its types has no need to.
+void give_own_buffers(exec::ExecutionPlan& plan) {
+  const auto give = [&](int id) {
+    exec::Array& array = plan.arrays[id];
+    if (array.home != exec::Array::Home::kArena) return;
+    array.home = exec::Array::Home::kOwnBuffer;
+    array.position = plan.own_buffer_count++;
+  };
+  for (const exec::HostStep& step : plan.host_steps) {
+    const bool hands_on =
+        takes_buffers(step.action) && !std::holds_alternative<exec::Repeat>(step.action);
+    for (const int id : step.results) {
+      const exec::Array& array = plan.arrays[id];
+      if (array.is_dynamically_typed || (hands_on && !graph::static_sizes(array.shape))) give(id);
+    }
+    if (std::holds_alternative<exec::Continue>(step.action)) {
+      std::ranges::for_each(step.bodies[0].captures, give);
+    }
   }
-  std::ranges::stable_sort(host_steps, {},
-                           [&](const graph::Node* node) { return phases[node->outputs[0]]; });
-  return host_steps;
 }
 
 }  // namespace
@@ -65,24 +127,24 @@ Result fuse(const graph::Graph& graph, sym::Facts& facts, const Settings& settin
   widen_intermediates(stage_graph, retyped);
   Grouping grouping = form_groups(stage_graph, settings);
 
+  const std::vector<Work> all = list_work(stage_graph, grouping.groups);
+  const auto unordered =
+      map_to_vector(all, [&](const Work& work) { return as_unordered(work, stage_graph); });
   ArrayTable arrays(retyped);
   Result result{.refusals = std::move(grouping.refusals)};
-  const std::vector<int> phases = stage_graph.phases();
-  const std::vector<const graph::Node*> host_steps = routines_in_order(graph, phases);
-  auto next = host_steps.begin();
-  for (const Group& group : grouping.groups) {
-    while (next != host_steps.end() && phases[(*next)->outputs[0]] <= group.phase) {
-      add_host_step(**next++, arrays, result);
+  for (const int next : order_steps(unordered, retyped)) {
+    if (all[next].group != nullptr) {
+      add_launch(stage_graph, *all[next].group, settings, arrays, result.plan);
+    } else {
+      add_host_step(*all[next].node, arrays, result);
     }
-    result.plan.steps.push_back({exec::Step::Kind::kLaunch, count_of(result.plan.launches)});
-    result.plan.launches.push_back(assemble(stage_graph, group, settings, arrays));
-    loop::verify(result.plan.launches.back().kernel);
   }
-  while (next != host_steps.end()) add_host_step(**next++, arrays, result);
+
   const auto array_of = [&](const graph::Port& port) { return arrays.of_value(port.value); };
   result.plan.inputs = map_to_vector(graph.inputs, array_of);
   result.plan.outputs = map_to_vector(graph.outputs, array_of);
   result.plan.arrays = arrays.all();
+  give_own_buffers(result.plan);
   return result;
 }
 

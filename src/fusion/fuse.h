@@ -1,23 +1,25 @@
-// From a specialised graph to kernels. Each primitive becomes a stage; maps are inlined into their
-// readers or appended to their producers; what is left is grouped by the axes that it shares; and
-// each group is tiled into one kernel.
+// From a primitive graph to an execution plan. Each primitive becomes a stage. Maps are inlined
+// into their readers or appended to their producers, and the remaining stages are grouped by the
+// axes that they share. The steps are put in order, and the target makes one kernel of each group.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "exec/execution_plan.h"
 #include "graph/graph.h"
-#include "graph/target_info.h"
 #include "sym/facts.h"
 
 namespace frit::fusion {
 
+class Scheduler;
+
 struct Settings {
-  graph::TargetInfo target;
+  const Scheduler& scheduler;
   /// With false, each primitive is a kernel.
   bool fuse = true;
-  /// The size that holds a call's thread count. Tile sizes follow it; kernels do not.
+  /// The size that holds a call's thread count. Tile sizes follow it, and kernels do not.
   sym::Expr threads = 1;
 };
 
@@ -28,6 +30,7 @@ struct Refusal {
   std::string reason;
 };
 
+/// The source graph of a function that a host step runs.
 struct Subgraph {
   std::shared_ptr<const graph::Graph> graph;
   /// Such as "body of node 'steps' (Loop)".
@@ -37,7 +40,7 @@ struct Subgraph {
 struct Result {
   exec::ExecutionPlan plan;
   std::vector<Refusal> refusals;
-  /// The graphs of the functions that the plan's host steps run.
+  /// `exec::HostStep::Body::function` is a position in this list.
   std::vector<Subgraph> subgraphs;
 };
 

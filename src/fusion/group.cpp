@@ -1,10 +1,12 @@
-// The greedy walk over the definitions. Whether one of them may join a group is in joining.cpp.
+// The greedy walk over the definitions. `Candidate` and the target say whether one may join a
+// group.
 #include "fusion/group.h"
 
 #include <algorithm>
 
 #include "base/ranges.h"
 #include "fusion/candidate.h"
+#include "fusion/scheduler.h"
 
 namespace frit::fusion {
 namespace {
@@ -29,6 +31,7 @@ class Grouper {
     Grouping grouping{.refusals = std::move(refusals_)};
     for (Entry& entry : entries_) {
       find_internal(entry.group, load_counts);
+      entry.group.position = entry.position;
       grouping.groups.push_back(std::move(entry.group));
     }
     return grouping;
@@ -92,16 +95,15 @@ class Grouper {
     if (entry.group.phase != phases_[stage_graph_.definitions[position].result()]) {
       return "a branch, a loop or a native kernel runs between the two";
     }
-    Group joined = entry.group;
-    if (const std::string_view refusal = join(stage_graph_, settings_.target, joined, position);
-        !refusal.empty()) {
-      return refusal;
-    }
+    const Candidate candidate(stage_graph_, entry.group, position);
+    std::string_view refusal = candidate.why_illegal();
+    if (refusal.empty()) refusal = settings_.scheduler.why_unprofitable(candidate);
+    if (!refusal.empty()) return refusal;
     if (!sources.empty() && entries_[sources.front()].position > entry.position) {
       if (entry.is_read) return "another kernel has to run between the two";
       entry.position = position;
     }
-    entry.group = std::move(joined);
+    entry.group = candidate.group();
     return {};
   }
 

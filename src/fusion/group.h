@@ -22,8 +22,10 @@ struct Group {
   std::vector<SharedAxis> shared;
   /// The results that only members read.
   std::vector<ValueId> internal;
-  /// That of all its results: see `StageGraph::phases`.
+  /// All the results of a group have one phase: see `StageGraph::phases`.
   int phase = 0;
+  /// Where the group stands in the order of the graph.
+  int position = 0;
 };
 
 struct Grouping {

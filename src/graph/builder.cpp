@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <algorithm>
+#include <iterator>
 #include "base/fail.h"
 #include "base/ranges.h"
 #include "base/text.h"
@@ -28,9 +30,9 @@ Handle Handle::like(double number) const {
 Builder::Builder(const Registry& registry, sym::ShapeEnv& env, Setting setting)
     : registry_(&registry),
       env_(&env),
+      graph_{.values = std::move(setting.values)},
       formulas_(graph_, env, setting.inputs),
-      infer_body_(std::move(setting.infer_body)),
-      target_(std::move(setting.target)) {}
+      infer_body_(std::move(setting.infer_body)) {}
 
 Handle Builder::input(const TensorInfo& declared, Shape shape, std::optional<Shape> strides) {
   const Handle handle = add({.name = declared.name,
@@ -70,10 +72,7 @@ std::vector<Handle> Builder::call(Node node) {
     if (node.inputs[i] == kAbsent || !node.op->input_at(i).is_contiguous) continue;
     node.inputs[i] = in_memory({this, node.inputs[i]}).id;
   }
-  if (node.op->decomposition()) {
-    Expansion expansion(*this, node);
-    return node.op->decomposition()(expansion);
-  }
+  if (node.op->decomposition()) return decompose(std::move(node));
   const Handle result = add_primitive(std::move(node));
   if (std::optional<Value> folded = fold(graph_, graph_.nodes.back(), *env_)) {
     graph_.nodes.pop_back();
@@ -115,8 +114,42 @@ void Builder::output(const TensorInfo& declared, Handle value, std::optional<Sha
 
 Graph Builder::finish() {
   for (Value& value : graph_.values) simplify(value);
+  graph_.nodes = take_nodes();
   remove_dead_nodes(graph_);
   return std::move(graph_);
+}
+
+std::vector<Node> Builder::take_nodes() {
+  std::vector<Node> nodes;
+  std::vector<int> begins;  // where the range of each of those nodes begins
+  auto next = decomposed_.begin();
+  for (int i = 0; i < count_of(graph_.nodes); ++i) {
+    nodes.push_back(std::move(graph_.nodes[i]));
+    begins.push_back(i);
+    for (; next != decomposed_.end() && next->end == i + 1; ++next) {
+      const auto kept = std::ranges::lower_bound(begins, next->begin) - begins.begin();
+      std::move(nodes.begin() + kept, nodes.end(), std::back_inserter(next->node.decomposition));
+      nodes.resize(kept);
+      nodes.push_back(std::move(next->node));
+      begins.resize(kept + 1);
+    }
+  }
+  graph_.nodes.clear();
+  decomposed_.clear();
+  return nodes;
+}
+
+std::vector<Handle> Builder::decompose(Node node) {
+  const int begin = count_of(graph_.nodes);
+  const ValueId first_new_value = count_of(graph_.values);
+  Expansion expansion(*this, node);
+  std::vector<Handle> results = node.op->decomposition()(expansion);
+  if (count_of(graph_.nodes) == begin) return results;
+  node.outputs = map_to_vector(results, [&](Handle result) {
+    return result.id >= first_new_value && !result.value().is_known() ? result.id : kAbsent;
+  });
+  decomposed_.push_back({std::move(node), begin, count_of(graph_.nodes)});
+  return results;
 }
 
 Node Builder::make_node(std::string_view op, const std::vector<Handle>& inputs,

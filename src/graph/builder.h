@@ -1,5 +1,5 @@
-// Builds a typed graph of primitives and host steps. Each call is checked, decomposed and typed at
-// once, and one that can be worked out from sizes and small constants leaves no node.
+// Builds an operator graph. Each call is checked, decomposed and typed at once, and a call that can
+// be worked out from sizes and small constants leaves no node.
 #pragma once
 
 #include <functional>
@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "graph/formulas.h"
+#include "graph/partial_type.h"
 #include "graph/registry.h"
-#include "graph/target_info.h"
 
 namespace frit::graph {
 
@@ -32,7 +32,7 @@ struct Handle {
 
 /// What a body's results are in any call that succeeds, as far as that can be told.
 struct BodyTypes {
-  std::vector<Value> results;
+  std::vector<PartialType> results;
   /// Of the symbols in their types. The body's parameters come first.
   std::vector<sym::Source> sources;
 };
@@ -43,8 +43,8 @@ class Builder {
     Formulas::Inputs inputs;
     /// Only a graph with branches or loops needs it.
     std::function<BodyTypes(const Graph&)> infer_body;
-    /// With it, a decomposition may choose an algorithm that suits the machine.
-    std::optional<TargetInfo> target;
+    /// The values of a graph that is being rewritten, which calls may then read.
+    std::vector<Value> values;
   };
 
   Builder(const Registry& registry, sym::ShapeEnv& env, Setting setting = {});
@@ -71,15 +71,27 @@ class Builder {
 
   /// Gives up the graph, with each shape simplified by all that is known by now.
   Graph finish();
+  /// Gives up the nodes so far, as whole operators, and keeps the values.
+  std::vector<Node> take_nodes();
+  /// Gives up the values as they are.
+  std::vector<Value> take_values() { return std::move(graph_.values); }
 
+  /// While a graph is being built, its nodes are the primitives and the host steps alone.
   const Graph& graph() const { return graph_; }
   const Registry& registry() const { return *registry_; }
   sym::ShapeEnv& env() const { return *env_; }
-  const std::optional<TargetInfo>& target() const { return target_; }
   Formulas& formulas() { return formulas_; }
   BodyTypes infer_body(const Graph& body) const { return infer_body_(body); }
 
  private:
+  /// A call, and the range of the graph's nodes that it has become.
+  struct Decomposed {
+    Node node;
+    int begin = 0;
+    int end = 0;
+  };
+
+  std::vector<Handle> decompose(Node node);
   Node make_node(std::string_view op, const std::vector<Handle>& inputs, Attributes attributes);
   std::vector<ValueId> results_of_runs(const Node& node);
   Handle add(Value value);
@@ -94,7 +106,7 @@ class Builder {
   std::unordered_set<ValueId> ports_;  // the values that are inputs or outputs
   Formulas formulas_;
   std::function<BodyTypes(const Graph&)> infer_body_;
-  std::optional<TargetInfo> target_;
+  std::vector<Decomposed> decomposed_;  // each after the calls inside it
   std::string origin_;
 };
 

@@ -54,12 +54,14 @@ Scalar Call::number_attribute(std::string_view name) const {
   return Scalar::from_integer(DType::kInt64, std::get<int64_t>(number));
 }
 
-int Call::axis(int64_t axis, int rank) const {
+int checked_axis(const Node& node, int64_t axis, int rank) {
   if (axis < -rank || axis >= rank) {
-    invalid(fmt::format("names axis {} of a tensor of rank {}", axis, rank));
+    fail<ModelError>("node {} names axis {} of a tensor of rank {}", node.origin, axis, rank);
   }
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
+
+int Call::axis(int64_t axis, int rank) const { return checked_axis(*node_, axis, rank); }
 
 std::vector<int> Call::axes(const Integers& axes, int rank) const {
   std::vector<int> result;
@@ -100,7 +102,8 @@ void conform_to_definition(Node& node) {
   for (auto& [name, value] : node.attributes) {
     const auto wanted = std::ranges::find(node.op->attributes(), name, &AttributeDef::name);
     if (wanted == node.op->attributes().end()) {
-      fail<ModelError>("node {} has an unknown attribute '{}'", node.origin, name);
+      fail<ModelError>("node {} has an unknown attribute '{}'; data of your own goes in a tag",
+                       node.origin, name);
     }
     convert_list(value, wanted->value);
     const bool is_number =

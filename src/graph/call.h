@@ -65,6 +65,9 @@ class Inference : public Call {
   sym::ShapeEnv* env_;
 };
 
+/// As `Call::axis`.
+int checked_axis(const Node& node, int64_t axis, int rank);
+
 /// Checks the node's operand counts, bodies and attributes against its definition, and fills in
 /// defaults.
 void conform_to_definition(Node& node);

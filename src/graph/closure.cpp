@@ -122,8 +122,8 @@ class Closer {
 // Says a body's sizes in the symbols of the graph around it.
 class Exporter {
  public:
-  Exporter(sym::ShapeEnv& env, const BodyTypes& infer_body, const Body& body)
-      : env_(env), sources_(infer_body.sources), arguments_(body.sizes) {}
+  Exporter(sym::ShapeEnv& env, const BodyTypes& types, const Body& body)
+      : env_(env), sources_(types.sources), arguments_(body.sizes) {}
 
   std::optional<Expr> outside(const Expr& size) {
     const auto is_outside = [&](Symbol symbol) { return add(symbol); };
@@ -174,21 +174,21 @@ Closure close(const Builder& builder, const Graph& body, std::span<const Value> 
   return {closer.finish(count_of(kept)), kept};
 }
 
-std::vector<Value> infer_results(Builder& builder, const Closure& closure) {
-  const BodyTypes infer_body = builder.infer_body(*closure.body.graph);
-  Exporter exporter(builder.env(), infer_body, closure.body);
-  return map_to_vector(infer_body.results, [&](Value result) {
-    for (Expr& size : result.type.shape) {
-      const std::optional<Expr> outer = exporter.outside(size);
-      if (!outer) return value_of_type({});
-      size = *outer;
+std::vector<PartialType> infer_results(Builder& builder, const Closure& closure) {
+  const BodyTypes types = builder.infer_body(*closure.body.graph);
+  Exporter exporter(builder.env(), types, closure.body);
+  return map_to_vector(types.results, [&](PartialType result) {
+    for (int axis = 0; result.shape && axis < count_of(*result.shape); ++axis) {
+      const std::optional<Expr> outer = exporter.outside((*result.shape)[axis]);
+      if (!outer) return PartialType{};
+      (*result.shape)[axis] = *outer;
     }
     return result;
   });
 }
 
-Value value_of_type(const std::optional<Type>& type) {
-  return {.type = type.value_or(Type{}), .typing = type ? Typing::kFull : Typing::kNone};
+Value value_of(const PartialType& type) {
+  return value_of_type(type.shape ? std::optional(Type{*type.dtype, *type.shape}) : std::nullopt);
 }
 
 }  // namespace frit::graph

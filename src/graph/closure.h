@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "graph/builder.h"
+#include "graph/partial_type.h"
 
 namespace frit::graph {
 
@@ -26,9 +27,9 @@ Closure close(const Builder& builder, const Graph& body, std::span<const Value> 
 
 /// What can be told of each result without running the body, in the builder's own symbols. It holds
 /// only if the body runs and succeeds: otherwise a size may even be negative.
-std::vector<Value> infer_results(Builder& builder, const Closure& closure);
+std::vector<PartialType> infer_results(Builder& builder, const Closure& closure);
 
-/// A value with this type and nothing else known of it, or an open one.
-Value value_of_type(const std::optional<Type>& type);
+/// The compiler needs the dtype and the rank, or else takes the value as dynamically typed.
+Value value_of(const PartialType& type);
 
 }  // namespace frit::graph

@@ -129,6 +129,10 @@ int Draft::depth(int scope) const {
   return scope == kOutermost ? 0 : 1 + depth(scopes[scope].parent);
 }
 
+BodyPorts ports_of(const Draft::Scope& body) {
+  return {declarations(body.inputs), count_of(body.outputs)};
+}
+
 Graph to_source(const Draft& draft, const Registry& registry) {
   return ScopeCloser(draft, *registry.find("frit.After")).close(draft.scopes[Draft::kOutermost]);
 }

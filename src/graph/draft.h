@@ -9,25 +9,13 @@
 #include <vector>
 
 #include "frit/operators.h"
+#include "graph/control_flow.h"
 #include "graph/registry.h"
 
 namespace frit::graph {
 
 /// Reading, compiling and running all recurse into bodies. Exporters nest fewer than ten deep.
 inline constexpr int kMaxNesting = 64;
-
-/// What is known of a value before any call. If its shape is, so is its dtype.
-struct PartialType {
-  std::optional<DType> dtype;
-  std::optional<Shape> shape;
-  /// As in `Value`.
-  ConstantPtr constant;
-  std::optional<std::vector<Expr>> contents;
-  /// What its axes mean, such as "NHWC".
-  std::string layout;
-  /// The dtype of the tensors in a sequence, which has no dtype of its own.
-  std::optional<DType> held_dtype;
-};
 
 /// The `doc_string` and `metadata_props` of one part of a file. Frit only keeps them.
 struct Remarks {
@@ -121,6 +109,9 @@ struct Draft {
   Metadata metadata;
   std::optional<Origin> origin;
 };
+
+/// As `ports_of` for a closed body.
+BodyPorts ports_of(const Draft::Scope& body);
 
 /// The graph to compile. A statement that waits for others gets an operand through frit.After.
 Graph to_source(const Draft& draft, const Registry& registry);

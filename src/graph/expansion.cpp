@@ -9,15 +9,8 @@
 #include "tensor/tensor.h"
 
 namespace frit::graph {
-namespace {
 
 using loop::Op;
-
-bool is_count(const Expr& size) {
-  return size.symbol() && size.symbol()->kind == sym::Symbol::Kind::kIndex;
-}
-
-}  // namespace
 
 std::vector<Handle> Expansion::inputs() const {
   return map_to_vector(node().operands(), [&](ValueId id) { return Handle{builder_, id}; });
@@ -92,17 +85,17 @@ void Expansion::require(loop::Value condition, std::string_view need) const {
 Expr Expansion::count() const { return env().facts().new_index(sym::kMaxSize + 1); }
 
 std::vector<Handle> Expansion::add_native(NativeUse use) const {
-  const auto to_value = [](const Type& type) {
-    const bool is_dynamically_typed = std::ranges::any_of(type.shape, is_count);
-    return Value{.type = type, .typing = is_dynamically_typed ? Typing::kPartial : Typing::kFull};
-  };
-  if (use.scratch_bytes) use.results.push_back({DType::kUInt8, {*use.scratch_bytes}});
+  use.attributes.insert(node().attributes.begin(), node().attributes.end());
+  exec::Native native{.op = use.own_kernel ? use.own_kernel : node().op->native_operator(),
+                      .attributes = std::move(use.attributes),
+                      .scratch_bytes = use.scratch_bytes,
+                      .takes_buffers = use.takes_buffers};
   return builder_->add_host_step(
       {.op = node().op,
        .inputs = map_to_vector(use.operands, [](Handle operand) { return operand.id; }),
-       .attributes = node().attributes,
-       .action = exec::Native{std::move(use.kernel), use.scratch_bytes.has_value()}},
-      map_to_vector(use.results, to_value));
+       .attributes = native.attributes,
+       .action = std::move(native)},
+      map_to_vector(use.results, value_of_type));
 }
 
 std::optional<std::vector<Expr>> Expansion::known_contents(int operand) const {

@@ -14,15 +14,21 @@ namespace frit::graph {
 /// function, of which that operand is an input.
 class NeedsCut : public std::exception {};
 
-/// What a native kernel is, for one call.
+/// How one call runs its operator's native kernel.
 struct NativeUse {
   std::vector<Handle> operands;
-  /// A size that the kernel decides is a `Expansion::count()`.
-  std::vector<Type> results;
-  exec::NativeKernel kernel;
-  /// The bytes that the kernel finds in `NativeCall::scratch`. A plan counts them in its workspace.
-  /// Without this, the kernel sizes the buffer itself, which only one that cannot plan may do.
+  /// A size that the kernel decides is an `Expansion::count()`. A result whose rank the kernel
+  /// decides has no type.
+  std::vector<std::optional<Type>> results;
+  /// The kernel gets the node's attributes, with these added or in their place.
+  Attributes attributes;
+  /// The bytes that the kernel finds in `NativeCall::scratch`, which a `frit::Plan` counts in its
+  /// workspace. Without this, the kernel sizes the scratch itself.
   std::optional<Expr> scratch_bytes;
+  /// As in `exec::Native`.
+  bool takes_buffers = false;
+  /// In place of the operator's kernel. A plugin's kernel is a closure that is made for each use.
+  std::shared_ptr<const exec::NativeOperator> own_kernel;
 };
 
 class Expansion : public Inference {
@@ -55,6 +61,8 @@ class Expansion : public Inference {
 
   /// Stands for a size that only the data decides.
   Expr count() const;
+  /// The most threads that `NativeCall::parallel_for` uses for so many items.
+  Expr workers(const Expr& items) const { return sym::min(env().thread_count(), items); }
   std::vector<Handle> add_native(NativeUse use) const;
 
  private:

@@ -41,6 +41,15 @@ ValueId Graph::add(Value value) {
   return count_of(values) - 1;
 }
 
+Value value_of_type(const std::optional<Type>& type) {
+  if (!type) return {.typing = Typing::kNone};
+  const auto is_count = [](const Expr& size) {
+    return size.symbol() && size.symbol()->kind == sym::Symbol::Kind::kIndex;
+  };
+  return {.type = *type,
+          .typing = std::ranges::any_of(type->shape, is_count) ? Typing::kPartial : Typing::kFull};
+}
+
 std::optional<Integers> static_sizes(const Shape& shape) {
   Integers sizes;
   for (const Expr& size : shape) {

@@ -1,5 +1,8 @@
-// The graph IR. It is plain data that can be copied. A model's source graph has any operators and
-// no types. Specialising it for a variant gives a graph of primitives and host steps, with types.
+// The graph IR. It is plain data that can be copied, and it serves three stages:
+//
+//   a source graph      has any operators, and no types
+//   an operator graph   has the same operators with types, and each holds its decomposition
+//   a primitive graph   has only primitives and host steps, with types
 #pragma once
 
 #include <memory>
@@ -8,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "base/ranges.h"
 #include "exec/action.h"
 #include "exec/attributes.h"
 #include "frit/model.h"
@@ -97,6 +101,9 @@ struct Node {
   std::vector<std::string> numbers;
   /// Whether it is a single call, whose sizes are unknown only to the compiler.
   bool has_known_sizes = false;
+  /// In an operator graph: the nodes that compute this node's results, in order. They may have
+  /// decompositions too. A result that none of them computes, such as a constant, is kAbsent.
+  std::vector<Node> decomposition;
 
   std::span<const ValueId> operands() const;
   std::span<const ValueId> captures(int body) const;
@@ -126,6 +133,10 @@ struct Graph {
   Value& operator[](ValueId id) { return values[id]; }
 };
 
+/// A value of which only its type is known, or not even that. An index symbol in the shape stands
+/// for a count that data decides.
+Value value_of_type(const std::optional<Type>& type);
+
 /// The sizes as numbers, if all are known.
 std::optional<Integers> static_sizes(const Shape& shape);
 Shape to_shape(const Integers& sizes);
@@ -139,5 +150,19 @@ const Node* find_producer(const Graph& graph, ValueId id);
 
 /// Drops the nodes that no output depends on.
 void remove_dead_nodes(Graph& graph);
+
+/// For the ports of a graph or of a draft.
+template <typename Ports>
+std::vector<TensorInfo> declarations(const Ports& ports) {
+  return map_to_vector(ports, [](const auto& port) { return port.declared; });
+}
+
+/// Calls `visit` on each node that has no decomposition, in order. The nodes may be const or not.
+template <typename Nodes, typename Visit>
+void for_each_leaf(Nodes& nodes, const Visit& visit) {
+  for (auto& node : nodes) {
+    node.decomposition.empty() ? visit(node) : for_each_leaf(node.decomposition, visit);
+  }
+}
 
 }  // namespace frit::graph

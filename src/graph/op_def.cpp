@@ -118,9 +118,20 @@ OpDef& OpDef::decompose_all(Decomposition decomposition) {
   return *this;
 }
 
-OpDef& OpDef::native(const std::function<NativeUse(Expansion&)>& use) {
+OpDef& OpDef::native(const std::function<NativeUse(Expansion&)>& use, exec::NativeKernel function) {
   is_native_ = true;
+  if (function != nullptr) kernel(function);
   return decompose_all([=](Expansion& call) { return call.add_native(use(call)); });
+}
+
+OpDef& OpDef::kernel(exec::NativeKernel function) {
+  native_ = std::make_shared<const exec::NativeOperator>(exec::NativeOperator{name_, function});
+  return *this;
+}
+
+OpDef& OpDef::loop(LoopSignature signature) {
+  loop_signature_ = std::move(signature);
+  return *this;
 }
 
 OpDef& OpDef::selector(Selector selector) {

@@ -74,6 +74,8 @@ using Lowering = std::function<loop::Value(Element&)>;
 using Decomposition = std::function<std::vector<Handle>(Expansion&)>;
 /// Gives a scalar: the position of the body to run, as a bool or an int64.
 using Selector = std::function<Handle(Expansion&)>;
+/// Reads only the node's attributes and its numbers of operands and outputs.
+using LoopSignature = std::function<exec::Repeat(const Node&)>;
 
 /// An operator is computed in exactly one way. A *primitive* has a shape rule and a lowering, which
 /// gives one element of its one result. Any other has a decomposition, and its shapes follow from
@@ -130,8 +132,13 @@ class OpDef {
   OpDef& decompose(const std::function<Handle(Expansion&)>& decomposition);
   /// For an operator with several results.
   OpDef& decompose_all(Decomposition decomposition);
-  /// For work that no loop nest suits. It cannot fuse.
-  OpDef& native(const std::function<NativeUse(Expansion&)>& use);
+  /// For work that no loop nest suits. A native operator cannot fuse. The kernel is null if
+  /// each use brings its own.
+  OpDef& native(const std::function<NativeUse(Expansion&)>& use, exec::NativeKernel kernel);
+  /// For a decomposition that calls `Expansion::add_native` in some cases.
+  OpDef& kernel(exec::NativeKernel kernel);
+  /// Says that body 0 runs again and again, and what the operands and results are to that loop.
+  OpDef& loop(LoopSignature signature);
   /// Says that the results are those of one of the bodies, so that a pass may put that body in the
   /// node's place.
   OpDef& selector(Selector selector);
@@ -159,6 +166,8 @@ class OpDef {
   const Lowering& lowering() const { return lowering_; }
   const Decomposition& decomposition() const { return decomposition_; }
   const Selector& selector() const { return selector_; }
+  const LoopSignature& loop_signature() const { return loop_signature_; }
+  const std::shared_ptr<const exec::NativeOperator>& native_operator() const { return native_; }
 
  private:
   std::string name_;
@@ -176,6 +185,8 @@ class OpDef {
   Lowering lowering_;
   Decomposition decomposition_;
   Selector selector_;
+  LoopSignature loop_signature_;
+  std::shared_ptr<const exec::NativeOperator> native_;
 };
 
 }  // namespace frit::graph

@@ -82,6 +82,7 @@ std::string source_to_string(const Graph& graph) {
 
 std::string to_string(const Graph& graph, const sym::Namer& namer) {
   return graph_text(graph, namer, [&](ValueId id) {
+    if (id == kAbsent) return operand_text(graph, id, namer);
     const Value& value = graph[id];
     if (value.typing == Typing::kNone) return operand_text(graph, id, namer) + ": ?";
     return fmt::format("{}: {}{}{}", operand_text(graph, id, namer), dtype_name(value.type.dtype),

@@ -47,7 +47,7 @@ void verify(const Graph& graph) {
     expect(!defined[id] || graph[id].layout.empty(), "inputs and constants are row-major");
   }
   std::vector<bool> is_unclaimed_result(graph.values.size());
-  for (const Node& node : graph.nodes) {
+  for_each_leaf(graph.nodes, [&](const Node& node) {
     verify_node(graph, node);
     for (const ValueId input : node.inputs) {
       expect(input != kAbsent && defined[input], "a value is defined before it is used");
@@ -57,7 +57,7 @@ void verify(const Graph& graph) {
       defined[output] = true;
       is_unclaimed_result[output] = true;
     }
-  }
+  });
   for (const Port& output : graph.outputs) {
     expect(is_unclaimed_result[output.value], "each output is the result of a node of its own");
     expect(graph[output.value].layout.empty(), "outputs are row-major");

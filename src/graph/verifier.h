@@ -1,4 +1,4 @@
-// Checks that a specialised graph is well formed. It runs after every pass.
+// Checks that an operator graph or a primitive graph is well formed. It runs after every pass.
 #pragma once
 
 #include "graph/graph.h"

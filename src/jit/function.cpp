@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "jit/load_kernels.h"
 #include "jit/module.h"
 #include "jit/variant_dispatcher.h"
 
@@ -58,10 +59,9 @@ std::unique_ptr<runtime::Invocation> Function::invoke(runtime::Run& run) {
 
 void Function::restore(std::vector<RecalledVariant> recalled) {
   Cancellation cancellation;
-  for (auto& [call, is_general, cause, planned] : recalled) {
+  for (auto& [request, cause, compiled] : recalled) {
     try {
-      add({.call = call, .is_inner = is_inner(), .is_general = is_general}, std::move(cause),
-          cancellation, std::move(planned));
+      add(request, std::move(cause), cancellation, std::move(compiled));
     } catch (const Error&) {
       return;  // a user's operator has changed, so the calls will have to say what they need
     }
@@ -88,7 +88,8 @@ VariantPtr Function::select(const runtime::CallArguments& arguments, GuardState&
   // Another thread may have compiled it while this one waited.
   if (VariantPtr variant = find(arguments, guards)) return variant;
   try {
-    compile(std::make_shared<specialize::ExampleInputs>(arguments.inputs, arguments.sizes),
+    compile(std::make_shared<specialize::ExampleInputs>(
+                specialize::ExampleInputs::of(arguments.inputs, arguments.sizes)),
             why_missed(arguments), cancellation);
   } catch (const ModelError& error) {
     if (knows_ranks()) throw;
@@ -105,8 +106,8 @@ std::vector<VariantPtr> Function::variants() const {
 
 void Function::replay(const Variant& variant, const Observer& observer) const {
   Cancellation cancellation;
-  plan_variant(*source_, variant.request, module_.options(), module_.target(), cancellation,
-               observer);
+  compile_graph(*source_, variant.request, module_.options(), module_.target(), cancellation,
+                observer);
 }
 
 VariantPtr Function::find(const runtime::CallArguments& arguments, GuardState& guards) const {
@@ -120,7 +121,7 @@ VariantPtr Function::find(const runtime::CallArguments& arguments, GuardState& g
     }
     // All the guards before it hold, so compiling for this call would only fail at the same place.
     if (failure->kind == sym::Check::Kind::kRequirement) {
-      throw InputError(variant->contract.describe_failure(*failure, guards.sizes));
+      throw InputError(variant->compiled.contract.describe_failure(*failure, guards.sizes));
     }
   }
   return nullptr;
@@ -138,10 +139,10 @@ std::string Function::why_missed(const runtime::CallArguments& arguments) const 
           fmt::format("{} came as {} of rank {}", in_quotes(source_->inputs[*misfit].declared.name),
                       dtype_name(input.dtype), input.shape.size());
     } else if (const sym::Check* failure = variant->check(arguments, guards)) {
-      cause =
-          fmt::format("the guard \"{}\" of variant {} failed, for {}: {}",
-                      variant->contract.describe(*failure), variant->history.number, failure->asker,
-                      variant->contract.describe_sizes(failure->condition, guards.sizes));
+      cause = fmt::format(
+          "the guard \"{}\" of variant {} failed, for {}: {}",
+          variant->compiled.contract.describe(*failure), variant->history.number, failure->asker,
+          variant->compiled.contract.describe_sizes(failure->condition, guards.sizes));
     }
   }
   return cause;
@@ -159,26 +160,31 @@ void Function::compile(std::shared_ptr<const specialize::ExampleInputs> call, st
 
 void Function::add(const VariantRequest& request, std::string cause, Cancellation& cancellation,
                    std::optional<CompiledGraph> known) {
-  CompiledGraph planned =
+  CompiledGraph compiled =
       known ? std::move(*known)
-            : plan_variant(*source_, request, module_.options(), module_.target(), cancellation);
-  std::vector<runtime::CalleePtr> callees = callees_of(planned.fused);
+            : compile_graph(*source_, request, module_.options(), module_.target(), cancellation);
+  std::vector<runtime::CalleePtr> callees = find_callees(compiled);
+  runtime::LoadedKernels kernels =
+      load_kernels(compiled.plan, module_.target(), module_.options().threads, cancellation);
   keep(std::make_shared<const Variant>(request, Variant::History{compiled_, std::move(cause)},
-                                       std::move(planned), std::move(callees), module_.target(),
-                                       module_.resources(), cancellation));
+                                       std::move(compiled), std::move(kernels), std::move(callees),
+                                       module_.resources()));
   ++compiled_;
   ++variant_limit_->variants;
   module_.count_compilation();
 }
 
-std::vector<runtime::CalleePtr> Function::callees_of(const fusion::Result& fused) const {
-  std::vector<runtime::CalleePtr> callees(fused.subgraphs.size());
-  for (const exec::HostStep& host_step : fused.plan.host_steps) {
-    const bool is_cut = std::holds_alternative<exec::Continue>(host_step.action);
-    for (const exec::HostStep::Body& body : host_step.bodies) {
-      callees[body.function] =
-          module_.function_for(fused.subgraphs[body.function].graph,
-                               is_cut ? variant_limit_->next() : std::make_shared<VariantLimit>());
+// Equal subgraphs share a function, and from now on its one copy of the graph.
+std::vector<runtime::CalleePtr> Function::find_callees(CompiledGraph& compiled) const {
+  std::vector<runtime::CalleePtr> callees(compiled.subgraphs.size());
+  for (const exec::HostStep& step : compiled.plan.host_steps) {
+    const bool is_cut = std::holds_alternative<exec::Continue>(step.action);
+    for (const exec::HostStep::Body& body : step.bodies) {
+      std::shared_ptr<const graph::Graph>& graph = compiled.subgraphs[body.function].graph;
+      const std::shared_ptr<Function> callee = module_.function_for(
+          graph, is_cut ? variant_limit_->next() : std::make_shared<VariantLimit>());
+      graph = callee->source_;
+      callees[body.function] = callee;
     }
   }
   return callees;

@@ -30,11 +30,10 @@ class VariantLimit {
 
 /// A variant that an earlier process made.
 struct RecalledVariant {
-  std::shared_ptr<const specialize::ExampleInputs> call;
-  bool is_general = false;
+  VariantRequest request;
   std::string cause;
   /// Without it, the passes have to run again.
-  std::optional<CompiledGraph> planned;
+  std::optional<CompiledGraph> compiled;
 };
 
 /// Any number of threads may use one at once. Calls that have a variant go on while another
@@ -78,7 +77,7 @@ class Function : public runtime::Callee {
                Cancellation& cancellation);
   void add(const VariantRequest& request, std::string cause, Cancellation& cancellation,
            std::optional<CompiledGraph> known = {});
-  std::vector<runtime::CalleePtr> callees_of(const fusion::Result& fused) const;
+  std::vector<runtime::CalleePtr> find_callees(CompiledGraph& compiled) const;
   void keep(VariantPtr variant);
   bool knows_ranks() const;
   bool is_inner() const { return identity_ != kMain; }

@@ -15,8 +15,8 @@ FunctionIndex::FunctionIndex(const Function& main) {
   add(main, "the model");
   for (size_t next = 0; next < entries_.size(); ++next) {
     for (const VariantPtr& variant : std::vector(entries_[next].variants)) {
-      for (int i = 0; i < count_of(variant->roles); ++i) {
-        add(callee(*variant, i), variant->roles[i]);
+      for (int i = 0; i < count_of(variant->compiled.subgraphs); ++i) {
+        add(callee(*variant, i), variant->compiled.subgraphs[i].role);
       }
     }
   }

@@ -8,11 +8,12 @@
 
 namespace frit::jit {
 
-Module::Module(graph::Graph source, Options options, std::shared_ptr<runtime::Target> target,
+Module::Module(graph::Graph source, Options options, std::shared_ptr<target::Target> target,
                std::shared_ptr<runtime::ConstantStore> constants, RecalledVariants recalled)
     : options_(std::move(options)),
       target_(std::move(target)),
-      resources_{.threads = options_.threads,
+      resources_{.device = target_->device(),
+                 .threads = options_.threads,
                  .memory_limit = options_.memory_limit,
                  .constants = std::move(constants)},
       main_(std::make_shared<const graph::Graph>(std::move(source)), *this, Function::kMain) {

@@ -20,7 +20,7 @@ class Module {
  public:
   /// The options have been through `checked_options`. Restores what is recalled, or else
   /// compiles the likely variant, unless that needs a call.
-  Module(graph::Graph source, Options options, std::shared_ptr<runtime::Target> target,
+  Module(graph::Graph source, Options options, std::shared_ptr<target::Target> target,
          std::shared_ptr<runtime::ConstantStore> constants =
              std::make_shared<runtime::ConstantStore>(),
          RecalledVariants recalled = {});
@@ -54,7 +54,7 @@ class Module {
 
   // For the functions.
   const Options& options() const { return options_; }
-  runtime::Target& target() { return *target_; }
+  target::Target& target() { return *target_; }
   runtime::Resources& resources() { return resources_; }
   void count_compilation() { ++compilations_; }
   /// Equal graphs share a function for as long as any variant calls it.
@@ -65,7 +65,7 @@ class Module {
   void give_recalled_variants(Function& function);
 
   Options options_;
-  std::shared_ptr<runtime::Target> target_;
+  std::shared_ptr<target::Target> target_;
   runtime::Resources resources_;
   std::atomic<int64_t> compilations_ = 0;
   Mutex mutex_;

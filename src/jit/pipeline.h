@@ -1,4 +1,4 @@
-// The way from a source graph to the plan of one variant.
+// The way from a source graph to the execution plan of one variant.
 #pragma once
 
 #include <functional>
@@ -9,38 +9,42 @@
 #include "frit/model.h"
 #include "fusion/fuse.h"
 #include "os/cancellation.h"
-#include "runtime/target.h"
 #include "specialize/specialize.h"
 #include "sym/contract.h"
+#include "target/target.h"
 
 namespace frit::jit {
 
-/// Sees the graph after each pass, by the pass's name.
-using Observer = std::function<void(std::string_view, const graph::Graph&, const sym::Contract&)>;
+/// Sees the graph as text after each stage, by the stage's name.
+using Observer = std::function<void(std::string_view stage, std::string text)>;
 
 /// What a variant is made for.
 struct VariantRequest {
   /// Null for the variant that is compiled while loading.
   std::shared_ptr<const specialize::ExampleInputs> call;
-  /// Whether the graph is a part of a model.
+  /// Whether the graph is a body or a continuation, and not a whole model.
   bool is_inner = false;
   bool is_general = false;
 };
 
+/// All that the compiler makes for one variant, apart from machine code. It is plain data.
 struct CompiledGraph {
   sym::Contract contract;
   std::vector<loop::Formula> formulas;
-  fusion::Result fused;
+  exec::ExecutionPlan plan;
+  /// As in `fusion::Result`.
+  std::vector<fusion::Refusal> refusals;
+  std::vector<fusion::Subgraph> subgraphs;
 };
 
 /// `options.threads` is at least 1. `cancellation` can stop the compiling of kernels that fold
 /// constants.
-CompiledGraph plan_variant(const graph::Graph& source, const VariantRequest& request,
-                           const Options& options, runtime::Target& target,
-                           Cancellation& cancellation, const Observer& observer = {});
+CompiledGraph compile_graph(const graph::Graph& source, const VariantRequest& request,
+                            const Options& options, target::Target& target,
+                            Cancellation& cancellation, const Observer& observer = {});
 
-/// The step that every variant starts with, and the passes that may be left out, in order.
-inline constexpr std::string_view kSpecializePass = "specialize";
+/// The stages that an observer sees, in order, and those of them that are optional passes.
+std::vector<std::string_view> stage_names();
 std::vector<std::string_view> optional_pass_names();
 
 }  // namespace frit::jit

@@ -15,19 +15,14 @@ std::vector<Variant::Kind> input_kinds(const exec::ExecutionPlan& plan) {
 
 }  // namespace
 
-Variant::Variant(VariantRequest made_for, History place, CompiledGraph planned,
-                 std::vector<runtime::CalleePtr> functions, runtime::Target& target,
-                 runtime::Resources& resources, Cancellation& cancellation)
+Variant::Variant(VariantRequest made_for, History place, CompiledGraph graph,
+                 runtime::LoadedKernels kernels, std::vector<runtime::CalleePtr> callees,
+                 runtime::Resources& resources)
     : request(std::move(made_for)),
       history(std::move(place)),
-      kinds(input_kinds(planned.fused.plan)),
-      contract(std::move(planned.contract)),
-      formulas(std::move(planned.formulas)),
-      refusals(std::move(planned.fused.refusals)),
-      roles(map_to_vector(planned.fused.subgraphs, [](const auto& callee) { return callee.role; })),
-      threads(resources.threads),
-      program(std::move(planned.fused.plan), std::move(functions), target, resources,
-              cancellation) {}
+      compiled(std::move(graph)),
+      kinds(input_kinds(compiled.plan)),
+      program(compiled.plan, std::move(kernels), std::move(callees), resources) {}
 
 std::optional<int> Variant::first_misfit(std::span<const View> inputs) const {
   for (int i = 0; i < count_of(inputs); ++i) {
@@ -43,16 +38,16 @@ const sym::Check* Variant::check(const runtime::CallArguments& arguments,
       case sym::Source::Kind::kInputAxis:
         return arguments.inputs[source.position].shape[source.axis];
       case sym::Source::Kind::kArgument: return arguments.sizes[source.position];
-      case sym::Source::Kind::kThreadCount: return threads;
+      case sym::Source::Kind::kThreadCount: return program.threads();
       case sym::Source::Kind::kFormula:
-        return formulas[source.position]
+        return compiled.formulas[source.position]
             .evaluate(arguments.inputs, guards.sizes, guards.scratch)
             .integer();
       case sym::Source::Kind::kAbbreviation: break;
     }
     bug("a contract works out its own abbreviations");
   };
-  return contract.bind(std::cref(read), guards.sizes);
+  return compiled.contract.bind(std::cref(read), guards.sizes);
 }
 
 }  // namespace frit::jit

@@ -33,9 +33,9 @@ struct Variant {
     friend bool operator==(const Kind&, const Kind&) = default;
   };
 
-  Variant(VariantRequest made_for, History place, CompiledGraph planned,
-          std::vector<runtime::CalleePtr> functions, runtime::Target& target,
-          runtime::Resources& resources, Cancellation& cancellation);
+  Variant(VariantRequest made_for, History place, CompiledGraph graph,
+          runtime::LoadedKernels kernels, std::vector<runtime::CalleePtr> callees,
+          runtime::Resources& resources);
 
   /// The position of the first input whose rank or dtype is not the variant's, if any.
   std::optional<int> first_misfit(std::span<const View> inputs) const;
@@ -44,13 +44,8 @@ struct Variant {
 
   VariantRequest request;
   History history;
+  CompiledGraph compiled;
   std::vector<Kind> kinds;
-  sym::Contract contract;
-  std::vector<loop::Formula> formulas;
-  std::vector<fusion::Refusal> refusals;
-  /// What each of the program's callees is to it.
-  std::vector<std::string> roles;
-  int threads;
   runtime::Program program;
   /// Its function's lock guards this.
   mutable int64_t last_use = 0;

@@ -20,11 +20,12 @@ bool visit_signature(const runtime::CallArguments& arguments, const Visit& visit
 }  // namespace
 
 void VariantDispatcher::call(const runtime::CallArguments& arguments) {
-  if (current_ == nullptr || !current_->variant->formulas.empty() || !has_same_sizes(arguments)) {
+  if (current_ == nullptr || !current_->variant->compiled.formulas.empty() ||
+      !has_same_sizes(arguments)) {
     enter(arguments);
   }
   ++current_->hits;
-  current_->frame.execute(arguments.inputs, arguments.results);
+  current_->frame.execute(arguments);
 }
 
 // A rank comes before its sizes, so two signatures differ before either ends.

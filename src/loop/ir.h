@@ -120,8 +120,7 @@ struct Stage {
     kReduce,
     /// A sum of left * right, or of their kDot. The left one is a plain load, and the right one is
     /// too or decodes a weight. The last axis is the column, which the left one does not depend on.
-    /// In a kernel, the axis before it is the row, which the right one does not depend on, and what
-    /// that loads is packed in whole panels of `panel` columns.
+    /// In a kernel, the axis before it is the row, which the right one does not depend on.
     kContract,
     /// Changes a result that an earlier stage has filled. It has no inner body: `body` runs at each
     /// point of the `reduced` axes, in row-major order, and may load from the result. Two points of
@@ -135,6 +134,7 @@ struct Stage {
   Body inner;
   std::vector<Accumulator> accumulators;
   Body body;
+  /// If not 0, the target has packed a contraction's right operand in panels of so many columns.
   int64_t panel = 0;
   /// If not 0, a contraction sums runs of at most this many terms apart, which keeps its error low.
   int64_t run_length = 0;

@@ -14,15 +14,6 @@ std::string_view kind_name(Stage::Kind kind) {
   return kind == Stage::Kind::kReduce ? "reduce" : "contract";
 }
 
-std::string axes_text(const std::vector<Axis>& axes) {
-  return "(" +
-         join(axes, ", ",
-              [](const Axis& axis) {
-                return sym::default_name(axis.index) + " < " + sym::to_string(axis.extent);
-              }) +
-         ")";
-}
-
 std::string instruction_text(const Instruction& instruction) {
   std::string text = fmt::format("{} {}", op_name(instruction.op), dtype_name(instruction.dtype));
   if (instruction.op == Op::kLiteral) text += " " + instruction.literal.to_string();
@@ -32,14 +23,6 @@ std::string instruction_text(const Instruction& instruction) {
   if (!instruction.index.empty()) text += sym::to_string(instruction.index);
   for (const int operand : instruction.operands) {
     if (operand != kNone) text += fmt::format(" %{}", operand);
-  }
-  return text;
-}
-
-std::string body_text(const Body& body, std::string_view indent) {
-  std::string text;
-  for (int id = 0; id < count_of(body); ++id) {
-    text += fmt::format("{}%{} = {}\n", indent, id, instruction_text(body[id]));
   }
   return text;
 }
@@ -71,6 +54,23 @@ std::string buffer_text(const Buffer& buffer) {
 }
 
 }  // namespace
+
+std::string axes_text(const std::vector<Axis>& axes) {
+  return "(" +
+         join(axes, ", ",
+              [](const Axis& axis) {
+                return sym::default_name(axis.index) + " < " + sym::to_string(axis.extent);
+              }) +
+         ")";
+}
+
+std::string body_text(const Body& body, std::string_view indent) {
+  std::string text;
+  for (int id = 0; id < count_of(body); ++id) {
+    text += fmt::format("{}%{} = {}\n", indent, id, instruction_text(body[id]));
+  }
+  return text;
+}
 
 std::string to_string(const Kernel& kernel) {
   std::string text = fmt::format("kernel of {} sizes, parallel {}, scratch {}\n", kernel.size_count,

@@ -76,7 +76,7 @@ void verify_body(const Body& body, Scope scope, const Kernel& kernel) {
 }
 
 void verify_contraction(const Stage& stage) {
-  expect(stage.axes.size() >= 2 && stage.panel > 0, "a contraction has rows, columns and panels");
+  expect(stage.axes.size() >= 2, "a contraction has rows and columns");
   const Op product = stage.inner[stage.accumulators[0].term].op;
   expect(stage.accumulators.size() == 1 && (product == Op::kMul || product == Op::kDot),
          "a contraction sums one product");

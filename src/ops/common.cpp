@@ -32,6 +32,10 @@ std::optional<int> optional_axis(const Inference& call) {
   return call.axis(call.integer("axis"), call.rank(0));
 }
 
+Attributes axis_attribute(std::optional<int> axis) {
+  return axis ? Attributes{{"axis", int64_t{*axis}}} : Attributes();
+}
+
 OpDef unary(std::string name, std::string summary, DTypeSet dtypes) {
   return OpDef(std::move(name), std::move(summary))
       .input("X")
@@ -134,15 +138,6 @@ std::vector<Handle> call_all(std::string_view op, const std::vector<Handle>& inp
                        .inputs = map_to_vector(inputs, [](Handle input) { return input.id; }),
                        .outputs = std::vector<graph::ValueId>(result_count),
                        .attributes = std::move(attributes)});
-}
-
-void check_body(const Inference& call, int body, int inputs, int outputs) {
-  const graph::Body& given = call.node().bodies[body];
-  const int taken = count_of(given.graph->inputs) - given.capture_count;
-  if (taken == inputs && count_of(given.graph->outputs) == outputs) return;
-  call.invalid(fmt::format("has a {} with {} inputs and {} outputs, but needs {} and {}",
-                           call.node().op->body_name(body), taken, given.graph->outputs.size(),
-                           inputs, outputs));
 }
 
 Integers axis_range(int first, int end) {

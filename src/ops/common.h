@@ -48,6 +48,9 @@ Type entries_type(const Inference& call, std::optional<int> axis, const Expr& co
 /// The attribute "axis", if it is given, as an axis of the first operand.
 std::optional<int> optional_axis(const Inference& call);
 
+/// For a native kernel: the attribute "axis" with this value, if there is one.
+Attributes axis_attribute(std::optional<int> axis);
+
 /// Primitives that work element by element, with broadcasting. They still need a lowering.
 OpDef unary(std::string name, std::string summary, DTypeSet dtypes);
 OpDef binary(std::string name, std::string summary, DTypeSet dtypes);
@@ -82,9 +85,6 @@ Handle size_value(graph::Builder& builder, const Expr& size, DType dtype = DType
 /// Calls an operator that has several results. A `Handle{}` is an input that is left out.
 std::vector<Handle> call_all(std::string_view op, const std::vector<Handle>& inputs,
                              Attributes attributes, int result_count);
-
-/// Refuses a body that does not take and give this many values. Captures do not count.
-void check_body(const Inference& call, int body, int inputs, int outputs);
 
 /// first, first + 1, ... up to but without end.
 Integers axis_range(int first, int end);

@@ -10,6 +10,11 @@
 
 namespace frit::ops {
 
+std::optional<int> axis_of(const exec::NativeCall& call) {
+  if (!call.has_attribute("axis")) return std::nullopt;
+  return static_cast<int>(call.integer("axis"));
+}
+
 std::span<int64_t> resize_to_integers(ResultBuffer& buffer, int64_t count) {
   return {elements_at<int64_t>(buffer.resize(DType::kInt64, std::array{count})),
           static_cast<size_t>(count)};

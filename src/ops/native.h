@@ -5,14 +5,23 @@
 #include <optional>
 #include <span>
 
-#include "os/cancellation.h"
-#include "tensor/result_buffer.h"
+#include "exec/native_call.h"
 
 namespace frit::ops {
 
 template <typename Element>
 Element* elements_at(std::byte* data) {
   return reinterpret_cast<Element*>(data);
+}
+
+/// The step's attribute "axis", which its use has made non-negative. It may be left out.
+std::optional<int> axis_of(const exec::NativeCall& call);
+
+/// One worker's part of the scratch, in which each worker has `count` elements.
+template <typename Element>
+std::span<Element> scratch_of(const exec::NativeCall& call, int worker, int64_t count) {
+  return {elements_at<Element>(call.scratch.view().data) + (worker * count),
+          static_cast<size_t>(count)};
 }
 
 /// Makes the buffer a vector of `count` int64s.

@@ -13,7 +13,7 @@ namespace frit {
 
 using Seconds = std::chrono::duration<double>;
 
-/// One call's. Whatever may take long looks at it every few milliseconds, from any thread.
+/// Tells one call to stop. Long loops poll it every few milliseconds, from any thread.
 class Cancellation {
  public:
   /// It is made by the calling thread, which alone runs the process's interrupt check.
@@ -23,14 +23,8 @@ class Cancellation {
   bool is_stopped() noexcept;
   /// Throws the reason if the call is stopped.
   void check();
-  /// The same for the calling thread's innermost loops: it looks only now and then.
-  void count_step() {
-    if (++steps_ % kStepsPerLook == 0) check();
-  }
 
  private:
-  static constexpr uint32_t kStepsPerLook = 4096;
-
   void stop(std::exception_ptr reason) noexcept;
   void poll_interrupt(Seconds now) noexcept;
 
@@ -39,10 +33,25 @@ class Cancellation {
   Seconds start_;
   std::thread::id caller_ = std::this_thread::get_id();
   Seconds next_poll_;
-  uint32_t steps_ = 0;
   std::atomic_flag has_reason_;
   std::exception_ptr reason_;
   std::atomic<bool> is_stopped_ = false;  // set once the reason can be read
+};
+
+/// Checks a cancellation once in many steps of an innermost loop. Each thread needs its own poller.
+class Poller {
+ public:
+  explicit Poller(Cancellation& cancellation) : cancellation_(&cancellation) {}
+
+  void count_step() {
+    if (++steps_ % kStepsPerCheck == 0) cancellation_->check();
+  }
+
+ private:
+  static constexpr uint32_t kStepsPerCheck = 4096;
+
+  Cancellation* cancellation_;
+  uint32_t steps_ = 0;
 };
 
 }  // namespace frit

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include <algorithm>
 #include "base/checked.h"
 #include "base/fail.h"
 
@@ -42,6 +43,12 @@ Memory allocate(int64_t bytes) {
   void* block = std::aligned_alloc(kAlignment, round_up(bytes + 1, kAlignment));
   if (block == nullptr) out_of_memory(bytes);
   return {static_cast<std::byte*>(block), [](std::byte* freed) { std::free(freed); }};
+}
+
+Memory MemorySpace::allocate(int64_t bytes) { return frit::allocate(bytes); }
+
+void MemorySpace::copy(const std::byte* from, std::byte* to, int64_t bytes) {
+  std::copy_n(from, bytes, to);
 }
 
 }  // namespace frit

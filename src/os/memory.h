@@ -15,4 +15,15 @@ using Memory = std::shared_ptr<std::byte>;
 /// Uninitialised memory, aligned to `kAlignment` and never null. Throws ResourceError.
 Memory allocate(int64_t bytes);
 
+/// Where a device keeps its tensors. This base class is the host's own memory.
+class MemorySpace {
+ public:
+  virtual ~MemorySpace() = default;
+
+  /// As `frit::allocate`.
+  virtual Memory allocate(int64_t bytes);
+  /// Copies between two ranges that do not overlap, and returns when the copy is done.
+  virtual void copy(const std::byte* from, std::byte* to, int64_t bytes);
+};
+
 }  // namespace frit

@@ -223,6 +223,12 @@ void run_in_parallel(int threads, int64_t count, const RangeTask& task,
                        cancellation);
 }
 
+int useful_threads(int64_t items, int64_t work, int threads) {
+  // About three microseconds of vector code: an estimate of what makes waking a thread pay.
+  constexpr int64_t kWorkPerThread = 100'000;
+  return static_cast<int>(std::clamp<int64_t>(std::min(work / kWorkPerThread, items), 1, threads));
+}
+
 ParallelFor parallel_for_on(int threads) {
   return [threads](int64_t count, const RangeTask& task) { run_in_parallel(threads, count, task); };
 }

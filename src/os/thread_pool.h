@@ -16,4 +16,8 @@ void run_in_parallel(int threads, int64_t count, const RangeTask& task,
 
 ParallelFor parallel_for_on(int threads);
 
+/// How many of `threads` are worth waking for these items. `work` counts the instructions of all
+/// the items, as if each instruction took one element.
+int useful_threads(int64_t items, int64_t work, int threads);
+
 }  // namespace frit

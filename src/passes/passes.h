@@ -1,29 +1,43 @@
-// The optional passes that follow specialising. Each edits a specialised graph in place, and asks
-// nothing new about sizes.
+// The passes that follow specialising. Each edits a graph in place, and adds no guard.
 #pragma once
 
 #include <functional>
 #include <vector>
 
-#include "graph/graph.h"
+#include "graph/registry.h"
 #include "graph/target_info.h"
+#include "sym/shape_env.h"
 
 namespace frit::passes {
 
 struct Context {
+  const graph::Registry& registry;
+  /// What is known of the graph's sizes.
+  sym::ShapeEnv& env;
   graph::TargetInfo target;
-  /// Computes the outputs of a graph that has no inputs. It gives none if that would cost too much.
+  /// Computes the outputs of a primitive graph that has no inputs. It gives none if that would cost
+  /// too much.
   std::function<std::vector<Tensor>(const graph::Graph&)> evaluate;
 };
 
-/// Makes one value of those that are computed alike.
+// On an operator graph.
+
+/// Replaces operators by faster ways to compute them on the target.
+void choose_algorithms(graph::Graph& graph, const Context& context);
+
+/// Puts each operator's decomposition in its place, which leaves a primitive graph.
+void decompose(graph::Graph& graph, const Context& context);
+
+// On a primitive graph.
+
+/// Merges the values that are computed alike.
 void merge_duplicates(graph::Graph& graph, const Context& context);
 
 /// Computes now what depends on constants alone, unless that would store more than the model does.
 void fold_constants(graph::Graph& graph, const Context& context);
 
-/// Orders each value's axes in memory to suit those who read it. No node is added: a layout only
-/// changes the strides in the kernels that touch the value.
+/// Orders each value's axes in memory to suit its readers. No node is added: a layout only changes
+/// the strides in the kernels that touch the value.
 void choose_layouts(graph::Graph& graph, const Context& context);
 
 }  // namespace frit::passes

@@ -101,8 +101,8 @@ graph::OpDef to_internal(const OpDef& given) {
     return op.trait(graph::Trait::kWrapsPrimitive).decompose_all(detail::lowered_way(definition));
   }
   if (definition->form) {
-    return op.native(
-        [definition](graph::Expansion& call) { return native_form(definition, call); });
+    return op.native([definition](graph::Expansion& call) { return native_form(definition, call); },
+                     nullptr);
   }
   return op.decompose_all(
       [definition](graph::Expansion& call) { return decompose(*definition, call); });

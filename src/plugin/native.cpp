@@ -1,4 +1,5 @@
 // The bodies of op::NativeCall, and the host step that runs a user's kernel.
+#include <cmath>
 #include "base/ranges.h"
 #include "plugin/definition.h"
 
@@ -46,17 +47,19 @@ graph::NativeUse detail::native_form(const DefinitionPtr& definition, graph::Exp
     Inference given(state);
     form = definition->form(given);
     check_form(form, call);
-    for (const Type& result : form.results) internal.results.push_back(state.checked(result));
+    for (const Type& result : form.results) internal.results.emplace_back(state.checked(result));
     internal.scratch_bytes = state.checked(form.scratch_bytes);
     call.env().require(sym::at_least(*internal.scratch_bytes, 0), "no negative size of scratch");
   });
   internal.operands = fill_slots(call, state.passed);
-  internal.kernel = [definition, passed = state.passed, origin = call.node().origin,
-                     kernel = std::move(form.kernel)](const exec::NativeCall& launch) {
+  const auto run = [definition, passed = state.passed,
+                    kernel = std::move(form.kernel)](const exec::NativeCall& launch) {
     const NativeState running{definition->declared, passed, launch};
-    run_guarded(Role::kKernel, definition->declared.name(), origin,
+    run_guarded(Role::kKernel, definition->declared.name(), launch.origin,
                 [&] { kernel(NativeCall(running)); });
   };
+  internal.own_kernel = std::make_shared<const exec::NativeOperator>(
+      exec::NativeOperator{definition->declared.name(), run});
   return internal;
 }
 
@@ -70,6 +73,13 @@ int64_t NativeCall::integer(std::string_view name) const {
   const frit::Scalar number = number_of(state_, name);
   if (is_float(number.dtype())) fail<InputError>("it needs an integer for its '{}'", name);
   return number.integer();
+}
+
+void NativeCall::parallel_for(int64_t count,
+                              const std::function<void(int64_t begin, int64_t end)>& task) const {
+  // A user who asks for threads knows that the work pays for them.
+  state_.call.parallel_for(count, INFINITY,
+                           [&](int64_t begin, int64_t end, int) { task(begin, end); });
 }
 
 void NativeCall::check_kind(DType dtype, Kind kind) {

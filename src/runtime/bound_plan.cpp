@@ -9,13 +9,7 @@
 namespace frit::runtime {
 namespace {
 
-using exec::Array;
-
-// About three microseconds of vector code: an estimate of what makes waking a thread pay.
-constexpr int64_t kWorkPerThread = 100'000;
-
-// Some tens of milliseconds. A kernel that starts again may have to pack an operand again.
-constexpr int64_t kWorkAtOnce = int64_t{1} << 28;
+using Home = exec::Array::Home;
 
 bool writes_nothing(const loop::Kernel& kernel, const sym::Bindings& arguments) {
   return std::ranges::none_of(kernel.buffers, [&](const loop::Buffer& buffer) {
@@ -25,24 +19,25 @@ bool writes_nothing(const loop::Kernel& kernel, const sym::Bindings& arguments) 
 
 }  // namespace
 
-BoundPlan::BoundPlan(const exec::ExecutionPlan& plan, int threads)
+BoundPlan::BoundPlan(const exec::ExecutionPlan& plan, const Device& device, int threads)
     : plan_(&plan),
+      device_(&device),
       threads_(threads),
       lifetimes_(plan.steps.size()),
       launches_(plan.launches.size()),
+      scratches_(plan.host_steps.size()),
       shapes_(plan.arrays.size()),
       places_(plan.arrays.size()) {
-  std::vector<int> last_steps(plan.arrays.size(), loop::kNone);
-  for (int step = 0; step < count_of(plan.steps); ++step) {
-    for (const int id : plan.arrays_of(plan.steps[step])) {
-      if (plan.arrays[id].home != Array::Home::kArena || plan.arrays[id].is_dynamically_typed)
-        continue;
-      if (last_steps[id] == loop::kNone) lifetimes_[step].begun.push_back(id);
-      last_steps[id] = step;
-    }
-  }
+  const std::vector<int> first_writes = plan.first_writes();
+  const std::vector<int> last_uses = plan.last_uses();
   for (int id = 0; id < count_of(plan.arrays); ++id) {
-    if (last_steps[id] != loop::kNone) lifetimes_[last_steps[id]].ended.push_back(id);
+    if (first_writes[id] == loop::kNone || plan.arrays[id].is_dynamically_typed) continue;
+    if (plan.arrays[id].home == Home::kArena) {
+      lifetimes_[first_writes[id]].begun.push_back(id);
+      lifetimes_[last_uses[id]].ended.push_back(id);
+    } else {
+      outside_arena_.push_back(id);
+    }
   }
 }
 
@@ -57,35 +52,37 @@ bool BoundPlan::set_sizes(const sym::Bindings& sizes) {
       places_[id] = arena_.place(byte_count(plan_->arrays[id].dtype, shapes_[id]));
     }
     const auto [kind, position] = plan_->steps[i];
-    if (kind == exec::Step::Kind::kLaunch)
-      set_launch(plan_->launches[position], launches_[position]);
+    if (kind == exec::Step::Kind::kLaunch) {
+      bind_launch(plan_->launches[position], launches_[position]);
+    } else {
+      bind_scratch(plan_->host_steps[position], scratches_[position]);
+    }
     for (const int id : lifetimes_[i].ended) arena_.release(places_[id]);
   }
-  for (const int id : plan_->outputs) {
-    if (!plan_->arrays[id].is_dynamically_typed)
-      sym::evaluate(plan_->arrays[id].shape, sizes_, shapes_[id]);
-  }
+  for (const int id : outside_arena_) sym::evaluate(plan_->arrays[id].shape, sizes_, shapes_[id]);
   has_sizes_ = true;
   return true;
 }
 
 std::vector<BoundPlan::Allocation> BoundPlan::allocations() const {
   std::vector<Allocation> all;
-  std::vector<int> first_steps(places_.size());
+  const std::vector<int> first_writes = plan_->first_writes();
   for (int i = 0; i < count_of(plan_->steps); ++i) {
-    for (const int id : lifetimes_[i].begun) first_steps[id] = i;
     for (const int id : lifetimes_[i].ended) {
-      all.push_back({first_steps[id], i, places_[id].begin, places_[id].end - places_[id].begin});
+      all.push_back({first_writes[id], i, places_[id].begin, places_[id].end - places_[id].begin});
     }
     const auto [kind, position] = plan_->steps[i];
-    if (kind != exec::Step::Kind::kLaunch || launches_[position].scratch_stride == 0) continue;
-    const Launch& launch = launches_[position];
-    all.push_back({i, i, launch.scratch_offset, launch.scratch_stride * launch.threads, true});
+    const auto of_launch = [](const BoundLaunch& launch) {
+      return Scratch{launch.scratch_offset, launch.scratch_stride * launch.partition.workers};
+    };
+    const auto [offset, bytes] =
+        kind == exec::Step::Kind::kLaunch ? of_launch(launches_[position]) : scratches_[position];
+    if (bytes > 0) all.push_back({i, i, offset, bytes, true});
   }
   return all;
 }
 
-void BoundPlan::set_launch(const exec::Launch& planned, Launch& launch) {
+void BoundPlan::bind_launch(const exec::Launch& planned, BoundLaunch& launch) {
   sym::evaluate(planned.sizes, sizes_, launch.sizes);
   for (int id = 0; id < count_of(launch.sizes); ++id) {
     arguments_.set({sym::Symbol::Kind::kSize, id}, launch.sizes[id]);
@@ -97,17 +94,25 @@ void BoundPlan::set_launch(const exec::Launch& planned, Launch& launch) {
   const int64_t work = sym::evaluate(planned.cost.work, sizes_);
   // An empty tensor may still have any number of rows.
   if (work == 0 || writes_nothing(planned.kernel, arguments_)) launch.items = 0;
-  launch.items_at_once = std::max<int64_t>(launch.items / (1 + (work / kWorkAtOnce)), 1);
-  const int64_t useful = std::min(work / kWorkPerThread, launch.items);
-  launch.threads = static_cast<int>(std::clamp<int64_t>(useful, 1, threads_));
+  launch.partition = device_->partition(launch.items, work, threads_);
   launch.scratch_stride =
       launch.items > 0 ? sym::evaluate(planned.kernel.scratch_bytes, arguments_) : 0;
-  launch.scratch_offset = 0;
-  if (launch.scratch_stride == 0) return;
-  const ArenaLayout::Extent scratch =
-      arena_.place(checked_multiply(launch.scratch_stride, launch.threads));
-  launch.scratch_offset = scratch.begin;
-  arena_.release(scratch);
+  const int64_t bytes = checked_multiply(launch.scratch_stride, launch.partition.workers);
+  launch.scratch_offset = bytes > 0 ? place_scratch(bytes) : 0;
+}
+
+void BoundPlan::bind_scratch(const exec::HostStep& step, Scratch& scratch) {
+  const auto* native = std::get_if<exec::Native>(&step.action);
+  if (native == nullptr || !native->scratch_bytes) return;
+  scratch.bytes = sym::evaluate(*native->scratch_bytes, sizes_);
+  scratch.offset = place_scratch(scratch.bytes);
+}
+
+// Scratch lasts for one step, so the next step may have the same place.
+int64_t BoundPlan::place_scratch(int64_t bytes) {
+  const ArenaLayout::Extent place = arena_.place(bytes);
+  arena_.release(place);
+  return place.begin;
 }
 
 }  // namespace frit::runtime

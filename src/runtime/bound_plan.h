@@ -1,28 +1,18 @@
-// A plan with one call's numbers filled in.
+// An execution plan with one call's numbers filled in.
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
 #include "exec/execution_plan.h"
 #include "runtime/arena.h"
+#include "runtime/device.h"
 #include "sym/substitute.h"
 
 namespace frit::runtime {
 
 class BoundPlan {
  public:
-  struct Launch {
-    std::vector<int64_t> sizes;
-    int64_t items = 0;
-    /// Between so many, a thread looks whether the call is to stop.
-    int64_t items_at_once = 1;
-    int threads = 1;
-    int64_t scratch_offset = 0;  // in the arena
-    int64_t scratch_stride = 0;  // from one thread's scratch to the next
-  };
-
-  /// What has a part of the arena for some steps: an array, or the scratch of a launch.
+  /// A part of the arena that is in use for some steps: an array, or the scratch of one step.
   struct Allocation {
     int first_step = 0;
     int last_step = 0;
@@ -30,17 +20,23 @@ class BoundPlan {
     int64_t bytes = 0;
     bool is_scratch = false;
   };
+  struct Scratch {
+    int64_t offset = 0;  // in the arena
+    int64_t bytes = 0;
+  };
 
-  /// The plan outlives the bound plan.
-  BoundPlan(const exec::ExecutionPlan& plan, int threads);
+  /// The plan and the device outlive this object.
+  BoundPlan(const exec::ExecutionPlan& plan, const Device& device, int threads);
 
   /// Allocates only the first time, so a loop may call it at every iteration. Returns false if
   /// these were the sizes already.
   bool set_sizes(const sym::Bindings& sizes);
 
   const sym::Bindings& sizes() const { return sizes_; }
-  const Launch& launch(int position) const { return launches_[position]; }
-  /// Of an output, or of an array in the arena, unless it is open.
+  const BoundLaunch& launch(int position) const { return launches_[position]; }
+  /// For a native step that states the size of its scratch.
+  const Scratch& scratch(int host_step) const { return scratches_[host_step]; }
+  /// For an array that a step writes, unless the array is dynamically typed.
   const std::vector<int64_t>& shape(int array) const { return shapes_[array]; }
   int64_t offset(int array) const { return places_[array].begin; }
   int64_t arena_bytes() const { return arena_.peak(); }
@@ -53,17 +49,22 @@ class BoundPlan {
     std::vector<int> ended;
   };
 
-  void set_launch(const exec::Launch& planned, Launch& launch);
+  void bind_launch(const exec::Launch& planned, BoundLaunch& launch);
+  void bind_scratch(const exec::HostStep& step, Scratch& scratch);
+  int64_t place_scratch(int64_t bytes);
 
   const exec::ExecutionPlan* plan_;
+  const Device* device_;
   int threads_;
   std::vector<Lifetimes> lifetimes_;  // for each step
+  std::vector<int> outside_arena_;    // the other arrays that have a `shape`
 
   bool has_sizes_ = false;
   sym::Bindings sizes_;
   sym::Bindings arguments_;  // of one kernel
   ArenaLayout arena_;
-  std::vector<Launch> launches_;
+  std::vector<BoundLaunch> launches_;
+  std::vector<Scratch> scratches_;
   std::vector<std::vector<int64_t>> shapes_;
   std::vector<ArenaLayout::Extent> places_;
 };

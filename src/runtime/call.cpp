@@ -11,11 +11,12 @@ Outcome run_to_end(Callee& function, std::vector<Tensor> inputs, int output_coun
   const StandardFloatMode mode;
   run.resources.arenas.tick();
   run.resources.results.tick();
+  Poller poller(run.cancellation);
   for (Tensor& input : inputs) {
     if (is_dense(input)) continue;
     // With strides of 0, a small array can stand for any number of elements.
     run.budget.claim(byte_count(input.dtype(), input.shape()));
-    input = dense_copy(input, &run.cancellation);
+    input = dense_copy(input, &poller);
     ++run.launches;
   }
   std::vector<ResultBuffer> buffers = make_result_buffers(output_count, run.results());

@@ -9,6 +9,7 @@
 
 #include "os/cancellation.h"
 #include "runtime/constant_store.h"
+#include "runtime/device.h"
 #include "tensor/memory_budget.h"
 #include "tensor/random_keys.h"
 #include "tensor/result_buffer.h"
@@ -19,12 +20,13 @@ class Profiler;
 
 /// What all the programs of one model share.
 struct Resources {
+  std::shared_ptr<Device> device;
   int threads = 1;
   /// The most bytes of tensors that one call may hold.
   int64_t memory_limit = INT64_MAX;
   std::shared_ptr<ConstantStore> constants = std::make_shared<ConstantStore>();
-  BlockPool arenas;
-  BlockPool results;
+  BlockPool arenas{device};
+  BlockPool results{device};
 };
 
 /// What all the functions that run in one call of a model share.
@@ -47,6 +49,9 @@ struct CallArguments {
   /// For the graph's parameters.
   std::span<const int64_t> sizes;
   std::span<ResultBuffer* const> results;
+  /// For each input, its buffer if the caller has no further use for the input, and otherwise null.
+  /// The span may be empty.
+  std::span<ResultBuffer* const> donors;
 };
 
 /// A function as one place in one run calls it. It keeps its variant and its memory for the next

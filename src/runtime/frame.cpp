@@ -4,24 +4,28 @@
 
 #include "base/fail.h"
 #include "base/ranges.h"
-#include "os/thread_pool.h"
 #include "runtime/profiler.h"
 
 namespace frit::runtime {
 
-using Home = exec::Array::Home;
+using enum exec::Array::Home;
 
 Frame::Frame(const Program& program, Run& run)
     : program_(program),
       plan_(program.plan()),
       run_(run),
+      device_(*run.resources.device),
       own_arena_(run.arenas()),
       arrays_(plan_.arrays.size()),
-      host_steps_(plan_.host_steps.size()) {
+      host_steps_(plan_.host_steps.size()),
+      own_buffers_(make_result_buffers(plan_.own_buffer_count, run.results())),
+      disposable_(host_steps_.empty() ? 0 : arrays_.size()) {
   for (int id = 0; id < count_of(arrays_); ++id) {
     const exec::Array& array = plan_.arrays[id];
-    if (array.home != Home::kConstant) continue;
-    arrays_[id] = {array.dtype, array.constant->shape(), program.constant(id)};
+    if (array.home == kOwnBuffer) disposable_[id] = &own_buffers_[array.position];
+    if (array.home == kConstant) {
+      arrays_[id] = {array.dtype, array.constant->shape(), program.constant(id)};
+    }
   }
 }
 
@@ -39,89 +43,137 @@ Frame::~Frame() {
 void Frame::set_sizes(const sym::Bindings& sizes) {
   if (!own_bound_plan_) own_bound_plan_ = program_.take_bound_plan();
   bound_plan_ = own_bound_plan_.get();
-  if (!own_bound_plan_->set_sizes(sizes) && arena_ != nullptr) return;
-  arena_ = own_arena_.reserve(bound_plan_->arena_bytes());
-  place_arrays();
+  if (own_bound_plan_->set_sizes(sizes)) has_arena_ = false;
+}
+
+void Frame::execute(const CallArguments& arguments) {
+  if (!has_arena_) {
+    arena_ = own_arena_.reserve(bound_plan_->arena_bytes());
+    place_arrays();
+  }
+  for (size_t i = 0; i < arguments.inputs.size(); ++i) {
+    arrays_[plan_.inputs[i]] = arguments.inputs[i];
+  }
+  for (size_t i = 0; i < arguments.donors.size() && !disposable_.empty(); ++i) {
+    disposable_[plan_.inputs[i]] = arguments.donors[i];
+  }
+  outputs_ = arguments.results;
+  try {
+    run_steps();
+  } catch (...) {
+    device_.wait();
+    throw;
+  }
+  device_.wait();
 }
 
 void Frame::place_arrays() {
   for (int id = 0; id < count_of(arrays_); ++id) {
     const exec::Array& array = plan_.arrays[id];
-    if (array.home != Home::kArena || array.is_dynamically_typed) continue;
+    if (array.home != kArena) continue;
     arrays_[id] = {array.dtype, bound_plan_->shape(id), arena_ + bound_plan_->offset(id)};
+  }
+  has_arena_ = true;
+}
+
+void Frame::run_steps() {
+  for (int i = 0; i < count_of(plan_.steps); ++i) {
+    const auto [kind, position] = plan_.steps[i];
+    const BufferEvents& events = program_.events(i);
+    if (kind == exec::Step::Kind::kLaunch) {
+      allocate(events);
+      launch(position);
+    } else {
+      device_.wait();
+      free_dead_memory(events, i + 1 == count_of(plan_.steps));
+      allocate(events);
+      run_host_step(position, events);
+    }
   }
 }
 
-void Frame::execute(std::span<const View> inputs, std::span<ResultBuffer* const> results) {
-  for (size_t i = 0; i < inputs.size(); ++i) arrays_[plan_.inputs[i]] = inputs[i];
-  for (size_t i = 0; i < results.size(); ++i) {
-    const int id = plan_.outputs[i];
-    const exec::Array& array = plan_.arrays[id];
-    if (array.is_dynamically_typed) continue;
+ResultBuffer& Frame::buffer_of(int array) {
+  const exec::Array& planned = plan_.arrays[array];
+  return planned.home == kOutput ? *outputs_[planned.position] : own_buffers_[planned.position];
+}
+
+void Frame::allocate(const BufferEvents& events) {
+  for (const int id : events.allocated) {
+    const DType dtype = plan_.arrays[id].dtype;
     const std::vector<int64_t>& shape = bound_plan_->shape(id);
-    arrays_[id] = {array.dtype, shape, results[i]->resize(array.dtype, shape)};
+    arrays_[id] = {dtype, shape, buffer_of(id).resize(dtype, shape)};
   }
-  for (const auto& [kind, position] : plan_.steps) {
-    kind == exec::Step::Kind::kLaunch ? launch(position) : run_host_step(position, results);
+}
+
+// Inside a loop, a frame keeps its memory for the next iteration. But a chain of cuts would then
+// hold the memory of all its frames at once, so a frame before a cut keeps only small blocks.
+void Frame::free_dead_memory(const BufferEvents& events, bool is_last_step) {
+  const bool ends_in_cut = plan_.ends_in_cut();
+  if (run_.loop_depth > 0 && !ends_in_cut) return;
+  const int64_t least_bytes = run_.loop_depth > 0 ? BlockPool::kLeastPooledBytes : 0;
+  for (const int id : events.freed) {
+    if (disposable_[id] != nullptr) disposable_[id]->release(least_bytes);
   }
+  // A continuation captures nothing in the arena.
+  if (!is_last_step || !ends_in_cut || !own_arena_.memory()) return;
+  own_arena_.release(least_bytes);
+  has_arena_ = own_arena_.memory() != nullptr;
 }
 
 void Frame::launch(int position) {
-  const BoundPlan::Launch& numbers = bound_plan_->launch(position);
+  const BoundLaunch& numbers = bound_plan_->launch(position);
   if (numbers.items == 0) return;
   const exec::Launch& planned = plan_.launches[position];
-  buffers_.resize(std::max(buffers_.size(), planned.arrays.size()));
-  std::ranges::transform(planned.arrays, buffers_.begin(),
+  addresses_.resize(planned.arrays.size());
+  std::ranges::transform(planned.arrays, addresses_.begin(),
                          [&](int id) { return arrays_[id].data; });
-  const auto run_range = [&](int64_t begin, int64_t end, int worker) {
-    for (; begin < end; begin += numbers.items_at_once) {
-      run_.cancellation.check();
-      const int status = program_.callable(position).run({
-          .buffers = buffers_.data(),
-          .sizes = numbers.sizes.data(),
-          .scratch = arena_ + numbers.scratch_offset + (worker * numbers.scratch_stride),
-          .begin = begin,
-          .end = begin + std::min(numbers.items_at_once, end - begin),
-          .cancellation = &run_.cancellation,
-      });
-      if (status == loop::kSuccess) continue;
-      run_.cancellation.check();
-      throw InputError(planned.faults[status]);
-    }
-  };
   if (run_.profiler != nullptr) run_.profiler->start();
-  if (numbers.threads == 1) {
-    run_range(0, numbers.items, 0);
-  } else {
-    run_in_parallel(numbers.threads, numbers.items, std::cref(run_range), &run_.cancellation);
-  }
+  device_.launch({program_.kernel(position), numbers, addresses_, arena_, planned.faults},
+                 run_.cancellation);
   if (run_.profiler != nullptr) {
-    run_.profiler->finish(planned, arrays_, bound_plan_->sizes(), numbers.threads);
+    device_.wait();
+    run_.profiler->finish(planned, arrays_, bound_plan_->sizes(), numbers.partition.workers);
   }
   ++run_.launches;
 }
 
-void Frame::run_host_step(int position, std::span<ResultBuffer* const> outputs) {
-  const exec::HostStep& host_step = plan_.host_steps[position];
+void Frame::run_host_step(int position, const BufferEvents& events) {
+  const exec::HostStep& step = plan_.host_steps[position];
   auto& [buffers, results, runner] = host_steps_[position];
   if (!runner) {
-    buffers = make_result_buffers(host_step.results.size(), run_.results());
+    buffers = make_result_buffers(step.results.size(), run_.results());
     results = addresses_of(buffers);
-    runner = make_runner(host_step, program_.callees(), run_);
+    runner = make_runner(step, program_.callees(), run_);
   }
   for (size_t i = 0; i < results.size(); ++i) {
-    const exec::Array& array = plan_.arrays[host_step.results[i]];
-    if (!array.is_dynamically_typed) buffers[i].fix(arrays_[host_step.results[i]]);
-    if (array.is_dynamically_typed && array.home == Home::kOutput)
-      results[i] = outputs[array.position];
+    const int id = step.results[i];
+    if (plan_.arrays[id].home == kArena) {
+      buffers[i].fix(arrays_[id]);
+    } else {
+      results[i] = &buffer_of(id);
+    }
   }
+  const BoundPlan::Scratch& scratch = bound_plan_->scratch(position);
   const bool is_timed =
-      run_.profiler != nullptr && std::holds_alternative<exec::Native>(host_step.action);
+      run_.profiler != nullptr && std::holds_alternative<exec::Native>(step.action);
   if (is_timed) run_.profiler->start();
   run_.cancellation.check();
-  runner->execute({arrays_, bound_plan_->sizes()}, results);
-  for (size_t i = 0; i < results.size(); ++i) arrays_[host_step.results[i]] = results[i]->view();
-  if (is_timed) run_.profiler->finish(host_step, arrays_, bound_plan_->sizes());
+  runner->execute({.arrays = arrays_,
+                   .sizes = bound_plan_->sizes(),
+                   .scratch = {DType::kUInt8, {&scratch.bytes, 1}, arena_ + scratch.offset},
+                   .donated = events.donated,
+                   .buffers = disposable_},
+                  results);
+  for (size_t i = 0; i < results.size(); ++i) {
+    const int id = step.results[i];
+    const exec::Array& array = plan_.arrays[id];
+    arrays_[id] = results[i]->view();
+    expect(array.is_dynamically_typed ||
+               (arrays_[id].dtype == array.dtype &&
+                std::ranges::equal(arrays_[id].shape, bound_plan_->shape(id))),
+           "a result has the type that was inferred for it");
+  }
+  if (is_timed) run_.profiler->finish(step, arrays_, bound_plan_->sizes());
   if (run_.loop_depth == 0) runner.reset();
 }
 

@@ -1,4 +1,4 @@
-// A program as one place in one run runs it: its arena, its addresses and its host steps' state.
+// A program as one call site runs it: the arena, the arrays' addresses and the host steps' state.
 #pragma once
 
 #include <memory>
@@ -23,30 +23,44 @@ class Frame {
   /// Comes before the first `execute`, and whenever the sizes may have changed.
   void set_sizes(const sym::Bindings& sizes);
   /// The inputs have the shapes that the plan gives for the sizes. A kernel's fault is an
-  /// InputError.
-  void execute(std::span<const View> inputs, std::span<ResultBuffer* const> results);
+  /// InputError. The device is idle afterwards, even after an error.
+  void execute(const CallArguments& arguments);
 
  private:
   struct HostStepState {
+    /// One for each result. A result in the arena goes through its buffer, which is fixed to its
+    /// place.
     std::vector<ResultBuffer> buffers;
     std::vector<ResultBuffer*> results;
     std::unique_ptr<Runner> runner;
   };
 
   void place_arrays();
+  void run_steps();
+  ResultBuffer& buffer_of(int array);
+  void allocate(const BufferEvents& events);
+  void free_dead_memory(const BufferEvents& events, bool is_last_step);
   void launch(int position);
-  void run_host_step(int position, std::span<ResultBuffer* const> outputs);
+  void run_host_step(int position, const BufferEvents& events);
 
   const Program& program_;
   const exec::ExecutionPlan& plan_;
   Run& run_;
+  Device& device_;
   std::unique_ptr<BoundPlan> own_bound_plan_;
   const BoundPlan* bound_plan_ = nullptr;
   Block own_arena_;
   std::byte* arena_ = nullptr;
+  bool has_arena_ = false;  // for the present sizes
+
   std::vector<View> arrays_;
-  std::vector<std::byte*> buffers_;  // of one launch
+  std::span<ResultBuffer* const> outputs_;
+  std::vector<std::byte*> addresses_;  // of one launch's buffers
   std::vector<HostStepState> host_steps_;
+  std::vector<ResultBuffer> own_buffers_;
+  /// For each array, the buffer that this frame may donate or free: one of its own, or a donor that
+  /// came with an input. Only a plan with host steps has entries.
+  std::vector<ResultBuffer*> disposable_;
 };
 
 }  // namespace frit::runtime

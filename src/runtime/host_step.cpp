@@ -11,50 +11,60 @@ namespace {
 
 class NativeRunner : public Runner {
  public:
-  NativeRunner(const exec::HostStep& host_step, Run& run)
-      : host_step_(host_step),
+  NativeRunner(const exec::HostStep& step, Run& run)
+      : step_(step),
         run_(run),
-        inputs_(host_step.operands.size()),
+        inputs_(step.operands.size()),
+        donors_(step.operands.size()),
         scratch_(run.arenas()) {}
 
   void execute(const FrameView& frame, std::span<ResultBuffer* const> results) override {
-    std::ranges::transform(host_step_.operands, inputs_.begin(),
-                           [&](int id) { return frame.arrays[id]; });
-    const auto& [kernel, has_planned_scratch] = std::get<exec::Native>(host_step_.action);
-    if (has_planned_scratch) {
-      kernel({inputs_, results.first(results.size() - 1), *results.back(), run_.cancellation,
-              &run_.random_keys});
-    } else {
-      kernel({inputs_, results, scratch_, run_.cancellation, &run_.random_keys});
+    for (int i = 0; i < count_of(inputs_); ++i) {
+      inputs_[i] = frame.arrays[step_.operands[i]];
+      donors_[i] = frame.donor(step_.operands[i]);
     }
+    const auto& native = std::get<exec::Native>(step_.action);
+    if (native.scratch_bytes) scratch_.fix(frame.scratch);
+    native.op->kernel({.inputs = inputs_,
+                       .donors = donors_,
+                       .results = results,
+                       .attributes = native.attributes,
+                       .origin = step_.source,
+                       .scratch = scratch_,
+                       .cancellation = run_.cancellation,
+                       .random_keys = run_.random_keys,
+                       .threads = run_.resources.threads});
     ++run_.launches;
   }
 
  private:
-  const exec::HostStep& host_step_;
+  const exec::HostStep& step_;
   Run& run_;
   std::vector<View> inputs_;
+  std::vector<ResultBuffer*> donors_;
   ResultBuffer scratch_;
 };
 
-// Also runs the rest after a cut, which is a branch with one body and nothing to choose.
+// A cut runs here too, as a branch with one body and nothing to choose.
 class BranchRunner : public Runner {
  public:
-  BranchRunner(const exec::HostStep& host_step, std::span<const CalleePtr> callees, Run& run)
-      : host_step_(host_step), callees_(callees), run_(run), sites_(host_step.bodies.size()) {}
+  BranchRunner(const exec::HostStep& step, std::span<const CalleePtr> callees, Run& run)
+      : step_(step), callees_(callees), run_(run), sites_(step.bodies.size()) {}
 
   void execute(const FrameView& frame, std::span<ResultBuffer* const> results) override {
-    const bool chooses = std::holds_alternative<exec::Branch>(host_step_.action);
-    const int64_t chosen = chooses ? frame.arrays[host_step_.operands[0]].element(0).integer() : 0;
+    const bool chooses = std::holds_alternative<exec::Branch>(step_.action);
+    const int64_t chosen = chooses ? frame.arrays[step_.operands[0]].element(0).integer() : 0;
     expect(chosen >= 0 && chosen < count_of(sites_), "a selector gives the position of a body");
     std::optional<CallSite>& site = sites_[chosen];
-    if (!site) site.emplace(host_step_.bodies[chosen], 0, callees_, run_);
+    if (!site) site.emplace(step_.bodies[chosen], 0, callees_, run_);
     site->capture(frame);
+    const std::vector<int>& captures = step_.bodies[chosen].captures;
+    for (int i = 0; i < count_of(captures); ++i) site->donor(i) = frame.donor(captures[i]);
     site->call(results);
   }
 
  private:
-  const exec::HostStep& host_step_;
+  const exec::HostStep& step_;
   std::span<const CalleePtr> callees_;
   Run& run_;
   std::vector<std::optional<CallSite>> sites_;
@@ -66,7 +76,8 @@ CallSite::CallSite(const exec::HostStep::Body& body, int own_inputs,
                    std::span<const CalleePtr> callees, Run& run)
     : body_(&body),
       invocation_(callees[body.function]->invoke(run)),
-      inputs_(own_inputs + body.captures.size()) {}
+      inputs_(own_inputs + body.captures.size()),
+      donors_(inputs_.size()) {}
 
 void CallSite::capture(const FrameView& frame) {
   std::ranges::transform(body_->captures, inputs_.end() - count_of(body_->captures),
@@ -74,15 +85,15 @@ void CallSite::capture(const FrameView& frame) {
   sym::evaluate(body_->sizes, frame.sizes, sizes_);
 }
 
-std::unique_ptr<Runner> make_runner(const exec::HostStep& host_step,
-                                    std::span<const CalleePtr> callees, Run& run) {
-  if (std::holds_alternative<exec::Repeat>(host_step.action)) {
-    return make_repeater(host_step, callees, run);
+std::unique_ptr<Runner> make_runner(const exec::HostStep& step, std::span<const CalleePtr> callees,
+                                    Run& run) {
+  if (std::holds_alternative<exec::Repeat>(step.action)) {
+    return make_repeater(step, callees, run);
   }
-  if (std::holds_alternative<exec::Native>(host_step.action)) {
-    return std::make_unique<NativeRunner>(host_step, run);
+  if (std::holds_alternative<exec::Native>(step.action)) {
+    return std::make_unique<NativeRunner>(step, run);
   }
-  return std::make_unique<BranchRunner>(host_step, callees, run);
+  return std::make_unique<BranchRunner>(step, callees, run);
 }
 
 }  // namespace frit::runtime

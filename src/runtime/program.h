@@ -1,4 +1,4 @@
-// A plan that is ready to run: its kernels compiled and its weights packed.
+// An execution plan that is ready to run: its kernels are loaded and its weights are packed.
 #pragma once
 
 #include <memory>
@@ -7,34 +7,40 @@
 #include "exec/execution_plan.h"
 #include "os/locks.h"
 #include "runtime/bound_plan.h"
+#include "runtime/buffer_events.h"
 #include "runtime/call.h"
-#include "runtime/target.h"
 
 namespace frit::runtime {
 
-/// Any number of threads may run one at once, each in a `Frame`.
+/// Any number of threads may run a program at once, each in a `Frame`.
 class Program {
  public:
-  /// `callees` are the functions that the plan's host steps run. `cancellation` can stop the
-  /// compiling between two kernels.
-  Program(exec::ExecutionPlan plan, std::vector<CalleePtr> callees, Target& target,
-          Resources& resources, Cancellation& cancellation);
+  /// The plan outlives the program. There is a kernel for each launch, and `callees` are the
+  /// functions that the host steps run.
+  Program(const exec::ExecutionPlan& plan, LoadedKernels kernels, std::vector<CalleePtr> callees,
+          Resources& resources);
 
   const exec::ExecutionPlan& plan() const { return plan_; }
   const std::vector<CalleePtr>& callees() const { return callees_; }
-  const Callable& callable(int launch) const { return *callables_[launch]; }
+  const LoadedKernel& kernel(int launch) const { return *kernels_[launch]; }
   std::byte* constant(int array) const { return constants_[array].get(); }
+  const BufferEvents& events(int step) const { return events_[step]; }
+  int threads() const { return threads_; }
 
-  /// The program keeps one bound plan between runs, since the next often has the same sizes.
+  /// The result has no sizes yet.
+  std::unique_ptr<BoundPlan> new_bound_plan() const;
+  /// The program keeps one bound plan between runs, since the next run often has the same sizes.
   std::unique_ptr<BoundPlan> take_bound_plan() const;
   void give_back(std::unique_ptr<BoundPlan> bound_plan) const;
 
  private:
-  exec::ExecutionPlan plan_;
+  const exec::ExecutionPlan& plan_;
+  LoadedKernels kernels_;
   std::vector<CalleePtr> callees_;
+  std::shared_ptr<Device> device_;
   int threads_;
-  std::vector<CallablePtr> callables_;  // one for each launch
-  std::vector<Memory> constants_;       // one for each array, if it is a constant
+  std::vector<Memory> constants_;  // one for each array, if it is a constant
+  std::vector<BufferEvents> events_;
 
   mutable Mutex mutex_;
   mutable std::unique_ptr<BoundPlan> idle_bound_plan_;

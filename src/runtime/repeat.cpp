@@ -34,7 +34,7 @@ class Stack {
                        list_text(entry.shape), count_);
     }
     const int64_t used = count_++ * entry_bytes_;
-    std::copy_n(entry.data, entry_bytes_, block_.reserve(used + entry_bytes_, used) + used);
+    block_.space().copy(entry.data, block_.reserve(used + entry_bytes_, used) + used, entry_bytes_);
   }
 
   /// Leaves the stack empty.
@@ -54,7 +54,8 @@ class Stack {
     for (int64_t within = 0; within < entry_bytes_; within += run) {
       for (int64_t i = 0; i < count; ++i) {
         const int64_t entry = order_.is_reversed ? count - 1 - i : i;
-        to = std::copy_n(block_.memory().get() + (entry * entry_bytes_) + within, run, to);
+        block_.space().copy(block_.memory().get() + (entry * entry_bytes_) + within, to, run);
+        to += run;
       }
     }
   }
@@ -71,56 +72,59 @@ class Stack {
 
 class Repeater : public Runner {
  public:
-  Repeater(const exec::HostStep& host_step, std::span<const CalleePtr> callees, Run& run)
-      : host_step_(host_step),
-        form_(std::get<Repeat>(host_step.action)),
+  Repeater(const exec::HostStep& step, std::span<const CalleePtr> callees, Run& run)
+      : step_(step),
+        repeat_(std::get<Repeat>(step.action)),
         run_(run),
-        first_input_(form_.counter_rank ? 1 : 0),
-        first_result_(form_.yields_condition ? 1 : 0),
-        body_(host_step.bodies[0], first_input_ + form_.carried + count_of(form_.sequences),
-              callees, run),
-        verdict_(run.results()) {
-    if (host_step.bodies.size() > 1)
-      test_.emplace(host_step.bodies[1], form_.carried, callees, run);
-    if (form_.counter_rank) {
-      body_.input(0) = {DType::kInt64, std::span(kOneElement).first(*form_.counter_rank),
+        first_input_(repeat_.counter_rank ? 1 : 0),
+        first_result_(repeat_.first_carried_result()),
+        body_(step.bodies[0], first_input_ + repeat_.carried + count_of(repeat_.sequences), callees,
+              run),
+        verdict_(run.results()),
+        poller_(run.cancellation) {
+    if (step.bodies.size() > 1) test_.emplace(step.bodies[1], repeat_.carried, callees, run);
+    if (repeat_.counter_rank) {
+      body_.input(0) = {DType::kInt64, std::span(kOneElement).first(*repeat_.counter_rank),
                         reinterpret_cast<std::byte*>(&counter_)};
     }
     for (auto& [buffers, addresses] : result_sets_) {
-      buffers = make_result_buffers(first_result_ + host_step.results.size(), run.results());
+      buffers = make_result_buffers(first_result_ + step.results.size(), run.results());
       addresses = addresses_of(buffers);
     }
-    for (const Repeat::Order& order : form_.stacks) {
-      stacks_.emplace_back(order, host_step.source, run.arenas());
+    for (const Repeat::Order& order : repeat_.stacks) {
+      stacks_.emplace_back(order, step.source, run.arenas());
     }
   }
 
   void execute(const FrameView& frame, std::span<ResultBuffer* const> results) override {
-    const auto operand = [&](int position) { return frame.arrays[host_step_.operands[position]]; };
-    const int first_sequence = 2 + form_.carried;
-    const int sequences = count_of(form_.sequences);
+    const auto operand = [&](int position) { return frame.arrays[step_.operands[position]]; };
+    const int first_sequence = 2 + repeat_.carried;
+    const int sequences = count_of(repeat_.sequences);
     const int64_t limit =
         sequences > 0 ? operand(first_sequence).shape[0] : operand(0).element(0).integer();
     body_.capture(frame);
     if (test_) test_->capture(frame);
-    for (int i = 0; i < form_.carried; ++i) carried(i) = operand(2 + i);
+    for (int i = 0; i < repeat_.carried; ++i) {
+      carried(i) = operand(2 + i);
+      donor(i) = frame.donor(step_.operands[2 + i]);
+    }
 
     ++run_.loop_depth;
     bool goes_on = is_true(operand(1));
     for (counter_ = 0; counter_ < limit && goes_on && passes_test(); ++counter_) {
       for (int i = 0; i < sequences; ++i) {
-        const int64_t position = form_.sequences[i].is_reversed ? limit - 1 - counter_ : counter_;
-        body_.input(first_input_ + form_.carried + i) =
+        const int64_t position = repeat_.sequences[i].is_reversed ? limit - 1 - counter_ : counter_;
+        body_.input(first_input_ + repeat_.carried + i) =
             entry(operand(first_sequence + i), position);
       }
       goes_on = iterate();
-      run_.cancellation.count_step();
+      poller_.count_step();
     }
     --run_.loop_depth;
 
-    for (int i = 0; i < form_.carried; ++i) results[i]->assign(carried(i));
+    for (int i = 0; i < repeat_.carried; ++i) results[i]->assign(carried(i), donor(i));
     for (int i = 0; i < count_of(stacks_); ++i) {
-      stacks_[i].move_to(*results[form_.carried + i], operand(first_sequence + sequences + i));
+      stacks_[i].move_to(*results[repeat_.carried + i], operand(first_sequence + sequences + i));
     }
   }
 
@@ -139,39 +143,46 @@ class Repeater : public Runner {
 
   View& carried(int position) { return body_.input(first_input_ + position); }
 
+  // Nothing else reads a carried value, so the next iteration may take its buffer over.
+  ResultBuffer*& donor(int position) { return body_.donor(first_input_ + position); }
+
   bool iterate() {
     const auto& [buffers, addresses] = result_sets_[counter_ & 1];
     body_.call(addresses);
-    for (int i = 0; i < form_.carried; ++i) carried(i) = buffers[first_result_ + i].view();
-    for (int i = 0; i < count_of(stacks_); ++i) {
-      stacks_[i].push(buffers[first_result_ + form_.carried + i].view());
+    for (int i = 0; i < repeat_.carried; ++i) {
+      donor(i) = addresses[first_result_ + i];
+      carried(i) = donor(i)->view();
     }
-    return !form_.yields_condition || is_true(buffers[0].view());
+    for (int i = 0; i < count_of(stacks_); ++i) {
+      stacks_[i].push(buffers[first_result_ + repeat_.carried + i].view());
+    }
+    return !repeat_.yields_condition || is_true(buffers[0].view());
   }
 
   bool passes_test() {
     if (!test_) return true;
-    for (int i = 0; i < form_.carried; ++i) test_->input(i) = carried(i);
+    for (int i = 0; i < repeat_.carried; ++i) test_->input(i) = carried(i);
     test_->call(std::array{&verdict_});
     return is_true(verdict_.view());
   }
 
   bool is_true(const View& condition) const {
     if (condition.dtype != DType::kBool || (!condition.shape.empty() && condition.size() != 1)) {
-      fail<InputError>("node {} needs one bool for its condition, but gets {}{}", host_step_.source,
+      fail<InputError>("node {} needs one bool for its condition, but gets {}{}", step_.source,
                        dtype_name(condition.dtype), list_text(condition.shape));
     }
     return *condition.data != std::byte{0};
   }
 
-  const exec::HostStep& host_step_;
-  const Repeat& form_;
+  const exec::HostStep& step_;
+  const Repeat& repeat_;
   Run& run_;
   int first_input_;   // of the body, that is a carried value
   int first_result_;  // likewise
   CallSite body_;
   std::optional<CallSite> test_;
   ResultBuffer verdict_;
+  Poller poller_;
   int64_t counter_ = 0;
   std::array<ResultSet, 2> result_sets_;
   std::vector<Stack> stacks_;
@@ -179,9 +190,9 @@ class Repeater : public Runner {
 
 }  // namespace
 
-std::unique_ptr<Runner> make_repeater(const exec::HostStep& host_step,
+std::unique_ptr<Runner> make_repeater(const exec::HostStep& step,
                                       std::span<const CalleePtr> callees, Run& run) {
-  return std::make_unique<Repeater>(host_step, callees, run);
+  return std::make_unique<Repeater>(step, callees, run);
 }
 
 }  // namespace frit::runtime

@@ -8,23 +8,22 @@
 
 namespace frit::specialize {
 
-class ExampleInputs {
- public:
-  /// Copies the inputs' types, and the elements of the small ones.
-  ExampleInputs(std::span<const View> inputs, std::span<const int64_t> sizes);
-  // The views point into the copies.
-  ExampleInputs(const ExampleInputs&) = delete;
-  ExampleInputs& operator=(const ExampleInputs&) = delete;
+struct ExampleInputs {
+  struct Input {
+    DType dtype = DType::kFloat32;
+    std::vector<int64_t> shape;
+    /// Empty for a large input.
+    std::vector<std::byte> elements;
+  };
 
-  std::span<const View> inputs() const { return inputs_; }
+  std::vector<Input> inputs;
   /// What the caller passes for the graph's parameters.
-  std::span<const int64_t> sizes() const { return sizes_; }
+  std::vector<int64_t> sizes;
 
- private:
-  std::vector<std::vector<int64_t>> shapes_;
-  std::vector<std::vector<std::byte>> elements_;
-  std::vector<View> inputs_;
-  std::vector<int64_t> sizes_;
+  /// Copies the inputs' types, and the elements of the small inputs.
+  static ExampleInputs of(std::span<const View> inputs, std::span<const int64_t> sizes);
+  /// The views are only to be read.
+  std::vector<View> views() const;
 };
 
 }  // namespace frit::specialize

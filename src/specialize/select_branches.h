@@ -25,6 +25,7 @@ class Worklist {
   void inline_body(const graph::Node& node, int body);
 
   const std::vector<graph::Value>& values() const { return values_; }
+  std::vector<graph::Value> take_values() { return std::move(values_); }
   std::vector<graph::Port> outputs() const;
 
  private:

@@ -50,7 +50,7 @@ graph::Handle Signature::declare(int position) {
   }
   TensorInfo declared = port.declared;
   if (!declared.shape) {
-    const View& given = request_.call->inputs()[position];
+    const ExampleInputs::Input& given = request_.call->inputs[position];
     declared.dtype = given.dtype;
     declared.shape = std::vector<Dimension>(given.shape.size(), std::string());
   }
@@ -79,9 +79,9 @@ Expr Signature::new_size(const Source& source) {
   const ExampleInputs* call = request_.call;
   if (call == nullptr) return env_.new_size(source, std::nullopt);
   if (source.kind == Source::Kind::kArgument) {
-    return env_.new_size(source, call->sizes()[source.position]);
+    return env_.new_size(source, call->sizes[source.position]);
   }
-  return env_.new_size(source, call->inputs()[source.position].shape[source.axis]);
+  return env_.new_size(source, call->inputs[source.position].shape[source.axis]);
 }
 
 }  // namespace frit::specialize

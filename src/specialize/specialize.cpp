@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/ranges.h"
+#include "base/text.h"
 #include "graph/closure.h"
 #include "graph/expansion.h"
 #include "specialize/cut.h"
@@ -23,11 +24,15 @@ using graph::ValueId;
 // hold all those before it, and take longer to reason about.
 constexpr int64_t kMaxSizeWeight = 48;
 
-graph::Builder::Setting setting_for(const Request& request) {
+graph::Builder::Setting setting_for(const Request& request, std::span<const View> inputs) {
   return {
-      .inputs = request.call != nullptr ? std::optional(request.call->inputs()) : std::nullopt,
-      .infer_body = [&request](const Graph& body) { return infer_body(request.registry, body); },
-      .target = request.target};
+      .inputs = request.call != nullptr ? std::optional(inputs) : std::nullopt,
+      .infer_body = [&request](const Graph& body) { return infer_body(request.registry, body); }};
+}
+
+// A kernel copies a small tensor as quickly as a host step would hand its buffer on.
+bool is_small(const graph::Type& type) {
+  return sym::product(type.shape).constant().value_or(INT64_MAX) <= graph::kMaxReadElements;
 }
 
 // Takes the source's nodes in order. One that needs what only running can tell is put off, and so
@@ -37,22 +42,24 @@ class Specializer {
   Specializer(const Request& request, sym::ShapeEnv& env)
       : request_(request),
         worklist_(request.source),
-        builder_(request.registry, env, setting_for(request)),
+        views_(request.call != nullptr ? request.call->views() : std::vector<View>()),
+        builder_(request.registry, env, setting_for(request, views_)),
         signature_(request, builder_) {
     for (int i = 0; i < count_of(request.source.inputs); ++i)
       inputs_[request.source.inputs[i].value] = i;
     while (std::optional<Node> node = worklist_.next()) {
-      if (!select(*node) && !rebuild(*node)) put_off_.push_back(std::move(*node));
+      if (select(*node)) continue;
+      if (!rebuild(*node)) put_off_.push_back(*node);
+      unselected_.push_back(std::move(*node));
     }
   }
 
   /// What is known of each output without a cut.
-  std::vector<graph::Value> outputs() {
+  std::vector<graph::PartialType> outputs() {
     return map_to_vector(worklist_.outputs(), [&](const graph::Port& output) {
-      if (!is_ready(output.value)) return graph::value_of_type({});
+      if (!is_ready(output.value)) return graph::PartialType{};
       const Handle result = translate(output.value);
-      return graph::Value{.type = {result.dtype(), result.shape()},
-                          .constant = result.value().constant};
+      return graph::PartialType{result.dtype(), result.shape(), result.value().constant};
     });
   }
 
@@ -77,10 +84,13 @@ class Specializer {
       for (int i = 0; i < count_of(unfinished); ++i) results[unfinished[i]] = rest[i];
     }
     for (int i = 0; i < count_of(outputs); ++i) {
-      builder_.output(outputs[i].declared, results[i],
+      builder_.output(outputs[i].declared, forwarded(outputs[i].declared, results[i]),
                       worklist_.values()[outputs[i].value].given_strides);
     }
-    return {.graph = builder_.finish(), .formulas = builder_.formulas().all()};
+    return {.selected = {worklist_.take_values(), std::move(unselected_), request_.source.inputs,
+                         outputs},
+            .graph = builder_.finish(),
+            .formulas = builder_.formulas().all()};
   }
 
  private:
@@ -159,6 +169,18 @@ class Specializer {
                           {"shape", shape}});
   }
 
+  // A body that gives one of its inputs back hands that input's buffer on, if the caller donates
+  // it. So a loop does not copy a carried value that an iteration leaves alone.
+  Handle forwarded(const TensorInfo& output, Handle value) {
+    const std::vector<graph::Port>& inputs = builder_.graph().inputs;
+    if (!request_.is_inner || is_small(value.value().type) ||
+        std::ranges::find(inputs, value.id, &graph::Port::value) == inputs.end()) {
+      return value;
+    }
+    builder_.set_origin(in_quotes(output.name) + " (output)");
+    return builder_.call("frit.Forward", {value});
+  }
+
   std::vector<Handle> continue_with(std::vector<graph::Port> outputs) {
     const Node rest = cut_off({.values = worklist_.values(),
                                .nodes = std::move(put_off_),
@@ -170,11 +192,13 @@ class Specializer {
 
   const Request& request_;
   Worklist worklist_;
+  std::vector<View> views_;  // of the call's inputs
   graph::Builder builder_;
   Signature signature_;
   std::unordered_map<ValueId, int> inputs_;  // their positions
   std::unordered_map<ValueId, Handle> rebuilt_;
   std::vector<Node> put_off_;
+  std::vector<Node> unselected_;  // all the nodes but the branches that gave way to a body
 };
 
 }  // namespace
@@ -187,7 +211,7 @@ graph::BodyTypes infer_body(const graph::Registry& registry, const Graph& body) 
   } catch (const InternalError&) {
     throw;
   } catch (const Error&) {
-    return {.results = std::vector(body.outputs.size(), graph::value_of_type({}))};
+    return {.results = std::vector<graph::PartialType>(body.outputs.size())};
   }
 }
 

@@ -1,5 +1,5 @@
-// The first step for every variant, and the only one that asks about sizes: gives each unknown size
-// a symbol, and rebuilds the source graph from primitives and host steps, with types.
+// The first step for every variant, and the only one that asks about sizes. It gives each unknown
+// size a symbol, and makes an operator graph of the source graph.
 #pragma once
 
 #include <vector>
@@ -21,11 +21,11 @@ struct Request {
   /// Whether the pass select-branches runs. It has to run within this step, because the types of
   /// all that follows a branch depend on the choice.
   bool selects_branches = true;
-  /// The machine, if the pass choose-algorithms runs. Decompositions do the choosing.
-  std::optional<graph::TargetInfo> target;
 };
 
 struct Specialized {
+  /// The source graph, with each selected body in the place of its branch.
+  graph::Graph selected;
   graph::Graph graph;
   /// Those that the contract's sources refer to.
   std::vector<loop::Formula> formulas;

@@ -17,6 +17,15 @@ Symbol ShapeEnv::new_size(Source source, std::optional<int64_t> value) {
   return symbol;
 }
 
+// Nothing guards on the count, so its value in the call at hand does not matter.
+Expr ShapeEnv::thread_count() {
+  if (!thread_count_) {
+    thread_count_ = new_size({.kind = Source::Kind::kThreadCount, .name = "threads"}, 1);
+    facts_.assume(at_least(*thread_count_, 1));
+  }
+  return *thread_count_;
+}
+
 Expr ShapeEnv::abbreviate(const Expr& size) {
   Expr meaning = facts_.simplify(size);
   if (meaning.constant() || meaning.symbol()) return meaning;

@@ -32,6 +32,9 @@ class ShapeEnv {
   /// else is known of it, but formulas that are built on it stay short.
   Expr abbreviate(const Expr& size);
 
+  /// The number of threads that a call has. It is a symbol, so one plan serves any number.
+  Expr thread_count();
+
   /// Names whoever asks from now on, for messages: "node 'q' (MatMul)".
   void set_asker(std::string asker) { asker_ = std::move(asker); }
   const std::string& asker() const { return asker_; }
@@ -86,6 +89,7 @@ class ShapeEnv {
   Bindings values_;
   bool has_values_ = true;
   std::string asker_;
+  std::optional<Symbol> thread_count_;
   /// The sizes that met in each symbol that `broadcast_by_formula` made.
   std::map<Symbol, std::vector<Expr>> broadcasts_;
 };

@@ -10,9 +10,7 @@
 namespace frit {
 namespace {
 
-// The heap recycles smaller blocks well enough by itself.
-constexpr int64_t kLeastPooledBytes = int64_t{64} << 10;
-// Larger ones take so long to fill that their page faults do not matter.
+// Blocks larger than this take so long to fill that their page faults do not matter.
 constexpr int64_t kMostPooledBytes = int64_t{1} << 32;
 constexpr size_t kMaxIdleBlocks = 32;
 
@@ -30,12 +28,13 @@ struct BlockPool::FreeList {
   int64_t calls = 0;
 };
 
-BlockPool::BlockPool() : free_list_(std::make_shared<FreeList>()) {
+BlockPool::BlockPool(std::shared_ptr<MemorySpace> space)
+    : space_(std::move(space)), free_list_(std::make_shared<FreeList>()) {
   free_list_->blocks.reserve(kMaxIdleBlocks);
 }
 
 Memory BlockPool::take(int64_t bytes) {
-  if (bytes < kLeastPooledBytes || bytes > kMostPooledBytes) return allocate(bytes);
+  if (bytes < kLeastPooledBytes || bytes > kMostPooledBytes) return space_->allocate(bytes);
   // Powers of two let calls of similar sizes share a block. Pages never touched cost nothing.
   const auto capacity = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(bytes)));
   Memory memory;
@@ -49,7 +48,7 @@ Memory BlockPool::take(int64_t bytes) {
       blocks.erase(std::next(found).base());
     }
   }
-  if (!memory) memory = allocate(capacity);
+  if (!memory) memory = space_->allocate(capacity);
   return {memory.get(), [memory, capacity, home = std::weak_ptr(free_list_)](std::byte*) {
             const std::shared_ptr<FreeList> list = home.lock();
             if (!list) return;

@@ -14,7 +14,12 @@ class BlockPool {
   /// A block that no call has wanted for this many calls is freed, so a spike does not last.
   static constexpr int64_t kMaxIdleCalls = 64;
 
-  BlockPool();
+  /// The heap recycles smaller blocks well enough by itself.
+  static constexpr int64_t kLeastPooledBytes = int64_t{64} << 10;
+
+  explicit BlockPool(std::shared_ptr<MemorySpace> space = std::make_shared<MemorySpace>());
+
+  MemorySpace& space() const { return *space_; }
 
   /// The block comes back when its last holder lets go, which may be after the pool has gone.
   Memory take(int64_t bytes);
@@ -24,6 +29,7 @@ class BlockPool {
 
  private:
   struct FreeList;
+  std::shared_ptr<MemorySpace> space_;
   std::shared_ptr<FreeList> free_list_;
 };
 

@@ -33,11 +33,24 @@ std::byte* Block::reserve(int64_t bytes, int64_t kept) {
   Memory larger = allocator_.pool->take(capacity);
   // For a moment, what is kept is there twice.
   allocator_.budget->claim(kept);
-  std::copy_n(memory_.get(), kept, larger.get());
+  if (kept > 0) space().copy(memory_.get(), larger.get(), kept);
   allocator_.budget->release(kept);
   memory_ = std::move(larger);
   capacity_ = capacity;
   return memory_.get();
+}
+
+void Block::release(int64_t least_bytes) {
+  if (capacity_ < least_bytes) return;
+  allocator_.budget->release(std::exchange(claimed_, 0));
+  memory_ = nullptr;
+  capacity_ = 0;
+}
+
+void Block::swap(Block& other) noexcept {
+  std::swap(memory_, other.memory_);
+  std::swap(capacity_, other.capacity_);
+  std::swap(claimed_, other.claimed_);
 }
 
 }  // namespace frit

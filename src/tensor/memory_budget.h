@@ -38,6 +38,12 @@ class Block {
 
   /// Only the first `kept` bytes survive if it has to move.
   std::byte* reserve(int64_t bytes, int64_t kept = 0);
+  /// Gives the memory back to its pool and its budget, unless it is smaller than `least_bytes`.
+  void release(int64_t least_bytes = 0);
+  /// The two blocks have one budget.
+  void swap(Block& other) noexcept;
+
+  MemorySpace& space() const { return allocator_.pool->space(); }
   /// Null until something is reserved.
   const Memory& memory() const { return memory_; }
 

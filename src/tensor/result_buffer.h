@@ -1,7 +1,6 @@
 // Where a result goes when the step that computes it may decide its shape.
 #pragma once
 
-#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -10,23 +9,36 @@
 
 namespace frit {
 
-/// A place for a result whose producer decides its shape. Its memory serves again for the next one.
+/// The buffer's memory serves again for the next result, so nothing is allocated once the sizes are
+/// steady.
+///
+/// A step that is the last to read a tensor may be given that tensor's buffer as a *donor*. The
+/// step can then take the memory over, or free it.
 class ResultBuffer {
  public:
   explicit ResultBuffer(Allocator allocator) : block_(allocator) {}
 
-  /// Gives the buffer a type, and returns where the elements go. The old ones are lost.
+  /// Gives the buffer a type, and returns where the elements go. The old elements are lost.
   std::byte* resize(DType dtype, std::span<const int64_t> shape);
-  /// The same with the type of `tensor`, but for `size` on one axis.
+  /// Resizes to the type of `tensor`, but with `size` on one axis.
   std::byte* resize_like(const View& tensor, int axis, int64_t size);
-  /// The same with one more axis of that size.
+  /// Resizes to the type of `entry` with one more axis, of that size.
   std::byte* resize_to_stack(const View& entry, int axis, int64_t size);
-  void assign(const View& tensor);
-  /// For a result whose type is known beforehand: it goes to `place`, and must have its type.
-  void fix(const View& place);
+  /// Makes the result equal to `tensor`. With a `donor` whose memory begins with `tensor`, nothing
+  /// is copied.
+  void assign(const View& tensor, ResultBuffer* donor = nullptr);
+  /// As `assign`, but the result has `size` on its first axis, which is at least the size that
+  /// `tensor` has there. Returns where the added elements go. With a donor, a series of appends
+  /// takes amortised constant time for each element.
+  std::byte* append_to(const View& tensor, int64_t size, ResultBuffer* donor);
 
-  /// The result goes to `place` if it turns out to have its type.
+  /// For a result whose type is known beforehand: the result goes to `place`, and must have its
+  /// type.
+  void fix(const View& place);
+  /// The result goes to `place` if it turns out to have that type.
   void offer(const View& place) { offered_ = place; }
+  /// As `Block::release`. The shapes of earlier views stay valid.
+  void release(int64_t least_bytes);
 
   /// Valid until the buffer changes.
   View view() const { return {dtype_, shape_, data_}; }
@@ -34,6 +46,9 @@ class ResultBuffer {
   Tensor to_tensor() const { return {dtype_, shape_, data_, {}, block_.memory()}; }
 
  private:
+  bool is_fixed() const { return data_ != nullptr && !block_.memory(); }
+  std::byte* start_with(const View& tensor, std::span<const int64_t> shape, ResultBuffer* donor);
+
   Block block_;  // unused if the place is fixed
   DType dtype_ = DType::kFloat32;
   std::vector<int64_t> shape_;

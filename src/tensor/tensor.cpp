@@ -23,11 +23,11 @@ std::vector<int64_t> row_major_strides(std::span<const int64_t> shape) {
 
 // Copies everything from `axis` inwards. The offsets count elements.
 void copy_from_axis(const Tensor& from, const Tensor& to, int axis, int64_t from_offset,
-                    int64_t to_offset, Cancellation* cancellation) {
+                    int64_t to_offset, Poller* poller) {
   const int64_t size = dtype_size(from.dtype());
   const int remaining = count_of(from.shape()) - axis;
   if (remaining == 0 || (remaining == 1 && from.strides()[axis] == 1 && to.strides()[axis] == 1)) {
-    if (cancellation != nullptr) cancellation->count_step();
+    if (poller != nullptr) poller->count_step();
     std::memcpy(static_cast<std::byte*>(to.data()) + (to_offset * size),
                 static_cast<const std::byte*>(from.data()) + (from_offset * size),
                 remaining == 0 ? size : size * from.shape()[axis]);
@@ -35,7 +35,7 @@ void copy_from_axis(const Tensor& from, const Tensor& to, int axis, int64_t from
   }
   for (int64_t i = 0; i < from.shape()[axis]; ++i) {
     copy_from_axis(from, to, axis + 1, from_offset + (i * from.strides()[axis]),
-                   to_offset + (i * to.strides()[axis]), cancellation);
+                   to_offset + (i * to.strides()[axis]), poller);
   }
 }
 
@@ -89,13 +89,13 @@ bool is_dense(const Tensor& tensor) {
   return tensor.is_contiguous() && address % dtype_size(tensor.dtype()) == 0;
 }
 
-void copy_elements(const Tensor& from, const Tensor& to, Cancellation* cancellation) {
-  if (from.size() > 0) copy_from_axis(from, to, 0, 0, 0, cancellation);
+void copy_elements(const Tensor& from, const Tensor& to, Poller* poller) {
+  if (from.size() > 0) copy_from_axis(from, to, 0, 0, 0, poller);
 }
 
-Tensor dense_copy(const Tensor& tensor, Cancellation* cancellation) {
+Tensor dense_copy(const Tensor& tensor, Poller* poller) {
   Tensor copy = Tensor::empty(tensor.dtype(), tensor.shape());
-  copy_elements(tensor, copy, cancellation);
+  copy_elements(tensor, copy, poller);
   return copy;
 }
 

@@ -16,9 +16,9 @@ int64_t byte_count(DType dtype, std::span<const int64_t> shape);
 /// Whether a kernel can read the tensor where it is: row-major, with aligned elements.
 bool is_dense(const Tensor& tensor);
 
-class Cancellation;
+class Poller;
 /// The two have one dtype and shape, and share no memory.
-void copy_elements(const Tensor& from, const Tensor& to, Cancellation* cancellation = nullptr);
-Tensor dense_copy(const Tensor& tensor, Cancellation* cancellation = nullptr);
+void copy_elements(const Tensor& from, const Tensor& to, Poller* poller = nullptr);
+Tensor dense_copy(const Tensor& tensor, Poller* poller = nullptr);
 
 }  // namespace frit

@@ -24,10 +24,10 @@ constexpr std::array kBlockings{NamedBlocking{"4_lanes", cpu::kNeonBlocking},
                                 NamedBlocking{"8_lanes", cpu::kAvx2Blocking},
                                 NamedBlocking{"16_lanes", cpu::kAvx512Blocking}};
 
-void build(TestGraph& g, const SampleGraph& sample) {
+void build(TestGraph& g, const SampleGraph& sample, std::optional<graph::TargetInfo> target) {
   const Expr m = g.size("m");
   const Expr n = g.size("n");
-  g.finish(sample.build(g, m, n));
+  g.finish(sample.build(g, m, n), target);
 }
 
 // 0, 1, and each side of one vector, of an unrolled step and of a register tile.
@@ -59,23 +59,20 @@ std::vector<Integers> sizes_to_try(const cpu::RegisterBlocking& blocking, Random
   return ::testing::AssertionSuccess();
 }
 
-void expect_agreement(int position, const cpu::Machine& machine, runtime::Target& target,
+void expect_agreement(int position, const cpu::Machine& machine, target::Target& target,
                       const std::vector<Integers>& all_sizes) {
   const SampleGraph& sample = sample_graphs()[position];
-  const auto interpreter = runtime::make_interpreter_target();
-
   // A tiny cache makes even these sizes span several tiles.
-  graph::TargetInfo info = target.info();
-  info.near_cache_bytes = 1024;
-  info.dot_terms = machine.blocking.lanes == 8 ? 2 : 4;
-  TestGraph g(info);
-  build(g, sample);
+  cpu::Tuning tuning = tuning_for(machine);
+  tuning.near_cache_bytes = 1024;
+  TestGraph g;
+  build(g, sample, graph::TargetInfo{.dot_terms = machine.blocking.lanes == 8 ? 2 : 4});
   TestGraph plain;
-  build(plain, sample);
-  const exec::ExecutionPlan fused = g.fuse({.target = info, .threads = 2}).plan;
+  build(plain, sample, std::nullopt);
+  const exec::ExecutionPlan fused = g.fuse({.tuning = tuning, .threads = 2}).plan;
   const GuardedProgram compiled(fused, target);
-  const GuardedProgram interpreted(fused, *interpreter);
-  const GuardedProgram unfused(plain.fuse({.fuse = false}).plan, *interpreter);
+  const GuardedProgram interpreted(fused);
+  const GuardedProgram unfused(plain.fuse({.fuse = false}).plan);
 
   Random random(position);
   for (const Integers& numbers : all_sizes) {
@@ -133,21 +130,21 @@ std::string compile_samples_for(const cpu::Machine& machine, int elf_machine) {
   std::string assembly;
   std::set<std::string> seen;
   for (const SampleGraph& sample : sample_graphs()) {
-    TestGraph g(target_info(machine));
-    build(g, sample);
-    const exec::ExecutionPlan plan = g.fuse({.target = target_info(machine)}).plan;
-    std::vector<loop::Kernel> kernels;
-    for (const exec::Launch& launch : plan.launches) {
-      kernels.push_back(launch.kernel);
-      for (const loop::Kernel& called : called_functions(launch.kernel, machine)) {
-        if (seen.insert(cpu::symbol_name(called)).second) kernels.push_back(called);
-      }
-    }
-    for (const loop::Kernel& kernel : kernels) {
-      const std::string object = generate(kernel, machine, cpu::Format::kObject);
+    TestGraph g;
+    build(g, sample, graph::TargetInfo());
+    const auto compile = [&](const auto& function) {
+      const std::string object = generate(function, machine, cpu::Format::kObject);
       EXPECT_TRUE(object.starts_with("\177ELF")) << sample.name;
       EXPECT_EQ(static_cast<uint8_t>(object.at(18)), elf_machine) << sample.name;
-      if (sample.name == "products") assembly += generate(kernel, machine, cpu::Format::kAssembly);
+      if (sample.name == "products")
+        assembly += generate(function, machine, cpu::Format::kAssembly);
+    };
+    const exec::ExecutionPlan plan = g.fuse({tuning_for(machine)}).plan;
+    for (const exec::Launch& launch : plan.launches) {
+      compile(launch.kernel);
+      for (const cpu::Strip& strip : strips_called_by(launch.kernel, machine)) {
+        if (seen.insert(symbol_name(strip)).second) compile(strip);
+      }
     }
   }
   return assembly;

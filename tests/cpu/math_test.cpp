@@ -19,7 +19,7 @@ std::vector<double> run(std::string_view op, const std::vector<double>& values) 
   TestGraph g;
   g.finish({call(op, {g.input({g.size("n")})})});
   const auto target = cpu::make_cpu_target(cpu::host_machine());
-  const GuardedProgram program(g.fuse({.target = target->info()}).plan, *target);
+  const GuardedProgram program(g.fuse({cpu::tuning_for(cpu::host_machine())}).plan, *target);
   return values_of(
       program.run({tensor_of(DType::kFloat32, values)}, bind_sizes({count_of(values)}))[0]);
 }

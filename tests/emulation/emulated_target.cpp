@@ -11,6 +11,8 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "cpu/codegen.h"
+#include "cpu/cpu_device.h"
+#include "support/forwarding_target.h"
 #include "sym/substitute.h"
 
 namespace frit::testing {
@@ -25,7 +27,7 @@ void run_in(const fs::path& folder, const std::string& command) {
 }
 
 // The two files have the form that runner.c describes.
-class EmulatedKernel : public runtime::Callable {
+class EmulatedKernel : public cpu::Callable {
  public:
   EmulatedKernel(loop::Kernel kernel, fs::path folder)
       : kernel_(std::move(kernel)), folder_(std::move(folder)) {}
@@ -81,9 +83,9 @@ class EmulatedKernel : public runtime::Callable {
   fs::path folder_;
 };
 
-class EmulatedTarget : public runtime::Target {
+class EmulatedTarget : public ForwardingTarget {
  public:
-  EmulatedTarget() {
+  EmulatedTarget() : ForwardingTarget(aarch64_machine()) {
     fs::create_directories(folder_);
     run_in(folder_,
            "aarch64-linux-gnu-gcc -c '" FRIT_TESTS_FOLDER "/emulation/runner.c' -o runner.o");
@@ -95,25 +97,25 @@ class EmulatedTarget : public runtime::Target {
     fs::remove_all(folder_, ignored);
   }
 
-  graph::TargetInfo info() const override { return target_info(machine_); }
-
-  std::vector<runtime::CallablePtr> compile(std::span<const loop::Kernel* const> kernels,
-                                            const ParallelFor& /*parallel_for*/) override {
-    return map_to_vector(kernels, [&](const loop::Kernel* kernel) -> runtime::CallablePtr {
-      std::set objects{write_object(*kernel)};
-      for (const loop::Kernel& called : called_functions(*kernel, machine_)) {
-        objects.insert(write_object(called));
-      }
-      run_in(folder_,
-             fmt::format(
-                 "aarch64-linux-gnu-gcc -static runner.o {1} -lm -Wl,--defsym=kernel={0} -o {0}",
-                 cpu::symbol_name(*kernel), join(objects, " ")));
-      return std::make_shared<EmulatedKernel>(*kernel, folder_);
-    });
+  runtime::LoadedKernels compile(target::Kernels kernels,
+                                 const ParallelFor& /*parallel_for*/) override {
+    return map_to_vector(
+        kernels, [&](const loop::Kernel* kernel) -> std::shared_ptr<const runtime::LoadedKernel> {
+          std::set objects{write_object(*kernel)};
+          for (const cpu::Strip& called : strips_called_by(*kernel, machine_)) {
+            objects.insert(write_object(called));
+          }
+          run_in(
+              folder_,
+              fmt::format(
+                  "aarch64-linux-gnu-gcc -static runner.o {1} -lm -Wl,--defsym=kernel={0} -o {0}",
+                  cpu::symbol_name(*kernel), join(objects, " ")));
+          return std::make_shared<EmulatedKernel>(*kernel, folder_);
+        });
   }
 
  private:
-  std::string write_object(const loop::Kernel& kernel) const {
+  std::string write_object(const auto& kernel) const {
     std::string name = cpu::symbol_name(kernel) + ".o";
     std::ofstream(folder_ / name, std::ios::binary)
         << generate(kernel, machine_, cpu::Format::kObject);
@@ -130,7 +132,7 @@ cpu::Machine aarch64_machine() {
   return {"aarch64-unknown-linux-gnu", "generic", "+neon", cpu::kNeonBlocking};
 }
 
-std::unique_ptr<runtime::Target> make_emulated_target() {
+std::unique_ptr<target::Target> make_emulated_target() {
   return std::make_unique<EmulatedTarget>();
 }
 

@@ -4,13 +4,13 @@
 #include <memory>
 
 #include "cpu/machine.h"
-#include "runtime/target.h"
+#include "target/target.h"
 
 namespace frit::testing {
 
 cpu::Machine aarch64_machine();
 
 /// Only one thread may use it.
-std::unique_ptr<runtime::Target> make_emulated_target();
+std::unique_ptr<target::Target> make_emulated_target();
 
 }  // namespace frit::testing

@@ -10,7 +10,8 @@ namespace frit::testing {
 namespace {
 
 runtime::BoundPlan bind(const exec::ExecutionPlan& plan, const Integers& sizes) {
-  runtime::BoundPlan bound_plan(plan, 1);
+  static const cpu::CpuDevice device;
+  runtime::BoundPlan bound_plan(plan, device, 1);
   bound_plan.set_sizes(bind_sizes(sizes));
   return bound_plan;
 }

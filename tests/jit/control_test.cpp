@@ -158,7 +158,7 @@ TEST(Closure, KeepsATransposedWeightConstant) {
   EXPECT_TRUE(program.plan().launches.empty());
   const auto& rest = dynamic_cast<const jit::Function&>(*program.callees()[0]);
   EXPECT_TRUE(
-      std::ranges::any_of(rest.variants()[0]->program.plan().arrays,
+      std::ranges::any_of(rest.variants()[0]->compiled.plan.arrays,
                           [](const exec::Array& array) { return array.packing.has_value(); }));
 }
 

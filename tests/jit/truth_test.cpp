@@ -40,7 +40,7 @@ ValueId while_once(SourceGraph& g, ValueId condition) {
 }
 
 int64_t host_steps_in(const jit::Module& model) {
-  return count_of(model.main().variants().back()->program.plan().host_steps);
+  return count_of(model.main().variants().back()->compiled.plan.host_steps);
 }
 
 void check_constants(const Chooser& choose, const std::vector<Row>& rows) {

@@ -1,6 +1,7 @@
 // A user's definitions: what registers, value checks, native kernels and decompositions.
 #include <numeric>
 
+#include <latch>
 #include "support/user_operators.h"
 
 namespace frit::testing {
@@ -77,6 +78,25 @@ void sum_backwards(const NativeCall& call) {
   std::ranges::transform(sums, call.output<float>(0).begin(),
                          [&](double sum) { return static_cast<float>(sum + call.real("start")); });
   call.output<double>(1)[0] = sums[0];
+}
+
+TEST(UserNative, MayRunOnSeveralThreads) {
+  const std::string name = new_operator_name();
+  // Each of the two items waits for the other, so one thread alone would never finish.
+  const auto meet = [](const NativeCall& run) {
+    std::latch both(2);
+    run.parallel_for(2, [&](int64_t begin, int64_t end) {
+      if (end - begin != 1) throw std::runtime_error("one thread has both items");
+      both.arrive_and_wait();
+      run.output<float>(0)[begin] = -run.input<float>("x")[begin];
+    });
+  };
+  op::define({unary_definition(name).native(
+      [meet](Inference& call) { return NativeForm{{{kFloat32, call.shape("x")}}, 0, meet}; })});
+  const Tensor x = tensor_of(kFloat32, {1, 2});
+  EXPECT_EQ(values_of(evaluate(name, {x}, {}, {}, {.threads = 2})[0]), (Numbers{-1, -2}));
+  expect_refusal<InputError>({"one thread has both"},
+                             [&] { evaluate(name, {x}, {}, {}, {.threads = 1}); });
 }
 
 TEST(UserNative, HasItsScratchInThePlansWorkspace) {

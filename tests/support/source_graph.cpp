@@ -42,10 +42,12 @@ Values SourceGraph::control(std::string_view name, const Values& operands,
   return add(std::move(node), output_count);
 }
 
-std::unique_ptr<jit::Module> SourceGraph::compile(const Values& outputs, Options options) {
+std::unique_ptr<jit::Module> SourceGraph::compile(const Values& outputs, Options options,
+                                                  std::shared_ptr<target::Target> target) {
+  if (!target) target = cpu::make_cpu_target(cpu::host_machine());
   options.threads = 1;
   return std::make_unique<jit::Module>(finish(outputs), jit::checked_options(std::move(options)),
-                                       cpu::make_cpu_target(cpu::host_machine()));
+                                       std::move(target));
 }
 
 Values SourceGraph::add(graph::Node node, size_t output_count) {

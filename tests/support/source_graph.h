@@ -28,7 +28,8 @@ class SourceGraph {
   ValueId op(std::string_view name, const Values& operands, graph::Attributes attributes = {});
   Values control(std::string_view name, const Values& operands, const std::vector<Body>& bodies);
 
-  std::unique_ptr<jit::Module> compile(const Values& outputs, Options options = {});
+  std::unique_ptr<jit::Module> compile(const Values& outputs, Options options = {},
+                                       std::shared_ptr<target::Target> target = nullptr);
 
  private:
   Values add(graph::Node node, size_t output_count);

@@ -3,6 +3,8 @@
 #include <cstring>
 
 #include "base/ranges.h"
+#include "base/text.h"
+#include "cpu/schedule/scheduler.h"
 #include "graph/verifier.h"
 #include "ops/ops.h"
 #include "passes/passes.h"
@@ -34,10 +36,7 @@ Memory fill_array(const exec::Array& array, const std::vector<Tensor>& inputs,
 
 }  // namespace
 
-TestGraph::TestGraph(std::optional<graph::TargetInfo> target)
-    : builder_(ops::registry(), env_, {.target = std::move(target)}) {
-  builder_.set_origin("'test' (Test)");
-}
+TestGraph::TestGraph() : builder_(ops::registry(), env_) { builder_.set_origin("'test' (Test)"); }
 
 Expr TestGraph::size(const std::string& name) {
   return env_.new_size({.tensor = name, .name = name}, std::nullopt);
@@ -59,16 +58,36 @@ Handle TestGraph::scalar_integer(int64_t value) {
   return builder_.known(DType::kInt64, {}, {value});
 }
 
-const graph::Graph& TestGraph::finish(const std::vector<Handle>& outputs) {
+graph::Graph& TestGraph::finish_operators(const std::vector<Handle>& outputs) {
   for (const Handle output : outputs) builder_.output({}, output);
-  graph_ = builder_.finish();
-  passes::choose_layouts(graph_, {});
+  return graph_ = builder_.finish();
+}
+
+const graph::Graph& TestGraph::finish(const std::vector<Handle>& outputs,
+                                      std::optional<graph::TargetInfo> target) {
+  finish_operators(outputs);
+  if (target) passes::choose_algorithms(graph_, context(*target));
+  passes::decompose(graph_, context());
+  passes::choose_layouts(graph_, context());
   graph::verify(graph_);
   return graph_;
 }
 
-fusion::Result TestGraph::fuse(const fusion::Settings& settings) {
-  return fusion::fuse(graph_, env_.facts(), settings);
+passes::Context TestGraph::context(graph::TargetInfo target) {
+  const auto interpret = [](const graph::Graph& part) {
+    sym::Facts facts;
+    return GuardedProgram(fusion::fuse(part, facts, {cpu::CpuScheduler()}).plan).run({}, {});
+  };
+  return {ops::registry(), env_, target, interpret};
+}
+
+fusion::Result TestGraph::fuse(const FuseOptions& options) {
+  return fusion::fuse(graph_, env_.facts(),
+                      {cpu::CpuScheduler(options.tuning), options.fuse, options.threads});
+}
+
+std::string operators_of(const graph::Graph& graph) {
+  return join(graph.nodes, " ", [](const graph::Node& node) { return node.op->name(); });
 }
 
 sym::Bindings bind_sizes(const Integers& sizes) {
@@ -111,28 +130,30 @@ std::vector<double> values_of(const Tensor& tensor) {
   return values;
 }
 
-GuardedProgram::GuardedProgram(exec::ExecutionPlan plan, runtime::Target& target)
-    : plan_(std::move(plan)) {
-  const auto kernel_of = [](const exec::Launch& launch) { return &launch.kernel; };
-  callables_ = target.compile(map_to_vector(plan_.launches, kernel_of), serial_for);
+GuardedProgram::GuardedProgram(exec::ExecutionPlan plan) : plan_(std::move(plan)) {
+  for (const loop::Kernel* kernel : plan_.kernels()) kernels_.push_back(cpu::interpreted(*kernel));
 }
+
+GuardedProgram::GuardedProgram(exec::ExecutionPlan plan, target::Target& target)
+    : plan_(std::move(plan)), kernels_(target.compile(plan_.kernels(), serial_for)) {}
 
 std::vector<Tensor> GuardedProgram::run(const std::vector<Tensor>& inputs,
                                         const sym::Bindings& sizes, Guard guard) const {
-  runtime::BoundPlan bound_plan(plan_, 1);
+  const cpu::CpuDevice device;
+  runtime::BoundPlan bound_plan(plan_, device, 1);
   bound_plan.set_sizes(sizes);
   const std::vector<Memory> arrays = map_to_vector(plan_.arrays, [&](const exec::Array& array) {
     return fill_array(array, inputs, sizes, guard);
   });
   for (int i = 0; i < count_of(plan_.launches); ++i) {
-    const runtime::BoundPlan::Launch& step = bound_plan.launch(i);
+    const runtime::BoundLaunch& step = bound_plan.launch(i);
     const auto buffers =
         map_to_vector(plan_.launches[i].arrays, [&](int id) { return arrays[id].get(); });
     // In two ranges, the later one first, each with fresh scratch, as threads would.
     for (const auto& [begin, end] : {std::pair(step.items / 2, step.items), {0, step.items / 2}}) {
       const Memory scratch = guarded_buffer(step.scratch_stride, guard);
-      const int status =
-          callables_[i]->run({buffers.data(), step.sizes.data(), scratch.get(), begin, end});
+      const int status = static_cast<const cpu::Callable&>(*kernels_[i])
+                             .run({buffers.data(), step.sizes.data(), scratch.get(), begin, end});
       if (status != loop::kSuccess) throw InputError(plan_.launches[i].faults[status]);
     }
   }

@@ -4,11 +4,14 @@
 #include <string>
 #include <vector>
 
+#include "cpu/cpu_device.h"
+#include "cpu/schedule/tuning.h"
 #include "fusion/fuse.h"
 #include "graph/builder.h"
-#include "runtime/target.h"
+#include "passes/passes.h"
 #include "support/guarded_buffer.h"
 #include "support/random.h"
+#include "target/target.h"
 
 namespace frit::testing {
 
@@ -20,8 +23,7 @@ using sym::Expr;
 
 class TestGraph {
  public:
-  /// With a target, decompositions choose their algorithms for it.
-  explicit TestGraph(std::optional<graph::TargetInfo> target = {});
+  TestGraph();
 
   /// Sizes are numbered in the order in which they are made.
   Expr size(const std::string& name);
@@ -33,9 +35,21 @@ class TestGraph {
   Handle integers(const Integers& values);
   Handle scalar_integer(int64_t value);
 
-  /// Ends the graph with these outputs, and chooses its layouts.
-  const graph::Graph& finish(const std::vector<Handle>& outputs);
-  fusion::Result fuse(const fusion::Settings& settings = {});
+  /// Ends the graph with these outputs, as an operator graph.
+  graph::Graph& finish_operators(const std::vector<Handle>& outputs);
+  /// Goes on to a primitive graph with layouts. With a target, it chooses algorithms on the way.
+  const graph::Graph& finish(const std::vector<Handle>& outputs,
+                             std::optional<graph::TargetInfo> target = {});
+  /// For passes on this graph. Constants are folded in the interpreter.
+  passes::Context context(graph::TargetInfo target = {});
+
+  struct FuseOptions {
+    cpu::Tuning tuning;
+    bool fuse = true;
+    int threads = 1;
+  };
+  fusion::Result fuse(const FuseOptions& options);
+  fusion::Result fuse() { return fuse(FuseOptions()); }
 
   graph::Builder& builder() { return builder_; }
   sym::ShapeEnv& env() { return env_; }
@@ -48,6 +62,18 @@ class TestGraph {
   Random random_{1};
 };
 
+/// One graph in a table of cases. It gets an input `x` of float32[n, 200], and gives its outputs.
+using GraphCase = std::vector<Handle> (*)(TestGraph& g, Handle x);
+#define FRIT_GRAPH \
+  []([[maybe_unused]] TestGraph & g, [[maybe_unused]] Handle x)->std::vector<Handle>
+
+inline std::vector<Handle> build_case(TestGraph& g, GraphCase build) {
+  return build(g, g.input({g.size("n"), 200}));
+}
+
+/// The names of the graph's operators in order, with spaces between them.
+std::string operators_of(const graph::Graph& graph);
+
 sym::Bindings bind_sizes(const Integers& sizes);
 
 /// Floats are within [-2, 2]. Integers have random bits, but are never 0.
@@ -59,14 +85,16 @@ std::vector<double> values_of(const Tensor& tensor);
 /// InputError.
 class GuardedProgram {
  public:
-  GuardedProgram(exec::ExecutionPlan plan, runtime::Target& target);
+  /// Interprets the kernels.
+  explicit GuardedProgram(exec::ExecutionPlan plan);
+  GuardedProgram(exec::ExecutionPlan plan, target::Target& target);
 
   std::vector<Tensor> run(const std::vector<Tensor>& inputs, const sym::Bindings& sizes,
                           Guard guard = Guard::kAfter) const;
 
  private:
   exec::ExecutionPlan plan_;
-  std::vector<runtime::CallablePtr> callables_;
+  runtime::LoadedKernels kernels_;
 };
 
 }  // namespace frit::testing

@@ -1,23 +1,27 @@
-#include "cpu/schedule/assemble.h"
+// Builds the kernel of one group: tiles its loops, and points its accesses at memory or scratch.
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "base/ranges.h"
 #include "cpu/schedule/panels.h"
+#include "cpu/schedule/scheduler.h"
 #include "cpu/schedule/tiling.h"
 #include "fusion/axes.h"
-#include "fusion/canonicalize.h"
-#include "fusion/cost.h"
 
 #include "loop/contraction.h"
 
-namespace frit::fusion {
+namespace frit::cpu {
 namespace {
 
+using fusion::ArrayTable;
+using fusion::Group;
+using fusion::SharedAxis;
+using fusion::UnnumberedKernel;
+using graph::ValueId;
 using loop::Axis;
 using loop::Buffer;
+using sym::Symbol;
 
 // A band as two loops: the kernel's over its tiles, and each stage's inside one tile.
 struct Tiled {
@@ -34,12 +38,13 @@ struct Tiled {
 
 class Assembler {
  public:
-  Assembler(const StageGraph& stage_graph, const Group& group, const Settings& settings,
+  Assembler(const StageGraph& stage_graph, const Group& group, const Tuning& tuning, Expr threads,
             ArrayTable& arrays)
       : stage_graph_(stage_graph),
         facts_(stage_graph.facts),
         group_(group),
-        settings_(settings),
+        tuning_(tuning),
+        threads_(std::move(threads)),
         arrays_(arrays) {}
 
   UnnumberedKernel run() {
@@ -49,7 +54,7 @@ class Assembler {
         stages[0].is_contraction() && !pack_weights(stage_graph_, stages[0]).empty();
     for (const Band& band :
          choose_bands(stage_graph_, stages, map_to_vector(group_.shared, as_axis),
-                      has_packed_weights_, settings_)) {
+                      has_packed_weights_, tuning_, threads_)) {
       add_band(band);
     }
     for (const Stage& stage : stages) declare_result(stage.store());
@@ -74,10 +79,10 @@ class Assembler {
       for (const SharedAxis& axis : group_.shared) common[axis.indices[i]] = axis.indices[0];
       stages.push_back(stage_graph_.definitions[group_.members[i]].stage);
       Stage& stage = stages.back();
-      rename(stage, common);
+      fusion::rename(stage, common);
       if (!stage.is_contraction()) continue;
       separate_operands(stage);
-      stage.panel = tile_of(stage, settings_.target).columns;
+      stage.panel = tile_of(stage, tuning_).columns;
     }
     return stages;
   }
@@ -262,18 +267,19 @@ class Assembler {
     stage.level = level;
     for_each_expr(stage, [&](Expr& expr) {
       for (const Tiled& tiled : tiles_) {
-        expr = at_position(expr, tiled.band.axes, tiled.start + tiled.inside());
+        expr = fusion::at_position(expr, tiled.band.axes, tiled.start + tiled.inside());
       }
       expr = facts_.simplify(expr);
     });
-    merge_inner_loops(stage, facts_);
+    fusion::merge_inner_loops(stage, facts_);
     result_.kernel.stages.push_back(std::move(stage));
   }
 
   const StageGraph& stage_graph_;
   sym::Facts& facts_;
   const Group& group_;
-  const Settings& settings_;
+  const Tuning& tuning_;
+  Expr threads_;
   ArrayTable& arrays_;
   UnnumberedKernel result_;
   std::vector<Tiled> tiles_;
@@ -284,19 +290,9 @@ class Assembler {
 
 }  // namespace
 
-exec::Launch assemble(const StageGraph& stage_graph, const Group& group, const Settings& settings,
-                      ArrayTable& arrays) {
-  exec::Launch launch =
-      canonicalize(Assembler(stage_graph, group, settings, arrays).run(), stage_graph);
-  launch.cost = estimate_cost(stage_graph, group);
-  std::set<int> nodes;
-  for (const int member : group.members) {
-    const Definition& definition = stage_graph.definitions[member];
-
-    nodes.insert(definition.nodes.begin(), definition.nodes.end());
-  }
-  for (const int node : nodes) append_unique(launch.sources, stage_graph.graph.nodes[node].origin);
-  return launch;
+UnnumberedKernel CpuScheduler::schedule(const StageGraph& stage_graph, const Group& group,
+                                        const Expr& threads, ArrayTable& arrays) const {
+  return Assembler(stage_graph, group, tuning_, threads, arrays).run();
 }
 
-}  // namespace frit::fusion
+}  // namespace frit::cpu

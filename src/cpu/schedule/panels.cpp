@@ -6,7 +6,7 @@
 #include "loop/contraction.h"
 #include "sym/substitute.h"
 
-namespace frit::fusion {
+namespace frit::cpu {
 namespace {
 
 using loop::Axis;
@@ -118,4 +118,4 @@ std::map<int, PackedWeights> pack_weights(const StageGraph& stage_graph, const S
   return found;
 }
 
-}  // namespace frit::fusion
+}  // namespace frit::cpu

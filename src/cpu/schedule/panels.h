@@ -8,7 +8,13 @@
 #include "fusion/stage_graph.h"
 #include "tensor/packing.h"
 
-namespace frit::fusion {
+namespace frit::cpu {
+
+using fusion::StageGraph;
+using loop::Instruction;
+using loop::Op;
+using loop::Stage;
+using sym::Expr;
 
 /// The place of [depth..., column] among the panels of one matrix.
 Expr panel_offset(const std::vector<loop::Axis>& depth, const Expr& column, int64_t panel);
@@ -34,4 +40,4 @@ struct PackedWeights {
 /// reduction's weights are put in the order of its data, so that its vectors suit both.
 std::map<int, PackedWeights> pack_weights(const StageGraph& stage_graph, const Stage& stage);
 
-}  // namespace frit::fusion
+}  // namespace frit::cpu

@@ -7,10 +7,13 @@
 #include "loop/contraction.h"
 #include "loop/unrolling.h"
 
-namespace frit::fusion {
+namespace frit::cpu {
 namespace {
 
+using fusion::collapses;
 using loop::Axis;
+using loop::Instruction;
+using loop::Op;
 using Stages = std::vector<Stage>;
 
 constexpr int64_t kFloatBytes = 4;
@@ -75,7 +78,7 @@ int64_t wanted_run(const StageGraph& stage_graph, const Stage& stage, const Axis
 // From the innermost axis outwards, takes an eighth of the near cache. With so little, the
 // stages take short turns, and memory is fetched while they compute.
 std::vector<Band> plain_bands(const StageGraph& stage_graph, const Stages& stages,
-                              const std::vector<Axis>& shared, const graph::TargetInfo& target) {
+                              const std::vector<Axis>& shared, const Tuning& tuning) {
   std::vector<Band> bands;
   for (const Axis& axis : shared) {
     if (bands.empty() || !can_flatten(stage_graph, stages, bands.back().axes.back(), axis)) {
@@ -86,7 +89,7 @@ std::vector<Band> plain_bands(const StageGraph& stage_graph, const Stages& stage
   const Expr volume = inner_volume(stages, shared);
   // Neighbouring windows share their loads, so those alone get whole rows, and take no turns.
   const bool takes_rows = stages.size() == 1 && is_window(stages[0]);
-  const int64_t bytes = takes_rows ? target.cache_bytes : target.near_cache_bytes / 8;
+  const int64_t bytes = takes_rows ? tuning.cache_bytes : tuning.near_cache_bytes / 8;
   Expr room = sym::floor_div(bytes / kFloatBytes, volume);
   for (int i = count_of(bands) - 1; i >= 0; --i) {
     Band& band = bands[i];
@@ -104,17 +107,17 @@ std::vector<Band> plain_bands(const StageGraph& stage_graph, const Stages& stage
 }
 
 // One contraction alone: a block of the right operand stays in cache while strips of rows pass it.
-void size_blocks(const Stage& stage, const Expr& batches, const Settings& settings, Band& rows,
-                 Band& columns) {
+void size_blocks(const Stage& stage, const Expr& batches, const Tuning& tuning, const Expr& threads,
+                 Band& rows, Band& columns) {
   const Expr strips = sym::max(sym::ceil_div(rows.extent(), rows.unit), 1);
   const Expr row_tiles = sym::ceil_div(strips, kMaxStrips);
   rows.units = sym::max(sym::ceil_div(strips, row_tiles), 1);
 
   const Expr panel_bytes =
       sym::product(extents(stage.reduced)) * columns.unit * dtype_size(stage.right().dtype);
-  const Expr fitting = sym::floor_div(settings.target.cache_bytes / 8, sym::max(panel_bytes, 1));
+  const Expr fitting = sym::floor_div(tuning.cache_bytes / 8, sym::max(panel_bytes, 1));
   const Expr wanted_tiles =
-      sym::ceil_div(settings.threads * kItemsPerThread, sym::max(batches * row_tiles, 1));
+      sym::ceil_div(threads * kItemsPerThread, sym::max(batches * row_tiles, 1));
   const Expr share = sym::floor_div(sym::ceil_div(columns.extent(), columns.unit), wanted_tiles);
   columns.units = sym::clamp(sym::min(fitting, share), 1, kMaxPanels);
 }
@@ -122,14 +125,13 @@ void size_blocks(const Stage& stage, const Expr& batches, const Settings& settin
 // An axis that moves a right operand is taken one at a time. The others are the rows.
 std::vector<Band> contraction_bands(const StageGraph& stage_graph, const Stages& stages,
                                     const std::vector<Axis>& shared, bool has_packed_weights,
-                                    const Settings& settings) {
-  const graph::TargetInfo& target = settings.target;
+                                    const Tuning& tuning, const Expr& threads) {
   const bool is_alone = stages.size() == 1;
   std::vector<Band> bands;
   Expr batches = 1;
   Band rows{.role = Band::Role::kRows};
   for (const Stage& stage : stages) {
-    if (stage.is_contraction()) rows.unit = std::max(rows.unit, tile_of(stage, target).rows);
+    if (stage.is_contraction()) rows.unit = std::max(rows.unit, tile_of(stage, tuning).rows);
   }
   for (const Axis& axis : std::span(shared).first(shared.size() - (is_alone ? 1 : 0))) {
     if (std::ranges::any_of(stages, [&](const Stage& stage) {
@@ -143,12 +145,12 @@ std::vector<Band> contraction_bands(const StageGraph& stage_graph, const Stages&
   }
   if (is_alone) {
     Band columns{.axes = {shared.back()}, .role = Band::Role::kColumns, .unit = stages[0].panel};
-    size_blocks(stages[0], batches, settings, rows, columns);
+    size_blocks(stages[0], batches, tuning, threads, rows, columns);
     bands.push_back(columns);
   } else {
     // Two arrays of whole rows, such as attention's scores and weights, fit in the near cache.
     const Expr strip_bytes = inner_volume(stages, shared) * rows.unit * kFloatBytes * 2;
-    rows.units = sym::clamp(sym::floor_div(target.near_cache_bytes, strip_bytes), 1, kMaxStrips);
+    rows.units = sym::clamp(sym::floor_div(tuning.near_cache_bytes, strip_bytes), 1, kMaxStrips);
   }
   // What is packed in the kernel is packed once for all the rows.
   bands.insert(has_packed_weights ? bands.end() - 1 : bands.end(), rows);
@@ -158,17 +160,17 @@ std::vector<Band> contraction_bands(const StageGraph& stage_graph, const Stages&
 
 }  // namespace
 
-graph::Tile tile_of(const Stage& contraction, const graph::TargetInfo& target) {
-  return target.tile_for(contraction.axes.back().extent.constant());
+Tile tile_of(const Stage& contraction, const Tuning& tuning) {
+  return tuning.tile_for(contraction.axes.back().extent.constant());
 }
 
 std::vector<Band> choose_bands(const StageGraph& stage_graph, const Stages& stages,
                                const std::vector<Axis>& shared, bool has_packed_weights,
-                               const Settings& settings) {
+                               const Tuning& tuning, const Expr& threads) {
   if (std::ranges::any_of(stages, &Stage::is_contraction)) {
-    return contraction_bands(stage_graph, stages, shared, has_packed_weights, settings);
+    return contraction_bands(stage_graph, stages, shared, has_packed_weights, tuning, threads);
   }
-  return plain_bands(stage_graph, stages, shared, settings.target);
+  return plain_bands(stage_graph, stages, shared, tuning);
 }
 
-}  // namespace frit::fusion
+}  // namespace frit::cpu

@@ -4,10 +4,14 @@
 
 #include <vector>
 
-#include "fusion/fuse.h"
+#include "cpu/schedule/tuning.h"
 #include "fusion/stage_graph.h"
 
-namespace frit::fusion {
+namespace frit::cpu {
+
+using fusion::StageGraph;
+using loop::Stage;
+using sym::Expr;
 
 /// Shared axes that are flattened into one and then cut up.
 struct Band {
@@ -22,13 +26,13 @@ struct Band {
   Expr extent() const { return sym::product(loop::extents(axes)); }
 };
 
-graph::Tile tile_of(const Stage& contraction, const graph::TargetInfo& target);
+Tile tile_of(const Stage& contraction, const Tuning& tuning);
 
 /// In the order of the kernel's outer loops. All the stages already call the `shared` axes by the
 /// same indices. If one is a contraction, exactly one band holds the rows, and it comes last unless
 /// `has_packed_weights`.
 std::vector<Band> choose_bands(const StageGraph& stage_graph, const std::vector<Stage>& stages,
                                const std::vector<loop::Axis>& shared, bool has_packed_weights,
-                               const Settings& settings);
+                               const Tuning& tuning, const Expr& threads);
 
-}  // namespace frit::fusion
+}  // namespace frit::cpu

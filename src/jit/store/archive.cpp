@@ -1,12 +1,21 @@
 #include "jit/store/archive.h"
 
+#include "base/fail.h"
 #include "base/ranges.h"
+#include "ops/ops.h"
 #include "sym/intern.h"
 
 namespace frit::jit {
 namespace {
 
 constexpr int kNewAtom = -1;
+constexpr int kNoConstant = -1;
+
+const graph::OpDef& stored_operator(const std::string& name) {
+  const graph::OpDef* op = ops::registry().find(name);
+  expect(op != nullptr, "a stored operator is in the registry");
+  return *op;
+}
 
 }  // namespace
 
@@ -61,6 +70,45 @@ void ArchiveReader::read(sym::Atom& atom) {
   const auto right = next<sym::Expr>();
   atom = kind == sym::AtomKind::kSymbol ? sym::intern(symbol) : sym::intern(kind, left, right);
   atoms_.push_back(atom);
+}
+
+void ArchiveWriter::write(const loop::Formula& formula) { write(formula.body); }
+
+void ArchiveReader::read(loop::Formula& formula) { read(formula.body); }
+
+void ArchiveWriter::write(const exec::Attributes& attributes) {
+  write(attributes.size());
+  for (const auto& [name, value] : attributes) {
+    write(name);
+    write(value);
+  }
+}
+
+void ArchiveReader::read(exec::Attributes& attributes) {
+  for (auto left = next<size_t>(); left > 0; --left) read(attributes[next<std::string>()]);
+}
+
+void ArchiveWriter::write(const ConstantPtr& constant) {
+  if (!constant) return write(kNoConstant);
+  const auto [entry, is_new] = constant_positions_.try_emplace(constant, count_of(constants_));
+  if (is_new) constants_.push_back(constant);
+  write(entry->second);
+}
+
+void ArchiveReader::read(ConstantPtr& constant) {
+  if (const int position = next<int>(); position != kNoConstant) constant = constants_[position];
+}
+
+void ArchiveWriter::write(const graph::OpDef* op) { write(op->name()); }
+
+void ArchiveReader::read(const graph::OpDef*& op) { op = &stored_operator(next<std::string>()); }
+
+void ArchiveWriter::write(const std::shared_ptr<const exec::NativeOperator>& op) {
+  write(op->name);
+}
+
+void ArchiveReader::read(std::shared_ptr<const exec::NativeOperator>& op) {
+  op = stored_operator(next<std::string>()).native_operator();
 }
 
 std::string_view ArchiveReader::take(size_t bytes) {

@@ -1,70 +1,49 @@
-// Plain data as bytes, and back. Only the build that wrote them reads them, so there is no format
-// to keep: a struct is its fields in order, and a number its bytes.
+// Plain data as bytes, and back. Only the build that wrote the bytes reads them, so there is no
+// format to keep: a struct is its fields in order, and a number is its bytes. An operator goes by
+// its name, and a constant by its position in a list that is stored apart.
 #pragma once
 
 #include <array>
-#include <concepts>
 #include <cstring>
 #include <map>
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
-#include <tuple>
+#include <variant>
 #include <vector>
 
-#include "base/fail.h"
-#include "sym/expr.h"
-#include "tensor/scalar.h"
+#include "graph/graph.h"
+#include "jit/store/fields.h"
+#include "loop/formula.h"
 
 namespace frit::jit {
 
-/// How many fields a struct has, if it may be archived. A wrong count does not compile.
 template <typename T>
-inline constexpr int kFieldCount = 0;
-
-template <typename T>
-concept Record = kFieldCount<std::remove_const_t<T>> > 0;
+concept Record = std::is_class_v<T> && std::is_aggregate_v<T>;
 template <typename T>
 concept Number = std::is_arithmetic_v<T> || std::is_enum_v<T>;
-
-// clang-format off
-template <Record T>
-auto fields_of(T& x) {
-  constexpr int kCount = kFieldCount<std::remove_const_t<T>>;
-  if constexpr (kCount == 1) { auto& [a] = x; return std::tie(a); }
-  if constexpr (kCount == 2) { auto& [a, b] = x; return std::tie(a, b); }
-  if constexpr (kCount == 3) { auto& [a, b, c] = x; return std::tie(a, b, c); }
-  if constexpr (kCount == 4) { auto& [a, b, c, d] = x; return std::tie(a, b, c, d); }
-  if constexpr (kCount == 5) { auto& [a, b, c, d, e] = x; return std::tie(a, b, c, d, e); }
-  if constexpr (kCount == 6) { auto& [a, b, c, d, e, f] = x; return std::tie(a, b, c, d, e, f); }
-  if constexpr (kCount == 8) {
-    auto& [a, b, c, d, e, f, g, h] = x;
-    return std::tie(a, b, c, d, e, f, g, h);
-  }
-  if constexpr (kCount == 9) {
-    auto& [a, b, c, d, e, f, g, h, i] = x;
-    return std::tie(a, b, c, d, e, f, g, h, i);
-  }
-  if constexpr (kCount == 11) {
-    auto& [a, b, c, d, e, f, g, h, i, j, k] = x;
-    return std::tie(a, b, c, d, e, f, g, h, i, j, k);
-  }
-}
-// clang-format on
 
 class ArchiveWriter {
  public:
   const std::string& bytes() const { return bytes_; }
+  const std::vector<ConstantPtr>& constants() const { return constants_; }
 
   void write(const Number auto& number) {
     bytes_.append(reinterpret_cast<const char*>(&number), sizeof number);
   }
   void write(const Record auto& record) {
-    std::apply([&](const auto&... fields) { (write(fields), ...); }, fields_of(record));
+    std::apply([this](const auto&... fields) { (this->write(fields), ...); }, fields_of(record));
   }
   template <typename T>
   void write(const std::optional<T>& maybe) {
     write(maybe.has_value());
+    if (maybe) write(*maybe);
+  }
+  template <typename T>
+  void write(const std::shared_ptr<const T>& maybe) {
+    write(maybe != nullptr);
     if (maybe) write(*maybe);
   }
   template <typename T>
@@ -76,20 +55,35 @@ class ArchiveWriter {
   void write(const std::array<T, kSize>& items) {
     for (const T& item : items) write(item);
   }
+  template <typename... Kinds>
+  void write(const std::variant<Kinds...>& one) {
+    write(one.index());
+    std::visit([this](const auto& held) { this->write(held); }, one);
+  }
   void write(const std::string& text);
   void write(const Scalar& scalar);
   void write(const sym::Expr& expr);
   void write(const sym::Atom& atom);
+  void write(const loop::Formula& formula);
+  void write(const exec::Attributes& attributes);
+  void write(const ConstantPtr& constant);
+  /// These two must be built-in operators.
+  void write(const graph::OpDef* op);
+  void write(const std::shared_ptr<const exec::NativeOperator>& op);
 
  private:
   std::string bytes_;
   /// An atom is spelled out once, and goes by its number from then on.
   std::map<sym::Atom, int> atoms_;
+  std::vector<ConstantPtr> constants_;
+  std::map<ConstantPtr, int> constant_positions_;
 };
 
 class ArchiveReader {
  public:
-  explicit ArchiveReader(std::string_view bytes) : rest_(bytes) {}
+  /// `constants` are as the writer listed them.
+  explicit ArchiveReader(std::string_view bytes, std::span<const ConstantPtr> constants = {})
+      : rest_(bytes), constants_(constants) {}
 
   template <typename T>
   T next() {
@@ -105,11 +99,15 @@ class ArchiveReader {
     std::memcpy(&number, take(sizeof number).data(), sizeof number);
   }
   void read(Record auto& record) {
-    std::apply([&](auto&... fields) { (read(fields), ...); }, fields_of(record));
+    std::apply([this](auto&... fields) { (this->read(fields), ...); }, fields_of(record));
   }
   template <typename T>
   void read(std::optional<T>& maybe) {
     if (next<bool>()) maybe = next<T>();
+  }
+  template <typename T>
+  void read(std::shared_ptr<const T>& maybe) {
+    if (next<bool>()) maybe = std::make_shared<const T>(next<T>());
   }
   template <typename T>
   void read(std::vector<T>& items) {
@@ -120,18 +118,25 @@ class ArchiveReader {
   void read(std::array<T, kSize>& items) {
     for (T& item : items) read(item);
   }
+  template <typename... Kinds>
+  void read(std::variant<Kinds...>& one) {
+    const auto index = next<size_t>();
+    size_t kind = 0;
+    ((kind++ == index ? read(one.template emplace<Kinds>()) : void()), ...);
+  }
   void read(std::string& text);
   void read(Scalar& scalar);
   void read(sym::Expr& expr);
   void read(sym::Atom& atom);
+  void read(loop::Formula& formula);
+  void read(exec::Attributes& attributes);
+  void read(ConstantPtr& constant);
+  void read(const graph::OpDef*& op);
+  void read(std::shared_ptr<const exec::NativeOperator>& op);
 
   std::string_view rest_;
+  std::span<const ConstantPtr> constants_;
   std::vector<sym::Atom> atoms_;
 };
-
-template <>
-inline constexpr int kFieldCount<sym::Symbol> = 2;
-template <>
-inline constexpr int kFieldCount<sym::Term> = 2;
 
 }  // namespace frit::jit

@@ -6,14 +6,12 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "graph/digest.h"
+#include "jit/store/archive.h"
 
 namespace frit::jit {
 namespace {
 
-// The widest vectors, and then the most features.
-auto worth(const cpu::Machine& machine) {
-  return std::pair(machine.blocking.lanes, std::ranges::count(machine.features, '+'));
-}
+StoredModel decode(std::string_view bytes) { return ArchiveReader(bytes).next<StoredModel>(); }
 
 }  // namespace
 
@@ -29,18 +27,18 @@ ModelEntry::ModelEntry(std::shared_ptr<Cache> cache, const graph::Graph& source,
                               options.max_variants, join(disabled, ",")));
 }
 
-StoredModel ModelEntry::find(const std::string& cpu) const {
-  StoredModel wanted{cpu::named_machine(cpu.empty() ? "native" : cpu)};
+StoredModel ModelEntry::find(const Options& options) const {
+  StoredModel wanted{hardware::Hardware::wanted_by(options)};
   if (!cache_->holds_models()) return wanted;
-  if (const auto entry = cache_->find(entry_name(wanted.machine))) return decode(*entry);
-  if (!cpu.empty()) return wanted;
+  if (const auto entry = cache_->find(entry_name(wanted.hardware))) return decode(*entry);
 
   std::optional<StoredModel> best;
   for (const std::string& name : cache_->list(group_)) {
     const auto entry = cache_->find(name);
     if (!entry) continue;
     StoredModel other = decode(*entry);
-    if (other.machine.runs_here() && (!best || worth(other.machine) > worth(best->machine))) {
+    if (other.hardware.may_stand_in(options) &&
+        (!best || other.hardware.is_faster_than(best->hardware))) {
       best = std::move(other);
     }
   }
@@ -49,12 +47,14 @@ StoredModel ModelEntry::find(const std::string& cpu) const {
 
 void ModelEntry::store(const StoredModel& model) const {
   cache_->expect_all_stored();
-  cache_->store(entry_name(model.machine), encode(model));
+  ArchiveWriter writer;
+  writer.write(model);
+  cache_->store(entry_name(model.hardware), writer.bytes());
   cache_->expect_all_stored();
 }
 
-std::string ModelEntry::entry_name(const cpu::Machine& machine) const {
-  return Cache::name(group_, machine.cpu + " " + machine.features);
+std::string ModelEntry::entry_name(const hardware::Hardware& hardware) const {
+  return Cache::name(group_, hardware.key());
 }
 
 }  // namespace frit::jit

@@ -14,13 +14,13 @@ class ModelEntry {
  public:
   ModelEntry(std::shared_ptr<Cache> cache, const graph::Graph& source, const Options& options);
 
-  /// For the CPU that `Options::cpu` means. It has no variants if none are stored.
-  StoredModel find(const std::string& cpu) const;
+  /// For the hardware that the options want. The result has no variants if none are stored.
+  StoredModel find(const Options& options) const;
   /// It comes after the kernels and weights, and throws if any of those could not be written.
   void store(const StoredModel& model) const;
 
  private:
-  std::string entry_name(const cpu::Machine& machine) const;
+  std::string entry_name(const hardware::Hardware& hardware) const;
 
   std::shared_ptr<Cache> cache_;
   std::string group_;

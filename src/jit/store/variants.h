@@ -16,7 +16,7 @@ std::vector<StoredVariant> record_variants(const Function& function, runtime::Co
 
 /// `own` are the constants that the model's file has given. The other weights come from `store`,
 /// and a variant that misses one has to be planned again.
-RecalledVariants recall_variants(std::vector<StoredVariant> records,
+RecalledVariants recall_variants(std::span<const StoredVariant> records,
                                  std::span<const ConstantPtr> own, runtime::ConstantStore& store);
 
 }  // namespace frit::jit

@@ -3,71 +3,60 @@
 #include <algorithm>
 
 #include "graph/closure.h"
+#include "graph/control_flow.h"
 #include "ops/common.h"
 
 namespace frit::ops {
 namespace {
 
-using Values = std::vector<graph::Value>;
-
-// The type of a result that has one of these, whichever `choice` says.
-Type chosen_type(const Expansion& x, const std::vector<Type>& types, const Expr& choice) {
-  Type result = types.front();
-  for (int axis = 0; axis < count_of(result.shape); ++axis) {
-    const auto agrees = [&](const Type& type) { return type.shape[axis] == result.shape[axis]; };
-    if (std::ranges::all_of(types, agrees)) continue;
-    Expr size;
-    for (int i = 0; i < count_of(types); ++i) {
-      size = size + (sym::indicator(sym::equal(choice, i)) * types[i].shape[axis]);
-    }
-    result.shape[axis] = x.env().abbreviate(sym::max(size, 0));
+// The size on one axis of a result, for whichever body `choice` names.
+Expr chosen_size(const Expansion& x, std::span<const graph::BodyEnd> bodies, int result, int axis,
+                 const Expr& choice) {
+  Expr size;
+  for (int i = 0; i < count_of(bodies); ++i) {
+    const Shape& shape = *bodies[i].results[result].shape;
+    size = size + (sym::indicator(sym::equal(choice, i)) * shape[axis]);
   }
-  return result;
+  return x.env().abbreviate(sym::max(size, 0));
 }
 
-// Unlike results are open, and so cut the graph. But where only their sizes differ and the host can
-// tell the choice, a formula gives those, and the host step then goes by the host's answer too.
-std::optional<Type> result_type(const Expansion& x, const std::vector<Values>& by_body, int result,
-                                Handle& selector) {
-  std::vector<Type> types;
-  for (const Values& results : by_body) {
-    if (results[result].is_dynamically_typed()) return std::nullopt;
-    const Type& type = types.emplace_back(results[result].type);
-    if (type.dtype != types[0].dtype || type.shape.size() != types[0].shape.size()) {
-      return std::nullopt;
-    }
-  }
-  if (std::ranges::count(types, types[0]) == count_of(types)) return types[0];
-  const std::optional<Expr> choice = graph::decided_by_inputs(selector);
-  if (!choice) return std::nullopt;
-  selector = x.builder().known(DType::kInt64, {}, {*choice});
-  return chosen_type(x, types, *choice);
+// A result that differs between the bodies is dynamically typed, and so cuts the graph. But if only
+// sizes differ and the host can tell the choice, a formula gives those sizes, and the step then
+// goes by the host's answer too.
+graph::Value merged_result(const Expansion& x, std::span<const graph::BodyEnd> bodies, int position,
+                           Handle& selector) {
+  bool is_known = true;
+  const graph::PartialType type = branch_result(bodies, position, [&](int result, int axis) {
+    const std::optional<Expr> choice = graph::decided_by_inputs(selector);
+    is_known = choice.has_value();
+    if (!choice) return Expr();
+    selector = x.builder().known(DType::kInt64, {}, {*choice});
+    return chosen_size(x, bodies, result, axis, *choice);
+  });
+  return graph::value_of(is_known ? type : graph::PartialType{});
 }
 
 std::vector<Handle> branch_at_run_time(Expansion& x) {
   Handle selector = x.node().op->selector()(x);
-  graph::Node host_step{.op = x.node().op, .action = exec::Branch{}};
-  std::vector<Values> by_body;
+  graph::Node step{.op = x.node().op, .action = exec::Branch{}};
+  std::vector<graph::BodyEnd> bodies;
   for (int i = 0; i < count_of(x.node().bodies); ++i) {
     const graph::Closure closure =
         close(x.builder(), *x.node().bodies[i].graph, {}, x.node().captures(i));
-    closure.attach_to(host_step);
-    by_body.push_back(infer_results(x.builder(), closure));
+    closure.attach_to(step);
+    bodies.push_back({infer_results(x.builder(), closure), x.env().facts()});
   }
-  std::vector<graph::Value> results;
-  results.reserve(x.output_count());
-  for (int i = 0; i < x.output_count(); ++i) {
-    results.push_back(graph::value_of_type(result_type(x, by_body, i, selector)));
-  }
-  host_step.inputs.insert(host_step.inputs.begin(), selector.id);
-  return x.builder().add_host_step(std::move(host_step), std::move(results));
+  std::vector<graph::Value> results(x.output_count());
+  for (int i = 0; i < x.output_count(); ++i) results[i] = merged_result(x, bodies, i, selector);
+  step.inputs.insert(step.inputs.begin(), selector.id);
+  return x.builder().add_host_step(std::move(step), std::move(results));
 }
 
 OpDef branching(OpDef definition, const graph::Selector& select) {
   return definition.output("outputs", Arity::kVariadic)
       .selector([select](Expansion& x) {
         for (int i = 0; i < count_of(x.node().bodies); ++i) {
-          check_body(x, i, 0, x.output_count());
+          check_ports(x.node(), i, ports_of(x.node().bodies[i]), 0, x.output_count());
         }
         return select(x);
       })

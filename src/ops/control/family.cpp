@@ -3,13 +3,13 @@
 
 namespace frit::ops {
 
-void add_after(graph::Registry& registry);
+void add_copies(graph::Registry& registry);
 void add_branches(graph::Registry& registry);
 void add_loops(graph::Registry& registry);
 void add_sequences(graph::Registry& registry);
 
 void add_control_family(graph::Registry& registry) {
-  add_after(registry);
+  add_copies(registry);
   add_branches(registry);
   add_loops(registry);
   add_sequences(registry);

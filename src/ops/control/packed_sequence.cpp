@@ -15,12 +15,15 @@ namespace {
 
 constexpr int kLeadingColumns = PackedSequence::kLeadingColumns;
 
-// Fills a table from its first row on.
+// Fills the rows of a table in order.
 class TableWriter {
  public:
   TableWriter(ResultBuffer& table, int64_t length, int64_t width)
       : next_(elements_at<int64_t>(table.resize(DType::kInt64, std::array{length, width}))),
         width_(width) {}
+  /// Goes on at `row`, whose entry begins at element `start`.
+  TableWriter(std::byte* row, int64_t width, int64_t start)
+      : next_(elements_at<int64_t>(row)), width_(width), start_(start) {}
 
   void add(std::span<const int64_t> shape, int64_t element_count) {
     next_[0] = start_;
@@ -53,7 +56,7 @@ View PackedSequence::entry(int64_t position) const {
 }
 
 void PackedSequence::splice(int64_t position, int64_t removed, std::span<const View> added,
-                            ResultBuffer& elements, ResultBuffer& table) const {
+                            const Destination& destination) const {
   const DType dtype = added.empty() ? elements_.dtype : added[0].dtype;
   if (dtype != elements_.dtype && length() > 0) {
     fail<InputError>("node {} puts {} into a sequence of {}", *origin_, dtype_name(dtype),
@@ -68,13 +71,18 @@ void PackedSequence::splice(int64_t position, int64_t removed, std::span<const V
     width = std::max(width, kLeadingColumns + std::ssize(each.shape));
   }
 
+  if (rest == length() && width == table_.shape[1] && dtype == elements_.dtype) {
+    replace_end(position, added, total, destination);
+    return;
+  }
+
   const int64_t bytes = dtype_size(dtype);
-  std::byte* to = elements.resize(dtype, std::array{total});
+  std::byte* to = destination.elements.resize(dtype, std::array{total});
   to = std::copy_n(elements_.data, start(position) * bytes, to);
   for (const View& each : added) to = std::copy_n(each.data, each.bytes(), to);
   std::copy_n(elements_.data + (start(rest) * bytes), after * bytes, to);
 
-  TableWriter rows(table, length() - removed + std::ssize(added), width);
+  TableWriter rows(destination.table, length() - removed + std::ssize(added), width);
   const auto keep = [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       rows.add({row(i) + kLeadingColumns, static_cast<size_t>(row(i)[1])}, start(i + 1) - start(i));
@@ -83,6 +91,23 @@ void PackedSequence::splice(int64_t position, int64_t removed, std::span<const V
   keep(0, position);
   for (const View& each : added) rows.add(each.shape, each.size());
   keep(rest, length());
+}
+
+// The entries before `position` stay where they are. The new sequence has `total` elements.
+void PackedSequence::replace_end(int64_t position, std::span<const View> added, int64_t total,
+                                 const Destination& destination) const {
+  const std::array kept_elements{start(position)};
+  const std::array kept_rows{position, table_.shape[1]};
+  std::byte* to = destination.elements.append_to({elements_.dtype, kept_elements, elements_.data},
+                                                 total, destination.elements_donor);
+  TableWriter rows(
+      destination.table.append_to({table_.dtype, kept_rows, table_.data},
+                                  position + std::ssize(added), destination.table_donor),
+      kept_rows[1], kept_elements[0]);
+  for (const View& each : added) {
+    to = std::copy_n(each.data, each.bytes(), to);
+    rows.add(each.shape, each.size());
+  }
 }
 
 void PackedSequence::concatenate(int64_t axis, bool is_new_axis, ResultBuffer& result) const {

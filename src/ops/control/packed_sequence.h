@@ -18,6 +18,14 @@ class PackedSequence {
   /// Those of the table that come before the sizes.
   static constexpr int kLeadingColumns = 2;
 
+  /// The buffers for a new sequence, and the donors of the old one, which may be null.
+  struct Destination {
+    ResultBuffer& elements;
+    ResultBuffer& table;
+    ResultBuffer* elements_donor;
+    ResultBuffer* table_donor;
+  };
+
   /// Errors blame the node `origin`.
   PackedSequence(const View& elements, const View& table, const std::string& origin)
       : elements_(elements), table_(table), origin_(&origin) {}
@@ -26,14 +34,18 @@ class PackedSequence {
   View entry(int64_t position) const;
 
   /// Writes the sequence that has `added` in the place of `removed` entries from `position` on.
+  /// With donors, a change at the end takes amortised time in proportion to what is added, and this
+  /// sequence is then gone.
   void splice(int64_t position, int64_t removed, std::span<const View> added,
-              ResultBuffer& elements, ResultBuffer& table) const;
+              const Destination& destination) const;
   /// Along an axis that the entries have, or along a new one.
   void concatenate(int64_t axis, bool is_new_axis, ResultBuffer& result) const;
 
  private:
   const int64_t* row(int64_t position) const;
   int64_t start(int64_t position) const;
+  void replace_end(int64_t position, std::span<const View> added, int64_t total,
+                   const Destination& destination) const;
 
   View elements_;
   View table_;

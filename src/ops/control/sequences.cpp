@@ -4,29 +4,17 @@
 #include <algorithm>
 #include <utility>
 
-#include "graph/closure.h"
 #include "ops/common.h"
 #include "ops/control/packed_sequence.h"
+#include "ops/native.h"
 
 namespace frit::ops {
 namespace {
 
-using Call = exec::NativeCall;
+using exec::NativeCall;
 
 // Each size that is read from a call adds two symbols to every formula that follows it.
 constexpr int64_t kMaxComputedParts = 16;
-
-// For a kernel with one result, of which not even the rank may be known.
-Handle add_kernel(const Expansion& x, const std::vector<Handle>& operands,
-                  const std::optional<Type>& result, exec::NativeKernel kernel) {
-  return x.builder()
-      .add_host_step({.op = x.node().op,
-                      .inputs = map_to_vector(operands, [](Handle operand) { return operand.id; }),
-                      .attributes = x.node().attributes,
-                      .action = exec::Native{std::move(kernel)}},
-                     {graph::value_of_type(result)})
-      .front();
-}
 
 // Operand 0, counted from the front.
 Expr position_below(const Expansion& x, const Expr& length) {
@@ -48,10 +36,13 @@ Handle list_at(Expansion& x) {
   for (int i = 2; i <= length; ++i) {
     if (x.shape(i) != x.shape(1)) type.reset();
   }
-  return add_kernel(x, x.inputs(), type, [length, origin = x.node().origin](const Call& call) {
-    call.results[0]->assign(
-        call.inputs[1 + checked_position(call.inputs[0], length, length, origin)]);
-  });
+  return x.add_native({.operands = x.inputs(), .results = {type}})[0];
+}
+
+void take_list_entry(const NativeCall& call) {
+  const int length = count_of(call.inputs) - 1;
+  call.results[0]->assign(
+      call.inputs[1 + checked_position(call.inputs[0], length, length, call.origin)]);
 }
 
 // The operands of a SplitToSequence, from operand `first` on.
@@ -115,28 +106,39 @@ Handle split_at(Expansion& x) {
   }
   Shape shape = split.data.shape();
   shape[split.axis] = x.count();
-  const auto kernel = [axis = split.axis, origin = x.node().origin](const Call& call) {
-    const Parts parts(call.inputs[1], call.inputs[2], axis, false, origin);
-    parts.take(checked_position(call.inputs[0], parts.count(), parts.count(), origin),
-               *call.results[0]);
-  };
-  return x
-      .add_native({.operands = {one_element_input(x, 0), split.data, split.sizes},
-                   .results = {{split.data.dtype(), shape}},
-                   .kernel = kernel})
-      .front();
+  return x.add_native({.operands = {one_element_input(x, 0), split.data, split.sizes},
+                       .results = {Type{split.data.dtype(), shape}},
+                       .attributes = axis_attribute(split.axis)})[0];
+}
+
+void take_part(const NativeCall& call) {
+  const Parts parts(call.inputs[1], call.inputs[2], *axis_of(call), false, call.origin);
+  parts.take(checked_position(call.inputs[0], parts.count(), parts.count(), call.origin),
+             *call.results[0]);
 }
 
 graph::NativeUse pack_split(Expansion& x) {
   const Splitting split(x, 0);
-  return {.operands = {split.data, split.sizes},
-          .results = {{x.dtype(0), {sym::product(x.shape(0))}},
-                      {DType::kInt64, {split.count, PackedSequence::kLeadingColumns + x.rank(0)}}},
-          .kernel = [axis = split.axis, drops_axis = split.drops_axis,
-                     origin = x.node().origin](const Call& call) {
-            Parts(call.inputs[0], call.inputs[1], axis, drops_axis, origin)
-                .pack(*call.results[0], *call.results[1]);
-          }};
+  return {
+      .operands = {split.data, split.sizes},
+      .results = {Type{x.dtype(0), {sym::product(x.shape(0))}},
+                  Type{DType::kInt64, {split.count, PackedSequence::kLeadingColumns + x.rank(0)}}},
+      .attributes = {{"axis", int64_t{split.axis}},
+                     {"keepdims", int64_t{split.drops_axis ? 0 : 1}}}};
+}
+
+void pack_parts(const NativeCall& call) {
+  Parts(call.inputs[0], call.inputs[1], *axis_of(call), !call.flag("keepdims"), call.origin)
+      .pack(*call.results[0], *call.results[1]);
+}
+
+// The first two operands of the operators on packed sequences.
+PackedSequence sequence_of(const NativeCall& call) {
+  return {call.inputs[0], call.inputs[1], call.origin};
+}
+
+PackedSequence::Destination destination_of(const NativeCall& call) {
+  return {*call.results[0], *call.results[1], call.donors[0], call.donors[1]};
 }
 
 // The sequence, and then operand 2 or what stands in if that is left out.
@@ -145,8 +147,9 @@ std::vector<Handle> with_position(const Expansion& x, const Expr& usual) {
           x.has(2) ? one_element_input(x, 2) : size_value(x.builder(), usual)};
 }
 
+constexpr int kFirstEntry = 3;
+
 graph::NativeUse packed_insert(Expansion& x) {
-  constexpr int kFirstEntry = 3;
   Expr total = x.shape(0)[0];
   Shape table = x.shape(1);
   std::vector<Handle> operands = with_position(x, table[0]);
@@ -156,44 +159,46 @@ graph::NativeUse packed_insert(Expansion& x) {
     table = {table[0] + 1, sym::max(table[1], PackedSequence::kLeadingColumns + x.rank(i))};
   }
   return {.operands = std::move(operands),
-          .results = {{x.dtype(kFirstEntry), {total}}, {DType::kInt64, table}},
-          .kernel = [origin = x.node().origin](const Call& call) {
-            const PackedSequence sequence(call.inputs[0], call.inputs[1], origin);
-            const int64_t length = sequence.length();
-            sequence.splice(checked_position(call.inputs[2], length, length + 1, origin), 0,
-                            call.inputs.subspan(kFirstEntry), *call.results[0], *call.results[1]);
-          }};
+          .results = {Type{x.dtype(kFirstEntry), {total}}, Type{DType::kInt64, table}},
+          .takes_buffers = true};
+}
+
+void insert_entries(const NativeCall& call) {
+  const PackedSequence sequence = sequence_of(call);
+  const int64_t length = sequence.length();
+  sequence.splice(checked_position(call.inputs[2], length, length + 1, call.origin), 0,
+                  call.inputs.subspan(kFirstEntry), destination_of(call));
 }
 
 graph::NativeUse packed_erase(Expansion& x) {
   const Shape table = x.shape(1);
   return {.operands = with_position(x, -1),
-          .results = {{x.dtype(0), {x.count()}}, {DType::kInt64, {table[0] - 1, table[1]}}},
-          .kernel = [origin = x.node().origin](const Call& call) {
-            const PackedSequence sequence(call.inputs[0], call.inputs[1], origin);
-            const int64_t length = sequence.length();
-            sequence.splice(checked_position(call.inputs[2], length, length, origin), 1, {},
-                            *call.results[0], *call.results[1]);
-          }};
+          .results = {Type{x.dtype(0), {x.count()}}, Type{DType::kInt64, {table[0] - 1, table[1]}}},
+          .takes_buffers = true};
 }
 
-Handle packed_at(Expansion& x) {
-  one_element_input(x, 2);
-  return add_kernel(x, x.inputs(), {}, [origin = x.node().origin](const Call& call) {
-    const PackedSequence sequence(call.inputs[0], call.inputs[1], origin);
-    const int64_t length = sequence.length();
-    call.results[0]->assign(
-        sequence.entry(checked_position(call.inputs[2], length, length, origin)));
-  });
+void erase_entry(const NativeCall& call) {
+  const PackedSequence sequence = sequence_of(call);
+  const int64_t length = sequence.length();
+  sequence.splice(checked_position(call.inputs[2], length, length, call.origin), 1, {},
+                  destination_of(call));
 }
 
-Handle packed_concat(Expansion& x) {
-  return add_kernel(x, x.inputs(), {},
-                    [axis = x.integer("axis"), is_new_axis = x.flag("new_axis"),
-                     origin = x.node().origin](const Call& call) {
-                      PackedSequence(call.inputs[0], call.inputs[1], origin)
-                          .concatenate(axis, is_new_axis, *call.results[0]);
-                    });
+// Only a run can tell even the rank of an entry.
+graph::NativeUse of_entries(Expansion& x) {
+  if (x.has(2)) one_element_input(x, 2);
+  return {.operands = x.inputs(), .results = {std::nullopt}};
+}
+
+void take_packed_entry(const NativeCall& call) {
+  const PackedSequence sequence = sequence_of(call);
+  const int64_t length = sequence.length();
+  call.results[0]->assign(
+      sequence.entry(checked_position(call.inputs[2], length, length, call.origin)));
+}
+
+void join_entries(const NativeCall& call) {
+  sequence_of(call).concatenate(call.integer("axis"), call.flag("new_axis"), *call.results[0]);
 }
 
 Handle checked(Expansion& x) {
@@ -227,12 +232,14 @@ void add_sequences(Registry& registry) {
                    .input("position", kIndexTypes)
                    .variadic_input("entries")
                    .output("entry")
-                   .decompose(list_at));
+                   .decompose(list_at)
+                   .kernel(take_list_entry));
   registry.add(of_split(OpDef("frit.SplitAt", "The part at a position.")
                             .input("position", kIndexTypes)
                             .giving_sizes())
                    .output("part")
-                   .decompose(split_at));
+                   .decompose(split_at)
+                   .kernel(take_part));
   registry.add(
       of_split(OpDef("frit.SplitLength", "The number of parts."))
           .output("length")
@@ -240,28 +247,28 @@ void add_sequences(Registry& registry) {
   registry.add(of_split(OpDef("frit.PackSplit", "The parts, as a packed sequence."))
                    .output("elements")
                    .output("table")
-                   .native(pack_split));
+                   .native(pack_split, pack_parts));
   registry.add(of_packed("frit.PackedInsert", "Puts entries at a position, by default the end.")
                    .optional_input("position", kIndexTypes)
                    .variadic_input("entries")
                    .output("new_elements")
                    .output("new_table")
-                   .native(packed_insert));
+                   .native(packed_insert, insert_entries));
   registry.add(of_packed("frit.PackedErase", "Drops the entry at a position, by default the last.")
                    .optional_input("position", kIndexTypes)
                    .output("new_elements")
                    .output("new_table")
                    .trait(Trait::kCounts)
-                   .native(packed_erase));
+                   .native(packed_erase, erase_entry));
   registry.add(of_packed("frit.PackedAt", "The entry at a position.")
                    .input("position", kIndexTypes)
                    .output("entry")
-                   .decompose(packed_at));
+                   .native(of_entries, take_packed_entry));
   registry.add(of_packed("frit.PackedConcat", "Joins the entries along an axis, or a new one.")
                    .output("joined")
                    .required_attribute<int64_t>("axis")
                    .attribute("new_axis", 0)
-                   .decompose(packed_concat));
+                   .native(of_entries, join_entries));
   registry.add(OpDef("frit.Checked", "The value, in a call for which the condition holds.")
                    .input("value")
                    .input("condition", kBoolType)

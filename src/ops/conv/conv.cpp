@@ -1,8 +1,6 @@
 // Convolution, as a contraction whose rows are positions and whose columns are output channels.
 #include "ops/conv/conv.h"
 
-#include "ops/conv/winograd.h"
-
 namespace frit::ops {
 namespace {
 
@@ -77,11 +75,10 @@ Handle convolve(const Expansion& x, Handle image, Handle filter) {
   require_kernel_shape(x, window);
   const Padding padding = read_padding(x, window);
   const Handle padded = pad(image, image.like(0), padding.before, padding.after);
-  const Handle direct = call("frit.Convolve", {padded, filter},
-                             {{"strides", window.strides},
-                              {"dilations", window.dilations},
-                              {"group", x.integer("group")}});
-  return convolve_in_tiles(x, image, filter, padding, direct.shape()).value_or(direct);
+  return call("frit.Convolve", {padded, filter},
+              {{"strides", window.strides},
+               {"dilations", window.dilations},
+               {"group", x.integer("group")}});
 }
 
 void add_conv(Registry& registry) {

@@ -106,7 +106,7 @@ Handle filter_offset(const Expansion& x, Handle filter) {
   return cast(reshape(x.input(kOffsetW), {count, 1, 1, 1}), DType::kInt32);
 }
 
-Handle conv2d(Expansion& x) {
+Handle convolve_in_layouts(const Expansion& x) {
   const std::string_view layout = read_layout(x, kDataFormat);
   Handle image = rearrange(x.input(kX), layout, kPlain);
   Handle filter = rearrange(x.input(kFilter), read_layout(x, kFilterFormat), kPlain);
@@ -125,6 +125,16 @@ Handle conv2d(Expansion& x) {
                         {"group", x.integer("groups")}});
   if (x.has(kConv2dBias)) result = result + per_channel(x, kConv2dBias, result);
   return rearrange(result, kPlain, layout);
+}
+
+// A filter in another layout shows only as sizes that do not fit, so those errors name the layout.
+Handle conv2d(Expansion& x) {
+  const std::string asker = x.env().asker();
+  x.env().set_asker(
+      fmt::format("{}, whose filter_format is {},", asker, read_layout(x, kFilterFormat)));
+  const Handle result = convolve_in_layouts(x);
+  x.env().set_asker(asker);
+  return result;
 }
 
 // An x with no layout matches the first row of its dtype, whatever data_format says. So the rows

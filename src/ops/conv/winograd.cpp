@@ -169,26 +169,14 @@ double cost(int64_t side, const Shape& filter, const Shape& result) {
   return points * std::max(tiles(result[2]) * tiles(result[3]) * each, kFetch);
 }
 
-}  // namespace
-
-std::optional<Handle> convolve_in_tiles(const Expansion& x, Handle image, Handle filter,
-                                        const Padding& padding, const Shape& shape) {
-  // Fewer channels would not fill the vectors of the transforms.
-  constexpr int64_t kLeastChannels = 16;
-  const Window window = filter_window(x, filter.shape());
-  const Integers ones{1, 1};
-  if (!x.builder().target() || !filter.value().constant || filter.dtype() != DType::kFloat32 ||
-      window.kernel != Shape{kTaps, kTaps} || window.strides != ones || window.dilations != ones ||
-      x.integer("group") != 1) {
-    return std::nullopt;
-  }
+Handle convolve_in_tiles(Expansion& x) {
+  const Handle image = x.input(0);
+  const Handle filter = x.input(1);
+  const Padding padding = read_padding(x, filter_window(x, filter.shape()));
+  const Shape shape = x.attribute<Shape>("shape");
+  const int64_t side = x.integer("side");
   const Expr depth = filter.shape()[1];
-  if (std::min(depth.offset(), shape[1].offset()) < kLeastChannels) return std::nullopt;
-  const int64_t side = std::ranges::min(
-      {1, 2, 4}, {}, [&](int64_t each) { return cost(each, filter.shape(), shape); });
-  const std::optional<double> contrast =
-      side == 1 ? std::nullopt : allowed_contrast(*filter.value().constant, side);
-  if (!contrast) return std::nullopt;
+  const Integers ones{1, 1};
 
   const int64_t points = side + kTaps - 1;
   const Expr down = sym::ceil_div(shape[2], side);
@@ -197,7 +185,7 @@ std::optional<Handle> convolve_in_tiles(const Expansion& x, Handle image, Handle
   after[2] = after[2] + (down * side) - shape[2];
   after[3] = after[3] + (across * side) - shape[3];
   const Handle padded = pad(image, image.like(0), padding.before, after);
-  const Handle swamped = find_swamped(padded, side, *contrast, shape);
+  const Handle swamped = find_swamped(padded, side, x.attribute<double>("contrast"), shape);
   const Handle direct = call("frit.ConvolveWhere", {padded, filter, swamped},
                              {{"strides", ones}, {"dilations", ones}});
 
@@ -211,10 +199,41 @@ std::optional<Handle> convolve_in_tiles(const Expansion& x, Handle image, Handle
   const Handle products =
       call("frit.MatrixProduct", {tiles, reshape(weights, {points, points, 1, 1, depth, shape[1]})},
            {{"run_length", kChannelsInRun}});
-  return transformed_to("frit.WinogradResult", {products, swamped, direct}, shape);
+  const Handle result = transformed_to("frit.WinogradResult", {products, swamped, direct}, shape);
+  return x.has(2) ? result + per_channel(x, 2, result) : result;
+}
+
+}  // namespace
+
+std::optional<int64_t> winograd_tile_side(const graph::Call& conv, const Shape& result) {
+  // Fewer channels would not fill the vectors of the transforms.
+  constexpr int64_t kLeastChannels = 16;
+  const Shape filter = conv.shape(1);
+  const Window window = filter_window(conv, filter);
+  const Integers ones{1, 1};
+  if (conv.dtype(1) != DType::kFloat32 || !graph::static_sizes(filter) ||
+      window.kernel != Shape{kTaps, kTaps} || window.strides != ones || window.dilations != ones ||
+      conv.integer("group") != 1 ||
+      std::min(filter[0].offset(), filter[1].offset()) < kLeastChannels) {
+    return std::nullopt;
+  }
+  const int64_t side =
+      std::ranges::min({1, 2, 4}, {}, [&](int64_t each) { return cost(each, filter, result); });
+  return side == 1 ? std::nullopt : std::optional(side);
 }
 
 void add_winograd(Registry& registry) {
+  registry.add(with_window_attributes(OpDef("frit.WinogradConv", "Conv, in tiles of results."))
+                   .input("X")
+                   .input("W")
+                   .optional_input("B")
+                   .output("Y")
+                   .dtypes(kFloat32Type)
+                   .attribute("group", 1)
+                   .required_attribute<int64_t>("side")
+                   .required_attribute<double>("contrast")
+                   .required_attribute<Shape>("shape")
+                   .decompose(convolve_in_tiles));
   registry.add(transform("frit.WinogradFilter", "A 3 by 3 filter at each point.", filter_element)
                    .trait(Trait::kPrecomputed));
   registry.add(

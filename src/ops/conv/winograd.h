@@ -5,9 +5,8 @@
 
 namespace frit::ops {
 
-/// The convolution of `image`, which is not yet padded, if this way is allowed and faster.
-/// `shape` is the result's.
-std::optional<Handle> convolve_in_tiles(const Expansion& x, Handle image, Handle filter,
-                                        const Padding& padding, const Shape& shape);
+/// The side of the fastest tile of results, for a call of Conv whose result has this shape. There
+/// is none if the method does not apply, or if the direct sum is faster.
+std::optional<int64_t> winograd_tile_side(const graph::Call& conv, const Shape& result);
 
 }  // namespace frit::ops

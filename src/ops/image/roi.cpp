@@ -38,7 +38,6 @@ struct Bin {
 };
 
 struct Pooling {
-  std::string origin;
   double scale = 1;
   bool takes_greatest = true;
   /// Whether bins are sampled evenly, as RoiAlign's are, or take whole elements.
@@ -117,7 +116,8 @@ class RegionPooler {
  public:
   RegionPooler(const Pooling& pooling, const exec::NativeCall& call)
       : pooling_(pooling),
-        cancellation_(call.cancellation),
+        origin_(call.origin),
+        poller_(call.cancellation),
         images_(call.inputs[0]),
         corners_(call.inputs[1]),
         owners_(call.inputs[2]),
@@ -126,8 +126,8 @@ class RegionPooler {
         rows_(result_.shape[2]),
         columns_(result_.shape[3]) {}
 
-  void run() {
-    for (int64_t region = 0; region < result_.shape[0]; ++region) {
+  void run(int64_t begin, int64_t end) {
+    for (int64_t region = begin; region < end; ++region) {
       const Real* image = image_of(region);
       find_taps(region, 1, rows_);
       find_taps(region, 2, columns_);
@@ -145,8 +145,8 @@ class RegionPooler {
     const Scalar owner = owners_.element(region);
     const double number = owner.cast(DType::kFloat64).real();
     if (std::isnan(number) || number < 0 || number >= static_cast<double>(images_.shape[0])) {
-      fail<InputError>("node {} has a region in image {}, but its batch has {}", pooling_.origin,
-                       number, images_.shape[0]);
+      fail<InputError>("node {} has a region in image {}, but its batch has {}", origin_, number,
+                       images_.shape[0]);
     }
     const int64_t size = images_.shape[1] * images_.shape[2] * channels_;
     return elements_at<Real>(images_.data) + (static_cast<int64_t>(number) * size);
@@ -189,7 +189,7 @@ class RegionPooler {
     std::array<Real, kCount> totals{};
     if (takes_greatest) totals.fill(-std::numeric_limits<Real>::infinity());
     for (const Tap<Real>& row : rows) {
-      cancellation_.count_step();
+      poller_.count_step();
       for (const Tap<Real>& column : columns) {
         const int64_t position = (row.position * images_.shape[2]) + column.position;
         const Real weight = row.weight * column.weight;
@@ -220,7 +220,8 @@ class RegionPooler {
   }
 
   const Pooling& pooling_;
-  Cancellation& cancellation_;
+  const std::string& origin_;
+  mutable Poller poller_;
   View images_;
   View corners_;
   View owners_;
@@ -239,20 +240,39 @@ void require_regions(const Expansion& x, int numbers) {
   }
 }
 
-graph::NativeUse pool_regions(const Expansion& x, Handle corners, Handle owners,
-                              const Integers& bins, Pooling pooling) {
-  pooling.origin = x.node().origin;
-  pooling.scale = x.attribute<double>("spatial_scale");
+void pool_regions(const exec::NativeCall& call, const Pooling& pooling) {
+  // A bin takes a few samples of four elements each.
+  constexpr double kNanosecondsPerResult = 4;
+  const View result = call.results[0]->view();
+  if (result.size() == 0) return;
+  const auto pool_range = [&](int64_t begin, int64_t end, int /*worker*/) {
+    if (call.inputs[0].dtype == DType::kFloat64) {
+      RegionPooler<double>(pooling, call).run(begin, end);
+    } else {
+      RegionPooler<float>(pooling, call).run(begin, end);
+    }
+  };
+  const int64_t regions = result.shape[0];
+  call.parallel_for(regions, kNanosecondsPerResult * result.size() / regions, pool_range);
+}
+
+void align_regions(const exec::NativeCall& call) {
+  const auto& transformation = call.attribute<std::string>("coordinate_transformation_mode");
+  pool_regions(call, {.scale = call.attribute<double>("spatial_scale"),
+                      .takes_greatest = call.attribute<std::string>("mode") == "max",
+                      .is_sampled = true,
+                      .is_half_pixel = transformation == "half_pixel",
+                      .sampling_ratio = call.integer("sampling_ratio")});
+}
+
+void max_pool_regions(const exec::NativeCall& call) {
+  pool_regions(call, {.scale = call.attribute<double>("spatial_scale")});
+}
+
+graph::NativeUse use_regions(const Expansion& x, Handle corners, Handle owners,
+                             const Integers& bins) {
   return {.operands = {transpose(widen(x.input(0)), {0, 2, 3, 1}), widen(corners), owners},
-          .results = {{x.dtype(0), {x.shape(1)[0], x.shape(0)[1], bins[0], bins[1]}}},
-          .kernel = [pooling](const exec::NativeCall& call) {
-            if (call.results[0]->view().size() == 0) return;
-            if (call.inputs[0].dtype == DType::kFloat64) {
-              RegionPooler<double>(pooling, call).run();
-            } else {
-              RegionPooler<float>(pooling, call).run();
-            }
-          }};
+          .results = {Type{x.dtype(0), {x.shape(1)[0], x.shape(0)[1], bins[0], bins[1]}}}};
 }
 
 void check_roi_align(const graph::Call& call) {
@@ -272,19 +292,14 @@ void check_roi_align(const graph::Call& call) {
 graph::NativeUse roi_align(Expansion& x) {
   require_regions(x, 4);
   require_shape(x, 2, {x.shape(1)[0]});
-  const auto& transformation = x.attribute<std::string>("coordinate_transformation_mode");
-  return pool_regions(x, x.input(1), x.input(2),
-                      {x.integer("output_height"), x.integer("output_width")},
-                      {.takes_greatest = x.attribute<std::string>("mode") == "max",
-                       .is_sampled = true,
-                       .is_half_pixel = transformation == "half_pixel",
-                       .sampling_ratio = x.integer("sampling_ratio")});
+  return use_regions(x, x.input(1), x.input(2),
+                     {x.integer("output_height"), x.integer("output_width")});
 }
 
 graph::NativeUse max_roi_pool(Expansion& x) {
   require_regions(x, 5);
-  return pool_regions(x, slice(x.input(1), 1, 1, 4), slice(x.input(1), 1, 0, 1),
-                      per_axis(x, "pooled_shape", 2, 1), {});
+  return use_regions(x, slice(x.input(1), 1, 1, 4), slice(x.input(1), 1, 0, 1),
+                     per_axis(x, "pooled_shape", 2, 1));
 }
 
 }  // namespace
@@ -303,7 +318,7 @@ void add_roi(Registry& registry) {
                    .attribute("sampling_ratio", 0)
                    .attribute("spatial_scale", 1.0)
                    .attribute("coordinate_transformation_mode", "half_pixel")
-                   .native(roi_align));
+                   .native(roi_align, align_regions));
   registry.add(OpDef("MaxRoiPool", "The greatest element in each bin of each region.")
                    .check(check_channels_first)
                    .input("X")
@@ -312,7 +327,7 @@ void add_roi(Registry& registry) {
                    .dtypes(kFloatTypes)
                    .required_attribute<Integers>("pooled_shape")
                    .attribute("spatial_scale", 1.0)
-                   .native(max_roi_pool));
+                   .native(max_roi_pool, max_pool_regions));
 }
 
 }  // namespace frit::ops

@@ -40,8 +40,15 @@ void find_non_zero(const exec::NativeCall& call) {
 
 graph::NativeUse non_zero(Expansion& x) {
   return {.operands = {cast(x.input(0), DType::kBool)},
-          .results = {{DType::kInt64, {x.rank(0), x.count()}}},
-          .kernel = find_non_zero};
+          .results = {Type{DType::kInt64, {x.rank(0), x.count()}}}};
+}
+
+// Either the axis or the condition may be the longer one. An entry with no partner is dropped.
+void take_flagged(const exec::NativeCall& call) {
+  const std::optional<int> axis = axis_of(call);
+  const int64_t count = std::min(call.inputs[1].size(), AroundAxis(call.inputs[0], axis).length);
+  take_entries(call.inputs[0], axis, true_positions(call.inputs[1], count, call.scratch),
+               *call.results[0]);
 }
 
 graph::NativeUse compress(Expansion& x) {
@@ -49,13 +56,7 @@ graph::NativeUse compress(Expansion& x) {
   const std::optional<int> axis = optional_axis(x);
   return {.operands = {x.input(0), x.input(1)},
           .results = {entries_type(x, axis, x.count())},
-          .kernel = [axis](const exec::NativeCall& call) {
-            // Either may be the longer one. What has no partner is dropped.
-            const int64_t count =
-                std::min(call.inputs[1].size(), AroundAxis(call.inputs[0], axis).length);
-            take_entries(call.inputs[0], axis, true_positions(call.inputs[1], count, call.scratch),
-                         *call.results[0]);
-          }};
+          .attributes = axis_attribute(axis)};
 }
 
 }  // namespace
@@ -65,14 +66,14 @@ void add_compress(Registry& registry) {
                    .input("X")
                    .output("Y")
                    .trait(Trait::kCounts)
-                   .native(non_zero));
+                   .native(non_zero, find_non_zero));
   registry.add(OpDef("Compress", "The entries along an axis, or the elements, whose flag is true.")
                    .input("input")
                    .input("condition", kBoolType)
                    .output("output")
                    .optional_attribute<int64_t>("axis")
                    .trait(Trait::kCounts)
-                   .native(compress));
+                   .native(compress, take_flagged));
 }
 
 }  // namespace frit::ops

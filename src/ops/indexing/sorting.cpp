@@ -18,35 +18,40 @@ struct Ranked {
 };
 
 // Of equal elements, the earlier one comes first.
-void find_top(const exec::NativeCall& call, int axis, bool is_largest) {
+void find_top(const exec::NativeCall& call) {
+  constexpr double kNanosecondsPerElement = 5;
   const View& x = call.inputs[0];
   const View values = call.results[0]->view();
   if (values.size() == 0) return;
   auto* indices = elements_at<int64_t>(call.results[1]->view().data);
-  const AroundAxis from(x, axis);
-  const AroundAxis to(values, axis);
+  const AroundAxis from(x, axis_of(call));
+  const AroundAxis to(values, axis_of(call));
   const int64_t bytes = dtype_size(x.dtype);
-  const std::span ranked(elements_at<Ranked>(call.scratch.view().data), from.length);
-  for (int64_t row = 0; row < from.outer * from.inner; ++row) {
-    const int64_t before = row / from.inner;
-    const int64_t after = row % from.inner;
-    for (int64_t i = 0; i < from.length; ++i) {
-      const uint64_t key = sort_key(x, from.offset(before, i, after));
-      ranked[i] = {is_largest ? ~key : key, i};
-      call.cancellation.count_step();
+  const uint64_t flip = call.flag("largest") ? UINT64_MAX : 0;
+  const auto find_in_rows = [&](int64_t begin, int64_t end, int worker) {
+    const std::span ranked = scratch_of<Ranked>(call, worker, from.length);
+    Poller poller(call.cancellation);
+    for (int64_t row = begin; row < end; ++row) {
+      const int64_t before = row / from.inner;
+      const int64_t after = row % from.inner;
+      for (int64_t i = 0; i < from.length; ++i) {
+        ranked[i] = {sort_key(x, from.offset(before, i, after)) ^ flip, i};
+        poller.count_step();
+      }
+      std::ranges::partial_sort(ranked, ranked.begin() + to.length,
+                                [&](const Ranked& a, const Ranked& b) {
+                                  poller.count_step();
+                                  return a < b;
+                                });
+      for (int64_t i = 0; i < to.length; ++i) {
+        const int64_t place = to.offset(before, i, after);
+        indices[place] = ranked[i].position;
+        std::memcpy(values.data + (place * bytes),
+                    x.data + (from.offset(before, ranked[i].position, after) * bytes), bytes);
+      }
     }
-    std::ranges::partial_sort(ranked, ranked.begin() + to.length,
-                              [&](const Ranked& a, const Ranked& b) {
-                                call.cancellation.count_step();
-                                return a < b;
-                              });
-    for (int64_t i = 0; i < to.length; ++i) {
-      const int64_t place = to.offset(before, i, after);
-      indices[place] = ranked[i].position;
-      std::memcpy(values.data + (place * bytes),
-                  x.data + (from.offset(before, ranked[i].position, after) * bytes), bytes);
-    }
-  }
+  };
+  call.parallel_for(from.outer * from.inner, kNanosecondsPerElement * from.length, find_in_rows);
 }
 
 graph::NativeUse top_k(Expansion& x) {
@@ -55,11 +60,11 @@ graph::NativeUse top_k(Expansion& x) {
   const Expr k = x.sizes(1)[0];
   x.env().require(sym::at_most(k, x.shape(0)[axis]), "at least K entries on its axis");
   const Type values = entries_type(x, axis, k);
+  const Expr rows = sym::product(entries_type(x, axis, 1).shape);
   return {.operands = {x.input(0)},
-          .results = {values, {DType::kInt64, values.shape}},
-          .kernel = [axis, is_largest = x.flag("largest")](
-                        const exec::NativeCall& call) { find_top(call, axis, is_largest); },
-          .scratch_bytes = x.shape(0)[axis] * int64_t{sizeof(Ranked)}};
+          .results = {values, Type{DType::kInt64, values.shape}},
+          .attributes = axis_attribute(axis),
+          .scratch_bytes = x.workers(rows) * x.shape(0)[axis] * int64_t{sizeof(Ranked)}};
 }
 
 // The positions along the axis, in the order of their entries. Equal entries make a run, in which
@@ -81,8 +86,9 @@ struct Runs {
         entry(position)[i] = static_cast<int64_t>(key) ^ INT64_MIN;
       }
     }
+    Poller poller(call.cancellation);
     const auto compare = [&](int64_t a, int64_t b) {
-      call.cancellation.count_step();
+      poller.count_step();
       return std::lexicographical_compare_three_way(entry(a).begin(), entry(a).end(),
                                                     entry(b).begin(), entry(b).end());
     };
@@ -102,7 +108,9 @@ struct Runs {
   std::span<int64_t> starts;  // of the runs, in `order`
 };
 
-void find_unique(const exec::NativeCall& call, std::optional<int> axis, bool is_sorted) {
+void find_unique(const exec::NativeCall& call) {
+  const std::optional<int> axis = axis_of(call);
+  const bool is_sorted = call.flag("sorted");
   const auto [order, starts] = Runs(call, axis);
   const std::span<int64_t> firsts = resize_to_integers(*call.results[1], std::ssize(starts));
   const std::span<int64_t> inverse = resize_to_integers(*call.results[2], std::ssize(order));
@@ -127,9 +135,7 @@ graph::NativeUse unique(Expansion& x) {
   return {
       .operands = {x.input(0)},
       .results = {entries_type(x, axis, count), for_each_result, for_each_entry, for_each_result},
-      .kernel = [axis, is_sorted = x.flag("sorted")](const exec::NativeCall& call) {
-        find_unique(call, axis, is_sorted);
-      }};
+      .attributes = axis_attribute(axis)};
 }
 
 }  // namespace
@@ -145,7 +151,7 @@ void add_sorting(Registry& registry) {
                    .attribute("axis", -1)
                    .attribute("largest", 1)
                    .attribute("sorted", 1)
-                   .native(top_k));
+                   .native(top_k, find_top));
   registry.add(OpDef("Unique", "The distinct elements, or entries along an axis, and their places.")
                    .input("X")
                    .output("Y")
@@ -155,7 +161,7 @@ void add_sorting(Registry& registry) {
                    .optional_attribute<int64_t>("axis")
                    .attribute("sorted", 1)
                    .trait(Trait::kCounts)
-                   .native(unique));
+                   .native(unique, find_unique));
 }
 
 }  // namespace frit::ops

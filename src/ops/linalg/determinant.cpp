@@ -28,7 +28,7 @@ class WideProduct {
 };
 
 // Gaussian elimination with partial pivoting, in place.
-double eliminate(std::span<double> matrix, int64_t size, Cancellation& cancellation) {
+double eliminate(std::span<double> matrix, int64_t size, Poller& poller) {
   if (std::ranges::any_of(matrix, [](double entry) { return std::isnan(entry); })) return NAN;
   const auto row = [&](int64_t i) { return matrix.subspan(i * size, size); };
   WideProduct determinant;
@@ -42,7 +42,7 @@ double eliminate(std::span<double> matrix, int64_t size, Cancellation& cancellat
     const std::span<double> pivot = row(k);
     determinant.multiply(best == k ? pivot[k] : -pivot[k]);
     for (int64_t i = k + 1; i < size; ++i) {
-      cancellation.count_step();
+      poller.count_step();
       const std::span<double> below = row(i);
       const double factor = below[k] / pivot[k];
       for (int64_t j = k + 1; j < size; ++j) below[j] -= factor * pivot[j];
@@ -55,13 +55,17 @@ void find_determinants(const exec::NativeCall& call) {
   const View& x = call.inputs[0];
   const View result = call.results[0]->view();
   const int64_t size = x.shape.back();
-  for (int64_t item = 0; item < result.size(); ++item) {
-    const std::span matrix(elements_at<double>(call.scratch.view().data), size * size);
-    for (int64_t i = 0; i < size * size; ++i)
-      matrix[i] = x.element((item * size * size) + i).real();
-    Scalar::from_real(result.dtype, eliminate(matrix, size, call.cancellation))
-        .store(result.data, item);
-  }
+  const auto find_range = [&](int64_t begin, int64_t end, int worker) {
+    const std::span matrix = scratch_of<double>(call, worker, size * size);
+    Poller poller(call.cancellation);
+    for (int64_t item = begin; item < end; ++item) {
+      for (int64_t i = 0; i < size * size; ++i) {
+        matrix[i] = x.element((item * size * size) + i).real();
+      }
+      Scalar::from_real(result.dtype, eliminate(matrix, size, poller)).store(result.data, item);
+    }
+  };
+  call.parallel_for(result.size(), std::pow(size, 3), find_range);
 }
 
 graph::NativeUse determinant(Expansion& x) {
@@ -71,10 +75,9 @@ graph::NativeUse determinant(Expansion& x) {
   x.env().require(sym::equal(shape[x.rank(0) - 2], size), "square matrices");
   shape.resize(x.rank(0) - 2);
   // An empty batch needs no room, however large its matrices are.
-  const Expr entries = sym::min(sym::product(shape), 1) * size * size;
+  const Expr entries = x.workers(sym::product(shape)) * size * size;
   return {.operands = {x.input(0)},
-          .results = {{x.dtype(0), shape}},
-          .kernel = find_determinants,
+          .results = {Type{x.dtype(0), shape}},
           .scratch_bytes = entries * int64_t{sizeof(double)}};
 }
 
@@ -85,7 +88,7 @@ void add_determinant(Registry& registry) {
                    .input("X")
                    .output("Y")
                    .dtypes(kFloatTypes)
-                   .native(determinant));
+                   .native(determinant, find_determinants));
 }
 
 }  // namespace frit::ops

@@ -9,7 +9,7 @@ namespace frit::ops {
 namespace {
 
 using Operands = std::vector<Handle>;
-using FloatForm = std::function<Handle(const Expansion&, const Operands&)>;
+using FloatFunction = std::function<Handle(const Expansion&, const Operands&)>;
 
 // A tensor, its scale and its zero point.
 constexpr int kTriple = 3;
@@ -37,7 +37,7 @@ void check_only_zero_points_are_missing(const graph::Call& call) {
 
 // Takes a triple for each name but the last, and then the scale and zero point of that, the result.
 OpDef qlinear(const std::string& op, const std::vector<std::string>& names,
-              const FloatForm& compute) {
+              const FloatFunction& compute) {
   OpDef definition("com.microsoft.QLinear" + op, op + " of quantised tensors, quantised again.");
   definition.input(names[0]).input(names[0] + "_scale", kFloat32Type);
   definition.optional_input(names[0] + "_zero_point");

@@ -1,7 +1,11 @@
-// The instructions multiply unsigned bytes by signed ones, several neighbours of the inner axis at
-// a time. So the operands are shifted to those dtypes and read as words, and the zero points come
-// in afterwards: sum((a - p)(b - q)) = sum(a b) - p sum(b - q) - q sum(a). It wraps as int32 does.
-#include "ops/quantized/byte_product.h"
+// The matrix product of bytes less their zero points. choose-algorithms replaces its plain form by
+// one that uses dot-product instructions.
+//
+// Those instructions multiply unsigned bytes by signed ones, several neighbours of the inner axis
+// at a time. So the operands are shifted to those dtypes and read as words, and the zero points
+// come in afterwards: sum((a - p)(b - q)) = sum(a b) - p sum(b - q) - q sum(a). It wraps as int32
+// does.
+#include "ops/quantized/quantization.h"
 
 namespace frit::ops {
 namespace {
@@ -76,9 +80,14 @@ loop::Value dots_element(Element& e) {
   return e.contract(column, {e.shape(1)[e.rank(1) - 2]}, factors, Op::kDot);
 }
 
-}  // namespace
+Handle multiply_widened(Expansion& x) {
+  return call("MatMul", {centered(x.input(0), x.input(1)), centered(x.input(2), x.input(3))});
+}
 
-Handle multiply_bytes(Handle a, Handle a_zero_point, Handle b, Handle b_zero_point, int64_t terms) {
+Handle multiply_words(Expansion& x) {
+  const Handle a = x.input(0);
+  const Handle b = x.input(2);
+  const int64_t terms = x.integer("terms");
   const Handle left = shifted_to(a, DType::kUInt8);
   const Handle right = shifted_to(b, DType::kInt8);
   const Handle fields =
@@ -86,8 +95,8 @@ Handle multiply_bytes(Handle a, Handle a_zero_point, Handle b, Handle b_zero_poi
   const Handle words = call("frit.Words", {filled_to_words(right, 2, terms)}, {{"terms", terms}});
   Handle sums = call("frit.DotProducts", {fields, words});
 
-  const Handle p = shifted_to(a_zero_point, DType::kUInt8);
-  const Handle q = shifted_to(b_zero_point, DType::kInt8);
+  const Handle p = shifted_to(x.input(1), DType::kUInt8);
+  const Handle q = shifted_to(x.input(3), DType::kInt8);
   if (!is_zero(p)) {
     const Handle centered = cast(right, DType::kInt32) - cast(q, DType::kInt32);
     sums = sums - (cast(p, DType::kInt32) * reduce(centered, "sum", {b.rank() - 2}));
@@ -97,7 +106,24 @@ Handle multiply_bytes(Handle a, Handle a_zero_point, Handle b, Handle b_zero_poi
          (cast(q, DType::kInt32) * reduce(cast(fields, DType::kInt32), "sum", {a.rank() - 1}));
 }
 
+// A and B are stacks of matrices, and a zero point does not change along the inner axis.
+OpDef byte_product(std::string name, std::string summary) {
+  return OpDef(std::move(name), std::move(summary))
+      .input("A", kByteTypes)
+      .input("a_zero_point", kByteTypes)
+      .input("B", kByteTypes)
+      .input("b_zero_point", kByteTypes)
+      .output("Y");
+}
+
+}  // namespace
+
 void add_byte_product(Registry& registry) {
+  registry.add(
+      byte_product("frit.ByteProduct", "The exact product, as int32.").decompose(multiply_widened));
+  registry.add(byte_product("frit.ByteDotProduct", "The same, by dot products of so many terms.")
+                   .required_attribute<int64_t>("terms")
+                   .decompose(multiply_words));
   registry.add(OpDef("frit.Words", "Each few rows of bytes as one row of words, the first lowest.")
                    .input("bytes")
                    .output("words")

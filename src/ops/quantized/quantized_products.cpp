@@ -3,7 +3,6 @@
 #include "ops/quantized/quantized_products.h"
 
 #include "ops/conv/conv.h"
-#include "ops/quantized/byte_product.h"
 
 namespace frit::ops {
 namespace {
@@ -133,11 +132,7 @@ QuantizedProduct::QuantizedProduct(const Expansion& call, Handle a, Handle b)
 Handle QuantizedProduct::sums(Handle a_zero_point, Handle b_zero_point) const {
   const Handle p = fit(*call_, a_zero_point, a_, kInnerOfLeft);
   const Handle q = fit(*call_, b_zero_point, b_, kInnerOfRight);
-  // It checks the shapes for either way.
-  const Handle plain = call("MatMul", {centered(a_, p), centered(b_, q)});
-  const std::optional<graph::TargetInfo>& target = call_->builder().target();
-  if (!target) return plain;
-  return multiply_bytes(a_, p, b_, q, target->dot_terms);
+  return call("frit.ByteProduct", {a_, p, b_, q});
 }
 
 Handle QuantizedProduct::scale(Handle a_scale, Handle b_scale) const {

@@ -12,21 +12,31 @@
 namespace frit::ops {
 namespace {
 
-std::optional<uint64_t> own_seed(const graph::Call& call) {
-  if (!call.has_attribute("seed")) return std::nullopt;
-  const Scalar seed = call.number_attribute("seed");
-  return is_float(seed.dtype()) ? std::bit_cast<uint64_t>(seed.real())
-                                : static_cast<uint64_t>(seed.integer());
+// The node goes by its name, which every variant agrees on. Nothing folds or merges a host step.
+Handle fresh_key(const Expansion& x) {
+  Attributes attributes{{"node", static_cast<int64_t>(digest(x.node().origin).low)}};
+  if (x.has_attribute("seed")) {
+    const Scalar seed = x.number_attribute("seed");
+    attributes["seed"] =
+        is_float(seed.dtype()) ? std::bit_cast<int64_t>(seed.real()) : seed.integer();
+  }
+  return x.builder().call("frit.RandomKey", {}, attributes);
 }
 
-// Nothing folds or merges a host step. The node goes by its name, which every variant agrees on.
-Handle fresh_key(const Expansion& x) {
-  const std::optional<uint64_t> seed = own_seed(x);
-  const uint64_t node = mix(digest(x.node().origin).low, seed.value_or(0));
-  const auto draw = [node, seed](const exec::NativeCall& call) {
-    *elements_at<uint64_t>(call.results[0]->view().data) = call.random_keys->next_key(node, seed);
-  };
-  return x.add_native({.results = {{DType::kUInt64, {}}}, .kernel = draw})[0];
+void draw_key(const exec::NativeCall& call) {
+  std::optional<uint64_t> seed;
+  if (call.has_attribute("seed")) seed = call.integer("seed");
+  const uint64_t node = mix(call.integer("node"), seed.value_or(0));
+  *elements_at<uint64_t>(call.results[0]->view().data) = call.random_keys.next_key(node, seed);
+}
+
+OpDef random_key() {
+  return OpDef("frit.RandomKey", "A key that the node has not had before in this call.")
+      .output("key")
+      .required_attribute<int64_t>("node")
+      .optional_attribute<int64_t>("seed")
+      .native([](Expansion&) { return graph::NativeUse{.results = {Type{DType::kUInt64}}}; },
+              draw_key);
 }
 
 loop::Value word(Element& e, uint64_t bits) {
@@ -245,6 +255,7 @@ OpDef dropout() {
 }  // namespace
 
 void add_random_family(Registry& registry) {
+  registry.add(random_key());
   registry.add(noise("frit.UnitUniform", "Uniform numbers in [0, 1).", uniform_element));
   registry.add(noise("frit.UnitNormal", "Standard normal numbers.", normal_element));
   registry.add(with_range(shaped("RandomUniform", "Uniform numbers in [low, high).", uniform)));

@@ -66,23 +66,21 @@ void count(const View& x, Range range, const Tally& tally, const std::string& or
 }
 
 // The result is written last, so an error leaves it alone, and it may be the input's memory.
-void run_histc(const exec::NativeCall& call, const std::string& origin) {
+void run_histc(const exec::NativeCall& call) {
   const View& x = call.inputs[0];
   const View result = call.results[0]->view();
   const auto bound = [&](int input) {
     return round_for(x, to_bound(call.inputs[input].element(0)));
   };
   const Tally tally(result.size(), elements_at<int64_t>(call.scratch.view().data));
-  count(x, {bound(1), bound(2)}, tally, origin);
+  count(x, {bound(1), bound(2)}, tally, call.origin);
   tally.write_totals({elements_at<int64_t>(result.data), static_cast<size_t>(result.size())});
 }
 
 graph::NativeUse histc(Expansion& x) {
   const int64_t bins = x.integer("bins");
   return {.operands = {x.input(0), x.number("min"), x.number("max")},
-          .results = {{DType::kInt64, {bins}}},
-          .kernel =
-              [origin = x.node().origin](const exec::NativeCall& call) { run_histc(call, origin); },
+          .results = {Type{DType::kInt64, {bins}}},
           .scratch_bytes = Expr(Tally::size_for(bins)) * int64_t{sizeof(int64_t)}};
 }
 
@@ -100,7 +98,7 @@ void add_histc(Registry& registry) {
           .number("max", 0)
           .trait(Trait::kPublished)
           .check(check_attributes)
-          .native(histc));
+          .native(histc, run_histc));
 }
 
 }  // namespace frit::ops

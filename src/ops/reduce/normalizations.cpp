@@ -5,7 +5,7 @@
 namespace frit::ops {
 namespace {
 
-enum class Form : uint8_t { kProbabilities, kLogarithms };
+enum class SoftmaxResult : uint8_t { kProbabilities, kLogarithms };
 // Before opset 13, `axis` stood for itself and all the axes after it.
 enum class Span : uint8_t { kOneAxis, kTrailingAxes };
 
@@ -18,18 +18,18 @@ Handle log_of_total(Handle shifted, const Integers& axes) {
   return call("frit.Log1p", {reduce(lesser, "sum", axes) + ties});
 }
 
-OpDef softmax(std::string name, std::string summary, Form form, Span span) {
+OpDef softmax(std::string name, std::string summary, SoftmaxResult result_kind, Span span) {
   return OpDef(std::move(name), std::move(summary))
       .input("input")
       .output("output")
       .dtypes(kFloatTypes)
       .attribute("axis", span == Span::kOneAxis ? -1 : 1)
-      .decompose([form, span](Expansion& x) {
+      .decompose([result_kind, span](Expansion& x) {
         const int first = x.axis(x.integer("axis"), x.rank(0));
         const Integers axes = axis_range(first, span == Span::kOneAxis ? first + 1 : x.rank(0));
         const Handle input = widen(x.input(0));
         const Handle shifted = input - reduce(input, "max", axes);
-        if (form == Form::kLogarithms)
+        if (result_kind == SoftmaxResult::kLogarithms)
           return cast(shifted - log_of_total(shifted, axes), x.dtype(0));
         const Handle weights = call("Exp", {shifted});
         const Handle total = reduce(weights, "sum", axes);
@@ -93,13 +93,13 @@ Handle mean_variance_normalization(Expansion& x) {
 
 void add_normalizations(Registry& registry) {
   registry.add(softmax("Softmax", "exp(input), scaled to sum to 1 along an axis.",
-                       Form::kProbabilities, Span::kOneAxis));
-  registry.add(
-      softmax("LogSoftmax", "The logarithm of Softmax.", Form::kLogarithms, Span::kOneAxis));
+                       SoftmaxResult::kProbabilities, Span::kOneAxis));
+  registry.add(softmax("LogSoftmax", "The logarithm of Softmax.", SoftmaxResult::kLogarithms,
+                       Span::kOneAxis));
   registry.add(softmax("frit.TrailingSoftmax", "Softmax over all the axes from one on.",
-                       Form::kProbabilities, Span::kTrailingAxes));
+                       SoftmaxResult::kProbabilities, Span::kTrailingAxes));
   registry.add(softmax("frit.TrailingLogSoftmax", "LogSoftmax over all the axes from one on.",
-                       Form::kLogarithms, Span::kTrailingAxes));
+                       SoftmaxResult::kLogarithms, Span::kTrailingAxes));
   registry.add(
       OpDef("LayerNormalization", "Standardises over the axes from one on, then scales and shifts.")
           .input("X")

@@ -8,6 +8,9 @@
 namespace frit::ops {
 namespace {
 
+constexpr int64_t kSignalsPerShare = 4;
+constexpr double kNanosecondsPerPoint = 10;
+
 // The last axis holds a real part, and perhaps an imaginary one.
 struct Transform {
   int axis;
@@ -67,7 +70,8 @@ void write_result(const Transform& transform, std::span<const Complex> result, c
 }
 
 // The operands are the signals and the length.
-void transform_all(const Transform& transform, const exec::NativeCall& call) {
+void transform_all(const exec::NativeCall& call) {
+  const Transform transform{*axis_of(call), call.flag("inverse"), call.flag("onesided")};
   const View& input = call.inputs[0];
   const View output = call.results[0]->view();
   const int64_t length = call.inputs[1].element(0).integer();
@@ -75,21 +79,29 @@ void transform_all(const Transform& transform, const exec::NativeCall& call) {
     std::fill_n(output.data, output.bytes(), std::byte{0});
     return;
   }
-  Fft fft(length, std::span(elements_at<Complex>(call.scratch.view().data),
-                            length * Fft::kScratchPerPoint));
   const AroundAxis from(input, transform.axis);
   const AroundAxis to(output, transform.axis);
-  for (int64_t before = 0; before < from.outer; ++before) {
-    for (int64_t after = 0; after < from.inner / input.shape.back(); ++after) {
+  const int64_t inner = from.inner / input.shape.back();
+  const auto transform_range = [&](int64_t begin, int64_t end, int worker) {
+    Fft fft(length, scratch_of<Complex>(call, worker, length * Fft::kScratchPerPoint));
+    for (int64_t signal = begin; signal < end; ++signal) {
       const auto line_of = [&](const View& tensor, const AroundAxis& around) {
-        const int64_t start = around.offset(before, 0, after * tensor.shape.back());
+        const int64_t start =
+            around.offset(signal / inner, 0, signal % inner * tensor.shape.back());
         return Line{tensor, start, around.inner, around.length};
       };
       call.cancellation.check();
       read_signal(transform, line_of(input, from), fft.signal());
       write_result(transform, fft.transform(), line_of(output, to));
     }
-  }
+  };
+  // Preparing a transform costs several signals, so each thread gets one share of them.
+  const int64_t signals = from.outer * inner;
+  const int64_t shares = std::clamp<int64_t>(signals / kSignalsPerShare, 1, call.threads);
+  const auto transform_shares = [&](int64_t begin, int64_t end, int worker) {
+    transform_range(signals * begin / shares, signals * end / shares, worker);
+  };
+  call.parallel_for(shares, kNanosecondsPerPoint * length * signals / shares, transform_shares);
 }
 
 // An operand of one element that gives a size of at least 1.
@@ -129,10 +141,14 @@ graph::NativeUse dft(Expansion& x) {
   const Expr length = x.has(1) ? positive_size(x, 1) : own_length;
   points = transform.is_onesided && !transform.is_inverse ? sym::floor_div(length, 2) + 1 : length;
   shape.back() = transform.mirrors() ? 1 : 2;
+  Shape batch(shape.begin(), shape.end() - 1);
+  batch[transform.axis] = 1;
+  const Expr workers =
+      x.workers(sym::max(sym::floor_div(sym::product(batch), kSignalsPerShare), 1));
   return {.operands = {x.input(0), size_value(x.builder(), length)},
-          .results = {{x.dtype(0), shape}},
-          .kernel = [transform](const exec::NativeCall& call) { transform_all(transform, call); },
-          .scratch_bytes = length * (Fft::kScratchPerPoint * int64_t{sizeof(Complex)})};
+          .results = {Type{x.dtype(0), shape}},
+          .attributes = axis_attribute(transform.axis),
+          .scratch_bytes = workers * length * (Fft::kScratchPerPoint * int64_t{sizeof(Complex)})};
 }
 
 OpDef frames() {
@@ -186,7 +202,7 @@ void add_fourier(Registry& registry) {
                    .dtypes(kFloatTypes)
                    .attribute("inverse", 0)
                    .attribute("onesided", 0)
-                   .native(dft));
+                   .native(dft, transform_all));
   registry.add(frames());
   registry.add(OpDef("STFT", "The Fourier transform of each frame of a signal, times a window.")
                    .input("signal")

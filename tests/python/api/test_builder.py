@@ -164,6 +164,7 @@ def test_nodes_have_unique_names_and_can_be_looked_at():
         (lambda x: x + new_x(), frit.Error, "graph"),
         (lambda x: ~x, frit.UnsupportedError, "bool"),
         (lambda x: ops.softmax(x, axis=2), frit.Error, "axis"),
+        (lambda x: x.graph.call("Relu", x, block=1), frit.InputError, "'block'.* in a tag"),
         (lambda x: ops.concat(x, x), frit.Error, "axis"),
         (lambda x: ops.relu(x, out=X.copy()), frit.InputError, "for arrays"),
         (lambda x: ops.call("If", x), frit.Error, "If"),

@@ -55,6 +55,27 @@ def test_the_tile_suits_a_known_size(size, saving):
     assert direct / multiplications(frit.load(model), x) == pytest.approx(saving, rel=0.01)
 
 
+@pytest.mark.parametrize("stored", ["float16", "int8", "transposed"])
+def test_a_filter_that_is_computed_from_constants_takes_tiles_too(stored):
+    graph, weights = Graph(), filters(64, 64)
+    if stored == "float16":
+        filter_ = graph.op("Cast", weights.astype(np.float16), to=1)
+        weights = weights.astype(np.float16)
+    elif stored == "int8":
+        scales = np.abs(weights).max(axis=(1, 2, 3), keepdims=True) / 127
+        steps = np.round(weights / scales).astype(np.int8)
+        filter_ = graph.op("DequantizeLinear", steps, scales.ravel(), axis=0)
+        weights = steps * scales
+    else:
+        filter_ = graph.op("Transpose", np.ascontiguousarray(weights.T))
+    x = graph.input("x", "float32", [1, 64, 28, 28])
+    model = frit.load(graph.finish(graph.op("Conv", x, filter_, pads=[1] * 4)))
+    image = RANDOM.standard_normal((1, 64, 28, 28), np.float32)
+    (y,) = model.run({"x": image}).values()
+    np.testing.assert_allclose(y, direct_convolution(image, weights, [1] * 4), **CLOSE)
+    assert multiplications(model, {"x": image}) == pytest.approx(9 * 64**2 * 28**2 / 4, rel=0.02)
+
+
 def test_what_follows_the_tiles_stays_inside_the_image():
     graph, weights, bias = Graph(), filters(32, 32), RANDOM.standard_normal(32, np.float32)
     x = graph.input("x", "float32", ["n", 32, "h", "w"])

@@ -229,6 +229,8 @@ INT8 = X.astype(np.int8), FILTER.astype(np.int8)
         ((X, FILTER, np.zeros(4, np.float32)), {}, "bias for each channel"),
         ((X, FILTER, np.zeros((1, 6), np.float32)), {}, "vector for its input bias"),
         ((X, FILTER), {"groups": 2}, "input channels"),
+        ((X, FILTER.transpose(2, 3, 1, 0)), {}, "filter_format is NCHW"),
+        ((X, FILTER), {"filter_format": "HWCN"}, "filter_format is HWCN"),
         ((X, FILTER[:, :1]), {"groups": 4}, "divide into its groups"),
         ((X, FILTER), {"dilations": [3, 1]}, "as large as its window"),
         ((X, FILTER[:, :, :0]), {}, "not empty"),

@@ -19,8 +19,8 @@ OpDef bias() {
       .input("bias")
       .output("y")
       .row({{{{DType::kFloat32}, "NHWC", "NCHW"}, {{DType::kFloat32}, "", ""}}, "NHWC", "NCHW"})
-      .row({{{{DType::kInt32}, "NCHW", ""}, {{DType::kInt8}, "", ""}}, "NCHW", ""})
-      .row({{{{DType::kFloat64}, "", ""}, {{DType::kFloat64}, "", ""}}, "", "", "cuda"})
+      .row({{{{DType::kInt32}, "NCHW"}, {{DType::kInt8}}}, "NCHW"})
+      .row({.inputs = {{{DType::kFloat64}}, {{DType::kFloat64}}}, .target = "cuda"})
       .shape([](Inference& call) { return Type{call.dtype("x"), call.shape("x")}; })
       .lower(add_bias);
 }

@@ -1,0 +1,67 @@
+#include "cpu/cpu_device.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "frit/error.h"
+#include "loop/interpreter.h"
+#include "os/thread_pool.h"
+
+namespace frit::cpu {
+namespace {
+
+// Some tens of milliseconds. A kernel that starts again may have to pack an operand again.
+constexpr int64_t kWorkAtOnce = int64_t{1} << 28;
+
+class InterpretedKernel : public Callable {
+ public:
+  explicit InterpretedKernel(loop::Kernel kernel) : kernel_(std::move(kernel)) {}
+
+  int run(const loop::KernelArguments& arguments) const override {
+    return interpret(kernel_, arguments);
+  }
+
+ private:
+  loop::Kernel kernel_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Callable> interpreted(loop::Kernel kernel) {
+  return std::make_shared<InterpretedKernel>(std::move(kernel));
+}
+
+runtime::Partition CpuDevice::partition(int64_t items, int64_t work, int threads) const {
+  return {.workers = useful_threads(items, work, threads),
+          .items_at_once = std::max<int64_t>(items / (1 + (work / kWorkAtOnce)), 1)};
+}
+
+void CpuDevice::launch(const Request& request, Cancellation& cancellation) {
+  const runtime::BoundLaunch& numbers = request.numbers;
+  const int64_t items_at_once = numbers.partition.items_at_once;
+  const auto run_range = [&](int64_t begin, int64_t end, int worker) {
+    for (; begin < end; begin += items_at_once) {
+      cancellation.check();
+      const int status = static_cast<const Callable&>(request.kernel)
+                             .run({
+                                 .buffers = request.buffers.data(),
+                                 .sizes = numbers.sizes.data(),
+                                 .scratch = request.arena + numbers.scratch_offset +
+                                            (worker * numbers.scratch_stride),
+                                 .begin = begin,
+                                 .end = begin + std::min(items_at_once, end - begin),
+                                 .cancellation = &cancellation,
+                             });
+      if (status == loop::kSuccess) continue;
+      cancellation.check();
+      throw InputError(request.faults[status]);
+    }
+  };
+  if (numbers.partition.workers == 1) {
+    run_range(0, numbers.items, 0);
+  } else {
+    run_in_parallel(numbers.partition.workers, numbers.items, std::cref(run_range), &cancellation);
+  }
+}
+
+}  // namespace frit::cpu

@@ -1,0 +1,24 @@
+// The CPU's part of fusion: which groups pay, and how each is tiled and packed.
+#pragma once
+
+#include "cpu/schedule/tuning.h"
+#include "fusion/scheduler.h"
+
+namespace frit::cpu {
+
+class CpuScheduler : public fusion::Scheduler {
+ public:
+  explicit CpuScheduler(Tuning tuning = {}) : tuning_(std::move(tuning)) {}
+
+  // profit.cpp
+  std::string_view why_unprofitable(const fusion::Candidate& candidate) const override;
+  // assemble.cpp
+  fusion::UnnumberedKernel schedule(const fusion::StageGraph& stage_graph,
+                                    const fusion::Group& group, const sym::Expr& threads,
+                                    fusion::ArrayTable& arrays) const override;
+
+ private:
+  Tuning tuning_;
+};
+
+}  // namespace frit::cpu

@@ -1,0 +1,28 @@
+#include "cpu/schedule/tuning.h"
+
+#include <algorithm>
+
+#include "base/checked.h"
+
+namespace frit::cpu {
+
+Tile Tuning::tile_for(std::optional<int64_t> columns) const {
+  const int64_t vector = tiles.back().columns;
+  // An unknown count may be small, so it gets the narrowest of the tiles that are efficient.
+  const int64_t count = columns.value_or(2 * vector);
+  // A tile of one vector loads more than it multiplies, and is about a quarter slower for it.
+  return std::ranges::min(tiles, {}, [&](const Tile& tile) {
+    return round_up(count, tile.columns) * (tile.columns == vector ? 5 : 4);
+  });
+}
+
+Tuning tuning_for(const Machine& machine) {
+  const RegisterBlocking& blocking = machine.blocking;
+  Tuning tuning{.tiles = {}, .cache_bytes = machine.cache_bytes};
+  for (int vectors = blocking.tile_vectors; vectors > 0; --vectors) {
+    tuning.tiles.push_back({blocking.tile_rows(vectors), int64_t{blocking.lanes} * vectors});
+  }
+  return tuning;
+}
+
+}  // namespace frit::cpu

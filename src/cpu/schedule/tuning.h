@@ -1,0 +1,31 @@
+// What scheduling knows of a CPU.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "cpu/machine.h"
+
+namespace frit::cpu {
+
+/// The sums of a contraction that stay in registers together.
+struct Tile {
+  int64_t rows = 6;
+  int64_t columns = 16;  // in one packed panel
+};
+
+struct Tuning {
+  /// From the best to the worst, where no column is wasted. The last tile is one vector wide.
+  std::vector<Tile> tiles{{}};
+  /// The bytes that one thread's kernel should keep coming back to: in the nearest cache, and in
+  /// the largest cache that the thread has to itself.
+  int64_t near_cache_bytes = int64_t{32} << 10;
+  int64_t cache_bytes = kLeastCacheBytes;
+
+  /// The tile that covers so many columns at the least cost. The number may be unknown.
+  Tile tile_for(std::optional<int64_t> columns) const;
+};
+
+Tuning tuning_for(const Machine& machine);
+
+}  // namespace frit::cpu

@@ -1,0 +1,34 @@
+// All of a model but the counts of its calls. The copies of a `frit::Model` share one.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "driver/overrides.h"
+#include "jit/store/model_entry.h"
+
+namespace frit::driver {
+
+struct LoadedModel {
+  /// The draft's weights may be borrowed, and are not afterwards.
+  LoadedModel(graph::Draft given, const Options& options);
+
+  std::vector<ConstantPtr> constants() const;
+  /// The text for the model's own function, and then for each function that replaces defaults.
+  std::string for_each_function(
+      const std::function<std::string(const jit::Function&)>& text_of) const;
+
+  graph::Draft draft;
+  std::shared_ptr<Cache> cache;
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+  std::unique_ptr<jit::ModelEntry> cache_entry;
+  hardware::Hardware hardware;
+  bool was_stored = false;
+  std::unique_ptr<jit::Module> module;
+  std::unique_ptr<Overrides> overrides;
+};
+
+}  // namespace frit::driver

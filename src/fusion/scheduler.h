@@ -1,0 +1,26 @@
+// The part of fusion that belongs to a target. Stages, inlining and the legality of a group are the
+// same for all targets. Whether a group pays, how it is tiled and how its weights are packed is
+// not.
+#pragma once
+
+#include <string_view>
+
+#include "fusion/array_table.h"
+#include "fusion/candidate.h"
+#include "fusion/canonicalize.h"
+
+namespace frit::fusion {
+
+class Scheduler {
+ public:
+  virtual ~Scheduler() = default;
+
+  /// Why a legal join would not pay, or nothing if it would. `explain` shows the reason.
+  virtual std::string_view why_unprofitable(const Candidate& candidate) const = 0;
+  /// Makes the kernel of one group, and adds the arrays that it reads and writes to `arrays`.
+  /// `threads` is the size that holds a call's thread count.
+  virtual UnnumberedKernel schedule(const StageGraph& stage_graph, const Group& group,
+                                    const Expr& threads, ArrayTable& arrays) const = 0;
+};
+
+}  // namespace frit::fusion

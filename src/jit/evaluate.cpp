@@ -1,0 +1,74 @@
+#include "jit/evaluate.h"
+
+#include <algorithm>
+
+#include "base/ranges.h"
+#include "fusion/fuse.h"
+#include "jit/load_kernels.h"
+#include "os/quotas.h"
+#include "runtime/frame.h"
+#include "tensor/tensor.h"
+
+namespace frit::jit {
+namespace {
+
+// The interpreter does about this much work in the time that it takes to compile one kernel.
+constexpr int64_t kInterpretedWorkPerKernel = 100'000;
+// A file of a few bytes can describe constants that take hours, or all memory. Folding may take
+// this much, and more for each byte that it reads. Beyond that the calls compute the constants,
+// within their own limits.
+constexpr int64_t kFoldingWork = int64_t{1} << 29;
+constexpr int64_t kFoldingWorkPerByte = 256;
+constexpr int64_t kFoldingMemory = int64_t{256} << 20;
+constexpr int64_t kFoldingMemoryPerByte = 16;
+
+int64_t constant_bytes(const exec::ExecutionPlan& plan) {
+  int64_t bytes = 0;
+  for (const exec::Array& array : plan.arrays) {
+    if (array.constant) bytes += byte_count(array.dtype, array.constant->shape());
+  }
+  return bytes;
+}
+
+std::vector<Tensor> run_once(const runtime::Program& program, runtime::Resources& resources) {
+  Cancellation cancellation;
+  runtime::Run run{resources, cancellation};
+  std::vector<ResultBuffer> results =
+      make_result_buffers(program.plan().outputs.size(), run.results());
+  runtime::Frame frame(program, run);
+  frame.set_sizes({});
+  frame.execute({.results = addresses_of(results)});
+  return map_to_vector(results, [](const ResultBuffer& result) { return result.to_tensor(); });
+}
+
+}  // namespace
+
+std::vector<Tensor> evaluate_constants(const graph::Graph& graph, const Options& options,
+                                       target::Target& target, Cancellation& cancellation) {
+  sym::Facts facts;
+  const exec::ExecutionPlan plan =
+      fusion::fuse(graph, facts, {.scheduler = target.scheduler(), .threads = options.threads})
+          .plan;
+  sym::Expr work;
+  for (const exec::Launch& launch : plan.launches) work = work + launch.cost.work;
+  const int64_t bytes = constant_bytes(plan);
+  if (work.offset() > kFoldingWork + (kFoldingWorkPerByte * bytes)) return {};
+  const bool is_small = work.offset() <= kInterpretedWorkPerKernel * count_of(plan.launches);
+
+  const int64_t memory =
+      std::min(kFoldingMemory, options.memory_limit) + (kFoldingMemoryPerByte * bytes);
+  runtime::Resources resources{.device = target.device(),
+                               .threads = options.threads,
+                               .memory_limit = std::min(memory, usable_memory_bytes())};
+  try {
+    runtime::LoadedKernels kernels =
+        is_small ? target.interpret(plan.kernels())
+                 : load_kernels(plan, target, options.threads, cancellation);
+    return run_once({plan, std::move(kernels), {}, resources}, resources);
+  } catch (const ResourceError&) {
+    cancellation.check();  // a stopped call must not leave a variant that folds less
+    return {};
+  }
+}
+
+}  // namespace frit::jit

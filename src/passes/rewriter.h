@@ -1,0 +1,47 @@
+// Applies rules to an operator graph. A rule looks at one operator, and may build a replacement for
+// its result with the calls that decompositions use.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "graph/expansion.h"
+#include "passes/passes.h"
+
+namespace frit::passes {
+
+class Rewriter;
+
+/// An operator that a rule looks at. Every rule sees the graph as it was before the pass.
+class Match : public graph::Expansion {
+ public:
+  Match(Rewriter& rewriter, const graph::Node& node);
+
+  const graph::TargetInfo& target() const;
+  /// The type that a replacement must have.
+  graph::Type result_type() const { return builder().graph()[node().outputs[0]].type; }
+  /// The operator whose result the operand is, if that operator is an `op`.
+  std::optional<Match> producer(int operand, std::string_view op) const;
+  /// The operand's elements if it depends on constants alone, and otherwise null. They are folded
+  /// now, for the rule alone. So the graph keeps a weight as narrow as the model stores it, and
+  /// keeps the operator that widens it for other rules to find.
+  ConstantPtr constant(int operand) const;
+
+ private:
+  Rewriter* rewriter_;
+};
+
+struct Rule {
+  /// The operator that the rule applies to. It has one result.
+  std::string_view op;
+  /// Gives the replacement, or nothing to leave the operator as it is.
+  std::optional<graph::Handle> (*rewrite)(const Match&);
+};
+
+/// Each operator is replaced by the first rule that gives a replacement. If none does, the rules
+/// are tried inside the operator's decomposition, which takes the operator's place if it changes.
+/// No rule is applied to a replacement.
+void rewrite(graph::Graph& graph, std::span<const Rule> rules, const Context& context);
+
+}  // namespace frit::passes
