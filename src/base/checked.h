@@ -24,13 +24,13 @@ inline int64_t checked_multiply(int64_t a, int64_t b) {
   return product;
 }
 
-/// Rounds towards minus infinity. `b` is not zero.
+/// Rounds the quotient towards minus infinity. `b` is not zero.
 inline int64_t floor_divide(int64_t a, int64_t b) {
   if (b == -1) return checked_multiply(a, -1);
   return (a / b) - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
 }
 
-/// Has the sign of `b`, which is not zero.
+/// The result has the sign of `b`, which is not zero.
 inline int64_t floor_modulo(int64_t a, int64_t b) {
   if (b == -1) return 0;
   const int64_t remainder = a % b;

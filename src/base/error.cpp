@@ -30,7 +30,7 @@ Character first_character(std::string_view text) {
   return is_valid ? Character{code, length} : Character{};
 }
 
-// Beside the control characters, these are the line separators and the marks that reorder text.
+// True for the control characters, the line separators and the marks that reorder text.
 bool commands_a_terminal(uint32_t code) {
   return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
          (code >= 0x2066 && code <= 0x2069);

@@ -1,4 +1,4 @@
-// Hashes: a wide one that stands for content, and a cheap one for tables.
+// Hashes: a wide digest that stands for content, and a cheap hash for tables.
 #pragma once
 
 #include <compare>
@@ -20,7 +20,7 @@ struct Digest {
 Digest digest(const void* data, size_t bytes);
 inline Digest digest(std::string_view text) { return digest(text.data(), text.size()); }
 
-/// 32 hexadecimal digits.
+/// The digest as 32 hexadecimal digits.
 std::string to_string(const Digest& digest);
 
 /// Folds `value` into `seed`. The result is the same on every machine and in every run.

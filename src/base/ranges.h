@@ -40,7 +40,7 @@ std::vector<Item*> addresses_of(std::vector<Item>& items) {
   return addresses;
 }
 
-/// The size as an int, which is what ranks, operand positions and ids are.
+/// The size as an int, which is the type of ranks, operand positions and ids.
 template <typename Range>
 int count_of(const Range& items) {
   return static_cast<int>(std::size(items));

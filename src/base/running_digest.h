@@ -1,4 +1,4 @@
-// The digest of bytes that come in pieces. It equals `digest` of all of them at once.
+// The digest of bytes that come in pieces. The result equals `digest` of all the bytes at once.
 #pragma once
 
 #include <cstddef>

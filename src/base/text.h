@@ -25,13 +25,13 @@ std::string join(const Range& texts, std::string_view separator) {
   return join(texts, separator, [](const auto& text) { return text; });
 }
 
-/// Such as "[2, 3]".
+/// The numbers as a list, such as "[2, 3]".
 template <typename Range>
 std::string list_text(const Range& numbers) {
   return "[" + join(numbers, ", ", [](auto number) { return std::to_string(number); }) + "]";
 }
 
-/// Each line with two more spaces before it.
+/// Puts two more spaces before each line.
 inline std::string indented(std::string_view lines) {
   std::string text;
   for (const char letter : lines) {

@@ -67,7 +67,7 @@ int position_of(std::span<const TensorInfo> declared, const std::string& name,
 }
 
 std::vector<Tensor> checked_inputs(std::span<const TensorInfo> declared, const Inputs& given) {
-  // A misspelt name is the likelier mistake, so it is reported before the input that it leaves out.
+  // A misspelt name is the likelier mistake, so an unknown name is reported before a missing input.
   const auto is_given = [&](const TensorInfo& info) { return given.contains(info.name); };
   if (given.size() != declared.size() || !std::ranges::all_of(declared, is_given)) {
     for (const auto& [name, tensor] : given) position_of(declared, name, "input");

@@ -9,7 +9,7 @@
 
 namespace frit::driver {
 
-/// Such as "[batch, 3, ?]".
+/// The shape as text, such as "[batch, 3, ?]".
 std::string shape_text(const std::vector<Dimension>& shape);
 
 /// `role` is "input" or "output".

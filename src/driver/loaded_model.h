@@ -1,4 +1,5 @@
-// All of a model but the counts of its calls. The copies of a `frit::Model` share one.
+// All of a model except the counts of its calls. The copies of a `frit::Model` share one
+// `LoadedModel`.
 #pragma once
 
 #include <functional>
@@ -12,7 +13,8 @@
 namespace frit::driver {
 
 struct LoadedModel {
-  /// The draft's weights may be borrowed, and are not afterwards.
+  /// The draft's weights may be borrowed from the model's file. No weight is borrowed once the
+  /// constructor returns.
   LoadedModel(graph::Draft given, const Options& options);
 
   std::vector<ConstantPtr> constants() const;

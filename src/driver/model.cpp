@@ -23,7 +23,7 @@
 namespace frit {
 namespace {
 
-// Puts the length in front, so that no text can pass for two.
+// Puts the length in front, so that one text cannot pass for two texts.
 std::string delimited(const std::string& text) { return fmt::format("{}:{}", text.size(), text); }
 
 std::string key_of(const Metadata& metadata) {
@@ -46,7 +46,7 @@ class BoundCall {
 
   std::span<const Tensor> inputs() const { return inputs_; }
 
-  /// Hands the inputs over. The result is valid for as long as this object.
+  /// Hands the inputs over. The result is valid for as long as this object lives.
   jit::Module::Call take(uint64_t number) {
     return {entry_ ? *entry_->function : module_.main(), std::move(inputs_),
             RandomKeys(module_.options().seed, number)};
@@ -118,12 +118,13 @@ void Model::store() const {
 std::vector<std::byte> Model::to_bytes() const {
   const graph::Draft& draft = state_->loaded->draft;
   graph::Draft typed = std::make_shared<builder::GraphState>(draft)->draft();
-  // A sketch makes the names of nodes unique, but a random node draws by the name that it has had.
+  // A `GraphState` makes the names of nodes unique, but a random node's keys follow the node's
+  // name, so each node gets its earlier name back.
   for (int i = 0; i < count_of(draft.statements); ++i) {
     typed.statements[i].name = builder::drawing_name(draft, draft.statements[i]);
   }
-  // A sketch also infers the shapes of outputs, but `outputs` is to give the same after loading
-  // again.
+  // A `GraphState` also infers the shapes of outputs, but `Model::outputs` must give the same
+  // shapes after the bytes are loaded again.
   const auto& declared = draft.scopes[graph::Draft::kOutermost].outputs;
   auto& inferred = typed.scopes[graph::Draft::kOutermost].outputs;
   for (int i = 0; i < count_of(declared); ++i)

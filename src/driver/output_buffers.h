@@ -13,11 +13,11 @@ namespace frit::driver {
 /// Every refusal is an InputError.
 class OutputBuffers {
  public:
-  /// The arguments outlive it.
+  /// The arguments outlive this object.
   OutputBuffers(std::span<const TensorInfo> declared, const RunOptions& options);
 
-  /// For each output, where kernels may write it directly. That is nowhere if its destination is
-  /// strided, or shares memory with an input or another destination.
+  /// For each output, the place where kernels may write the output directly. An output has no such
+  /// place if its destination is strided, or shares memory with an input or another destination.
   std::vector<View> places(std::span<const Tensor> inputs) const;
   /// Copies the outputs that went elsewhere, and puts each destination in its output's place.
   void deliver(std::vector<Tensor>& outputs) const;

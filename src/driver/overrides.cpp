@@ -57,7 +57,7 @@ Overrides::EntryPtr Overrides::select(const Inputs& given) {
   if (given.size() > replaced.size() + required) expect_known(given);
   if (replaced.empty()) return nullptr;
 
-  std::list<EntryPtr> surplus;  // it is freed after the lock
+  std::list<EntryPtr> surplus;  // destroyed after the lock is released
   std::unique_lock lock(mutex_);
   surplus = take_surplus();
   if (EntryPtr entry = find(replaced)) return entry;
@@ -129,7 +129,8 @@ bool Overrides::is_small(int position) const {
   return byte_count(default_of(position).dtype(), default_of(position).shape()) < kWeightBytes;
 }
 
-// The message lists the inputs that have a default too, since the call may have misspelt one.
+// The message lists the inputs that have a default too, since the call may have misspelt such an
+// input's name.
 void Overrides::expect_known(const Inputs& given) const {
   const auto all = graph::declarations(draft_.scopes[Draft::kOutermost].inputs);
   for (const auto& [name, tensor] : given) position_of(all, name, "input");
@@ -150,9 +151,10 @@ std::list<Overrides::EntryPtr> Overrides::take_surplus() {
 }
 
 // Small defaults fuse into kernels, so their subsets could ask for new code without end. Once the
-// entries are full, a new one therefore takes as inputs all the small defaults that have ever been
-// replaced. That set only grows, which ends the compiling. A weight never joins it, since it would
-// have to be unpacked. Nor does a set that has not compiled, which could make other calls fail.
+// entries are full, a new entry therefore takes as inputs all the small defaults that have ever
+// been replaced. That set only grows, which ends the compiling. A weight never joins the set, since
+// the weight would have to be unpacked. Nor do the defaults of an entry that has not compiled,
+// which could make other calls fail.
 InputSet Overrides::widened(InputSet replaced) {
   for (const EntryPtr& entry : entries_) {
     if (!has_compiled(entry)) continue;

@@ -1,5 +1,6 @@
 // Calls that replace the defaults of a model's inputs. A default is a constant like any other, so
-// each set of replaced ones has a function of its own, in which only those are inputs.
+// each set of replaced defaults has a function of its own, in which only that set of defaults are
+// inputs.
 #pragma once
 
 #include <list>
@@ -20,11 +21,13 @@ namespace frit::driver {
 /// Positions among a draft's inputs.
 using InputSet = std::set<int>;
 
-/// The graph to compile. Each input that has a default and is not `replaced` is a constant in it.
+/// The graph to compile. Each input that has a default and is not `replaced` is a constant in the
+/// graph.
 graph::Graph source_with_defaults(const graph::Draft& draft, const InputSet& replaced = {});
 
-/// Keeps the functions of the `max_variants` most recently used sets that compiled. They share the
-/// module's kernels, packed weights and memory. Any number of threads may use one at once.
+/// Keeps the functions of the `max_variants` most recently used sets that compiled. The functions
+/// share the module's kernels, packed weights and memory. Any number of threads may use this object
+/// at once.
 class Overrides {
  public:
   struct Entry {
@@ -35,14 +38,15 @@ class Overrides {
   };
   using EntryPtr = std::shared_ptr<const Entry>;
 
-  /// The arguments outlive it.
+  /// The arguments outlive this object.
   Overrides(const graph::Draft& draft, jit::Module& module);
 
   /// The inputs that have a default.
   const std::vector<TensorInfo>& declared() const { return declared_; }
   /// The entry for a call, or null if the call replaces no default.
   EntryPtr select(const Inputs& given);
-  /// The inputs of the entry's function, checked. Those that the call leaves out are defaults.
+  /// The inputs of the entry's function, checked. An input that the call leaves out takes its
+  /// default.
   std::vector<Tensor> arguments(const Entry& entry, Inputs given) const;
 
   /// The entries that have a variant, most recently used first.
@@ -52,7 +56,8 @@ class Overrides {
 
   /// What a compiled folder keeps of the entries.
   std::vector<jit::StoredOverride> record() const;
-  /// Makes the entries again. `own` is as for `jit::recall_variants`. No call has been made yet.
+  /// Makes the entries again, before any call is made. `own` has the same meaning as for
+  /// `jit::recall_variants`.
   void restore(std::span<const jit::StoredOverride> records, std::span<const ConstantPtr> own);
 
  private:

@@ -1,4 +1,4 @@
-// What a *host step* does. Such a step is any that does not launch a generated kernel. Nothing
+// What a *host step* does. A host step is any step that does not launch a generated kernel. Nothing
 // fuses with a host step, and only a host step may decide the shapes of its results.
 #pragma once
 
@@ -27,8 +27,8 @@ struct Branch {};
 /// Runs the one body, which is the continuation of a cut. The step has no operands, only captures.
 struct Continue {};
 
-/// Runs body 0 again and again. Body 1, if there is one, is asked before each iteration whether to
-/// go on, given the carried values.
+/// Runs body 0 again and again. If there is a body 1, it gets the carried values before each
+/// iteration, and says whether to go on.
 ///
 ///   operands        limit, condition, carried..., sequences..., an empty result for each stack
 ///   body's inputs   counter?, carried..., an entry of each sequence
@@ -41,7 +41,7 @@ struct Repeat {
     bool is_reversed = false;
   };
 
-  /// The rank in which the body takes the iteration's number, if it does.
+  /// The rank of the iteration's number as the body's input, if the body takes that number.
   std::optional<int> counter_rank;
   bool yields_condition = false;
   int carried = 0;
@@ -54,7 +54,8 @@ struct Repeat {
 
 using Action = std::variant<Native, Branch, Continue, Repeat>;
 
-/// Whether the step's results may take over the buffers of what it reads, in place of a copy.
+/// Whether the step's results may take over the buffers of the arrays that the step reads, in place
+/// of a copy.
 inline bool takes_buffers(const Action& action) {
   const auto* native = std::get_if<Native>(&action);
   return native == nullptr || native->takes_buffers;

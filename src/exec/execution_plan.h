@@ -1,6 +1,6 @@
 // What the compiler hands to the runtime: steps in order, and the arrays between them. A plan is
-// plain data. One target has scheduled its kernels and chosen its packings, and its sizes are in
-// the symbols of one variant.
+// plain data. One target has scheduled the plan's kernels and chosen its packings, and the plan's
+// sizes are in the symbols of one variant.
 #pragma once
 
 #include <optional>
@@ -29,30 +29,31 @@ struct Array {
   std::vector<Expr> shape;
   ConstantPtr constant;
   std::optional<Packing> packing;  // of a constant that a contraction reads
-  /// Whether the host step that computes the array decides its type.
+  /// Whether the array's type is decided by the host step that computes the array.
   bool is_dynamically_typed = false;
 };
 
 struct Cost {
-  /// Roughly its instructions on one element, to judge whether waking threads pays.
+  /// Roughly the launch's instruction count, as if each instruction took one element. The count
+  /// decides whether waking threads pays.
   Expr work;
-  /// As in ProfiledStep.
+  /// `flops` and `bytes` have the same meanings as in `ProfiledStep`.
   Expr flops;
   Expr bytes;
 };
 
 struct Launch {
-  /// Its symbols are its own, numbered from 0, so that equal kernels are equal data.
+  /// The kernel's symbols are its own, numbered from 0, so that equal kernels are equal data.
   loop::Kernel kernel;
   std::vector<int> arrays;  // the kernel's buffer arguments
-  std::vector<Expr> sizes;  // and its size arguments
-  /// The message for each of its faults.
+  std::vector<Expr> sizes;  // the kernel's size arguments
+  /// The message for each of the kernel's faults.
   std::vector<std::string> faults;
   Cost cost;
-  /// The nodes of the model that it computes.
+  /// The nodes of the model that the launch computes.
   std::vector<std::string> sources;
 
-  /// The arrays that it writes.
+  /// The arrays that the launch writes.
   std::vector<int> results() const {
     std::vector<int> written;
     for (size_t i = 0; i < arrays.size(); ++i) {
@@ -63,9 +64,9 @@ struct Launch {
 };
 
 struct HostStep {
-  /// A function that it runs.
+  /// A function that the host step runs.
   struct Body {
-    int function = 0;  // among those that the plan's program is given
+    int function = 0;  // among the callees of the plan's program
     /// The arrays and sizes that follow the inputs that the action itself passes.
     std::vector<int> captures;
     std::vector<Expr> sizes;
@@ -75,7 +76,7 @@ struct HostStep {
   std::vector<int> operands;  // arrays
   std::vector<int> results;
   std::vector<Body> bodies;
-  /// The node of the model that it computes.
+  /// The node of the model that the host step computes.
   std::string source;
 };
 
@@ -91,12 +92,12 @@ struct ExecutionPlan {
   std::vector<Launch> launches;
   std::vector<HostStep> host_steps;
   std::vector<Step> steps;
-  /// The array of each input and of each output. No two share one.
+  /// The array of each input and of each output. No two inputs or outputs share an array.
   std::vector<int> inputs;
   std::vector<int> outputs;
   int own_buffer_count = 0;
 
-  /// All that the step reads or writes.
+  /// All the arrays that the step reads or writes.
   std::vector<int> arrays_of(const Step& step) const;
   std::vector<int> results_of(const Step& step) const;
   /// For each array, the position of the first step that writes it, or kNone.

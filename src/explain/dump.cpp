@@ -31,7 +31,8 @@ std::string kernels_text(const exec::ExecutionPlan& plan, const target::Target& 
   return text;
 }
 
-// The graph after the stage, or else the name of the earlier stage that left it so.
+// The graph after the stage. If the stage changed nothing, the text names the last stage that
+// changed the graph.
 std::string graph_text(const jit::Function& function, const jit::Variant& variant,
                        std::string_view wanted) {
   std::string_view last_change = kImported;

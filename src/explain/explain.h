@@ -8,14 +8,14 @@
 
 namespace frit::explain {
 
-/// As Model::explain.
+/// The text that `Model::explain` gives for one function.
 std::string explain(const jit::Function& function);
 
-/// As Model::dump.
+/// The text that `Model::dump` gives for one function.
 std::string dump(const jit::Function& function, const target::Target& target,
                  std::string_view stage);
 
-/// As Model::explain_as_html.
+/// The page that `Model::explain_as_html` gives.
 std::string explain_as_html(jit::Module& module, const jit::Module::Call& call);
 
 }  // namespace frit::explain

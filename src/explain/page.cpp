@@ -1,4 +1,4 @@
-// The page that draws a model. This gathers the facts, and page.js lays them out.
+// The page that draws a model. This file gathers the facts, and page.js lays them out.
 #include <chrono>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -22,14 +22,14 @@ using Json = nlohmann::json;
 
 constexpr std::string_view kPlaceOfFacts = "FACTS_GO_HERE";
 
-// Enough calls to steady the shares, unless they take long.
+// Enough calls to steady each step's share of the time. Timing stops early if the calls take long.
 constexpr int kMostCalls = 10;
 constexpr std::chrono::seconds kLongEnough{1};
 
 // What the timed calls showed of one step.
 struct Timing {
   double seconds = 0;
-  /// Of its variant, the last time.
+  /// The sizes of the step's variant, the last time that the step ran.
   sym::Bindings sizes;
 };
 using Timings = std::map<const void*, Timing>;
@@ -134,7 +134,8 @@ class VariantFacts {
     return found->second.seconds;
   }
 
-  // Null for a variant that the timed calls did not reach, since its sizes are unknown.
+  // The arena's layout. Null for a variant that the timed calls did not reach, since such a
+  // variant's sizes are unknown.
   Json arena() const {
     if (sizes_ == nullptr) return nullptr;
     const std::unique_ptr<runtime::BoundPlan> bound_plan = variant_.program.new_bound_plan();
@@ -158,7 +159,7 @@ class VariantFacts {
   std::vector<int> kernels_;
 
   int step_count_ = 0;
-  std::map<int, int> writers_;  // of each array, the last step so far
+  std::map<int, int> writers_;  // for each array, the last step so far that writes it
   const sym::Bindings* sizes_ = nullptr;
 };
 

@@ -7,7 +7,8 @@ const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
 const secondsOf = (steps) => sum(steps.map((step) => step.seconds));
 const totalSeconds = secondsOf(allSteps);
 
-// No layer is looked for that has more steps, so that the search is linear in a model's length.
+// The search looks for no layer of more steps than this, so that the search is linear in a model's
+// length.
 const LONGEST_LAYER = 200;
 const EDGE_MARGIN = 110;
 
@@ -55,7 +56,7 @@ function findRuns(steps) {
   return runs;
 }
 
-// The rows of a run. Each has the numbers of the steps that it stands for.
+// The rows of a run. Each row has the numbers of the steps that it stands for.
 function rowsOf({ start, period, times, isUnrolled }) {
   const range = (length, at) => Array.from({ length }, (_, i) => at(i));
   if (isUnrolled) return range(period * times, (i) => [start + i]);
@@ -92,8 +93,8 @@ function stepRow(variant, numbers, longest) {
       titledList("Not fused", refusals)));
 }
 
-// An arc for each result that passes from one row to another. One that points up goes to the next
-// layer.
+// Draws an arc for each result that passes from one row to another. An arc that points up goes to
+// the next layer.
 function drawEdges(canvas, variant, rowOfStep) {
   const top = canvas.getBoundingClientRect().top;
   const heights = new Map([...new Set(rowOfStep)].map((row) => {

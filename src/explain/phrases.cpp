@@ -27,7 +27,8 @@ std::string types_text(const jit::Variant& variant, const std::vector<int>& arra
   });
 }
 
-// An argument that is a formula is a tile size. It keeps a short name, explained beside it.
+// A size argument that is a formula is a tile size. A tile size gets a short name, which the text
+// then defines.
 std::string scratch_text(const jit::Variant& variant, const exec::Launch& launch) {
   if (launch.kernel.scratch_bytes == 0) return "";
   const sym::Namer namer = variant.compiled.contract.namer();

@@ -8,14 +8,14 @@
 
 namespace frit::explain {
 
-/// For each launch. Each distinct kernel gets a number, in the order of first use.
+/// The number of each launch's kernel. Distinct kernels are numbered in the order of first use.
 std::vector<int> number_kernels(const exec::ExecutionPlan& plan);
 
-/// Such as "float32[batch, 384]".
+/// The arrays' types, such as "float32[batch, 384]".
 std::string types_text(const jit::Variant& variant, const std::vector<int>& arrays);
-/// Empty if it needs none.
+/// The size of the launch's scratch. The text is empty if the launch needs no scratch.
 std::string scratch_text(const jit::Variant& variant, const exec::Launch& launch);
-/// Such as "loop: function 1".
+/// The step's kind and the functions that it runs, such as "loop: function 1".
 std::string host_step_name(const jit::Variant& variant, const exec::HostStep& host_step,
                            const jit::FunctionIndex& index);
 /// The guards, or the requirements, each with the node that asked.

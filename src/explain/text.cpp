@@ -12,7 +12,8 @@
 namespace frit::explain {
 namespace {
 
-// A reason that holds between many pairs of nodes, as in each layer of a model, names this many.
+// A reason may hold between many pairs of nodes, as in each layer of a model. The text names only
+// this many pairs.
 constexpr size_t kMaxExamples = 3;
 
 std::string lines_text(std::string_view title, const std::vector<std::string>& lines) {

@@ -15,8 +15,8 @@ namespace {
 // The interpreter does about this much work in the time that it takes to compile one kernel.
 constexpr int64_t kInterpretedWorkPerKernel = 100'000;
 // A file of a few bytes can describe constants that take hours, or all memory. Folding may take
-// this much, and more for each byte that it reads. Beyond that the calls compute the constants,
-// within their own limits.
+// this much work and memory, and more for each byte that it reads. Beyond these limits the calls
+// compute the constants, within the calls' own limits.
 constexpr int64_t kFoldingWork = int64_t{1} << 29;
 constexpr int64_t kFoldingWorkPerByte = 256;
 constexpr int64_t kFoldingMemory = int64_t{256} << 20;

@@ -8,7 +8,8 @@
 
 namespace frit::jit {
 
-/// As `passes::Context::evaluate`. It gives nothing if the graph is better left to the calls.
+/// Implements `passes::Context::evaluate`. The result is empty if the graph is better left for the
+/// calls to compute.
 std::vector<Tensor> evaluate_constants(const graph::Graph& graph, const Options& options,
                                        target::Target& target, Cancellation& cancellation);
 

@@ -15,20 +15,21 @@ namespace frit::jit {
 
 namespace {
 
-// Each cut deepens the call by some 400 bytes of stack, and holds a copy of the nodes after it.
-// Detection models have a few dozen.
+// Each cut deepens the call by some 400 bytes of stack, and holds a copy of the nodes after the
+// cut. Detection models have a few dozen cuts.
 constexpr int kMaxCuts = 512;
 
-// General variants that differ in the axes or ranks inside the model stay, up to this many: they
-// are finite in number, so keeping them ends the compiling.
+// General variants that differ in the axes or ranks inside the model stay, up to this many. Such
+// variants are finite in number, so keeping them ends the compiling.
 constexpr int kMaxKeptVariants = 256;
 
-// A compile takes some tens of milliseconds at least, so a thread that waits for one loses little.
+// A compile takes some tens of milliseconds at least, so a thread that waits for a compile loses
+// little by sleeping this long.
 constexpr std::chrono::milliseconds kWaitInterval{1};
 
-// The least recently used, but first among the special variants that share their ranks with
-// another. Otherwise a few ranks could drive each other out for ever, while variants of one more
-// hold all the other places.
+// The variant to evict is the least recently used. Special variants that share their ranks with
+// another variant go first. Otherwise a few ranks could drive each other out for ever, while the
+// variants of one further rank hold all the other places.
 int choose_victim(const std::vector<VariantPtr>& variants) {
   const auto worth = [&](const VariantPtr& variant) {
     const auto is_alike = [&](const VariantPtr& other) { return other->kinds == variant->kinds; };
@@ -69,7 +70,7 @@ void Function::restore(std::vector<RecalledVariant> recalled) {
 }
 
 void Function::compile_ahead() {
-  // A single call, whose inputs come typed, is about to say what it needs.
+  // Typed inputs mean a single call, which is about to say which variant it needs.
   if (!knows_ranks() || std::ranges::any_of(source_->inputs, &graph::Port::is_typed)) return;
   Cancellation cancellation;
   try {
@@ -85,7 +86,7 @@ VariantPtr Function::select(const runtime::CallArguments& arguments, GuardState&
   std::unique_lock lock(compiling_, std::defer_lock);
   for (cancellation.check(); !lock.try_lock(); cancellation.check())
     std::this_thread::sleep_for(kWaitInterval);
-  // Another thread may have compiled it while this one waited.
+  // Another thread may have compiled the variant while this thread waited.
   if (VariantPtr variant = find(arguments, guards)) return variant;
   try {
     compile(std::make_shared<specialize::ExampleInputs>(
@@ -119,7 +120,8 @@ VariantPtr Function::find(const runtime::CallArguments& arguments, GuardState& g
       variant->last_use = ++clock_;
       return variant;
     }
-    // All the guards before it hold, so compiling for this call would only fail at the same place.
+    // All the guards before the requirement hold, so compiling for this call would only fail at the
+    // same place.
     if (failure->kind == sym::Check::Kind::kRequirement) {
       throw InputError(variant->compiled.contract.describe_failure(*failure, guards.sizes));
     }
@@ -148,7 +150,7 @@ std::string Function::why_missed(const runtime::CallArguments& arguments) const 
   return cause;
 }
 
-// The last variant allowed is general, and so is each that comes after it.
+// The last variant that the limit allows is general, and so is each later variant.
 void Function::compile(std::shared_ptr<const specialize::ExampleInputs> call, std::string cause,
                        Cancellation& cancellation) {
   const bool is_last = variant_limit_->variants >= module_.options().max_variants - 1;
@@ -174,7 +176,8 @@ void Function::add(const VariantRequest& request, std::string cause, Cancellatio
   module_.count_compilation();
 }
 
-// Equal subgraphs share a function, and from now on its one copy of the graph.
+// Equal subgraphs share a function. Each subgraph is replaced by that function's one copy of the
+// graph.
 std::vector<runtime::CalleePtr> Function::find_callees(CompiledGraph& compiled) const {
   std::vector<runtime::CalleePtr> callees(compiled.subgraphs.size());
   for (const exec::HostStep& step : compiled.plan.host_steps) {
@@ -190,9 +193,10 @@ std::vector<runtime::CalleePtr> Function::find_callees(CompiledGraph& compiled) 
   return callees;
 }
 
-// Only new ranks of the model's own inputs evict.
+// Only new ranks of the model's own inputs evict a variant at `max_variants`. Any other new variant
+// evicts only once `kMaxKeptVariants` is reached too.
 void Function::keep(VariantPtr variant) {
-  VariantPtr evicted;  // it is freed after the lock
+  VariantPtr evicted;  // destroyed after the lock is released
   const std::scoped_lock lock(variants_mutex_);
   const auto serves_same_ranks = [&](const VariantPtr& other) {
     return other->request.is_general && other->kinds == variant->kinds;

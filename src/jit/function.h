@@ -1,5 +1,5 @@
 // A graph and the variants that have been compiled for it. A call runs the first variant whose
-// guards hold, or compiles one from its own inputs.
+// guards hold, or compiles a variant from the call's own inputs.
 #pragma once
 
 #include <atomic>
@@ -13,11 +13,13 @@ namespace frit::jit {
 
 class Module;
 
-/// The functions that start at the same cut of one graph. Each variant before the cut may leave a
-/// rest of its own, so they share one allowance of variants: otherwise every cut would multiply it.
+/// Counts the variants of all the continuations at one depth of cuts in one graph. Each variant
+/// before the cut may leave a continuation of its own, so the continuations share one variant
+/// limit: otherwise every cut would multiply the number of variants.
 class VariantLimit {
  public:
-  /// The one after the next cut. Too long a chain is a ResourceError.
+  /// The variant limit of the continuations after the next cut. Too long a chain of cuts is a
+  /// ResourceError.
   std::shared_ptr<VariantLimit> next();
 
   std::atomic<int> variants = 0;
@@ -32,16 +34,16 @@ class VariantLimit {
 struct RecalledVariant {
   VariantRequest request;
   std::string cause;
-  /// Without it, the passes have to run again.
+  /// Without the compiled graph, the passes have to run again.
   std::optional<CompiledGraph> compiled;
 };
 
-/// Any number of threads may use one at once. Calls that have a variant go on while another
-/// compiles.
+/// Any number of threads may use a function at once. Calls that have a variant go on while another
+/// call compiles.
 class Function : public runtime::Callee {
  public:
-  /// The identity of a model's own graph, whichever defaults it replaces. That of a body, or of the
-  /// rest after a cut, is its digest.
+  /// The identity of a model's own graph, whichever defaults the graph replaces. The identity of a
+  /// body or a continuation is its graph's digest.
   static constexpr Digest kMain{};
 
   Function(std::shared_ptr<const graph::Graph> source, Module& module, Digest identity,
@@ -55,19 +57,19 @@ class Function : public runtime::Callee {
 
   /// Makes these variants again, as far as that works. No call has been made yet.
   void restore(std::vector<RecalledVariant> recalled);
-  /// Compiles the likely variant, unless that needs a call.
+  /// Compiles the likely variant, unless compiling needs a call's inputs.
   void compile_ahead();
   /// The variant for a call, whose sizes are then in `guards`. `cancellation` can stop the
-  /// compiling, or the wait for another thread's.
+  /// compiling, or the wait while another thread compiles.
   VariantPtr select(const runtime::CallArguments& arguments, GuardState& guards,
                     Cancellation& cancellation);
 
   const graph::Graph& source() const { return *source_; }
   Digest identity() const { return identity_; }
-  /// Oldest first.
+  /// The function's variants, oldest first.
   std::vector<VariantPtr> variants() const;
 
-  /// Takes a variant through the passes again, to show them at work.
+  /// Takes a variant through the passes again, to show the passes at work.
   void replay(const Variant& variant, const Observer& observer) const;
 
  private:

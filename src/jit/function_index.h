@@ -21,7 +21,7 @@ class FunctionIndex {
 
   const std::vector<Entry>& entries() const { return entries_; }
   int number(const Function& function) const { return numbers_.at(&function); }
-  /// Of the function that a host step of `caller` runs.
+  /// The number of the function that a host step of `caller` runs.
   int number(const Variant& caller, const exec::HostStep::Body& body) const;
 
  private:

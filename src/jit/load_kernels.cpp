@@ -10,7 +10,7 @@ runtime::LoadedKernels load_kernels(const exec::ExecutionPlan& plan, target::Tar
                                     int threads, Cancellation& cancellation) {
   const StandardFloatMode mode;  // the constants in generated code are rounded too
   give_way_to_fork();
-  // Polls after each item and not before it, so that even the shortest timeout gets an item done.
+  // Polls after each item and not before, so that even the shortest timeout gets an item done.
   const auto stoppable_parallel_for = [&](int64_t count, const RangeTask& task) {
     const auto one_by_one = [&](int64_t begin, int64_t end, int worker) {
       for (int64_t item = begin; item < end; ++item) {

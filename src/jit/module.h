@@ -12,14 +12,14 @@
 
 namespace frit::jit {
 
-/// By their functions' identities.
+/// The recalled variants of each function, by the function's identity.
 using RecalledVariants = std::map<Digest, std::vector<RecalledVariant>>;
 
-/// Any number of threads may use one at once.
+/// Any number of threads may use a module at once.
 class Module {
  public:
-  /// The options have been through `checked_options`. Restores what is recalled, or else
-  /// compiles the likely variant, unless that needs a call.
+  /// The options have been through `checked_options`. Restores the recalled variants, or else
+  /// compiles the likely variant, unless compiling needs a call's inputs.
   Module(graph::Graph source, Options options, std::shared_ptr<target::Target> target,
          std::shared_ptr<runtime::ConstantStore> constants =
              std::make_shared<runtime::ConstantStore>(),
@@ -28,36 +28,36 @@ class Module {
   struct Call {
     /// `main()`, or another function of the model's own graph.
     Function& function;
-    /// In the order of the function's graph, and as that declares them.
+    /// The inputs are in the order of the function's graph, and match the graph's declarations.
     std::vector<Tensor> inputs;
     RandomKeys random_keys;
   };
 
-  /// `places` is empty, or as for `runtime::run_to_end`.
+  /// `places` has the same meaning as for `runtime::run_to_end`, and may be empty.
   runtime::Outcome run(Call call, std::span<const View> places, Cancellation& cancellation,
                        runtime::Profiler* profiler = nullptr);
   /// Calls `main()`, with no timeout.
   runtime::Outcome run(std::vector<Tensor> inputs, const RandomKeys& random_keys = {});
   std::vector<runtime::Profiler::Visit> profile(const Call& call);
-  /// Which bodies a call reaches, and at what sizes, only running can tell. So this runs the call
-  /// if its variant has any.
+  /// Compiles what a call needs. Only running can tell which bodies a call reaches, and at what
+  /// sizes. So `prepare` runs the call if the call's variant has any body or continuation.
   void prepare(Call call);
 
-  /// Gives a function of the model's own graph, and those that it calls, their recalled variants.
-  /// No call has been made yet.
+  /// Gives their recalled variants to a function of the model's own graph, and to the functions
+  /// that it calls. No call has been made yet.
   void restore(Function& function, RecalledVariants recalled);
 
   const Function& main() const { return main_; }
   Function& main() { return main_; }
-  /// The variants that all the functions have had.
+  /// The number of variants that all the functions have had.
   int64_t compilations() const { return compilations_; }
 
-  // For the functions.
+  // The module's functions use the members below.
   const Options& options() const { return options_; }
   target::Target& target() { return *target_; }
   runtime::Resources& resources() { return resources_; }
   void count_compilation() { ++compilations_; }
-  /// Equal graphs share a function for as long as any variant calls it.
+  /// Equal graphs share a function for as long as any variant calls that function.
   std::shared_ptr<Function> function_for(const std::shared_ptr<const graph::Graph>& body,
                                          std::shared_ptr<VariantLimit> variant_limit);
 
@@ -70,7 +70,7 @@ class Module {
   std::atomic<int64_t> compilations_ = 0;
   Mutex mutex_;
   std::map<Digest, std::weak_ptr<Function>> inner_;
-  /// It is empty except while restoring.
+  /// The map is empty except while restoring.
   RecalledVariants recalled_;
   Function main_;
 };

@@ -27,12 +27,12 @@ struct VariantRequest {
   bool is_general = false;
 };
 
-/// All that the compiler makes for one variant, apart from machine code. It is plain data.
+/// All that the compiler makes for one variant, apart from machine code. The result is plain data.
 struct CompiledGraph {
   sym::Contract contract;
   std::vector<loop::Formula> formulas;
   exec::ExecutionPlan plan;
-  /// As in `fusion::Result`.
+  /// `refusals` and `subgraphs` have the same meanings as in `fusion::Result`.
   std::vector<fusion::Refusal> refusals;
   std::vector<fusion::Subgraph> subgraphs;
 };
@@ -43,7 +43,7 @@ CompiledGraph compile_graph(const graph::Graph& source, const VariantRequest& re
                             const Options& options, target::Target& target,
                             Cancellation& cancellation, const Observer& observer = {});
 
-/// The stages that an observer sees, in order, and those of them that are optional passes.
+/// The stages that an observer sees, in order, and the stages that are optional passes.
 std::vector<std::string_view> stage_names();
 std::vector<std::string_view> optional_pass_names();
 

@@ -12,20 +12,21 @@
 
 namespace frit::jit {
 
-/// What checking a call works out. It is kept from call to call only to save allocating.
+/// What checking a call works out. The state is kept from call to call only to save allocating.
 struct GuardState {
   sym::Bindings sizes;
   std::vector<Scalar> scratch;
 };
 
 struct Variant {
-  /// Where it stands among all that its function has had, and why the earlier ones did not do.
+  /// The variant's number among all the variants that its function has had, and why the earlier
+  /// variants did not do.
   struct History {
     int number = 0;
     std::string cause;
   };
 
-  /// What an input must be before any guard can look at it.
+  /// The dtype and rank that an input must have before any guard can look at the input.
   struct Kind {
     DType dtype;
     size_t rank;
@@ -47,7 +48,7 @@ struct Variant {
   CompiledGraph compiled;
   std::vector<Kind> kinds;
   runtime::Program program;
-  /// Its function's lock guards this.
+  /// The lock of the variant's function guards `last_use`.
   mutable int64_t last_use = 0;
   mutable std::atomic<int64_t> hits = 0;
 };

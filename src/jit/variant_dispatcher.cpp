@@ -5,7 +5,7 @@
 namespace frit::jit {
 namespace {
 
-// Stops, and returns false, as soon as `visit` does.
+// Stops, and returns false, as soon as `visit` returns false.
 template <typename Visit>
 bool visit_signature(const runtime::CallArguments& arguments, const Visit& visit) {
   for (const View& input : arguments.inputs) {
@@ -28,13 +28,13 @@ void VariantDispatcher::call(const runtime::CallArguments& arguments) {
   current_->frame.execute(arguments);
 }
 
-// A rank comes before its sizes, so two signatures differ before either ends.
+// A rank comes before its sizes, so two unequal signatures differ before either signature ends.
 bool VariantDispatcher::has_same_sizes(const runtime::CallArguments& arguments) const {
   const int64_t* next = signature_.data();
   return visit_signature(arguments, [&next](int64_t number) { return *next++ == number; });
 }
 
-// A general variant always fits, but a special one may be quicker.
+// A general variant always fits, but is not kept, since a special variant may be quicker.
 bool VariantDispatcher::current_fits(const runtime::CallArguments& arguments) {
   if (current_ == nullptr) return false;
   const Variant& variant = *current_->variant;

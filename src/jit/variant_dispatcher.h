@@ -1,4 +1,4 @@
-// A function as one place in one run calls it.
+// A function as one call site in one run calls it: see `runtime::Invocation`.
 #pragma once
 
 #include <memory>
@@ -36,7 +36,8 @@ class VariantDispatcher : public runtime::Invocation {
   Function& function_;
   runtime::Run& run_;
   GuardState guards_;
-  /// One for each variant that has run here, so that a loop may go back and forth between them.
+  /// One entry for each variant that has run here, so that a loop may go back and forth between
+  /// variants.
   std::vector<std::unique_ptr<Entry>> entries_;
   Entry* current_ = nullptr;
   /// All that the last call's guards could see, apart from elements.

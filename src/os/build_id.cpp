@@ -7,14 +7,14 @@
 
 #include "base/checked.h"
 
-// The linker defines it at the start of each file that it makes.
+// The linker defines this symbol at the start of each file that it makes.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" [[gnu::visibility("hidden")]] const Elf64_Ehdr __ehdr_start;
 
 namespace frit {
 namespace {
 
-// A note is a header, a name and a description, and each of them is padded.
+// A note is a header, a name and a description, and each of the three parts is padded.
 std::string_view find_in_notes(std::string_view notes, int64_t alignment) {
   while (notes.size() >= sizeof(Elf64_Nhdr)) {
     Elf64_Nhdr note;
@@ -28,7 +28,7 @@ std::string_view find_in_notes(std::string_view notes, int64_t alignment) {
 
 }  // namespace
 
-// Notes lie in the first segment, where an offset in the file is one in memory too.
+// Notes lie in the first segment, where an offset in the file is also the offset in memory.
 std::string_view build_id() {
   const char* start = reinterpret_cast<const char*>(&__ehdr_start);
   const auto* segments = reinterpret_cast<const Elf64_Phdr*>(start + __ehdr_start.e_phoff);

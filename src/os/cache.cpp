@@ -17,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// What follows an entry's bytes in its file. The name has the build in it.
+// The seal follows an entry's bytes in the entry's file. `name` already depends on the build ID.
 std::string seal(const std::string& name, const Digest& content) {
   return to_string(digest(name + to_string(content)));
 }

@@ -1,5 +1,6 @@
-// A folder of entries that save work. Each is written whole or not at all, and is sealed with its
-// name and with this build of Frit. Whatever is wrong with an entry or the folder is only a miss.
+// A folder of entries that save work. Each entry is written whole or not at all, and is sealed with
+// its name and with this build of Frit. Whatever is wrong with an entry or the folder is only a
+// miss.
 #pragma once
 
 #include <atomic>
@@ -16,24 +17,26 @@ namespace frit {
 /// Any number of threads and processes may use one folder at once.
 class Cache {
  public:
-  /// One that holds nothing.
+  /// A cache that holds nothing.
   Cache() = default;
-  /// `folder` is as `Options::cache_dir`.
+  /// `folder` has the meaning of `Options::cache_dir`.
   explicit Cache(const std::optional<std::filesystem::path>& folder);
 
-  /// The name of the entry for `key`, among those of one group such as "kernels".
+  /// The name of the entry for `key` within a group of entries, such as "kernels".
   static std::string name(std::string_view group, std::string_view key);
 
   /// The default folder is small, and so has only kernels.
   bool holds_models() const { return is_open() && !is_default_; }
   /// A copy of an entry's bytes.
   std::optional<std::string> find(const std::string& name) const;
-  /// An entry's bytes in memory that all processes share. They start on a page. Null for a miss.
+  /// An entry's bytes in memory that all processes share. The bytes start on a page. Null for a
+  /// miss.
   Memory map(const std::string& name) const;
-  /// The names in a group, sorted.
+  /// The names of a group's entries, sorted.
   std::vector<std::string> list(const std::string& group) const;
 
-  /// The file is read-only, so that nothing writes over it by accident while it is mapped.
+  /// The entry's file is read-only, so that nothing writes over the file by accident while it is
+  /// mapped.
   void store(const std::string& name, std::string_view bytes);
   /// Throws if an entry could not be stored.
   void expect_all_stored() const;

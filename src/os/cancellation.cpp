@@ -9,8 +9,8 @@
 namespace frit {
 namespace {
 
-// Too short for a person to notice. Python's check may wait 5 ms for its lock, so it is not
-// shorter.
+// The interval is too short for a person to notice. Python's interrupt check may wait 5 ms for
+// Python's lock, so a shorter interval would cost too much.
 constexpr Seconds kPollInterval{0.1};
 
 std::atomic<void (*)()> interrupt_check = nullptr;
@@ -26,7 +26,7 @@ Seconds read_clock(clockid_t clock) {
 void set_interrupt_check(void (*check)()) { interrupt_check = check; }
 
 // The coarse clock is the quicker to read, but lags by a few milliseconds. A timeout starts by the
-// exact one, so that it never ends early.
+// exact clock, so that the timeout never ends early.
 Cancellation::Cancellation(std::optional<Seconds> timeout, std::stop_token token)
     : timeout_(timeout),
       token_(std::move(token)),

@@ -16,10 +16,11 @@ using Seconds = std::chrono::duration<double>;
 /// Tells one call to stop. Long loops poll it every few milliseconds, from any thread.
 class Cancellation {
  public:
-  /// It is made by the calling thread, which alone runs the process's interrupt check.
+  /// The thread that makes the call constructs the cancellation. Only that thread runs the
+  /// process's interrupt check.
   explicit Cancellation(std::optional<Seconds> timeout = std::nullopt, std::stop_token token = {});
 
-  /// Takes a few nanoseconds. Once it is true, it stays so.
+  /// Takes a few nanoseconds. Once the result is true, it stays true.
   bool is_stopped() noexcept;
   /// Throws the reason if the call is stopped.
   void check();

@@ -16,12 +16,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The kernels of some hundreds of models. Looking through them all takes tens of milliseconds, so a
-// process does that at its first write, and then each time that it has written a small part more.
+// The limit holds the kernels of some hundreds of models. Looking through all those files takes
+// tens of milliseconds, so a process looks at its first write, and then each time that it has
+// written a small part of the limit.
 constexpr int64_t kMostBytes = int64_t{128} << 20;
 constexpr int64_t kBytesBetweenLooks = kMostBytes / 32;
 
-// The least that a file takes on most disks.
+// The least space that a file takes on most disks.
 constexpr int64_t kBlockBytes = 4096;
 
 // The XDG specification says to ignore a relative path.

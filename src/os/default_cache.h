@@ -1,4 +1,5 @@
-// The cache folder of a user who names none. It is private, since it holds code, and bounded.
+// The cache folder of a user who names none. The folder is private, since it holds code, and its
+// size is bounded.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +7,8 @@
 
 namespace frit {
 
-/// Makes the folder if need be. Empty if there is none, or if anyone else could use it.
+/// Makes the folder if need be. The path is empty if there is no such folder, or if anyone else
+/// could use the folder.
 std::filesystem::path open_default_cache();
 
 void mark_as_used(const std::filesystem::path& entry);

@@ -10,7 +10,7 @@
 
 namespace frit {
 
-/// Sets the mode, and gives the thread its own back at the end of the scope.
+/// Sets the standard mode, and restores the thread's own mode at the end of the scope.
 class StandardFloatMode {
  public:
   StandardFloatMode() { write(kStandard); }

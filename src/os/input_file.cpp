@@ -33,9 +33,9 @@ constexpr int kOpenFlags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
 
 auto identity(const struct stat& status) { return std::tie(status.st_dev, status.st_ino); }
 
-// A write moves the modification time, but `cp -p` then sets it back to its source's, which may be
-// the same. Nobody can set the change time, so that counts too, unless a new mode, owner or number
-// of names explains it.
+// A write moves the modification time, but `cp -p` then sets that time to the source file's, which
+// may be the same as before. Nobody can set the change time, so a new change time counts as a write
+// too, unless a new mode, owner or number of names explains the change.
 bool was_written(const struct stat& before, const struct stat& after) {
   const auto contents = [](const struct stat& status) {
     return std::tie(status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
@@ -52,7 +52,8 @@ bool was_written(const struct stat& before, const struct stat& after) {
 
 }  // namespace
 
-// The file's own descriptor, or a new one for as long as this lives if the file has given that up.
+// The file's own descriptor. If the file has been closed, a new descriptor is open for as long as
+// this object lives.
 class InputFile::Descriptor {
  public:
   explicit Descriptor(const InputFile& file)
@@ -79,7 +80,7 @@ class InputFile::Descriptor {
 };
 
 InputFile::InputFile(fs::path path) : path_(std::move(path)) {
-  // Opening a device can have effects, so its kind is looked at first.
+  // Opening a device can have effects, so the kind of file is checked before opening.
   if (stat(path_.c_str(), &status_) != 0) cannot_read(path_, errno);
   if (S_ISREG(status_.st_mode)) {
     descriptor_ = open(path_.c_str(), kOpenFlags);

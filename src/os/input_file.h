@@ -1,5 +1,6 @@
-// A regular file that is open for reading. Another process may write over it at any time, so it is
-// read with system calls: touching a mapping of a file that was cut short raises SIGBUS.
+// A regular file that is open for reading. Another process may write over the file at any time, so
+// the file is read with system calls: touching a mapping of a file that was cut short raises
+// SIGBUS.
 #pragma once
 
 #include <sys/stat.h>
@@ -13,7 +14,7 @@
 
 namespace frit {
 
-/// Any number of threads may read one at once. A failed read is a ModelError.
+/// Any number of threads may read an InputFile at once. A failed read is a ModelError.
 class InputFile {
  public:
   struct Range {
@@ -27,24 +28,24 @@ class InputFile {
   InputFile& operator=(const InputFile&) = delete;
   ~InputFile() { close(); }
 
-  /// As it was when the file was opened. Every range must lie within it.
+  /// The file's size when it was opened. Every range must lie within this size.
   int64_t size() const { return status_.st_size; }
 
   void read(Range range, void* into) const;
   std::string read(Range range) const;
   /// Hashes the range without holding it in memory.
   Digest digest(Range range) const;
-  /// Reads a range that was hashed earlier, and throws if it has other bytes now.
+  /// Reads a range that was hashed earlier, and throws if the range's bytes have changed.
   void read_again(Range range, Digest earlier, std::byte* into) const;
-  /// Throws if the file was written to since it was opened. So if this returns, all the reads
-  /// before it saw one version. Renaming another file over it is no write.
+  /// Throws if the file was written to since it was opened. So if this check returns, all the
+  /// earlier reads saw one version of the file. Renaming another file over the path is no write.
   void expect_unchanged() const;
 
   /// The whole file, in memory that all processes share. The file must never be written to again.
   Memory map() const;
 
-  /// Gives up the file descriptor. Each later read opens the path again, and throws unless it still
-  /// leads to the same file.
+  /// Gives up the file descriptor. Each later read opens the path again, and throws unless the path
+  /// still leads to the same file.
   void close();
 
  private:

@@ -11,12 +11,12 @@
 namespace frit {
 namespace {
 
-// Stands in the count of delays while a fork is under way.
+// The value of `delays` while a fork is under way.
 constexpr int kForking = -1;
 
 std::atomic<int> delays = 0;
 std::atomic<uint32_t> depth = 0;
-// A fork holds it from when it starts to wait.
+// The forking thread holds this mutex from when it starts to wait until the fork is done.
 std::mutex turnstile;
 
 thread_local std::vector<const ForkResetLock*> own_turns;

@@ -1,5 +1,5 @@
 // Locks that survive fork(). A child has only the thread that forked, so a lock that another thread
-// held would stay shut for ever, and what it guarded would stay half changed.
+// held would stay shut for ever, and the data that the lock guarded would stay half changed.
 #pragma once
 
 #include <atomic>
@@ -11,8 +11,8 @@ namespace frit {
 /// How many forks lie between the first process and this one.
 uint32_t fork_depth();
 
-/// While one exists, a fork waits. So its scope must never wait for a user's code: the thread that
-/// forks may hold Python's lock. Scopes may nest.
+/// While a ForkDelay exists, a fork waits. So the delay's scope must never wait for a user's code:
+/// the thread that forks may hold Python's lock. Scopes may nest.
 class ForkDelay {
  public:
   ForkDelay() { begin(); }
@@ -26,11 +26,11 @@ class ForkDelay {
   static void end();
 };
 
-/// Lets a waiting fork go first. It comes before a long delay and outside any other, since threads
-/// that take turns to compile could otherwise hold a fork up for good.
+/// Lets a waiting fork go first. Call this before a long `ForkDelay` and outside any other, since
+/// threads that take turns to compile could otherwise hold a fork up for good.
 void give_way_to_fork();
 
-/// The ordinary lock. It delays forks for as long as it is held.
+/// The ordinary lock. Forks wait for as long as the lock is held.
 class Mutex {
  public:
   void lock() {
@@ -46,8 +46,8 @@ class Mutex {
   std::mutex mutex_;
 };
 
-/// Keeps threads from doing the same work twice, and may be held while a user's code runs. A child
-/// finds it free, so the work must show only once it is complete, under a `Mutex`.
+/// Keeps threads from doing the same work twice, and may be held while a user's code runs. A fork's
+/// child finds this lock free, so the work must show only once it is complete, under a `Mutex`.
 class ForkResetLock {
  public:
   /// There is no `lock`: a caller that waits has to poll its timeout meanwhile.
@@ -55,7 +55,7 @@ class ForkResetLock {
   void unlock();
 
  private:
-  std::atomic<uint32_t> holder_ = 0;  // 1 more than its process's depth
+  std::atomic<uint32_t> holder_ = 0;  // 1 more than the holder's `fork_depth`, or 0 if free
 };
 
 }  // namespace frit

@@ -13,7 +13,7 @@ namespace {
 
 constexpr int64_t kHugePage = int64_t{2} << 20;
 
-// From this size on, blocks are mapped directly, so that freeing one returns it to the system
+// From this size on, blocks are mapped directly, so that freeing a block returns it to the system
 // whatever state the process's heap is in.
 constexpr int64_t kMappedBytes = int64_t{256} << 10;
 
@@ -21,7 +21,8 @@ constexpr int64_t kMappedBytes = int64_t{256} << 10;
   fail<ResourceError>("out of memory: cannot allocate {} bytes", bytes);
 }
 
-// A block of a huge page or more starts on one: that saves most page faults and TLB misses.
+// A block of a huge page or more starts on a huge page's boundary, which saves most page faults and
+// TLB misses.
 Memory map(int64_t bytes) {
   const int64_t slack = bytes >= kHugePage ? kHugePage : 0;
   const auto length = static_cast<size_t>(checked_add(bytes, slack));

@@ -20,7 +20,7 @@ class MemorySpace {
  public:
   virtual ~MemorySpace() = default;
 
-  /// As `frit::allocate`.
+  /// Makes the same promises as `frit::allocate`.
   virtual Memory allocate(int64_t bytes);
   /// Copies between two ranges that do not overlap, and returns when the copy is done.
   virtual void copy(const std::byte* from, std::byte* to, int64_t bytes);

@@ -42,7 +42,8 @@ std::optional<fs::path> own_group(const fs::path& root, const std::string& contr
   return std::nullopt;
 }
 
-// From the top of each mount that may hold the controller's files, down to the process's own group.
+// The folders from the top of each mount that may hold the controller's files, down to the
+// process's own group.
 std::vector<fs::path> group_folders(const fs::path& root, const std::string& controller) {
   std::vector<fs::path> folders;
   std::ifstream mounts(root / "proc/self/mountinfo");
@@ -91,7 +92,7 @@ int64_t memory_quota(const fs::path& folder) {
   return bytes;
 }
 
-// Reading takes far longer than a small call, and every single call asks.
+// Reading the quotas takes far longer than a small call, and every single call asks for them.
 const Quotas& own_quotas() {
   static const Quotas kQuotas = read_quotas();
   return kQuotas;

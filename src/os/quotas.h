@@ -7,13 +7,13 @@
 
 namespace frit {
 
-/// The tightest limits of the process's control groups and of those above them.
+/// The tightest limits of the process's control groups and of the groups above them.
 struct Quotas {
   std::optional<int64_t> cpus;  // rounded up
   std::optional<int64_t> memory_bytes;
 };
 
-/// Reads versions 1 and 2. `root` is where /proc and the mounts are found.
+/// Reads control groups of versions 1 and 2. `root` is where /proc and the mounts are found.
 Quotas read_quotas(const std::filesystem::path& root = "/");
 
 /// The CPUs in the affinity mask, or fewer if a quota says so. At least 1.

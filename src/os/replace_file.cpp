@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Less the umask, as for any new file.
+// The umask is taken off these modes, as for any new file.
 constexpr mode_t kNewFileMode = 0666;
 constexpr mode_t kReadOnlyMode = 0444;
 
@@ -47,7 +47,7 @@ void replace_file(const fs::path& path, std::string_view bytes) {
   if (fs::exists(old) && !fs::is_regular_file(old)) {
     fail<InputError>("cannot write '{}': it is not a regular file", path.string());
   }
-  // A link stays one, and what it points to is replaced.
+  // A symbolic link stays a link, and the file that it points to is replaced.
   const fs::path target = fs::exists(old) ? fs::canonical(path, ignored) : path;
   const int error = write_and_rename(target, {&bytes, 1}, Purpose::kUsersFile);
   if (error != 0) cannot_write(path, error);

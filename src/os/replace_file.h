@@ -8,16 +8,18 @@
 
 namespace frit {
 
-/// For a file that a user keeps: it is on the disk afterwards. If it fails, a file that was there
-/// stays as it was.
+/// Writes a file that a user keeps, and waits until the file is on the disk. If writing fails, a
+/// file that was there stays as it was.
 void replace_file(const std::filesystem::path& path, std::string_view bytes);
 
 enum class Purpose : uint8_t {
-  kUsersFile,   // it is on the disk afterwards, with the permissions of the file that it replaces
-  kCacheEntry,  // it is read-only, and nothing waits for the disk
+  /// The file is on the disk afterwards, with the permissions of the file that it replaces.
+  kUsersFile,
+  /// The file is read-only, and nothing waits for the disk.
+  kCacheEntry,
 };
 
-/// Writes the parts to a new file, which then takes the name. Returns errno's value, or 0.
+/// Writes the parts to a new file, which is then renamed to `path`. Returns errno's value, or 0.
 int write_and_rename(const std::filesystem::path& path, std::span<const std::string_view> parts,
                      Purpose purpose);
 

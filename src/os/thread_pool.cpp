@@ -18,12 +18,12 @@
 namespace frit {
 namespace {
 
-// Longer than the gap between two kernels, or two calls in a loop; short enough that an idle model
-// costs nothing.
+// The spin is longer than the gap between two kernels, or between two calls in a loop, and short
+// enough that an idle model costs nothing.
 constexpr std::chrono::microseconds kSpinTime{1000};
 
-// Waits without the kernel's help. The thread waited for may need this very CPU, so after a few
-// microseconds it offers that up between looks.
+// Waits without the operating system's help. The thread waited for may need this very CPU, so after
+// a few microseconds the spinner yields the CPU between looks.
 class Spinner {
  public:
   void wait() {
@@ -43,7 +43,7 @@ class Spinner {
   int64_t spins_ = 0;
 };
 
-// Held for a few instructions at a time, far less than sleeping and waking would take.
+// This lock is held for a few instructions at a time, far less than sleeping and waking would take.
 class SpinLock {
  public:
   void lock() {
@@ -55,9 +55,9 @@ class SpinLock {
   std::atomic_flag flag_;
 };
 
-// Each worker number starts on its own share of the items, so that from one kernel to the next a
-// thread tends to meet the data that is in its own cache. When that is done, it helps with the
-// others.
+// Each worker starts on its own share of the items, so that from one kernel to the next a thread
+// tends to meet the data that is in its own cache. A worker that has finished its share helps with
+// the other shares.
 class Job {
  public:
   Job(int workers, int64_t count, const RangeTask& task) : task_(task), shares_(workers) {
@@ -87,7 +87,7 @@ class Job {
     }
   }
 
-  // Once no more worker numbers can be taken.
+  // Waits for the helpers. Called once no more worker numbers can be taken.
   void finish(Cancellation* cancellation) const {
     for (Spinner spinner; active_helpers_ > 0; spinner.wait()) {
       if (cancellation != nullptr) cancellation->is_stopped();
@@ -101,7 +101,7 @@ class Job {
     int64_t end = 0;
   };
 
-  // Taking a fraction of what is left gives long runs at first and short ones at the end.
+  // Taking a fraction of the remaining items gives long runs at first and short runs at the end.
   void drain(Share& share, int worker) {
     int64_t begin = share.next;
     while (begin < share.end && !has_failed_) {
@@ -122,8 +122,9 @@ class Job {
 
 class Pool {
  public:
-  // A pool is never destroyed, since its workers run until the process ends. They do not exist in
-  // the child of a fork, which therefore abandons the pool along with any lock that they held.
+  // A pool is never destroyed, since its workers run until the process ends. The workers do not
+  // exist in the child of a fork, so the child abandons the pool along with any lock that the
+  // workers held.
   static Pool& instance() {
     static std::atomic<Pool*> current = nullptr;
     Pool* pool = current;
@@ -150,7 +151,7 @@ class Pool {
     try {
       for (; helpers_ < wanted; ++helpers_) std::thread([this] { serve(); }).detach();
     } catch (const std::system_error&) {
-      return;  // those that there are, and the caller, will do the work
+      return;  // the helpers that did start, and the caller, will do the work
     }
   }
 

@@ -1,6 +1,6 @@
 // The process's one pool of worker threads. Workers start when they are first wanted, spin for a
 // moment between jobs and then sleep. Any number of callers may use the pool at once, and the child
-// of a fork gets a new one.
+// of a fork gets a new pool.
 #pragma once
 
 #include "base/parallel_for.h"
@@ -8,9 +8,9 @@
 
 namespace frit {
 
-/// As a ParallelFor, on the caller and on up to `threads - 1` workers. Worker numbers are below
-/// `threads`. The caller keeps looking at `cancellation` while it waits for the others, which
-/// cannot see an interrupt.
+/// Runs `task` as a `ParallelFor` does, on the caller and on up to `threads - 1` workers. Worker
+/// numbers are below `threads`. The caller keeps polling `cancellation` while it waits for the
+/// workers, which cannot see an interrupt.
 void run_in_parallel(int threads, int64_t count, const RangeTask& task,
                      Cancellation* cancellation = nullptr);
 

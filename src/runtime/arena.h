@@ -1,5 +1,5 @@
-// Places the arrays that live between kernels in one block, from their lifetimes and one call's
-// sizes.
+// Places the arrays that live between kernels in one block, from the arrays' lifetimes and one
+// call's sizes.
 #pragma once
 
 #include <cstdint>
@@ -24,8 +24,8 @@ class ArenaLayout {
   int64_t peak() const { return peak_; }
 
  private:
-  std::vector<Extent> gaps_;  // in order, and none touches another or the top
-  int64_t top_ = 0;           // all is free from here on
+  std::vector<Extent> gaps_;  // in order; no gap touches another gap or the top
+  int64_t top_ = 0;           // all memory is free from here on
   int64_t peak_ = 0;
 };
 

@@ -43,7 +43,7 @@ BoundPlan::BoundPlan(const exec::ExecutionPlan& plan, const Device& device, int 
 
 bool BoundPlan::set_sizes(const sym::Bindings& sizes) {
   if (has_sizes_ && sizes == sizes_) return false;
-  has_sizes_ = false;  // until all is done, since a size may overflow
+  has_sizes_ = false;  // until all the numbers are filled in, since a size may overflow
   sizes_ = sizes;
   arena_.clear();
   for (int i = 0; i < count_of(plan_->steps); ++i) {

@@ -28,22 +28,23 @@ class BoundPlan {
   /// The plan and the device outlive this object.
   BoundPlan(const exec::ExecutionPlan& plan, const Device& device, int threads);
 
-  /// Allocates only the first time, so a loop may call it at every iteration. Returns false if
-  /// these were the sizes already.
+  /// Allocates only the first time, so a loop may set the sizes at every iteration. Returns false
+  /// if the bound plan had these sizes already.
   bool set_sizes(const sym::Bindings& sizes);
 
   const sym::Bindings& sizes() const { return sizes_; }
   const BoundLaunch& launch(int position) const { return launches_[position]; }
-  /// For a native step that states the size of its scratch.
+  /// The scratch of a native step that states the size of its scratch.
   const Scratch& scratch(int host_step) const { return scratches_[host_step]; }
-  /// For an array that a step writes, unless the array is dynamically typed.
+  /// The shape of an array that a step writes, unless the array is dynamically typed.
   const std::vector<int64_t>& shape(int array) const { return shapes_[array]; }
   int64_t offset(int array) const { return places_[array].begin; }
   int64_t arena_bytes() const { return arena_.peak(); }
   std::vector<Allocation> allocations() const;
 
  private:
-  /// The arrays of the arena that a step is the first to use, and the last.
+  /// The arrays of the arena that a step is the first to use, and the arrays that the step is the
+  /// last to use.
   struct Lifetimes {
     std::vector<int> begun;
     std::vector<int> ended;

@@ -26,7 +26,7 @@ std::vector<BufferEvents> find_buffer_events(const exec::ExecutionPlan& plan) {
   using enum exec::Array::Home;
   const std::vector<int> first_writes = plan.first_writes();
   const std::vector<int> last_uses = plan.last_uses();
-  std::vector<int> host_steps;  // their positions among all the steps
+  std::vector<int> host_steps;  // the host steps' positions among all the steps
   for (int i = 0; i < count_of(plan.steps); ++i) {
     if (plan.steps[i].kind == exec::Step::Kind::kHost) host_steps.push_back(i);
   }

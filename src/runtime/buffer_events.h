@@ -9,8 +9,8 @@ namespace frit::runtime {
 
 /// What happens to buffers at one step. Each list holds arrays, in ascending order.
 struct BufferEvents {
-  /// Before a host step: the inputs and own buffers that have had their last use since the host
-  /// step before.
+  /// The inputs and own buffers that are freed before a host step, because they have had their last
+  /// use since the previous host step.
   std::vector<int> freed;
   /// The outputs and own buffers that the step is the first to write, unless the step resizes them
   /// itself.

@@ -1,4 +1,4 @@
-// How a program calls a function, without knowing how that finds or compiles its variants.
+// How a program calls a function, without knowing how the function finds or compiles its variants.
 #pragma once
 
 #include <cstdint>
@@ -37,7 +37,7 @@ struct Run {
   Profiler* profiler = nullptr;
   MemoryBudget budget{resources.memory_limit};
   int64_t launches = 0;
-  /// How many loops are running. Outside any, a step runs only once, and need keep nothing.
+  /// How many loops are running. Outside any loop, a step runs only once, and need keep nothing.
   int loop_depth = 0;
 
   Allocator arenas() { return {&resources.arenas, &budget}; }
@@ -46,7 +46,7 @@ struct Run {
 
 struct CallArguments {
   std::span<const View> inputs;
-  /// For the graph's parameters.
+  /// The values of the graph's size parameters.
   std::span<const int64_t> sizes;
   std::span<ResultBuffer* const> results;
   /// For each input, its buffer if the caller has no further use for the input, and otherwise null.
@@ -54,8 +54,9 @@ struct CallArguments {
   std::span<ResultBuffer* const> donors;
 };
 
-/// A function as one place in one run calls it. It keeps its variant and its memory for the next
-/// time, so calling it again at the same sizes checks no guard on them and allocates nothing.
+/// A function as one call site in one run calls it. An invocation keeps its variant and its memory
+/// for the next call, so a call at the same sizes checks no guard on those sizes and allocates
+/// nothing.
 class Invocation {
  public:
   virtual ~Invocation() = default;
@@ -75,8 +76,8 @@ struct Outcome {
   int64_t launches = 0;
 };
 
-/// One whole run, from outside any function. `places` is empty, or has what is offered to each
-/// output's buffer.
+/// Makes one whole run, from outside any function. `places` is empty, or has the place that is
+/// offered to each output's buffer.
 Outcome run_to_end(Callee& function, std::vector<Tensor> inputs, int output_count,
                    std::span<const View> places, Run run);
 

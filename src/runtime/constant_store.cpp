@@ -16,8 +16,8 @@ namespace {
 
 using Key = ConstantStore::Key;
 
-// Most weights fit a buffer of this size, which is reused to read each in turn. A larger one gets
-// memory of its own, which is freed as soon as it is packed.
+// Most weights fit a buffer of this size, which is reused to read each weight in turn. A larger
+// weight gets memory of its own, which is freed as soon as the weight is packed.
 constexpr int64_t kScratchBytes = int64_t{16} << 20;
 
 std::string entry_name(const Key& key) {
@@ -101,7 +101,8 @@ Memory ConstantStore::find(const Key& key) {
   return find_while_locked({&key, 1}, serial_for)[0];
 }
 
-// Checking an entry's seal reads all of it, so that is done in parallel, and once for each.
+// Checking a cache entry's seal reads the whole entry, so the seals are checked in parallel, and
+// once for each distinct key.
 std::vector<Memory> ConstantStore::find_while_locked(std::span<const Key> keys,
                                                      const ParallelFor& parallel_for) {
   std::vector<Memory> found =

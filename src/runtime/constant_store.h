@@ -1,5 +1,5 @@
-// A model's constants as its kernels read them. Each form of each is in memory once, whichever
-// variants use it, and is mapped from the cache if that has it.
+// A model's constants as its kernels read them. Each packing of each constant is in memory once,
+// whichever variants use it, and is mapped from the cache if the cache has an entry for it.
 #pragma once
 
 #include <map>
@@ -16,7 +16,7 @@ namespace frit::runtime {
 
 class ConstantStore {
  public:
-  /// One form of one constant.
+  /// One constant in one packing, or in row-major order.
   struct Key {
     Digest digest;
     int64_t element_size = 0;
@@ -31,13 +31,15 @@ class ConstantStore {
   explicit ConstantStore(std::shared_ptr<Cache> cache = std::make_shared<Cache>())
       : cache_(std::move(cache)) {}
 
-  /// The memory of each array that is a constant. It stays for as long as someone holds it.
-  /// Those that are packed now lie in one block, in this order. So even small ones get huge pages,
-  /// and a kernel that fetches ahead past its last weights reaches those of the next.
+  /// The memory of each array that is a constant. The memory stays for as long as someone holds it.
+  /// The constants that this call packs lie in one block, in the arrays' order. So even small
+  /// constants get huge pages, and a kernel that fetches ahead past its last weights reaches the
+  /// next kernel's weights.
   std::vector<Memory> get(std::span<const exec::Array> arrays, const ParallelFor& parallel_for);
-  /// Takes in the weights that no kernel has asked for. None of them is borrowed afterwards.
+  /// Takes in the weights that no kernel has asked for. None of these weights is borrowed
+  /// afterwards.
   void adopt(std::span<const ConstantPtr> constants, const ParallelFor& parallel_for);
-  /// Null unless it is in memory or in the cache.
+  /// The constant's memory, or null if the constant is neither in memory nor in the cache.
   Memory find(const Key& key);
 
   /// Writes the weights that are in memory to the cache.

@@ -11,7 +11,8 @@
 
 namespace frit::runtime {
 
-/// A kernel that is ready to launch. Only its own target's device knows what is inside.
+/// A kernel that is ready to launch. Only the device of the kernel's own target knows what is
+/// inside.
 class LoadedKernel {
  public:
   virtual ~LoadedKernel() = default;
@@ -41,7 +42,8 @@ struct BoundLaunch {
 /// writes, copies or frees any memory that the launch uses.
 class Device : public MemorySpace {
  public:
-  /// The device copies whatever it needs of this after `launch` has returned, except `faults`.
+  /// The device copies whatever it will need of a request after `launch` has returned, except
+  /// `faults`.
   struct Request {
     const LoadedKernel& kernel;
     const BoundLaunch& numbers;
@@ -51,9 +53,9 @@ class Device : public MemorySpace {
     std::span<const std::string> faults;
   };
 
-  /// `work` is as in `exec::Cost`, and `threads` is the model's option.
+  /// `work` has the same meaning as in `exec::Cost`, and `threads` is the model's option.
   virtual Partition partition(int64_t items, int64_t work, int threads) const = 0;
-  /// A kernel's fault is an InputError, either from here or from the next `wait`.
+  /// A kernel's fault is an InputError, thrown either by `launch` or by the next `wait`.
   virtual void launch(const Request& request, Cancellation& cancellation) = 0;
   /// Returns when all the launches of the calling thread are done.
   virtual void wait() = 0;

@@ -20,7 +20,7 @@ class Frame {
   Frame& operator=(const Frame&) = delete;
   ~Frame();
 
-  /// Comes before the first `execute`, and whenever the sizes may have changed.
+  /// Call this before the first `execute`, and whenever the sizes may have changed.
   void set_sizes(const sym::Bindings& sizes);
   /// The inputs have the shapes that the plan gives for the sizes. A kernel's fault is an
   /// InputError. The device is idle afterwards, even after an error.
@@ -28,8 +28,8 @@ class Frame {
 
  private:
   struct HostStepState {
-    /// One for each result. A result in the arena goes through its buffer, which is fixed to its
-    /// place.
+    /// One buffer for each result. A result in the arena goes through its buffer, which is fixed to
+    /// the result's place in the arena.
     std::vector<ResultBuffer> buffers;
     std::vector<ResultBuffer*> results;
     std::unique_ptr<Runner> runner;
@@ -58,8 +58,8 @@ class Frame {
   std::vector<std::byte*> addresses_;  // of one launch's buffers
   std::vector<HostStepState> host_steps_;
   std::vector<ResultBuffer> own_buffers_;
-  /// For each array, the buffer that this frame may donate or free: one of its own, or a donor that
-  /// came with an input. Only a plan with host steps has entries.
+  /// For each array, the buffer that this frame may donate or free: one of the frame's own buffers,
+  /// or a donor that came with an input. Only a plan with host steps has entries.
   std::vector<ResultBuffer*> disposable_;
 };
 

@@ -16,9 +16,10 @@ namespace frit::runtime {
 struct FrameView {
   std::span<const View> arrays;
   const sym::Bindings& sizes;
-  /// The step's part of the arena, if it states a size for its scratch.
+  /// The step's part of the arena, if the step states a size for its scratch.
   View scratch;
-  /// As in `BufferEvents`, and for each array its buffer or null.
+  /// `donated` is the step's `BufferEvents::donated`, and `buffers` has each array's buffer or
+  /// null.
   std::span<const int> donated;
   std::span<ResultBuffer* const> buffers;
 
@@ -48,7 +49,7 @@ class CallSite {
   /// Takes the captures and sizes, which hold until the step ends.
   void capture(const FrameView& frame);
   View& input(int position) { return inputs_[position]; }
-  /// Null unless the step sets it.
+  /// The input's donor, which is null unless the step sets it.
   ResultBuffer*& donor(int position) { return donors_[position]; }
   void call(std::span<ResultBuffer* const> results) {
     invocation_->call({inputs_, sizes_, results, donors_});

@@ -16,14 +16,14 @@ class Profiler {
  public:
   struct Visit {
     ProfiledStep figures;
-    /// The plan's launch or host step, and its variant's sizes.
+    /// The plan's launch or host step, and the sizes of the step's variant.
     const void* step = nullptr;
     sym::Bindings sizes;
   };
 
-  /// Comes just before a kernel runs, and one of the others just after.
+  /// Call `start` just before a kernel runs, and `finish` just after.
   void start() { started_ = now(); }
-  /// `arrays` are those of the plan, and `sizes` those of its variant.
+  /// `arrays` are the plan's arrays, and `sizes` are the variant's sizes.
   void finish(const exec::Launch& launch, std::span<const View> arrays, const sym::Bindings& sizes,
               int threads);
   void finish(const exec::HostStep& native, std::span<const View> arrays,

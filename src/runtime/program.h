@@ -39,7 +39,7 @@ class Program {
   std::vector<CalleePtr> callees_;
   std::shared_ptr<Device> device_;
   int threads_;
-  std::vector<Memory> constants_;  // one for each array, if it is a constant
+  std::vector<Memory> constants_;  // for each array; null unless the array is a constant
   std::vector<BufferEvents> events_;
 
   mutable Mutex mutex_;

@@ -1,4 +1,4 @@
-// Runs a loop: see `exec::Repeat` for the order of its operands and results.
+// Runs a loop: see `exec::Repeat` for the order of the loop's operands and results.
 #include <algorithm>
 #include <array>
 #include <optional>
@@ -17,7 +17,7 @@ using exec::Repeat;
 
 constexpr std::array<int64_t, 1> kOneElement{1};
 
-// The entries that the iterations give for one result, until their number is known.
+// Holds the entries that the iterations give for one result, until the number of entries is known.
 class Stack {
  public:
   Stack(Repeat::Order order, const std::string& source, Allocator allocator)
@@ -129,7 +129,7 @@ class Repeater : public Runner {
   }
 
  private:
-  /// Two sets of results take turns: an iteration reads the one and writes the other.
+  /// Two sets of results take turns: an iteration reads one set and writes the other.
   struct ResultSet {
     std::vector<ResultBuffer> buffers;
     std::vector<ResultBuffer*> addresses;
@@ -143,7 +143,7 @@ class Repeater : public Runner {
 
   View& carried(int position) { return body_.input(first_input_ + position); }
 
-  // Nothing else reads a carried value, so the next iteration may take its buffer over.
+  // Nothing else reads a carried value, so the next iteration may take the value's buffer over.
   ResultBuffer*& donor(int position) { return body_.donor(first_input_ + position); }
 
   bool iterate() {
@@ -177,8 +177,8 @@ class Repeater : public Runner {
   const exec::HostStep& step_;
   const Repeat& repeat_;
   Run& run_;
-  int first_input_;   // of the body, that is a carried value
-  int first_result_;  // likewise
+  int first_input_;   // the body's first input that is a carried value
+  int first_result_;  // the body's first result that is a carried value
   CallSite body_;
   std::optional<CallSite> test_;
   ResultBuffer verdict_;

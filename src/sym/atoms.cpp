@@ -28,14 +28,14 @@ int64_t common_factor(const Expr& expr, int64_t divisor) {
   return divisor;
 }
 
-// `rest` has no multiple of the positive `divisor` left in it.
+// `rest` has no term left that is a multiple of the positive `divisor`.
 Expr floor_div_by_constant(const Expr& rest, int64_t divisor) {
   if (rest.constant()) return 0;
   // (g*x + c) / (g*k) is (x + c/g) / k, since dividing in two steps rounds the same way.
   if (const int64_t factor = common_factor(rest, divisor); factor > 1) {
     return floor_div(divide_terms(rest, factor).quotient, divisor / factor);
   }
-  // The same in reverse: (x/j + c) / k is (x + c*j) / (j*k). Strided layers then stay flat.
+  // Two divisions also merge: (x/j + c) / k is (x + c*j) / (j*k). Strided layers then stay flat.
   const Atom inner = (rest - rest.offset()).atom();
   if (inner && inner->kind == AtomKind::kFloorDiv && inner->right.constant().value_or(0) > 0) {
     return floor_div(inner->left + (inner->right * rest.offset()), inner->right * divisor);
@@ -43,12 +43,12 @@ Expr floor_div_by_constant(const Expr& rest, int64_t divisor) {
   return Expr(intern(AtomKind::kFloorDiv, rest, divisor));
 }
 
-// Two such offsets add up without overflow.
+// Whether the offset is small enough that two such offsets add up without overflow.
 bool is_moderate(const Expr& expr) {
   return expr.offset() > INT64_MIN / 2 && expr.offset() < INT64_MAX / 2;
 }
 
-// min or max.
+// The minimum or the maximum, as `kind` says.
 Expr extreme(AtomKind kind, const Expr& a, const Expr& b) {
   if (std::ranges::equal(a.terms(), b.terms())) {
     return (a.offset() < b.offset()) == (kind == AtomKind::kMin) ? a : b;

@@ -1,4 +1,4 @@
-// Broadcasting one size against another. It is not max(a, b): 0 against 1 gives 0.
+// Broadcasting one size against another. The result is not max(a, b): 0 against 1 gives 0.
 #include <algorithm>
 
 #include "base/ranges.h"
@@ -23,9 +23,11 @@ Expr ShapeEnv::broadcast(const Expr& a, const Expr& b) {
   return a;
 }
 
-// Kernels then step through each operand with a stride of 0 or 1, as its size says.
+// Broadcasts without a guard. Kernels then step through each operand with a stride of 0 or 1, as
+// the operand's size says.
 Expr ShapeEnv::broadcast_by_formula(const Expr& a, const Expr& b) {
-  // Sizes that have met need not meet again, and whatever they make together has one name.
+  // Sizes that were broadcast together need no second formula, and each set of such sizes has one
+  // symbol for its result.
   const auto includes = [](const std::vector<Expr>& all, const std::vector<Expr>& some) {
     return std::ranges::all_of(some, [&](const Expr& size) { return contains(all, size); });
   };

@@ -1,4 +1,5 @@
-// A comparison of two expressions. It has no conversion to bool: see `Facts` and `ShapeEnv`.
+// A comparison of two expressions. A condition has no conversion to bool: see `Facts` and
+// `ShapeEnv`.
 #pragma once
 
 #include "sym/expr.h"
@@ -27,7 +28,7 @@ inline Condition less(const Expr& a, const Expr& b) { return at_most(a + 1, b); 
 Condition negate(const Condition& condition);
 /// A formula that is 1 where the condition holds, and 0 elsewhere.
 Expr indicator(const Condition& condition);
-/// `expr >= 1`, in the plainest form: it undoes `indicator`.
+/// The condition `expr >= 1`, written as plainly as possible. This function undoes `indicator`.
 Condition is_positive(const Expr& expr);
 
 bool holds(const Condition& condition, const Bindings& bindings);

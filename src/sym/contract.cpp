@@ -21,7 +21,8 @@ std::string describe_size(const Source& source, int64_t value) {
                      printable(source.tensor), value, source.axis);
 }
 
-// An abbreviation means nothing to the user, so it gives way to the symbols that it stands for.
+// An abbreviation means nothing to the user, so each abbreviation is replaced by the symbols that
+// it stands for.
 void collect_roots(const std::vector<Source>& sources, const Expr& expr, std::vector<Symbol>& seen,
                    std::vector<Symbol>& roots) {
   for (const Symbol symbol : expr.symbols()) {
@@ -78,7 +79,7 @@ std::string Contract::describe_sizes(const Condition& condition, const Bindings&
   std::vector<std::string> texts;
   for (const Symbol root : roots) {
     const Source& source = sources[root.id];
-    // The halves of a signed number are neighbours, the positive one first.
+    // The halves of a signed number are neighbouring symbols, with the positive half first.
     const Symbol other{root.kind, root.id + source.sign};
     append_unique(texts,
                   describe_size(source, sizes[root] - (source.sign != 0 ? sizes[other] : 0)));
@@ -90,7 +91,7 @@ std::string Contract::describe_failure(const Check& check, const Bindings& sizes
   const Condition condition = check.shown.value_or(check.condition);
   auto [relation, left, right] = condition;
   const bool is_equality = relation == Condition::Relation::kEqual;
-  // Of two sizes that should agree, blame the one from the later input.
+  // Of two sizes that should agree, blame the size from the later input.
   if (is_equality && right.symbol() > left.symbol()) std::swap(left, right);
 
   const auto axis_of = [&](const Expr& expr) -> const Source* {

@@ -1,5 +1,5 @@
 // Symbolic 64-bit integers, used for sizes and for loop indices alike. An expression is a canonical
-// sum of products of atoms, so two that are equal as polynomials compare equal.
+// sum of products of atoms, so two expressions that are equal as polynomials compare equal.
 #pragma once
 
 #include <compare>
@@ -24,7 +24,8 @@ struct Symbol {
 };
 
 struct AtomNode;
-/// What a polynomial cannot look into. Atoms are interned: equal atoms are the same pointer.
+/// A factor that a polynomial cannot look into. Atoms are interned: equal atoms are the same
+/// pointer.
 using Atom = std::shared_ptr<const AtomNode>;
 
 struct Term {
@@ -41,7 +42,7 @@ class Expr {
   Expr(int64_t constant) : offset_(constant) {}
   Expr(Symbol symbol);
   explicit Expr(const Atom& atom);
-  /// Sorts the terms, adds like ones and drops those that cancel.
+  /// Sorts the terms, adds like terms and drops the terms that cancel.
   Expr(std::vector<Term> terms, int64_t offset);
 
   /// The expression is `offset()` plus the sum of `terms()`.
@@ -49,24 +50,25 @@ class Expr {
   std::span<const Term> terms() const;
 
   std::optional<int64_t> constant() const;
-  /// The atom or symbol, if the expression is nothing more than that.
+  /// The atom or symbol, if the expression is just one atom or symbol.
   Atom atom() const;
   std::optional<Symbol> symbol() const;
 
   bool depends_on(Symbol symbol) const;
-  /// Sorted, each once.
+  /// The expression's symbols, sorted and without repeats.
   std::vector<Symbol> symbols() const;
-  /// The number of atoms, nested ones included: a measure of what evaluating it costs.
+  /// The number of atoms, nested atoms included: a measure of what evaluating the expression costs.
   int64_t weight() const;
-  /// Depends on the structure alone, so orders based on it are the same in every run.
+  /// The hash depends on the structure alone, so orders based on the hash are the same in every
+  /// run.
   uint64_t hash() const;
 
-  /// Whether the two are the same expression. To ask about their values, see `Facts`.
+  /// Whether `a` and `b` are the same expression. To ask about their values, see `Facts`.
   friend bool operator==(const Expr& a, const Expr& b);
 
  private:
   int64_t offset_ = 0;
-  std::shared_ptr<const std::vector<Term>> terms_;  // null if there are none
+  std::shared_ptr<const std::vector<Term>> terms_;  // null if there are no terms
 };
 
 enum class AtomKind : uint8_t { kSymbol, kFloorDiv, kMod, kMin, kMax };
@@ -90,7 +92,7 @@ Expr product(std::span<const Expr> factors);
 /// unspecified, so `floor_div(a * b, b)` is `a`.
 Expr floor_div(const Expr& a, const Expr& b);
 Expr mod(const Expr& a, const Expr& b);
-/// For a positive `b`.
+/// Division that rounds up, for a positive `b`.
 Expr ceil_div(const Expr& a, const Expr& b);
 /// Rounds up to a multiple.
 Expr align(const Expr& a, int64_t multiple);
@@ -114,7 +116,7 @@ Division divide_terms(const Expr& a, const Expr& divisor);
 using Namer = std::function<std::string(Symbol)>;
 std::string default_name(Symbol symbol);
 std::string to_string(const Expr& expr, const Namer& namer = default_name);
-/// Such as "[batch, 3]".
+/// The expressions as a list, such as "[batch, 3]".
 std::string to_string(std::span<const Expr> exprs, const Namer& namer = default_name);
 
 }  // namespace frit::sym

@@ -46,8 +46,8 @@ void Facts::assume(const Condition& condition) {
   }
 }
 
-// Solves for one atom and replaces it from then on. Terms are sorted, so going backwards removes a
-// compound atom before a symbol, and a newer symbol before an older one.
+// Solves for one atom and replaces that atom from then on. Terms are sorted, so going backwards
+// removes a compound atom before a symbol, and a newer symbol before an older symbol.
 void Facts::assume_zero(const Expr& expr) {
   for (int i = count_of(expr.terms()) - 1; i >= 0; --i) {
     const Term& term = expr.terms()[i];
@@ -59,7 +59,7 @@ void Facts::assume_zero(const Expr& expr) {
 
     const Range known = atom_range(atom);
     replacements_.emplace(atom, value);
-    // What the atom implied must not be lost with it.
+    // What was known of the atom must carry over to the atom's replacement.
     if (known.low != INT64_MIN) assume_non_negative(value - known.low);
     if (known.high < kMaxSize) assume_non_negative(known.high - value);
     if (atom->kind == AtomKind::kMin || atom->kind == AtomKind::kMax) {

@@ -1,4 +1,5 @@
-// What is known of symbols, and what follows from it. Every answer is sound; "unknown" is common.
+// What is known of symbols, and what follows from those facts. Every answer is sound; "unknown" is
+// common.
 #pragma once
 
 #include <map>
@@ -11,8 +12,8 @@
 
 namespace frit::sym {
 
-/// No size symbol is greater: calls with a longer axis are refused. The bound lets a slice "to the
-/// end", which exporters spell with the greatest int64, simplify.
+/// No size symbol is greater than this bound: calls with a longer axis are refused. The bound lets
+/// a slice "to the end", which exporters spell with the greatest int64, simplify.
 inline constexpr int64_t kMaxSize = int64_t{1} << 48;
 
 enum class Truth : uint8_t { kNo, kYes, kUnknown };
@@ -21,7 +22,7 @@ class Facts {
  public:
   /// A new symbol that stays below `extent`.
   Symbol new_index(const Expr& extent);
-  /// The same for a symbol that was numbered elsewhere.
+  /// Records that `index`, a symbol that was numbered elsewhere, stays below `extent`.
   void declare_index(Symbol index, const Expr& extent);
   const Expr& extent(Symbol index) const { return extents_.at(index); }
 
@@ -58,7 +59,7 @@ class Facts {
   std::map<Symbol, Expr> extents_;
   std::unordered_map<Atom, Range> ranges_;
   std::unordered_map<Atom, Expr> replacements_;
-  std::vector<Expr> non_negative_;  // those that no one atom's range can express
+  std::vector<Expr> non_negative_;  // the facts that no one atom's range can express
   std::vector<Expr> non_zero_;
   int next_index_ = 0;
 };

@@ -10,13 +10,13 @@
 namespace frit::sym {
 namespace {
 
-// Expressions are walked as trees, so this bounds the time and the stack that any walk takes. The
-// sizes in real models weigh less than 100.
+// Expressions are walked as trees, so this limit bounds the time and the stack that any walk takes.
+// The sizes in real models weigh less than 100.
 constexpr int64_t kMaxWeight = 5000;
 
 class Table {
  public:
-  // Never destroyed: atoms in other static objects may outlive any destructor.
+  // The table is never destroyed: atoms in other static objects may outlive any destructor.
   static Table& instance() {
     static auto* const table = new Table;
     return *table;
@@ -43,7 +43,7 @@ class Table {
   };
 
   void remove(const AtomNode* node) {
-    // Deleted after unlocking, since that may release other atoms.
+    // The node is deleted after unlocking, since deleting it may release other atoms.
     const std::unique_ptr<const AtomNode> owner(node);
     const std::scoped_lock lock(mutex_);
     auto [entry, last] = entries_.equal_range(node->hash);

@@ -1,4 +1,5 @@
-// The table that makes equal atoms the same object. An atom leaves it when its last user goes.
+// The table that makes equal atoms the same object. An atom leaves the table when the atom's last
+// user goes.
 #pragma once
 
 #include "sym/expr.h"

@@ -48,8 +48,9 @@ bool Facts::is_non_negative(const Expr& expr) const {
   }
 }
 
-// Intervals forget that the two sides of `n - min(n, 8)` move together. So where they fail, replace
-// one atom by a symbolic bound, which can only make the expression smaller, and try again.
+// Intervals forget that the two sides of `n - min(n, 8)` move together. So where intervals fail,
+// the search replaces one atom by a symbolic bound, which can only make the expression smaller, and
+// tries again.
 bool Facts::search_non_negative(const Expr& expr, int& budget) const {
   const Range known = range(expr);
   if (known.low >= 0) return true;
@@ -80,7 +81,8 @@ bool Facts::bound_atom(const Atom& atom, const Linear& linear, int& budget) cons
       return range(atom->right).low >= 0 && holds_at(rising ? Expr(0) : atom->right - 1);
     case AtomKind::kMin:
     case AtomKind::kMax:
-      // Either operand bounds the atom on one side. On the other, the atom is one of the two.
+      // Either operand bounds the atom on one side. On the other side the proof must hold for both
+      // operands, since the atom equals one of them.
       if (rising == (atom->kind == AtomKind::kMax)) {
         return holds_at(atom->left) || holds_at(atom->right);
       }

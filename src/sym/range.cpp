@@ -40,7 +40,7 @@ Range operator*(Range a, Range b) {
   return {low, high};
 }
 
-// A divisor of zero gives an unspecified result, so only the positive ones count.
+// A divisor of zero gives an unspecified result, so only the positive divisors count.
 Range floor_div(Range a, Range b) {
   if (b.low < 0 || b.high == 0) return {};
   const int64_t least = std::max<int64_t>(b.low, 1);

@@ -48,7 +48,8 @@ void ShapeEnv::require(const Condition& condition, std::string_view need,
   const bool is_static = condition.left.constant() && condition.right.constant();
   const bool depends_on_call = mode_.is_conditional || has_guards();
   if (has_values_ && !holds(condition, values_) && (!is_static || depends_on_call)) {
-    // Not simplified, so that it names the inputs that the asker really reads.
+    // The condition is not simplified, so that the message names the inputs that the asker really
+    // reads.
     throw InputError(contract_.describe_failure(check, values_));
   }
   if (truth == Truth::kNo) {

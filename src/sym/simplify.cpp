@@ -1,5 +1,5 @@
-// The rewrites that need facts. They exist to turn the index arithmetic of reshapes and tiles back
-// into plain strides.
+// The rewrites that need facts. These rewrites exist to turn the index arithmetic of reshapes and
+// tiles back into plain strides.
 #include <algorithm>
 #include <numeric>
 
@@ -14,7 +14,8 @@ namespace {
 // circle. Stopping early is always sound.
 constexpr int kMaxReplacementDepth = 16;
 
-// max(a, b) is a + b - min(a, b). This looks in `expr` for that minimum, shifted by any amount.
+// max(a, b) is a + b - min(a, b). This function looks in `expr` for that minimum, shifted by any
+// amount.
 std::optional<Expr> maximum_by_minimum(const AtomNode& maximum, const Expr& expr) {
   const Expr gap = maximum.left - maximum.right;
   for (const Term& term : expr.terms()) {

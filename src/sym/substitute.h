@@ -47,7 +47,7 @@ class Bindings {
 /// Throws SizeOverflow rather than wrap. A zero divisor gives zero.
 int64_t evaluate(const Expr& expr, const Bindings& bindings);
 std::vector<int64_t> evaluate(std::span<const Expr> exprs, const Bindings& bindings);
-/// The same into a vector that may have the memory already.
+/// Evaluates the expressions into `values`, which may have the memory already.
 void evaluate(std::span<const Expr> exprs, const Bindings& bindings, std::vector<int64_t>& values);
 
 }  // namespace frit::sym

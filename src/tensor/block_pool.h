@@ -21,7 +21,7 @@ class BlockPool {
 
   MemorySpace& space() const { return *space_; }
 
-  /// The block comes back when its last holder lets go, which may be after the pool has gone.
+  /// The block returns to the pool when its last holder lets go. The block may outlive the pool.
   Memory take(int64_t bytes);
   /// Marks the passing of one call.
   void tick();

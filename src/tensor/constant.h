@@ -23,13 +23,14 @@ using ConstantPtr = std::shared_ptr<const Constant>;
 
 class Constant {
  public:
-  /// How its elements lie in memory.
+  /// How the constant's elements lie in memory.
   struct Storage {
     Memory memory;
-    /// It is reversible. Without one, they are row-major.
+    /// The packing is reversible. Without a packing, the elements are row-major.
     std::optional<Packing> packing;
     /// Set in the place of `memory` while the elements are *borrowed*: they still lie in a model's
-    /// file. It copies them to the given address, and throws if the file no longer has them.
+    /// file. The function copies the elements to the given address, and throws if the file no
+    /// longer has them.
     std::function<void(std::byte*)> read;
   };
 
@@ -42,11 +43,11 @@ class Constant {
   DType dtype() const { return dtype_; }
   const std::vector<int64_t>& shape() const { return shape_; }
   int64_t size() const;
-  /// Stands for the row-major bytes alone.
+  /// The digest covers the row-major bytes alone, and not the dtype or the shape.
   Digest digest() const { return digest_; }
 
-  /// The elements in row-major order, and not borrowed. They are unpacked afresh if only a packed
-  /// form is kept.
+  /// The elements in row-major order, and not borrowed. The elements are unpacked afresh if only a
+  /// packed copy is kept.
   Memory data() const;
   Scalar element(int64_t index) const;
   /// Borrowed elements are read into `scratch` if they fit, which saves faulting in new pages.
@@ -54,7 +55,7 @@ class Constant {
             std::span<std::byte> scratch = {}) const;
 
   Storage storage() const;
-  /// Drops its form for another of the same value, so that a weight is in memory once.
+  /// Replaces the storage by another that holds the same value, so that a weight is in memory once.
   void keep_only(Storage storage) const;
 
  private:
@@ -66,8 +67,8 @@ class Constant {
   mutable Storage storage_;
 };
 
-/// From this size on, a constant is a *weight*: it is worth leaving in a model's file until it is
-/// needed, and worth a file of its own in a cache.
+/// From this size on, a constant is a *weight*. A weight is worth leaving in a model's file until
+/// it is needed, and worth a file of its own in a cache.
 inline constexpr int64_t kWeightBytes = int64_t{16} << 10;
 
 }  // namespace frit

@@ -28,7 +28,7 @@ class DTypeSet {
     a.bits_ |= b.bits_;
     return a;
   }
-  /// Such as "int32, int64".
+  /// The dtypes' names, such as "int32, int64".
   std::string to_string() const;
 
  private:

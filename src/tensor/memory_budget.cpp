@@ -31,7 +31,7 @@ std::byte* Block::reserve(int64_t bytes, int64_t kept) {
   // Doubling keeps a value that grows at every iteration from allocating at every iteration.
   const int64_t capacity = std::max(bytes, 2 * capacity_);
   Memory larger = allocator_.pool->take(capacity);
-  // For a moment, what is kept is there twice.
+  // For a moment, the kept bytes are in memory twice.
   allocator_.budget->claim(kept);
   if (kept > 0) space().copy(memory_.get(), larger.get(), kept);
   allocator_.budget->release(kept);

@@ -1,4 +1,4 @@
-// The memory that one call may hold, and the blocks that count against it.
+// The memory that one call may hold, and the blocks that count against that budget.
 #pragma once
 
 #include <cstdint>
@@ -7,12 +7,12 @@
 
 namespace frit {
 
-/// Only the calling thread uses it.
+/// Only the calling thread uses a call's budget.
 class MemoryBudget {
  public:
   explicit MemoryBudget(int64_t limit) : limit_(limit) {}
 
-  /// Too much is a ResourceError, and then nothing is claimed.
+  /// A claim beyond the limit is a ResourceError, and then nothing is claimed.
   void claim(int64_t bytes);
   void release(int64_t bytes) { used_ -= bytes; }
 
@@ -27,8 +27,9 @@ struct Allocator {
   MemoryBudget* budget = nullptr;
 };
 
-/// Memory that serves from one use to the next, and grows as it must. It claims the most that it
-/// has been asked for, since pages beyond that are never touched. The allowance outlives it.
+/// Memory that serves from one use to the next, and grows as needed. A block claims the most bytes
+/// that it has been asked for, since pages beyond those bytes are never touched. The memory budget
+/// outlives the block.
 class Block {
  public:
   explicit Block(Allocator allocator) : allocator_(allocator) {}
@@ -36,9 +37,10 @@ class Block {
   Block& operator=(Block&&) = delete;
   ~Block() { allocator_.budget->release(claimed_); }
 
-  /// Only the first `kept` bytes survive if it has to move.
+  /// Only the first `kept` bytes survive if the block has to move.
   std::byte* reserve(int64_t bytes, int64_t kept = 0);
-  /// Gives the memory back to its pool and its budget, unless it is smaller than `least_bytes`.
+  /// Gives the memory back to the pool and the budget, unless the block is smaller than
+  /// `least_bytes`.
   void release(int64_t least_bytes = 0);
   /// The two blocks have one budget.
   void swap(Block& other) noexcept;

@@ -30,7 +30,8 @@ bool ByteRange::meets(const void* address, const ByteRange& other,
          other.begin < end - gap;
 }
 
-// Whether the axes, from the shortest step to the longest, each step over all of those before.
+// Sorts the axes by stride, and tests that each stride steps over the whole span of the axes
+// before.
 bool has_distinct_elements(const Tensor& tensor) {
   std::vector<std::pair<int64_t, int64_t>> axes;
   for (int axis = 0; axis < count_of(tensor.shape()); ++axis) {

@@ -1,4 +1,4 @@
-// Whether tensors, or the elements of one, may share memory.
+// Whether two tensors, or the elements of one tensor, may share memory.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +7,7 @@
 
 namespace frit {
 
-/// The bytes that a tensor's elements lie in, counted from its address.
+/// The bytes that a tensor's elements lie in, counted from the tensor's address.
 struct ByteRange {
   explicit ByteRange(const Tensor& tensor);
   bool meets(const void* address, const ByteRange& other, const void* other_address) const;
@@ -16,7 +16,7 @@ struct ByteRange {
   int64_t end = 0;
 };
 
-/// False if two of its elements may share memory.
+/// False if two of the tensor's elements may share memory.
 bool has_distinct_elements(const Tensor& tensor);
 
 inline bool may_overlap(const Tensor& a, const Tensor& b) {

@@ -1,5 +1,5 @@
-// The layout in which a contraction reads its right operand: panels of a few columns, each stored
-// as one run so that the inner loop streams through it.
+// The layout in which a contraction reads its right operand: panels of a few columns. Each panel is
+// stored as one run, so that the inner loop streams through the panel.
 #pragma once
 
 #include <compare>
@@ -28,7 +28,8 @@ struct Packing {
   int64_t panel = 1;
 
   int64_t packed_elements() const;
-  /// Whether the view holds each of the original's `elements` once, so that it can be unpacked.
+  /// Whether the view holds each of the original's `elements` once, so that `unpack` can restore
+  /// the original.
   bool is_reversible(int64_t elements) const;
 
   void pack(const std::byte* original, std::byte* packed, int64_t element_size,

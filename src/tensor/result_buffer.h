@@ -22,27 +22,27 @@ class ResultBuffer {
   std::byte* resize(DType dtype, std::span<const int64_t> shape);
   /// Resizes to the type of `tensor`, but with `size` on one axis.
   std::byte* resize_like(const View& tensor, int axis, int64_t size);
-  /// Resizes to the type of `entry` with one more axis, of that size.
+  /// Resizes to the type of `entry`, with a new axis of `size` at position `axis`.
   std::byte* resize_to_stack(const View& entry, int axis, int64_t size);
   /// Makes the result equal to `tensor`. With a `donor` whose memory begins with `tensor`, nothing
   /// is copied.
   void assign(const View& tensor, ResultBuffer* donor = nullptr);
-  /// As `assign`, but the result has `size` on its first axis, which is at least the size that
-  /// `tensor` has there. Returns where the added elements go. With a donor, a series of appends
-  /// takes amortised constant time for each element.
+  /// Acts as `assign` does, but the result has `size` on its first axis, which is at least the size
+  /// that `tensor` has there. Returns where the added elements go. With a donor, a series of
+  /// appends takes amortised constant time for each element.
   std::byte* append_to(const View& tensor, int64_t size, ResultBuffer* donor);
 
-  /// For a result whose type is known beforehand: the result goes to `place`, and must have its
-  /// type.
+  /// Sends a result whose type is known at compile time to `place`. The result must have the type
+  /// of `place`.
   void fix(const View& place);
-  /// The result goes to `place` if it turns out to have that type.
+  /// The result goes to `place` if the result turns out to have the type of `place`.
   void offer(const View& place) { offered_ = place; }
-  /// As `Block::release`. The shapes of earlier views stay valid.
+  /// Frees the memory as `Block::release` does. The shapes of earlier views stay valid.
   void release(int64_t least_bytes);
 
-  /// Valid until the buffer changes.
+  /// The view is valid until the buffer changes.
   View view() const { return {dtype_, shape_, data_}; }
-  /// Shares the buffer's own memory, so the buffer must not be used again.
+  /// The tensor shares the buffer's own memory, so the buffer must not be used again.
   Tensor to_tensor() const { return {dtype_, shape_, data_, {}, block_.memory()}; }
 
  private:

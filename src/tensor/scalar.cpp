@@ -14,7 +14,8 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "elements are read as low bytes");
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-// From the fraction of a float16 to that of a double. A NaN keeps its payload, for BitCast.
+// The shift from the fraction of a float16 to the fraction of a double. A NaN keeps its payload,
+// for BitCast.
 constexpr int kFloat16Shift = 42;
 
 // Rounds to a binary format with `precision` significant bits, whose least normal number is
@@ -133,13 +134,13 @@ double Scalar::real() const {
 Scalar Scalar::cast(DType dtype) const {
   if (is_float(dtype_) || dtype == DType::kFloat64) return from_real(dtype, real());
   if (!is_float(dtype)) return {dtype, wrap(dtype, bits_)};
-  // Not by way of a double, which would round a 64-bit integer twice.
+  // The conversion avoids a double, which would round a 64-bit integer twice.
   if (is_signed(dtype_)) return from_real(dtype, static_cast<float>(bits_));
   return from_real(dtype, static_cast<float>(static_cast<uint64_t>(bits_)));
 }
 
 std::string Scalar::to_string() const {
-  // Digests are made of this text, so two numbers may not share one.
+  // Digests are made of this text, so two different numbers must not print alike.
   if (is_float(dtype_) && std::isnan(real())) {
     constexpr int64_t kPayload = (int64_t{1} << 51) - 1;
     const int64_t payload = std::bit_cast<int64_t>(real()) & kPayload;

@@ -1,4 +1,4 @@
-// One value of any dtype. Its conversions are the definition that generated code must match.
+// One value of any dtype. A scalar's conversions are the definition that generated code must match.
 #pragma once
 
 #include <cstdint>
@@ -26,7 +26,7 @@ class Scalar {
   void store(void* data, int64_t index) const;
 
   DType dtype() const { return dtype_; }
-  /// With the dtype, all that there is to it.
+  /// The bits and the dtype together determine the scalar.
   int64_t bits() const { return bits_; }
   /// The value of an integer or bool. A uint64 past the largest int64 comes out negative.
   int64_t integer() const { return bits_; }

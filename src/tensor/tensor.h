@@ -17,7 +17,7 @@ int64_t byte_count(DType dtype, std::span<const int64_t> shape);
 bool is_dense(const Tensor& tensor);
 
 class Poller;
-/// The two have one dtype and shape, and share no memory.
+/// The two tensors have the same dtype and shape, and share no memory.
 void copy_elements(const Tensor& from, const Tensor& to, Poller* poller = nullptr);
 Tensor dense_copy(const Tensor& tensor, Poller* poller = nullptr);
 

@@ -67,7 +67,7 @@ class ArchiveWriter {
   void write(const loop::Formula& formula);
   void write(const exec::Attributes& attributes);
   void write(const ConstantPtr& constant);
-  /// These two must be built-in operators.
+  /// The operator that either of these two overloads gets must be built in.
   void write(const graph::OpDef* op);
   void write(const std::shared_ptr<const exec::NativeOperator>& op);
 
@@ -81,7 +81,7 @@ class ArchiveWriter {
 
 class ArchiveReader {
  public:
-  /// `constants` are as the writer listed them.
+  /// `constants` are the writer's constants, in the writer's order.
   explicit ArchiveReader(std::string_view bytes, std::span<const ConstantPtr> constants = {})
       : rest_(bytes), constants_(constants) {}
 

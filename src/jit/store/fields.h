@@ -11,7 +11,7 @@ struct AnyField {
   operator T() const;  // only named, and never called
 };
 
-/// The most initialisers that the aggregate takes.
+/// The most initialisers that the aggregate takes, which is its number of fields.
 template <typename T, typename... Fields>
 constexpr int field_count() {
   if constexpr (requires { T{Fields{}..., AnyField{}}; }) {

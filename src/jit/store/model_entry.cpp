@@ -15,8 +15,8 @@ StoredModel decode(std::string_view bytes) { return ArchiveReader(bytes).next<St
 
 }  // namespace
 
-// The graph's digest covers each weight's bytes, wherever they lay. A plan serves any number of
-// threads, any seed and any memory limit.
+// The graph's digest covers each weight's bytes, wherever the bytes were stored. A plan serves any
+// number of threads, any seed and any memory limit, so the key leaves those options out.
 ModelEntry::ModelEntry(std::shared_ptr<Cache> cache, const graph::Graph& source,
                        const Options& options)
     : cache_(std::move(cache)) {

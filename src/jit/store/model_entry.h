@@ -1,4 +1,4 @@
-// One model's place in a cache, which has an entry for each CPU that it was stored for.
+// One model's place in a cache. The place has an entry for each CPU that the model was stored for.
 #pragma once
 
 #include <memory>
@@ -14,9 +14,11 @@ class ModelEntry {
  public:
   ModelEntry(std::shared_ptr<Cache> cache, const graph::Graph& source, const Options& options);
 
-  /// For the hardware that the options want. The result has no variants if none are stored.
+  /// The stored model for the hardware that the options want. The result has no variants if none
+  /// are stored.
   StoredModel find(const Options& options) const;
-  /// It comes after the kernels and weights, and throws if any of those could not be written.
+  /// Call this after storing the kernels and weights. Throws if any cache entry could not be
+  /// written.
   void store(const StoredModel& model) const;
 
  private:

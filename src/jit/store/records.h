@@ -14,19 +14,20 @@ struct StoredConstant {
   DType dtype = DType::kFloat32;
   std::vector<int64_t> shape;
   Digest digest;
-  /// A weight is an entry of its own, with this packing.
+  /// A weight is a cache entry of its own, with this packing.
   std::optional<Packing> packing;
-  /// Any other constant has its elements here.
+  /// A constant that is not a weight has its elements here.
   std::string elements;
 };
 
 struct StoredVariant {
-  /// As `Function::identity`.
+  /// The `Function::identity` of the variant's function.
   Digest function;
   VariantRequest request;
   std::string cause;
-  /// The archive of its `CompiledGraph`, and the constants that the archive refers to. A variant
-  /// with a user's operator has neither, since the next process may define that operator otherwise.
+  /// The archive of the variant's `CompiledGraph`, and the constants that the archive refers to. A
+  /// variant with a user's operator has neither, since the next process may define that operator
+  /// otherwise.
   std::optional<std::string> compiled;
   std::vector<StoredConstant> constants;
 };
@@ -34,8 +35,8 @@ struct StoredVariant {
 /// The variants for calls that replace some of the model's defaults.
 struct StoredOverride {
   std::vector<std::string> replaced;
-  /// The digest of the graph in which those are inputs. The model's key does not cover their
-  /// declarations.
+  /// The digest of the graph in which the replaced defaults are inputs. The model's key does not
+  /// cover the declarations of those inputs.
   Digest source;
   std::vector<StoredVariant> variants;
 };

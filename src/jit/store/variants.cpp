@@ -22,8 +22,8 @@ bool has_users_operator(const graph::Graph& graph) {
   });
 }
 
-// A folder is shipped, and the call may have held someone's data. Planning reads elements through
-// the variant's formulas alone, so every other element is stored as zero.
+// A compiled folder is shipped, and the request's call may have held someone's data. Planning reads
+// elements through the variant's formulas alone, so every other element is stored as zero.
 VariantRequest without_data(VariantRequest request, std::span<const loop::Formula> formulas) {
   if (!request.call) return request;
   specialize::ExampleInputs blank = *request.call;

@@ -1,4 +1,4 @@
-// Between a model's variants and their records.
+// Turns a model's variants into records for a cache, and records back into variants.
 #pragma once
 
 #include <map>
@@ -10,12 +10,12 @@
 
 namespace frit::jit {
 
-/// The variants of `function` and of all that it calls. The weights that they name are in `store`
-/// afterwards.
+/// The variants of `function` and of all the functions that it calls. The weights that the variants
+/// name are in `store` afterwards.
 std::vector<StoredVariant> record_variants(const Function& function, runtime::ConstantStore& store);
 
 /// `own` are the constants that the model's file has given. The other weights come from `store`,
-/// and a variant that misses one has to be planned again.
+/// and a variant that lacks a weight has to be planned again.
 RecalledVariants recall_variants(std::span<const StoredVariant> records,
                                  std::span<const ConstantPtr> own, runtime::ConstantStore& store);
 
