@@ -41,8 +41,8 @@ Value shift(Binary direction, Value bits, Value amount) {
   return select(amount < width, bits.emitter->binary(direction, bits, amount), bits.like(0));
 }
 
-// `chosen` is `b` if either is NaN, which leaves only `a` to look at. For a constant that folds
-// away.
+// `chosen` is `b` if either operand is NaN, which leaves only `a` to test. The test folds away if
+// `a` is a constant.
 Value keeping_nan(Value a, Value chosen) {
   return is_float(a.dtype) ? select(equal(a, a), chosen, a) : chosen;
 }

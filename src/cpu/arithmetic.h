@@ -10,16 +10,16 @@ namespace frit::cpu {
 
 Value emit_binary(loop::Op op, Value a, Value b);
 
-/// For a cast, a select or any instruction of one or two operands.
+/// Emits a cast, a select or any instruction of one or two operands.
 Value emit_arithmetic(const loop::Instruction& instruction, const std::array<Value, 3>& operands);
 
 /// What an element of `dtype` is loaded and stored as.
 DType memory_type(DType dtype);
-/// From that to the type that it computes in, and back.
+/// Convert an element from its `memory_type` to the type that it computes in, and back.
 Value from_memory(Value stored, DType dtype);
 Value to_memory(Value value, DType dtype);
 
-/// `sum` plus the loop::Op::kDot of the others.
+/// `sum` plus the loop::Op::kDot of `fields` and `bytes`.
 Value emit_dot(Value fields, Value bytes, Value sum);
 
 }  // namespace frit::cpu

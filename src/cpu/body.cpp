@@ -16,7 +16,8 @@ using loop::Op;
 // A smaller buffer is likely to be in a cache.
 constexpr int64_t kLeastFetchedBytes = int64_t{256} << 10;
 
-// Whether it only gives 0 where a load's mask is false. With a scalar mask, that load does so here.
+// Whether the select only gives 0 where a load's scalar mask is false. The emitted load already
+// gives 0 there.
 bool repeats_mask(const loop::Body& body, const Frame& frame, const Instruction& select) {
   if (select.op != Op::kSelect) return false;
   const auto [mask, then, otherwise] = select.operands;
@@ -65,7 +66,7 @@ class InstructionEmitter {
     return lanes_ != nullptr ? lanes_->spread(scope_, instruction.index[0]) : instruction.index[0];
   }
 
-  // The first lane's offset and the step to the next, if lanes are evenly spaced.
+  // The first lane's offset and the step to the next lane, if lanes are evenly spaced.
   std::optional<sym::Linear> spacing(const Expr& offset) const {
     if (lanes_ == nullptr) return sym::Linear{offset, 0};
     std::optional<sym::Linear> linear = sym::linear_in(offset, lanes_->lane);
@@ -74,8 +75,8 @@ class InstructionEmitter {
     return linear;
   }
 
-  // Stages take turns at memory and at arithmetic, and the CPU's own prefetcher stops with them.
-  // Fetching for a later turn makes a layer norm over 12 MB twice as fast.
+  // Stages take turns at memory and at arithmetic, and the CPU's own prefetcher stops whenever the
+  // accesses stop. Fetching for a later turn makes a layer norm over 12 MB twice as fast.
   void fetch_ahead(const Instruction& access, Pointer start) {
     const std::vector<loop::Buffer>& buffers = scope_.declared_buffers();
     if (access.ref >= count_of(buffers) || tail()) return;

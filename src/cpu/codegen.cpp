@@ -13,7 +13,8 @@
 namespace frit::cpu {
 namespace {
 
-// How far ahead a loop fetches. It has to be more than one tile: a quarter of this gains nothing.
+// How far ahead a loop fetches. The distance has to be more than one tile: a quarter of this
+// distance gains nothing.
 constexpr int64_t kFetchBytes = int64_t{8} << 10;
 
 void emit_stage(Scope& scope, const loop::Stage& stage) {
@@ -26,7 +27,8 @@ void emit_stage(Scope& scope, const loop::Stage& stage) {
 
 void emit_item(Scope& scope, const loop::Kernel& kernel, Value item) {
   Emitter& e = scope.emitter();
-  // The item, then its number among the points of fewer and fewer of the outer axes.
+  // `position` is first the item, and then the item's number among the points of fewer and fewer of
+  // the outer axes.
   const Symbol position = scope.facts().new_index(sym::kMaxSize);
   scope.bind(position, item);
   // For each level, whether this is the first item of a point of that level's axes.

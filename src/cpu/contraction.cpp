@@ -1,6 +1,6 @@
 // The one matrix multiplication. A block of the right operand stays in cache while strips of rows
-// pass it. Each strip leaves its sums in a buffer on the stack, and the rest of the stage runs over
-// that buffer as an ordinary map. A deep sum is taken in parts, which add to that buffer.
+// pass the block. Each strip leaves its sums in a buffer on the stack, and the stage's epilogue
+// runs over that buffer as an ordinary map. A deep sum is taken in parts, which add to that buffer.
 #include <algorithm>
 
 #include "base/fail.h"
@@ -25,16 +25,17 @@ constexpr int64_t kMaxBufferColumns = 256;
 
 // A panel of more bytes than this is taken in parts, so that one part and the next, which is being
 // fetched, leave most of the smallest second-level cache to the rows. The parts depend on the
-// extents alone, so the sums do too.
+// extents alone, so no thread count or tile size changes the sums.
 constexpr int64_t kMaxPartBytes = int64_t{96} << 10;
-// So many strips then keep their sums from one part to the next.
+// When a panel is taken in parts for the cache, this many strips keep their sums from one part to
+// the next.
 constexpr int64_t kStripsInParts = 32;
 
-// Adding parts drifts as adding terms does. So each later round of this many is summed apart, and
-// then added to the first.
+// Adding parts drifts as adding terms does. So each later round of this many parts is summed apart,
+// and then added to the first round's sums.
 constexpr int64_t kPartsInRound = 512;
 
-// From this depth on, one item may take a noticeable time, so each strip looks at the watch.
+// From this depth on, one item may take a noticeable time, so each strip polls the cancellation.
 constexpr int64_t kPolledDepth = int64_t{1} << 16;
 
 DType sum_type(const Stage& stage) { return stage.inner[stage.accumulators[0].term].type(); }
@@ -91,7 +92,7 @@ class Contraction {
     std::vector<Axis> outer(stage_.axes.begin(), stage_.axes.end() - 2);
     outer.push_back(blocks);
 
-    // The strips of a group all use one part before any of them takes the next.
+    // The strips of a group all use one part before any strip takes the next part.
     const int64_t group_size = shares_parts_ ? kStripsInParts : 1;
     const Expr all_strips = sym::ceil_div(rows_.extent, call_.strip.rows);
     const Axis groups = scope_.new_axis(sym::ceil_div(all_strips, group_size));
@@ -154,7 +155,8 @@ class Contraction {
     e_.return_if_stopped(e_.integer(kPolledDepth) <= scope_.evaluate(depth), loop::kStopped);
   }
 
-  // If this part ends a round other than the first, adds that round's sums to the first one's.
+  // If this part ends a round other than the first, adds that round's sums to the first round's
+  // sums.
   void finish_round(Value is_last) {
     const Value ends = equal(scope_.evaluate(sym::mod(part_ + 1, kPartsInRound)), e_.integer(0));
     e_.branch((ends | is_last) & (e_.integer(kPartsInRound) <= scope_.evaluate(part_)), [&] {
@@ -169,8 +171,9 @@ class Contraction {
     });
   }
 
-  // With the indices of the columns and the depth at their first values. The strip has this
-  // `position` among the `count` strips that use the same weights in turn.
+  // Calls the strip function, with the indices of the columns and the depth bound to their first
+  // values. The strip has this `position` among the `count` strips that use the same weights in
+  // turn.
   void call_strip(const Expr& position, const Expr& count) {
     scope_.bind(columns_.index, scope_.evaluate(first_column_));
     for (int i = 0; i < count_of(parts_); ++i) {
@@ -218,13 +221,14 @@ class Contraction {
     return nullptr;
   }
 
-  // Where this strip's share of the next weights starts, and the pace. They follow these in memory.
+  // Where this strip's share of the next weights starts, and the pace. The next weights follow the
+  // current weights in memory.
   std::pair<Pointer, Expr> fetch_ahead(const Expr& panels, const Expr& position,
                                        const Expr& strips) {
     const Instruction* weights = streamed_load();
     if (weights == nullptr) return {scope_.address(buffer_, 0), 0};
     Expr count = panels * stage_.panel;
-    Expr passes = 1;  // a byte of several fields is read once for each
+    Expr passes = 1;  // a byte of several fields is read once for each field
     for (int i = 0; i < count_of(lengths_); ++i) {
       const auto& [index, whole] = stage_.reduced[i];
       Expr& factor = weights->depends_on(index) ? count : passes;
@@ -260,13 +264,14 @@ class Contraction {
   StripCall call_;
   int64_t buffer_columns_;
   int buffer_ = 0;
-  /// Where in the buffer the sums of later rounds start. It is 0 if there is only one round.
+  /// Where in the buffer the sums of later rounds start. The offset is 0 if there is only one
+  /// round.
   int64_t later_rounds_ = 0;
-  /// A loop for each reduced axis, and the number of the current part and of the last one.
+  /// A loop for each reduced axis, and the number of the current part and of the last part.
   std::vector<Axis> parts_;
   Expr part_;
   Expr last_part_;
-  // Of the strip that is being emitted.
+  // The position and the axes of the strip that is being emitted.
   Expr first_row_;
   Expr first_column_;
   Expr first_sum_;

@@ -10,7 +10,8 @@
 namespace frit::cpu {
 namespace {
 
-// Some tens of milliseconds. A kernel that starts again may have to pack an operand again.
+// The work between two polls of the cancellation, which takes some tens of milliseconds. A kernel
+// that starts again may have to pack an operand again.
 constexpr int64_t kWorkAtOnce = int64_t{1} << 28;
 
 class InterpretedKernel : public Callable {

@@ -10,13 +10,13 @@ namespace frit::cpu {
 /// A kernel that runs in this process, as machine code or in the interpreter.
 class Callable : public runtime::LoadedKernel {
  public:
-  /// Returns loop::kSuccess or a fault. Any number of threads may be in it at once.
+  /// Returns loop::kSuccess or a fault. Any number of threads may run the kernel at once.
   virtual int run(const loop::KernelArguments& arguments) const = 0;
 };
 
 std::shared_ptr<const Callable> interpreted(loop::Kernel kernel);
 
-/// Every kernel that it is given is a `Callable`.
+/// Every kernel that this device is given must be a `Callable`.
 class CpuDevice : public runtime::Device {
  public:
   runtime::Partition partition(int64_t items, int64_t work, int threads) const override;

@@ -61,7 +61,7 @@ struct Task {
   bool is_cached = false;
 };
 
-// Shows tasks in `progress()`. Those that a stopped compile leaves undone are taken back.
+// Shows tasks in `progress()`. Tasks that a stopped compile leaves undone are taken back.
 class ProgressCount {
  public:
   explicit ProgressCount(int64_t tasks) : left_(tasks) { kernels_wanted += tasks; }
@@ -100,7 +100,8 @@ class CpuTarget : public target::Target {
     std::unique_lock lock(mutex_);
     const std::vector<Unit> units = new_units(kernels, names);
     const std::vector<Task> tasks = read_cache(units);
-    // Two threads may now generate the same kernel. That is rare, and neither waits for the other.
+    // Two threads may now generate the same kernel. That is rare, and neither thread waits for the
+    // other.
     lock.unlock();
     ProgressCount count(std::ssize(tasks));
     parallel_for(std::ssize(tasks), [&](int64_t begin, int64_t end, int) {
@@ -170,7 +171,7 @@ class CpuTarget : public target::Target {
     unlinked_.erase(name);
   }
 
-  // A function comes before its callers, so that it is there when they are linked.
+  // A function comes before its callers, so that the function is there when the callers are linked.
   std::vector<Unit> new_units(target::Kernels kernels, std::span<const std::string> names) const {
     std::set<std::string> seen;
     const auto is_new = [&](const std::string& name) {
@@ -195,7 +196,7 @@ class CpuTarget : public target::Target {
   std::shared_ptr<Cache> cache_;
   Mutex mutex_;
   std::shared_ptr<Linker> linker_ = std::make_shared<Linker>();
-  /// Object code by name. After a stopped compile it waits here for the next attempt.
+  /// Object code by name. After a stopped compile, the code waits here for the next attempt.
   std::map<std::string, std::string> unlinked_;
   std::map<std::string, std::shared_ptr<const runtime::LoadedKernel>> compiled_;
 };

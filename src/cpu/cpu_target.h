@@ -9,9 +9,9 @@
 
 namespace frit::cpu {
 
-/// The target compiles each distinct kernel once, unless the cache has it, and its code is freed
-/// when the target and all its callables have gone. Code that cannot run here only goes to the
-/// cache, and the same kernel is compiled for the host to run in its place.
+/// The target compiles each distinct kernel once, unless the cache has the kernel. The code is
+/// freed when the target and all its callables have gone. Code that cannot run here only goes to
+/// the cache, and the same kernel is compiled for the host to run in its place.
 std::unique_ptr<target::Target> make_cpu_target(
     const Machine& machine, std::shared_ptr<Cache> cache = std::make_shared<Cache>());
 

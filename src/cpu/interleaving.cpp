@@ -16,12 +16,13 @@ using loop::Axis;
 using loop::Instruction;
 using loop::Stage;
 
-// The body is emitted once for each, and the shuffles grow with the square of their number.
+// The body is emitted once for each field, and the shuffles grow with the square of the number of
+// fields.
 constexpr int64_t kMaxFields = 4;
 
 struct Records {
   Axis fields;  // along which the result is contiguous
-  Axis along;   // the next one out, along which the loads are
+  Axis along;   // the next axis out, along which the loads run
 };
 
 std::optional<Records> find_records(Scope& scope, const Stage& stage) {
@@ -46,7 +47,8 @@ std::optional<Records> find_records(Scope& scope, const Stage& stage) {
   return loads_vectors ? std::optional(Records{*fields, *along}) : std::nullopt;
 }
 
-// One of the vectors that hold the first lane of each field, then the second of each, and so on.
+// One of the vectors that hold the first lane of each field, then the second lane of each field,
+// and so on.
 Value interleaved(std::span<const Value> fields, int part) {
   const int count = count_of(fields);
   const int width = fields[0].lanes;

@@ -10,7 +10,7 @@ namespace {
 using loop::Axis;
 
 constexpr int kMaxUnroll = 4;
-// A reduction's inner body is taken to run this many times for each run of its other one.
+// A reduction's inner body is taken to run this many times for each run of the stage's `body`.
 constexpr int kInnerWeight = 8;
 
 Lanes make_lanes(Scope& scope, const Axis& axis, int width) {
@@ -20,7 +20,7 @@ Lanes make_lanes(Scope& scope, const Axis& axis, int width) {
           .width = width};
 }
 
-// A tile's extent is a minimum of two, so this looks inside those.
+// A tile's extent is a minimum of two expressions, so this function looks inside a minimum.
 bool is_multiple(const Expr& expr, int64_t factor) {
   const sym::Atom atom = expr.atom();
   if (atom && atom->kind == sym::AtomKind::kMin) {
@@ -29,7 +29,7 @@ bool is_multiple(const Expr& expr, int64_t factor) {
   return sym::mod(expr, factor) == 0;
 }
 
-// The instructions that it takes to do the body's accesses for `width` points along the axis.
+// How many instructions the body's accesses take for `width` points along the axis.
 int access_cost(Scope& scope, const loop::Body& body, const Axis& axis, int width) {
   const Lanes lanes = make_lanes(scope, axis, width);
   int cost = 0;

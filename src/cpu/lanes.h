@@ -14,14 +14,16 @@ struct Lanes {
   Symbol step;
   Symbol lane;
   int width = 1;
-  /// Which lanes exist, in the last step of a loop that does not come out even. The first does.
+  /// Which lanes exist, in the last step of a loop that does not come out even. The first lane
+  /// always exists.
   Mask mask;
 
   /// `expr` in terms of the step and the lane.
   Expr spread(Scope& scope, const Expr& expr) const;
 };
 
-/// How far apart the lanes of one vector along the axis are in `offset`, if they are evenly spaced.
+/// How far apart the lanes of one vector along the axis are in `offset`, if the lanes are evenly
+/// spaced.
 std::optional<Expr> lane_stride(Scope& scope, const Expr& offset, const loop::Axis& axis);
 
 std::vector<loop::Axis> without(std::vector<loop::Axis> axes, const loop::Axis& removed);
@@ -33,11 +35,11 @@ void vector_loop(Scope& scope, const loop::Axis& axis, int unroll,
 struct VectorChoice {
   loop::Axis axis;
   bool is_reduced = false;
-  /// The most vectors at a time along it for which no access stops being contiguous.
+  /// The most vectors at a time along the axis for which no access stops being contiguous.
   int max_unroll = 1;
 };
 
-/// The axis along which the stage's accesses are cheapest, if it has any axis.
+/// The axis along which the stage's accesses are cheapest, if the stage has any axis.
 std::optional<VectorChoice> choose_vector_axis(Scope& scope, const loop::Stage& stage);
 
 }  // namespace frit::cpu

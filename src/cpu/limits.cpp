@@ -19,11 +19,12 @@ constexpr int kChains = 12;
 // Each thread's part: some milliseconds of arithmetic, and more memory than a core's caches hold.
 constexpr int64_t kSteps = 1'000'000;
 constexpr int64_t kBytes = int64_t{96} << 20;
-// The best of a few trials counts, since a disturbance can only slow one down.
+// The best of a few trials counts, since a disturbance can only slow a trial down.
 constexpr int kTrials = 4;
 
-// A function whose item i does `sum = step(sum, i, chain)` to each of its sums. They end up in its
-// scratch, so that none is dropped.
+// Loads a function in which each item replaces each sum by the result of `step`. `step` gets the
+// emitter, the address of the item's vector for that sum, the sum and the number of lanes. The sums
+// end up in the function's scratch, so that no sum is dropped.
 Entry* load_loop(Linker& linker, const Machine& machine, const std::string& name,
                  const std::function<Value(Emitter&, Pointer, Value, int)>& step) {
   const int lanes = machine.blocking.lanes;

@@ -19,14 +19,15 @@ using loop::Axis;
 using loop::Stage;
 
 // Independent vectors hide the latency of a chain of additions or of a polynomial. Past this many
-// instructions in flight they only spill registers and take longer to compile.
+// instructions in flight, more vectors only spill registers and take longer to compile.
 constexpr int kMaxUnrolledInstructions = 48;
 
 // Only a reduction or an update can have far more points than memory has elements, and so keep one
-// item going for hours. They look at the watch after about this many.
+// item going for hours. Such a stage polls the cancellation after about this many points.
 constexpr int64_t kPointsPerLook = int64_t{1} << 22;
 
-// Counts the iterations of a loop nest, each of so many points.
+// Counts the iterations of a loop nest, each of a given number of points, and polls the
+// cancellation when enough points have passed.
 class PollCounter {
  public:
   PollCounter(Scope& scope, const Stage& stage) : e_(scope.emitter()) {
@@ -55,7 +56,7 @@ int choose_unroll(const VectorChoice& choice, const Stage& stage) {
   return unroll;
 }
 
-// The running results of a stage's accumulators, `width` of each.
+// The running results of a stage's accumulators, with `width` lanes for each accumulator.
 class Totals {
  public:
   Totals(Emitter& emitter, const Stage& stage, int width) : e_(emitter), stage_(stage) {
@@ -103,7 +104,8 @@ Value fold_lanes(loop::Op combine, Value vector, int lanes) {
   return vector;
 }
 
-// A vector loop along the first of the axes, with what changes along none of them done before it.
+// Emits a vector loop along the first of the axes. Instructions that change along none of the axes
+// are emitted before the loop.
 void sweep(Scope& scope, const std::vector<Axis>& axes, int unroll, const loop::Body& body,
            const std::function<void(const Frame&, const Lanes&)>& step) {
   Emitter& e = scope.emitter();
@@ -152,7 +154,7 @@ std::vector<Value> reduce_all(Scope& scope, const Stage& stage, int64_t limit, i
   });
 }
 
-// One point of the parallel axes, or one vector of them.
+// Emits one point of the parallel axes, or one vector of such points.
 void emit_point(Scope& scope, const Stage& stage, const Frame& invariants, const Lanes* lanes) {
   const int width = lanes != nullptr ? lanes->width : 1;
   const auto reduce = [&](const Stage& chunk) {
@@ -186,7 +188,7 @@ std::vector<Value> reduce_along(Scope& scope, const Stage& stage, const Axis& ax
   return results;
 }
 
-// One point of the parallel axes, with the vectors along a reduced one.
+// Emits one point of the parallel axes, with the vectors along a reduced axis.
 void emit_reduced_point(Scope& scope, const Stage& stage, const Axis& axis, int unroll) {
   const auto position =
       std::ranges::find(stage.reduced, axis.index, &Axis::index) - stage.reduced.begin();
@@ -197,7 +199,8 @@ void emit_reduced_point(Scope& scope, const Stage& stage, const Axis& axis, int 
   emit_body(scope, stage.body, {}, nullptr, reduce_all(scope, stage, limit, 1, reduce));
 }
 
-// The ordered axes stay scalar loops. Vectors run inside them, if the result's memory does.
+// The ordered axes stay scalar loops. Vectors run inside those loops, if the result is contiguous
+// along a parallel axis.
 void emit_update(Scope& scope, const Stage& stage) {
   const auto across = std::ranges::find_if(stage.axes, [&](const Axis& axis) {
     const std::optional<sym::Linear> linear = sym::linear_in(stage.store().index[0], axis.index);
@@ -223,7 +226,7 @@ void emit_update(Scope& scope, const Stage& stage) {
   });
 }
 
-// Each instruction is emitted once for each point of those of the axes that it depends on.
+// Each instruction is emitted once for each point of the `axes` that the instruction depends on.
 void write_out(Scope& scope, const loop::Body& body, const Frame& known, std::span<const Axis> axes,
                const Lanes& lanes) {
   if (axes.empty()) {

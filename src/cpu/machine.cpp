@@ -12,8 +12,9 @@
 namespace frit::cpu {
 namespace {
 
-// The extensions of x86-64 that kernels may use. The others serve operating systems, cryptography
-// and the like. Virtual machines hide those freely, so they must not decide where code can run.
+// The extensions of x86-64 that kernels may use. The other extensions serve operating systems,
+// cryptography and the like. Virtual machines hide such extensions freely, so those extensions must
+// not decide where code can run.
 constexpr auto kKernelFeatures = std::to_array<std::string_view>({
     "64bit",    "cmov",     "popcnt",       "lzcnt",       "bmi",        "bmi2",       "tbm",
     "movbe",    "sse",      "sse2",         "sse3",        "ssse3",      "sse4.1",     "sse4.2",
@@ -22,8 +23,9 @@ constexpr auto kKernelFeatures = std::to_array<std::string_view>({
     "avx512dq", "avx512vl", "avx512vbmi",   "avx512vbmi2", "avx512vnni", "avx512bf16", "avx512fp16",
 });
 
-// A CPU's name brings all its extensions with it, so the others are switched off one by one. The
-// host's list names every extension that LLVM knows, whether the host has it or not.
+// A CPU's name brings all its extensions with it, so the extensions that kernels do not use are
+// switched off one by one. The host's list names every extension that LLVM knows, whether the host
+// has it or not.
 void keep_kernel_features(std::vector<std::string>& features) {
   const auto is_for_kernels = [](std::string_view feature) {
     return contains(kKernelFeatures, feature.substr(1));
@@ -79,7 +81,7 @@ bool Machine::runs_here() const {
 
 Machine host_machine() {
   Machine machine = machine_of(host_processor());
-  // Virtual machines often report no cache, or a shared one. The default stands in then.
+  // Virtual machines often report no cache, or a shared cache. The default stands in then.
   machine.cache_bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), machine.cache_bytes,
                                             4 * machine.cache_bytes);
   return machine;

@@ -1,5 +1,5 @@
 // The coefficients are minimax fits for relative error, found by Lawson's reweighted least squares
-// on the interval that each comment names. They are listed from the constant term up.
+// on the interval that each comment names. The coefficients are listed from the constant term up.
 #include "cpu/math.h"
 
 #include <array>
@@ -32,12 +32,12 @@ constexpr std::array kSin{1.0, -0.1666665955, 0.008333066215, -0.0001980960046, 
 constexpr std::array kAtan{-0.333331527,  0.199937728,  -0.14211055,   0.106660032,
                            -0.0755221087, 0.0432118174, -0.0163678995, 0.00292068464};
 
-// ln(2) in two parts. The first has so few bits that its product with any exponent is exact.
+// ln(2) in two parts. The first part has so few bits that its product with any exponent is exact.
 constexpr double kLn2High = 0.693145751953125;
 constexpr double kLn2Low = std::numbers::ln2 - kLn2High;
 
-// Pi in two parts. The first has 27 bits, so that in float64 its product with any number of quarter
-// turns in an angle below the limit is exact.
+// Pi in two parts. The first part has 27 bits, so that in float64 its product with any number of
+// quarter turns in an angle below the limit is exact.
 constexpr double kPiHigh = 0x1.921fb54p1;
 constexpr double kPiLow = 1.984187159361081e-09;
 constexpr double kAngleLimit = 0x1p24;
@@ -68,8 +68,9 @@ Value saturating(Value x, double limit, std::span<const double> above,
 
 Value call(std::string_view function, Value x) { return x.emitter->call(function, std::array{x}); }
 
-// sin(x + phase * pi) is (-1)^n * sin(r), where n is the integer nearest to x / pi + phase. It
-// works in float64, because near a zero the subtraction that gives r cancels up to 50 bits.
+// sin(x + phase * pi) is (-1)^n * sin(r), where n is the integer nearest to x / pi + phase. This
+// function works in float64, because near a zero the subtraction that gives r cancels up to 50
+// bits.
 Value shifted_sine(Value x, double phase) {
   Emitter& e = *x.emitter;
   const Value rounder = x.like(0x1.8p52);
@@ -80,8 +81,9 @@ Value shifted_sine(Value x, double phase) {
   return e.bitcast(sine ^ (e.bitcast(shifted, DType::kInt64) << 63), DType::kFloat64);
 }
 
-// A huge angle needs some 200 bits of pi, and is rare, so it is left to the library's `function`.
-// Only its own lane takes that answer: no result may depend on its neighbours.
+// A huge angle needs some 200 bits of pi, and is rare, so such an angle is left to the library's
+// `function`. Only the lane with the huge angle takes the library's answer: no lane's result may
+// depend on the neighbouring lanes.
 Value sinusoid(std::string_view function, Value x, double phase) {
   if (x.dtype == DType::kFloat64) return call(function, x);
   Emitter& e = *x.emitter;
@@ -103,7 +105,7 @@ struct Exponential {
 };
 
 Exponential split_exponential(Value x) {
-  // Adding 1.5 * 2^23 rounds to an integer, and leaves that in the low bits.
+  // Adding 1.5 * 2^23 rounds to an integer, and leaves the integer in the low bits.
   const Value rounder = x.like(0x1.8p23);
   const Value shifted = multiply_add(x, x.like(std::numbers::log2e), rounder);
   const Value n = shifted - rounder;
@@ -111,7 +113,7 @@ Exponential split_exponential(Value x) {
   return {x.emitter->bitcast(shifted, DType::kInt32), n, r};
 }
 
-// `exponent` is already in the place where a float32 has its own.
+// `exponent` is already in the place where a float32 has its exponent.
 Value scaled(Value value, Value exponent) {
   Emitter& e = *value.emitter;
   return e.bitcast(e.bitcast(value, DType::kInt32) + exponent, DType::kFloat32);
@@ -121,7 +123,7 @@ Value scaled(Value value, Value exponent) {
 
 Value emit_exp(Value x) {
   if (x.dtype == DType::kFloat64) return call("exp", x);
-  // Masked attention scores come here by the thousand. They skip the arithmetic that would
+  // Masked attention scores come here by the thousand. Such scores skip the arithmetic that would
   // underflow, which some CPUs do very slowly.
   const Value vanishes = x < x.like(-104);
   const auto [n, real_n, r] = split_exponential(select(vanishes, x.like(0), lesser(x.like(89), x)));
@@ -136,7 +138,8 @@ Value emit_exp(Value x) {
   return select(vanishes, x.like(0), power * scaled(one, half) * scaled(one, rest));
 }
 
-// 2^n * excess + (2^n - 1), which is worked out at half its size because 2^128 is no float.
+// The result is 2^n * excess + (2^n - 1), which is worked out at half its size because 2^128 is no
+// float.
 Value emit_expm1(Value x) {
   if (x.dtype == DType::kFloat64) return call("expm1", x);
   const auto [n, real_n, r] = split_exponential(greater(x.like(-30), lesser(x.like(89), x)));
@@ -169,7 +172,7 @@ Value emit_log1p(Value x) {
   if (x.dtype == DType::kFloat64) return call("log1p", x);
   const Value sum = x + x.like(1);
   const Value correction = (x - (sum - x.like(1))) / sum;
-  // It is NaN where the logarithm is infinite.
+  // The correction is NaN where the logarithm is infinite.
   const Value corrected =
       emit_log(sum) + select(equal(correction, correction), correction, x.like(0));
   return select(equal(sum, x.like(1)), x, corrected);

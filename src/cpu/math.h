@@ -16,7 +16,7 @@ Value emit_sin(Value x);
 Value emit_cos(Value x);
 Value emit_atan(Value x);
 
-// These two always call the C library.
+// These two functions always call the C library.
 Value emit_pow(Value base, Value exponent);
 Value emit_fmod(Value dividend, Value divisor);
 

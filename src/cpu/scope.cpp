@@ -25,15 +25,16 @@ void declare_indices(const loop::Kernel& kernel, sym::Facts& facts) {
   }
 }
 
-// Outer loops' values first, so that their partial sums and products can be hoisted.
+// Puts outer loops' values first, so that their partial sums and products can be hoisted.
 void sort_by_depth(std::vector<Value>& values) {
   std::ranges::stable_sort(values, {}, &Value::depth);
 }
 
-// Adding this to an integer below 2^51 in magnitude gives a float64 that holds it in its low bits.
+// Adding this constant to an integer below 2^51 in magnitude gives a float64 that holds the integer
+// in its low bits.
 constexpr double kIntegerCarrier = 0x1.8p52;
 
-// The sum of two such numbers fits the carrier.
+// Whether the range is so small that the sum of two numbers from such ranges fits the carrier.
 bool is_moderate(sym::Range range) { return range.low >= 0 && range.high < int64_t{1} << 50; }
 
 // A quotient that is not whole lies at least 1 / b from an integer, which no rounding can bridge
@@ -184,7 +185,8 @@ Value Scope::floor_divide(const sym::AtomNode& atom, Value a, Value b) {
 }
 
 // A vector of integers divides lane by lane. But lanes mostly differ by little, so one division
-// does for what they share, and the rest is small enough to divide as a vector of floats.
+// does for the part that the lanes share, and what is left is small enough to divide as a vector of
+// floats.
 std::optional<Value> Scope::divide_lanes(const sym::AtomNode& atom, Value b) {
   std::vector<sym::Term> terms(atom.left.terms().begin(), atom.left.terms().end());
   std::erase_if(terms, [&](const sym::Term& term) { return !is_vector(Expr({term}, 0)); });

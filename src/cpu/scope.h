@@ -1,4 +1,5 @@
-// What is in reach at one point of a kernel: its buffers, and the value of each symbol.
+// What the code at one point of a kernel can use: the kernel's buffers, and the value of each
+// symbol.
 #pragma once
 
 #include <functional>
@@ -19,7 +20,8 @@ using sym::Symbol;
 /// How many elements past an access of a vector loop to fetch into the cache, if any.
 using FetchDistance = std::function<std::optional<Expr>(const loop::Instruction&)>;
 
-/// For a map over a block of a few rows: the same columns, so many rows further on.
+/// The fetch distance for a map over a block of a few rows: the same columns, `count` rows further
+/// on.
 FetchDistance rows_ahead(Symbol row, int64_t count);
 
 class Scope {
@@ -27,37 +29,38 @@ class Scope {
   /// Reads a function's size arguments and its buffers.
   Scope(Emitter& emitter, int size_count, std::vector<loop::Buffer> buffers,
         const RegisterBlocking& blocking);
-  /// Also declares the indices of all the kernel's loops.
+  /// Reads the kernel's size arguments and buffers, and declares the indices of all its loops.
   Scope(Emitter& emitter, const loop::Kernel& kernel, const RegisterBlocking& blocking);
 
   Emitter& emitter() const { return *emitter_; }
-  /// The buffers that the function declares, and none from `add_buffer`.
+  /// The buffers that the function declares, without the buffers that `add_buffer` adds later.
   const std::vector<loop::Buffer>& declared_buffers() const { return declared_buffers_; }
   sym::Facts& facts() { return facts_; }
   const RegisterBlocking& blocking() const { return blocking_; }
 
   void bind(Symbol symbol, Value value) { symbols_[symbol] = value; }
-  /// A vector if any of its symbols is bound to one.
+  /// The value of `expr`, which is a vector if any symbol in `expr` is bound to a vector.
   Value evaluate(const Expr& expr);
   bool is_vector(const Expr& expr) const;
 
-  /// For the stage that is being emitted.
+  /// The fetch distance for the stage that is being emitted.
   FetchDistance fetch_distance;
 
-  /// Gives its slot.
+  /// Gives the new buffer's reference, which `address` takes.
   int add_buffer(Pointer start);
 
   Pointer address(int buffer, const Expr& offset);
 
   /// Declares a new loop's index to the facts.
   loop::Axis new_axis(const Expr& extent);
-  /// Nested scalar loops, with their indices bound.
+  /// Emits `body` in nested scalar loops, with their indices bound.
   void for_each(std::span<const loop::Axis> axes, const std::function<void()>& body);
   void for_each(const loop::Axis& axis, const std::function<void()>& body) {
     for_each({&axis, 1}, body);
   }
 
-  /// The same with no loop: `body` is emitted for each point of axes whose extents are numbers.
+  /// Emits `body` once for each point of the axes, with the indices bound and no loop. The extents
+  /// must be numbers.
   void write_out(std::span<const loop::Axis> axes, const std::function<void()>& body);
 
  private:

@@ -6,17 +6,18 @@
 
 namespace frit::cpu {
 
-/// A map, a reduction or an update.
+/// Emits a map, a reduction or an update.
 void emit_loops(Scope& scope, const loop::Stage& stage);
 
-/// A map that loads along one axis and stores along another. Returns false for any other stage.
+/// Emits a map that loads along one axis and stores along another. Returns false for any other
+/// stage.
 bool emit_transposing(Scope& scope, const loop::Stage& stage);
 
-/// A map whose innermost axis is too short for a vector. Returns false for any other stage.
+/// Emits a map whose innermost axis is too short for a vector. Returns false for any other stage.
 bool emit_interleaving(Scope& scope, const loop::Stage& stage);
 
 void emit_contraction(Scope& scope, const loop::Stage& stage);
-/// What a contraction's code calls.
+/// The strip function that a contraction's code calls, with the call's arguments.
 StripCall strip_call(const loop::Stage& stage, const RegisterBlocking& blocking);
 
 }  // namespace frit::cpu

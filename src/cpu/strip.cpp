@@ -17,11 +17,13 @@ using loop::Axis;
 using loop::Instruction;
 
 // The multiply-adds in one pass of the inner loop. On Zen 3, 48 run a convolution a fifth faster
-// than 12 do, since the loop and the prefetch no longer crowd the arithmetic. More gain nothing.
+// than 12 do, since the loop and the prefetch then do not crowd the arithmetic. More than 48 gain
+// nothing.
 constexpr int kProductsInPass = 48;
 
-// A strip fetches at most one cache line for this many that it reads. Where fewer strips share
-// their weights, the wait for memory sets the pace, and the CPU's own prefetcher does as well.
+// A strip fetches at most one cache line for this many lines that it reads. Where fewer strips
+// share their weights, the wait for memory sets the pace, and the CPU's own prefetcher does as
+// well.
 constexpr int kLinesForFetch = 2;
 
 std::vector<loop::Buffer> buffers_of(const Strip& strip) {
@@ -76,7 +78,7 @@ class StripEmitter {
     scope_.for_each(runs, [&] { emit_run(rows, start, sym::min(depth - start, length)); });
   }
 
-  // Sums a range of the innermost reduced axis, and adds that to the sums of earlier ranges.
+  // Sums a range of the innermost reduced axis, and adds the result to the sums of earlier ranges.
   void emit_run(int rows, const Expr& start, const Expr& length) {
     const Value zero = e_.broadcast(e_.constant(Scalar::from_integer(type_, 0)), lanes_);
     Sums sums(static_cast<size_t>(rows) * vectors_);
@@ -109,8 +111,9 @@ class StripEmitter {
                     [&] { add_products(sums, start + (passes.extent * unroll_) + rest.index); });
   }
 
-  // Weights come from main memory, more slowly than one strip uses them. So those that come next
-  // are fetched a little at each pass, paced to arrive over all the strips of these ones.
+  // Weights come from main memory, more slowly than one strip uses them. So the next weights are
+  // fetched a little at each pass, paced to arrive over all the strips that use the current
+  // weights.
   void fetch_ahead(int64_t steps) {
     const int ahead = count_of(scope_.declared_buffers()) - 1;
     const int64_t bytes = steps * strip_.panel * dtype_size(scope_.declared_buffers()[1].dtype);
@@ -186,7 +189,7 @@ void emit_strip(Emitter& emitter, const Strip& strip, const RegisterBlocking& bl
   StripEmitter(emitter, strip, blocking).emit();
 }
 
-// In bytes fetched for each cache line that is read.
+// The pace is in bytes fetched for each cache line that is read.
 Expr fetch_pace(const Expr& strips) {
   return sym::ceil_div(kAlignment, sym::max(strips, kLinesForFetch));
 }

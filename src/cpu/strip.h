@@ -1,6 +1,7 @@
 // The inner loops of a contraction, in which a strip of a few rows meets one panel after another.
-// They are most of its code, and differ little from kernel to kernel. So they are a function of
-// their own, which takes its strides and extents as arguments and is compiled once for all of them.
+// These loops are most of a contraction's code, and differ little from kernel to kernel. So the
+// loops are a function of their own, which takes its strides and extents as arguments and is
+// compiled once for all the kernels that call it.
 #pragma once
 
 #include <span>
@@ -11,24 +12,27 @@
 
 namespace frit::cpu {
 
-/// The first size arguments of a strip's function. The offset of each of its rows follows them.
+/// The first size arguments of a strip's function. The offset of each of the strip's rows follows
+/// these arguments.
 enum StripArgument : uint8_t {
   kStripHeight,
   kStripPanels,
-  /// The elements from one row of sums to the next. The sums are its scratch.
+  /// The elements from one row of sums to the next. The sums are the function's scratch.
   kStripSumsStride,
-  /// 1 if the sums hold those of an earlier part of the depth, which are to be added to.
+  /// 1 if the scratch already holds the sums of an earlier part of the depth, which the function
+  /// adds to.
   kStripAdds,
-  /// How fast to go through the last buffer while it works: see `fetch_pace`.
+  /// How fast the function prefetches from its last buffer while it works: see `fetch_pace`.
   kStripPace,
   kStripRowOffsets,
 };
 
-/// The function. Its indices start at 0, and all its extents and strides are its own arguments.
+/// A strip's function. The function's indices start at 0, and all its extents and strides are its
+/// own arguments.
 struct Strip {
-  /// The most rows at once.
+  /// The most rows that one call computes.
   int rows = 0;
-  /// As in `loop::Stage`.
+  /// `panel` and `run_length` mean what they do in `loop::Stage`.
   int64_t panel = 0;
   int64_t run_length = 0;
   int size_count = 0;
@@ -39,7 +43,7 @@ struct Strip {
   loop::Body product;
 };
 
-/// Complete, as a kernel's text is.
+/// The strip as text. The text is complete: two strips that print alike compute alike.
 std::string to_string(const Strip& strip);
 
 /// How a contraction calls its strip.
@@ -52,13 +56,14 @@ struct StripCall {
   std::vector<Expr> sizes;
 };
 
-/// For a part of a contraction that has these lengths along its reduced axes.
+/// Makes the strip function and its call for one part of a contraction. The part has these
+/// `lengths` along the reduced axes.
 StripCall outline_strip(const loop::Stage& stage, const RegisterBlocking& blocking,
                         std::span<const Expr> lengths);
 
 void emit_strip(Emitter& emitter, const Strip& strip, const RegisterBlocking& blocking);
 
-/// The pace at which so many strips, between them, fetch as many bytes as each of them reads.
+/// The pace at which `strips` strips together fetch as many bytes as each strip reads.
 Expr fetch_pace(const Expr& strips);
 
 }  // namespace frit::cpu

@@ -1,4 +1,5 @@
-// Takes the inner loops out of a contraction, and leaves behind whatever would make them its own.
+// Takes the inner loops out of a contraction, and leaves behind whatever would tie the loops to
+// that one contraction.
 #include "base/fail.h"
 #include "base/ranges.h"
 #include "cpu/strip.h"
@@ -17,8 +18,8 @@ int choose_rows(const RegisterBlocking& blocking, const Stage& stage) {
   // A vector of 8-byte elements takes two registers.
   const int rows = blocking.tile_rows(static_cast<int>(stage.panel) / blocking.lanes) /
                    (dtype_size(stage.left().type()) == 8 ? 2 : 1);
-  // More than a load and a cast needs registers of its own. On Zen 3, a product with 4-bit weights
-  // takes a quarter longer if sums are spilled for it.
+  // A right operand of more than a load and a cast needs registers of its own. On Zen 3, a product
+  // with 4-bit weights takes a quarter longer if sums are spilled for the decoding.
   return right_instructions(stage).size() > 2 ? rows - 1 : rows;
 }
 
@@ -33,7 +34,8 @@ class Outliner {
 
   StripCall run() {
     strip_.panels = {new_index(), size(kStripPanels)};
-    // One loop passes for two, so that pointwise and wider convolutions share their function.
+    // A single reduced axis gets two loops, so that pointwise and wider convolutions share their
+    // function.
     if (stage_.reduced.size() == 1) strip_.depth.push_back({new_index(), argument(1)});
     for (const Expr& length : lengths_) strip_.depth.push_back({new_index(), argument(length)});
     copy_product();
@@ -62,7 +64,7 @@ class Outliner {
     }
   }
 
-  // The function's axis for one of the stage's reduced ones.
+  // The function's axis for one of the stage's reduced axes.
   const Axis& depth_of(int position) const {
     return strip_.depth[position + strip_.depth.size() - stage_.reduced.size()];
   }
@@ -74,7 +76,7 @@ class Outliner {
   }
 
   // How far a load moves from where the caller points it. Only the innermost stride is kept as a
-  // number, since it becomes part of the instructions.
+  // number, since that stride becomes part of the instructions.
   Expr steps(const Expr& offset) {
     Expr moved = stage_.reduced.size() == 1 ? argument(0) * strip_.depth[0].index : 0;
     for (int i = 0; i < count_of(stage_.reduced); ++i) {

@@ -1,5 +1,5 @@
 // A map whose loads run across its stores goes block by block. Each such load's block is turned in
-// registers, a square of vectors at a time, and the map then reads it from the stack.
+// registers, a square of vectors at a time, and the map then reads the block from the stack.
 #include <algorithm>
 #include <utility>
 
@@ -18,12 +18,12 @@ using loop::Stage;
 
 // A block is one vector high and this wide: a multiple of every panel, and of a few cache lines.
 constexpr int64_t kBlockColumns = 192;
-// Each has a block on the stack.
+// Each transposed load has a block on the stack.
 constexpr int kMaxLoads = 4;
 
 struct Crossing {
   Axis columns;  // along which the result is contiguous
-  Axis rows;     // along which the loads are
+  Axis rows;     // along which the loads are contiguous
   std::vector<int> loads;
 };
 
@@ -113,7 +113,7 @@ class Transposer {
   }
 
  private:
-  // Columns past the end repeat the last one.
+  // Columns past the end repeat the last column.
   void turn(const Instruction& load, int buffer) {
     const Axis squares = scope_.new_axis(sym::ceil_div(width_.extent, lanes_));
     const Expr start = Expr(squares.index) * lanes_;
@@ -143,7 +143,7 @@ class Transposer {
   const Stage& stage_;
   Crossing crossing_;
   int lanes_;
-  // Of the block that is being emitted.
+  // The position and the axes of the block that is being emitted.
   Expr first_row_;
   Expr first_column_;
   Axis height_;

@@ -15,13 +15,15 @@ using loop::Instruction;
 using loop::Op;
 using loop::Stage;
 
-// Three such windows side by side load 24 vectors in place of 54. More would leave more of a
-// narrow image to the slow form.
+// Three 3 by 3 windows side by side load 24 vectors in place of 54. More neighbours would leave
+// more of a narrow image to the slow code, which takes one point at a time.
 constexpr int kNeighbours = 3;
-// Past this, the loads no longer matter, and the copies would only take long to compile.
+// Past this many instructions, the loads no longer matter, and the copies would only take long to
+// compile.
 constexpr int kMaxInstructions = 40;
 
-// The stage's first mask with all that leads up to it, if that is a formula of the other indices.
+// The stage's first mask with all the instructions before the mask, if none of them depends on
+// `along`.
 Body edge_test(const Stage& stage, Symbol along) {
   const auto load = std::ranges::find(stage.inner, Op::kLoad, &Instruction::op);
   if (load == stage.inner.end() || load->operands[0] == loop::kNone) return {};
@@ -63,7 +65,7 @@ Stage with_neighbours(const Stage& stage, Symbol index) {
   return all;
 }
 
-// Whether the neighbours from this point on all exist, and no window of theirs meets an edge.
+// Whether the neighbours from this point on all exist, and no neighbour's window meets an edge.
 Value are_clear(Scope& scope, const Stage& stage, const Axis& row, const Body& test) {
   Value is_clear = scope.evaluate(Expr(row.index) + kNeighbours) <= scope.evaluate(row.extent);
   for (int shift = 0; shift < kNeighbours && !test.empty(); ++shift) {

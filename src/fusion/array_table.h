@@ -1,4 +1,4 @@
-// The arrays of a plan, made as kernels come to need them.
+// The arrays of a plan, made as kernels come to need each array.
 #pragma once
 
 #include <map>

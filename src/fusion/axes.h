@@ -8,7 +8,8 @@
 
 namespace frit::fusion {
 
-/// In every extent and index, and in the loops' own indices where they are given a new symbol.
+/// Substitutes `symbols` in every extent and index, and in each loop's own index where that index
+/// is given a new symbol.
 void rename(Stage& stage, const sym::Substitution& symbols);
 
 /// Whether `expr` would stay linear if `outer` and `inner` became one loop.
@@ -17,7 +18,7 @@ bool collapses(const Expr& expr, const loop::Axis& outer, const loop::Axis& inne
 /// `expr` in terms of the row-major `position` among the points of `axes`.
 Expr at_position(Expr expr, const std::vector<loop::Axis>& axes, const Expr& position);
 
-/// Makes one long loop of neighbouring ones wherever no index needs a division for it.
+/// Makes one long loop of neighbouring loops, wherever no index would then need a division.
 void merge_inner_loops(Stage& stage, sym::Facts& facts);
 
 }  // namespace frit::fusion

@@ -84,7 +84,7 @@ std::vector<Candidate::Link> Candidate::find_common_reads() const {
   return links;
 }
 
-// The newcomer's axis that, in every link, indexes the value just where the shared axis does.
+// The newcomer's axis that, in every link, indexes the value just where the shared axis indexes it.
 std::optional<Symbol> Candidate::matching_axis(const SharedAxis& shared) const {
   std::optional<Symbol> match;
   for (const auto& [place, theirs, ours] : links_) {

@@ -1,4 +1,4 @@
-// One definition that may join a group, and whether that is legal.
+// One definition that may join a group, and whether the join is legal.
 #pragma once
 
 #include <optional>
@@ -17,11 +17,12 @@ class Candidate {
   /// that the definition allows.
   Candidate(const StageGraph& stage_graph, Group group, int position);
 
-  /// Empty if the joined group computes the right results, and its stages have data in common.
+  /// Why the join is illegal. The reason is empty if the joined group computes the right results,
+  /// and its stages have data in common.
   std::string_view why_illegal() const;
 
   const StageGraph& stage_graph() const { return stage_graph_; }
-  /// With the newcomer as its last member.
+  /// The joined group, with the newcomer as its last member.
   const Group& group() const { return group_; }
   const Definition& member(int place) const {
     return stage_graph_.definitions[group_.members[place]];
@@ -35,7 +36,7 @@ class Candidate {
  private:
   /// An access by a member, and an access to the same value by the newcomer.
   struct Link {
-    int member;  // its place in the group
+    int member;  // the member's place in the group
     const Instruction* theirs;
     const Instruction* ours;
   };

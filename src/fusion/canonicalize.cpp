@@ -22,7 +22,7 @@ std::vector<Lifetime> find_lifetimes(const Kernel& kernel) {
   std::vector<Lifetime> lifetimes(kernel.buffers.size());
   for (int i = 0; i < count_of(kernel.stages); ++i) {
     const Stage& stage = kernel.stages[i];
-    // What an outer level writes must last through all the items below it.
+    // What an outer level writes must last through all the items below that level.
     const bool is_outer = stage.level < count_of(kernel.outer);
     for_each_instruction(stage, [&](const Instruction& access) {
       if (!access.is_access()) return;
@@ -34,7 +34,8 @@ std::vector<Lifetime> find_lifetimes(const Kernel& kernel) {
   return lifetimes;
 }
 
-// Whether the stage is a map that writes each element of one buffer where it has read the other's.
+// Whether the stage is a map that writes each element of its result at the index at which it reads
+// `old`.
 bool replaces(const Stage& stage, const Buffer& old, const Kernel& kernel) {
   if (stage.kind != Stage::Kind::kMap || stage.store().dtype != old.dtype) return false;
   return std::ranges::all_of(stage.body, [&](const Instruction& load) {
@@ -43,7 +44,7 @@ bool replaces(const Stage& stage, const Buffer& old, const Kernel& kernel) {
   });
 }
 
-// Buffers whose lifetimes do not overlap share a region, which is as large as the largest of them.
+// Buffers whose lifetimes do not overlap share a region, which is as large as its largest buffer.
 void lay_out_scratch(Kernel& kernel, const sym::Facts& facts) {
   struct ScratchRegion {
     Expr bytes;
@@ -57,7 +58,7 @@ void lay_out_scratch(Kernel& kernel, const sym::Facts& facts) {
     if (buffer.role != Buffer::Role::kScratch) continue;
     const Expr bytes = sym::align(buffer.size * dtype_size(buffer.dtype), kAlignment);
     const int first = lifetimes[i].first;
-    // What has just been read is in the nearest cache, so that is the best place.
+    // A buffer that has just been read is in the nearest cache, so its region is the best choice.
     auto region = std::ranges::find_if(regions, [&](const ScratchRegion& each) {
       return each.busy_until == first && first > 0 &&
              replaces(kernel.stages[first], *each.buffers.back(), kernel);
@@ -103,7 +104,7 @@ void number_buffers_and_faults(const UnnumberedKernel& unnumbered, const StageGr
   }
 }
 
-// Calls `visit` on each expression of the kernel that is outside its stages.
+// Calls `visit` on each expression of the kernel that is outside the stages.
 template <typename Visit>
 void for_each_outer_expr(Kernel& kernel, const Visit& visit) {
   for (loop::Axis& axis : kernel.outer) visit(axis.extent);

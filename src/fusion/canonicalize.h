@@ -10,7 +10,7 @@
 namespace frit::fusion {
 
 struct UnnumberedKernel {
-  /// Its buffers are in any order, and those in scratch have no offset yet.
+  /// The kernel's buffers are in any order, and the scratch buffers have no offset yet.
   loop::Kernel kernel;
   /// For each buffer, its array in the plan; kNone for scratch.
   std::vector<int> arrays;
@@ -19,7 +19,7 @@ struct UnnumberedKernel {
 };
 
 /// Lays out scratch, then numbers symbols, buffers and faults in the order of their use. Kernels
-/// that do the same, such as those of each layer of a model, come out as the same data.
+/// that do the same work, such as the kernels of each layer of a model, come out as the same data.
 exec::Launch canonicalize(const UnnumberedKernel& unnumbered, const StageGraph& stage_graph);
 
 }  // namespace frit::fusion

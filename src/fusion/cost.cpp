@@ -36,11 +36,11 @@ exec::Cost estimate_cost(const StageGraph& stage_graph, const Group& group) {
     const Definition& definition = stage_graph.definitions[member];
     const Stage& stage = definition.stage;
     const Expr terms = stage.accumulators.empty() ? 0 : definition.iterations();
-    // A contraction's multiply-add is far cheaper than a general one.
+    // A contraction's multiply-add is far cheaper than a general instruction.
     const bool is_tiled = stage.is_contraction();
     cost.work = cost.work + (body_runs(definition) * count_of(stage.body)) +
                 (terms * (is_tiled ? 1 : count_of(stage.inner)));
-    // Only the data says which rows of a masked contraction run, and as a rule none does.
+    // Only the data says which rows of a masked contraction run, and as a rule no row runs.
     if (is_tiled && stage.store().operands[1] != loop::kNone) continue;
     cost.flops =
         cost.flops + (body_runs(definition) * count_arithmetic(stage.body)) +

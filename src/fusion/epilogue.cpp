@@ -1,5 +1,6 @@
 // A map that reads each element of a reduction or contraction exactly once can run on that element
-// while it is still in a register, whatever reshapes and transposes lie between the two.
+// while the element is still in a register, whatever reshapes and transposes lie between the two
+// stages.
 #include <algorithm>
 
 #include "base/ranges.h"
@@ -66,7 +67,7 @@ Definition with_epilogue(const StageGraph& stage_graph, Definition producer, con
 
 }  // namespace
 
-// The merged stage takes the map's place, by when everything that either reads is ready.
+// The merged stage takes the map's place, by when everything that either stage reads is ready.
 void append_epilogues(StageGraph& stage_graph) {
   const std::vector<int> producers = stage_graph.producers();
   const std::vector<int> load_counts = stage_graph.load_counts();

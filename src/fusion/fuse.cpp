@@ -24,7 +24,8 @@ struct Work {
   int phase = 0;
 };
 
-// Phase by phase, with the host steps that lead to a phase before its kernels.
+// Lists the work phase by phase, with the host steps that lead to a phase before that phase's
+// kernels.
 std::vector<Work> list_work(const StageGraph& stage_graph, const std::vector<Group>& groups) {
   const std::vector<int> phases = stage_graph.phases();
   std::vector<Work> all;
@@ -90,10 +91,10 @@ void add_host_step(const graph::Node& node, ArrayTable& arrays, Result& result) 
   }
 }
 
-// Takes out of the arena each array that has to be resized or freed apart from it:
+// Takes out of the arena each array that has to be resized or freed apart from the arena:
 // - a dynamically typed result;
 // - a capture of a cut, which outlives the arena;
-// - a result that may take over a donor's buffer. A loop that keeps its types has no need to.
+// - a result that may take over a donor's buffer. A loop that keeps its types needs no such buffer.
 void give_own_buffers(exec::ExecutionPlan& plan) {
   const auto give = [&](int id) {
     exec::Array& array = plan.arrays[id];

@@ -17,13 +17,14 @@ class Scheduler;
 
 struct Settings {
   const Scheduler& scheduler;
-  /// With false, each primitive is a kernel.
+  /// If this is false, each primitive is a kernel of its own.
   bool fuse = true;
-  /// The size that holds a call's thread count. Tile sizes follow it, and kernels do not.
+  /// The size that holds a call's thread count. Tile sizes depend on the thread count, and the code
+  /// of kernels does not.
   sym::Expr threads = 1;
 };
 
-/// Why one node's result goes through memory to reach another.
+/// Why one node's result goes through memory to reach another node.
 struct Refusal {
   std::string producer;
   std::string consumer;
@@ -33,7 +34,7 @@ struct Refusal {
 /// The source graph of a function that a host step runs.
 struct Subgraph {
   std::shared_ptr<const graph::Graph> graph;
-  /// Such as "body of node 'steps' (Loop)".
+  /// What the graph is to its node, such as "body of node 'steps' (Loop)".
   std::string role;
 };
 

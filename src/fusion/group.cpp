@@ -1,5 +1,5 @@
-// The greedy walk over the definitions. `Candidate` and the target say whether one may join a
-// group.
+// The greedy walk over the definitions. `Candidate` and the target say whether a definition may
+// join a group.
 #include "fusion/group.h"
 
 #include <algorithm>
@@ -40,8 +40,8 @@ class Grouper {
  private:
   struct Entry {
     Group group;
-    int position = 0;      // kernels run in the order of this
-    bool is_read = false;  // by another group, which pins it to its position
+    int position = 0;      // kernels run in the order of their positions
+    bool is_read = false;  // by another group, which pins this group to its position
   };
 
   void place(int position) {
@@ -88,8 +88,9 @@ class Grouper {
     return home;
   }
 
-  // Gives the reason if it refuses. The group must come to stand after the definition's other
-  // sources and before its own readers, which rules out any cycle between kernels.
+  // Adds the definition to the group, or gives the reason for refusing. The group must come to
+  // stand after the definition's other sources and before the group's own readers, which rules out
+  // any cycle between kernels.
   std::string_view try_join(int position, int id, const std::vector<int>& sources) {
     Entry& entry = entries_[id];
     if (entry.group.phase != phases_[stage_graph_.definitions[position].result()]) {

@@ -1,6 +1,7 @@
-// Decides which stages share a kernel. Stages can when they have parallel axes in common along
-// which none needs another's results from elsewhere: one tile of those axes then runs through all
-// of them, and what passes between them stays in scratch.
+// Decides which stages share a kernel. Stages can share a kernel when they have parallel axes in
+// common, along which no stage needs another stage's results from a different point. One tile of
+// those axes then runs through all the stages, and the values that pass between the stages stay in
+// scratch.
 #pragma once
 
 #include <vector>
@@ -12,7 +13,7 @@ namespace frit::fusion {
 
 struct SharedAxis {
   Expr extent;
-  /// The index that it has in each member.
+  /// The index that the axis has in each member.
   std::vector<Symbol> indices;
 };
 
@@ -29,7 +30,7 @@ struct Group {
 };
 
 struct Grouping {
-  /// By phase, and in an order in which they can run.
+  /// The groups, sorted by phase and in an order in which they can run.
   std::vector<Group> groups;
   std::vector<Refusal> refusals;
 };

@@ -23,7 +23,8 @@ sym::Substitution axes_at(const Definition& map, const std::vector<Expr>& index)
   return symbols;
 }
 
-// For each value, whether it is a short map that reads no memory even with its operands inlined.
+// For each value, whether the value is a short map that reads no memory even with its operands
+// inlined.
 std::vector<bool> find_formulas(const StageGraph& stage_graph) {
   std::vector<int> sizes(stage_graph.graph.values.size(), kMaxFormulaInstructions + 1);
   for (const Definition& definition : stage_graph.definitions) {
@@ -35,7 +36,7 @@ std::vector<bool> find_formulas(const StageGraph& stage_graph) {
   return map_to_vector(sizes, [](int size) { return size <= kMaxFormulaInstructions; });
 }
 
-// Whether it only multiplies or divides one load by a number, as attention does to its keys.
+// Whether the map only multiplies or divides one load by a number, as attention does to its keys.
 bool is_scaling(const Definition& map) {
   const loop::Body& body = map.stage.body;
   return body.size() == 4 && (body[2].op == Op::kMul || body[2].op == Op::kDiv) &&
@@ -98,9 +99,9 @@ class Inliner {
     return true;
   }
 
-  // A contraction reads each element many times, and its inner loop only steps pointers. The one
-  // arithmetic that it takes in is on its right: the decoding of a weight, or what the copy into
-  // panels can do on the way.
+  // A contraction reads each element many times, and its inner loop only steps pointers. The only
+  // arithmetic that a contraction takes in is in the right operand: the decoding of a weight, or
+  // what the copy into panels can do on the way.
   bool stays_strided(const Definition& map, const Instruction& load, const Stage& reader) const {
     const loop::Body& body = map.stage.body;
     const bool is_copy = body.size() == 2 && body[0].op == Op::kLoad;
@@ -114,7 +115,8 @@ class Inliner {
     return std::ranges::all_of(body, [&](const Instruction& instruction) {
       if (instruction.op == Op::kIndex) return !at_load(instruction.index[0]).depends_on(column);
       if (instruction.op != Op::kLoad) return true;
-      // Axis by axis, as inlining does it: the parts of a split index may not join up again.
+      // Substitutes axis by axis, as inlining does, because the parts of a split index may not join
+      // up again.
       Instruction inlined = instruction;
       inlined.index = map_to_vector(instruction.index, at_load);
       const Expr offset = stage_graph_.offset(inlined);

@@ -1,6 +1,6 @@
 // The part of fusion that belongs to a target. Stages, inlining and the legality of a group are the
-// same for all targets. Whether a group pays, how it is tiled and how its weights are packed is
-// not.
+// same for all targets. Each target decides whether a group pays, how the group is tiled and how
+// its weights are packed.
 #pragma once
 
 #include <string_view>
@@ -15,10 +15,10 @@ class Scheduler {
  public:
   virtual ~Scheduler() = default;
 
-  /// Why a legal join would not pay, or nothing if it would. `explain` shows the reason.
+  /// Why a legal join would not pay, or nothing if the join would pay. `explain` shows the reason.
   virtual std::string_view why_unprofitable(const Candidate& candidate) const = 0;
-  /// Makes the kernel of one group, and adds the arrays that it reads and writes to `arrays`.
-  /// `threads` is the size that holds a call's thread count.
+  /// Makes the kernel of one group, and adds the arrays that the kernel reads and writes to
+  /// `arrays`. `threads` is the size that holds a call's thread count.
   virtual UnnumberedKernel schedule(const StageGraph& stage_graph, const Group& group,
                                     const Expr& threads, ArrayTable& arrays) const = 0;
 };

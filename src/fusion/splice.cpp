@@ -16,7 +16,7 @@ Value copy_load(loop::Builder& builder, const Instruction& load, std::optional<V
   return builder.load(load.ref, load.dtype, load.index, mask);
 }
 
-// Adds the symbols that the body binds to `how`.
+// Each symbol that the body binds is added to `how.symbols`.
 std::vector<Value> copy_body(loop::Builder& builder, const loop::Body& body, Splice& how) {
   std::vector<Value> values;
   for (Instruction instruction : body) {

@@ -11,16 +11,17 @@
 namespace frit::fusion {
 
 struct Splice {
-  /// What the body's axes stand for in the new one.
+  /// What the body's axes stand for in the new body.
   sym::Substitution symbols;
-  /// Where this is false, the copy must neither load, store nor fail.
+  /// Where this mask is false, the copy must neither load, store nor fail.
   std::optional<loop::Value> mask;
-  /// May supply a load's value. It sees the load with its new indices and mask.
+  /// May supply a load's value. The function sees the load with its new indices and mask.
   std::function<std::optional<loop::Value>(const loop::Instruction&, std::optional<loop::Value>)>
       replace_load;
 };
 
-/// Gives the new value of each instruction. A store is not copied: its value is what it stores.
+/// Gives the new value of each instruction. A store is not copied: a store's new value is the value
+/// to be stored.
 std::vector<loop::Value> splice(loop::Builder& builder, const loop::Body& body, Splice how);
 
 /// Copies the body with its store.

@@ -9,7 +9,7 @@
 namespace frit::fusion {
 namespace {
 
-// The k of some `index % k` in the stage, if it divides the axis evenly.
+// The k of some `index % k` in the stage, if k divides the axis evenly.
 std::optional<int64_t> inner_extent(const Stage& stage, const loop::Axis& axis) {
   std::optional<int64_t> found;
   for_each_expr(stage, [&](const Expr& expr) {
@@ -39,7 +39,7 @@ void split_shape(graph::Value& value, int axis, const Expr& outer, int64_t inner
 }
 
 // Spreads one split from stage to value and from value to stage. Each step is right by itself, so
-// it may stop anywhere.
+// the spreading may stop anywhere.
 class Splitter {
  public:
   Splitter(StageGraph& stage_graph, graph::Graph& graph, Expr extent, int64_t inner)
@@ -99,7 +99,7 @@ class Splitter {
     return is_free;
   }
 
-  // The value has both axes already. Other stages may reach the inner one as `index % inner_`.
+  // The value has both axes already. Other stages may reach the inner axis as `index % inner_`.
   void follow_parted(ValueId id, int axis) {
     for_each_access(id, [&](Stage& stage, const Instruction& access) {
       for (const loop::Axis& loop : stage.axes) {

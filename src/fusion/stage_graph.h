@@ -1,4 +1,4 @@
-// The graph as stages over whole tensors, which is the form that fusion's rules rewrite.
+// The graph as stages over whole tensors, which is the representation that fusion rewrites.
 #pragma once
 
 #include <string>
@@ -17,33 +17,34 @@ using loop::Stage;
 using sym::Expr;
 using sym::Symbol;
 
-// Bounds the time that LLVM spends on one loop body, and the registers that it needs.
+// Bounds the time that LLVM spends on one loop body, and the registers that the body needs.
 inline constexpr int kMaxStageInstructions = 256;
 
 // Putting one index into another multiplies their weights, and a chain of reshapes and transposes
 // does so at every link. Past this product it is also cheaper to store the value than to work out
-// where it is.
+// where each element is.
 inline constexpr int64_t kMaxIndexWeight = 400;
 
-/// The weight of the heaviest, and at least 1.
+/// The weight of the heaviest expression in `index`, and at least 1.
 int64_t index_weight(const std::vector<Expr>& index);
 
-/// The stage that computes one value. A value that is updated has two: its start, and the update.
+/// The stage that computes one value. A value that is updated has two definitions: its start, and
+/// the update.
 struct Definition {
   Stage stage;
   bool is_view = false;
-  /// The positions in the graph of the nodes that it computes, in order.
+  /// The positions in the graph of the nodes that the stage computes, in order.
   std::vector<int> nodes;
-  /// The one of those whose loops it has, by which messages name it.
+  /// The node among `nodes` whose loops the stage has. Messages name the stage by this node.
   int main_node = 0;
 
   ValueId result() const { return stage.store().ref; }
-  /// Those of `stage`, which are valid until it changes.
+  /// The loads of `stage`. The pointers are valid until the stage changes.
   std::vector<const Instruction*> loads() const;
   int size() const { return static_cast<int>(stage.inner.size() + stage.body.size()); }
-  /// Of its heaviest index.
+  /// The weight of the stage's heaviest index.
   int64_t weight() const;
-  /// Whether it is a map with a point for each element, which so can be computed anywhere.
+  /// Whether the stage is a map with a point for each element. Such a map can be computed anywhere.
   bool is_plain_map() const;
   /// How often the innermost body runs.
   Expr iterations() const;
@@ -53,28 +54,28 @@ struct Definition {
 struct StageGraph {
   const graph::Graph& graph;
   sym::Facts& facts;
-  /// Each comes after those that it loads from.
+  /// Each definition comes after the definitions that it loads from.
   std::vector<Definition> definitions;
   std::vector<std::string> faults;
 
   /// Where in its value's memory a load or store goes.
   Expr offset(const Instruction& access) const;
   bool is_contiguous(const Instruction& access, Symbol index) const;
-  /// Whether a contraction's right operand is a constant, or decodes some.
+  /// Whether a contraction's right operand is a constant, or decodes constants.
   bool has_weights(const Stage& contraction) const;
-  /// Whether it reads several elements as one: see `Element::load_word`.
+  /// Whether the access reads several elements as one word: see `Element::load_word`.
   bool is_word(const Instruction& access) const {
     return access.dtype == DType::kUInt32 && graph[access.ref].type.dtype != access.dtype;
   }
   Expr element_count(ValueId value) const { return sym::product(graph[value].type.shape); }
   /// For each value, the position of its last definition, or kNone.
   std::vector<int> producers() const;
-  /// The values that must be in memory, whatever fuses: the outputs, those that say so, and
-  /// those that are updated.
+  /// The values that must be in memory, whatever fuses: the outputs, the values marked `is_stored`,
+  /// and the values that are updated.
   std::vector<ValueId> stored_values() const;
-  /// For each value, how many host steps have to run, one after the other, before it is there.
+  /// For each value, how many host steps have to run, one after the other, before the value exists.
   std::vector<int> phases() const;
-  /// For each value, how many loads read it. Being a stored value counts as one.
+  /// For each value, how many loads read it. Being a stored value counts as one load.
   std::vector<int> load_counts() const;
 };
 
@@ -83,7 +84,7 @@ StageGraph lower_graph(const graph::Graph& graph, sym::Facts& facts);
 /// Computes a map where it is read, unless that would repeat work.
 void inline_maps(StageGraph& stage_graph);
 
-/// Moves a map to the end of the reduction or contraction that only it reads.
+/// Moves a map to the end of the reduction or contraction that only this map reads.
 void append_epilogues(StageGraph& stage_graph);
 
 }  // namespace frit::fusion

@@ -1,5 +1,5 @@
-// Finding the best order is NP-hard, so two are tried. Each is a list schedule: of the steps whose
-// operands are ready, the one with the lowest priority runs next.
+// Finding the best order is NP-hard, so two orders are tried. Each order is a list schedule: of the
+// steps whose operands are ready, the step with the lowest priority runs next.
 #include "fusion/step_order.h"
 
 #include <algorithm>
@@ -16,10 +16,10 @@ namespace {
 
 using graph::ValueId;
 
-// The order is chosen once for all sizes, so every unknown size is taken to be this.
+// The order is chosen once for all sizes, so every unknown size is taken to have this value.
 constexpr int64_t kLikelySize = 256;
 // The graph's own order tends to find its data in the cache. Another order has to need less than
-// this share of its memory.
+// this share of the memory that the graph's own order needs.
 constexpr double kWorthwhileShare = 0.8;
 
 double likely_extent(const sym::Expr& size) {
@@ -83,8 +83,8 @@ class StepOrderer {
     }
   }
 
-  // Some steps wait until nothing else is ready. A step can take a buffer over only as its last
-  // reader, and the arena is freed before a cut only if the cut is the last step.
+  // Some steps wait until nothing else is ready. A step can take a buffer over only as the buffer's
+  // last reader, and the arena is freed before a cut only if the cut is the last step.
   int lateness(int i) const {
     const UnorderedStep& step = steps_[i];
     if (std::get_if<exec::Continue>(step.action) != nullptr) return 2;
@@ -95,7 +95,7 @@ class StepOrderer {
                : 0;
   }
 
-  // Each reader of a value is credited with an equal share of freeing it.
+  // Each reader of a value is credited with an equal share of freeing the value.
   bool shrinks_memory(const UnorderedStep& step) const {
     double growth = 0;
     for (const ValueId id : step.writes) growth += bytes_[id];
@@ -103,7 +103,8 @@ class StepOrderer {
     return growth <= 0;
   }
 
-  // Ranks the steps so that all the work for one operand comes before any work for the next.
+  // Ranks the steps so that all the work for one operand comes before any work for the next
+  // operand.
   std::vector<int> depth_first_ranks() const {
     std::vector<int> ranks(steps_.size());
     std::vector<bool> is_seen(steps_.size());
@@ -167,10 +168,11 @@ class StepOrderer {
   }
 
   std::span<const UnorderedStep> steps_;
-  /// For each step, those that it waits for and those that wait for it, once for each reason.
+  /// For each step, the steps that it waits for and the steps that wait for it, once for each
+  /// reason.
   std::vector<std::vector<int>> before_;
   std::vector<std::vector<int>> after_;
-  /// For each value. An input, an output and a constant have no bytes.
+  /// The likely bytes of each value. An input, an output and a constant count as 0.
   std::vector<double> bytes_;
   std::vector<int> reader_counts_;
 };

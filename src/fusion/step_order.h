@@ -12,13 +12,14 @@ namespace frit::fusion {
 struct UnorderedStep {
   std::vector<graph::ValueId> reads;
   std::vector<graph::ValueId> writes;
-  /// Null for a launch.
+  /// A host step's action, or null for a launch.
   const exec::Action* action = nullptr;
   /// Where a launch stands in the order of the graph.
   int position = 0;
 };
 
-/// `steps` are in some order in which they can run. Gives their positions there, in a better order.
+/// `steps` are in some order in which they can run. Gives the steps' positions in `steps`, in a
+/// better order.
 std::vector<int> order_steps(std::span<const UnorderedStep> steps, const graph::Graph& graph);
 
 }  // namespace frit::fusion

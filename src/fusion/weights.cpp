@@ -7,11 +7,12 @@
 namespace frit::fusion {
 namespace {
 
-// Weights of 4 bits with packed zero points take about 50, since each view on the way counts as a
-// load and a store, and each map has a store that inlining drops.
+// Weights of 4 bits with packed zero points take about 50 instructions, since each view on the way
+// counts as a load and a store, and each map has a store that inlining drops.
 constexpr int kMaxDecodingInstructions = 64;
 
-// A contraction repeats the decoding for each strip of rows, so each has to take about a cycle.
+// A contraction repeats the decoding for each strip of rows, so each instruction has to take about
+// a cycle.
 bool is_cheap(const Instruction& instruction) {
   switch (instruction.op) {
     case Op::kLoad: return instruction.operands[0] == loop::kNone;
@@ -36,7 +37,7 @@ std::vector<bool> find_decoded_weights(const StageGraph& stage_graph) {
     return value.constant ? 0 : kTooMany;
   });
   for (const Definition& map : stage_graph.definitions) {
-    // Packing reads a scale before the loop over its block starts, so none may be missing.
+    // Packing reads a scale before the loop over its block starts, so no scale may be missing.
     const bool is_filled = stage_graph.element_count(map.result()).constant().value_or(0) > 0;
     const bool may_decode = is_filled && map.stage.kind == Stage::Kind::kMap &&
                             !map.loads().empty() && std::ranges::all_of(map.stage.body, is_cheap);

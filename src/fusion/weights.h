@@ -1,5 +1,6 @@
 // Weights that are stored narrower than they are used: as 16-bit floats, as bytes with a scale, or
-// as fields of bytes. Whoever reads one decodes it in registers, so it is never wide in memory.
+// as fields of bytes. A stage that reads such a weight decodes it in registers, so the weight is
+// never wide in memory.
 #pragma once
 
 #include <vector>
@@ -8,7 +9,7 @@
 
 namespace frit::fusion {
 
-/// For each value, whether a few cheap instructions make it from constants.
+/// For each value, whether a few cheap instructions make the value from constants.
 std::vector<bool> find_decoded_weights(const StageGraph& stage_graph);
 
 }  // namespace frit::fusion

@@ -7,8 +7,8 @@
 
 namespace frit::fusion {
 
-/// Changes dtypes in `graph`, which is the network's own. Outputs, operands of host steps and
-/// values that 16 bits hold exactly, such as a transposed weight, stay as they are.
+/// Changes dtypes in `graph`, which is the graph that `stage_graph` refers to. Outputs, operands of
+/// host steps and values that 16 bits hold exactly, such as a transposed weight, stay as they are.
 void widen_intermediates(StageGraph& stage_graph, graph::Graph& graph);
 
 }  // namespace frit::fusion

@@ -1,4 +1,4 @@
-// Chooses among the targets that Frit has. No other folder names one.
+// Chooses among the targets that Frit has. No other folder names a target.
 #pragma once
 
 #include <memory>
@@ -12,25 +12,26 @@
 
 namespace frit::hardware {
 
-/// What a target makes code for. It is plain data, which a compiled folder keeps.
+/// The hardware that a target makes code for, as plain data that a compiled folder keeps.
 struct Hardware {
   cpu::Machine machine;
 
   /// An unknown name in the options is an InputError.
   static Hardware wanted_by(const Options& options);
 
-  /// Such as "x86-64-v3".
+  /// The hardware's name, such as "x86-64-v3".
   const std::string& name() const { return machine.cpu; }
-  /// Equal for hardware that shares its code.
+  /// A key that is equal for all hardware that shares the same code.
   std::string key() const { return machine.cpu + " " + machine.features; }
-  /// Whether a model with these options may use code for this hardware in place of its own.
+  /// Whether a model with these options may use code for this hardware in place of code for the
+  /// hardware that the options ask for.
   bool may_stand_in(const Options& options) const;
   bool is_faster_than(const Hardware& other) const;
 
   std::unique_ptr<target::Target> make_target(std::shared_ptr<Cache> cache) const;
 };
 
-/// As `frit::measure_limits`, for at least one thread.
+/// Measures the host's limits for `frit::measure_limits`. `threads` is at least 1.
 Limits measure_host(int threads);
 
 }  // namespace frit::hardware

@@ -7,8 +7,8 @@
 namespace frit::loop {
 namespace {
 
-// A double has more than twice a float's digits, so rounding its +, -, *, / or square root to a
-// float gives exactly what float arithmetic does.
+// A double has more than twice a float's digits, so rounding a double's +, -, *, / or square root
+// to a float gives exactly what float arithmetic does.
 double compute_real(Op op, double a, double b) {
   switch (op) {
     case Op::kNeg: return -a;
@@ -47,7 +47,7 @@ uint64_t integer_power(uint64_t base, uint64_t exponent) {
   return power;
 }
 
-// On unsigned numbers, whose overflow is defined.
+// Computes on unsigned numbers, whose overflow is defined.
 uint64_t compute_integer(Op op, uint64_t a, uint64_t b, bool has_sign) {
   const auto signed_a = static_cast<int64_t>(a);
   const auto signed_b = static_cast<int64_t>(b);

@@ -32,13 +32,14 @@ class Builder {
 
   Value literal(Scalar value);
   Value index(const Expr& expr);
-  /// Whether the condition holds, as a bool. It is a literal if the facts decide it.
+  /// Whether the condition holds, as a bool. The result is a literal if the facts decide the
+  /// condition.
   Value test(const sym::Condition& condition);
   Value accumulator(int ref, DType type);
   Value load(int buffer, DType dtype, std::vector<Expr> index, std::optional<Value> mask = {});
   void store(int buffer, DType dtype, std::vector<Expr> index, Value value,
              std::optional<Value> mask = {});
-  /// Lets data serve as an index. The caller has checked that it is below `extent`.
+  /// Lets data serve as an index. The caller has checked that `value` is below `extent`.
   Expr bind(Value value, const Expr& extent);
   void check(Value condition, int fault);
 

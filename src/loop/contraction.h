@@ -1,5 +1,5 @@
-// The right operand of a contraction. It is one load, or a few instructions that decode a stored
-// weight from several, such as (cast(byte) - zero point) * scale.
+// The right operand of a contraction. The operand is one load, or a few instructions that decode a
+// stored weight from several loads, such as (cast(byte) - zero point) * scale.
 #pragma once
 
 #include <vector>
@@ -8,14 +8,15 @@
 
 namespace frit::loop {
 
-/// The positions in `inner` of all that computes the right operand, in order. The last is that.
+/// The positions in `inner` of the instructions that compute the right operand, in order. The last
+/// instruction is the operand itself.
 std::vector<int> right_instructions(const Stage& contraction);
 
-/// Makes the inner body the left load, then those instructions, and then the product. The two
-/// operands then share nothing, even if they read the same elements.
+/// Makes the inner body the left load, then the right operand's instructions, and then the product.
+/// The two operands then share nothing, even if they read the same elements.
 void separate_operands(Stage& contraction);
 
-/// The positions of those that are loads.
+/// The positions in `inner` of the right operand's loads.
 std::vector<int> right_loads(const Stage& contraction);
 
 bool right_depends_on(const Stage& contraction, Symbol symbol);

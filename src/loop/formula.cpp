@@ -11,7 +11,7 @@
 namespace frit::loop {
 namespace {
 
-// Text repeats a part that is used twice, so without a bound it could double at every step.
+// Text repeats a part that is used twice, so without a bound the text could double at every step.
 constexpr size_t kMaxTextLength = 200;
 
 std::string_view infix(Op op) {

@@ -1,5 +1,5 @@
 // A number that the host works out before any kernel runs, from sizes and from the elements of
-// small inputs. The compiler and the guards evaluate it with the same code.
+// small inputs. The compiler and the guards evaluate a formula with the same code.
 #pragma once
 
 #include <span>
@@ -18,14 +18,14 @@ struct Formula {
   Body body;
 
   Formula() = default;
-  /// Copies what `result` depends on from its builder.
+  /// Copies `result` from its builder, with the instructions that `result` depends on.
   explicit Formula(Value result);
 
   bool is_constant() const;
   /// `scratch` only saves allocating.
   Scalar evaluate(std::span<const View> inputs, const sym::Bindings& sizes,
                   std::vector<Scalar>& scratch) const;
-  /// Such as "sr == 16000". `load_name` names the element that a load reads.
+  /// The formula as text, such as "sr == 16000". `load_name` names the element that a load reads.
   std::string to_string(const std::function<std::string(const Instruction&)>& load_name,
                         const sym::Namer& namer) const;
 };

@@ -42,7 +42,7 @@ class Interpreter {
 
   int64_t evaluate(const Expr& expr) const { return sym::evaluate(expr, bindings_); }
 
-  // Returns the least level whose indices differ from those of the item before.
+  // Returns the least level whose indices differ from the previous item's indices.
   int enter_item(int64_t item) {
     int moved = 0;
     for (int axis = count_of(kernel_.outer) - 1; axis >= 0; --axis) {

@@ -1,5 +1,5 @@
-// Runs a kernel one element at a time, checking every access against its buffer's size. It is the
-// oracle for generated code, and it folds small constants.
+// Runs a kernel one element at a time, checking every access against its buffer's size. The
+// interpreter is the oracle for generated code, and also folds small constants.
 #pragma once
 
 #include "loop/arguments.h"

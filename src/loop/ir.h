@@ -21,7 +21,7 @@ enum class Op : uint8_t {
   kIndex,        // the int64 value of index[0]
   kAccumulator,  // the finished accumulator `ref`
   kLoad,         // buffer `ref` at `index`; with a false mask operand, no access and any value
-  kStore,        // writes its operand to buffer `ref` at `index`, unless a second one is false
+  kStore,        // writes its operand to buffer `ref` at `index`, unless a mask operand is false
   kBind,         // the symbol index[0] stands for its int64 operand from here on
   kCheck,        // ends the kernel with fault `ref` unless its operand is true
   kCast,         // as Scalar::cast
@@ -40,13 +40,13 @@ enum class Op : uint8_t {
   kExp,
   kLog,
   kExpm1,  // exp(x) - 1, accurate near 0
-  kLog1p,  // log(1 + x), likewise
+  kLog1p,  // log(1 + x), accurate near 0
   kTanh,
   kErf,
   kSin,
   kCos,
   kAtan,
-  kRound,  // to the nearest integer, and a tie to the even one
+  kRound,  // to the nearest integer, and a tie to the even integer
   kFloor,
   kCeil,
   // Two operands of one type. Integers wrap.
@@ -56,12 +56,12 @@ enum class Op : uint8_t {
   kDiv,   // integers truncate, and give 0 for a divisor of 0
   kFmod,  // for floats: exactly what is left by a division that truncates
   kPow,   // for signed integers, a negative power truncates to 0 unless the base is 1 or -1
-  kMin,   // NaN if either operand is
+  kMin,   // NaN if either operand is NaN
   kMax,
   kAnd,
   kOr,
   kXor,
-  // Of unsigned integers. A shift by the width or more gives 0.
+  // Shifts take unsigned integers. A shift by the width or more gives 0.
   kShiftLeft,
   kShiftRight,
   kEqual,
@@ -78,17 +78,19 @@ inline constexpr int kNone = -1;
 
 struct Instruction {
   Op op = Op::kLiteral;
-  /// The result's type; for a load or store, the buffer's; for a cast, the one to round to.
+  /// The result's type. For a load or store this is the buffer's dtype, and for a cast the dtype to
+  /// round to.
   DType dtype = DType::kBool;
   /// Positions of earlier instructions in the same body.
   std::array<int, 3> operands{kNone, kNone, kNone};
   int ref = kNone;
-  /// A load or store has an index for each axis of a tensor until its stage is placed in a kernel,
-  /// and from then on one, which counts elements from the start of the buffer.
+  /// A load or store has an index for each axis of a tensor until its stage is placed in a kernel.
+  /// From then on the access has a single index, which counts elements from the start of the
+  /// buffer.
   std::vector<Expr> index;
   Scalar literal;
 
-  /// The type of the value. No value is ever a 16-bit float: only buffers hold those.
+  /// The type of the value. No value is ever a 16-bit float: only buffers hold 16-bit floats.
   DType type() const { return compute_type(dtype); }
   bool is_access() const { return op == Op::kLoad || op == Op::kStore; }
   bool depends_on(Symbol symbol) const;
@@ -106,25 +108,27 @@ struct Axis {
 
 struct Accumulator {
   Op combine = Op::kAdd;  // kAdd, kMul, kMin or kMax
-  int term = kNone;       // in the stage's inner body
+  int term = kNone;       // a position in the stage's inner body
 };
 
 /// The value that an accumulator starts from.
 Scalar identity(Op combine, DType type);
 
-/// At each point of `axes`, in any order: runs `inner` over the `reduced` axes, folding its terms
-/// into the accumulators, and then runs `body`, whose last instruction stores the result.
+/// At each point of `axes`, in any order, a stage runs `inner` over the `reduced` axes and folds
+/// the terms into the accumulators. The stage then runs `body`, whose last instruction stores the
+/// result.
 struct Stage {
   enum class Kind : uint8_t {
     kMap,  // has no reduced axes and no inner body
     kReduce,
-    /// A sum of left * right, or of their kDot. The left one is a plain load, and the right one is
-    /// too or decodes a weight. The last axis is the column, which the left one does not depend on.
-    /// In a kernel, the axis before it is the row, which the right one does not depend on.
+    /// A sum of left * right, or of their kDot. The left operand is a plain load. The right operand
+    /// is a plain load too, or decodes a weight. The last axis is the column, which the left
+    /// operand does not depend on. In a kernel, the axis before the column is the row, which the
+    /// right operand does not depend on.
     kContract,
-    /// Changes a result that an earlier stage has filled. It has no inner body: `body` runs at each
-    /// point of the `reduced` axes, in row-major order, and may load from the result. Two points of
-    /// `axes` never reach the same element of it. Scans and scatters are updates.
+    /// Changes a result that an earlier stage has filled. An update has no inner body: `body` runs
+    /// at each point of the `reduced` axes, in row-major order, and may load from the result. Two
+    /// points of `axes` never reach the same element of the result. Scans and scatters are updates.
     kUpdate,
   };
 
@@ -134,11 +138,12 @@ struct Stage {
   Body inner;
   std::vector<Accumulator> accumulators;
   Body body;
-  /// If not 0, the target has packed a contraction's right operand in panels of so many columns.
+  /// If not 0, the target has packed a contraction's right operand in panels of this many columns.
   int64_t panel = 0;
   /// If not 0, a contraction sums runs of at most this many terms apart, which keeps its error low.
   int64_t run_length = 0;
-  /// How many of the kernel's outer axes it depends on. It runs again only when one of those moves.
+  /// How many of the kernel's outer axes the stage depends on. The stage runs again only when one
+  /// of those axes moves.
   int level = 0;
 
   bool is_contraction() const { return kind == Kind::kContract; }
@@ -178,9 +183,9 @@ struct Buffer {
 /// One item of work is one point of the outer axes, and items are numbered in row-major order.
 /// Items are independent: any thread may run any range of them.
 struct Kernel {
-  /// The size symbols with ids below this are its arguments.
+  /// The size symbols with ids below this count are the kernel's size arguments.
   int size_count = 0;
-  /// The scratch buffers come last; the others are its arguments.
+  /// The scratch buffers come last; the other buffers are the kernel's arguments.
   std::vector<Buffer> buffers;
   std::vector<Axis> outer;
   std::vector<Stage> stages;

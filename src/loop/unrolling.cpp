@@ -5,10 +5,10 @@
 namespace frit::loop {
 namespace {
 
-// A 6 by 6 tile. The code grows with the number of points.
+// The unrolled axes cover at most a 6 by 6 tile. The code grows with the number of points.
 constexpr int64_t kMaxExtent = 6;
 constexpr int64_t kMaxPoints = 36;
-// 3 by 3.
+// A window has at most 3 by 3 points.
 constexpr int64_t kMaxWindowPoints = 9;
 
 // Whether the body compares the index itself with a number, for equality.

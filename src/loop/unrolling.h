@@ -7,12 +7,12 @@
 
 namespace frit::loop {
 
-/// The short axes on which a map's body selects, as a transform of a small tile does. Written out,
-/// the selections vanish, and the points along them share their loads and arithmetic. So fusion
-/// keeps them whole. At least one other axis is left.
+/// The short axes on which a map's body selects, as a transform of a small tile does. When these
+/// axes are written out, the selections vanish, and the points along the axes share their loads and
+/// arithmetic. So fusion keeps these axes whole. At least one other axis is left.
 std::vector<Axis> unrolled_axes(const Stage& stage);
 
-/// Whether it reduces a few points, as a depthwise convolution or a pool does.
+/// Whether the stage reduces a few points, as a depthwise convolution or a pool does.
 bool is_window(const Stage& stage);
 
 }  // namespace frit::loop

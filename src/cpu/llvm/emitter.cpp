@@ -13,8 +13,8 @@ enum Parameter : uint8_t { kBuffers, kSizes, kScratch, kBegin, kEnd, kCancellati
 
 llvm::Align alignment(DType element) { return llvm::Align(dtype_size(element)); }
 
-// When LLVM 19 splits a masked load for x86, and one half's mask folds to all false, it can make a
-// plain load of that half. So each mask takes in a false that is not known until run time.
+// When LLVM 19 splits a masked load for x86, and one half's mask folds to all false, LLVM can make
+// a plain load of that half. So each mask takes in a false that is not known until run time.
 llvm::Value* unfoldable(Value mask, int lanes) {
   Emitter& e = *mask.emitter;
   return e.broadcast(mask | (e.end_argument() < e.integer(0)), lanes).raw;
@@ -155,7 +155,7 @@ void Emitter::set(const Variable& variable, Value value) {
   state_->ir.CreateStore(broadcast(value, variable.lanes).raw, variable.slot);
 }
 
-// The test is at the bottom, behind a guard, so that what is hoisted runs only if the loop does.
+// The test is at the bottom, behind a guard, so that what is hoisted runs only if the loop runs.
 void Emitter::loop(Value begin, Value end, const std::function<void(Value)>& body) {
   branch(begin < end, [&] {
     llvm::IRBuilder<>& ir = state_->ir;

@@ -1,7 +1,7 @@
-// A small typed way to write one LLVM function. Its users see none of LLVM's headers.
+// A small typed way to write one LLVM function. The emitter's users see none of LLVM's headers.
 //
 // Values are scalars or vectors, and a scalar that meets a vector is broadcast. Arithmetic is
-// placed in the outermost loop where its operands exist, so no optimiser has to hoist it.
+// placed in the outermost loop where its operands exist, so no optimiser has to hoist arithmetic.
 #pragma once
 
 #include <cstdint>
@@ -40,7 +40,7 @@ struct Pointer {
   DType element = DType::kUInt8;
 };
 
-/// A value that changes. It ends up in a register.
+/// A value that changes. The variable ends up in a register.
 struct Variable {
   llvm::Value* slot = nullptr;
   DType dtype = DType::kInt64;
@@ -61,7 +61,7 @@ enum class Binary : uint8_t {
   kShiftRight,
   kEqual,
   kLess,
-  kLessEqual,  // false if either is NaN
+  kLessEqual,  // false if either operand is NaN
 };
 
 enum class Unary : uint8_t { kNeg, kAbs, kSqrt, kRound, kFloor, kCeil };
@@ -84,26 +84,28 @@ class Emitter {
   // Values.
   Value constant(Scalar value);
   Value integer(int64_t value) { return constant(Scalar::from_integer(DType::kInt64, value)); }
-  /// 0, 1, 2, ...
+  /// The vector 0, 1, 2, ...
   Value iota(DType dtype, int lanes);
   Value broadcast(Value value, int lanes);
   Value slice(Value vector, int first, int lanes);
-  /// The lanes of `a` and then `b`, by their positions.
+  /// Picks lanes by their positions among the lanes of `a` and then `b`.
   Value shuffle(Value a, Value b, std::span<const int> picks);
   Value gather_scalars(std::span<const Value> scalars);
   Value any(Value mask);
 
   Value binary(Binary op, Value a, Value b);
-  /// For floats.
+  /// The operand must be a float.
   Value unary(Unary op, Value a);
   /// a * b + c, rounded once where the CPU can.
   Value multiply_add(Value a, Value b, Value c);
   /// value * 2^exponent for float32s, with a whole exponent, if the machine has an instruction.
   std::optional<Value> scale(Value value, Value exponent);
-  /// As `multiply_add` for loop::Op::kDot, if the machine has an instruction for it.
+  /// `sum` plus the loop::Op::kDot of `fields` and `bytes`, if the machine has an instruction for
+  /// that.
   std::optional<Value> dot_add(Value fields, Value bytes, Value sum);
   Value select(Value condition, Value then, Value otherwise);
-  /// As Scalar::cast, except that bfloat16 is unknown and float16 goes only to and from float32.
+  /// Converts as Scalar::cast does, except that bfloat16 is unknown and float16 goes only to and
+  /// from float32.
   Value convert(Value value, DType dtype);
   Value bitcast(Value value, DType dtype);
   /// The same value, which LLVM's loop analysis cannot see into and so will not compute again.
@@ -111,13 +113,14 @@ class Emitter {
   /// Calls a function of the C math library, lane by lane.
   Value call(std::string_view function, std::span<const Value> arguments);
 
-  // Memory. Lanes whose mask is false are not accessed, and load as zero.
+  // Memory accesses. Lanes whose mask is false are not accessed, and load as zero.
   Pointer offset(Pointer pointer, Value elements);
-  /// The one address if the scalar condition holds, and otherwise that of some zeros. A load that
-  /// is masked instead takes hundreds of cycles where its address is not mapped.
+  /// Gives `pointer` if the scalar condition holds, and otherwise the address of some zeros. A load
+  /// that is masked instead takes hundreds of cycles where its address is not mapped.
   Pointer only_if(Value condition, Pointer pointer);
   Pointer stack_array(DType element, int64_t count);
-  /// Consecutive elements, or one from each address if the pointer has several.
+  /// Loads consecutive elements, or one element from each address if the pointer has several
+  /// addresses.
   Value load(Pointer pointer, int lanes, const Mask& mask = {});
   void store(Pointer pointer, Value value, const Mask& mask = {});
   /// A hint to fetch the cache line. The address need not be valid.
@@ -132,7 +135,8 @@ class Emitter {
   void branch(Value condition, const std::function<void()>& then,
               const std::function<void()>& otherwise = {});
   void return_if(Value condition, int status);
-  /// Looks at the call's watch, but only if `is_due`, which is seldom.
+  /// Returns `status` if the call is cancelled. The code polls the cancellation only if `is_due`,
+  /// which is seldom true.
   void return_if_stopped(Value is_due, int status);
   /// Calls another generated function, which takes no items and cannot fail. A vector of sizes
   /// stands for its lanes.
@@ -171,7 +175,7 @@ inline Value equal(Value a, Value b) { return a.emitter->binary(Binary::kEqual, 
 inline Value select(Value condition, Value then, Value otherwise) {
   return condition.emitter->select(condition, then, otherwise);
 }
-/// These two give `b` if either is NaN.
+/// `lesser` and `greater` give `b` if either operand is NaN.
 inline Value lesser(Value a, Value b) { return select(a < b, a, b); }
 inline Value greater(Value a, Value b) { return select(b < a, a, b); }
 

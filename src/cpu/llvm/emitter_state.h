@@ -42,7 +42,7 @@ struct Emitter::State {
   llvm::Function* function = nullptr;
   Machine machine;
   llvm::GlobalVariable* zeros = nullptr;
-  /// For each loop that is open, the block that enters it.
+  /// For each loop that is open, the block that enters the loop.
   std::vector<llvm::BasicBlock*> preheaders;
 };
 

@@ -164,7 +164,8 @@ Value Emitter::multiply_add(Value a, Value b, Value c) {
 std::optional<Value> Emitter::scale(Value value, Value exponent) {
   constexpr int kLanes = 16;
   constexpr int kCurrentRounding = 4;
-  // One variant must give the same bits in every lane of every loop, so narrow ones use it too.
+  // One variant must give the same bits in every lane of every loop, so narrow vectors use this
+  // instruction too.
   if (!state_->machine.has("avx512f") || state_->machine.blocking.lanes != kLanes)
     return std::nullopt;
   llvm::IRBuilder<>& ir = state_->ir;

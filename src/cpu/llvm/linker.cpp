@@ -32,7 +32,8 @@ int is_stopped(Cancellation* cancellation) {
   return cancellation != nullptr && cancellation->is_stopped() ? 1 : 0;
 }
 
-// What kernels call, and what LLVM calls for them on CPUs that lack an instruction.
+// The functions that kernels call, and the functions that LLVM makes kernels call on CPUs that lack
+// an instruction.
 orc::SymbolMap library_symbols(orc::ExecutionSession& session) {
   using Double = double(double);
   orc::SymbolMap symbols;

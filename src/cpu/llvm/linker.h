@@ -1,4 +1,4 @@
-// Loads object code into this process. The code stays for as long as the linker does.
+// Loads object code into this process. The code stays for as long as the linker lives.
 #pragma once
 
 #include <memory>
@@ -6,7 +6,8 @@
 
 namespace frit::cpu {
 
-/// Generated code may call it as `int(Cancellation*)`, which is 0 if the watch is null.
+/// The name of a function `int(Cancellation*)` that generated code may call to poll the
+/// cancellation. The function gives 0 if the pointer is null.
 inline constexpr const char* kIsStoppedSymbol = "frit_is_stopped";
 
 class Linker {
@@ -17,7 +18,7 @@ class Linker {
   ~Linker();
 
   /// Gives the address of `symbol`, which no earlier object defined. The object may call only
-  /// earlier ones, and the C library's math and memory functions.
+  /// earlier objects, and the C library's math and memory functions.
   void* load(const std::string& object, const std::string& symbol);
 
  private:

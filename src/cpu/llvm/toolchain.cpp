@@ -25,7 +25,7 @@
 namespace frit::cpu {
 namespace {
 
-// The options are those of Frit's own copy of LLVM.
+// The options belong to Frit's own copy of LLVM.
 void set_option(llvm::StringRef name, llvm::StringRef value) {
   if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup(name))
     option->addOccurrence(0, name, value);
@@ -34,13 +34,14 @@ void set_option(llvm::StringRef name, llvm::StringRef value) {
 void register_targets() {
   static std::once_flag once;
   std::call_once(once, [] {
-    // The emitter hoists addresses itself, so strength reduction gains nothing, and it would take
-    // as long as all the other passes together. The other two take a tenth, and gain nothing
-    // either.
+    // The emitter hoists addresses itself, so strength reduction gains nothing, and would take as
+    // long as all the other passes together. The other two passes that are switched off here take a
+    // tenth of the time, and gain nothing either.
     set_option("disable-lsr", "true");
     set_option("post-RA-scheduler", "false");
     set_option("disable-x86-domain-reassignment", "true");
-    // It would regroup the integer sums of a register tile, and then spill half of them.
+    // The machine combiner would regroup the integer sums of a register tile, and then spill half
+    // of them.
     set_option("x86-machine-combiner", "false");
     LLVMInitializeX86TargetInfo();
     LLVMInitializeX86Target();
@@ -68,7 +69,8 @@ std::unique_ptr<llvm::TargetMachine> make_target_machine(const Machine& machine)
                                llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
 }
 
-// Setting one up takes as long as compiling a small kernel, so each is kept for the next. One
+// Borrows an LLVM target machine from a pool. Setting up a target machine takes as long as
+// compiling a small kernel, so each target machine is kept for the next compile. A target machine
 // serves one thread at a time.
 class Loan {
  public:
@@ -95,7 +97,7 @@ class Loan {
     std::multimap<std::string, std::unique_ptr<llvm::TargetMachine>> idle;
   };
 
-  // Never destroyed, since a thread may still compile while the process ends.
+  // The pool is never destroyed, since a thread may still compile while the process ends.
   static ModelEntry& cache_entry() {
     static auto* const kShelf = new ModelEntry;
     return *kShelf;
@@ -106,7 +108,7 @@ class Loan {
 };
 
 // The emitter has already vectorised, unrolled and hoisted. What is left is to put variables in
-// registers and to drop what it wrote twice or in vain.
+// registers and to drop what the emitter wrote twice or in vain.
 void add_cleanup_passes(llvm::legacy::PassManager& passes) {
   passes.add(llvm::createPromoteMemoryToRegisterPass());
   passes.add(llvm::createEarlyCSEPass());
@@ -134,7 +136,8 @@ Processor named_processor(const std::string& name) {
   };
   const bool is_x86 = named.triple.starts_with("x86_64");
   const auto known = subtarget("")->isCPUStringValid(name) ? subtarget(name) : nullptr;
-  // LLVM also knows x86's 32-bit CPUs, and would end the process if it had to compile for one.
+  // LLVM also knows x86's 32-bit CPUs, and would end the process if it had to compile for such a
+  // CPU.
   if (!known || (is_x86 && !known->checkFeatures("+64bit"))) {
     fail<InputError>("there is no CPU '{}' for {}; try native, or one of LLVM's names such as {}",
                      name, named.triple, is_x86 ? "x86-64-v3" : "neoverse-n1");

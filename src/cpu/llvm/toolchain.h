@@ -21,7 +21,7 @@ struct Processor {
 };
 
 Processor host_processor();
-/// One of the host's architecture. An unknown name is an InputError.
+/// The processor of this name, which has the host's architecture. An unknown name is an InputError.
 Processor named_processor(const std::string& name);
 
 enum class Format : uint8_t { kObject, kAssembly, kLlvmIr };

@@ -1,4 +1,5 @@
-// Builds the kernel of one group: tiles its loops, and points its accesses at memory or scratch.
+// Builds the kernel of one group: tiles the group's loops, and points the accesses at memory or
+// scratch.
 
 #include <algorithm>
 #include <map>
@@ -23,11 +24,11 @@ using loop::Axis;
 using loop::Buffer;
 using sym::Symbol;
 
-// A band as two loops: the kernel's over its tiles, and each stage's inside one tile.
+// A band as two loops: the kernel's loop over the tiles, and each stage's loop inside one tile.
 struct Tiled {
   Band band;
   Expr length;                // of a whole tile
-  Expr start;                 // of this one
+  Expr start;                 // of the current tile
   std::optional<Axis> inner;  // none if a tile is one point
 
   Expr inside() const { return inner ? Expr(inner->index) : Expr(0); }
@@ -69,7 +70,7 @@ class Assembler {
  private:
   struct Storage {
     int buffer = 0;
-    std::optional<std::vector<Expr>> scratch_index;  // what its producer stores at
+    std::optional<std::vector<Expr>> scratch_index;  // the index at which the producer stores
   };
 
   std::vector<Stage> stages_on_shared_axes() const {
@@ -128,7 +129,8 @@ class Assembler {
                       arrays_.of_value(id));
   }
 
-  // Scratch holds one tile of a value, in the value's own layout. Gives its size and the offset.
+  // Scratch holds one tile of a value, in the value's own layout. Gives the tile's size and the
+  // access's offset in the tile.
   std::pair<Expr, Expr> in_scratch(const Instruction& access,
                                    const std::vector<Expr>& stored) const {
     const graph::Value& value = stage_graph_.graph[access.ref];
@@ -177,7 +179,7 @@ class Assembler {
     access.ref = buffer;
   }
 
-  // From the values of the graph to the buffers of the kernel.
+  // Points the stage's accesses at buffers of the kernel, in place of values of the graph.
   void place_accesses(Stage& stage) {
     const std::map<int, PackedWeights> packed = pack_weights(stage_graph_, stage);
     const bool needs_panels = stage.is_contraction() && !is_panel_already(stage_graph_, stage);
@@ -220,8 +222,8 @@ class Assembler {
   }
 
   // Adds a stage that puts the last value of `body` into panels, at the level above the rows, and
-  // gives the load of that. Beside packed weights the columns move faster than the rows, so it runs
-  // for every item.
+  // gives the load from those panels. Beside packed weights the columns move faster than the rows,
+  // so the new stage then runs for every item.
   Instruction in_panels(loop::Body body, const std::vector<Axis>& depth, const Stage& contraction) {
     const Axis& column = contraction.axes.back();
     const Tiled* tiled = band_of(column.index);
@@ -244,7 +246,7 @@ class Assembler {
     return {.op = Op::kLoad, .dtype = dtype, .ref = buffer, .index = {offset}};
   }
 
-  // Each band's inner loop stands where the last of its axes stood.
+  // Each band's inner loop stands where the last of the band's axes stood.
   std::vector<Axis> tiled_axes(const Stage& stage) const {
     std::vector<Axis> axes;
     for (const Axis& axis : stage.axes) {

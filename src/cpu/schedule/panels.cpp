@@ -18,7 +18,7 @@ Expr row_major_position(const Axes& axes) {
   return position;
 }
 
-// Those of the `others` that move the load come before the panels.
+// The axes among `others` that move the load come before the panels.
 std::optional<PackedWeights> pack(const StageGraph& stage_graph, const Instruction& load,
                                   const Axes& others, const Axes& depth, const Axis& column,
                                   int64_t panel) {

@@ -1,4 +1,4 @@
-// Where a stage finds an operand once that is packed in panels.
+// Where a stage finds an operand once the operand is packed in panels.
 #pragma once
 
 #include <map>
@@ -19,11 +19,11 @@ using sym::Expr;
 /// The place of [depth..., column] among the panels of one matrix.
 Expr panel_offset(const std::vector<loop::Axis>& depth, const Expr& column, int64_t panel);
 
-/// The elements of such a matrix, with its last panel filled up.
+/// The number of elements in a matrix that is packed in panels, with its last panel filled up.
 Expr panel_elements(const std::vector<loop::Axis>& depth, const Expr& columns, int64_t panel);
 
 /// The reduced axes that the panels of one of the right operand's loads cover. A scale has fewer
-/// than its weight, and one that all columns share has no panels at all.
+/// such axes than its weight, and a scale that all columns share has no panels at all.
 std::optional<std::vector<loop::Axis>> panel_depth(const Stage& contraction,
                                                    const Instruction& load);
 
@@ -35,9 +35,10 @@ struct PackedWeights {
   Expr offset;  // of the element that the load reads
 };
 
-/// How to pack ahead of time what the loads of a stage's inner body read, by their positions. Each
-/// reads a fixed, strided view of a constant. A contraction's right operand goes in panels. A
-/// reduction's weights are put in the order of its data, so that its vectors suit both.
+/// How to pack ahead of time what the loads of a stage's inner body read, by the loads' positions.
+/// Each packed load reads a fixed, strided view of a constant. A contraction's right operand goes
+/// in panels. A reduction's weights are put in the order of the reduction's data, so that the same
+/// vectors suit both weights and data.
 std::map<int, PackedWeights> pack_weights(const StageGraph& stage_graph, const Stage& stage);
 
 }  // namespace frit::cpu

@@ -7,7 +7,7 @@ namespace {
 
 using fusion::Candidate;
 
-// Bounds the time to compile one kernel, and its scratch. Attention has five stages.
+// Bounds the time to compile one kernel, and the kernel's scratch. Attention has five stages.
 constexpr int kMaxStages = 16;
 constexpr int kMaxInstructions = 4 * fusion::kMaxStageInstructions;
 // A contraction in a group takes all its columns in each tile, and so reads its whole right operand

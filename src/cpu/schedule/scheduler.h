@@ -1,4 +1,4 @@
-// The CPU's part of fusion: which groups pay, and how each is tiled and packed.
+// The CPU's part of fusion: which groups pay, and how each group is tiled and packed.
 #pragma once
 
 #include "cpu/schedule/tuning.h"

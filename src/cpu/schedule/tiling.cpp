@@ -57,8 +57,8 @@ bool can_flatten(const StageGraph& stage_graph, const Stages& stages, const Axis
   return all_collapse;
 }
 
-// What a stage wants a tile's length on this axis to be a multiple of, so that it reads and writes
-// whole runs of memory.
+// What a stage wants a tile's length on this axis to be a multiple of, so that the stage reads and
+// writes whole runs of memory.
 int64_t wanted_run(const StageGraph& stage_graph, const Stage& stage, const Axis& axis) {
   const auto is_along = [&](const Instruction& access) {
     return stage_graph.is_contiguous(access, axis.index);
@@ -75,8 +75,9 @@ int64_t wanted_run(const StageGraph& stage_graph, const Stage& stage, const Axis
                                                                               : 1;
 }
 
-// From the innermost axis outwards, takes an eighth of the near cache. With so little, the
-// stages take short turns, and memory is fetched while they compute.
+// Grows a tile from the innermost axis outwards, until the tile takes an eighth of the near cache.
+// With so small a tile, the stages take short turns, and memory is fetched while the stages
+// compute.
 std::vector<Band> plain_bands(const StageGraph& stage_graph, const Stages& stages,
                               const std::vector<Axis>& shared, const Tuning& tuning) {
   std::vector<Band> bands;
@@ -87,7 +88,8 @@ std::vector<Band> plain_bands(const StageGraph& stage_graph, const Stages& stage
     bands.back().axes.push_back(axis);
   }
   const Expr volume = inner_volume(stages, shared);
-  // Neighbouring windows share their loads, so those alone get whole rows, and take no turns.
+  // Neighbouring windows share their loads, so a window stage that is alone in its group gets whole
+  // rows, and takes no turns.
   const bool takes_rows = stages.size() == 1 && is_window(stages[0]);
   const int64_t bytes = takes_rows ? tuning.cache_bytes : tuning.near_cache_bytes / 8;
   Expr room = sym::floor_div(bytes / kFloatBytes, volume);
@@ -106,7 +108,8 @@ std::vector<Band> plain_bands(const StageGraph& stage_graph, const Stages& stage
   return bands;
 }
 
-// One contraction alone: a block of the right operand stays in cache while strips of rows pass it.
+// Sizes the tiles of a contraction that is alone in its group. A block of the right operand stays
+// in cache while strips of rows pass the block.
 void size_blocks(const Stage& stage, const Expr& batches, const Tuning& tuning, const Expr& threads,
                  Band& rows, Band& columns) {
   const Expr strips = sym::max(sym::ceil_div(rows.extent(), rows.unit), 1);
@@ -122,7 +125,8 @@ void size_blocks(const Stage& stage, const Expr& batches, const Tuning& tuning, 
   columns.units = sym::clamp(sym::min(fitting, share), 1, kMaxPanels);
 }
 
-// An axis that moves a right operand is taken one at a time. The others are the rows.
+// An axis that moves a right operand is taken one point at a time. The other axes are the rows,
+// except for the columns of a contraction that is alone.
 std::vector<Band> contraction_bands(const StageGraph& stage_graph, const Stages& stages,
                                     const std::vector<Axis>& shared, bool has_packed_weights,
                                     const Tuning& tuning, const Expr& threads) {

@@ -1,4 +1,4 @@
-// Cuts a group's shared axes into tiles. One tile is one item of its kernel's work. Tile sizes are
+// Cuts a group's shared axes into tiles. One tile is one item of the kernel's work. Tile sizes are
 // formulas of the call's sizes, so they add no guard, and they change no result.
 #pragma once
 
@@ -28,9 +28,9 @@ struct Band {
 
 Tile tile_of(const Stage& contraction, const Tuning& tuning);
 
-/// In the order of the kernel's outer loops. All the stages already call the `shared` axes by the
-/// same indices. If one is a contraction, exactly one band holds the rows, and it comes last unless
-/// `has_packed_weights`.
+/// Gives the bands in the order of the kernel's outer loops. All the stages already call the
+/// `shared` axes by the same indices. If any stage is a contraction, exactly one band holds the
+/// rows, and that band comes last unless `has_packed_weights`.
 std::vector<Band> choose_bands(const StageGraph& stage_graph, const std::vector<Stage>& stages,
                                const std::vector<loop::Axis>& shared, bool has_packed_weights,
                                const Tuning& tuning, const Expr& threads);

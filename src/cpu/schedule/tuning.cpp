@@ -8,9 +8,10 @@ namespace frit::cpu {
 
 Tile Tuning::tile_for(std::optional<int64_t> columns) const {
   const int64_t vector = tiles.back().columns;
-  // An unknown count may be small, so it gets the narrowest of the tiles that are efficient.
+  // An unknown count may be small, so an unknown count gets the narrowest of the tiles that are
+  // efficient.
   const int64_t count = columns.value_or(2 * vector);
-  // A tile of one vector loads more than it multiplies, and is about a quarter slower for it.
+  // A tile of one vector loads more than it multiplies, and so is about a quarter slower.
   return std::ranges::min(tiles, {}, [&](const Tile& tile) {
     return round_up(count, tile.columns) * (tile.columns == vector ? 5 : 4);
   });

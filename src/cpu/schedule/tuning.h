@@ -15,14 +15,16 @@ struct Tile {
 };
 
 struct Tuning {
-  /// From the best to the worst, where no column is wasted. The last tile is one vector wide.
+  /// The register tiles, from the best to the worst when no column is wasted. The last tile is one
+  /// vector wide.
   std::vector<Tile> tiles{{}};
   /// The bytes that one thread's kernel should keep coming back to: in the nearest cache, and in
   /// the largest cache that the thread has to itself.
   int64_t near_cache_bytes = int64_t{32} << 10;
   int64_t cache_bytes = kLeastCacheBytes;
 
-  /// The tile that covers so many columns at the least cost. The number may be unknown.
+  /// The tile that covers this many columns at the least cost. The number of columns may be
+  /// unknown.
   Tile tile_for(std::optional<int64_t> columns) const;
 };
 
