@@ -38,26 +38,28 @@ inline constexpr DTypeSet kFloat32Type{DType::kFloat32};
 
 /// The broadcast shape of all the operands.
 Shape broadcast_shape(const Inference& call);
-/// A shape rule: that shape, with the last operand's dtype.
+/// A shape rule: the broadcast shape of all the operands, with the last operand's dtype.
 Type broadcast_operands(const Inference& call);
 
 /// A shape rule: the attribute "shape", with the first operand's dtype.
 Type shaped_by_attribute(const Inference& call);
-/// The first operand's type with `count` on the axis. With no axis, a vector of that many.
+/// The first operand's type with `count` on the axis. With no axis, the type of a vector of `count`
+/// elements.
 Type entries_type(const Inference& call, std::optional<int> axis, const Expr& count);
 /// The attribute "axis", if it is given, as an axis of the first operand.
 std::optional<int> optional_axis(const Inference& call);
 
-/// For a native kernel: the attribute "axis" with this value, if there is one.
+/// The attributes for a native kernel: "axis" with this value, or none if there is no axis.
 Attributes axis_attribute(std::optional<int> axis);
 
-/// Primitives that work element by element, with broadcasting. They still need a lowering.
+/// Begin the definition of a primitive that works element by element, with broadcasting. The caller
+/// adds the lowering.
 OpDef unary(std::string name, std::string summary, DTypeSet dtypes);
 OpDef binary(std::string name, std::string summary, DTypeSet dtypes);
 /// The lowering that applies one instruction to the operands.
 graph::Lowering instruction(Op op);
 
-// Shorthands for decompositions. Each gives back its operand if there is nothing to do.
+// Shorthands for decompositions. Each shorthand gives back its operand if there is nothing to do.
 Handle cast(Handle x, DType dtype);
 Handle reshape(Handle x, const Shape& shape);
 Handle expand(Handle x, const Shape& shape);
@@ -67,15 +69,16 @@ Handle pad(Handle x, Handle fill, const Shape& before, const Shape& after);
 /// `how` is "sum", "prod", "mean", "max" or "min". The reduced axes stay, with size 1.
 Handle reduce(Handle x, std::string_view how, const Integers& axes);
 
-/// `length` entries from `start` on, all of which exist.
+/// The `length` entries of the axis from `start` on, all of which must exist.
 Handle slice(Handle x, int axis, const Expr& start, const Expr& length);
-/// With a new axis of size 1 at this place, and without such an axis.
+/// `with_axis` inserts an axis of size 1 at `axis`, and `without_axis` removes such an axis.
 Handle with_axis(Handle x, int axis);
 Handle without_axis(Handle x, int axis);
 Handle concat(const std::vector<Handle>& parts, int axis);
 Handle where(Handle condition, Handle then, Handle otherwise);
-/// In the type that arithmetic on it is done in. Unless it is optimised, a 16-bit value is rounded
-/// between any two calls, so a decomposition of several steps widens first and casts back last.
+/// Casts `x` to the dtype in which arithmetic on `x` is done. Unless the graph is optimised, a
+/// 16-bit value is rounded between any two calls, so a decomposition of several steps widens first
+/// and casts back last.
 Handle widen(Handle x);
 
 /// The int64s 0, 1, ... below `size`, followed by `trailing` axes of size 1.
@@ -86,7 +89,7 @@ Handle size_value(graph::Builder& builder, const Expr& size, DType dtype = DType
 std::vector<Handle> call_all(std::string_view op, const std::vector<Handle>& inputs,
                              Attributes attributes, int result_count);
 
-/// first, first + 1, ... up to but without end.
+/// The axes first, first + 1, ... up to but without `end`.
 Integers axis_range(int first, int end);
 
 }  // namespace frit::ops

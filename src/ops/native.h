@@ -14,7 +14,8 @@ Element* elements_at(std::byte* data) {
   return reinterpret_cast<Element*>(data);
 }
 
-/// The step's attribute "axis", which its use has made non-negative. It may be left out.
+/// The step's attribute "axis", which the operator's `NativeUse` has made non-negative. The
+/// attribute may be left out.
 std::optional<int> axis_of(const exec::NativeCall& call);
 
 /// One worker's part of the scratch, in which each worker has `count` elements.
@@ -40,7 +41,8 @@ struct AroundAxis {
   int64_t inner = 1;
 };
 
-/// Puts the entries at these positions along the axis into the buffer. With no axis, into a vector.
+/// Puts the entries at these positions along the axis into the buffer. With no axis, the positions
+/// count through the flattened tensor, and the result is a vector.
 void take_entries(const View& tensor, std::optional<int> axis, std::span<const int64_t> positions,
                   ResultBuffer& result);
 

@@ -71,7 +71,8 @@ Handle per_channel(const Expansion& call, int operand, Handle x) {
 
 void require_fits(const Inference& call, const Shape& operand, const Shape& shape) {
   if (operand.size() > shape.size()) call.invalid("has an input of too high a rank");
-  // A size that cannot stretch has to be the result's, which takes no guard.
+  // A size that is known not to be 1 cannot stretch, so it has to equal the result's size.
+  // Requiring that equality takes no guard.
   for (size_t from_end = 1; from_end <= operand.size(); ++from_end) {
     const Expr& size = operand[operand.size() - from_end];
     if (!call.env().facts().proves(sym::not_equal(size, 1))) continue;

@@ -1,4 +1,4 @@
-// Reading a call's operands and attributes, and refusing those that do not fit.
+// Reads a call's operands and attributes, and refuses a call in which they do not fit.
 #pragma once
 
 #include <initializer_list>
@@ -10,23 +10,23 @@
 namespace frit::ops {
 
 const std::string& input_name(const graph::Call& call, int operand);
-/// Requires that the operand has this shape, if it is there.
+/// Requires that the operand, if it is given, has this shape.
 void require_shape(const graph::Inference& call, int operand, const graph::Shape& shape);
 
-/// The operand, which must be there even if its definition had to call it optional.
+/// The operand, which must be given even if the operator's definition had to declare it optional.
 graph::Handle needed_input(const graph::Expansion& call, int operand);
-/// That operand, which must have this rank.
+/// The operand, which must be given and must have this rank.
 graph::Handle ranked_input(const graph::Expansion& call, int operand, int rank);
-/// That operand, which is required to have this shape.
+/// The operand, which must be given and is required to have this shape.
 graph::Handle shaped_input(const graph::Expansion& call, int operand, const graph::Shape& shape);
 
 /// The operand, which is required to have one element.
 graph::Handle one_element_input(const graph::Expansion& call, int operand);
-/// That element, as a scalar.
+/// The operand's only element, as a scalar.
 graph::Handle scalar_input(const graph::Expansion& call, int operand);
-/// That element, as a size.
+/// The operand's only element, as a size.
 sym::Expr size_input(const graph::Expansion& call, int operand);
-/// A vector [C] as [C, 1, ...], so that it broadcasts along axis 1 of `x`.
+/// The operand, a vector [C], reshaped to [C, 1, ...] so that it broadcasts along axis 1 of `x`.
 graph::Handle per_channel(const graph::Expansion& call, int operand, graph::Handle x);
 /// Requires that `operand` broadcasts to `shape` without enlarging it.
 void require_fits(const graph::Inference& call, const graph::Shape& operand,

@@ -4,7 +4,7 @@
 
 namespace frit::ops {
 
-// One function for each folder.
+// Each folder of operators defines one of these functions.
 void add_attention_family(graph::Registry& registry);
 void add_control_family(graph::Registry& registry);
 void add_conv_family(graph::Registry& registry);
@@ -43,7 +43,8 @@ void add_built_in(graph::Registry& registry) {
 
 graph::Registry& registry() {
   const ForkDelay delay;
-  // Never destroyed: a definition may hold code of a plugin or of Python, which may go first.
+  // Never destroyed: a definition may hold code of a plugin or of Python, and that code may be
+  // unloaded first.
   static graph::Registry* const kRegistry = [] {
     auto* built = new graph::Registry;
     add_built_in(*built);

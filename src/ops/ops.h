@@ -5,7 +5,8 @@
 
 namespace frit::ops {
 
-/// The process's one registry. It starts with the built-in operators, and plugins add to it.
+/// The process's one registry. The registry starts with the built-in operators, and plugins add
+/// more.
 graph::Registry& registry();
 
 }  // namespace frit::ops

@@ -49,7 +49,8 @@ Handles run_steps(const Expansion& call, Steps steps) {
   const Expr length = steps.operands[steps.first_scanned].shape()[steps.axis];
   if (!call.env().facts().proves(sym::equal(length, 1))) return as_scan(call, steps, result_count);
 
-  // A model that streams takes one step a call. That needs no loop, and so fuses with the rest.
+  // A model that streams takes one step a call. A single step needs no loop, and so fuses with the
+  // surrounding nodes.
   for (int i = steps.first_scanned; i < steps.first_fixed; ++i) {
     if (is_there(steps.operands[i]))
       steps.operands[i] = without_axis(steps.operands[i], steps.axis);

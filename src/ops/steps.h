@@ -1,19 +1,20 @@
-// Running an internal operator once for each entry of some sequences, as a Scan.
+// Runs an internal operator once for each entry of some sequences, as a Scan.
 #pragma once
 
 #include "ops/common.h"
 
 namespace frit::ops {
 
-/// The operands are states, then sequences, and then whatever stays fixed. Any may be left out. The
-/// operator gives the next value of each state that is there, and then one entry of the result.
+/// An operator to run step by step. The operands are the states, then the sequences, and then the
+/// values that stay fixed. Any operand may be left out. The operator gives the next value of each
+/// state that is given, and then one entry of the result.
 struct Steps {
   std::string_view op;
   Handles operands;
   Attributes attributes;
   int first_scanned = 0;
   int first_fixed = 0;
-  /// Of the sequences and of the result.
+  /// The axis of the sequences, and of the result, along which the steps run.
   int axis = 0;
   bool is_reversed = false;
 };

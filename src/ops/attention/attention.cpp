@@ -23,8 +23,8 @@ Handle heads_of(const Expansion& x, int operand, std::string_view count) {
   return input;
 }
 
-// A mask's last axis broadcasts if it has size 1. Otherwise it may leave out the last keys, which
-// hides them.
+// A mask's last axis broadcasts if it has size 1. Otherwise the mask may leave out the last keys,
+// which hides those keys.
 Handle whole_mask(const Expansion& x, const Expr& keys, DType dtype) {
   const bool is_bool = x.dtype(kMask) == DType::kBool;
   const Handle mask = is_bool ? x.input(kMask) : cast(x.input(kMask), dtype);
@@ -43,8 +43,8 @@ Handle whole_mask(const Expansion& x, const Expr& keys, DType dtype) {
   return pad(expand(mask, covered), mask.like(is_bool ? 0 : -HUGE_VAL), Shape(mask.rank()), after);
 }
 
-// Among the keys, the queries follow the past. Without a past they are the last valid keys if
-// nonpad_kv_seqlen is given, and the first keys if it is not.
+// Among the keys, the queries follow the past. Without a past, the queries line up with the last
+// valid keys if nonpad_kv_seqlen is given, and otherwise with the first keys.
 void apply_positions(const Expansion& x, Attention& attention) {
   const Shape scores = attention.shape();
   Handle origins = size_value(x.builder(), 0);
@@ -57,7 +57,8 @@ void apply_positions(const Expansion& x, Attention& attention) {
       own_key = -scores[2];
     }
   }
-  // Causality is a window that reaches no key to the right. Any window may be wider than a size.
+  // Causality is a window that reaches no key to the right. A stated window may be wider than any
+  // size can be, so each is capped at `sym::kMaxSize`.
   const int64_t left = std::min(x.integer("left_window_size"), sym::kMaxSize);
   const int64_t right =
       x.flag("is_causal") ? 0 : std::min(x.integer("right_window_size"), sym::kMaxSize);
@@ -90,7 +91,8 @@ std::vector<Handle> onnx_attention(Expansion& x) {
   const Handle queries = heads_of(x, kQ, "q_num_heads");
   const Handle keys = after_past(x, kPastKey, heads_of(x, kK, "kv_num_heads"));
   const Handle values = after_past(x, kPastValue, heads_of(x, kV, "kv_num_heads"));
-  // Nothing is computed in less than float32, so only float64 asks for more.
+  // Nothing is computed in less than float32, so only a softmax_precision of float64 changes the
+  // dtype.
   const bool is_precise = x.has_attribute("softmax_precision") &&
                           x.attribute<DType>("softmax_precision") == DType::kFloat64;
   const DType dtype = is_precise ? DType::kFloat64 : x.dtype(kQ);

@@ -29,7 +29,8 @@ OpDef keep_range_primitive() {
       });
 }
 
-// Adding each query's position to its origin apart from the scores would be a kernel of its own.
+// The lowering adds each query's position to its origin. Done apart from the scores, that addition
+// would be a kernel of its own.
 loop::Value banded_element(Element& e) {
   loop::Builder& builder = e.builder();
   const loop::Value key = builder.index(e.index()[kKeys]);
@@ -178,7 +179,7 @@ void Attention::keep(Handle mask) {
 }
 
 // Comparing with the bounds apart from the scores would make one mask for all of a model's layers,
-// which would then have to be stored.
+// and that mask would have to be stored.
 void Attention::keep_keys(Handle first, Handle end) {
   scores_ =
       keep_range(scores_, kKeys, grouped(first, row_shape()), grouped(end, row_shape()), -HUGE_VAL);
@@ -199,7 +200,7 @@ Handle Attention::scores() const { return ungrouped(scores_); }
 
 Handle Attention::probabilities() const {
   const auto [weights, total] = softmax();
-  // The highest weight is 1, so this changes only the total of a query that sees no key.
+  // The highest weight is 1, so the Max changes only the total of a query that sees no key.
   return ungrouped(weights / call("Max", {total, total.like(1)}));
 }
 
@@ -230,8 +231,9 @@ Attention::Softmax Attention::softmax() const {
   return {weights, total};
 }
 
-// The slices here and below take everything. They restate the number of heads as a product, so that
-// the reshape needs no division even where that number is unknown.
+// The slices in `grouped` and `ungrouped` take their whole axis. These slices only restate the
+// number of heads as a product, so that the reshape needs no division even where that number is
+// unknown.
 Handle Attention::grouped(Handle x, const Shape& shape) const {
   if (x.rank() == 0) return x;
   require_fits(call_, x.shape(), shape);

@@ -6,7 +6,7 @@ namespace {
 
 enum RotaryOperand : uint8_t { kX, kCosines, kSines, kPositions };
 
-// Repeats each pair's factor, which is on the last axis, for both of its members.
+// Repeats each pair's factor, which is on the last axis, for both members of the pair.
 Handle spread(Handle table, Pairing pairing) {
   Shape wide = table.shape();
   wide.back() = wide.back() * 2;

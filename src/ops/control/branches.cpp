@@ -1,5 +1,5 @@
-// Operators that run one of their bodies. The decomposition here leaves the choice to run time;
-// the pass select-branches makes it beforehand where it can.
+// Operators that run one of their bodies. The decomposition here leaves the choice to run time; the
+// pass select-branches makes the choice at compile time where possible.
 #include <algorithm>
 
 #include "graph/closure.h"
@@ -21,8 +21,8 @@ Expr chosen_size(const Expansion& x, std::span<const graph::BodyEnd> bodies, int
 }
 
 // A result that differs between the bodies is dynamically typed, and so cuts the graph. But if only
-// sizes differ and the host can tell the choice, a formula gives those sizes, and the step then
-// goes by the host's answer too.
+// sizes differ and the host can tell the choice, a formula gives those sizes, and the host step
+// then takes the host's answer as its selector too.
 graph::Value merged_result(const Expansion& x, std::span<const graph::BodyEnd> bodies, int position,
                            Handle& selector) {
   bool is_known = true;
@@ -70,7 +70,8 @@ Handle truth(Expansion& x) {
   return x.builder().known(DType::kBool, {}, {x.env().facts().simplify(least)});
 }
 
-// A uint64 that the cast makes negative was past the end as well.
+// An index that is out of range selects the last branch. A uint64 index that the cast makes
+// negative was past the end as well.
 Handle case_position(Expansion& x) {
   if (x.rank(0) != 0) x.invalid("needs a scalar for its index");
   const Handle index = cast(x.input(0), DType::kInt64);

@@ -21,7 +21,8 @@ graph::NativeUse use_forward(Expansion& x) {
 }  // namespace
 
 void add_copies(Registry& registry) {
-  // Being native is its whole purpose: nothing fuses through it, or moves past it.
+  // The whole purpose of frit.After is to be a host step: nothing fuses through a host step, or
+  // moves past it.
   registry.add(OpDef("frit.After", "A copy of the value, made once the others are there.")
                    .input("value")
                    .variadic_input("others", Arity::kAnyNumber, kAllTypes)

@@ -1,4 +1,5 @@
-// Operators that run their body many times. Each is a form of the one host step `exec::Repeat`.
+// Operators that run their body many times. Each operator becomes the same kind of host step,
+// `exec::Repeat`.
 #include <algorithm>
 
 #include "base/fail.h"
@@ -26,7 +27,8 @@ int stack_count(const Node& node, int carried) {
   return count_of(node.outputs) - carried;
 }
 
-// As in ONNX Runtime and onnx.reference, the body's condition counts even if the node has none.
+// As in ONNX Runtime and onnx.reference, the body's condition counts even if the node has no
+// condition operand.
 Repeat onnx_loop_signature(const Node& node) {
   const int carried = std::max(count_of(node.operands()) - 2, 0);
   return {.counter_rank = 0,
@@ -83,7 +85,8 @@ graph::LoopTypes loop_types(const Expansion& x) {
 
 Handle always(const Expansion& x) { return x.builder().scalar(Scalar::highest(DType::kBool)); }
 
-// The limit, the condition, the carried values, and the sequences with their scanned axes first.
+// The host step's operands: the limit, the condition, the carried values, and the sequences with
+// their scanned axes first.
 Handles repeat_operands(const Expansion& x, const graph::LoopTypes& types) {
   const Repeat& signature = types.signature();
   const auto is_given = [&](int operand) { return signature.counter_rank && x.has(operand); };
@@ -109,7 +112,8 @@ graph::NewSize counts_of(const Expansion& x) {
   return [&x](int /*position*/, int /*axis*/) { return x.count(); };
 }
 
-// An iteration runs only while the condition holds, so the body takes that input as a constant.
+// An iteration runs only while the condition holds, so the body takes its condition input as a
+// constant.
 graph::Closure close_body(const Expansion& x, const graph::LoopTypes& types) {
   std::vector<graph::Value> parameters =
       map_to_vector(types.parameters(0, counts_of(x)), graph::value_of);
@@ -132,7 +136,7 @@ graph::Closure close_test(const Expansion& x, const graph::LoopTypes& types) {
 }
 
 // What a loop that never runs gives for a stack: no entries, of the type that the first entry would
-// have had. If that type is unknown too, the file's declaration has to do.
+// have had. If that type is unknown too, the type that the file declares is used.
 Handle empty_stack(const Expansion& x, const graph::LoopTypes& types, int stack,
                    const graph::BodyEnd& first_iteration) {
   const int position = types.signature().first_carried_result() + types.signature().carried + stack;
@@ -165,8 +169,9 @@ void drop_condition(graph::Closure& body, Repeat& repeat) {
   repeat.yields_condition = false;
 }
 
-// The compiler makes one guess. If an iteration changes a carried type, the results are dynamically
-// typed, and each iteration finds out what it gets.
+// The compiler makes one guess: that the carried values keep their types. If an iteration changes a
+// carried type, the results are dynamically typed, and each iteration finds out the types of its
+// inputs at run time.
 Handles loop_at_run_time(Expansion& x) {
   graph::LoopTypes types = loop_types(x);
   Handles operands = repeat_operands(x, types);

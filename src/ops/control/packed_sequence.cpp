@@ -21,7 +21,7 @@ class TableWriter {
   TableWriter(ResultBuffer& table, int64_t length, int64_t width)
       : next_(elements_at<int64_t>(table.resize(DType::kInt64, std::array{length, width}))),
         width_(width) {}
-  /// Goes on at `row`, whose entry begins at element `start`.
+  /// Resumes writing at `row`, whose entry begins at element `start`.
   TableWriter(std::byte* row, int64_t width, int64_t start)
       : next_(elements_at<int64_t>(row)), width_(width), start_(start) {}
 

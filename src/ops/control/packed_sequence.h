@@ -1,6 +1,6 @@
-// The general form of a sequence, as two tensors: a vector with the elements of each entry in turn,
-// and an int64 table with a row for each entry. A row holds where the entry begins, its rank, and
-// its sizes, followed by zeros. An empty sequence's dtype means nothing.
+// A packed sequence holds any sequence as two tensors: a vector with the elements of each entry in
+// turn, and an int64 table with a row for each entry. A row holds where the entry begins, its rank,
+// and its sizes, followed by zeros. An empty sequence's dtype means nothing.
 #pragma once
 
 #include <cstdint>
@@ -15,10 +15,11 @@ namespace frit::ops {
 
 class PackedSequence {
  public:
-  /// Those of the table that come before the sizes.
+  /// The number of the table's columns that come before the sizes: the start and the rank.
   static constexpr int kLeadingColumns = 2;
 
-  /// The buffers for a new sequence, and the donors of the old one, which may be null.
+  /// The buffers for a new sequence, and the old sequence's buffers as donors. The donors may be
+  /// null.
   struct Destination {
     ResultBuffer& elements;
     ResultBuffer& table;
@@ -38,7 +39,7 @@ class PackedSequence {
   /// sequence is then gone.
   void splice(int64_t position, int64_t removed, std::span<const View> added,
               const Destination& destination) const;
-  /// Along an axis that the entries have, or along a new one.
+  /// Joins the entries along an axis that they have, or along a new axis.
   void concatenate(int64_t axis, bool is_new_axis, ResultBuffer& result) const;
 
  private:
@@ -52,18 +53,20 @@ class PackedSequence {
   const std::string* origin_;
 };
 
-/// A position below `end` in a sequence of `length`, from whose end a negative one counts.
+/// Reads a position in a sequence of `length` entries, and refuses a position outside [-length,
+/// end). A negative position counts from the sequence's end.
 int64_t checked_position(const View& position, int64_t length, int64_t end,
                          const std::string& origin);
 
 /// How SplitToSequence cuts a tensor.
 class Parts {
  public:
-  /// `split` holds int64s: one size for all the parts as a scalar, or a vector with that of each.
+  /// `split` holds int64s: one size for all the parts as a scalar, or a vector with each part's
+  /// size.
   Parts(const View& data, const View& split, int axis, bool drops_axis, const std::string& origin);
 
   int64_t count() const { return count_; }
-  /// One part, with the axis kept.
+  /// Writes the part at `position`, with the axis kept.
   void take(int64_t position, ResultBuffer& part) const;
   /// Writes all the parts as a packed sequence.
   void pack(ResultBuffer& elements, ResultBuffer& table) const;

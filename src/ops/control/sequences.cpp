@@ -1,6 +1,6 @@
-// The operators into which src/containers/lowered_value.cpp turns those on sequences and optionals.
-// Where the compiler can tell which entry is meant they cost nothing, and otherwise they are
-// native, since only a run can tell an entry's shape.
+// src/containers/lowered_value.cpp turns ONNX's operators on sequences and optionals into the
+// operators of this file. An operator here costs nothing where the compiler can tell which entry is
+// meant. Otherwise the operator is native, since only a run can tell an entry's shape.
 #include <algorithm>
 #include <utility>
 
@@ -16,7 +16,7 @@ using exec::NativeCall;
 // Each size that is read from a call adds two symbols to every formula that follows it.
 constexpr int64_t kMaxComputedParts = 16;
 
-// Operand 0, counted from the front.
+// The position that operand 0 holds, counted from the front.
 Expr position_below(const Expansion& x, const Expr& length) {
   one_element_input(x, 0);
   sym::ShapeEnv& env = x.env();
@@ -68,7 +68,7 @@ struct Splitting {
   Handle data;
   int axis;
   Handle sizes;
-  /// The size of each part but the last, unless they have sizes of their own.
+  /// The size of each part but the last, unless each part has a size of its own.
   std::optional<Expr> step;
   Expr count;
   bool drops_axis = false;
@@ -132,7 +132,7 @@ void pack_parts(const NativeCall& call) {
       .pack(*call.results[0], *call.results[1]);
 }
 
-// The first two operands of the operators on packed sequences.
+// An operator on a packed sequence takes the sequence as its first two operands.
 PackedSequence sequence_of(const NativeCall& call) {
   return {call.inputs[0], call.inputs[1], call.origin};
 }
@@ -141,7 +141,8 @@ PackedSequence::Destination destination_of(const NativeCall& call) {
   return {*call.results[0], *call.results[1], call.donors[0], call.donors[1]};
 }
 
-// The sequence, and then operand 2 or what stands in if that is left out.
+// The sequence's two tensors, and then the position: operand 2, or `usual` if that operand is left
+// out.
 std::vector<Handle> with_position(const Expansion& x, const Expr& usual) {
   return {x.input(0), x.input(1),
           x.has(2) ? one_element_input(x, 2) : size_value(x.builder(), usual)};

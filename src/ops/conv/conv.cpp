@@ -37,7 +37,8 @@ loop::Value convolved_element(Element& e) {
   });
 }
 
-// The third operand is a mask, [batch, 1, space...], and has the result's sizes.
+// The third operand is a mask, [batch, 1, space...], which gives the result's batch and spatial
+// sizes.
 Type masked_type(const Inference& call) {
   Shape shape = call.shape(2);
   shape[1] = call.shape(1)[0];

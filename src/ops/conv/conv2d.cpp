@@ -1,5 +1,5 @@
-// Conv2D puts its operands in the form that frit.Convolve takes. The transposes cost nothing, since
-// they are views and the compiler picks the order in memory itself.
+// Conv2D puts its operands in the layout that frit.Convolve takes. The transposes cost nothing,
+// since they are views and the compiler picks the order in memory itself.
 
 #include <fmt/core.h>
 
@@ -13,11 +13,12 @@ constexpr int kFilter = 1;
 constexpr int kConv2dBias = 2;
 constexpr int kOffsetW = 3;
 
-// The default layout of both operands, and the one that frit.Convolve takes. For a filter, N is the
-// output channels and C the input channels of one group.
+// The default layout of both operands, and the layout that frit.Convolve takes. For a filter, N is
+// the output channels and C the input channels of one group.
 constexpr std::string_view kPlain = "NCHW";
 
-// An operand that has a layout, the attribute that may state it, and its one other layout.
+// An operand that has a layout, the attribute that may state the layout, and the operand's one
+// alternative to `kPlain`.
 struct Format {
   int operand;
   std::string_view attribute;
@@ -52,7 +53,7 @@ void check_bounds(const graph::Call& call, std::string_view name, const Integers
   }
 }
 
-// Strides or dilations, for the height and the width.
+// Reads the strides or the dilations, for the height and the width.
 Integers read_steps(const graph::Call& call, std::string_view name, std::string_view layout) {
   const auto& steps = call.attribute<Integers>(name);
   if (steps.size() != 2 && steps.size() != 4) {
@@ -92,7 +93,7 @@ Handle rearrange(Handle value, std::string_view from, std::string_view to) {
   return transpose(value, permutation);
 }
 
-// As int32, in a shape that broadcasts along the filter's output channels.
+// The operand offset_w as int32, in a shape that broadcasts along the filter's output channels.
 Handle filter_offset(const Expansion& x, Handle filter) {
   if (x.rank(kOffsetW) > 1) x.invalid("needs a scalar or a vector for its input offset_w");
   const Expr count = sym::product(x.shape(kOffsetW));
@@ -138,7 +139,8 @@ Handle conv2d(Expansion& x) {
 }
 
 // An x with no layout matches the first row of its dtype, whatever data_format says. So the rows
-// for NCHW, which come first, must not label the result. With no label it is read as NCHW anyway.
+// for NCHW, which come first, must not label the result. A result with no label is read as NCHW
+// anyway.
 Row row_for(DType dtype, std::string_view data_layout, std::string_view filter_layout) {
   return {.inputs = {{{dtype}, std::string(data_layout)},
                      {{dtype}, std::string(filter_layout)},

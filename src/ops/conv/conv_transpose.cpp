@@ -2,7 +2,7 @@
 // result at each position of the input, as channels, and the blocks are then laid a stride apart.
 //
 // Where a kernel is a whole number of strides, as most are, the convolution sums the taps that land
-// on one element, and its blocks lie side by side. Otherwise a block is the whole kernel, and the
+// on one element, and the blocks lie side by side. Otherwise a block is the whole kernel, and the
 // blocks overlap. Either way each weight meets each element of the input once.
 #include "ops/conv/window.h"
 
@@ -32,7 +32,8 @@ Factors factor(const Expansion& x, const Window& window) {
   return factors;
 }
 
-// From [channels, depth, kernel...] to [groups * block... * depth, channels of a group, kernel...].
+// Rearranges the filter from [channels, depth, kernel...] to [groups * block... * depth, channels
+// of a group, kernel...].
 loop::Value block_filter_element(Element& e) {
   const Shape& shape = e.result().shape;
   const auto& block = e.attribute<Shape>("block");
@@ -49,7 +50,8 @@ loop::Value block_filter_element(Element& e) {
   return e.load(0, source);
 }
 
-// It does not claim to be a view, so that a constant filter is rearranged once and then packed.
+// frit.BlockFilter does not claim to be a view, so that a constant filter is rearranged once and
+// then packed.
 OpDef block_filter() {
   return OpDef("frit.BlockFilter", "The filter that gives a transposed convolution's blocks.")
       .input("W")
@@ -95,7 +97,7 @@ std::optional<Shape> stated_sizes(const Expansion& x, const Window& window) {
   return sizes;
 }
 
-// The part of all that the blocks cover which is the result.
+// Where the result lies within the area that the blocks cover.
 struct Crop {
   Shape before;
   Shape shape;

@@ -15,7 +15,8 @@ Shape joined(Shape first, const Shape& rest, int from) {
   return first;
 }
 
-// On one spatial axis, where each tap of each window is before it is moved: [taps, windows...].
+// On one spatial axis, the position of each tap of each window before the offset moves the tap:
+// [taps, windows...].
 Handle regular_positions(const Expansion& x, const Window& window, const Shape& windows,
                          const Expr& before, int axis) {
   graph::Builder& builder = x.builder();
@@ -54,7 +55,8 @@ Handle sample_taps(const Expansion& x, const Window& window) {
     const Handle moved = reshape(slice(offsets, 2, axis, 1), joined({images, taps}, windows, 2));
     operands.push_back(moved + cast(regular, moved.dtype()));
   }
-  // With the channels innermost, as the convolution wants them, all share one point's arithmetic.
+  // With the channels innermost, as the convolution wants them, all the channels share one point's
+  // arithmetic.
   Integers order = axis_range(0, count + 2);
   order.insert(order.begin() + 1, count + 2);
   Handle samples = transpose(call("frit.Sample", operands, {{"channel_axis", order[1]}}), order);

@@ -31,7 +31,7 @@ OpDef pool_primitive(std::string name, std::string summary, Op combine) {
 }
 
 // An input that lacks less than a stride to fill one window still gets that window. ONNX Runtime's
-// division rounds towards zero there, and published models depend on it.
+// division rounds towards zero there, and published models depend on that rounding.
 Expr shortfall(const Expansion& x, const Expr& size, const Expr& needed, int64_t stride) {
   if (stride == 1 || x.env().facts().proves(sym::at_most(needed, 1))) return 0;
   if (x.env().guard(sym::at_least(size, needed)) == true) return 0;
@@ -39,8 +39,8 @@ Expr shortfall(const Expansion& x, const Expr& size, const Expr& needed, int64_t
   return sym::clamp(needed - size, 0, stride - 1);
 }
 
-// What is added after the padding. For ceil_mode that is enough for one more window, if that would
-// start inside the input or the padding before it.
+// The elements that are added after the padding. For ceil_mode they are enough for one more window,
+// if that window would start inside the input or inside the padding before the input.
 Shape overhang(const Expansion& x, const Window& window, const Padding& padding) {
   Shape extra(x.rank(0));
   for (int axis = 2; axis < x.rank(0); ++axis) {
@@ -72,8 +72,8 @@ Handle pool(const Expansion& x, std::string_view primitive, Handle input, Handle
                {"dilations", window.dilations}});
 }
 
-// Makes a position that counts through `sizes` with the last axis fastest into one that counts with
-// the first axis fastest.
+// Converts a row-major position in `sizes`, whose last axis is fastest, to a column-major position,
+// whose first axis is fastest.
 loop::Value column_major(loop::Value position, std::span<const Expr> sizes) {
   loop::Value result = position.like(0);
   for (int axis = count_of(sizes) - 1; axis >= 0; --axis) {
@@ -86,7 +86,8 @@ loop::Value column_major(loop::Value position, std::span<const Expr> sizes) {
   return result;
 }
 
-// A window's elements come in the order of their offsets, so the first is the one with the least.
+// A window's elements come in the order of their offsets, so the first maximum is the maximum with
+// the least offset.
 loop::Value maximum_position(Element& e) {
   const Window window = stated_window(e);
   const Shape shape = e.shape(0);
@@ -181,7 +182,8 @@ Handle whole_channels(Handle x, std::string_view how) {
   return reduce(x, how, axis_range(2, x.rank()));
 }
 
-// In units of a channel's greatest magnitude, no power overflows and the greatest does not vanish.
+// In units of a channel's greatest magnitude, no power overflows and the greatest power does not
+// vanish.
 Handle global_norm_pool(Expansion& x) {
   const Handle input = cast(x.input(0), DType::kFloat64);
   const Handle greatest = whole_channels(call("Abs", {input}), "max");

@@ -1,5 +1,5 @@
 // A filter and a tile of the image are polynomials. Both are evaluated at a few points, the values
-// are multiplied, and the result is interpolated. For a tile of 4 by 4 results that takes 36
+// are multiplied, and the result is interpolated. For a tile of 4 by 4 results the method takes 36
 // products in place of 144, and the sum over the channels is an ordinary matrix product.
 //
 // The points are 0, infinity, and pairs of opposite numbers.
@@ -17,18 +17,18 @@ using Line = std::vector<loop::Value>;
 using Pairs = std::span<const double>;
 
 constexpr std::array kPairsForTwo{1.0};
-// With these the rounding error is 2.2 times that of the direct sum, on 128 channels of random
-// data. The textbook's 1 and 2 give 5.2 times.
+// With these points the rounding error is 2.2 times the direct sum's error, on 128 channels of
+// random data. The textbook's points, 1 and 2, give 5.2 times the direct sum's error.
 constexpr std::array kPairsForFour{11.0 / 16, 3.0 / 2};
 
-// `side` is that of a tile of results.
+// `side` is the side of a tile of results.
 Pairs pairs_for(int64_t side) { return side == 2 ? Pairs(kPairsForTwo) : Pairs(kPairsForFour); }
 
 loop::Value times(double factor, loop::Value value) {
   return factor == 1 ? value : value * value.like(factor);
 }
 
-// Applies the product of x^2 - a^2, over all the pairs but one, to the line from `start` on.
+// Applies the product of x^2 - a^2, over all the pairs but `skipped`, to the line from `start` on.
 loop::Value without_pair(const Line& line, Pairs pairs, double skipped, int start) {
   if (pairs.empty()) return line[start];
   const auto rest = [&](int from) { return without_pair(line, pairs.subspan(1), skipped, from); };
@@ -48,7 +48,8 @@ Line image_at_points(const Line& line, Pairs pairs) {
   return values;
 }
 
-// The filter takes all the divisions of the interpolation, since it is transformed only once.
+// The filter takes all the divisions of the interpolation, since the filter is transformed only
+// once.
 Line filter_at_points(const Line& taps, Pairs pairs) {
   Reals points{0};
   for (const double point : pairs) points.insert(points.end(), {point, -point});
@@ -101,7 +102,7 @@ loop::Value transformed(const Element& e, Line (*transform)(const Line&, Pairs),
   return pick(transform(across, pairs), column);
 }
 
-// To [point, point, channels, output channels], by way of float64.
+// Transforms the filter to [point, point, channels, output channels], by way of float64.
 loop::Value filter_element(Element& e) {
   const Index& at = e.index();
   const auto tap = [&](int64_t i, int64_t j) {
@@ -110,7 +111,7 @@ loop::Value filter_element(Element& e) {
   return cast(transformed(e, filter_at_points, kTaps, at[0], at[1], tap), DType::kFloat32);
 }
 
-// To [point, point, batch, tile, tile, channels].
+// Transforms the image to [point, point, batch, tile, tile, channels].
 loop::Value image_element(Element& e) {
   const int64_t side = e.integer("side");
   const Index& at = e.index();
@@ -119,7 +120,8 @@ loop::Value image_element(Element& e) {
   });
 }
 
-// The operands are the products, the mask of swamped results, and the direct sums of those.
+// The operands are the products, the mask of swamped results, and the direct sums of the swamped
+// results.
 loop::Value result_element(Element& e) {
   const int64_t side = e.integer("side");
   const auto [tile_row, row] = e.tile_axis(2, side);
@@ -147,11 +149,12 @@ OpDef transform(std::string name, std::string summary, graph::Lowering lowering)
       .lower(std::move(lowering));
 }
 
-// In multiply-adds for each pair of channels. A side of 1 stands for the direct sum.
+// The cost of a convolution, in multiply-adds for each pair of channels. A side of 1 stands for the
+// direct sum.
 double cost(int64_t side, const Shape& filter, const Shape& result) {
   // Transforming a value and passing it through memory takes as long as this many multiply-adds.
   constexpr double kTransform = 12;
-  // Fetching a weight takes this many, and goes on beside them.
+  // Fetching a weight takes as long as this many multiply-adds, and overlaps with the arithmetic.
   constexpr double kFetch = 9;
   // Networks halve an image as they double its channels. So where a size is unknown, a row is taken
   // to hold this many values.

@@ -5,8 +5,8 @@
 
 namespace frit::ops {
 
-/// The side of the fastest tile of results, for a call of Conv whose result has this shape. There
-/// is none if the method does not apply, or if the direct sum is faster.
+/// The side of the fastest tile of results, for a call of Conv whose result has this shape. Gives
+/// nothing if the method does not apply, or if the direct sum is faster.
 std::optional<int64_t> winograd_tile_side(const graph::Call& conv, const Shape& result);
 
 }  // namespace frit::ops

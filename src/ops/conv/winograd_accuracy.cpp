@@ -12,8 +12,8 @@ namespace {
 using Weights = std::span<const float>;
 
 constexpr double kMaxError = 1e-4;
-// On photographs, no result of ResNet-50 has a contrast above 8, and 1 in 500 has one above 4. The
-// contrast is part of a kernel, so with only a few choices most layers share theirs.
+// On photographs, no result of ResNet-50 has a contrast above 8, and 1 in 500 has a contrast above
+// 4. The contrast is part of a kernel, so with only a few choices most layers share their kernels.
 constexpr std::array kContrasts{8.0, 4.0, 2.0};
 // Within these ranges the transforms, and the sums between them, cannot overflow, and what they
 // lose to underflow is far below the error that is allowed. An exact 0 loses nothing.
@@ -22,8 +22,9 @@ constexpr double kMaxInput = 0x1p64;
 constexpr double kMinFilterSum = 0x1p-88;
 constexpr double kMaxFilterSum = 0x1p32;
 
-// A filter of whole numbers counts or takes differences, and one with no negative weight averages.
-// Models rely on what the direct sum keeps for those: exact counts, exact zeros, and the sign.
+// A filter of whole numbers counts or takes differences, and a filter with no negative weight
+// averages. Models rely on what the direct sum keeps for such filters: exact counts, exact zeros,
+// and the sign.
 bool looks_learned(Weights weights) {
   return std::ranges::any_of(weights, [](float weight) { return weight < 0; }) &&
          std::ranges::any_of(weights, [](float weight) { return weight != std::floor(weight); });
@@ -56,13 +57,13 @@ double error_share(Weights weights) {
 
 // An addition rounds in proportion to the total so far. If one output channel's large weights come
 // first, that total is large and steady, and all the later terms may round one way. The factor is
-// how much that can add to the error of even weights.
+// how much such rounding can add to the error of even weights.
 double front_loading_factor(Weights weights) {
   // Learned filters stay near this ratio, and a single large weight gives 1.8 or 1.9. With that
-  // weight, a search found errors 4 times those of even weights, which the cube covers.
+  // weight, a search found errors 4 times as large as with even weights, which the cube covers.
   constexpr double kOrdinaryRatio = 1.1;
   const auto channels = static_cast<int64_t>(weights.size()) / (kTaps * kTaps);
-  // The totals after all the additions, over the last one.
+  // The sum of the totals after each addition, divided by the final total.
   const auto totals = [&](const auto& magnitude) {
     double run = 0;
     double finished = 0;
@@ -85,15 +86,16 @@ double front_loading_factor(Weights weights) {
   return std::pow(std::max(1.0, own / even / kOrdinaryRatio), 3);
 }
 
-// A result's worst error, over its filter's magnitudes times its window's largest input. Most of it
-// comes from the additions that follow one another in the sum over the channels.
+// A result's worst error, over its filter's magnitudes times its window's largest input. Most of
+// the error comes from the additions that follow one another in the sum over the channels.
 double worst_error(int64_t channels, int64_t side, double contrast) {
-  // These lie just above the worst that a search found in tiles of 4 by 4, with even weights on one
-  // corner tap, and inputs that are tuned so that every addition rounds the same way.
+  // These constants lie just above the worst error that a search found in tiles of 4 by 4, with
+  // even weights on one corner tap, and inputs that are tuned so that every addition rounds the
+  // same way.
   constexpr double kErrorOfAddition = 5.9e-7;
   constexpr double kErrorOfContrast = 4.6e-7;
   constexpr int64_t kAdditionsOfTransforms = 12;
-  // The transforms magnify an error by up to 16 in tiles of 2 by 2, and by 164 in those of 4 by 4.
+  // The transforms magnify an error by up to 16 in tiles of 2 by 2, and by 164 in tiles of 4 by 4.
   const double gain = side == 2 ? 16.0 / 164 : 1;
   const int64_t additions =
       std::min(channels, kChannelsInRun) + (channels / kChannelsInRun) + kAdditionsOfTransforms;

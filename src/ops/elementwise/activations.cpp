@@ -80,7 +80,7 @@ Handle softsign(const Expansion& /*unused*/, Handle x) {
 }
 
 // tanh(log(1 + e)) is n / (n + 2), where n is e * (e + 2). From x = 20 on, even a float64 rounds
-// that to 1.
+// that quotient to 1.
 Handle mish(const Expansion& /*unused*/, Handle x) {
   const Handle e = call("Exp", {call("Min", {x.like(20), x})});
   const Handle n = e * (e + x.like(2));
@@ -120,7 +120,8 @@ OpDef prelu() {
       });
 }
 
-// Integers meet the thresholds in float64. They stay exact unless the bias has a fraction.
+// Integers meet the thresholds in float64. Integer results stay exact unless the bias has a
+// fraction.
 Handle shrink(Expansion& x) {
   const double bias = x.attribute<double>("bias");
   const double threshold = x.attribute<double>("lambd");
@@ -137,7 +138,8 @@ Handle shrink(Expansion& x) {
 }
 
 OpDef clip() {
-  // The bounds may have any dtype, since those of older opsets are float32 whatever the input is.
+  // The bounds may have any dtype, since the bounds of older opsets are float32 whatever the input
+  // is.
   return OpDef("Clip", "Limits the input to [min, max]. If they cross, max wins.")
       .input("input")
       .optional_input("min", kNumericTypes)

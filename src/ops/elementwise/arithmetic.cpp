@@ -47,7 +47,7 @@ loop::Value sign(Element& e) {
   return select(is_negative, x.like(-1), at_most_one);
 }
 
-// Opsets 9 to 12 allow integers.
+// Opsets 9 to 12 allow Erf of integers.
 loop::Value error_function(Element& e) {
   const loop::Value x = e.input(0);
   return cast(apply(Op::kErf, is_float(x.type()) ? x : cast(x, DType::kFloat64)), x.type());
@@ -56,7 +56,8 @@ loop::Value error_function(Element& e) {
 loop::Value power(Element& e) {
   const loop::Value base = e.input(0);
   const loop::Value exponent = e.input(1);
-  // Norms and activations are spelled with these, and a library call per element would dominate.
+  // Norms and activations are spelled with the exponents below, and a library call per element
+  // would dominate.
   if (exponent.instruction().op == Op::kLiteral) {
     const double number = exponent.instruction().literal.real();
     if (number == 1) return base;
@@ -64,7 +65,8 @@ loop::Value power(Element& e) {
     if (number == 3) return base * base * base;
     if (number == -1 && is_float(base.type())) return base.like(1) / base;
   }
-  // Unlike types meet in a wide one: float32 would lose whether a large integer exponent is odd.
+  // Operands of different dtypes meet in a wide dtype: float32 would lose whether a large integer
+  // exponent is odd.
   DType type = is_float(base.type()) || is_float(exponent.type()) ? DType::kFloat64 : DType::kInt64;
   if (exponent.type() == base.type()) type = base.type();
   const loop::Value wide_base = cast(base, type);
@@ -111,7 +113,7 @@ OpDef mean() {
 OpDef cast_op() {
   return unary("Cast", "Converts to another dtype.", kAllTypes)
       .required_attribute<DType>("to")
-      // These two concern only 8-bit floats.
+      // The attributes saturate and round_mode concern only 8-bit floats.
       .attribute("saturate", 1)
       .attribute("round_mode", "up")
       .shape([](Inference& call) { return Type{call.attribute<DType>("to"), call.shape(0)}; })

@@ -28,7 +28,8 @@ loop::Value scaled_sum(Element& e) {
 }  // namespace
 
 void add_axpy(Registry& registry) {
-  // One primitive, so that nothing is rounded or stored between the product and the sum.
+  // Axpy is a single primitive, so that nothing is rounded or stored between the product and the
+  // sum.
   registry.add(
       OpDef("frit.ScaledSum", "x1 + alpha * x2, where alpha is a scalar operand.")
           .input("x1")

@@ -1,5 +1,6 @@
-// The circular and hyperbolic functions that the loop IR lacks, in terms of those that it has. Each
-// formula is arranged so that nothing cancels, and nothing overflows unless the result does.
+// The circular and hyperbolic functions that the loop IR lacks, in terms of the functions that the
+// IR has. Each formula is arranged so that nothing cancels, and nothing overflows unless the result
+// does.
 #include <numbers>
 
 #include "ops/common.h"
@@ -9,9 +10,9 @@ namespace {
 
 using loop::Value;
 
-// From here on exp(-x) adds nothing to exp(x), which itself soon overflows a float32.
+// From this x on, exp(-x) adds nothing to exp(x), which itself soon overflows a float32.
 constexpr double kLargeExponent = 80;
-// From here on x * x + 1 is x * x even in float64.
+// From this x on, x * x + 1 is x * x even in float64.
 constexpr double kLargeRoot = 0x1p28;
 
 Value square_root(Value x) { return apply(Op::kSqrt, x); }
@@ -73,7 +74,8 @@ Value hyperbolic_cosine(Value x) {
   return halved.finish(power + (x.like(1) / power), power);
 }
 
-// log(1 + excess), where 1 + excess is x + sqrt(x * x +- 1). For a large x that is log(x) + log(2).
+// log(1 + excess), where 1 + excess is x + sqrt(x * x +- 1). For a large x the result is log(x) +
+// log(2).
 Value area(Value x, Value excess) {
   const Value is_large = x.like(kLargeRoot) < x;
   const Value logarithm = apply(Op::kLog1p, select(is_large, x - x.like(1), excess));
@@ -88,7 +90,7 @@ Value area_sine(Value x) {
   return with_sign_of(x, area(magnitude, excess));
 }
 
-// Two roots, so that every x below 1 gives NaN.
+// Takes two separate square roots, so that every x below 1 gives NaN.
 Value area_cosine(Value x) {
   const Value above = x - x.like(1);
   const Value root = square_root(above);

@@ -7,7 +7,7 @@ namespace frit::ops {
 loop::Value Interpolation::weight(loop::Value distance) const {
   const loop::Value one = distance.like(1);
   if (!is_cubic) return one - distance;
-  // Both pieces have a root at 1, and the outer one has two more at 2.
+  // Both pieces have a root at 1, and the outer piece has a double root at 2.
   const loop::Value slope = (distance * distance.like(coefficient + 2)) - one;
   const loop::Value inner = (slope * distance) - one;
   const loop::Value beyond = distance - distance.like(2);
@@ -18,7 +18,7 @@ loop::Value Interpolation::weight(loop::Value distance) const {
 }
 
 // AVX2 casts to int64 one lane at a time. But a whole number that is added to 2^52 lies in the low
-// bits of the sum, and no size is larger than that.
+// bits of the sum, and no size is larger than 2^52.
 Expr nearest_inside(loop::Value position, const Expr& size) {
   loop::Builder& builder = *position.builder;
   const loop::Value wide = cast(position, DType::kFloat64);

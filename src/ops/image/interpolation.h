@@ -13,7 +13,8 @@ struct Interpolation {
 
   /// The distance from which the weight is 0.
   int radius() const { return is_cubic ? 2 : 1; }
-  /// For a distance from 0 up to the radius. It is exactly 1 or 0 where that is whole.
+  /// The weight at a distance from 0 up to the radius. The weight is exactly 1 or 0 where the
+  /// distance is a whole number.
   loop::Value weight(loop::Value distance) const;
 };
 
@@ -22,7 +23,8 @@ Expr nearest_inside(loop::Value position, const Expr& size);
 
 /// The type in which elements of this dtype are weighed, and their coordinates are computed.
 DType interpolation_type(DType dtype);
-/// Casts weighed elements back. Integers and bools round to the nearest that they have.
+/// Casts weighed elements back to `dtype`. Integers and bools round to the nearest value of that
+/// dtype.
 Handle from_interpolated(Handle x, DType dtype);
 
 }  // namespace frit::ops

@@ -1,4 +1,5 @@
-// NonMaxSuppression. It is native because whether a box stays depends on which stayed before it.
+// NonMaxSuppression, which is native because whether a box stays depends on which earlier boxes
+// stayed.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -11,7 +12,7 @@ namespace frit::ops {
 namespace {
 
 struct Box {
-  // Either two opposite corners, or a centre and two sizes.
+  // `numbers` holds either two opposite corners, or a centre and two sizes.
   Box(const float* numbers, bool is_centred) {
     for (int axis = 0; axis < 2; ++axis) {
       const float first = numbers[axis];
@@ -37,7 +38,8 @@ float intersection_over_union(const Box& a, const Box& b) {
   return shared / (a.area() + b.area() - shared);
 }
 
-// The boxes that stay for one class of one image, best first. They are at the front of `space`.
+// The boxes that stay for one class of one image, best first. These boxes are at the front of
+// `space`.
 std::span<int64_t> choose_boxes(const exec::NativeCall& call, int64_t row, int64_t limit,
                                 std::span<int64_t> space) {
   const double most_overlap = call.inputs[3].element(0).real();

@@ -81,7 +81,8 @@ loop::Value interpolated_element(Element& e) {
     if (e.flag("exclude_outside")) total = total + weight;
   }
   if (e.flag("exclude_outside")) sum = sum / total;
-  // An infinity beside an element must not reach it, least of all on an axis that does not change.
+  // A coordinate that falls on an element gives that element, even beside an infinity. This matters
+  // most on an axis that does not change.
   return select(equal(fraction, zero), element_below, sum);
 }
 

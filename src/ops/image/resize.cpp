@@ -1,6 +1,6 @@
 // Resize, one axis at a time. Sizes and coordinates are float32 arithmetic in the order that the
-// specification writes it, since the nearest element depends on how each step rounds. Where sizes
-// are given, the scale is a ratio of whole numbers, and the nearest element is found exactly.
+// specification gives, since the nearest element depends on how each step rounds. Where sizes are
+// given, the scale is a ratio of whole numbers, and the nearest element is found exactly.
 #include <cmath>
 
 #include "ops/image/interpolation.h"
@@ -12,12 +12,12 @@ constexpr int kRoi = 1;
 constexpr int kScales = 2;
 constexpr int kSizes = 3;
 
-// A scale is taken for a plain fraction if it is whole when multiplied by this. Such a scale times
-// an image's size is exact in float32.
+// A scale is taken for a plain fraction if it is whole when multiplied by this denominator. Such a
+// scale times an image's size is exact in float32.
 constexpr int64_t kDenominator = 256;
 
-// Two whole numbers, as float64 scalars. That type holds their sums and products exactly up to
-// 2^53, and rounds their quotient to a whole number or a half only if that is what the quotient is.
+// Two whole numbers, as float64 scalars. float64 holds their sums and products exactly up to 2^53,
+// and gives a whole number or a half for their quotient only if the exact quotient is that number.
 struct Ratio {
   Handle numerator;
   Handle denominator;
@@ -26,13 +26,13 @@ struct Ratio {
 // One axis to resize.
 struct Change {
   int axis = 0;
-  int entry = 0;  // its place in roi, scales and sizes
+  int entry = 0;  // the axis's place in roi, scales and sizes
   Expr from;
   Expr to;
   Handle scale;
-  /// The scale as a number, if it is known. It is 0 if not.
+  /// The scale as a number if it is known at compile time, and otherwise 0.
   double known_scale = 0;
-  /// The scale, where sizes are given.
+  /// The scale as a ratio, where sizes are given.
   std::optional<Ratio> ratio;
 };
 
@@ -74,7 +74,8 @@ Handle entry(const Expansion& x, int operand, int position) {
   return cast(reshape(slice(x.input(operand), 0, position, 1), {}), coordinate_type(x));
 }
 
-// A scalar that follows from sizes and from operands that give them, for the compiler to work with.
+// The formula of a scalar that follows from sizes and from operands that give sizes, for the
+// compiler to work with.
 loop::Value formula_of(Handle scalar) {
   const auto elements = scalar.builder->formulas().elements(scalar.id);
   if (!elements) throw graph::NeedsCut();
@@ -106,7 +107,7 @@ void take_scales(const Expansion& x, std::vector<Change>& changes) {
   }
 }
 
-// The whole number by which the size grows, if that is known, or else 0.
+// The whole number by which the size grows, if that number is known, or else 0.
 double whole_ratio(const Expansion& x, const Change& change) {
   if (x.env().facts().proves(sym::equal(change.to, change.from))) return 1;
   if (change.from == 0) return 0;
@@ -173,8 +174,8 @@ std::vector<Change> read_changes(const Expansion& x) {
   } else {
     take_scales(x, changes);
   }
-  // Only on the innermost axis are neighbours gathered one by one. So it comes when there are
-  // fewest: last if the image is likely to shrink, and otherwise first.
+  // Only on the innermost axis are neighbours gathered one by one. So that axis is resized when the
+  // image has the fewest elements: last if the image is likely to shrink, and otherwise first.
   const auto shrinks = [](const Change& each) {
     return each.known_scale > 0 && each.known_scale < 1;
   };
@@ -183,7 +184,7 @@ std::vector<Change> read_changes(const Expansion& x) {
   return changes;
 }
 
-// The start and the end of the region on this axis, as fractions of it.
+// The start and the end of the region on this axis, as fractions of the axis.
 std::pair<Handle, Handle> region(const Expansion& x, const Change& change) {
   const auto count = x.has_attribute("axes") ? count_of(x.attribute<Integers>("axes")) : x.rank(0);
   if (!x.has(kRoi) || sym::product(x.shape(kRoi)) == 0) return {real(x, 0), real(x, 1)};
@@ -211,8 +212,8 @@ bool repeats(const Expansion& x, const Change& change) {
   return how != "align_corners" && !crops(x) && rounding.starts_with("round");
 }
 
-// `source_coordinates` in float64, each as one quotient of whole numbers. So a coordinate that is a
-// whole number, or lies halfway between two, comes out as exactly that.
+// `source_coordinates` in float64, with each coordinate as one quotient of whole numbers. So a
+// coordinate that is a whole number, or lies halfway between two, comes out exact.
 Handle exact_coordinates(const Expansion& x, const Change& change) {
   const std::string& how = transformation(x);
   const auto [grown, original] = *change.ratio;
@@ -223,7 +224,8 @@ Handle exact_coordinates(const Expansion& x, const Change& change) {
   if (how == "asymmetric") return position * original / grown;
   if (how == "align_corners") return position * whole(x, change.from - 1) / steps;
   if (crops(x)) {
-    // The region's ends round to float32 first, which takes 0.1 times 5 for the half that it means.
+    // The region's ends round to float32 first, so that 0.1 times 5 becomes the exact half that the
+    // model means.
     const auto [start, end] = region(x, change);
     const Handle first = cast(start * real(x, change.from - 1), DType::kFloat64);
     const Handle last = cast(end * real(x, change.from - 1), DType::kFloat64);
@@ -241,7 +243,7 @@ Handle exact_coordinates(const Expansion& x, const Change& change) {
   return how == "pytorch_half_pixel" ? where(has_several, coordinates, half.like(0)) : coordinates;
 }
 
-// For each position of the result, where it is in the input.
+// The coordinate in the input of each position of the result.
 Handle source_coordinates(const Expansion& x, const Change& change) {
   if (change.ratio && picks_nearest(x)) return exact_coordinates(x, change);
   const std::string& how = transformation(x);
@@ -269,7 +271,7 @@ Handle source_coordinates(const Expansion& x, const Change& change) {
   }
   const Handle from = real(x, change.from);
   const Handle offset = from * half * (one - (length / (change.scale * from)));
-  // Here alone ONNX Runtime goes on in float64, and rounds once.
+  // For half_pixel_symmetric alone, ONNX Runtime goes on in float64, and rounds once.
   const auto wide = [](Handle value) { return cast(value, DType::kFloat64); };
   return cast(wide(offset) + (wide(position + half) / wide(change.scale)) - wide(half),
               position.dtype());
@@ -344,7 +346,8 @@ Handle resize(Expansion& x) {
   return data;
 }
 
-// The nearest element is the one below where an axis grows, and the one above where it shrinks.
+// Upsample's nearest element is the element below where an axis grows, and the element above where
+// an axis shrinks.
 Handle upsample(Expansion& x) {
   const auto resized = [&](Handle data, Handle scales, const char* nearest_mode) {
     return call("Resize", {data, Handle{}, scales},

@@ -1,5 +1,5 @@
-// RoiAlign and MaxRoiPool. They are native because how many elements a bin covers depends on its
-// region, which is data, and a loop nest would have to take the whole image for every bin.
+// RoiAlign and MaxRoiPool. Both operators are native because how many elements a bin covers depends
+// on its region, which is data, and a loop nest would have to take the whole image for every bin.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -13,8 +13,8 @@
 namespace frit::ops {
 namespace {
 
-// Channels that are pooled together. Their totals stay in registers or the nearest cache, and so do
-// the rows of the result that they go to.
+// The number of channels that are pooled together. These channels' totals stay in registers or the
+// nearest cache, and so do the rows of the result that the totals go to.
 constexpr int kChannelBlock = 32;
 
 template <typename Real>
@@ -23,7 +23,8 @@ struct Tap {
   Real weight = 0;
 };
 
-// What one bin covers on one axis. An element's weight is the product of those on its two axes.
+// The elements that one bin covers on one axis. An element's weight is the product of its weights
+// on the two axes.
 template <typename Real>
 using Taps = std::vector<Tap<Real>>;
 
@@ -60,7 +61,7 @@ void find_whole_elements(const Bin<Real>& bin, Taps<Real>& taps) {
   for (int64_t position = first; position < end; ++position) taps.push_back({position, 1});
 }
 
-// Close samples share their elements, and a sum needs each only once.
+// Close samples share their elements, and a sum needs each element only once.
 template <typename Real>
 void merge_into(Taps<Real>& taps, Tap<Real> tap) {
   const auto recent = taps.end() - std::min(count_of(taps), 3);
@@ -83,8 +84,8 @@ void find_samples(const Pooling& pooling, const Bin<Real>& bin, Taps<Real>& taps
   int64_t first = 0;
   int64_t end = samples;
   if (samples == 0) {
-    // A region may be vast, so only the samples near the image are visited. Several are at least
-    // half an element apart.
+    // A region may be vast, so only the samples near the image are visited. Where a bin has several
+    // samples, they are at least half an element apart.
     samples = clamped(std::ceil(size), sym::kMaxSize);
     first = clamped(((-1.0 - start) / size * samples) - 2, samples);
     end = std::min(samples, first + (2 * bin.axis_size) + 8);
@@ -110,7 +111,7 @@ void find_samples(const Pooling& pooling, const Bin<Real>& bin, Taps<Real>& taps
 }
 
 // The operands are the images as [batch, height, width, channels], the regions as [regions, 4] and
-// the image that each is in.
+// the image that each region is in.
 template <typename Real>
 class RegionPooler {
  public:
@@ -279,7 +280,8 @@ void check_roi_align(const graph::Call& call) {
   check_channels_first(call);
   check_choice(call, "mode", {"avg", "max"});
   check_choice(call, "coordinate_transformation_mode", {"half_pixel", "output_half_pixel"});
-  // Models take a handful of samples along each side of a bin. Many more would only hang a call.
+  // Models take a handful of samples along each side of a bin. Many more samples would only hang a
+  // call.
   constexpr int64_t kMostSamples = 1024;
   if (call.integer("sampling_ratio") < 0 || call.integer("sampling_ratio") > kMostSamples) {
     call.invalid("needs a sampling_ratio from 0 to " + std::to_string(kMostSamples));

@@ -5,7 +5,7 @@
 namespace frit::ops {
 namespace {
 
-// GridSample has no attribute for it.
+// GridSample has no attribute for the cubic filter's coefficient.
 constexpr double kCubicCoefficient = -0.75;
 
 // Mirrors a whole position into an axis, about the end elements or about their outer edges.
@@ -18,8 +18,8 @@ loop::Value reflect(loop::Value position, loop::Value length, bool about_element
   return apply(Op::kMin, phase, about_elements ? mirrored : mirrored - one);
 }
 
-// The image's element at whole positions, one for each spatial axis, times `weight` if there is
-// one.
+// The image's element at whole positions, one for each spatial axis, times `weight` if a weight is
+// given.
 loop::Value padded_element(Element& e, const std::vector<loop::Value>& positions,
                            std::optional<loop::Value> weight) {
   loop::Builder& builder = e.builder();
@@ -76,7 +76,8 @@ loop::Value sampled_element(Element& e) {
 }
 
 // X is [batch, channels, space...]. For each axis of that space an operand [batch, points...] has
-// the coordinates, counted in elements. The result has their shape, and the channels at an axis.
+// the coordinates, counted in elements. The result has the coordinates' shape, with the channels
+// inserted at "channel_axis".
 OpDef sample() {
   return OpDef("frit.Sample", "Reads each channel at the same points, as GridSample does.")
       .input("X")
@@ -110,7 +111,7 @@ Handle grid_coordinates(const Expansion& x, int axis, DType type) {
   const Handle coordinates = x.flag("align_corners") ? (given + one) * half * (length - one)
                                                      : (((given + one) * length) - one) * half;
   if (x.attribute<std::string>("padding_mode") != "border") return coordinates;
-  // From here on a filter sees only the border, and an infinity would have no fraction.
+  // Beyond these limits a filter sees only the border, and an infinity would have no fraction.
   return call("Clip", {coordinates, one.like(-2), length + one});
 }
 
@@ -129,7 +130,8 @@ Handle grid_sample(Expansion& x) {
   return is_nearest ? samples : from_interpolated(samples, x.dtype(0));
 }
 
-// Where each element of an axis is between -1 and 1, followed by `trailing` axes of size 1.
+// The position of each element of an axis on a scale from -1 to 1, followed by `trailing` axes of
+// size 1.
 Handle normalized_positions(const Expansion& x, const Expr& size, int trailing, DType type) {
   const Handle position = cast(iota(x.builder(), size, trailing), type);
   const Expr steps = x.flag("align_corners") ? sym::max(size - 1, 1) : size;

@@ -1,5 +1,5 @@
-// Operators that keep what a condition picks. They are native, since where an element goes depends
-// on all those before it.
+// Operators that keep what a condition picks. These operators are native, since where an element
+// goes depends on all the elements before it.
 #include <algorithm>
 #include <array>
 
@@ -43,7 +43,8 @@ graph::NativeUse non_zero(Expansion& x) {
           .results = {Type{DType::kInt64, {x.rank(0), x.count()}}}};
 }
 
-// Either the axis or the condition may be the longer one. An entry with no partner is dropped.
+// Either the axis or the condition may be longer than the other. An entry with no partner is
+// dropped.
 void take_flagged(const exec::NativeCall& call) {
   const std::optional<int> axis = axis_of(call);
   const int64_t count = std::min(call.inputs[1].size(), AroundAxis(call.inputs[0], axis).length);

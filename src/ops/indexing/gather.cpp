@@ -59,7 +59,8 @@ Type sliced_type(const Inference& call) {
   return {call.dtype(0), shape};
 }
 
-// The result's axes are those that pick a tuple, batches first, and then those of a slice.
+// The result has first the axes that pick a tuple, starting with the batch axes, and then the axes
+// of a slice.
 loop::Value sliced_element(Element& e) {
   const auto slice = e.index().begin() + (e.rank(1) - 1);
   const auto indexed_end = e.rank(0) - (e.index().end() - slice);

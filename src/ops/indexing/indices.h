@@ -1,4 +1,5 @@
-// What gathers and scatters share. Their operand 0 is data, and operand 1 holds indices into it.
+// What gathers and scatters share. In each of these operators, operand 0 is the data, and operand 1
+// holds indices into the data.
 #pragma once
 
 #include "ops/common.h"
@@ -8,10 +9,12 @@ namespace frit::ops {
 /// The position on the data's `axis` that the indices hold at `index`, checked to be in range.
 Expr read_position(Element& e, const Index& index, int axis);
 
-/// For indices that give a position on the attribute "axis" and otherwise stand for themselves.
+/// Checks the shape of the indices of GatherElements or ScatterElements. An index gives a position
+/// on the attribute "axis", and keeps its own position on every other axis.
 void check_element_indices(const Inference& call);
 
-/// How many positions make one tuple along the indices' last axis. A rank depends on it.
+/// How many positions make one tuple along the indices' last axis. A rank depends on this length,
+/// so the function insists on one value.
 int tuple_length(const Inference& call, int longest);
 
 }  // namespace frit::ops

@@ -43,7 +43,7 @@ OpDef scatter(std::string name, std::string summary, DTypeSet indices) {
       .output("output");
 }
 
-// Updates that differ on any other axis cannot meet, so only `axis` is taken in order.
+// Updates that differ on any axis but `axis` cannot meet, so only `axis` is taken in order.
 loop::Value scattered_element(Element& e) {
   const int axis = e.axis(e.integer("axis"), e.rank(0));
   Shape others = e.shape(1);
@@ -77,7 +77,8 @@ Type scattered_slices_type(const Inference& call) {
   return updated_type(call, updates);
 }
 
-// The updates' axes are those that pick a tuple, which are taken in order, and then a slice's.
+// The updates have first the axes that pick a tuple, which are taken in order, and then the axes of
+// a slice.
 loop::Value scattered_slice_element(Element& e) {
   const Shape updates = e.shape(2);
   const auto slice_begin = updates.begin() + (e.rank(1) - 1);
@@ -110,7 +111,7 @@ Shape unpooled_shape(const Expansion& x) {
   return shape;
 }
 
-// The indices count in the result, whose shape is output_shape if that is given.
+// The indices count in the result, whose shape is output_shape if that operand is given.
 Handle max_unpool(Expansion& x) {
   if (x.rank(0) < 3) x.invalid("needs an input of rank 3 or more");
   const Shape shape = x.has(2) ? x.sizes(2) : unpooled_shape(x);

@@ -17,7 +17,7 @@ struct Ranked {
   friend auto operator<=>(const Ranked&, const Ranked&) = default;
 };
 
-// Of equal elements, the earlier one comes first.
+// Of equal elements, the earlier element comes first.
 void find_top(const exec::NativeCall& call) {
   constexpr double kNanosecondsPerElement = 5;
   const View& x = call.inputs[0];
@@ -68,7 +68,7 @@ graph::NativeUse top_k(Expansion& x) {
 }
 
 // The positions along the axis, in the order of their entries. Equal entries make a run, in which
-// the earliest comes first.
+// the earliest position comes first.
 struct Runs {
   Runs(const exec::NativeCall& call, std::optional<int> axis) {
     const View& x = call.inputs[0];
@@ -105,7 +105,7 @@ struct Runs {
   }
 
   std::span<int64_t> order;
-  std::span<int64_t> starts;  // of the runs, in `order`
+  std::span<int64_t> starts;  // where each run starts in `order`
 };
 
 void find_unique(const exec::NativeCall& call) {

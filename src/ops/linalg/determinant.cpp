@@ -1,5 +1,5 @@
-// The determinant. It is native because each step of the elimination searches for its pivot and
-// swaps rows by what it finds.
+// The determinant. Det is native because each step of the elimination searches for a pivot, and the
+// pivot decides which rows are swapped.
 #include <algorithm>
 #include <cmath>
 

@@ -1,4 +1,5 @@
-// Einsum, as diagonals and sums of single operands, and then matrix products of two at a time.
+// Einsum, as diagonals and sums of single operands, and then matrix products of two operands at a
+// time.
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -45,7 +46,7 @@ Factor take_diagonals(const Expansion& x, Handle value, const Labels& labels) {
   return {call("frit.Diagonal", {value}, {{"axes", axes}, {"shape", shape}}), factor.labels};
 }
 
-// The factors that are still to be multiplied, and the labels that the result wants of them.
+// The factors that are still to be multiplied, and the labels that the result keeps.
 class Product {
  public:
   Product(const Expansion& x, const Equation& equation) : result_(equation.result) {
@@ -84,7 +85,7 @@ class Product {
     return map_to_vector(labels, [&](int label) { return sizes_.at(label); });
   }
 
-  // A factor is the same all along an axis of size 1, so it loses that label.
+  // A factor is the same all along an axis of size 1, so the factor loses that axis's label.
   void broadcast(Factor& factor) const {
     const Shape own = factor.value.shape();
     Shape shape = own;
@@ -110,12 +111,13 @@ class Product {
     return {reshape(reduce(factor.value, "sum", axes), sizes_of(kept)), kept};
   }
 
-  // The labels that nothing but these two has.
+  // The labels that `a` and `b` share, and that neither the result nor another factor has.
   Labels summed_between(const Factor& a, const Factor& b) const {
     return filtered(a.labels, [&](int label) { return b.has(label) && uses_.at(label) == 2; });
   }
 
-  // Sizes are unknown, so the measure is the rank of the product, and then that of its loop nest.
+  // Sizes are unknown, so the measure is the rank of the product, and then the depth of the
+  // product's loop nest.
   std::pair<int, int> cheapest_pair() const {
     std::pair best{0, 1};
     std::pair least{INT32_MAX, 0};
@@ -139,7 +141,8 @@ class Product {
                      }));
   }
 
-  // With an axis for each label of `order`, which has size 1 if the factor lacks it.
+  // The factor, with an axis for each label of `order`. An axis has size 1 if the factor lacks its
+  // label.
   Handle aligned(const Factor& factor, const Labels& order) const {
     const auto size_of = [&](int label) { return factor.has(label) ? sizes_.at(label) : Expr(1); };
     return reshape(permuted(factor, order), map_to_vector(order, size_of));

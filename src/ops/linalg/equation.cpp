@@ -44,7 +44,7 @@ struct Subscripts {
   }
 
   Labels letters;
-  std::optional<int> ellipsis;  // how many letters come before it
+  std::optional<int> ellipsis;  // how many letters come before the ellipsis
 };
 
 std::vector<Labels> read_operands(const graph::Call& call, std::string_view text) {
@@ -79,7 +79,8 @@ Equation read_equation(const graph::Call& call) {
     for (const int label : labels) ++uses[label];
   }
   if (arrow == std::string::npos) {
-    // The ellipsis, and then the letters that appear once, in the order of their codes.
+    // With no arrow, the result has the ellipsis, and then the letters that appear once, in the
+    // order of their codes.
     for (const auto& [label, count] : uses) {
       if (label < 0 || count == 1) equation.result.push_back(label);
     }

@@ -7,8 +7,8 @@
 
 namespace frit::ops {
 
-/// One for each axis. A letter is its character code, and the axes of an ellipsis count up to -1,
-/// so that they line up from the right as in broadcasting.
+/// One label for each axis. A letter's label is its character code, and the labels of an ellipsis
+/// count up to -1, so that they line up from the right as in broadcasting.
 using Labels = std::vector<int>;
 
 struct Equation {

@@ -9,7 +9,7 @@ namespace {
 constexpr DTypeSet kProductTypes =
     kFloatTypes | kIndexTypes | DTypeSet{DType::kUInt32, DType::kUInt64};
 
-// All but the last two.
+// The batch sizes: all the sizes but the last two.
 Shape batch_of(Shape sizes) {
   sizes.resize(sizes.size() - 2);
   return sizes;

@@ -1,4 +1,4 @@
-// ONNX Runtime's forms of Gelu.
+// ONNX Runtime's versions of Gelu.
 #include "ops/attention/heads.h"
 
 namespace frit::ops {

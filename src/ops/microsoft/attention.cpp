@@ -10,8 +10,9 @@ namespace {
 
 using Triple = std::array<Handle, 3>;  // queries, keys and values
 
-// A vector holds where the keys of each of the batch end. If it is twice as long, it goes on with
-// where they start. The rest of the longest form repeats the ends, in a way that suits GPUs.
+// `bounds` is a vector that holds where the keys of each batch item end. A vector of twice the
+// batch's length goes on with where the keys start. In a vector of 3 * batch + 2 elements, the
+// elements after the ends only repeat the ends, in a way that suits GPUs.
 Handle bias_of_bounds(const Expansion& x, Handle bounds, const Shape& scores, double hidden) {
   const Expr& batch = scores[0];
   const Expr length = bounds.shape()[0];
@@ -30,7 +31,7 @@ Handle bias_of_bounds(const Expansion& x, Handle bounds, const Shape& scores, do
   return keep_range(expand(zero, {batch, 1, 1, scores[3]}), 3, first, per_batch(0), hidden);
 }
 
-// A mask does not rule keys out. It adds mask_filter_value to their scores.
+// A mask does not rule keys out, but adds mask_filter_value to the masked keys' scores.
 Handle bias_of_mask(const Expansion& x, Handle mask, const Shape& scores) {
   const double hidden = x.attribute<double>("mask_filter_value");
   if (mask.rank() == 1) return bias_of_bounds(x, mask, scores, hidden);

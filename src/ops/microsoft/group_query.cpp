@@ -1,6 +1,7 @@
-// GroupQueryAttention: attention over a cache, of which each of the batch has filled its own part.
-// The cache keeps its length if it has room for the new tokens, and grows otherwise. A layer that
-// borrows another layer's cache gives empty keys and values: the cache has its tokens already.
+// GroupQueryAttention: attention over a cache, of which each batch item has filled its own part.
+// The cache keeps its length if there is room for the new tokens, and grows otherwise. A layer that
+// borrows another layer's cache gives empty keys and values: the cache holds the new tokens
+// already.
 #include <array>
 
 #include "ops/attention/heads.h"
@@ -30,8 +31,8 @@ enum GroupQueryOperand : uint8_t {
 // The values of qk_output.
 enum Shown : uint8_t { kNothing, kScores, kProbabilities };
 
-// A prompt, whose tokens are all that there are, starts at 0 and is padded at its end. Any later
-// tokens end at the last position.
+// A prompt, whose new tokens are the whole sequence, starts at 0 and is padded at its end. Any
+// later tokens end at the last position.
 OpDef first_positions() {
   return OpDef("frit.FirstPositions", "Where the new tokens start, given where they end.")
       .input("last_positions", kInt32Type)
@@ -51,7 +52,7 @@ OpDef first_positions() {
       });
 }
 
-// With query_seqlens, each of the batch says how many of the new tokens are not padding.
+// With query_seqlens, each batch item says how many of the new tokens are not padding.
 OpDef chunk_starts() {
   return OpDef("frit.ChunkStarts", "Where the new tokens start, given their ends and counts.")
       .input("last_positions", kInt32Type)
@@ -95,7 +96,7 @@ void check_form(const graph::Call& call) {
   }
 }
 
-// Queries, keys and values. Without keys, all three lie side by side in the first input.
+// Gives the queries, keys and values. Without keys, all three lie side by side in the first input.
 std::array<Handle, 3> read_grouped_heads(const Expansion& x) {
   const int64_t heads = head_count(x, "num_heads");
   const int64_t shared = head_count(x, "kv_num_heads");
@@ -116,7 +117,8 @@ std::array<Handle, 3> read_grouped_heads(const Expansion& x) {
           split_heads(x, shaped_input(x, kValue, shape), shared)};
 }
 
-// Each head over its root mean square. `epsilon` names an attribute that overrides qk_norm_epsilon.
+// Divides each head by its root mean square. `epsilon` names an attribute that overrides
+// qk_norm_epsilon.
 Handle normalized(const Expansion& x, Handle heads, int weight, std::string_view epsilon) {
   if (!x.has(weight)) return heads;
   if (!x.has_attribute(epsilon)) epsilon = "qk_norm_epsilon";
@@ -127,7 +129,8 @@ Handle normalized(const Expansion& x, Handle heads, int weight, std::string_view
 // How the new tokens fit into the cache.
 class Tokens {
  public:
-  /// There are `count` queries, and `added` keys: as many, or none if the cache is borrowed.
+  /// There are `count` queries, and `added` keys: as many keys as queries, or none if the cache is
+  /// borrowed.
   Tokens(const Expansion& x, const Expr& batch, const Expr& count, const Expr& added)
       : x_(x), batch_(batch), count_(count), added_(added) {
     needed_input(x, kTotalLength);
@@ -149,16 +152,17 @@ class Tokens {
     starts_ = call("frit.FirstPositions", {last_}, {{"new_and_total", Shape{count, total_}}});
   }
 
-  /// The most that any of the batch has, with the new ones.
+  /// The most tokens that any batch item has, including the new tokens.
   const Expr& total() const { return total_; }
 
-  /// Where each lies in the cache, as [batch, count].
+  /// Where each new token lies in the cache, as [batch, count].
   Handle places() const { return reshape(starts_, {batch_, 1}) + iota(x_.builder(), count_); }
 
   /// The place of the last token that is not padding, as [batch, 1].
   Handle last_place() const { return reshape(cast(last_, DType::kInt64), {batch_, 1}); }
 
-  /// For the rotation. A prompt counts up from the first of any given ones.
+  /// Each new token's position for the rotation. If position_ids is given, a prompt's positions
+  /// count up from the first id.
   Handle positions() const {
     if (!x_.has(kPositions)) {
       // A chunk's padding may lie past the end of the tables.
@@ -176,7 +180,7 @@ class Tokens {
     return where(size_value(x_.builder(), is_prompt, DType::kBool), places() + first, given);
   }
 
-  /// The filled part of the past, then the new entries, and then zeros.
+  /// The present cache: the filled part of the past, then the new entries, and then zeros.
   Handle present(int past, Handle entries) const {
     if (x_.has(past)) entries = cast(entries, x_.dtype(past));
     if (x_.has(kQueryCounts))
@@ -195,7 +199,7 @@ class Tokens {
   }
 
  private:
-  // How much of the past each of the batch has filled.
+  // How much of the past each batch item has filled.
   Handle filled_lengths() const {
     const Expr is_borrowed =
         x_.env().facts().simplify(sym::indicator(sym::not_equal(added_, count_)));
@@ -204,7 +208,7 @@ class Tokens {
     return where(size_value(x_.builder(), is_borrowed, DType::kBool), ends, starts_);
   }
 
-  // Zeros after the first `counts` tokens of each of the batch.
+  // Replaces all but the first `counts` tokens of each batch item by zeros.
   Handle keep_first(Handle heads, Handle counts) const {
     return keep_range(heads, 2, counts.like(0), reshape(counts, {batch_, 1, 1, 1}), 0);
   }
@@ -219,7 +223,7 @@ class Tokens {
   Handle starts_;
 };
 
-// Each query sees the keys from `first` up to `end`. Both broadcast against the scores.
+// Each query sees the keys from `first` up to `end`. Both bounds broadcast against the scores.
 struct Visible {
   Handle first;
   Handle end;

@@ -1,6 +1,6 @@
 // MatMulNBits: a matrix product whose weights have 2, 4 or 8 bits, and a scale for each block of
-// the inner axis. That axis is kept as three (block, byte, field of the byte), so that a byte, its
-// scale and its zero point are each a strided load.
+// the inner axis. The inner axis is kept as three axes (block, byte, field of the byte), so that a
+// byte, its scale and its zero point are each a strided load.
 #include <fmt/core.h>
 
 #include <bit>
@@ -113,7 +113,7 @@ class PackedMatMul {
 
   Handle multiply(Handle rows) const {
     const Handle a = in_blocks(pad(rows, rows.like(0), {0, 0}, {0, padding_}));
-    // The bytes are innermost, so that one run of them has one shift.
+    // The bytes are innermost, so that one run of bytes has one shift.
     const Integers order{0, 1, 3, 2};
     return call("frit.InnerProducts", {transpose(a, order), transpose(weights(), order)});
   }
@@ -135,8 +135,8 @@ class PackedMatMul {
     return reshape(rows, {rows.shape()[0], blocks_, bytes_, fields_});
   }
 
-  // [columns, blocks] in a shape that broadcasts against the weights. g_idx, if it is given, names
-  // the block of each position.
+  // Gives a parameter of [columns, blocks] in a shape that broadcasts against the weights. g_idx,
+  // if it is given, names the block of each position.
   Handle spread(Handle parameter) const {
     if (!x_.has(kGroups)) return reshape(parameter, {columns_, blocks_, 1, 1});
     const Expr count = sym::product(x_.shape(kGroups));
@@ -156,7 +156,7 @@ class PackedMatMul {
     return slice(reshape(all, {columns_, bytes * fields_}), 1, 0, blocks_);
   }
 
-  // As [columns, blocks, bytes, fields].
+  // The dequantised weights, as [columns, blocks, bytes, fields].
   Handle weights() const {
     const Handle values = unpacked(kWeights, {columns_, blocks_, bytes_});
     const Handle zero = x_.has(kZeroPoints) ? spread(zero_points()) : values.like(1 << (bits_ - 1));
@@ -166,12 +166,12 @@ class PackedMatMul {
 
   const Expansion& x_;
   int64_t bits_;
-  int64_t fields_;  // in a byte
-  int64_t bytes_;   // in a block
+  int64_t fields_;  // the number of fields in a byte
+  int64_t bytes_;   // the number of bytes in a block
   Expr depth_;
   Expr columns_;
   Expr blocks_;
-  Expr padding_;  // what the last block has past the end of the inner axis
+  Expr padding_;  // how far the last block extends past the end of the inner axis
 };
 
 }  // namespace
@@ -193,7 +193,8 @@ void add_microsoft_matmul_nbits(Registry& registry) {
                    .required_attribute<int64_t>("N")
                    .attribute("bits", 4)
                    .required_attribute<int64_t>("block_size")
-                   // It only allows less accuracy than float32, which is what Frit computes in.
+                   // accuracy_level is ignored: it only allows less accuracy than float32, in which
+                   // Frit computes.
                    .attribute("accuracy_level", 0)
                    .attribute("weight_prepacked", 0)
                    .check(check_attributes)

@@ -1,10 +1,11 @@
-// ONNX Runtime's norms, most of which add something up first.
+// ONNX Runtime's norms, most of which sum several inputs first.
 #include "ops/reduce/moments.h"
 
 namespace frit::ops {
 namespace {
 
-// The input over its root mean square on the axes from `first` on, and the factor that does it.
+// Gives the input divided by its root mean square on the axes from `first` on, and the reciprocal
+// of that root mean square.
 std::pair<Handle, Handle> unit_root_mean_square(const Expansion& x, Handle input, int first) {
   const Handle mean = reduce(input * input, "mean", axis_range(first, input.rank()));
   const Handle factor = inverse_deviation(x, mean);
@@ -21,7 +22,7 @@ Handles simplified_norm(Expansion& x) {
   return {cast(normal * cast(x.input(1), normal.dtype()), x.dtype(1)), factor};
 }
 
-// The operand, which has an element for each of a row of `rows`.
+// The operand, which must be a vector as long as one row of `rows`.
 Handle row_input(const Expansion& x, int operand, Handle rows) {
   return widen(shaped_input(x, operand, {rows.shape().back()}));
 }
@@ -108,7 +109,8 @@ Handles embed_norm(Expansion& x) {
 }  // namespace
 
 void add_microsoft_norms(Registry& registry) {
-  // It is not one of ONNX's, but ONNX Runtime writes it in their domain.
+  // SimplifiedLayerNormalization is not an ONNX operator, but ONNX Runtime writes it in ONNX's
+  // domain.
   registry.add(OpDef("SimplifiedLayerNormalization", "ONNX Runtime's form of RMSNormalization.")
                    .trait(Trait::kForFiles)
                    .input("X")

@@ -1,4 +1,4 @@
-// Products and convolutions into which ONNX Runtime has merged their neighbours.
+// Products and convolutions into which ONNX Runtime has merged neighbouring operators.
 #include <algorithm>
 #include <array>
 #include <functional>
@@ -35,7 +35,7 @@ Handle fused_matmul(Expansion& x) {
   return cast(wide * wide.like(alpha), product.dtype());
 }
 
-// Those that are not about the activation.
+// The call's attributes that are not about the activation.
 Attributes plain_attributes(const Expansion& x) {
   Attributes attributes = x.node().attributes;
   std::erase_if(attributes, [](const auto& each) { return each.first.starts_with("activation"); });

@@ -1,5 +1,5 @@
-// ONNX Runtime's quantised forms of float operators. Each dequantises its operands, calls the float
-// operator and quantises the result, and fusion leaves no float tensor in between.
+// ONNX Runtime's quantised versions of float operators. Each version dequantises its operands,
+// calls the float operator and quantises the result, and fusion leaves no float tensor in between.
 
 #include <algorithm>
 
@@ -18,14 +18,15 @@ Handle dequantized_input(const Expansion& x, int operand) {
   return dequantize(x.input(operand), per_tensor(x, operand + 1, x.dtype(operand)));
 }
 
-// The call's own attributes but one, for the operator that it stands for.
+// The call's attributes without `name`, for the float operator that the call stands for.
 Attributes attributes_without(const Expansion& x, std::string_view name) {
   Attributes attributes = x.node().attributes;
   std::erase_if(attributes, [&](const auto& attribute) { return attribute.first == name; });
   return attributes;
 }
 
-// Whatever follows an optional input has to be declared optional too.
+// Every input after an optional input has to be declared optional too, but only zero points may be
+// left out.
 void check_only_zero_points_are_missing(const graph::Call& call) {
   const std::vector<graph::OperandDef>& inputs = call.node().op->inputs();
   for (int i = 0; i < count_of(inputs); ++i) {
@@ -35,7 +36,8 @@ void check_only_zero_points_are_missing(const graph::Call& call) {
   }
 }
 
-// Takes a triple for each name but the last, and then the scale and zero point of that, the result.
+// Defines an operator that takes a tensor, a scale and a zero point for each name but the last. The
+// last name is the result's, for which the operator takes only a scale and a zero point.
 OpDef qlinear(const std::string& op, const std::vector<std::string>& names,
               const FloatFunction& compute) {
   OpDef definition("com.microsoft.QLinear" + op, op + " of quantised tensors, quantised again.");

@@ -1,11 +1,12 @@
-// Whole layers whose weights ONNX Runtime's quantiser has stored in 8 bits. Each is the float
-// layer, with the weights decoded where they are used.
+// Whole layers whose weights ONNX Runtime's quantiser has stored in 8 bits. Each operator
+// decomposes into the float layer, with the weights decoded where they are used.
 #include "ops/quantized/quantization.h"
 
 namespace frit::ops {
 namespace {
 
-// The operand, whose scale and zero point have an element for each direction, or for each column.
+// The operand, dequantised and transposed. The scale and the zero point have an element for each
+// direction, or for each column.
 Handle layer_weights(const Expansion& x, int operand, int scale) {
   const Shape shape = ranked_input(x, operand, 3).shape();
   const auto spread = [&](int position) {

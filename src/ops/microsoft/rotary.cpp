@@ -6,7 +6,7 @@ namespace {
 
 enum RotaryOperand : uint8_t { kRotaryInput, kRotaryPositions, kRotaryCosines };
 
-// If whole heads rotate, the size of the tables says how many there are.
+// If whole heads rotate, the size of the tables says how many heads there are.
 Expr count_heads(const Expansion& x, const Expr& rotated) {
   if (x.integer("num_heads") != 0 || x.integer("rotary_embedding_dim") != 0) {
     return head_count(x, "num_heads");
@@ -41,7 +41,7 @@ Handle rotary(Expansion& x) {
 
 }  // namespace
 
-// The scale has no effect in ONNX Runtime either.
+// The attribute "scale" has no effect, as in ONNX Runtime.
 void add_microsoft_rotary(Registry& registry) {
   registry.add(OpDef("com.microsoft.RotaryEmbedding",
                      "RotaryEmbedding, where one position stands for those from it on.")

@@ -1,10 +1,10 @@
-// The matrix product of bytes less their zero points. choose-algorithms replaces its plain form by
-// one that uses dot-product instructions.
+// The matrix product of bytes less their zero points. choose-algorithms replaces the plain
+// frit.ByteProduct by frit.ByteDotProduct, which uses dot-product instructions.
 //
 // Those instructions multiply unsigned bytes by signed ones, several neighbours of the inner axis
 // at a time. So the operands are shifted to those dtypes and read as words, and the zero points
-// come in afterwards: sum((a - p)(b - q)) = sum(a b) - p sum(b - q) - q sum(a). It wraps as int32
-// does.
+// come in afterwards: sum((a - p)(b - q)) = sum(a b) - p sum(b - q) - q sum(a). The arithmetic
+// wraps as int32 does.
 #include "ops/quantized/quantization.h"
 
 namespace frit::ops {
@@ -12,14 +12,15 @@ namespace {
 
 constexpr int kByteBits = 8;
 
-// Adds or takes 128 if the sign has to change. A difference of two such stays what it was.
+// Adds or subtracts 128 if the signedness has to change. The difference of two shifted values stays
+// what it was.
 Handle shifted_to(Handle bytes, DType dtype) {
   if (bytes.dtype() == dtype) return bytes;
   const Handle wide = cast(bytes, DType::kInt32);
   return cast(wide + wide.like(dtype == DType::kUInt8 ? 128 : -128), dtype);
 }
 
-// Fills up one axis, counted from the end, with zeros.
+// Pads one axis, counted from the end, with zeros to a multiple of `terms`.
 Handle filled_to_words(Handle bytes, int from_end, int64_t terms) {
   const Expr depth = bytes.shape()[bytes.rank() - from_end];
   Shape after(bytes.rank());

@@ -1,4 +1,4 @@
-// Between floats and the integers that stand for them.
+// Conversion between floats and the integers that stand for them.
 #include "ops/quantized/quantization.h"
 
 #include <fmt/core.h>
@@ -38,7 +38,7 @@ Handle spread_over_blocks(const Expansion& x, Handle parameter, int axis) {
 Handle spread(const Expansion& x, Handle parameter) {
   const Expr count = sym::product(parameter.shape());
   const bool is_blocked = x.integer("block_size") != 0;
-  // A vector has no axis 1, which is the default, so it has one scale.
+  // A vector has no axis 1, which is the default axis, so a vector has one scale.
   const bool lacks_axis = x.rank(0) < 2 && x.integer("axis") == 1;
   if (parameter.rank() == 0 || (!is_blocked && (count == 1 || lacks_axis))) {
     x.env().require(sym::equal(count, 1), "one scale and one zero point, or an axis for them");
@@ -130,10 +130,11 @@ Handle quantize(Handle x, const Quantization& quantization) {
   return to_grid(x / quantization.scale, quantization.zero_point);
 }
 
-// Any scale suits a tensor that is empty or all zeros, and ONNX Runtime's is 1.
+// Any scale suits a tensor that is empty or all zeros, and ONNX Runtime's scale for such a tensor
+// is 1.
 Quantization covering(Handle x) {
   const Handle zero = x.like(0);
-  // Row by row first, which threads can share.
+  // Reduces each row first, since threads can share the rows.
   const auto extreme = [&](std::string_view how) {
     const Handle of_rows = reduce(x, how, axis_range(std::max(x.rank() - 1, 0), x.rank()));
     return reshape(reduce(of_rows, how, axis_range(0, x.rank())), {});
@@ -155,7 +156,7 @@ void add_quantization(Registry& registry) {
                    .output("y")
                    .dtypes(kScaleTypes | kInt32Type)
                    .optional_attribute<DType>("precision")
-                   // It concerns only 8-bit floats.
+                   // The attribute saturate concerns only 8-bit floats.
                    .attribute("saturate", 1)
                    .decompose(quantize_linear));
   registry.add(with_granularity(OpDef("DequantizeLinear", "(x - x_zero_point) * x_scale."))

@@ -9,26 +9,30 @@ inline constexpr DTypeSet kByteTypes{DType::kInt8, DType::kUInt8};
 inline constexpr DTypeSet kQuantizedTypes = kByteTypes | DTypeSet{DType::kInt16, DType::kUInt16};
 inline constexpr DTypeSet kScaleTypes{DType::kFloat16, DType::kBFloat16, DType::kFloat32};
 
-/// Both broadcast against the values that they describe.
+/// A scale and a zero point, which both broadcast against the values that they describe.
 struct Quantization {
   Handle scale;
   Handle zero_point;
 };
 
-/// The operand, or if it is left out a scalar 0. Either way it must have this dtype.
+/// The zero point operand, which must have this dtype, or a scalar 0 of this dtype if the operand
+/// is left out.
 Handle zero_point_input(const Expansion& call, int operand, DType dtype);
-/// One scale and one zero point, which is the operand after the scale, for values of this dtype.
+/// Reads one scale and one zero point for values of this dtype. The zero point is the operand after
+/// the scale.
 Quantization per_tensor(const Expansion& call, int scale, DType dtype);
 
 /// values - zero_point, as int32.
 Handle centered(Handle values, Handle zero_point);
-/// As float32.
+/// (values - zero point) * scale, as float32.
 Handle dequantize(Handle values, const Quantization& quantization);
-/// Rounds a number of steps to the nearest, adds the zero point, and saturates to its dtype.
+/// Rounds a number of steps to the nearest whole number, adds the zero point, and saturates to the
+/// zero point's dtype.
 Handle to_grid(Handle steps, Handle zero_point);
 Handle quantize(Handle x, const Quantization& quantization);
 
-/// Of uint8, just wide enough for zero and for each element of a float32 tensor.
+/// The uint8 quantisation that is just wide enough for zero and for each element of a float32
+/// tensor.
 Quantization covering(Handle x);
 
 }  // namespace frit::ops

@@ -36,7 +36,8 @@ Handle qlinear_matmul(Expansion& x) {
   return product.finish(requantize(sums, scale, per_tensor(x, 6, x.dtype(7))));
 }
 
-// One number or one for each output channel, followed by `trailing` axes of size 1.
+// A scale or a zero point: one number, or a number for each output channel followed by `trailing`
+// axes of size 1.
 Handle per_filter(const Expansion& x, Handle parameter, Handle filter, int trailing) {
   const Expr count = sym::product(parameter.shape());
   if (count == 1) return reshape(parameter, {});

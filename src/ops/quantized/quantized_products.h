@@ -6,16 +6,16 @@
 namespace frit::ops {
 
 /// Works on matrices throughout: a vector is one row on the left and one column on the right. A
-/// scale or a zero point is one number, or one for each row of A or each column of B.
+/// scale or a zero point is one number, or a number for each row of A or each column of B.
 class QuantizedProduct {
  public:
   QuantizedProduct(const Expansion& call, Handle a, Handle b);
 
-  /// Exact, as int32.
+  /// The exact product of the operands less their zero points, as int32.
   Handle sums(Handle a_zero_point, Handle b_zero_point) const;
-  /// What a sum of 1 stands for, as float32. It broadcasts against the sums.
+  /// What a sum of 1 stands for, as float32. This scale broadcasts against the sums.
   Handle scale(Handle a_scale, Handle b_scale) const;
-  /// Drops the axes that vectors were given.
+  /// Drops the axes that were added to make vectors into matrices.
   Handle finish(Handle result) const;
 
  private:
@@ -26,7 +26,7 @@ class QuantizedProduct {
   Handle b_;
 };
 
-/// Takes int32 sums, of which 1 stands for `scale`, to another quantisation.
+/// Takes int32 sums, in which 1 stands for `scale`, to another quantisation.
 Handle requantize(Handle sums, Handle scale, const Quantization& result);
 
 }  // namespace frit::ops

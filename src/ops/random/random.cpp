@@ -1,5 +1,6 @@
 // Random operators. A host step gives each use a fresh key, and an element is a hash of that key
-// and of its position. So they fuse like any map, and give the same bits on any number of threads.
+// and of the element's position. So these operators fuse like any map, and give the same bits on
+// any number of threads.
 #include <bit>
 #include <cmath>
 #include <numbers>
@@ -12,7 +13,8 @@
 namespace frit::ops {
 namespace {
 
-// The node goes by its name, which every variant agrees on. Nothing folds or merges a host step.
+// The key identifies the node by its name, which every variant agrees on. Nothing folds or merges a
+// host step.
 Handle fresh_key(const Expansion& x) {
   Attributes attributes{{"node", static_cast<int64_t>(digest(x.node().origin).low)}};
   if (x.has_attribute("seed")) {
@@ -43,7 +45,7 @@ loop::Value word(Element& e, uint64_t bits) {
   return e.builder().literal(Scalar::from_integer(DType::kUInt64, static_cast<int64_t>(bits)));
 }
 
-// Word `which` of the `count` that this element takes from its key's stream.
+// Word `which` of the `count` that this element takes from the key's stream.
 loop::Value random_word(Element& e, int which, int count) {
   const Shape& shape = e.result().shape;
   const Expr position = graph::reshape_index(e.index(), shape, {sym::product(shape)})[0];
@@ -94,7 +96,7 @@ OpDef noise(std::string name, std::string summary, graph::Lowering element) {
       .lower(std::move(element));
 }
 
-// In the dtype that arithmetic on the type is done in.
+// Draws noise of the type's shape, in the dtype in which arithmetic on the type's dtype is done.
 Handle draw(const Expansion& x, std::string_view noise, const Type& type) {
   return call(noise, {fresh_key(x)}, {{"shape", type.shape}, {"dtype", compute_type(type.dtype)}});
 }
@@ -103,10 +105,10 @@ Handle uniform(const Expansion& x, const Type& type) {
   const Handle unit = draw(x, "frit.UnitUniform", type);
   const Handle low = cast(x.number("low"), unit.dtype());
   const Handle high = cast(x.number("high"), unit.dtype());
-  // In halves, since the whole span may overflow.
+  // The span is added in halves, since the whole span may overflow.
   const Handle half = unit * ((high * unit.like(0.5)) - (low * unit.like(0.5)));
   const Handle drawn = cast((low + half) + half, type.dtype);
-  // What rounds up to the end of the range wraps round to its start.
+  // A number that rounds up to the end of the range wraps round to the start.
   return where(call("Less", {drawn, cast(high, type.dtype)}), drawn, cast(low, type.dtype));
 }
 
@@ -176,7 +178,7 @@ OpDef bernoulli() {
       });
 }
 
-// A draw's class is the number of running totals that it has passed.
+// A sample's class is the number of running totals that the sample's random number has passed.
 Handle draw_classes(Expansion& x) {
   if (x.rank(0) != 2) x.invalid("needs a matrix of [batch, classes]");
   const int64_t samples = x.integer("sample_size");
@@ -226,7 +228,7 @@ bool may_be_training(const Expansion& x) {
   return !mode || mode->element(0).integer() != 0;
 }
 
-// At a rate of 0 it keeps every element exactly, so one variant serves both modes.
+// At a rate of 0 this decomposition keeps every element exactly, so one variant serves both modes.
 std::vector<Handle> drop_out(Expansion& x) {
   if (!may_be_training(x)) {
     return {x.input(0), expand(x.builder().scalar(Scalar::highest(DType::kBool)), x.shape(0))};

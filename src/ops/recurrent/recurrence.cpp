@@ -23,7 +23,8 @@ void check_layer(const graph::Call& call) {
   if (width < 0 || width > sym::kMaxSize) call.invalid("has an impossible hidden_size");
 }
 
-// All of it is computed in the wide dtype, so that a 16-bit state is not rounded at every step.
+// The whole layer is computed in the wide dtype, so that a 16-bit state is not rounded at every
+// step.
 class Layer {
  public:
   Layer(const Expansion& x, const Cell& cell)
@@ -78,7 +79,8 @@ class Layer {
     return widen(entry(time_first(x_.input(operand)), direction));
   }
 
-  // As in ONNX Runtime, a row whose sequence is empty ends in zeros, whatever it began with.
+  // As in ONNX Runtime, a row whose sequence is empty ends in zeros, whatever the row's initial
+  // state was.
   Handle last_state(Handle state) const {
     if (!x_.has(kLengths)) return state;
     const Handle lengths = reshape(x_.input(kLengths), {batch_, 1});
@@ -97,7 +99,7 @@ class Layer {
                       pad(recurrent, biases.like(0), {0}, {deferred_width()}));
   }
 
-  // With the operands that are scanned still whole.
+  // The step's operands, in which the scanned operands are still whole sequences.
   Handles step_operands(int direction) const {
     Handles operands(kStepPeepholes + 1);
     for (int i = 0; i < cell_.states; ++i) operands[kH + i] = first_state(kFirstH + i, direction);
@@ -113,7 +115,7 @@ class Layer {
     return operands;
   }
 
-  // The last states, and then the output of every step.
+  // Gives the last states, and then the output of every step.
   Handles run(int direction) const {
     Attributes attributes = activations_[direction];
     for (const std::string_view name : {std::string_view("clip"), cell_.option}) {

@@ -1,5 +1,5 @@
-// What RNN, GRU and LSTM share: one product for all of the input, and then a Scan whose body is
-// one step. They differ only in that step.
+// What RNN, GRU and LSTM share: one product for all of the input, and then a Scan whose body is one
+// step. The three layers differ only in that step.
 #pragma once
 
 #include <optional>
@@ -10,41 +10,40 @@
 
 namespace frit::ops {
 
-/// The operands of a step. Its states come first, then what is scanned, and then what stays.
-/// Its results are the next states and then the output.
+/// The operands of a step: first the states, then the scanned operands, and then the operands that
+/// stay fixed. A step's results are the next states and then the output.
 enum StepOperand : uint8_t { kH, kC, kProjected, kIsLive, kRecurrence, kStepBias, kStepPeepholes };
 
 struct Cell {
   /// The name of an operator that `step_definition` began.
   std::string_view step;
   int gates = 1;
-  /// h, or h and c.
+  /// The number of states: 1 for h alone, or 2 for h and c.
   int states = 1;
-  /// Of one direction, unless the node names others.
+  /// The activations of one direction, unless the node names other activations.
   Texts activations;
   /// An integer attribute of the layer that the step has too.
   std::string_view option;
-  /// Whether the step adds the recurrent bias of the last gate, which it gets as kStepBias.
+  /// Whether the step adds the recurrent bias of the last gate, which the step gets as kStepBias.
   bool defers_last_bias = false;
 };
 
-/// A layer's inputs up to initial_h, its outputs up to Y_h, and the attributes that all three have.
+/// Begins a layer's definition, with the inputs up to initial_h, the outputs up to Y_h, and the
+/// attributes that RNN, GRU and LSTM all have.
 OpDef layer_definition(std::string name, std::string summary);
-/// Y, and the last value of each state.
+/// Gives Y, and the last value of each state.
 std::vector<Handle> run_layer(const Expansion& x, const Cell& cell);
 
 OpDef step_definition(std::string_view name, std::string summary);
 /// A step's results, given its next states. A row that has ended keeps its states and gives zeros.
 std::vector<Handle> finish_step(const Expansion& x, std::vector<Handle> states);
 
-// recurrent_activations.cpp
+// The next two functions are defined in recurrent_activations.cpp.
 
 /// For each direction, the attributes by which a step knows its activations.
 std::vector<Attributes> activations_of(const graph::Call& layer, const Texts& usual,
                                        int directions);
 /// Applies the step's activation of that position.
 Handle activate(const graph::Call& step, int position, Handle x);
-
-// sequence_lengths.cpp
 
 }  // namespace frit::ops

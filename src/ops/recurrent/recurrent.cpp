@@ -1,4 +1,4 @@
-// RNN, GRU and LSTM, each by its step.
+// RNN, GRU and LSTM, each defined by its step.
 #include "ops/recurrent/recurrence.h"
 
 namespace frit::ops {
@@ -8,7 +8,7 @@ constexpr std::string_view kRnnStep = "frit.RnnStep";
 constexpr std::string_view kGruStep = "frit.GruStep";
 constexpr std::string_view kLstmStep = "frit.LstmStep";
 
-// Of the gates that lie side by side on the last axis, `count` from `first` on.
+// Takes `count` gates, from gate `first` on. The gates lie side by side on the last axis of `all`.
 Handle gates(const Expansion& x, Handle all, int first, int count = 1) {
   const Expr width = x.shape(kH)[1];
   return slice(all, all.rank() - 1, width * first, width * count);

@@ -10,7 +10,7 @@
 namespace frit::ops {
 namespace {
 
-// One that takes an alpha or a beta has its default here.
+// An activation that takes an alpha or a beta has the default of that parameter here.
 struct ActivationFunction {
   std::string_view name;
   std::optional<double> alpha;
@@ -42,7 +42,7 @@ const ActivationFunction& find_activation(const graph::Call& call, std::string_v
   return *found;
 }
 
-// Hands out a list's items in turn, to those activations alone that take one.
+// Hands out a list's items in turn, only to the activations that take such a parameter.
 class Parameters {
  public:
   Parameters(const graph::Call& layer, std::string_view name)
@@ -64,7 +64,8 @@ std::vector<Attributes> activations_of(const graph::Call& layer, const Texts& us
   const Texts given =
       layer.has_attribute("activations") ? layer.attribute<Texts>("activations") : Texts();
   const int count = count_of(usual);
-  // ONNX's default for RNN has two names, even for one direction, and exporters write it out.
+  // ONNX's default for RNN has two names, even for one direction, and exporters write that default
+  // out.
   const bool has_spare = count == 1 && given.size() == 2;
   if (!given.empty() && count_of(given) != count * directions && !has_spare) {
     layer.invalid(fmt::format("needs {} activations, not {}", count * directions, given.size()));
@@ -93,7 +94,7 @@ Handle activate(const graph::Call& step, int position, Handle x) {
       find_activation(step, step.attribute<Texts>("activations")[position]);
   const double alpha = step.attribute<Reals>("alphas")[position];
   const double beta = step.attribute<Reals>("betas")[position];
-  // ONNX has no operator for these two.
+  // ONNX has no operator for Affine or ScaledTanh.
   if (activation.name == "Affine") return (x * x.like(alpha)) + x.like(beta);
   if (activation.name == "ScaledTanh") return call("Tanh", {x * x.like(beta)}) * x.like(alpha);
   Attributes attributes;

@@ -19,7 +19,7 @@ Handle batch_statistic(const Expansion& x, int operand, Handle input) {
   return cast(per_channel(x, operand, input), input.dtype());
 }
 
-// Gives Y, and the running mean and variance with this batch's own mixed in.
+// Gives Y, and the running mean and variance with this batch's statistics mixed in.
 std::vector<Handle> train_batch_normalization(const Expansion& x, Handle input) {
   Integers axes = axis_range(2, input.rank());
   axes.insert(axes.begin(), 0);
@@ -67,7 +67,7 @@ Handle instance_normalization(Expansion& x) {
 Expr distance(const Expr& a, const Expr& b) { return sym::max(a - b, b - a); }
 
 // A vector as [groups, channels of a group, 1...], to meet `grouped`. Opset 18 has one element for
-// each group, and that broadcasts.
+// each group, which broadcasts over the group's channels.
 Handle per_group(const Expansion& x, int operand, Handle grouped) {
   const std::string& name = x.node().op->inputs()[operand].name;
   if (x.rank(operand) != 1) x.invalid("needs a vector for its input " + name);
@@ -97,13 +97,14 @@ Handle group_normalization(Expansion& x) {
   const Handle grouped = reshape(stashed(x), shape);
   const auto [mean, centred, variance] = moments(grouped, axis_range(2, grouped.rank()));
   // A factor for each channel keeps the statistics in a kernel of their own, which threads split by
-  // group. One kernel for everything could be split only by item, and a batch often has just one.
+  // group. One kernel for everything could be split only by item, and a batch often has just one
+  // item.
   const Handle deviation = inverse_deviation(x, variance);
   const Handle scaled = centred * (per_group(x, 1, grouped) * deviation);
   return reshape(cast(scaled + per_group(x, 2, grouped), x.dtype(0)), x.shape(0));
 }
 
-// It starts no earlier than the first channel, so it never takes more steps than there are
+// The sum starts no earlier than the first channel, so it never takes more steps than there are
 // channels.
 loop::Value neighbourhood_sum(Element& e) {
   const int64_t size = std::min(e.integer("size"), 2 * sym::kMaxSize);
@@ -130,7 +131,7 @@ Handle local_response_normalization(Expansion& x) {
   const Handle scaled = squares * input.like(alpha / static_cast<double>(size));
   const Handle base = scaled + input.like(bias);
   const Handle exponent = input.like(-x.attribute<double>("beta"));
-  // Pow calls the C library for each element, and only a base that may not be positive needs it.
+  // Pow calls the C library for each element, and only a base that may not be positive needs Pow.
   const Handle factor = bias > 0 && alpha >= 0 ? call("Exp", {call("Log", {base}) * exponent})
                                                : call("Pow", {base, exponent});
   return cast(input * factor, x.dtype(0));

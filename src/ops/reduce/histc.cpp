@@ -36,15 +36,15 @@ Bound round_for(const View& x, Bound bound) {
   return is_float(x.dtype) ? static_cast<double>(bound) : bound;
 }
 
-// For a tensor whose elements all have one value.
+// Counts a tensor whose elements all have one value.
 void count_alike(const View& x, Bound value, const Tally& tally) {
   if (is_float(x.dtype)) {
     const auto real = static_cast<double>(value);
     const Range widened{real - 1, real + 1};
     if (widened.low < value && value < widened.high) return count_in_float64(x, widened, tally);
   }
-  // Exactly, the value is in the middle of its widened range. That also holds where the ends do not
-  // fit in an int64, or would round back to the value.
+  // In exact arithmetic, the value is in the middle of its widened range. The middle bin is also
+  // right where the ends do not fit in an int64, or would round back to the value.
   tally.counts()[tally.bins() / 2] = x.size();
 }
 
@@ -65,7 +65,8 @@ void count(const View& x, Range range, const Tally& tally, const std::string& or
   count_exactly(x, range, tally);
 }
 
-// The result is written last, so an error leaves it alone, and it may be the input's memory.
+// The result is written last, so an error leaves the result alone, and the result may share the
+// input's memory.
 void run_histc(const exec::NativeCall& call) {
   const View& x = call.inputs[0];
   const View result = call.results[0]->view();

@@ -1,5 +1,5 @@
-// The passes over the data. Their inner loops have fixed lengths and no branches, so that the
-// compiler vectorises them, and each is compiled once more for AVX2.
+// The passes over the data. The inner loops have fixed lengths and no branches, so that the C++
+// compiler vectorises them. Each pass is compiled once more for AVX2.
 #include "ops/reduce/histogram.h"
 
 #include <algorithm>
@@ -14,9 +14,11 @@
 namespace frit::ops {
 namespace {
 
-// Beyond this the tables would not stay in the cache, which costs more than waiting does.
+// With more bins, several tables would not stay in the cache, which costs more than waiting for
+// earlier increments does.
 constexpr int64_t kMostBinsForTables = 4096;
-// Short, so that the processor overlaps one block's increments with the next one's divisions.
+// A block is short, so that the processor overlaps one block's increments with the next block's
+// divisions.
 constexpr int kBlock = 32;
 static_assert(kBlock % Tally::kMostTables == 0);
 
@@ -72,8 +74,8 @@ auto run(const Pass& pass, const View& x, Vectors vectors) {
   }
 }
 
-// Finds the least and the greatest element by integer keys, whose order is that of the values. A
-// NaN's key lies beyond the infinity of its sign, so it shows at one end.
+// Finds the least and the greatest element by integer keys, which are ordered as the values are. A
+// NaN's key lies beyond the infinity of its sign, so a NaN shows at one end of the range.
 struct Extremes {
   template <typename Element>
   using Key = std::conditional_t<
@@ -81,7 +83,7 @@ struct Extremes {
       std::conditional_t<sizeof(Element) == 2, int16_t,
                          std::conditional_t<sizeof(Element) == 4, int32_t, int64_t>>>;
 
-  // From an element's bits to its key, and back.
+  // Converts an element's bits to its key, and back.
   template <typename Element>
   static Key<Element> flip(Key<Element> bits) {
     if constexpr (std::is_integral_v<Element>) return bits;
@@ -135,12 +137,13 @@ class Counter {
   }
 
  private:
-  // Its whole part is the bin, or `bins` for a value that is skipped.
+  // The value's place, whose whole part is the bin, or `bins` for a value that is skipped.
   double place_of(double value) const {
     const double place = ((value * shrink_) - start_) * bins_ / width_;
     const double last = bins_ - 1;
     const double capped = place < last ? place : last;
-    // Were it one choice between the two, the compiler would branch around the division.
+    // With a single choice between `capped` and `bins_`, the C++ compiler would branch around the
+    // division.
     const double least = ((value >= low_) & (value <= high_)) ? 0 : bins_;
     return capped > least ? capped : least;
   }
@@ -164,8 +167,8 @@ class Counter {
   double low_;
   double high_;
   double bins_;
-  // A power of two that keeps the width times the bins finite. It changes no bin: the only bits
-  // that it can drop are far too small to count in a range so wide.
+  // A power of two that keeps the width times the bins finite. This factor changes no bin: the only
+  // bits that the factor can drop are far too small to count in a range so wide.
   double shrink_;
   double start_;
   double width_;

@@ -1,5 +1,5 @@
 // Binning integers with no rounding, between any finite bounds. An estimate in float64 settles most
-// elements, and 128-bit arithmetic those that lie near an edge.
+// elements, and 128-bit arithmetic settles the elements that lie near an edge.
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -13,7 +13,8 @@ namespace {
 
 using Wide = __int128;
 
-// A 64-bit integer times a number of bins is far below this, and twice this still fits.
+// A 64-bit integer times a number of bins is far below 2^kSaturationBits, and twice that power
+// still fits in a `Wide`.
 constexpr int kSaturationBits = 124;
 
 // significand * 2^exponent.
@@ -28,7 +29,8 @@ Dyadic to_dyadic(Bound bound) {
   return {static_cast<Wide>(std::ldexp(fraction, 64)), exponent - 64};
 }
 
-// value * 2^exponent, rounded up. One that is too large keeps only its sign and its being huge.
+// value * 2^exponent, rounded up. A result that is too large saturates at 2^kSaturationBits, and
+// keeps its sign.
 Wide scale_up(Wide value, int exponent) {
   if (exponent <= 0) return -(-value >> std::min(-exponent, 127));
   const int shift = std::min(exponent, kSaturationBits);
@@ -36,9 +38,10 @@ Wide scale_up(Wide value, int exponent) {
   return std::clamp(value, -most, most) << shift;
 }
 
-// a + b, rounded up and saturated as above. They are added in the unit nearest to 1 in which the
-// coarser is whole. Then only the finer is rounded, which cannot change the sum's ceiling, and only
-// the coarser can saturate, where the finer is too small to cancel it.
+// a + b, rounded up and saturated as in `scale_up`. The terms are added in the unit nearest to 1 in
+// which the coarser term is whole. Then only the finer term is rounded, which cannot change the
+// sum's ceiling. And only the coarser term can saturate, where the finer term is too small to
+// cancel it.
 Wide sum_up(Dyadic a, Dyadic b) {
   if (a.exponent < b.exponent) std::swap(a, b);
   const int unit = std::clamp(0, b.exponent, a.exponent);
@@ -60,7 +63,7 @@ class ExactBins {
     margin_ = static_cast<double>(bins) * 0x1p-50;
   }
 
-  // Of an element in the range.
+  // The bin of an element in the range.
   int64_t bin_of(int64_t x) const {
     const uint64_t steps = static_cast<uint64_t>(x) - static_cast<uint64_t>(first_);
     const double type = start_ + (static_cast<double>(steps) * step_);
@@ -71,7 +74,7 @@ class ExactBins {
   }
 
  private:
-  // (x - low) * bins >= bin * (high - low), with the integer alone on the left.
+  // Whether (x - low) * bins >= bin * (high - low), with the integer alone on the left.
   bool reaches(int64_t x, int64_t bin) const {
     return Wide{x} * bins_ >= sum_up({low_.significand * (bins_ - bin), low_.exponent},
                                      {high_.significand * bin, high_.exponent});
@@ -102,7 +105,7 @@ void count_each(const View& x, const Range& range, const Tally& tally) {
 }
 
 // With ends that are multiples of a half, the formula is a quotient of two whole numbers of halves.
-// Below 2^53 float64 holds both, and never rounds their quotient up to an integer.
+// Below 2^53 float64 holds both numbers, and never rounds their quotient up to an integer.
 bool is_exact_in_float64(const Range& range, int64_t bins) {
   const auto is_plain = [&](Bound end) {
     return 2 * end == std::trunc(2 * end) && 4 * std::abs(end) * bins < 0x1p53;

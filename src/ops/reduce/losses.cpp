@@ -26,7 +26,7 @@ Handle pick(Handle scores, Handle labels) {
 Handle total(Handle x) { return reshape(reduce(x, "sum", axis_range(0, x.rank())), {}); }
 
 // A label that is ignored may be out of range, and the score that stands in for it may be infinite.
-// So it is replaced before the lookup, and its loss after it.
+// So such a label is replaced before the lookup, and the label's loss is replaced after the lookup.
 Handle negative_log_likelihood(const Expansion& x, Handle logarithms) {
   Handle labels = cast(x.input(1), DType::kInt64);
   Handle is_ignored = x.builder().scalar(Scalar::from_integer(DType::kBool, 0));

@@ -1,5 +1,5 @@
-// Softmax, and the norms over axes that the caller chooses. They are spelled in primitives, and
-// fusion makes one kernel of each.
+// Softmax, and the norms over axes that the caller chooses. These operators are spelled in
+// primitives, and fusion makes one kernel of each operator.
 #include "ops/reduce/moments.h"
 
 namespace frit::ops {
@@ -10,7 +10,7 @@ enum class SoftmaxResult : uint8_t { kProbabilities, kLogarithms };
 enum class Span : uint8_t { kOneAxis, kTrailingAxes };
 
 // log(sum(exp(shifted))), where the greatest element is 0. That element's weight of 1 stays out of
-// the sum, in which it would round away the small weights that are all that the logarithm holds.
+// the sum, in which the 1 would round away the small weights that are all that the logarithm holds.
 Handle log_of_total(Handle shifted, const Integers& axes) {
   const Handle is_greatest = call("Equal", {shifted, shifted.like(0)});
   const Handle lesser = where(is_greatest, shifted.like(0), call("Exp", {shifted}));
@@ -33,7 +33,8 @@ OpDef softmax(std::string name, std::string summary, SoftmaxResult result_kind, 
           return cast(shifted - log_of_total(shifted, axes), x.dtype(0));
         const Handle weights = call("Exp", {shifted});
         const Handle total = reduce(weights, "sum", axes);
-        // The total is at least 1, so its reciprocal is as good, and multiplying is much faster.
+        // The total is at least 1, so multiplying by its reciprocal is as good as dividing, and
+        // much faster.
         return cast(weights * call("Reciprocal", {total}), x.dtype(0));
       });
 }
@@ -42,7 +43,7 @@ Integers normalized_axes(const Expansion& x) {
   return axis_range(x.axis(x.integer("axis"), x.rank(0)), x.rank(0));
 }
 
-// An operand that scales or shifts the first one, in the dtype of `like`.
+// An operand that scales or shifts the first operand, in the dtype of `like`.
 Handle fitted(const Expansion& x, int operand, Handle like) {
   require_fits(x, x.shape(operand), x.shape(0));
   return cast(x.input(operand), like.dtype());
@@ -73,14 +74,15 @@ Handle lp_normalization(Expansion& x) {
   const Handle norm = p == 1 ? reduce(call("Abs", {input}), "sum", axes)
                              : call("Sqrt", {reduce(input * input, "sum", axes)});
   const Handle is_zero = call("Equal", {norm, norm.like(0)});
-  // Multiplying is much faster than dividing, and a wider dtype hides its extra rounding.
+  // Multiplying is much faster than dividing, and a wider dtype hides the reciprocal's extra
+  // rounding.
   const bool is_wider = input.dtype() != x.dtype(0);
   const Handle unit = is_wider ? input * call("Reciprocal", {norm}) : input / norm;
   return cast(where(is_zero, input.like(0), unit), x.dtype(0));
 }
 
 Handle mean_variance_normalization(Expansion& x) {
-  // ONNX's definition adds it, so that constant data gives zeros.
+  // ONNX's definition adds this number to the deviation, so that constant data gives zeros.
   constexpr double kLeastDeviation = 1e-9;
   const std::vector<int> given = x.axes(x.attribute<Integers>("axes"), x.rank(0));
   const Integers axes =

@@ -8,7 +8,7 @@ namespace {
 
 loop::Value reduced_element(Element& e) {
   const auto& how = e.attribute<std::string>("how");
-  // In memory's order, so that the innermost loop is the contiguous one.
+  // The axes are taken in memory's order, so that the innermost loop is contiguous.
   std::vector<int> axes = e.value(0).axis_order();
   std::erase_if(axes, [&](int axis) { return !contains(e.attribute<Integers>("axes"), axis); });
   const Shape extents = map_to_vector(axes, [&](int axis) { return e.shape(0)[axis]; });
@@ -50,7 +50,8 @@ Handle apply_keepdims(const Expansion& x, Handle reduced, const Integers& axes) 
   return reshape(reduced, kept);
 }
 
-// The axes stay, with size 1. With no axes, the steps around the reduction still apply.
+// Reduces data over the axes, which stay with size 1. With no axes, the steps around the reduction
+// still apply.
 using Reducer = std::function<Handle(Handle data, const Integers& axes)>;
 
 Reducer plain(std::string_view how) {
@@ -59,8 +60,9 @@ Reducer plain(std::string_view how) {
 
 Handle as_real(Handle x) { return is_float(x.dtype()) ? widen(x) : cast(x, DType::kFloat64); }
 
-// Divides the sum of the high halves, and then the rest, as in long division. Div truncates, so the
-// remainder's sign may differ from the quotient's, which is then one too far from zero.
+// Divides the sum of the high halves, and then what is left of the whole sum, as in long division.
+// Div truncates, so the remainder's sign may differ from the quotient's, and the quotient is then
+// one too far from zero.
 Handle mean_of_longs(Handle data, const Integers& axes) {
   const Shape shape = data.shape();
   const Shape extents = map_to_vector(axes, [&](int64_t axis) { return shape[axis]; });
@@ -76,7 +78,7 @@ Handle mean_of_longs(Handle data, const Integers& axes) {
   return where(overshoots, quotient + direction, quotient);
 }
 
-// A sum of integers may leave their range, although their mean cannot.
+// A sum of integers may leave the range of their dtype, although their mean cannot.
 Handle mean(Handle data, const Integers& axes) {
   if (is_float(data.dtype())) return reduce(data, "mean", axes);
   if (dtype_size(data.dtype()) == 8) return mean_of_longs(data, axes);
@@ -101,8 +103,8 @@ Handle log_of_sum(Handle data, const Integers& axes) {
   return call("Log", {reduce(as_real(data), "sum", axes)});
 }
 
-// Taking the greatest element out keeps the exponentials in range. An infinite one would cancel to
-// NaN, and gives the right answer if it is left in.
+// Taking the greatest element out keeps the exponentials in range. An infinite greatest element
+// would cancel to NaN, so it is left in, which gives the right answer.
 Handle log_of_sum_of_exponentials(Handle data, const Integers& axes) {
   if (axes.empty()) return data;
   const Handle real = as_real(data);

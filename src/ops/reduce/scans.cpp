@@ -4,7 +4,7 @@
 namespace frit::ops {
 namespace {
 
-// Each element after the first takes in the one before it, which is finished by then.
+// Each element after the first is combined with the previous element, which is finished by then.
 loop::Value running_element(Element& e) {
   const auto axis = static_cast<int>(e.integer("axis"));
   const Expr length = e.shape(0)[axis];

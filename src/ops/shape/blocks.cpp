@@ -1,4 +1,5 @@
-// Moving blocks of an image between its channels and its space, and cutting one from its centre.
+// Moving blocks of an image between its channels and its space, and cutting a block from the
+// image's centre.
 #include "ops/conv/window.h"
 
 namespace frit::ops {
@@ -49,7 +50,7 @@ Handle center_crop_pad(Expansion& x) {
   Shape before(x.rank(0));
   Shape after(x.rank(0));
   for (int i = 0; i < count_of(axes); ++i) {
-    // Whether it pads or crops, the odd element is at the end.
+    // Whether the operator pads or crops, the odd element is at the end.
     const Expr growth = sizes[i] - x.shape(0)[axes[i]];
     before[axes[i]] =
         sym::floor_div(sym::max(growth, 0), 2) - sym::floor_div(sym::max(-growth, 0), 2);
@@ -58,14 +59,16 @@ Handle center_crop_pad(Expansion& x) {
   return pad(x.input(0), x.input(0).like(0), before, after);
 }
 
-// One way in which a window may reach a position on an axis.
+// One way in which a window may reach a position on an axis. The window does reach the position
+// only if `remainder` is 0, and both `window` and `tap` exist.
 struct Overlap {
   Expr window;
   Expr tap;
-  Expr remainder;  // it does reach it only if this is 0, and the other two exist
+  Expr remainder;
 };
 
-// Without dilation, only every stride-th tap can reach a given position. With it, all are tried.
+// Without dilation, only every stride-th tap can reach a given position. With dilation, all the
+// taps are tried.
 Expr overlap_count(const Window& window, int axis) {
   return sym::ceil_div(window.kernel[axis], window.dilations[axis] == 1 ? window.strides[axis] : 1);
 }

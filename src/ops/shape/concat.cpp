@@ -4,8 +4,8 @@
 namespace frit::ops {
 namespace {
 
-// A start that adds up more sizes than this gets a symbol. Otherwise the formulas for n parts of
-// unknown size have n^2 terms between them, and LLVM takes minutes over a hundred.
+// A start that adds up more than this many sizes gets a symbol. Otherwise the formulas for n parts
+// of unknown size have n^2 terms between them, and LLVM takes minutes over a hundred parts.
 constexpr int kMostTerms = 6;
 
 Handle concatenate(Expansion& x) {

@@ -1,4 +1,5 @@
-// Adds the operators of this folder to a registry. Each file has one function for its own.
+// Adds the operators of this folder to a registry. Each file has one function that adds the file's
+// own operators.
 #include "graph/registry.h"
 
 namespace frit::ops {

@@ -67,7 +67,7 @@ OpDef iota_primitive() {
       .lower([](Element& e) { return e.builder().index(e.index()[0]); });
 }
 
-// Where sizes alone give the length, it stays an expression that proofs can look into.
+// Where sizes alone give the length, the length stays an expression that proofs can look into.
 std::optional<Expr> known_range_length(const Expansion& x) {
   const bool is_known = x.value(0).is_known() && x.value(1).is_known() && x.value(2).constant;
   if (!is_known || is_float(x.dtype(0))) return std::nullopt;
@@ -78,7 +78,7 @@ std::optional<Expr> known_range_length(const Expansion& x) {
   return sym::ceil_div(sym::max(span, 0), Expr(delta) * sign);
 }
 
-// In uint64, which holds the distance between any two int64s.
+// The length is computed in uint64, which holds the distance between any two int64s.
 loop::Value integer_range_length(loop::Value start, loop::Value limit, loop::Value delta) {
   const loop::Value rises = delta.like(0) < delta;
   const loop::Value low = select(rises, start, limit);

@@ -114,7 +114,8 @@ void add_pad(Registry& registry) {
                    .trait(Trait::kKeepsAxes)
                    .shape(extended_type)
                    .lower(extended_element));
-  // The value may have any dtype, since that of older opsets is float32 whatever the data is.
+  // constant_value may have any dtype, since the value of older opsets is float32 whatever the data
+  // is.
   registry.add(OpDef("Pad", "Pads in mode constant, reflect, edge or wrap. A negative pad crops.")
                    .input("data")
                    .input("pads", kInt64Type)

@@ -4,7 +4,7 @@
 namespace frit::ops {
 namespace {
 
-// Puts a new axis before each one, broadcasts along it, and merges the pair.
+// Puts a new axis before each axis, broadcasts along the new axis, and merges the pair.
 Handle tile(Expansion& x) {
   const Shape repeats = x.sizes(1);
   if (count_of(repeats) != x.rank(0)) x.invalid("needs one repeat for each axis");
@@ -20,8 +20,8 @@ Handle tile(Expansion& x) {
   return reshape(expand(reshape(x.input(0), spaced), repeated), merged);
 }
 
-// Which diagonal each element of the first operand's matrices is on. Those above the main one count
-// up.
+// Which diagonal each element of the first operand's matrices is on. The main diagonal is 0, and
+// the diagonals above it count up.
 Handle diagonals(const Expansion& x) {
   const Handle row = iota(x.builder(), x.shape(0)[x.rank(0) - 2], 1);
   return iota(x.builder(), x.shape(0).back()) - row;

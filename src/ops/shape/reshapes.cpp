@@ -29,8 +29,8 @@ Expr product_without_zeros(const Shape& sizes) {
   return sym::product(map_to_vector(sizes, [](const Expr& size) { return sym::max(size, 1); }));
 }
 
-// The size that -1 stands for, where the others may have a 0 among them. The totals alone would
-// then leave it open, so zeros cancel in pairs: an empty batch keeps its other sizes. It is
+// The size that -1 stands for, where the other sizes may include a 0. The totals alone would then
+// leave the size open, so zeros cancel in pairs: an empty batch keeps its other sizes. The size is
 // required to exist only where `is_needed` is 1.
 Expr remaining_size_beside_zeros(const Expansion& x, const Shape& from, const Shape& others,
                                  const Expr& is_needed) {
@@ -64,7 +64,8 @@ Expr remaining_size(const Expansion& x, Shape from, Shape others) {
 // The size on one axis, with 1 in the place of -1.
 Expr given_size(const Expansion& x, int axis, const Expr& entry, const Expr& is_inferred) {
   if (is_inferred == 1) return 1;
-  // A 0 copies the input's size. If that is this very size, it makes no difference.
+  // A 0 copies the input's size. If the entry is already the input's size on this axis, copying
+  // makes no difference.
   const bool is_same = axis < x.rank(0) && entry == x.shape(0)[axis];
   const bool can_copy = !is_same && !x.flag("allowzero");
   if (can_copy && axis >= x.rank(0)) {
@@ -78,7 +79,7 @@ Expr given_size(const Expansion& x, int axis, const Expr& entry, const Expr& is_
   return x.env().abbreviate(entry + (2 * is_inferred) + copied);
 }
 
-// For a call that may have its -1 on any of several axes, or on none.
+// Fills in the size for -1, in a call that may have its -1 on any of several axes, or on none.
 void infer_by_formula(const Expansion& x, Shape& to, const Shape& is_inferred, const Expr& count) {
   const Expr rest = remaining_size_beside_zeros(x, x.shape(0), to, count);
   for (int axis = 0; axis < count_of(to); ++axis) {

@@ -41,12 +41,14 @@ OpDef stride() {
 
 // A negative position counts from the end.
 Expr from_front(const Expansion& x, const Expr& position, const Expr& size) {
-  // The negative of a size is unlikely to be 0. Anything else is likely to count from the front.
+  // The negative of a size is unlikely to be 0. Any other position is likely to count from the
+  // front.
   const Expr is_negative = x.env().facts().proves(sym::at_most(position, 0))
                                ? x.env().indicator(sym::less(position, 0))
                                : 1 - x.env().indicator(sym::at_least(position, 0));
   const Expr result = position + (is_negative * size);
-  // Whichever way a slice goes, all positions before -1 or past the size do as those two.
+  // Whichever way a slice goes, a position before -1 acts as -1, and a position past the size acts
+  // as the size.
   return is_negative.constant() ? result : x.env().abbreviate(sym::clamp(result, -1, size) + 1) - 1;
 }
 
@@ -61,7 +63,8 @@ void select_on_axis(const Expansion& x, Selection& selection, int axis, const Ex
   const auto either = [&](const Expr& forward, const Expr& backward) {
     return (is_forward * forward) + ((1 - is_forward) * backward);
   };
-  // Each end is clamped only on the side where that matters: on the other, the result is empty.
+  // Each end is clamped only on the side where clamping matters: on the other side, the result is
+  // empty.
   Expr start = either(first, sym::min(first, size - 1));
   const Expr span =
       either(sym::min(end, size) - first, sym::min(first, size - 1) - sym::max(end, -1));

@@ -1,6 +1,6 @@
-// A length with only small factors takes one of Stockham's passes for each, which need no
-// reordering. Any other becomes a convolution of such a length, by Bluestein's identity
-// jk = (j^2 + k^2 - (k - j)^2) / 2.
+// A length with only small factors takes one of Stockham's passes for each factor. These passes
+// need no reordering. Any other length becomes a convolution whose length has only small factors,
+// by Bluestein's identity jk = (j^2 + k^2 - (k - j)^2) / 2.
 #include "ops/signal/fft.h"
 
 #include <algorithm>
@@ -21,7 +21,7 @@ Complex operator*(Complex a, Complex b) {
 }
 Complex times_i(Complex a) { return {-a.imaginary, a.real}; }
 
-// exp(-2 pi i * part / whole), for a part below the whole. It is exact at each quarter turn.
+// exp(-2 pi i * part / whole), for a part below the whole. The root is exact at each quarter turn.
 Complex root_of_unity(int64_t part, int64_t whole) {
   const auto rest = static_cast<double>(4 * part % whole);
   const double angle = std::numbers::pi / 2 * rest / static_cast<double>(whole);
@@ -60,7 +60,7 @@ Points<kRadix> butterfly(const Points<kRadix>& x, [[maybe_unused]] const Points<
   }
 }
 
-// Splits each of `count` interleaved transforms into kRadix shorter ones.
+// Splits each of `count` interleaved transforms into kRadix shorter transforms.
 template <size_t kRadix>
 void split(std::span<const Complex> roots, size_t count, const Complex* from, Complex* to) {
   const size_t gap = roots.size() / kRadix;
@@ -83,7 +83,7 @@ struct Pass {
   void (*run)(std::span<const Complex>, size_t, const Complex*, Complex*);
 };
 
-// These cover the frame lengths of speech and music, such as 400, 441, 882 and 1,024.
+// These radices cover the frame lengths of speech and music, such as 400, 441, 882 and 1,024.
 constexpr auto kPasses = std::to_array<Pass>(
     {{4, split<4>}, {2, split<2>}, {3, split<3>}, {5, split<5>}, {7, split<7>}});
 
@@ -94,8 +94,8 @@ bool has_small_factors(size_t length) {
   return length == 1;
 }
 
-// Below 3 * length, since a power of two times 2 or 3 lies in any range that ends at 1.5 times its
-// start. Four arrays of it and the chirp make kScratchPerPoint.
+// The result is below 3 * length, since a power of two times 2 or 3 lies in any range that ends at
+// 1.5 times its start. Four arrays of this padded length, and the chirp, make kScratchPerPoint.
 size_t convolution_length(size_t length) {
   size_t padded = (2 * length) - 1;
   while (!has_small_factors(padded)) ++padded;

@@ -6,7 +6,8 @@
 
 namespace frit::ops {
 
-/// std::complex multiplies through a library call, to sort out infinities.
+/// A plain complex number, since std::complex multiplies through a library call, to sort out
+/// infinities.
 struct Complex {
   double real = 0;
   double imaginary = 0;
@@ -24,7 +25,8 @@ class Fft {
 
   /// Where each signal is to be put.
   std::span<Complex> signal() const { return data_.first(length_); }
-  /// The forward transform of that signal. It is valid until the next signal is put in place.
+  /// The forward transform of the signal that was put in `signal()`. The result is valid until the
+  /// next signal is put in place.
   std::span<const Complex> transform();
 
  private:
@@ -32,11 +34,11 @@ class Fft {
   void run_passes();
 
   int64_t length_;
-  /// These three have the length that the passes work on, which has only small factors.
+  /// These three arrays have the length that the passes work on, which has only small factors.
   std::span<Complex> roots_;
   std::span<Complex> data_;
   std::span<Complex> spare_;
-  /// For a length that has a large factor, and otherwise empty.
+  /// The chirp and the filter serve a length that has a large factor, and are otherwise empty.
   std::span<Complex> chirp_;
   std::span<Complex> filter_;
 };

@@ -11,18 +11,18 @@ namespace {
 constexpr int64_t kSignalsPerShare = 4;
 constexpr double kNanosecondsPerPoint = 10;
 
-// The last axis holds a real part, and perhaps an imaginary one.
+// The last axis holds a real part, and perhaps an imaginary part.
 struct Transform {
   int axis;
   bool is_inverse;
   bool is_onesided;
 
-  /// Whether it makes a real signal from half of a spectrum.
+  /// Whether the transform makes a real signal from half of a spectrum.
   bool mirrors() const { return is_inverse && is_onesided; }
 };
 
-// One signal of a tensor. The usual dtype does not go through Scalar, which is several times
-// slower.
+// One signal of a tensor. The usual dtype, float32, does not go through Scalar, which is several
+// times slower.
 struct Line {
   double get(int64_t point, int part) const {
     const int64_t offset = start + (point * stride) + part;
@@ -47,7 +47,8 @@ struct Line {
   int64_t length;
 };
 
-// The inverse transform is the forward one between two conjugations, which this and the next make.
+// The inverse transform is the forward transform between two conjugations, which `read_signal` and
+// `write_result` make.
 void read_signal(const Transform& transform, const Line& line, std::span<Complex> signal) {
   const int64_t length = std::ssize(signal);
   const int64_t count = std::min(line.length, transform.mirrors() ? (length / 2) + 1 : length);
@@ -95,7 +96,8 @@ void transform_all(const exec::NativeCall& call) {
       write_result(transform, fft.transform(), line_of(output, to));
     }
   };
-  // Preparing a transform costs several signals, so each thread gets one share of them.
+  // Preparing a transform costs as much as transforming several signals, so each thread gets one
+  // share of the signals.
   const int64_t signals = from.outer * inner;
   const int64_t shares = std::clamp<int64_t>(signals / kSignalsPerShare, 1, call.threads);
   const auto transform_shares = [&](int64_t begin, int64_t end, int worker) {

@@ -1,4 +1,4 @@
-// Windows and filter banks. They are worked out in float64, and are usually constants.
+// Windows and filter banks. Both are worked out in float64, and are usually constants.
 #include <numbers>
 
 #include "ops/common.h"
@@ -24,7 +24,7 @@ OpDef with_output_dtype(OpDef op) {
 }
 
 // The sum of weights[k] * cos(k * angle), as the angle goes once round. Added from the last term to
-// the first, Blackman's comes to exactly 0 at its start and 1 at its peak.
+// the first, Blackman's window comes to exactly 0 at its start and 1 at its peak.
 Handle cosine_sum(const Expansion& x, const Reals& weights) {
   const Expr size = size_input(x, 0);
   const Handle turns = real_iota(x, size) / real_size(x, x.flag("periodic") ? size : size - 1);
@@ -45,11 +45,12 @@ OpDef window(std::string name, std::string summary, const Reals& weights) {
 
 enum MelOperand : uint8_t { kBands, kDftLength, kSampleRate, kLowest, kHighest };
 
-// The mel scale is a multiple of log(1 + hertz / this).
+// The mel scale is a multiple of log(1 + hertz / kMelCornerHertz).
 constexpr double kMelCornerHertz = 700;
 
-// The bins at which the bands begin, peak and end. As in ONNX's reference and in ONNX Runtime, they
-// divide the range into as many steps as there are edges, and so stop one short of its end.
+// The bins at which the bands begin, peak and end. As in ONNX's reference and in ONNX Runtime, the
+// edges divide the range into as many steps as there are edges, and so stop one step short of the
+// range's end.
 Handle band_edges(const Expansion& x, const Expr& count, const Expr& dft_length) {
   const auto real_input = [&](int operand) {
     return cast(scalar_input(x, operand), DType::kFloat64);
