@@ -59,7 +59,7 @@ std::vector<OpDef> define_all() {
 }  // namespace
 
 const OpDef* find_container_op(std::string_view name) {
-  // Never destroyed, like the registry.
+  // The definitions are never destroyed, like the registry.
   static const auto* const kDefinitions = new std::vector<OpDef>(define_all());
   const auto found = std::ranges::find(*kDefinitions, name, &OpDef::name);
   return found == kDefinitions->end() ? nullptr : &*found;

@@ -1,5 +1,6 @@
-// ONNX's operators on sequences and optionals. A draft keeps them as the file has them, so that it
-// saves as it was read, but they are in no registry: `to_tensor_graph` takes them out.
+// ONNX's operators on sequences and optionals. A draft keeps these operators as the file has them,
+// so that the draft saves as it was read. The operators are in no registry: `to_tensor_graph` takes
+// them out.
 #pragma once
 
 #include <optional>
@@ -10,11 +11,11 @@
 
 namespace frit::containers {
 
-/// Null for any other name.
+/// The definition of the sequence or optional operator with this name. Null for any other name.
 const graph::OpDef* find_container_op(std::string_view name);
 bool is_container_op(const graph::OpDef& op);
 
-/// What an optional could hold. A draft has it as the text of Optional's attribute "type":
+/// What an optional could hold. A draft has this type as the text of Optional's attribute "type":
 /// "float32", or "sequence of float32".
 struct ElementType {
   DType dtype = DType::kFloat32;

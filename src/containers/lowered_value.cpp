@@ -14,14 +14,15 @@ using graph::ValueId;
 using Kind = LoweredValue::Kind;
 
 constexpr int kPackedParts = 2;
-// Those of the table that come before the sizes.
+// The number of columns in a packed sequence's table that come before the sizes.
 constexpr int kLeadingColumns = 2;
 
 ConstantPtr constant_of(ValueId id, const DraftWriter& writer) {
   return id == kAbsent ? nullptr : writer.draft().values[id].type.constant;
 }
 
-// Below `end`, in a list of `length`. One that is out of range is left to fail if it is ever run.
+// The position in a list of `length` entries, if the position is a constant below `end`. A position
+// that is out of range is left to fail if the node ever runs.
 std::optional<int> known_position(ValueId position, int length, int end,
                                   const DraftWriter& writer) {
   if (position == kAbsent) return end > 0 ? std::optional(end - 1) : std::nullopt;
@@ -43,7 +44,7 @@ LoweredValue packed_result(std::string_view op, Ids operands, graph::Attributes 
           .parts = writer.add_all(op, std::move(operands), std::move(attributes), kPackedParts)};
 }
 
-// It ignores whether the sequence is in an optional.
+// Gives the sequence's two packed parts, and ignores whether the sequence is in an optional.
 Ids packed_parts(const LoweredValue& sequence, const DraftWriter& writer) {
   if (sequence.kind == Kind::kPacked) return sequence.parts;
   if (sequence.kind == Kind::kSplit) {

@@ -1,5 +1,5 @@
-// Sequences and optionals as tensors. A container takes the cheapest form that can hold it, and the
-// functions here write the statements that work on each form.
+// Sequences and optionals as tensors. A container takes the cheapest representation that can hold
+// it, and the functions here write the statements that work on each representation.
 #pragma once
 
 #include <optional>
@@ -11,7 +11,7 @@ namespace frit::containers {
 using graph::DraftWriter;
 using graph::Ids;
 
-/// What stands for one value of a file.
+/// The tensors that stand for one value of a file.
 struct LoweredValue {
   enum class Kind : uint8_t {
     kTensor,  // one part
@@ -23,11 +23,11 @@ struct LoweredValue {
 
   Kind kind = Kind::kTensor;
   Ids parts;
-  /// Of an optional, a scalar bool. Where it is false, the parts are there but mean nothing.
+  /// For an optional, a scalar bool. Where the bool is false, the parts are there but mean nothing.
   graph::ValueId has_element = graph::kAbsent;
-  /// Of a list that is empty.
+  /// The dtype of an empty list's entries.
   DType dtype = DType::kFloat32;
-  /// Of a split.
+  /// For a split, the attributes of the SplitToSequence.
   graph::Attributes attributes;
 
   static LoweredValue tensor(graph::ValueId value) { return {.parts = {value}}; }
@@ -36,7 +36,7 @@ struct LoweredValue {
   }
 };
 
-/// How a form passes in and out of bodies, as a row of tensors.
+/// How a lowered value passes in and out of bodies, as a row of tensors.
 struct BodySignature {
   LoweredValue::Kind kind = LoweredValue::Kind::kTensor;  // never a split
   int part_count = 1;
@@ -44,7 +44,8 @@ struct BodySignature {
   DType dtype = DType::kFloat32;
 
   static BodySignature of(const LoweredValue& lowered);
-  /// Makes it fit for this form's element too, and returns whether that changed it.
+  /// Widens the signature to fit the element of `lowered` too, and returns whether the signature
+  /// changed.
   bool widen(const LoweredValue& lowered, const DraftWriter& writer);
   void pack();
 
@@ -53,16 +54,17 @@ struct BodySignature {
   LoweredValue gather(std::span<const graph::ValueId> row) const;
 };
 
-/// An optional does for its element wherever one is wanted, and fails the call if it has none.
+/// Unwraps an optional, and fails the call if the optional has no element. So an optional serves
+/// wherever its element is wanted. Any other value is returned as it is.
 LoweredValue element_of(const LoweredValue& lowered, const DraftWriter& writer);
 graph::ValueId as_tensor(const LoweredValue& lowered, const DraftWriter& writer);
-/// A list, if its length is known now.
+/// The sequence's entries, if the sequence's length is known at compile time.
 std::optional<Ids> entries_of(const LoweredValue& sequence, const DraftWriter& writer);
-/// The sequence, but only in calls where the scalar bool `condition` is true.
+/// The same value, with a check that fails any call in which the scalar bool `condition` is false.
 LoweredValue checked(const LoweredValue& lowered, graph::ValueId condition, const std::string& need,
                      const DraftWriter& writer);
 
-// A position that may be left out is then `kAbsent`.
+// In the functions below, a position that the node leaves out is `kAbsent`.
 graph::ValueId length_of(const LoweredValue& sequence, const DraftWriter& writer);
 graph::ValueId entry_at(const LoweredValue& sequence, graph::ValueId position,
                         const DraftWriter& writer);
@@ -70,7 +72,7 @@ LoweredValue with_entry(const LoweredValue& sequence, graph::ValueId entry, grap
                         const DraftWriter& writer);
 LoweredValue without_entry(const LoweredValue& sequence, graph::ValueId position,
                            const DraftWriter& writer);
-/// `attributes` are ConcatFromSequence's.
+/// Joins the entries into one tensor. `attributes` are the attributes of ConcatFromSequence.
 graph::ValueId concatenated(const LoweredValue& sequence, const graph::Attributes& attributes,
                             const DraftWriter& writer);
 

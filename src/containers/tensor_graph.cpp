@@ -1,5 +1,5 @@
-// The draft is copied statement by statement, with a form in the place of each value. A body may be
-// copied more than once, and a copy that no statement refers to does no harm.
+// The draft is copied statement by statement, with a `LoweredValue` in the place of each value. A
+// body may be copied more than once, and a copy that no statement refers to does no harm.
 #include "containers/tensor_graph.h"
 
 #include <algorithm>
@@ -24,7 +24,7 @@ using BodySignatures = std::vector<BodySignature>;
 // A Loop's inputs, and its body's, begin with a count and a condition.
 constexpr int kLeadingInputs = 2;
 // A body is copied again for each entry of a mapped list, and for each carried list that turns out
-// to change its length. Inside so many such bodies lists are packed, lest the copies multiply.
+// to change its length. Inside this many such bodies, lists are packed, lest the copies multiply.
 constexpr int kMaxRepeatedDepth = 2;
 
 void append(Ids& ids, const Ids& more) { ids.insert(ids.end(), more.begin(), more.end()); }
@@ -114,7 +114,8 @@ class Copier {
     return signature.gather(row);
   }
 
-  // Its inputs have their forms already. Returns those of its outputs.
+  // Copies a scope whose inputs are lowered already. Returns the lowered values of the scope's
+  // outputs.
   LoweredValues copy_statements(const Draft::Scope& scope, const DraftWriter& around) {
     for (const int id : scope.statements) {
       const Draft::Statement& statement = from_.statements[id];
@@ -132,7 +133,8 @@ class Copier {
                          [&](const Draft::Port& port) { return lowered_[port.value]; });
   }
 
-  // For a statement that takes and gives tensors alone. Its bodies may still capture containers.
+  // Copies a statement that takes and gives tensors alone. The statement's bodies may still capture
+  // containers.
   int copy_statement(Draft::Statement statement, const DraftWriter& writer) {
     for (ValueId& input : statement.node.inputs) input = as_tensor(lowered_of(input), writer);
     for (int& body : statement.bodies) {
@@ -178,7 +180,7 @@ class Copier {
     return {container_result(statement, writer)};
   }
 
-  // Passes the tensors that hold the form's data through Identity statements that wait for
+  // Passes the tensors that hold the lowered value's data through Identity statements that wait for
   // `earlier`, and returns those statements. The sizes of a split stay as they are, since they may
   // be constants.
   std::vector<int> make_wait(LoweredValue& lowered, const std::vector<int>& earlier,
@@ -194,8 +196,9 @@ class Copier {
   }
 
   // A translated statement may become many statements or none, so its ordering edges go to Identity
-  // statements. One with bodies waits on an operand, before they run. Any other only moves tensors
-  // about, and may read none of them, so it waits on its results.
+  // statements. A statement with bodies waits on an operand, before the bodies run. Any other
+  // statement only moves tensors about, and may read none of them, so that statement waits on its
+  // results.
   void translate_in_order(int id, const DraftWriter& writer) {
     const Draft::Statement& statement = from_.statements[id];
     std::vector<int> earlier = copied_predecessors(statement);
@@ -216,7 +219,8 @@ class Copier {
     for (int i = 0; i < count_of(statement.node.outputs); ++i) {
       LoweredValue& result = lowered_[statement.node.outputs[i]] = results.at(i);
       if (!earlier.empty()) make_wait(result, earlier, writer);
-      // Only those that wait need these statements: the result's readers keep its own tensors.
+      // Only the statements that wait need these Identity statements: the result's readers still
+      // read the result's own tensors.
       LoweredValue awaited = result;
       if (awaited_.contains(id)) append(copies_[id], make_wait(awaited, {}, writer));
     }
@@ -296,7 +300,8 @@ class Copier {
                                                  {otherwise.scope(), then.scope()}));
   }
 
-  // Empty if some carried list does not keep its length. Its passage is then wider.
+  // Copies a loop's body, and gives the copy's scope. Gives nothing if some carried list does not
+  // keep its length, and has then widened that list's signature.
   std::optional<int> try_loop_body(const Draft::Scope& scope, BodySignatures& signatures,
                                    const DraftWriter& body) {
     const int carried = count_of(signatures);
@@ -409,9 +414,10 @@ class Copier {
   const graph::Registry& registry_;
   Draft to_;
   LoweredValues lowered_;  // by value, in the latest copy of its scope
-  // By statement, likewise: the statements that are done once it is.
+  // By statement, in the latest copy of its scope: the new statements to wait for in place of the
+  // original statement.
   std::vector<std::vector<int>> copies_;
-  std::set<int> awaited_;  // the statements that some other waits for
+  std::set<int> awaited_;  // the statements that some other statement waits for
   int repeated_depth_ = 0;
 };
 

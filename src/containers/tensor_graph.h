@@ -5,7 +5,8 @@
 
 namespace frit::containers {
 
-/// As `graph::to_source`.
+/// Makes a source graph as `graph::to_source` does, after turning sequences and optionals into
+/// tensors.
 graph::Graph to_tensor_graph(const graph::Draft& draft, const graph::Registry& registry);
 
 }  // namespace frit::containers

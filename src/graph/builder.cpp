@@ -13,8 +13,8 @@
 namespace frit::graph {
 namespace {
 
-// One loop reads all of a node's operands, and LLVM's time grows with the square of their number.
-// So an associative operator with more than this becomes a tree.
+// One loop reads all of a node's operands, and LLVM's time grows with the square of the operand
+// count. So an associative operator with more operands than this becomes a tree.
 constexpr size_t kMaxOperands = 32;
 
 }  // namespace
@@ -100,7 +100,7 @@ std::vector<Handle> Builder::add_host_step(Node node, std::vector<Value> results
   return handles;
 }
 
-// The caller gets every output as an array of its own, so some node must write it.
+// The caller gets every output as an array of its own, so some node must write each output.
 void Builder::output(const TensorInfo& declared, Handle value, std::optional<Shape> strides) {
   if (ports_.contains(value.id) || value.value().is_known() || strides) {
     set_origin(in_quotes(declared.name) + " (output)");
@@ -121,7 +121,7 @@ Graph Builder::finish() {
 
 std::vector<Node> Builder::take_nodes() {
   std::vector<Node> nodes;
-  std::vector<int> begins;  // where the range of each of those nodes begins
+  std::vector<int> begins;  // for each entry of `nodes`, where its range begins
   auto next = decomposed_.begin();
   for (int i = 0; i < count_of(graph_.nodes); ++i) {
     nodes.push_back(std::move(graph_.nodes[i]));
@@ -196,7 +196,8 @@ Handle Builder::add_primitive(Node node) {
   return result;
 }
 
-// A tensor of sizes has no memory.
+// A tensor of sizes has no memory, and a value with given strides is not row-major, so both are
+// copied.
 Handle Builder::in_memory(Handle value) {
   if (value.value().contents || value.value().given_strides) value = copy(value);
   graph_[value.id].is_stored = true;

@@ -33,7 +33,7 @@ struct Handle {
 /// What a body's results are in any call that succeeds, as far as that can be told.
 struct BodyTypes {
   std::vector<PartialType> results;
-  /// Of the symbols in their types. The body's parameters come first.
+  /// The sources of the symbols in the results' types. The body's parameters come first.
   std::vector<sym::Source> sources;
 };
 
@@ -41,7 +41,7 @@ class Builder {
  public:
   struct Setting {
     Formulas::Inputs inputs;
-    /// Only a graph with branches or loops needs it.
+    /// Infers a body's result types. Only a graph with branches or loops needs this function.
     std::function<BodyTypes(const Graph&)> infer_body;
     /// The values of a graph that is being rewritten, which calls may then read.
     std::vector<Value> values;
@@ -60,13 +60,14 @@ class Builder {
 
   /// Names the model's node that the calls from now on are part of.
   void set_origin(const std::string& origin);
-  /// Gives at least the results that `node.outputs` asks for. The ids there are not used.
+  /// Gives at least the results that `node.outputs` asks for. The ids in `node.outputs` are not
+  /// used.
   std::vector<Handle> call(Node node);
   Handle call(std::string_view op, const std::vector<Handle>& inputs, Attributes attributes = {});
-  /// Adds a node that has an action, with one or more results like these.
+  /// Adds a node that has an action. `results` describes the node's one or more results.
   std::vector<Handle> add_host_step(Node node, std::vector<Value> results);
 
-  /// A value that is open may be an output only once.
+  /// A dynamically typed value may be an output only once.
   void output(const TensorInfo& declared, Handle value, std::optional<Shape> strides = {});
 
   /// Gives up the graph, with each shape simplified by all that is known by now.
@@ -84,7 +85,7 @@ class Builder {
   BodyTypes infer_body(const Graph& body) const { return infer_body_(body); }
 
  private:
-  /// A call, and the range of the graph's nodes that it has become.
+  /// A call, and the range of the graph's nodes that the call has become.
   struct Decomposed {
     Node node;
     int begin = 0;
@@ -106,7 +107,7 @@ class Builder {
   std::unordered_set<ValueId> ports_;  // the values that are inputs or outputs
   Formulas formulas_;
   std::function<BodyTypes(const Graph&)> infer_body_;
-  std::vector<Decomposed> decomposed_;  // each after the calls inside it
+  std::vector<Decomposed> decomposed_;  // each call comes after the calls inside it
   std::string origin_;
 };
 

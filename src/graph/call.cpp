@@ -26,7 +26,8 @@ void check_operands(const Node& node, std::span<const ValueId> given,
   }
 }
 
-// A list of integers serves for reals, and an empty one for texts, since it shows no type.
+// A list of integers serves for reals, and an empty list serves for texts too, since an empty list
+// shows no type.
 void convert_list(Attribute& value, const Attribute& wanted) {
   const auto* integers = std::get_if<Integers>(&value);
   if (integers == nullptr) return;

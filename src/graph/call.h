@@ -21,7 +21,7 @@ class Call {
   Shape shape(int operand) const { return value(operand).type.shape; }
   int rank(int operand) const { return value(operand).rank(); }
 
-  /// Such as "NHWC", or empty if the user has not said.
+  /// The operand's layout, such as "NHWC". Empty if the user has not said.
   std::string_view layout(int operand) const;
 
   bool has_attribute(std::string_view name) const { return node_->attributes.contains(name); }
@@ -31,15 +31,17 @@ class Call {
   }
   int64_t integer(std::string_view name) const { return attribute<int64_t>(name); }
   bool flag(std::string_view name) const { return integer(name) != 0; }
-  /// An attribute that is a number, for checking it. To compute with it, see `Expansion::number`.
+  /// The value of a number attribute, for use in checks. To compute with the attribute, see
+  /// `Expansion::number`.
   Scalar number_attribute(std::string_view name) const;
 
-  /// An axis of a tensor of this rank, where negative ones count from the end.
+  /// Checks an axis of a tensor of this rank, and gives the axis counted from the front. A negative
+  /// `axis` counts from the end.
   int axis(int64_t axis, int rank) const;
-  /// The same for several, which must be distinct.
+  /// Applies `axis` to each of several axes, which must be distinct.
   std::vector<int> axes(const Integers& axes, int rank) const;
 
-  /// `problem` completes "node 'q' (MatMul) ...".
+  /// Refuses the node. `problem` completes "node 'q' (MatMul) ...".
   [[noreturn]] void invalid(std::string_view problem) const;
   [[noreturn]] void unsupported(std::string_view problem) const;
 
@@ -58,14 +60,14 @@ class Inference : public Call {
 
   sym::ShapeEnv& env() const { return *env_; }
 
-  /// The shape that the two have once NumPy's broadcasting is applied.
+  /// The shape that NumPy's broadcasting makes of `a` and `b`.
   Shape broadcast(const Shape& a, const Shape& b) const;
 
  private:
   sym::ShapeEnv* env_;
 };
 
-/// As `Call::axis`.
+/// Checks an axis and counts it from the front, as `Call::axis` does. An error names `node`.
 int checked_axis(const Node& node, int64_t axis, int rank);
 
 /// Checks the node's operand counts, bodies and attributes against its definition, and fills in

@@ -15,7 +15,8 @@ namespace {
 using sym::Source;
 using sym::Symbol;
 
-// The views, last first, that lead from a constant to the value. None if it is anything else.
+// The views, last first, that lead from a constant to the value. Empty if the value is not a view
+// of a constant.
 std::vector<const Node*> views_of_constants(const Graph& graph, ValueId id) {
   std::vector<const Node*> nodes;
   while (!graph[id].constant) {
@@ -31,7 +32,7 @@ std::vector<const Node*> views_of_constants(const Graph& graph, ValueId id) {
 }
 
 // Gives the body's parameters numbers in the order of first use, so that variants which know the
-// same of a body's inputs make equal graphs of it, and share its function.
+// same facts about a body's inputs make equal graphs, and share one function.
 class Closer {
  public:
   Closer(const Builder& builder, const Graph& body)
@@ -39,7 +40,7 @@ class Closer {
     graph_.inputs.clear();
   }
 
-  /// Whether it stays an input.
+  /// Tells the body what is known of the outer value. Returns whether the port stays an input.
   bool bind(Port port, const Value& outer) {
     Value& inner = graph_[port.value];
     inner.type = {outer.type.dtype, translate(outer.type.shape, port)};
@@ -53,7 +54,7 @@ class Closer {
   }
 
   /// A weight that the outer graph only transposes or slices would reach the body as data, and be
-  /// packed anew at every call. So the body makes it from the constants itself.
+  /// packed anew at every call. So the body makes the weight from the constants itself.
   bool remake(ValueId inner, ValueId outer) {
     const std::optional<Integers> sizes = static_sizes(outer_[outer].type.shape);
     if (!sizes || element_count(*sizes) <= kMaxReadElements) return false;
@@ -107,7 +108,7 @@ class Closer {
     source.kind = Source::Kind::kArgument;
     source.position = count_of(arguments_);
     source.meaning = 0;
-    source.sign = 0;  // its other half may stay behind
+    source.sign = 0;  // the other half of a signed number may stay outside the body
     arguments_.emplace_back(symbol);
     return source;
   }
@@ -139,7 +140,7 @@ class Exporter {
     if (source.kind == Source::Kind::kArgument) meaning = arguments_[source.position];
     if (source.kind == Source::Kind::kAbbreviation) {
       meaning = outside(source.meaning);
-      // The checks that keep it in range are made only if the body runs.
+      // The checks that keep the size in range are made only if the body runs.
       if (meaning) meaning = env_.abbreviate(sym::clamp(*meaning, 0, sym::kMaxSize));
     }
     if (meaning) meanings_[symbol] = *meaning;
@@ -151,7 +152,7 @@ class Exporter {
   const std::vector<Source>& sources_;
   const Shape& arguments_;
   sym::Substitution meanings_;
-  std::vector<Symbol> hidden_;  // those that only the body can work out
+  std::vector<Symbol> hidden_;  // the symbols that only the body can work out
 };
 
 }  // namespace

@@ -19,7 +19,7 @@ bool are_equal(const Expr& a, const Expr& b, const sym::Facts& facts) {
   return a == b || facts.proves(sym::equal(a, b));
 }
 
-// A size from outside the bodies that one axis of a result has in all of them.
+// A size from outside the bodies that one axis of a result has in every body.
 std::optional<Expr> common_size(std::span<const BodyEnd> bodies, int position, int axis) {
   const auto size_in = [&](const BodyEnd& body) { return (*body.results[position].shape)[axis]; };
   for (const BodyEnd& candidate : bodies) {
@@ -141,7 +141,8 @@ PartialType LoopTypes::entry_of(int sequence) const {
   return entry;
 }
 
-// A stack is as long as the sequences. In a loop that has none, only running tells its length.
+// A stack is as long as the sequences. In a loop with no sequences, only running tells the stack's
+// length.
 PartialType LoopTypes::stack_of(int stack, const BodyEnd& iteration,
                                 const NewSize& new_size) const {
   const int position = signature_.carried + stack;

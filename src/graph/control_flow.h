@@ -1,5 +1,6 @@
-// The typing rules of branches and loops. The compiler applies them to closed bodies, and the graph
-// builder to the scopes of a draft. Each types the inside of a body in its own way.
+// The typing rules of branches and loops. The compiler applies the rules to closed bodies, and the
+// graph builder applies them to the scopes of a draft. Each of the two callers types the inside of
+// a body in its own way.
 #pragma once
 
 #include <functional>
@@ -25,7 +26,7 @@ void check_ports(const Node& node, int body, const BodyPorts& ports, int inputs,
 struct BodyEnd {
   std::vector<PartialType> results;
   const sym::Facts& facts;
-  /// Only the size symbols with lower ids exist outside the body.
+  /// Only the size symbols with ids below this number exist outside the body.
   int outer_symbols = std::numeric_limits<int>::max();
 };
 
@@ -36,8 +37,8 @@ using NewSize = std::function<Expr(int position, int axis)>;
 PartialType branch_result(std::span<const BodyEnd> bodies, int position, const NewSize& new_size);
 
 /// Types a loop by induction. The first guess is that an iteration keeps the types of the carried
-/// values. `widen` gives up what an iteration does not keep, and once it changes nothing, the guess
-/// holds in every iteration.
+/// values. `widen` gives up what an iteration does not keep, and once `widen` changes nothing, the
+/// guess holds in every iteration.
 class LoopTypes {
  public:
   /// The node's operator has a loop signature, and the node outlives this object. An invalid node
@@ -50,13 +51,15 @@ class LoopTypes {
 
   /// The inputs of one of the bodies, under the present guess.
   std::vector<PartialType> parameters(int body, const NewSize& new_size) const;
-  /// Takes the end of an iteration that began with those parameters. Returns whether the guess
-  /// changed.
+  /// Takes the end of an iteration that began with the types that `parameters` gave. Returns
+  /// whether the guess changed.
   bool widen(const BodyEnd& iteration);
-  /// These skip the search: they give up every size of the carried values, or their whole types.
+  /// `forget_sizes` and `forget_types` skip the search. The first gives up every size of the
+  /// carried values, and the second gives up the carried values' whole types.
   void forget_sizes();
   void forget_types();
-  /// The node's results. `iteration` did not change the guess.
+  /// The types of the node's results. `iteration` must be an iteration that did not change the
+  /// guess.
   std::vector<PartialType> results(const BodyEnd& iteration, const NewSize& new_size) const;
   /// The shape of a stack that has `length` entries.
   Shape stack_shape(int stack, Shape entry, const Expr& length) const;
@@ -64,7 +67,7 @@ class LoopTypes {
  private:
   struct Carried {
     PartialType initial;
-    std::vector<bool> changes;  // for each axis
+    std::vector<bool> changes;  // for each axis, whether an iteration may change the size
 
     PartialType type(int position, const NewSize& new_size) const;
     bool widen(const PartialType& next, const sym::Facts& facts);

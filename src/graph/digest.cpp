@@ -12,7 +12,7 @@ namespace {
 
 std::string key_of(const Digest& digest) { return frit::to_string(digest); }
 
-// With its length, so that no name can pass for the text around it.
+// A name's key includes the name's length, so that no name can pass for the text around it.
 std::string key_of(const std::string& name) { return fmt::format("{}:{}", name.size(), name); }
 
 std::string key_of(const Port& port) {

@@ -8,10 +8,11 @@
 
 namespace frit::graph {
 
-/// Equal for values that have the same type and, as far as they are known, the same elements.
+/// A key that is equal for values that have the same type and, as far as they are known, the same
+/// elements.
 std::string content_key(const Value& value);
 
-/// Equal for source graphs that compile alike and give the same messages.
+/// A digest that is equal for source graphs that compile alike and give the same messages.
 Digest digest(const Graph& graph);
 
 }  // namespace frit::graph

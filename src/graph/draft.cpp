@@ -10,7 +10,8 @@
 namespace frit::graph {
 namespace {
 
-// Makes the graph of one scope. Whatever that reads from outside becomes one more input.
+// Makes the graph of one scope. Each value that the scope reads from outside becomes one more
+// input.
 class ScopeCloser {
  public:
   ScopeCloser(const Draft& draft, const OpDef& after) : draft_(draft), after_(after) {}
@@ -44,7 +45,8 @@ class ScopeCloser {
     return graph_.inputs.back().value;
   }
 
-  // A constant that went through the operator would no longer be one, so it is the last choice.
+  // Makes the statement wait by passing one operand through frit.After. The result of frit.After is
+  // never a constant, so a constant operand is the last choice.
   void wait(const Draft::Statement& statement, std::vector<ValueId>& operands) {
     const auto cost = [&](ValueId id) {
       return std::pair(id == kAbsent, id != kAbsent && graph_[id].is_known());
@@ -83,8 +85,8 @@ class ScopeCloser {
   const Draft& draft_;
   const OpDef& after_;
   Graph graph_;
-  std::unordered_map<ValueId, ValueId> ids_;  // from the draft's to the graph's
-  std::vector<ValueId> captures_;             // in the draft
+  std::unordered_map<ValueId, ValueId> ids_;  // from the draft's ids to the graph's ids
+  std::vector<ValueId> captures_;             // as ids in the draft
 };
 
 }  // namespace

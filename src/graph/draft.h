@@ -1,5 +1,6 @@
-// A graph as its author wrote it, in code or in a file. Unlike a source graph it keeps its nodes'
-// names and tags and the nodes that nothing uses, and its bodies simply refer to outer values.
+// A graph as its author wrote it, in code or in a file. Unlike a source graph, a draft keeps its
+// nodes' names and tags and the nodes that nothing uses, and its bodies simply refer to outer
+// values.
 #pragma once
 
 #include <memory>
@@ -14,31 +15,35 @@
 
 namespace frit::graph {
 
-/// Reading, compiling and running all recurse into bodies. Exporters nest fewer than ten deep.
+/// How deep bodies may nest. Reading, compiling and running all recurse into bodies. Exporters nest
+/// fewer than ten deep.
 inline constexpr int kMaxNesting = 64;
 
-/// The `doc_string` and `metadata_props` of one part of a file. Frit only keeps them.
+/// The `doc_string` and `metadata_props` of one part of a file. Frit keeps remarks for saving, and
+/// does not interpret them.
 struct Remarks {
   std::string description;
   std::vector<std::pair<std::string, std::string>> properties;
 };
-/// Null if there are none. The calls of one function share those of its nodes.
+/// Null if there are no remarks. All the calls of one function share the remarks of the function's
+/// nodes.
 using RemarksPtr = std::shared_ptr<const Remarks>;
 
 struct Draft {
-  /// The scope of the graph itself. Every constant is in it.
+  /// The scope of the graph itself. Every constant is in this scope.
   static constexpr int kOutermost = 0;
   static constexpr int kNone = -1;
 
   struct Value {
-    /// It may be empty, or another value's too.
+    /// The name may be empty, and need not be unique.
     std::string name;
     int scope = kOutermost;
     int producer = kNone;
     PartialType type;
-    /// The estimate's shape in the user's names.
+    /// The shape of `type`, in the user's dimension names.
     std::optional<std::vector<Dimension>> shape;
-    /// Of its entry in `value_info`, and of the initializer or Constant node that it was.
+    /// `remarks` come from the value's entry in `value_info`. `tensor_remarks` come from the
+    /// initializer or Constant node that defined the value.
     RemarksPtr remarks;
     RemarksPtr tensor_remarks;
 
@@ -47,13 +52,14 @@ struct Draft {
 
   struct Statement {
     std::string name;
-    /// Its inputs are its operands alone, and its bodies are blank.
+    /// The node's inputs are its operands alone, with no captures, and the node's bodies are blank.
     Node node;
     int scope = kOutermost;
     /// The scope of each body.
     std::vector<int> bodies;
     frit::Attributes tags;
-    /// The statements that it waits for. Each is earlier, and in its scope or in one around it.
+    /// The statements that this statement waits for. Each predecessor is earlier, and lies in this
+    /// statement's scope or in an enclosing scope.
     std::vector<int> predecessors;
     RemarksPtr remarks;
   };
@@ -62,7 +68,8 @@ struct Draft {
     TensorInfo declared;
     bool has_dtype = false;
     ValueId value = kAbsent;
-    /// For an input of the outermost scope: the constant that it is if a call leaves it out.
+    /// For an input of the outermost scope: the constant that stands in if a call leaves the input
+    /// out.
     ValueId default_value = kAbsent;
     /// The file's TypeProto, which may say more than `declared`: denotations, or a sequence.
     std::string type_message;
@@ -75,7 +82,7 @@ struct Draft {
   struct Scope {
     int parent = kNone;
     std::vector<Port> inputs;
-    /// Each comes after those that it reads from or waits for.
+    /// Each statement comes after the statements that it reads from or waits for.
     std::vector<int> statements;
     std::vector<Port> outputs;
     std::string name;
@@ -84,9 +91,10 @@ struct Draft {
     std::vector<std::string> annotations;
   };
 
-  /// What saving needs to know of the file that a draft was read from, besides its `metadata`.
+  /// What saving needs to know of the file that a draft was read from, besides the draft's
+  /// `metadata`.
   struct Origin {
-    /// The highest version of ONNX's own domain among its nodes.
+    /// The highest version of ONNX's own domain among the file's nodes.
     int64_t opset = 0;
     std::string producer_version;
     RemarksPtr remarks;
@@ -94,7 +102,8 @@ struct Draft {
 
   ValueId add(Value value);
   ValueId add_constant(ConstantPtr constant, std::string name = {});
-  /// Puts it last in its scope, and makes it the producer of its outputs.
+  /// Puts the statement last in its scope, and records the statement as the producer of its
+  /// outputs.
   int add(Statement statement);
   int add_scope(int parent);
 
@@ -110,10 +119,11 @@ struct Draft {
   std::optional<Origin> origin;
 };
 
-/// As `ports_of` for a closed body.
+/// What a body of a draft takes and gives, as `ports_of` says for a closed body.
 BodyPorts ports_of(const Draft::Scope& body);
 
-/// The graph to compile. A statement that waits for others gets an operand through frit.After.
+/// Makes the source graph to compile. A statement that waits for other statements gets an operand
+/// through frit.After.
 Graph to_source(const Draft& draft, const Registry& registry);
 
 }  // namespace frit::graph

@@ -13,7 +13,7 @@ using Ids = std::vector<graph::ValueId>;
 
 class DraftWriter {
  public:
-  /// Errors in the statements blame `origin`, and their results go by `name`.
+  /// Errors in the statements blame `origin`, and the statements' results are called `name`.
   DraftWriter(graph::Draft& draft, const graph::Registry& registry, int scope, std::string origin,
               std::string name);
 
@@ -30,7 +30,7 @@ class DraftWriter {
   /// A writer for a new body inside the scope.
   DraftWriter body() const { return in(draft_->add_scope(scope_)); }
   DraftWriter in(int scope) const { return {*draft_, *registry_, scope, origin_, name_}; }
-  /// These give the scope one more port, of no declared type.
+  /// `add_input` and `add_output` give the scope one more port, of no declared type.
   graph::ValueId add_input() const;
   void add_output(graph::ValueId value) const;
 

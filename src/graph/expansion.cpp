@@ -66,7 +66,7 @@ Integers Expansion::integers(int operand) const {
 }
 
 std::vector<loop::Value> Expansion::formulas(int operand) const {
-  // How many elements there are decides a rank, or something like one.
+  // How many elements there are decides a rank, or something like a rank.
   const auto pin = [&](const Expr& size) { return env().pin(size); };
   if (element_count(map_to_vector(shape(operand), pin)) > kMaxReadElements) {
     unsupported(fmt::format("computes more than {} elements for its input {}", kMaxReadElements,

@@ -10,8 +10,8 @@
 
 namespace frit::graph {
 
-/// An operand gives sizes, but only a kernel can compute it. The call has to wait for a later
-/// function, of which that operand is an input.
+/// Thrown when an operand gives sizes, but only a kernel can compute the operand. The call has to
+/// wait for a continuation, of which that operand is an input.
 class NeedsCut : public std::exception {};
 
 /// How one call runs its operator's native kernel.
@@ -20,14 +20,16 @@ struct NativeUse {
   /// A size that the kernel decides is an `Expansion::count()`. A result whose rank the kernel
   /// decides has no type.
   std::vector<std::optional<Type>> results;
-  /// The kernel gets the node's attributes, with these added or in their place.
+  /// The kernel gets the node's attributes, and these attributes, which replace any of the same
+  /// name.
   Attributes attributes;
   /// The bytes that the kernel finds in `NativeCall::scratch`, which a `frit::Plan` counts in its
-  /// workspace. Without this, the kernel sizes the scratch itself.
+  /// workspace. If no count is given, the kernel sizes the scratch itself.
   std::optional<Expr> scratch_bytes;
-  /// As in `exec::Native`.
+  /// Whether a result may take over the buffer of an operand, as in `exec::Native`.
   bool takes_buffers = false;
-  /// In place of the operator's kernel. A plugin's kernel is a closure that is made for each use.
+  /// If set, this kernel runs in place of the operator's kernel. A plugin's kernel is a closure
+  /// that is made for each use.
   std::shared_ptr<const exec::NativeOperator> own_kernel;
 };
 
@@ -44,17 +46,20 @@ class Expansion : public Inference {
   int output_count() const { return static_cast<int>(node().outputs.size()); }
   bool wants_output(int output) const;
 
-  // The elements of an operand, for the compiler to work with. Each may throw NeedsCut.
+  // The next five functions give an operand's elements, for the compiler to work with. Each
+  // function may throw NeedsCut.
 
-  /// Integers that are no further from 0 than a size can be.
+  /// The elements as integers that are no further from 0 than a size can be.
   std::vector<Expr> contents(int operand) const;
-  /// The same, which are required not to be negative.
+  /// The elements as sizes, with a requirement that no element is negative.
   Shape sizes(int operand) const;
-  /// Any integers. Those that are further from 0 than every size come out as one such.
+  /// The elements as integers of any magnitude. An element that is further from 0 than every size
+  /// is clamped, but stays at least as far from 0 as any size.
   std::vector<Expr> positions(int operand) const;
-  /// As numbers, for axes. If they are not constants, each value needs a variant of its own.
+  /// The elements as plain numbers, for axes. If the elements are not constants, each value needs a
+  /// variant of its own.
   Integers integers(int operand) const;
-  /// Of any dtype, for arithmetic that an Expr cannot do.
+  /// The elements as formulas of any dtype, for arithmetic that an Expr cannot do.
   std::vector<loop::Value> formulas(int operand) const;
   /// Requires that a formula, which is a bool, is true.
   void require(loop::Value condition, std::string_view need) const;

@@ -20,7 +20,8 @@ constexpr std::string_view kFits = "arithmetic on sizes to fit in 64 bits";
 using Known = std::variant<Scalar, Expr>;
 
 // Each step of a model's arithmetic on sizes may double a formula, and simplifying takes time with
-// the cube of its weight. A heavier one is left to be computed step by step.
+// the cube of the formula's weight. A formula that is heavier than this is left to be computed step
+// by step.
 constexpr int64_t kMaxFoldedWeight = 256;
 
 std::optional<Expr> to_expr(const Known& known) {
@@ -31,7 +32,7 @@ std::optional<Expr> to_expr(const Known& known) {
   return scalar.integer();
 }
 
-// The domain of numbers and sizes. It gives up on whatever needs data.
+// The domain of numbers and sizes. This domain gives up on whatever needs data.
 class Folder {
  public:
   using Item = Known;
@@ -126,14 +127,15 @@ class Folder {
            b_sign;
   }
 
-  // An expression does not wrap, so it stands for a narrow integer only while it fits.
+  // An expression does not wrap, so the expression stands for a narrow integer only while the value
+  // fits the dtype.
   std::optional<Known> typed(const Expr& expr, DType dtype) {
     Expr simple = env_.facts().simplify(expr);
     if (simple.constant()) return Scalar::from_integer(dtype, simple.offset());
     if (simple.weight() > kMaxFoldedWeight) return std::nullopt;
     if (dtype == DType::kBool) return simple;
     if (dtype == DType::kInt64) {
-      // Checking this evaluates the formula, which refuses a call that would overflow.
+      // Checking the requirement evaluates the formula, which refuses a call that would overflow.
       const sym::Range range = env_.facts().range(simple);
       if (range.high == INT64_MAX) env_.require(sym::at_most(simple, INT64_MAX - 1), kFits);
       if (range.low == INT64_MIN) env_.require(sym::at_least(simple, INT64_MIN + 2), kFits);
@@ -174,7 +176,7 @@ std::optional<Value> fold(const Graph& graph, const Node& node, sym::ShapeEnv& e
     const auto elements = Unroller(graph, folder).run(node, env.facts());
     return elements ? to_value(graph[node.outputs[0]].type, *elements) : std::nullopt;
   } catch (const SizeOverflow&) {
-    return std::nullopt;  // the kernel will wrap it
+    return std::nullopt;  // the kernel will compute the result, and wrap on overflow
   }
 }
 

@@ -16,10 +16,12 @@ namespace {
 using loop::Instruction;
 using loop::Op;
 
-// Every call evaluates a formula, at some 20 ns an instruction. Past this, a kernel is no dearer.
+// Every call evaluates a formula, at some 20 ns an instruction. Past this many nodes, a kernel is
+// no dearer.
 constexpr int kMaxNodes = 256;
 
-// Generated code only approximates the others, so near a threshold it could decide otherwise.
+// Generated code only approximates the listed float functions, so near a threshold a kernel and a
+// formula could decide differently.
 bool is_exact(const Instruction& instruction) {
   constexpr std::array kApproximated{Op::kExp, Op::kLog, Op::kExpm1, Op::kLog1p, Op::kTanh,
                                      Op::kErf, Op::kSin, Op::kCos,   Op::kAtan,  Op::kPow};
@@ -108,7 +110,8 @@ std::optional<std::vector<loop::Value>> Formulas::elements(ValueId id) {
   return result;
 }
 
-// In the graph's order. The search stops at whatever cannot be unrolled, and reading that fails.
+// Gives the nodes in the graph's order. The search stops at any value that cannot be unrolled, and
+// `element` later fails to read that value.
 std::vector<const Node*> Formulas::nodes_to_unroll(ValueId id) {
   std::vector<const Node*> nodes;
   // A node's result is newer than its operands and than the results of the nodes before it.
@@ -151,7 +154,7 @@ Expr Formulas::size(loop::Value formula) {
   return symbols_[formula.id] = new_symbol(loop::Formula(formula), source);
 }
 
-// A symbol is never negative.
+// A symbol is never negative, so the positive and the negative part each get a symbol.
 Expr Formulas::integer(loop::Value formula, loop::Value shown) {
   if (const std::optional<Expr> plain = as_plain_size(formula)) return *plain;
   if (const auto found = integers_.find(formula.id); found != integers_.end()) return found->second;

@@ -1,6 +1,6 @@
 // Finds the values that the host can work out from a call's small inputs and its sizes, and makes
-// size symbols of them. That is how a branch on a sample rate gets a guard, and how a shape that is
-// an input needs no cut.
+// size symbols of those values. This is how a branch on a sample rate gets a guard, and how a shape
+// that is an input needs no cut.
 #pragma once
 
 #include <map>
@@ -19,7 +19,7 @@ inline constexpr int64_t kMaxReadElements = 1024;
 
 class Formulas {
  public:
-  /// The inputs of the call at hand, if there is one. Large ones need no elements.
+  /// The inputs of the call at hand, if there is a call. Large inputs need no elements.
   using Inputs = std::optional<std::span<const View>>;
 
   /// `graph` is still being built.
@@ -28,16 +28,17 @@ class Formulas {
 
   /// A formula for each element, if the value is small and needs no kernel's result.
   std::optional<std::vector<loop::Value>> elements(ValueId id);
-  /// Whether every input that it reads has just one element.
+  /// Whether every input that the formula reads has just one element.
   bool reads_only_scalars(loop::Value formula) const;
 
   /// The value of a bool, or of an int64 that the checks so far keep from being negative. Equal
   /// formulas share a symbol.
   Expr size(loop::Value formula);
-  /// The value of any int64, as the difference of two sizes. Messages call it by `shown`.
+  /// The value of any int64, as the difference of two sizes. Messages show the value as the formula
+  /// `shown`.
   Expr integer(loop::Value formula, loop::Value shown);
 
-  /// Those of the symbols, by their sources' positions.
+  /// The symbols' formulas, indexed by the `position` of each symbol's source.
   const std::vector<loop::Formula>& all() const { return formulas_; }
 
  private:
@@ -55,7 +56,7 @@ class Formulas {
   loop::Builder builder_;
   std::map<ValueId, std::vector<loop::Value>> unrolled_;
   std::map<int, sym::Symbol> symbols_;  // by instruction
-  std::map<int, Expr> integers_;        // likewise
+  std::map<int, Expr> integers_;        // by instruction
   std::vector<loop::Formula> formulas_;
 };
 

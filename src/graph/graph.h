@@ -1,4 +1,4 @@
-// The graph IR. It is plain data that can be copied, and it serves three stages:
+// The graph IR is plain data that can be copied, and serves three stages:
 //
 //   a source graph      has any operators, and no types
 //   an operator graph   has the same operators with types, and each holds its decomposition
@@ -31,10 +31,11 @@ class OpDef;
 struct Graph;
 
 using ValueId = int;
-/// In the place of an optional input or output that is left out.
+/// Stands in the place of an optional input or output that is left out.
 inline constexpr ValueId kAbsent = -1;
 
-/// NumPy's limit too. It also holds for the values inside an operator's decomposition.
+/// The highest rank of a value, which is NumPy's limit too. The limit also holds for the values
+/// inside an operator's decomposition.
 inline constexpr int kMaxRank = 64;
 
 struct Type {
@@ -44,8 +45,9 @@ struct Type {
   friend bool operator==(const Type&, const Type&) = default;
 };
 
-/// How much of a value's type is known before it is computed. Unless all is, the value is *open*:
-/// only a function that is compiled for what it turns out to be can read it.
+/// How much of a value's type is known before the value is computed. Unless the whole type is
+/// known, the value is *dynamically typed*: only a function that is compiled for the value's actual
+/// type can read the value.
 enum class Typing : uint8_t {
   kFull,
   kPartial,  // some sizes are index symbols, each of which stands for a count that data decides
@@ -57,14 +59,14 @@ struct Value {
   Type type;
   /// The axes from outermost to innermost in memory. Empty means row-major.
   std::vector<int> layout;
-  /// A value with either of these is known while compiling, and no node produces it. `contents`
-  /// holds the elements of a small integer or bool tensor that depends on sizes alone.
+  /// A value with `constant` or `contents` is known at compile time, and has no producer.
+  /// `contents` holds the elements of a small integer or bool tensor that depends on sizes alone.
   ConstantPtr constant;
   std::optional<std::vector<Expr>> contents;
   Typing typing = Typing::kFull;
-  /// Of an input or an output that lies in the caller's memory and is not row-major.
+  /// The strides of an input or an output that lies in the caller's memory and is not row-major.
   std::optional<std::vector<Expr>> given_strides;
-  /// Whether it has to be in memory, row-major, whatever could fuse.
+  /// Whether the value has to be in memory, row-major, whatever could fuse.
   bool is_stored = false;
 
   bool is_known() const { return constant || contents; }
@@ -75,8 +77,8 @@ struct Value {
   std::vector<Expr> strides() const;
 };
 
-/// A graph that a node runs. It refers to nothing outside itself: the outer values that it
-/// *captures* are its last inputs.
+/// A graph that a node runs. The graph refers to nothing outside itself: the outer values that the
+/// body *captures* are the graph's last inputs.
 struct Body {
   std::shared_ptr<const Graph> graph;
   int capture_count = 0;
@@ -90,19 +92,20 @@ struct Node {
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   Attributes attributes;
-  /// The node of the model that this is, or is part of: "'/encoder/Add' (Add)".
+  /// Names the model's node that this node stands for, in whole or in part: "'/encoder/Add' (Add)".
   std::string origin;
   std::vector<Body> bodies;
-  /// Only a host step has one.
+  /// What a host step does. No other node has an action.
   std::optional<exec::Action> action;
-  /// What the user says that the axes of each operand mean, such as "NHWC". It may be short.
+  /// What the user says that the axes of each operand mean, such as "NHWC". The list may have fewer
+  /// entries than there are operands.
   std::vector<std::string> axis_names;
   /// In a single call: the attributes whose values come at launch, each as a scalar.
   std::vector<std::string> numbers;
-  /// Whether it is a single call, whose sizes are unknown only to the compiler.
+  /// Whether the node is a single call, whose sizes are unknown only to the compiler.
   bool has_known_sizes = false;
-  /// In an operator graph: the nodes that compute this node's results, in order. They may have
-  /// decompositions too. A result that none of them computes, such as a constant, is kAbsent.
+  /// In an operator graph: the nodes that compute this node's results, in order. Those nodes may
+  /// have decompositions too. A result that no inner node computes, such as a constant, is kAbsent.
   std::vector<Node> decomposition;
 
   std::span<const ValueId> operands() const;
@@ -119,13 +122,14 @@ struct Port {
 
 struct Graph {
   std::vector<Value> values;
-  /// Each comes after the nodes that produce its inputs.
+  /// Each node comes after the nodes that produce its inputs.
   std::vector<Node> nodes;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  /// In the body of a host step: the size symbols, by id, in which its inputs' types are written.
+  /// In the body of a host step: the size symbols, by id, in which the inputs' types are written.
   std::vector<sym::Source> parameters;
-  /// Whether it is the rest of a general variant, and so has only general variants itself.
+  /// Whether the graph is the continuation of a general variant, and so has only general variants
+  /// itself.
   bool is_general = false;
 
   ValueId add(Value value);
@@ -133,25 +137,25 @@ struct Graph {
   Value& operator[](ValueId id) { return values[id]; }
 };
 
-/// A value of which only its type is known, or not even that. An index symbol in the shape stands
-/// for a count that data decides.
+/// Makes a value of which only the type is known, or nothing if `type` is empty. An index symbol in
+/// the shape stands for a count that data decides.
 Value value_of_type(const std::optional<Type>& type);
 
-/// The sizes as numbers, if all are known.
+/// The sizes as numbers, if every size is known.
 std::optional<Integers> static_sizes(const Shape& shape);
 Shape to_shape(const Integers& sizes);
 
-/// Whether any holds a size that is not a number.
+/// Whether any attribute holds a size that is not a number.
 bool has_symbols(const Attributes& attributes);
 
-/// The node that computes the value, or null. For a graph whose nodes' results are numbered in
-/// order, as a builder's are.
+/// The node that computes the value, or null. The results of the graph's nodes must be numbered in
+/// order, as they are in a builder's graph.
 const Node* find_producer(const Graph& graph, ValueId id);
 
 /// Drops the nodes that no output depends on.
 void remove_dead_nodes(Graph& graph);
 
-/// For the ports of a graph or of a draft.
+/// Gives the declaration of each port of a graph or of a draft.
 template <typename Ports>
 std::vector<TensorInfo> declarations(const Ports& ports) {
   return map_to_vector(ports, [](const auto& port) { return port.declared; });

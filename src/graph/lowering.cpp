@@ -64,7 +64,8 @@ Index Element::broadcast_index(int operand, int kept) const {
   for (int axis = 0; axis < count_of(index); ++axis) {
     if (sizes[axis] == result().shape[skipped + axis]) continue;
     if (body_.facts().proves(sym::equal(sizes[axis], result().shape[skipped + axis]))) continue;
-    // The size is the result's or 1. This is right for both, so nothing rests on a proof.
+    // The size is the result's or 1. This index is right in both cases, so nothing rests on a
+    // proof.
     index[axis] = index[axis] * sym::min(sizes[axis] - 1, 1);
   }
   return index;
@@ -100,7 +101,8 @@ loop::Value Element::contract(const Expr& column, const Shape& extents,
     are_loads = left.instruction().op == Op::kLoad && right.instruction().op == Op::kLoad;
     return apply(product, left, right);
   });
-  // With a single column or a single term there is nothing to reuse, and it stays a reduction.
+  // With a single column or a single term there is nothing to reuse, and the stage stays a
+  // reduction.
   const auto found = std::ranges::find(stage_.axes, column.symbol(), &loop::Axis::index);
   if (are_loads && found != stage_.axes.end() && !stage_.reduced.empty()) {
     std::rotate(found, found + 1, stage_.axes.end());

@@ -23,58 +23,68 @@ class Element : public Call {
           std::vector<std::string>& faults);
 
   const Type& result() const { return result_->type; }
-  /// Which element of the result. It is 0 on any axis of size 1.
+  /// The index of the result's element that is being computed. The index is 0 on any axis of size
+  /// 1.
   const Index& index() const { return index_; }
-  /// Where instructions go: the reduction's body while one is being written.
+  /// Where instructions go: the reduction's body while a reduction is being written, and otherwise
+  /// the stage's body.
   loop::Builder& builder() { return *builder_; }
 
-  /// Where the mask is false nothing is read, and the value means nothing: `select` another.
+  /// Loads an element of an operand. Where the mask is false, nothing is read and the value means
+  /// nothing, so the caller must `select` another value.
   loop::Value load(int operand, const Index& index, std::optional<loop::Value> mask = {});
-  /// The uint32 whose first bytes are this element of an operand that is `contiguous`. It starts a
-  /// whole number of words into the operand.
+  /// The uint32 whose first bytes are this element of an operand that is `contiguous`. The uint32
+  /// must start a whole number of words into the operand.
   loop::Value load_word(int operand, const Index& index);
-  /// The operand's element that broadcasting pairs with this one.
+  /// The operand's element that broadcasting pairs with the element being computed.
   loop::Value input(int operand);
-  /// The index of that element on all but the operand's last `kept` axes, which do not broadcast.
+  /// The index of the element that `input` reads, on all but the operand's last `kept` axes, which
+  /// do not broadcast.
   Index broadcast_index(int operand, int kept = 0) const;
 
   /// Fails the call with an InputError unless the condition holds. `problem` completes
   /// "node 'q' (Gather) ...".
   void check(loop::Value condition, std::string_view problem);
 
-  /// Stores the element only where the condition holds. Elsewhere a target need not compute it.
+  /// Stores the element only where the condition holds. Elsewhere a target need not compute the
+  /// element.
   void store_only_if(loop::Value condition);
 
-  /// Combines `term(position)` over every position in `extents`. At most once for an element.
+  /// Combines `term(position)` over every position in `extents`. A lowering may reduce at most
+  /// once.
   loop::Value reduce(loop::Op combine, const Shape& extents,
                      const std::function<loop::Value(const Index&)>& term);
 
-  /// A sum of products of two loads, of which only the right one depends on `column`. That is one
-  /// of the indices of this element.
+  /// `contract` gives a sum of products of two loads, of which only the right load depends on
+  /// `column`. `column` is one of the indices of this element.
   using Factors = std::pair<loop::Value, loop::Value>;
   loop::Value contract(const Expr& column, const Shape& extents,
                        const std::function<Factors(const Index&)>& factors,
                        loop::Op product = loop::Op::kMul);
-  /// As `loop::Stage::run_length`, for a contraction over one axis.
+  /// Sets `loop::Stage::run_length` for a contraction over one axis: runs of at most `length` terms
+  /// are summed apart.
   void sum_in_runs(int64_t length) { stage_.run_length = length; }
 
-  /// Where an update is: see `update`.
+  /// The point that an update has reached: see `update`.
   struct UpdatePoint {
     Index parallel;
     Index ordered;
   };
   /// Makes the result start as operand 0. The lowering then runs at each point of `parallel`, and
-  /// there at each of `ordered` in turn, and replaces the element that it names with `move_to`. Two
-  /// points of `parallel` must never reach the same element. Call it first.
+  /// there at each point of `ordered` in turn, and replaces the element that it names with
+  /// `move_to`. Two points of `parallel` must never reach the same element. A lowering must call
+  /// `update` first.
   UpdatePoint update(const Shape& parallel, const Shape& ordered);
   void move_to(Index index) { index_ = std::move(index); }
   /// An element of the result, as the steps so far have left it.
   loop::Value current(const Index& index);
 
-  /// Makes index()[axis] into outer * inner_extent + inner, and returns the two. Call it first.
+  /// Makes index()[axis] into outer * inner_extent + inner, and returns outer and inner. A lowering
+  /// must call `split_axis` first.
   std::pair<Expr, Expr> split_axis(int axis, const Expr& outer_extent, const Expr& inner_extent);
 
-  /// The same for tiles of one length. The last may reach past the end, where nothing is stored.
+  /// Splits an axis as `split_axis` does, into tiles of one length. The last tile may reach past
+  /// the end, where nothing is stored.
   std::pair<Expr, Expr> tile_axis(int axis, int64_t length);
 
   loop::Stage finish(loop::Value element);
@@ -92,7 +102,8 @@ class Element : public Call {
   std::optional<loop::Value> is_stored_;
 };
 
-/// The stage's checks refer to messages that this appends to `faults`.
+/// Lowers a primitive to a stage. The stage's checks refer to messages that `lower` appends to
+/// `faults`.
 loop::Stage lower(const Graph& graph, const Node& node, sym::Facts& facts,
                   std::vector<std::string>& faults);
 

@@ -24,27 +24,40 @@ class Inference;
 struct Handle;
 struct NativeUse;
 
-/// What others may ask of an operator, in place of its name.
+/// The properties that passes and other code ask an operator for, in place of its name.
 enum class Trait : uint8_t {
-  kView,            // does no arithmetic: each element is one of an operand's
-  kKeepsAxes,       // its axes are those of any operand of the same rank, so one layout suits both
-  kPermutesAxes,    // by its attribute "perm"
-  kReadsImage,      // operand 0 is [batch, channels, space...], and is read along its channels
-  kWritesImage,     // the same for the result
-  kAssociative,     // any run of its operands may be replaced by its own result for them
-  kPrecomputed,     // of constants, it is worked out ahead even if that takes more memory
-  kPartial,         // it leaves some elements unwritten, so its result never becomes a constant
-  kCounts,          // the size of a result depends on data
-  kPublished,       // users may call it, although it is in the domain "frit"
-  kFromUser,        // what it means can change without any change to Frit
-  kWrapsPrimitive,  // it decomposes into a primitive of its own, as a user's lowering does
-  kForFiles,        // deprecated or foreign: it has no wrappers, and only its full name reaches it
+  /// The operator does no arithmetic: each element of the result is an element of an operand.
+  kView,
+  /// The result has the same axes as any operand of the same rank, so one layout suits both.
+  kKeepsAxes,
+  /// The operator permutes the axes of its operand by the attribute "perm".
+  kPermutesAxes,
+  /// Operand 0 is [batch, channels, space...], and is read along its channels.
+  kReadsImage,
+  /// The result is [batch, channels, space...], and is written along its channels.
+  kWritesImage,
+  /// Any run of operands may be replaced by the operator's result for that run.
+  kAssociative,
+  /// With constant operands, the result is worked out ahead even if that takes more memory.
+  kPrecomputed,
+  /// The operator leaves some elements unwritten, so the result never becomes a constant.
+  kPartial,
+  /// The size of a result depends on data.
+  kCounts,
+  /// Users may call the operator, although it is in the domain "frit".
+  kPublished,
+  /// The operator's meaning can change without any change to Frit.
+  kFromUser,
+  /// The operator decomposes into a primitive of its own, as a user's lowering does.
+  kWrapsPrimitive,
+  /// The operator is deprecated or foreign: it has no wrappers, and only its full name reaches it.
+  kForFiles,
 };
 
 struct OperandDef {
   std::string name;
   Arity arity = Arity::kRequired;
-  /// Without a set of its own, it has the operator's one dtype.
+  /// The dtypes that the operand may have. An operand without a set has the operator's one dtype.
   std::optional<DTypeSet> dtypes;
   bool gives_sizes = false;
   bool is_scalar = false;
@@ -56,9 +69,10 @@ struct AttributeDef {
   enum class Presence : uint8_t { kDefaulted, kOptional, kRequired };
 
   std::string name;
-  Attribute value;  // the default if it has one, and its type in any case
+  Attribute value;  // the default if there is one, and the attribute's type in any case
   Presence presence = Presence::kDefaulted;
-  /// Whether it is an int64 or a double, which the operator reads with `Expansion::number`.
+  /// Whether the attribute is an int64 or a double, which the operator reads with
+  /// `Expansion::number`.
   bool is_number = false;
 };
 
@@ -67,51 +81,56 @@ struct BodyDef {
   bool is_repeated = false;
 };
 
-/// Refuses wrong attributes with `Call::invalid`. It may look at dtypes, but not at shapes.
+/// Refuses wrong attributes with `Call::invalid`. The check may look at dtypes, but not at shapes.
 using ValueCheck = std::function<void(const Call&)>;
 using ShapeRule = std::function<Type(Inference&)>;
 using Lowering = std::function<loop::Value(Element&)>;
 using Decomposition = std::function<std::vector<Handle>(Expansion&)>;
 /// Gives a scalar: the position of the body to run, as a bool or an int64.
 using Selector = std::function<Handle(Expansion&)>;
-/// Reads only the node's attributes and its numbers of operands and outputs.
+/// Describes a node's loop. The function reads only the node's attributes and its numbers of
+/// operands and outputs.
 using LoopSignature = std::function<exec::Repeat(const Node&)>;
 
 /// An operator is computed in exactly one way. A *primitive* has a shape rule and a lowering, which
-/// gives one element of its one result. Any other has a decomposition, and its shapes follow from
-/// it. A native kernel, a branch and a loop each decompose into a host step.
+/// gives one element of its one result. Any other operator has a decomposition, from which the
+/// operator's shapes follow. A native kernel, a branch and a loop each decompose into a host step.
 class OpDef {
  public:
-  /// ONNX's operators go by their own names, and any other by its domain, a dot and its name.
+  /// ONNX's operators go by their own names, and any other operator by its domain, a dot and its
+  /// name.
   OpDef(std::string name, std::string summary);
   OpDef(const OpDef&);
   ~OpDef();
 
   OpDef& input(std::string_view name, std::optional<DTypeSet> dtypes = {});
   OpDef& optional_input(std::string_view name, std::optional<DTypeSet> dtypes = {});
-  /// It comes last.
+  /// A variadic input must be the last input.
   OpDef& variadic_input(std::string_view name, Arity arity = Arity::kVariadic,
                         std::optional<DTypeSet> dtypes = {});
   /// The input just added gives sizes or axes, so the compiler reads its elements.
   OpDef& giving_sizes();
-  /// The same for one size or axis, which ONNX wants as a scalar.
+  /// The input just added gives one size or axis, which ONNX wants as a scalar.
   OpDef& giving_a_size();
   /// The input just added is put in memory, row-major, before the operator reads it.
   OpDef& contiguous();
-  /// ONNX wants the input just added in the first one's dtype. Frit takes others too, and casts.
+  /// ONNX wants the input just added in the first input's dtype. Frit takes other dtypes too, and
+  /// casts.
   OpDef& like_first();
   OpDef& output(std::string_view name, Arity arity = Arity::kRequired);
   OpDef& body(std::string_view name);
-  /// One or more. It comes last.
+  /// Declares a body that a node has one or more of. A repeated body must be the last body.
   OpDef& repeated_body(std::string_view name);
 
-  /// What the operator's one dtype may be. By default, any.
+  /// What the operator's one dtype may be. By default, any dtype is allowed.
   OpDef& dtypes(DTypeSet dtypes);
-  /// For what dtype sets cannot say. An operator that lists rows supports those and no others.
+  /// Lists a row, for combinations that dtype sets cannot express. An operator that lists rows
+  /// supports only the listed rows.
   OpDef& row(Row row);
 
   OpDef& attribute(std::string_view name, Attribute default_value);
-  /// An int64 or a double that a single call passes at launch, so that a new one compiles nothing.
+  /// Adds an int64 or double attribute that a single call passes at launch, so that a new value
+  /// compiles nothing.
   OpDef& number(std::string_view name, Attribute default_value);
   template <typename T>
   OpDef& optional_attribute(std::string_view name) {
@@ -122,37 +141,39 @@ class OpDef {
     return add_attribute({std::string(name), T{}, AttributeDef::Presence::kRequired});
   }
   OpDef& add_attribute(AttributeDef attribute);
-  /// It runs after the dtypes are checked and before any shape is, and for every single call. A
-  /// further check runs after those before it.
+  /// Adds a check, which runs after the dtypes are checked and before any shape is checked, and for
+  /// every single call. Several checks run in the order in which they were added.
   OpDef& check(ValueCheck check);
 
   OpDef& trait(Trait trait);
   OpDef& shape(ShapeRule rule);
   OpDef& lower(Lowering lowering);
   OpDef& decompose(const std::function<Handle(Expansion&)>& decomposition);
-  /// For an operator with several results.
+  /// Sets the decomposition of an operator with several results.
   OpDef& decompose_all(Decomposition decomposition);
-  /// For work that no loop nest suits. A native operator cannot fuse. The kernel is null if
-  /// each use brings its own.
+  /// Makes the operator native, for work that no loop nest suits. A native operator cannot fuse.
+  /// The kernel is null if each use brings its own kernel.
   OpDef& native(const std::function<NativeUse(Expansion&)>& use, exec::NativeKernel kernel);
-  /// For a decomposition that calls `Expansion::add_native` in some cases.
+  /// Sets the native kernel of an operator whose decomposition calls `Expansion::add_native` in
+  /// some cases.
   OpDef& kernel(exec::NativeKernel kernel);
   /// Says that body 0 runs again and again, and what the operands and results are to that loop.
   OpDef& loop(LoopSignature signature);
-  /// Says that the results are those of one of the bodies, so that a pass may put that body in the
-  /// node's place.
+  /// Says that the node gives the results of one of its bodies, so that a pass may put that body in
+  /// the node's place.
   OpDef& selector(Selector selector);
 
   const std::string& name() const { return name_; }
   /// The parts of the name before and after its last dot.
   std::string_view domain() const;
   std::string_view short_name() const;
-  /// Whether files and users can reach it, and not only decompositions.
+  /// Whether files and users can reach the operator, and not only decompositions.
   bool is_public() const { return domain() != "frit" || has(Trait::kPublished); }
   bool is_native() const { return is_native_; }
   const std::string& summary() const { return summary_; }
   const std::vector<OperandDef>& inputs() const { return inputs_; }
-  /// The definition of an operand, which is the last one for all that a variadic input takes.
+  /// The definition of the operand at a position. All the operands of a variadic input share the
+  /// last definition.
   const OperandDef& input_at(int position) const;
   const std::vector<OperandDef>& outputs() const { return outputs_; }
   const std::vector<AttributeDef>& attributes() const { return attributes_; }

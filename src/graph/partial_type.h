@@ -13,7 +13,7 @@ namespace frit::graph {
 struct PartialType {
   std::optional<DType> dtype;
   std::optional<Shape> shape;
-  /// As in `Value`.
+  /// The value's elements, if they are known at compile time: see `Value::constant`.
   ConstantPtr constant;
   std::optional<std::vector<Expr>> contents;
   /// What the value's axes mean, such as "NHWC".

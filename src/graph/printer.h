@@ -7,13 +7,14 @@
 
 namespace frit::graph {
 
-/// For a source graph, whose values have names and no types.
+/// Prints a source graph, whose values have names and no types.
 std::string source_to_string(const Graph& graph);
 
-/// For a specialised graph.
+/// Prints a specialised graph, with each value's type.
 std::string to_string(const Graph& graph, const sym::Namer& namer = sym::default_name);
 
-/// Complete, except that a tensor shows only its type.
+/// Prints the attributes in full, except that a tensor of more than a few elements shows only its
+/// type.
 std::string to_string(const Attributes& attributes, const sym::Namer& namer = sym::default_name);
 
 }  // namespace frit::graph

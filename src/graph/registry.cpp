@@ -11,7 +11,7 @@
 namespace frit::graph {
 namespace {
 
-// It has to serve in three languages.
+// A name has to serve as an identifier in C, C++ and Python.
 bool is_identifier(std::string_view name) {
   const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
   const auto is_part = [&](char c) {

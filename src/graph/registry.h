@@ -12,17 +12,17 @@
 
 namespace frit::graph {
 
-/// Any number of threads may use one at once. Definitions stay where they are, and for good.
+/// Any number of threads may use a registry at once. A definition is never moved or removed.
 class Registry {
  public:
   /// Refuses a malformed or duplicate definition with a ModelError.
   void add(const OpDef& definition) { add_all({&definition, 1}); }
-  /// If one is refused, none is added.
+  /// Adds all the definitions, or none if any definition is refused.
   void add_all(std::span<const OpDef> definitions);
 
-  /// Null if there is none.
+  /// Null if no operator has this name.
   const OpDef* find(std::string_view name) const;
-  /// By name.
+  /// Every definition, sorted by name.
   std::vector<const OpDef*> all() const;
 
  private:

@@ -103,7 +103,7 @@ std::string match_row(const Call& call) {
   for (int i = 0; i < call.operand_count(); ++i) {
     has_unknown_sizes = has_unknown_sizes || (call.has(i) && !static_sizes(call.shape(i)));
   }
-  // A single call is compiled for any sizes, but its caller knows them.
+  // A single call is compiled for any sizes, but the caller knows the sizes.
   has_unknown_sizes = has_unknown_sizes && !call.node().has_known_sizes;
   for (const Row& row : rows) {
     if (!allows(row, call, has_unknown_sizes)) continue;

@@ -10,18 +10,19 @@
 
 namespace frit::graph {
 
-/// The only target so far. The interpreter runs whatever it does.
+/// The only target so far. The interpreter runs every row that the CPU target runs.
 inline constexpr std::string_view kCpuTarget = "cpu";
 
-/// Those that it lists, or else one for each of its dtypes.
+/// The rows that the definition lists, or else one row for each of the operator's dtypes.
 std::vector<Row> rows_of(const OpDef& definition);
 
 /// Refuses operands that no row allows. Returns the layout that the first result then has.
 std::string match_row(const Call& call);
 
-/// Whether it is a distinct capital letter for each of some axes.
+/// Whether the text is a distinct capital letter for each of some axes.
 bool is_layout(std::string_view text);
-/// Completes "the definition of X ...", or is empty.
+/// Says what is wrong with the listed rows, in words that complete "the definition of X ...". Empty
+/// if nothing is wrong.
 std::string_view fault_in_rows(const OpDef& definition);
 std::string row_text(const std::vector<std::string>& input_names, const Row& row);
 

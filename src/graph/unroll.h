@@ -13,7 +13,7 @@ namespace frit::graph {
 /// Enough for the pads of a tensor of any rank that is met in practice.
 inline constexpr int64_t kMaxUnrolledElements = 64;
 
-/// A domain says what an `Item`, the result of an instruction, is. It gives up by returning
+/// A domain says what an `Item`, the result of an instruction, is. A domain gives up by returning
 /// nothing.
 ///
 ///   Item literal(Scalar)
@@ -153,7 +153,7 @@ class Unroller {
   const Graph& graph_;
   Domain& domain_;
   ValueId result_ = kAbsent;
-  std::vector<Item> elements_;  // of the result
+  std::vector<Item> elements_;  // the result's elements
   sym::Substitution symbols_;
   std::vector<Item> items_;
   std::vector<Item> totals_;

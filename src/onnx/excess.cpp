@@ -8,7 +8,7 @@
 namespace frit::onnx {
 namespace {
 
-// As much as a file could hold in dense form.
+// Sparse tensors may expand to as many bytes as a file could hold in dense tensors.
 constexpr int64_t kMaxSparseBytes = int64_t{1} << 31;
 
 class SizeCounter {

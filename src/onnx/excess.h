@@ -6,7 +6,7 @@
 
 namespace frit::onnx {
 
-/// Throws a ResourceError. The model's functions are inlined already.
+/// Throws a ResourceError if the model is too large. The model's functions must be inlined already.
 void refuse_excess(const ModelProto& model, const DataFolder& folder);
 
 }  // namespace frit::onnx

@@ -27,18 +27,18 @@ constexpr int64_t kMaxFileBytes = INT32_MAX;
 
 // Opset 21 is the oldest whose version of the IR has metadata on nodes.
 constexpr int64_t kPlainOpset = 21;
-// In this one, nearly every operator on floats came to take bfloat16.
+// In opset 22, nearly every operator on floats came to take bfloat16.
 constexpr int64_t kBFloat16Opset = 22;
-// In this one, QuantizeLinear's scale got a dtype of its own.
+// In opset 23, QuantizeLinear's scale got a dtype of its own.
 constexpr int64_t kOwnScaleOpset = 23;
-// And in this one, Range came to take 16-bit floats.
+// In opset 27, Range came to take 16-bit floats.
 constexpr int64_t kShortRangeOpset = 27;
 
 // An attribute of ONNX's own operators that has today's meaning only from this opset on.
 struct LateAttribute {
   std::string_view name;
   int64_t opset;
-  std::string_view op;  // empty for all that have it
+  std::string_view op;  // empty for every operator that has the attribute
 };
 constexpr auto kLateAttributes = std::to_array<LateAttribute>({
     {"ceil_mode", 22},  // no window starts in the padding any more
@@ -64,7 +64,7 @@ constexpr auto kLateOperators = std::to_array<std::pair<std::string_view, int64_
     {"TensorScatter", 24},
 });
 
-// The one that ONNX released the opset with.
+// The version of the IR that ONNX released the opset with.
 int64_t ir_version(int64_t opset) { return std::clamp<int64_t>(opset - 12, 10, 13); }
 
 void expect_fit(int64_t bytes) {
@@ -85,7 +85,8 @@ const graph::AttributeDef& definition_of(const graph::OpDef& op, const std::stri
 }
 
 // ONNX's shape inference and its specification disagree on the default of `onesided`. And its
-// checker expands MeanVarianceNormalization without the default of `axes`, and then refuses it.
+// checker expands MeanVarianceNormalization without the default of `axes`, and then refuses the
+// expansion.
 bool may_be_left_out(const graph::AttributeDef& wanted, const graph::Attribute& value) {
   return wanted.presence == graph::AttributeDef::Presence::kDefaulted &&
          is_same(wanted.value, value) && wanted.name != "onesided" && wanted.name != "axes";
@@ -109,7 +110,7 @@ void write_notes(Writer& node, const Notes& notes) {
 }
 
 // Before opset 22, ONNX inferred one window too many for some pools, and files declare that size.
-// The saved opset's inference would contradict it.
+// The saved opset's inference would contradict the declared size.
 Draft::Port with_true_sizes(Draft::Port output, const Draft::Value& value) {
   std::optional<std::vector<Dimension>>& shape = output.declared.shape;
   if (!shape || !value.shape || shape->size() != value.shape->size()) return output;
@@ -194,8 +195,8 @@ class Exporter {
 
   void need_opset(int64_t version) { opsets_[""] = std::max(opsets_[""], version); }
 
-  // The statements that stand for an old node come before it and name their results after it. Its
-  // own result is the older value, and so gets the name first.
+  // The statements that stand for an old node come before that node, and name their results after
+  // it. The node's own result is the older value, and so gets the name first.
   void keep_result_names() {
     for (ValueId id = 0; draft_.origin && id < count_of(draft_.values); ++id) {
       const Draft::Value& value = draft_.values[id];
@@ -265,8 +266,8 @@ class Exporter {
     }
   }
 
-  // The file's shapes of inner values are not kept: inference gives them again, and a newer opset
-  // may give others.
+  // The file's shapes of inner values are not kept: inference gives the shapes again, and a newer
+  // opset may give other shapes.
   void write_value_remarks(Writer& graph, ValueId id) {
     if (id == kAbsent || !draft_.values[id].remarks) return;
     const std::optional<DType> dtype = draft_.values[id].type.dtype;
@@ -361,10 +362,10 @@ class Exporter {
 
   const Draft& draft_;
   std::set<int> whiles_;
-  std::vector<std::string> names_;  // by value, once it has one
+  std::vector<std::string> names_;  // by value; empty until the value gets a name
   std::set<std::string> taken_;
   std::map<std::string, int> suffixes_;
-  std::vector<ValueId> constants_;  // those to write
+  std::vector<ValueId> constants_;  // the constants to write
   std::map<std::string, int64_t> opsets_{{"", kPlainOpset}};
 };
 

@@ -8,8 +8,9 @@
 
 namespace frit::onnx {
 
-/// A serialised ModelProto, in ONNX's own operators wherever they can say it. The draft has its
-/// estimates. A model that no reader could open, for its size or its depth, is a ResourceError.
+/// A serialised ModelProto, in ONNX's own operators wherever they can express the draft. The
+/// draft's values must have their inferred types. A model that no reader could open, for its size
+/// or its depth, is a ResourceError.
 std::string export_model(graph::Draft draft, const graph::Registry& registry);
 
 }  // namespace frit::onnx

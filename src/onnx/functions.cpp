@@ -78,7 +78,7 @@ class Inliner {
     return *taken_.insert(keep(std::move(wanted))).first;
   }
 
-  // A name that the function does not define gets one that nothing else does either.
+  // A name that the function does not define gets a fresh name, which nothing else defines either.
   std::string_view renamed(const CallSite& call, const Renaming& scope, std::string_view name) {
     if (name.empty()) return name;
     for (const Renaming* each = &scope; each != nullptr; each = each->outer) {
@@ -211,7 +211,8 @@ class Inliner {
     return body;
   }
 
-  // The caller's value, or else the function's default. With neither, the attribute is left out.
+  // The caller's value, or else the function's default. If neither exists, the attribute is left
+  // out.
   void resolve(const CallSite& call, const Renaming& scope, const AttributeProto& attribute,
                NodeProto& node, int depth) {
     for (const NodeProto* giver : {&call.caller, &call.function.head}) {

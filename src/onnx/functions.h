@@ -5,8 +5,8 @@
 
 namespace frit::onnx {
 
-/// Puts the function's nodes in the place of each call. Their names and their results' begin with
-/// the call's: "block/add". A function hides an operator of the same name.
+/// Puts the function's nodes in the place of each call. The names of the inlined nodes and of their
+/// results begin with the call's name: "block/add". A function hides an operator of the same name.
 void inline_functions(ModelProto& model);
 
 }  // namespace frit::onnx

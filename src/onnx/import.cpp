@@ -27,8 +27,8 @@ namespace {
 using graph::Draft;
 using graph::ValueId;
 
-// Earlier versions of the IR had to list every initializer as an input, so there it is no default
-// but a constant, as in ONNX Runtime.
+// Earlier versions of the IR had to list every initializer as an input, so in those versions an
+// initializer is a constant and not a default, as in ONNX Runtime.
 constexpr int64_t kFirstIrWithDefaults = 4;
 
 bool is_alias(const NodeProto& node) {
@@ -76,7 +76,7 @@ class Importer {
       : context_(context), draft_(context.draft), scope_(scope), outer_(outer) {}
 
   void import(const GraphProto& model) {
-    // Of two initializers with one name the later counts, as in ONNX Runtime.
+    // Of two initializers with one name the later initializer counts, as in ONNX Runtime.
     for (const NamedMessage& tensor : std::views::reverse(model.initializers)) {
       if (!ids_.contains(std::string(tensor.name))) add_initializer(tensor);
     }
@@ -153,8 +153,8 @@ class Importer {
     draft_.scopes[scope_].inputs.push_back(std::move(port));
   }
 
-  // The declared type may be wider than the default's. If it contradicts that, the default's
-  // counts.
+  // The declared type may be wider than the default's type. If the two types contradict each other,
+  // the default's type counts.
   ValueId add_input_with_default(Draft::Port port, ValueId default_value) {
     const Draft::Value& given = draft_.values[default_value];
     if (!port.has_dtype || !admits(port.declared, *given.type.constant)) {
@@ -205,7 +205,7 @@ class Importer {
           name.empty() && (is_surplus || wanted[position].arity == Arity::kOptional);
       node.outputs.push_back(is_absent ? graph::kAbsent : define(name));
     }
-    // Older opsets had optional outputs that the newest lacks.
+    // Older opsets had optional outputs that the newest opset lacks.
     while (node.outputs.size() > 1 && node.outputs.back() == graph::kAbsent) {
       node.outputs.pop_back();
     }
@@ -257,7 +257,8 @@ class Importer {
   std::unordered_map<std::string, ValueId> ids_;
 };
 
-// Returns what `parse` does. If that fails on a file of another kind, the error names the kind.
+// Returns the result of `parse`. If parsing fails on a file of another kind, the error names the
+// kind.
 template <typename Parse>
 auto parse_or_explain(std::string_view head, const Parse& parse) {
   try {

@@ -11,16 +11,16 @@
 
 namespace frit::onnx {
 
-/// A borrowed weight is hashed now and read when it is needed. So one that is about to be packed is
-/// never in memory twice, and one that a cache has is never copied.
+/// A borrowed weight is hashed during the import, and read when it is needed. So a weight that is
+/// about to be packed is never in memory twice, and a weight that a cache has is never copied.
 enum class Weights : uint8_t { kCopied, kBorrowed };
 
-/// Only the draft's constants have estimates. Types and shapes of inner values are ignored: files
-/// often have them wrong.
+/// Reads an ONNX file. Of the draft's values, only the constants have types. The types and shapes
+/// that the file declares for inner values are ignored, since they are often wrong.
 graph::Draft import_file(const std::filesystem::path& path, const graph::Registry& registry,
                          Weights weights = Weights::kCopied);
 
-/// The same for a model that has no external data.
+/// Reads a model from memory, as `import_file` reads a file. The model must have no external data.
 graph::Draft import_bytes(std::span<const std::byte> bytes, const graph::Registry& registry);
 
 }  // namespace frit::onnx

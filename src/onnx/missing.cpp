@@ -29,7 +29,7 @@ class MissingFinder {
     visit(model.graph);
   }
 
-  /// Such as "the dtype string, in input 'text'".
+  /// One text for each missing piece, such as "the dtype string, in input 'text'".
   const std::vector<std::string>& findings() const { return findings_; }
 
  private:
@@ -86,7 +86,7 @@ class MissingFinder {
     return contains(map_to_vector(registry_.all(), std::mem_fn(&graph::OpDef::domain)), domain);
   }
 
-  // 0 if the attribute neither holds nor names elements.
+  // The element type's code, or 0 if the attribute neither holds nor names elements.
   static int64_t element_code_in(const NodeProto& node, const AttributeProto& each) {
     const std::string_view message = each.message;
     const bool names_type = node.domain.empty() && contains(kTypeAttributes, each.name);

@@ -1,4 +1,4 @@
-// Finds all that a model needs and Frit lacks, so that its user learns of everything at once.
+// Finds all that a model needs and Frit lacks, so that the user learns of everything at once.
 #pragma once
 
 #include "graph/registry.h"
@@ -6,11 +6,12 @@
 
 namespace frit::onnx {
 
-/// Null for an operator that files cannot use.
+/// The definition of the node's operator. Null for an operator that files cannot use.
 const graph::OpDef* find_op(const NodeProto& node, const graph::Registry& registry);
 
-/// Throws one UnsupportedError that names each kind of missing piece, with its first user. What no
-/// output depends on does not count: a model with such a piece loses its unused parts.
+/// Throws one UnsupportedError that names each kind of missing piece, with the first part of the
+/// model that needs the piece. A piece that no output depends on does not count: a model with such
+/// a piece loses its unused parts.
 void refuse_missing_pieces(ModelProto& model, const graph::Registry& registry);
 
 }  // namespace frit::onnx

@@ -14,7 +14,7 @@ namespace fs = std::filesystem;
 // Some exporters write a file for each tensor, and a process often may open only 1,024 in all.
 constexpr size_t kMostOpenFiles = 32;
 
-// The last signature of another format is that of a tar archive, within its first block.
+// Of the other formats' signatures, a tar archive's lies furthest in, within the first block.
 constexpr int64_t kHeadBytes = 512;
 
 bool lies_in(const fs::path& file, const fs::path& folder) {
@@ -26,7 +26,7 @@ bool lies_in(const fs::path& file, const fs::path& folder) {
 // In the Hugging Face cache, a model and its data are both links into one folder of blobs.
 ModelFiles::ModelFiles(const fs::path& path)
     : folder_(path.parent_path()), model_(std::make_shared<const InputFile>(path)) {
-  // A path that does not resolve, such as that of a file with no name left, allows no folder.
+  // A path that does not resolve, such as the path of a file with no name left, allows no folder.
   std::error_code ignored;
   allowed_ = {fs::canonical(folder_ / ".", ignored), fs::canonical(path, ignored).parent_path()};
   std::erase(allowed_, fs::path());

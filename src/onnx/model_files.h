@@ -1,4 +1,5 @@
-// The files of one model while it loads: the ONNX file, and the external data that it may name.
+// The files of one model while it loads: the ONNX file, and the external data that the ONNX file
+// may name.
 #pragma once
 
 #include <filesystem>
@@ -21,8 +22,8 @@ class ModelFiles {
 
   const FilePtr& model() const { return model_; }
   /// The file at a `location` of external data, which is looked up beside the path that was given.
-  /// With every link resolved, it must lie in that folder or in the folder of the resolved ONNX
-  /// file. Anything else is a ModelError that names the tensor.
+  /// With every link resolved, the data file must lie in that path's folder or in the folder of the
+  /// resolved ONNX file. Anything else is a ModelError that names the tensor.
   const FilePtr& data(std::string_view location, std::string_view tensor);
 
   /// Throws if any of the files was written to since it was opened.

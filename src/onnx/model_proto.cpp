@@ -29,7 +29,7 @@ constexpr int64_t kFirstIrWithOpsets = 3;
 struct Container {
   uint32_t field;
   std::string_view kind;
-  uint32_t inner_type;  // the field of the type that it holds, or 0
+  uint32_t inner_type;  // the field of the type that the container holds, or 0
 };
 
 constexpr auto kContainers = std::to_array<Container>({
@@ -40,7 +40,7 @@ constexpr auto kContainers = std::to_array<Container>({
     {value_info::kOpaqueType, "opaque", 0},
 });
 
-// Each field that may hold an attribute's value, and the type that it then has.
+// Each field that may hold an attribute's value, and the type that the attribute then has.
 constexpr auto kValueFields = std::to_array<std::pair<uint32_t, attribute::Type>>({
     {attribute::kFloat, attribute::kIsFloat},
     {attribute::kInt, attribute::kIsInt},
@@ -67,7 +67,7 @@ void parse_opset_import(std::string_view message, std::optional<int64_t>& defaul
   }
 }
 
-// Where the parser stands, for the limits.
+// How many nodes the parser has read and how deep it is, for checking the limits.
 struct Progress {
   int64_t& nodes;
   int depth = 0;

@@ -28,24 +28,25 @@ struct NodeProto {
   std::string_view op_type;
   std::string_view domain;  // empty for ONNX's own
   std::string_view overload;
-  std::optional<int64_t> opset;          // of ONNX's own domain, if it is not the model's
-  std::vector<std::string_view> inputs;  // an empty name is one that is left out
+  std::optional<int64_t> opset;          // of ONNX's own domain, if not the model's opset
+  std::vector<std::string_view> inputs;  // an empty name means that the input is left out
   std::vector<std::string_view> outputs;
   std::vector<AttributeProto> attributes;  // other than graphs
   std::vector<GraphProto> bodies;
   Notes notes;
   graph::RemarksPtr remarks;
 
-  /// A node with no name goes by its first output's.
+  /// A node with no name goes by its first output's name.
   std::string_view shown_name() const;
-  /// As `graph::Node::origin`.
+  /// Names the node in messages, as `graph::Node::origin` does.
   std::string origin() const;
-  /// As the registry names operators.
+  /// The operator's name as the registry spells it: any domain and a dot, and then `op_type`.
   std::string qualified_op() const;
   bool is_constant() const { return domain.empty() && op_type == "Constant"; }
 };
 
-/// Its name is the one here: that in the message is from before functions were inlined.
+/// A message with its name. Use `name`: the name inside the message is from before functions were
+/// inlined.
 struct NamedMessage {
   std::string_view name;
   std::string_view message;
@@ -54,7 +55,7 @@ struct NamedMessage {
 };
 
 struct GraphProto {
-  std::string_view attribute;  // the name of the one that holds it, if it is a body
+  std::string_view attribute;  // for a body, the name of the attribute that holds the body
   std::vector<NodeProto> nodes;
   std::vector<NamedMessage> initializers;  // TensorProto or SparseTensorProto
   std::vector<NamedMessage> inputs;        // ValueInfoProto
@@ -84,8 +85,8 @@ struct ModelProto {
   }
 };
 
-/// Both in the file and once its functions are inlined. The largest exports have some tens of
-/// thousands.
+/// The limit on a model's nodes, both in the file and once the functions are inlined. The largest
+/// exports have some tens of thousands of nodes.
 inline constexpr int64_t kMaxNodes = 500'000;
 
 /// Refuses a version of the domain "frit" that is newer than this release.
@@ -93,7 +94,8 @@ ModelProto parse_model(std::string_view bytes);
 
 Metadata read_metadata(std::string_view bytes);
 
-/// `role` is "input" or "output". One that leaves its type out, or is no tensor, has none here.
+/// What `read_value_info` finds for a port, whose `role` is "input" or "output". `has_type` is
+/// false if the port leaves its type out, or is not a tensor.
 struct ValueInfo {
   TensorInfo declared;
   bool has_type = false;
@@ -111,10 +113,11 @@ struct TypeOutline {
 };
 TypeOutline outline_type(std::string_view message);
 
-/// One of `fields::attribute::Type`. Old files leave it out, and it is then that of the value.
+/// Gives a `fields::attribute::Type`. Old files leave the type out, and the type then follows from
+/// the field that holds the value.
 int64_t attribute_type(std::string_view message);
 
-/// A real is exact if the notes have it so.
+/// Reads the node's attributes. A real gets its exact value if the node's notes record that value.
 graph::Attributes read_attributes(const NodeProto& node, const DataFolder& folder);
 
 }  // namespace frit::onnx

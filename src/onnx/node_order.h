@@ -1,4 +1,5 @@
-// The standard wants each node after its producers, but graph editors leave files that have not.
+// The standard wants each node after its producers, but graph editors leave files that are out of
+// order.
 #pragma once
 
 #include <set>
@@ -11,10 +12,11 @@ namespace frit::onnx {
 
 using Names = std::set<std::string_view>;
 
-/// Those that the node or its bodies need from the graph around it.
+/// The names that the node or its bodies need from the graph around the node.
 Names names_read(const NodeProto& node);
 
-/// A file that is in order stays as it is. A cycle is a ModelError.
+/// Puts each node after its producers. Nodes that are already in order keep that order. A cycle is
+/// a ModelError.
 std::vector<const NodeProto*> in_dependency_order(const std::vector<NodeProto>& nodes);
 
 }  // namespace frit::onnx

@@ -1,5 +1,5 @@
 // An entry's text is a list of words, with one space between each two. In a word, "%" and two hex
-// digits stand for a byte, so it may be empty, and the text is ASCII whatever the words hold.
+// digits stand for a byte, so a word may hold any bytes or be empty, and the text is always ASCII.
 #include "onnx/notes.h"
 
 #include <bit>
@@ -22,7 +22,7 @@ constexpr std::string_view kRealPrefix = "frit.real.";
 constexpr std::string_view kAfterKey = "frit.after";
 constexpr std::string_view kLayoutsKey = "frit.layouts";
 constexpr std::string_view kFormKey = "frit.form";
-// It comes before the bits of a NaN or an infinity.
+// This prefix comes before the bits of a NaN or an infinity.
 constexpr std::string_view kHexPrefix = "0x";
 
 std::string escaped(std::string_view word) {
@@ -157,7 +157,7 @@ class EntryReader {
   std::string_view key_;
 };
 
-// Calls `visit` with each real of an attribute, and with the name that its note has.
+// Calls `visit` with each real of an attribute, and with the name that the real's note has.
 template <typename Visit>
 void for_each_real(const std::string& name, graph::Attribute& attribute, const Visit& visit) {
   if (auto* real = std::get_if<double>(&attribute)) visit(name, *real);

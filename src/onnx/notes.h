@@ -1,5 +1,5 @@
-// What Frit keeps in a node's metadata_props, because ONNX has no field for it. Every later release
-// has to read this, and docs/graphs.md describes it.
+// What Frit keeps in a node's metadata_props, for lack of a field in ONNX. Every later release has
+// to read these notes, and docs/graphs.md describes their format.
 #pragma once
 
 #include <map>
@@ -19,9 +19,9 @@ inline constexpr int64_t kFritVersion = 1;
 
 struct Notes {
   Attributes tags;
-  /// A result of each node that this one waits for, by name.
+  /// A result of each node that this node waits for, by name.
   std::vector<std::string> after;
-  /// Of the operands. It may be short.
+  /// The operands' layouts. The list may have fewer entries than there are operands.
   std::vector<std::string> layouts;
   /// The attributes that the file's float32 only approximates. An item of a list is "name[2]".
   std::map<std::string, double> reals;
@@ -29,7 +29,7 @@ struct Notes {
   std::string form;
 };
 
-/// An Identity that is there only because an output needs a name of its own.
+/// Marks an Identity that is there only because an output needs a name of its own.
 inline constexpr std::string_view kAliasForm = "alias";
 inline constexpr std::string_view kWhileForm = "while";
 
@@ -40,10 +40,11 @@ void restore_reals(const Notes& notes, graph::Attributes& attributes);
 
 std::vector<std::pair<std::string, std::string>> encode_notes(const Notes& notes);
 
-/// Whether the key is one of those that hold notes.
+/// Whether the key of a metadata entry is a key that holds a note.
 bool is_note(std::string_view key);
 
-/// Other keys are ignored. A malformed entry is a ModelError that names `origin`.
+/// Reads the notes among a node's metadata entries, and ignores other keys. A malformed entry is a
+/// ModelError that names `origin`.
 Notes decode_notes(std::span<const std::pair<std::string_view, std::string_view>> entries,
                    std::string_view origin);
 

@@ -42,7 +42,7 @@ struct OldNode {
     return node.inputs[position];
   }
 
-  /// Removes the attribute.
+  /// Removes the attribute from the node, and returns the attribute's value.
   template <typename T>
   std::optional<T> take(std::string_view name) const {
     const auto found = node.attributes.find(name);
@@ -66,12 +66,12 @@ struct OldNode {
   }
 };
 
-// As a vector of one element.
+// Gives the tensor's rank, as a vector of one element.
 ValueId rank_of(const graph::DraftWriter& writer, ValueId tensor) {
   return writer.add("Shape", {writer.add("Shape", {tensor})});
 }
 
-// How many axes `whole` has past those of `part`, if that begins at `axis`.
+// How many axes `whole` has past the axes of `part`, if `part` begins at `axis`.
 ValueId axes_past(const graph::DraftWriter& writer, ValueId whole, ValueId part, int64_t axis) {
   const ValueId end = writer.add("Add", {rank_of(writer, part), writer.integer(axis)});
   return writer.add("Sub", {rank_of(writer, whole), end});
@@ -83,7 +83,8 @@ ValueId with_trailing_ones(const graph::DraftWriter& writer, ValueId tensor, Val
   return writer.add("Reshape", {tensor, shape}, {{"allowzero", 1}});
 }
 
-// The second operand lined up with the first one's axes from `axis` on, or else with its last.
+// The second operand lined up with the first operand's axes from `axis` on, or else with the first
+// operand's last axes.
 void align_operands(OldNode& old) {
   const std::optional<int64_t> axis = old.take<int64_t>("axis");
   if (old.take<int64_t>("broadcast").value_or(0) == 0 || !axis) return;
@@ -92,7 +93,7 @@ void align_operands(OldNode& old) {
   old.node.inputs[1] = with_trailing_ones(old.writer, old.input(1), count);
 }
 
-// The slope's first axis was the channels, unless it has as many axes as the data.
+// The slope's first axis was the channels, unless the slope had as many axes as the data.
 void align_slope(OldNode& old) {
   const graph::DraftWriter& writer = old.writer;
   const ValueId past = axes_past(writer, old.input(0), old.input(1), 1);
@@ -102,18 +103,19 @@ void align_slope(OldNode& old) {
 
 void drop_broadcast(OldNode& old) { old.take<int64_t>("broadcast"); }
 
-// It only said whether the first output may be left out.
+// The attribute `output_sequence` only said whether the first output may be left out.
 void drop_output_sequence(OldNode& old) { old.take<int64_t>("output_sequence"); }
 
 void expect_test_mode(OldNode& old) {
   if (old.take<int64_t>("is_test").value_or(0) == 0) old.unsupported("trains, having no is_test");
 }
 
-// Statistics for each position are those of channels, once every position is a channel.
+// With `spatial` = 0, each position had its own statistics. Those are ordinary statistics of
+// channels, once every position is a channel.
 void normalize_each_position(OldNode& old) {
   if (old.take<int64_t>("spatial") != 0 || old.node.outputs.size() > 1) return;
   const graph::DraftWriter& writer = old.writer;
-  // MXNet says so of ordinary statistics too.
+  // MXNet writes `spatial` = 0 for ordinary statistics too.
   const auto& scale_shape = writer.draft().values[old.input(1)].shape;
   if (scale_shape && scale_shape->size() == 1) return;
   Ids flat{writer.add("Flatten", {old.input(0)})};
@@ -190,7 +192,7 @@ void drop_empty_split(OldNode& old) {
   if (!sizes.empty()) old.node.attributes["split"] = sizes;
 }
 
-// It repeated along one axis.
+// The old Tile repeated along one axis only.
 void tile_one_axis(OldNode& old) {
   const graph::DraftWriter& writer = old.writer;
   const auto integer = [&](int position) {
@@ -211,8 +213,9 @@ void scale_images(OldNode& old) {
   old.node.attributes["scales"] = graph::Reals{1, 1, height, width};
 }
 
-// Everything had a batch axis first. So a Scan over the batch runs today's Scan for each member,
-// on as many entries as that has, and fills its results up with zeros.
+// Every operand and result of the old Scan had a batch axis first. So a Scan over the batch runs
+// today's Scan for each member, on as many entries as the member has, and pads the member's results
+// with zeros.
 void scan_batches(OldNode& old) {
   const auto scanned = old.take_required<int64_t>("num_scan_inputs");
   const int count = count_of(old.node.inputs) - 1;
@@ -255,7 +258,8 @@ void scan_batches(OldNode& old) {
   old.statement.bodies = {member.scope()};
 }
 
-// Before opset `since`, the operator's nodes need this. An operator's rows apply in order.
+// Before opset `since`, the operator's nodes need the rewrite `apply`. An operator's rows apply in
+// order.
 struct Rewrite {
   std::string_view op;
   int64_t since;
@@ -304,7 +308,7 @@ constexpr auto kRewrites = std::to_array<Rewrite>({
 
 bool rewrite_old_form(Draft::Statement& statement, int64_t opset,
                       const graph::DraftWriter& writer) {
-  // A hint about reusing memory, which many operators took.
+  // `consumed_inputs` was a hint about reusing memory, which many operators took.
   if (opset < 6 && statement.node.op->domain().empty())
     statement.node.attributes.erase("consumed_inputs");
   OldNode old{statement, statement.node, writer, opset};

@@ -1,5 +1,5 @@
-// The old forms of operators that no table of upgrade.cpp can state, most of them from before opset
-// 7. Each is rewritten in today's standard operators, or refused.
+// The old versions of operators that no table of upgrade.cpp can state, most of them from before
+// opset 7. Each such node is rewritten in today's standard operators, or refused.
 #pragma once
 
 #include <cstdint>
@@ -8,9 +8,9 @@
 
 namespace frit::onnx {
 
-/// For a statement that is not in the draft yet, before `upgrade`. The writer adds what must
-/// precede it. Returns whether `upgrade` is still due: it is not once the statement has become
-/// another one.
+/// Rewrites a statement that is not in the draft yet, before `upgrade`. The writer adds the
+/// statements that must come first. Returns whether `upgrade` is still due, which is false if the
+/// statement's operator, operands and attributes have been replaced.
 bool rewrite_old_form(graph::Draft::Statement& statement, int64_t opset,
                       const graph::DraftWriter& writer);
 

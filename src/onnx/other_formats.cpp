@@ -21,7 +21,7 @@ constexpr std::string_view kHtml =
     "an HTML page: download the file itself, not the page that shows it";
 
 constexpr auto kSignatures = std::to_array<Signature>({
-    // The length of its header, which is below 4 GB, and then that header.
+    // A safetensors file begins with its header's length, which is below 4 GB, and then the header.
     {4, "\0\0\0\0{"sv,
      "a safetensors file, which holds weights but no graph: export the model to ONNX"},
     {0, "PK\x03\x04",
@@ -40,7 +40,8 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {0, "\x93NUMPY", "a NumPy array"},
 });
 
-// These two lists may follow white space or a byte-order mark, and come in either case.
+// The signatures of the next two lists may follow white space or a byte-order mark, and may be in
+// upper or lower case.
 constexpr auto kDownloadSignatures = std::to_array<Signature>({
     {0, "version https://git-lfs", "a Git LFS pointer: fetch the real file with `git lfs pull`"},
     {0, "<!doctype html", kHtml},

@@ -14,7 +14,8 @@ namespace {
 namespace attribute = fields::attribute;
 namespace value_info = fields::value_info;
 
-// It is built apart, since a nested writer drops an empty message, which is a scalar's shape.
+// The shape's message is built apart, since a nested writer drops an empty message, and a scalar's
+// shape is an empty message.
 std::string shape_message(const std::vector<Dimension>& shape) {
   std::string message;
   Writer writer(message);

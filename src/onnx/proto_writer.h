@@ -13,16 +13,16 @@ namespace frit::onnx {
 
 using Writer = protozero::pbf_writer;
 
-/// Each adds one field with this number to `parent`.
+/// `write_tensor` and `write_value_info` each add one field with the number `field` to `parent`.
 void write_tensor(Writer& parent, uint32_t field, const std::string& name, const Constant& tensor,
                   const graph::RemarksPtr& remarks = nullptr);
 void write_value_info(Writer& parent, uint32_t field, const std::string& name,
                       const graph::Draft::Port& port);
 
-/// Adds it to a NodeProto. A real becomes a float32.
+/// Adds the attribute to a NodeProto. A real becomes a float32.
 void write_attribute(Writer& node, const std::string& name, const graph::Attribute& value);
 
-/// As Optional's attribute "type".
+/// Adds the type to a NodeProto, as Optional's attribute "type".
 void write_element_type(Writer& node, const containers::ElementType& type);
 
 }  // namespace frit::onnx

@@ -24,9 +24,9 @@ inline constexpr RemarkFields kTensorRemarks{fields::tensor::kDescription,
 inline constexpr RemarkFields kValueRemarks{fields::value_info::kDescription,
                                             fields::value_info::kMetadata};
 
-/// Null if the message has none.
+/// Null if the message has no remarks.
 graph::RemarksPtr read_remarks(std::string_view message, RemarkFields numbers);
-/// The same for a NodeProto, without the entries that are Frit's own notes.
+/// Reads the remarks of a NodeProto, without the entries that are Frit's own notes.
 graph::RemarksPtr read_node_remarks(std::string_view message);
 
 void write_remarks(protozero::pbf_writer& message, RemarkFields numbers,

@@ -34,14 +34,15 @@ constexpr auto kNestings = std::to_array<Nesting>({
     {Part::kTensor, fields::tensor::kRawData, Part::kRawData},
 });
 
-// This bounds the recursion. It reaches ten bodies deep, and a deeper message is read whole.
+// This depth bounds the recursion. The bound reaches ten bodies deep, and a deeper message is read
+// whole.
 constexpr int kDeepestMessage = 35;
 
-// Small fields are read ahead by this much, so that they cost no system call each.
+// Small fields are read ahead by this much, so that each field does not cost a system call.
 constexpr int64_t kWindowBytes = int64_t{16} << 10;
 
-// A message's length is known only at its end. So it gets room for any 32-bit number: a varint may
-// be longer than its value needs.
+// A message's length is known only at its end. So the length gets room for any 32-bit number: a
+// varint may be longer than its value needs.
 constexpr int kLengthBytes = 5;
 
 class SkeletonReader {
@@ -54,7 +55,7 @@ class SkeletonReader {
   }
 
  private:
-  // The bytes from the position on that have been read ahead. There is at least one.
+  // The bytes from the position on that have been read ahead. There is at least one byte.
   std::string_view ahead() {
     if (position_ >= window_start_ + std::ssize(window_)) {
       window_start_ = position_;

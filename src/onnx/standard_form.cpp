@@ -27,7 +27,7 @@ Ids ids_of(const std::vector<Draft::Port>& ports, int first = 0) {
                        [](const Draft::Port& port) { return port.value; });
 }
 
-// The scope, and all those inside it.
+// The scope, and all the scopes inside it.
 std::vector<int> scopes_within(const Draft& draft, int scope) {
   std::vector<int> found{scope};
   for (size_t i = 0; i < found.size(); ++i) {
@@ -59,7 +59,7 @@ void replace_reads(Draft& draft, int scope, const Ids& old, const Ids& replaceme
 }
 
 // Lists each scope's statements anew, with whatever a statement needs just before it. Adding to the
-// draft moves its statements, so they go by number here.
+// draft moves its statements, so this class refers to statements by number.
 class Standardizer {
  public:
   Standardizer(Draft& draft, const graph::Registry& registry)
@@ -132,7 +132,8 @@ class Standardizer {
     return {{std::move(name), dtype, std::vector<Dimension>()}, true, id};
   }
 
-  // Ends the scope with an If, whose results, like these, are further outputs of it.
+  // Ends the scope with an If, whose results are copies of the values in `like` and become further
+  // outputs of the scope.
   void end_with_if(int scope, ValueId condition, std::vector<int> bodies, const Ids& like) {
     Ids results;
     for (const ValueId id : like) {
@@ -211,7 +212,8 @@ class Standardizer {
     draft_.statements[statement].bodies = std::move(bodies);
   }
 
-  // Its statements move out, and an Identity gives each result.
+  // For a Case with one branch: the branch's statements move out to the enclosing scope, and an
+  // Identity gives each result.
   void only_branch(int statement, int branch, const Ids& results) {
     const Ids given = ids_of(draft_.scopes[branch].outputs);
     if (given.size() != results.size()) return;
@@ -237,7 +239,8 @@ class Standardizer {
     node(statement).attributes["allowzero"] = 1;
   }
 
-  // Its nearest element is the one below where it enlarges, and the one above where it shrinks.
+  // In mode "nearest", Upsample takes the element below on an axis that grows, and the element
+  // above on an axis that shrinks.
   void upsample_as_resize(int statement) {
     Ids operands{node(statement).inputs[0], kAbsent, node(statement).inputs[1]};
     graph::Attributes attributes = node(statement).attributes;
@@ -253,7 +256,7 @@ class Standardizer {
     node(statement).attributes = attributes;
   }
 
-  // ONNX no longer takes the count from the outputs.
+  // Today's Split does not take the count of parts from the number of outputs.
   void count_parts(int statement) {
     graph::Node& split = node(statement);
     if (split.inputs.size() > 1 && split.inputs[1] != kAbsent) return;
@@ -270,7 +273,8 @@ class Standardizer {
     node(statement).inputs[kLengths] = narrow;
   }
 
-  // Opset 11 had to give an empty `scales` beside `sizes`. Now only one of the two may be there.
+  // Opset 11 had to give an empty `scales` beside `sizes`. Today's Resize allows only one of the
+  // two inputs.
   void drop_empty_scales(int statement) {
     Ids& operands = node(statement).inputs;
     if (operands.size() < 4 || operands[2] == kAbsent || operands[3] == kAbsent) return;
@@ -304,8 +308,9 @@ class Standardizer {
     }
   }
 
-  // Erf has taken no integers since opset 13. It truncates to 0 until float64 rounds it to 1, which
-  // is from 6 on, and so does x / 6. That needs no Erf of float64, which ONNX Runtime lacks.
+  // Erf has taken no integers since opset 13. The Erf of an integer truncates to 0 until float64
+  // rounds the result to 1, which is from 6 on. A clipped x / 6 truncates to the same values, and
+  // needs no Erf of float64, which ONNX Runtime lacks.
   void integer_erf_as_steps(int statement) {
     constexpr int64_t kFirstWithErfOfOne = 6;
     const ValueId x = node(statement).inputs[0];
@@ -381,7 +386,8 @@ bool has_while_form(const Draft& draft, const Draft::Statement& loop) {
          draft.scopes[last.bodies[1]].inputs.empty();
 }
 
-// Whether the body needs nothing that the test computes, and neither reads the leading inputs.
+// Whether the body needs nothing that the test computes, and neither the body nor the test reads
+// the leading inputs.
 bool come_apart(Draft& draft, int test, int body) {
   const Ids inputs = ids_of(draft.scopes[test].inputs);
   bool is_free = true;

@@ -1,4 +1,4 @@
-// Saying in ONNX's own operators what a draft says in Frit's, and back.
+// Translates what a draft says in Frit's operators into ONNX's own operators, and back.
 #pragma once
 
 #include <set>
@@ -8,13 +8,15 @@
 
 namespace frit::onnx {
 
-/// Rewrites every statement that ONNX can say but not as it stands. A statement that is replaced
-/// passes its name, tags and predecessors on to the one that now gives its results. The draft has
-/// estimates. Returns the statements that were a While and are now a Loop.
+/// Rewrites every statement that ONNX can express, but not as the statement stands. A statement
+/// that is replaced passes its name, tags and predecessors on to the statement that takes over the
+/// results. The draft's values must have their inferred types. Returns the statements that changed
+/// from a While to a Loop.
 std::set<int> standardize(graph::Draft& draft, const graph::Registry& registry);
 
-/// Makes such a Loop the While that it was, unless someone has edited it into another form. The two
-/// mean the same, but fuse differently, and so may round differently.
+/// Turns a Loop that `standardize` made back into a While, unless someone has edited the Loop's
+/// structure. The Loop and the While mean the same, but fuse differently, and so may round
+/// differently.
 void restore_while(graph::Draft& draft, int loop, const graph::Registry& registry);
 
 }  // namespace frit::onnx

@@ -36,7 +36,7 @@ struct TensorProto {
   std::vector<int64_t> shape;
   std::optional<std::string_view> raw;
   std::optional<InputFile::Range> raw_in_file;  // in a skeleton, in the place of `raw`
-  std::vector<int64_t> listed;  // the bits of each element, from whichever typed field has them
+  std::vector<int64_t> listed;  // the bits of each element, from whichever typed field is used
   bool is_external = false;
   std::map<std::string_view, std::string_view> external;
 };
@@ -79,7 +79,8 @@ TensorProto parse(std::string_view message) {
   return proto;
 }
 
-// Checked before anything is allocated, so that a small file cannot claim a huge tensor.
+// The data's length is checked before anything is allocated, so that a small file cannot claim a
+// huge tensor.
 void expect_bytes(const TensorProto& proto, DType dtype, size_t found) {
   if (std::cmp_equal(declared_bytes(proto.name, dtype, proto.shape), found)) return;
   fail<ModelError>("tensor '{}' has {} bytes of data, which does not fit {}{}", proto.name, found,
@@ -146,7 +147,7 @@ FileRange find_external(const TensorProto& proto, DType dtype, const DataFolder&
       external_number(proto, "length").value_or(declared_bytes(proto.name, dtype, proto.shape)));
 }
 
-// Nothing if the message itself has the elements.
+// Where in a file the tensor's elements lie, or nothing if the message itself has the elements.
 std::optional<FileRange> find_place(const TensorProto& proto, DType dtype,
                                     const DataFolder& folder) {
   if (!proto.is_external && !(proto.raw_in_file && folder)) return std::nullopt;
@@ -212,7 +213,7 @@ int64_t declared_bytes(std::string_view name, DType dtype, const std::vector<int
                         graph::kMaxRank);
   }
   try {
-    // Where one size is 0, the others still make strides.
+    // Where one size is 0, the other sizes still make strides.
     byte_count(dtype, map_to_vector(shape, [](int64_t size) { return size == 0 ? 1 : size; }));
     return byte_count(dtype, shape);
   } catch (const Error&) {

@@ -28,26 +28,29 @@ struct NamedTensor {
 
 NamedTensor read_tensor(std::string_view message, const DataFolder& folder);
 
-/// The same for a SparseTensorProto.
+/// Reads a SparseTensorProto into a dense tensor.
 NamedTensor read_sparse_tensor(std::string_view message, const DataFolder& folder);
 
-/// As `read_tensor`, but a weight is borrowed if the folder lends it.
+/// Reads a TensorProto as `read_tensor` does, but borrows a weight if the folder has
+/// `lends_weights` set.
 ConstantPtr read_constant(std::string_view message, const DataFolder& folder);
 
-/// About what `read_tensor` would take, judging by the data that is really there.
+/// About how many bytes `read_tensor` would allocate, judging by the data that is really there.
 int64_t stored_bytes(std::string_view message, const DataFolder& folder);
-/// What `read_sparse_tensor` would take.
+/// How many bytes `read_sparse_tensor` would allocate.
 int64_t dense_bytes(std::string_view message);
 
 /// The bytes of a tensor that a file declares. A size that is negative or overflows is a
 /// ModelError.
 int64_t declared_bytes(std::string_view name, DType dtype, const std::vector<int64_t>& shape);
 
-/// The name and the element type's code of either kind of message, without its data.
+/// The name and the element type's code of a TensorProto or a SparseTensorProto. The data is not
+/// read.
 std::string_view tensor_name(std::string_view message, bool is_sparse);
 int64_t element_code(std::string_view message, bool is_sparse);
 
-/// The dtype for one of ONNX's element type codes. `user` names whatever has it, for the error.
+/// The dtype for one of ONNX's element type codes. `user` names whatever has the element type, for
+/// the error.
 DType dtype_from_code(int64_t code, std::string_view user);
 int64_t dtype_code(DType dtype);
 /// The name of an element type that ONNX has and Frit has not. Empty for any other code.

@@ -57,7 +57,8 @@ constexpr auto kChanges = std::to_array<Change>({
     {"Resize", 11, "Upsample"},
 });
 
-// Before opset `since`, a word in an attribute was spelled `older`, or left out if that is empty.
+// Before opset `since`, a word in an attribute was spelled `older`, or left out if `older` is
+// empty.
 struct Spelling {
   std::string_view op;
   int64_t since;

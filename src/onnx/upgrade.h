@@ -10,14 +10,15 @@ namespace frit::onnx {
 inline constexpr int64_t kOldestOpset = 1;
 inline constexpr int64_t kNewestOpset = 27;
 
-/// May add constants to the draft.
+/// Upgrades a node of the given opset, and may add constants to the draft.
 void upgrade(graph::Node& node, int64_t opset, graph::Draft& draft,
              const graph::Registry& registry);
 
-/// For an internal operator that `upgrade` puts in the place of an old softmax, today's operator,
-/// which means the same along the last axis. Empty for any other.
+/// Given an internal operator that `upgrade` puts in the place of an old softmax, names today's
+/// operator, which means the same along the last axis. Empty for any other operator.
 std::string_view newer_softmax(std::string_view op);
-/// Puts today's operator back wherever the draft's estimates show that the axis is the last.
+/// Puts today's softmax operator back wherever the draft's inferred types show that the axis is the
+/// last.
 void simplify_upgrades(graph::Draft& draft, const graph::Registry& registry);
 
 /// The attribute as a tensor: a float32 or int64 scalar or vector. Null for text.

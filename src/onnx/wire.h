@@ -21,7 +21,7 @@ class Field {
   uint32_t number() const { return number_; }
   int64_t integer() const;
   float real() const;
-  /// A string or a nested message. It points into the message being read.
+  /// A string or a nested message. The view points into the message being read.
   std::string_view bytes() const;
   /// Appends the bits of each element of a repeated field, which may be packed or not.
   void append_to(std::vector<int64_t>& elements, Encoding element) const;
@@ -44,9 +44,9 @@ inline std::string_view as_text(std::span<const std::byte> bytes) {
 
 void for_each_field(std::string_view message, const std::function<void(const Field&)>& visit);
 
-/// The last field with this number, as protocol buffers have it for one that is not repeated.
+/// The last field with this number, as protocol buffers have it for a field that is not repeated.
 std::optional<Field> find_field(std::string_view message, uint32_t number);
-/// These are empty or 0 if there is no such field.
+/// `find_text`, `find_integer` and `find_list` give an empty result or 0 if there is no such field.
 std::string_view find_text(std::string_view message, uint32_t number);
 int64_t find_integer(std::string_view message, uint32_t number);
 std::vector<int64_t> find_list(std::string_view message, uint32_t number, Field::Encoding element);

@@ -7,7 +7,8 @@
 namespace frit::passes {
 namespace {
 
-// A 3 by 3 convolution takes Winograd's method if that is faster, and accurate for its filter.
+// A 3 by 3 convolution takes Winograd's method if the method is faster, and is accurate for the
+// convolution's filter.
 std::optional<graph::Handle> use_winograd(const Match& conv) {
   const graph::Shape shape = conv.result_type().shape;
   const std::optional<int64_t> side = ops::winograd_tile_side(conv, shape);

@@ -33,7 +33,8 @@ class LayoutChooser {
   // A convolution's vectors run along the channels.
   void suit_image(ValueId id) { choose(id, channels_last(graph_[id].rank())); }
 
-  // So a layout spreads through the whole region between two convolutions.
+  // A result takes an operand's layout, so a layout spreads through the whole region between two
+  // convolutions.
   void follow_operands(const Node& node) {
     for (const ValueId input : node.inputs) {
       if (graph_[input].layout.empty()) continue;

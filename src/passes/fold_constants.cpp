@@ -16,7 +16,7 @@ using graph::ValueId;
 constexpr int64_t kSmallBytes = int64_t{64} << 10;
 
 // The last constant values on the way to the outputs. A view is passed over for its operands, since
-// reading through it is free, and so is anything that widens or repeats a weight.
+// reading through a view is free. Anything that widens or repeats a weight is passed over too.
 std::vector<ValueId> choose_results(const Graph& graph, const ConstantValues& constants) {
   std::vector<bool> is_output(graph.values.size());
   for (const graph::Port& output : graph.outputs) is_output[output.value] = true;

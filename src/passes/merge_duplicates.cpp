@@ -14,7 +14,7 @@
 namespace frit::passes {
 namespace {
 
-// No primitive has a tensor for an attribute, so the text says everything.
+// No primitive has a tensor for an attribute, so the attributes' text identifies them fully.
 std::string node_key(const graph::Node& node) {
   return node.op->name() + list_text(node.inputs) + graph::to_string(node.attributes);
 }

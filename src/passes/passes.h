@@ -1,4 +1,4 @@
-// The passes that follow specialising. Each edits a graph in place, and adds no guard.
+// The passes that follow specialising. Each pass edits a graph in place, and adds no guard.
 #pragma once
 
 #include <functional>
@@ -15,25 +15,26 @@ struct Context {
   /// What is known of the graph's sizes.
   sym::ShapeEnv& env;
   graph::TargetInfo target;
-  /// Computes the outputs of a primitive graph that has no inputs. It gives none if that would cost
-  /// too much.
+  /// Computes the outputs of a primitive graph that has no inputs. Gives no tensors if computing
+  /// them would cost too much.
   std::function<std::vector<Tensor>(const graph::Graph&)> evaluate;
 };
 
-// On an operator graph.
+// Passes on an operator graph.
 
 /// Replaces operators by faster ways to compute them on the target.
 void choose_algorithms(graph::Graph& graph, const Context& context);
 
-/// Puts each operator's decomposition in its place, which leaves a primitive graph.
+/// Puts each operator's decomposition in the operator's place, which leaves a primitive graph.
 void decompose(graph::Graph& graph, const Context& context);
 
-// On a primitive graph.
+// Passes on a primitive graph.
 
 /// Merges the values that are computed alike.
 void merge_duplicates(graph::Graph& graph, const Context& context);
 
-/// Computes now what depends on constants alone, unless that would store more than the model does.
+/// Computes at compile time what depends on constants alone, unless that would store more than the
+/// model does.
 void fold_constants(graph::Graph& graph, const Context& context);
 
 /// Orders each value's axes in memory to suit its readers. No node is added: a layout only changes

@@ -109,7 +109,7 @@ class Rewriter {
     return has_changed;
   }
 
-  graph::Graph& graph_;  // its values are the builder's meanwhile
+  graph::Graph& graph_;  // the builder holds the graph's values during the pass
   std::span<const Rule> rules_;
   const Context& context_;
   ConstantValues constants_;

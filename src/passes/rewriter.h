@@ -23,9 +23,9 @@ class Match : public graph::Expansion {
   graph::Type result_type() const { return builder().graph()[node().outputs[0]].type; }
   /// The operator whose result the operand is, if that operator is an `op`.
   std::optional<Match> producer(int operand, std::string_view op) const;
-  /// The operand's elements if it depends on constants alone, and otherwise null. They are folded
-  /// now, for the rule alone. So the graph keeps a weight as narrow as the model stores it, and
-  /// keeps the operator that widens it for other rules to find.
+  /// The operand's elements if the operand depends on constants alone, and otherwise null. The
+  /// elements are folded at once, for the rule alone. So the graph keeps a weight as narrow as the
+  /// model stores it, and keeps the operator that widens the weight for other rules to find.
   ConstantPtr constant(int operand) const;
 
  private:
@@ -33,15 +33,15 @@ class Match : public graph::Expansion {
 };
 
 struct Rule {
-  /// The operator that the rule applies to. It has one result.
+  /// The operator that the rule applies to. The operator must have one result.
   std::string_view op;
   /// Gives the replacement, or nothing to leave the operator as it is.
   std::optional<graph::Handle> (*rewrite)(const Match&);
 };
 
-/// Each operator is replaced by the first rule that gives a replacement. If none does, the rules
-/// are tried inside the operator's decomposition, which takes the operator's place if it changes.
-/// No rule is applied to a replacement.
+/// Each operator is replaced by the first rule that gives a replacement. If no rule does, the rules
+/// are tried inside the operator's decomposition, which takes the operator's place if a rule
+/// changes the decomposition. No rule is applied to a replacement.
 void rewrite(graph::Graph& graph, std::span<const Rule> rules, const Context& context);
 
 }  // namespace frit::passes

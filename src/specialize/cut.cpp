@@ -10,7 +10,8 @@ using graph::Graph;
 using graph::kAbsent;
 using graph::ValueId;
 
-// Values are numbered afresh by first use, so variants with the same rest share its function.
+// Values are numbered afresh by first use, so variants with the same continuation share one
+// function.
 graph::Node cut_off(Graph rest, const graph::Registry& registry) {
   graph::remove_dead_nodes(rest);
   Graph body{.is_general = rest.is_general};

@@ -1,4 +1,4 @@
-// As much of a call as compiling for it can depend on.
+// The parts of a call that compiling a variant can depend on.
 #pragma once
 
 #include <span>
@@ -12,7 +12,7 @@ struct ExampleInputs {
   struct Input {
     DType dtype = DType::kFloat32;
     std::vector<int64_t> shape;
-    /// Empty for a large input.
+    /// The input's bytes. Empty for a large input.
     std::vector<std::byte> elements;
   };
 

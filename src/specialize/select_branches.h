@@ -1,5 +1,5 @@
 // The pass select-branches: puts the body that an If or a Case takes in the node's place, under a
-// guard. Fusion then crosses its border, and what only the other bodies needed is dead.
+// guard. Fusion then crosses the body's border, and what only the other bodies needed is dead.
 #pragma once
 
 #include <optional>
@@ -11,8 +11,9 @@
 namespace frit::specialize {
 
 /// The body that a node with a selector takes, if constants, sizes and inputs of one element decide
-/// it. The guard is on that choice, so all the values that lead to it share the variant. A general
-/// variant selects only what needs no guard. The node's operands are in the builder's graph.
+/// the choice. The guard is on the choice, so all the values that lead to the same body share the
+/// variant. A general variant selects only what needs no guard. The node's operands are in the
+/// builder's graph.
 std::optional<int> select_branch(graph::Builder& builder, const graph::Node& node);
 
 /// The nodes of a source graph that are still to be specialised, with chosen bodies spliced in.
@@ -21,7 +22,7 @@ class Worklist {
   explicit Worklist(const graph::Graph& source);
 
   std::optional<graph::Node> next();
-  /// The body's nodes come next, and its results stand for the node's from then on.
+  /// The body's nodes come next, and the body's results stand for the node's results from then on.
   void inline_body(const graph::Node& node, int body);
 
   const std::vector<graph::Value>& values() const { return values_; }
@@ -32,7 +33,7 @@ class Worklist {
   graph::ValueId resolve(graph::ValueId id) const;
 
   std::vector<graph::Value> values_;
-  std::vector<graph::Node> pending_;  // the next one last
+  std::vector<graph::Node> pending_;  // the next node is last
   std::vector<graph::Port> outputs_;
   std::unordered_map<graph::ValueId, graph::ValueId> aliases_;
 };

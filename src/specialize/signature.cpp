@@ -35,7 +35,7 @@ graph::Handle Signature::use(int position) {
     if (name == nullptr || !is_name(*name)) continue;
     const sym::Condition agree =
         sym::equal(shape[axis], used_sizes_.try_emplace(*name, shape[axis]).first->second);
-    // Knowing that they differ would gain nothing.
+    // Knowing that the two sizes differ would gain nothing.
     if (env_.values() == nullptr || holds(agree, *env_.values())) env_.guard(agree);
   }
   return inputs_[position];

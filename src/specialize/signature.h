@@ -12,12 +12,12 @@ namespace frit::specialize {
 
 class Signature {
  public:
-  /// The builder is empty, and so is its environment.
+  /// The builder and its `ShapeEnv` must both be empty.
   Signature(const Request& request, graph::Builder& builder);
 
-  /// To be called when an input is first used. Sizes that share a name are then taken to be equal,
-  /// under a guard, since files often give one name to sizes that differ. An input that only an
-  /// untaken branch reads costs no guard.
+  /// Gives an input's handle, and is to be called when an input is first used. Sizes that share a
+  /// name are then taken to be equal, under a guard, since files often give one name to sizes that
+  /// differ. An input that only an untaken branch reads costs no guard.
   graph::Handle use(int position);
 
  private:

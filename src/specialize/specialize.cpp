@@ -20,8 +20,8 @@ using graph::kAbsent;
 using graph::Node;
 using graph::ValueId;
 
-// A size that is heavier than this gets a symbol. Along a chain of layers, each could otherwise
-// hold all those before it, and take longer to reason about.
+// A size that is heavier than this gets a symbol. Along a chain of layers, each size could
+// otherwise hold all the sizes before it, and take longer to reason about.
 constexpr int64_t kMaxSizeWeight = 48;
 
 graph::Builder::Setting setting_for(const Request& request, std::span<const View> inputs) {
@@ -35,8 +35,9 @@ bool is_small(const graph::Type& type) {
   return sym::product(type.shape).constant().value_or(INT64_MAX) <= graph::kMaxReadElements;
 }
 
-// Takes the source's nodes in order. One that needs what only running can tell is put off, and so
-// is all that depends on it. So a cut comes as late as it can, and all such nodes share it.
+// Takes the source's nodes in order. A node that needs what only running can tell is put off, and
+// so is every node that depends on such a node. So a cut comes as late as it can, and all the nodes
+// that were put off share one cut.
 class Specializer {
  public:
   Specializer(const Request& request, sym::ShapeEnv& env)
@@ -70,7 +71,7 @@ class Specializer {
     std::vector<ValueId> claimed;
     for (int i = 0; i < count_of(outputs); ++i) {
       const ValueId id = outputs[i].value;
-      // An open value that is output twice needs a kernel to copy it.
+      // A dynamically typed value that is output twice needs a kernel to copy it.
       if (is_ready(id) || (rebuilt_.contains(id) && !contains(claimed, id))) {
         results[i] = translate(id);
         claimed.push_back(id);
@@ -129,8 +130,8 @@ class Specializer {
     if (!request_.selects_branches || !node.op->selector() || !are_ready(node.operands())) {
       return false;
     }
-    // If it waits for a cut whichever way it goes, the rest can choose, and all variants share
-    // that.
+    // If the branch waits for a cut whichever body it takes, the continuation can choose the body,
+    // and all variants share that continuation.
     bool can_begin = false;
     for (int i = 0; i < count_of(node.bodies); ++i) can_begin |= are_ready(node.captures(i));
     if (!can_begin && !translate(node.inputs[0]).value().constant) return false;
@@ -148,7 +149,7 @@ class Specializer {
         if (node.outputs[i] != kAbsent) rebuilt_[node.outputs[i]] = with_short_sizes(results.at(i));
       }
     } catch (const graph::NeedsCut&) {
-      // If nothing is computed before it, a cut would only lead to the same place again.
+      // If nothing is computed before the node, a cut would only lead to the same place again.
       if (std::ranges::all_of(node.inputs, [&](ValueId id) { return is_given(id); })) {
         fail<UnsupportedError>("node {} takes sizes from an input that Frit cannot read them from",
                                node.origin);
@@ -170,7 +171,7 @@ class Specializer {
   }
 
   // A body that gives one of its inputs back hands that input's buffer on, if the caller donates
-  // it. So a loop does not copy a carried value that an iteration leaves alone.
+  // the buffer. So a loop does not copy a carried value that an iteration leaves alone.
   Handle forwarded(const TensorInfo& output, Handle value) {
     const std::vector<graph::Port>& inputs = builder_.graph().inputs;
     if (!request_.is_inner || is_small(value.value().type) ||
@@ -195,7 +196,7 @@ class Specializer {
   std::vector<View> views_;  // of the call's inputs
   graph::Builder builder_;
   Signature signature_;
-  std::unordered_map<ValueId, int> inputs_;  // their positions
+  std::unordered_map<ValueId, int> inputs_;  // each input's position
   std::unordered_map<ValueId, Handle> rebuilt_;
   std::vector<Node> put_off_;
   std::vector<Node> unselected_;  // all the nodes but the branches that gave way to a body

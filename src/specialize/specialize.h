@@ -1,5 +1,5 @@
-// The first step for every variant, and the only one that asks about sizes. It gives each unknown
-// size a symbol, and makes an operator graph of the source graph.
+// The first step for every variant, and the only step that asks about sizes. Specialising gives
+// each unknown size a symbol, and makes an operator graph of the source graph.
 #pragma once
 
 #include <vector>
@@ -14,12 +14,12 @@ namespace frit::specialize {
 struct Request {
   const graph::Graph& source;
   const graph::Registry& registry;
-  /// The call to compile for. Without one, each input declares its rank.
+  /// The call to compile for. Without a call, each input must declare its rank.
   const ExampleInputs* call = nullptr;
-  /// Whether the graph is a body or the rest after a cut, and not a whole model.
+  /// Whether the graph is a body or a continuation, and not a whole model.
   bool is_inner = false;
-  /// Whether the pass select-branches runs. It has to run within this step, because the types of
-  /// all that follows a branch depend on the choice.
+  /// Whether the pass select-branches runs. That pass has to run within this step, because the
+  /// types of all that follows a branch depend on the choice.
   bool selects_branches = true;
 };
 
@@ -27,14 +27,14 @@ struct Specialized {
   /// The source graph, with each selected body in the place of its branch.
   graph::Graph selected;
   graph::Graph graph;
-  /// Those that the contract's sources refer to.
+  /// The formulas that the contract's sources refer to.
   std::vector<loop::Formula> formulas;
 };
 
 Specialized specialize(const Request& request, sym::ShapeEnv& env);
 
-/// Specialises a closed body as a general variant that is never compiled. Whatever goes wrong there
-/// may never happen in a call, so it only means that nothing is known.
+/// Specialises a closed body as a general variant that is never compiled. An error in that variant
+/// may never happen in a call, so the error only means that nothing is known of the results.
 graph::BodyTypes infer_body(const graph::Registry& registry, const graph::Graph& body);
 
 }  // namespace frit::specialize
