@@ -28,7 +28,7 @@ class Case(NamedTuple):
     peer_name: str
     peer: str
     names: dict[str, Any]
-    #: The bytes that Frit's statement moves for each one that the peer's does.
+    #: The bytes that Frit's statement moves for each byte that the peer's statement moves.
     work: float = 1
 
 

@@ -1,6 +1,6 @@
 """Frit, ONNX Runtime and OpenVINO behind one interface, each at its best settings for float32.
 
-An engine is imported only when it loads a model, so that a process pays for no other.
+An engine is imported only when it loads a model, so that a process pays for no other engine.
 """
 
 import dataclasses
@@ -21,9 +21,9 @@ Run: TypeAlias = Callable[[Arrays], list[NDArray[Any]]]
 class Sizes(NamedTuple):
     """The only sizes that a model will meet."""
 
-    #: By input.
+    #: Each input's shape, by the input's name.
     shapes: dict[str, tuple[int, ...]]
-    #: By the names that the file gives to its open sizes.
+    #: The value of each open size, by the name that the file gives to the size.
     named: dict[str, int]
 
 
@@ -32,7 +32,7 @@ class Setup:
     path: Path
     threads: int
     sizes: Sizes | None = None
-    #: Frit has no cache unless this names one.
+    #: Frit's cache folder. Frit has no cache if the name is empty.
     cache_dir: str = ""
 
 
@@ -42,7 +42,7 @@ class Engine(NamedTuple):
 
 
 class FritModel:
-    """It takes no notice of the setup's sizes: whatever the file leaves open stays symbolic."""
+    """A model in Frit, which ignores the setup's sizes: the file's open sizes stay symbolic."""
 
     def __init__(self, setup: Setup) -> None:
         import frit
@@ -81,7 +81,7 @@ def _load_openvino(setup: Setup) -> Run:
         shapes = setup.sizes.shapes
         model.reshape({name: openvino.PartialShape(list(shapes[name])) for name in shapes})
     settings = {
-        # Its default is bfloat16 on a CPU that has it.
+        # OpenVINO's default precision is bfloat16 on a CPU that has bfloat16.
         "INFERENCE_PRECISION_HINT": "f32",
         "PERFORMANCE_HINT": "LATENCY",
         "NUM_STREAMS": "1",
@@ -95,7 +95,7 @@ def _load_openvino(setup: Setup) -> Run:
 
 FRIT = Engine("Frit", FritModel)
 ONNX_RUNTIME = Engine("ONNX Runtime", _load_onnxruntime)
-# Without VNNI, its default int8 product saturates at 16 bits.
+# Without VNNI, ONNX Runtime's default int8 product saturates at 16 bits.
 EXACT_ONNX_RUNTIME = Engine(
     "exact ONNX Runtime", functools.partial(_load_onnxruntime, exact_int8=True)
 )

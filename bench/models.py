@@ -22,7 +22,7 @@ RESNET_INPUT = "pixel_values"
 SILERO_VERSION = "6.3"
 WHISPER_REVISION = "5332fcc35e32a33b86612b9a57a89be7906102b1"
 
-# Files from huggingface.co stay in the cache of its own client.
+# Files from huggingface.co stay in the cache of that site's client, and not in this folder.
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "frit" / "models"
 
 
@@ -108,7 +108,7 @@ def random_resnet50() -> onnx.ModelProto:
 
 
 def _weight_shapes(graph: onnx.GraphProto) -> dict[str, list[int]]:
-    """The light model stores its small weights, and fills the large ones with a constant."""
+    """The light model stores its small weights, and fills its large weights with a constant."""
     stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
     filled = [node for node in graph.node if node.op_type == "ConstantOfShape"]
     return {name: list(array.shape) for name, array in stored.items()} | {
@@ -119,7 +119,7 @@ def _weight_shapes(graph: onnx.GraphProto) -> dict[str, list[int]]:
 def _random_weight(
     random: np.random.Generator, op_type: str, index: int, shape: list[int]
 ) -> NDArray[Any]:
-    """Scaled so that activations stay near 1 through all 50 layers, as in a trained network."""
+    """A weight, scaled so that activations stay near 1 in all 50 layers, as after training."""
     match op_type, index:
         case "Reshape", 1:
             return np.array([0, -1], np.int64)  # Keeps the batch, which the original fixes at 1.

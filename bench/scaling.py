@@ -93,7 +93,7 @@ def status_bytes(field: str) -> int:
 
 
 def first_answer(path: Path) -> tuple[float, int]:
-    """The seconds until it comes, and what that adds to the process's peak."""
+    """The seconds to load and call the model, and the bytes that this adds to the peak memory."""
     before, start = status_bytes("VmRSS"), time.perf_counter()
     threading.stack_size(STACK_BYTES)
     with ThreadPoolExecutor(1) as thread:

@@ -24,7 +24,7 @@ SENTENCES = [
     "He gave one to the boy, and sat down near the door.",
 ]
 
-# For each sample rate: the new samples in one call, and how many earlier ones go before them.
+# For each sample rate: the new samples in one call, and how many earlier samples go before them.
 SILERO_WINDOWS = {16000: (512, 64), 8000: (256, 32)}
 
 WHISPER_RATE = 16000
@@ -104,7 +104,7 @@ def decode_whisper(
             "use_cache_branch": np.array([has_cache]),
         }
         outputs = run(inputs | {f"past_key_values.{name}": past for name, past in cache.items()})
-        # Only the first step computes the encoder's keys and values. Later ones give placeholders.
+        # Only the first step computes the encoder's keys and values. Later steps give placeholders.
         renewed = [name for name in cache if "decoder" in name or not has_cache]
         cache |= {name: outputs[f"present.{name}"] for name in renewed}
         tokens, has_cache = [int(outputs["logits"][0, -1].argmax())], True

@@ -1,6 +1,6 @@
-# Finds the system libraries, and names every missing one at once.
+# Finds the system libraries, and names every missing library at once.
 find_package(Threads REQUIRED)
-# LLVM's static libraries link zlib and zstd, which its own package does not bring.
+# LLVM's static libraries link zlib and zstd, which LLVM's own package does not bring.
 find_package(ZLIB QUIET)
 find_path(ZSTD_INCLUDE_DIR zstd.h)
 find_package(LLVM 19.1 CONFIG QUIET HINTS /usr/lib/llvm-19)

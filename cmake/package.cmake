@@ -2,7 +2,7 @@
 #   cmake -Dfrit_DIR=path/to/build ...   and then   find_package(frit)   gives   frit::frit
 include(CMakePackageConfigHelpers)
 
-# A plugin records the header's release, and the library compares that with its own.
+# A plugin records the header's release, and the library compares that release with its own.
 set(version_header ${PROJECT_SOURCE_DIR}/include/frit/version.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${version_header})
 file(STRINGS ${version_header} version_line REGEX "^#define FRIT_VERSION ")

@@ -1,5 +1,5 @@
-# Builds a program as a user would, against the shared library and its generated headers. It is
-# left out of compile_commands.json, so that `make lint` needs nothing built.
+# Builds a program as a user would, against the shared library and its generated headers. The
+# program is left out of compile_commands.json, so that `make lint` needs nothing built.
 function(frit_add_program name source)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE frit::frit frit_warnings)
@@ -8,7 +8,8 @@ function(frit_add_program name source)
     C_STANDARD 99 C_EXTENSIONS OFF EXPORT_COMPILE_COMMANDS OFF)
 endfunction()
 
-# The same with AddressSanitizer. The library is not instrumented, but its leaks are still found.
+# Builds a program as frit_add_program does, with AddressSanitizer. The library is not instrumented,
+# but its leaks are still found.
 function(frit_add_sanitized_program name source)
   frit_add_program(${name} ${source})
   target_compile_options(${name} PRIVATE -fsanitize=address -g)

@@ -11,14 +11,14 @@ function(frit_replace_library target archive)
   set_target_properties(${target} PROPERTIES IMPORTED_LOCATION_${configuration} ${archive})
 endfunction()
 
-# LLVM's static libraries name these two as shared ones.
+# LLVM's static libraries name zlib and zstd as shared libraries.
 find_library(FRIT_STATIC_ZLIB libz.a REQUIRED)
 find_library(FRIT_STATIC_ZSTD libzstd.a REQUIRED)
 frit_replace_library(ZLIB::ZLIB ${FRIT_STATIC_ZLIB})
 frit_replace_library(zstd::libzstd_shared ${FRIT_STATIC_ZSTD})
 
-# Distributions have fmt as a shared library only, which loads libstdc++. Its header-only form
-# defines the same functions, and compiling that once is much quicker than in every file.
+# Distributions have fmt as a shared library only, which loads libstdc++. The header-only fmt
+# defines the same functions, and compiling them once is much quicker than in every file.
 file(CONFIGURE OUTPUT fmt_functions.cpp CONTENT "#include <fmt/format.h>\n")
 add_library(frit_fmt STATIC ${PROJECT_BINARY_DIR}/fmt_functions.cpp)
 target_link_libraries(frit_fmt PRIVATE fmt::fmt-header-only)
@@ -38,8 +38,8 @@ endforeach()
 # - each thread's record of its exceptions;
 # - the allocator of exceptions, whose reserve for when memory has run out no other copy can free;
 # - the empty message of a std::runtime_error, which libstdc++ recognises by its address.
-# The symbol version FRIT keeps other packages from binding to these, or replacing them. The empty
-# message is a GNU unique symbol, so a plugin's libstdc++ shares it all the same.
+# The symbol version FRIT keeps other packages from binding to these parts, or replacing them. The
+# empty message is a GNU unique symbol, so a plugin's libstdc++ shares it all the same.
 set(runtime_symbols "__cxa_get_globals*; __cxa_allocate_*exception; __cxa_free_*exception;
                      _ZNSs4_Rep20_S_empty_rep*;")
 get_target_property(public_map frit VERSION_SCRIPT)

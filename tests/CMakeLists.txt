@@ -8,18 +8,20 @@ target_link_libraries(frit_tests PRIVATE frit_objects frit_warnings GTest::gtest
 target_compile_definitions(frit_tests PRIVATE FRIT_TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 # The tests spend their time in the library, so optimising them would only slow the build.
 target_compile_options(frit_tests PRIVATE -O0)
-# The tests count allocations with an operator new of their own, which this one's would clash with.
+# The tests count allocations with an operator new of their own, which would clash with
+# ThreadSanitizer's.
 if(FRIT_SANITIZE STREQUAL thread)
   target_link_options(frit_tests PRIVATE -fno-sanitize-link-c++-runtime)
 endif()
 
 include(GoogleTest)
-# Code must be generated afresh for the sanitizers to see that.
+# The tests have no cache, so that the sanitizers see code being generated.
 set(no_cache ENVIRONMENT FRIT_CACHE_DIR=)
 gtest_discover_tests(frit_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TEST_FILTER -Emulated.*
                      PROPERTIES ${no_cache})
 
-# Only a build with FRIT_SANITIZE=fuzzer-no-link can link these, but the linter reads them in any.
+# Only a build with FRIT_SANITIZE=fuzzer-no-link can link the fuzzers, but the linter reads them in
+# any build.
 foreach(name IN ITEMS onnx_reader npy_reader)
   add_executable(frit_fuzz_${name} EXCLUDE_FROM_ALL fuzz/${name}.cpp)
   target_include_directories(frit_fuzz_${name} PRIVATE ../cli)

@@ -5,7 +5,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-# Each folder of src/, and what it builds on. It may also include whatever those may.
+# Each folder of src/, and the folders that it builds on. A folder may also include whatever those
+# folders may include.
 LAYERS: dict[str, list[str]] = {
     "base": [],
     "os": ["base"],
@@ -33,7 +34,8 @@ LAYERS: dict[str, list[str]] = {
     "driver": ["builder", "explain"],
     "c": [],
 }
-# Only the folders that name a target in LAYERS see it. The others reach it through `target`.
+# Only the folders that name a target in LAYERS see that target. Other folders reach the target
+# through `target`.
 TARGETS = {"cpu"}
 CHECKED_FOLDERS = ["cli", "include", "python", "src", "tests", "tools"]
 LLVM_HOME = PurePosixPath("src/cpu/llvm")

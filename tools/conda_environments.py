@@ -1,7 +1,7 @@
 """Makes the conda-forge environments of cmake/conda-packages.txt.
 
-They lie in the user's cache, where every checkout finds them at the same path. So ccache can share
-what their compiler builds.
+The environments lie in the user's cache, where every checkout finds them at the same path. So
+ccache can share what the environments' compiler builds.
 """
 
 import argparse
@@ -42,7 +42,7 @@ def install(packages: list[str], folder: Path) -> None:
 
 
 def environment(name: str) -> Path:
-    """The environment's folder. Its name follows the packages, so a changed list gets a new one."""
+    """The environment's folder, named after the packages so that a new list gets a new folder."""
     packages = packages_by_environment()[name]
     folder = CACHE / f"{name}-{hashlib.sha256(' '.join(packages).encode()).hexdigest()[:8]}"
     CACHE.mkdir(parents=True, exist_ok=True)

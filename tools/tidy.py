@@ -1,7 +1,7 @@
 """Runs clang-tidy on the project's C++ in parallel, and remembers which files were clean.
 
 A result is kept under a hash of all that decides it: the tool, its configuration, the flags, and
-the contents of the file and its headers. The checkout's own path is no part of that, so every
+the contents of the file and its headers. The checkout's own path is no part of the hash, so every
 checkout on a machine shares one cache.
 """
 
@@ -33,13 +33,13 @@ class Unit:
     command: list[str]
 
     def sources(self) -> list[Path]:
-        """The C++ files that it compiles, itself included."""
+        """The C++ files that the unit compiles, the unit's own file included."""
         return [
             file.resolve() for file in self.files_read() or [self.file] if file.suffix == ".cpp"
         ]
 
     def files_read(self) -> list[Path] | None:
-        """The source and all its headers; None if it does not preprocess."""
+        """The source and all its headers; None if the source does not preprocess."""
         rule = subprocess.run(
             [*self.command, "-M"], cwd=self.directory, capture_output=True, text=True
         )
@@ -68,7 +68,7 @@ def content_hash(path: Path) -> str:
 
 
 def version_of(program: str) -> str:
-    """Just the line with the number: the others describe this machine."""
+    """The line with the version number. The program's other lines describe this machine."""
     text = subprocess.check_output([program, "--version"], text=True)
     return next(line for line in text.splitlines() if "version" in line)
 

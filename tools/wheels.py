@@ -11,11 +11,11 @@ from pathlib import Path
 from conda_environments import environment, packages_by_environment
 
 ROOT = Path(__file__).resolve().parents[1]
-# Every wheel is built here in turn, so the library is compiled once for all of them.
+# Every wheel is built in this folder in turn, so the library is compiled once for all the wheels.
 BUILD = ROOT / "build" / "wheel"
 # The glibc of the toolchain's sysroot.
 POLICY = f"manylinux_2_28_{platform.machine()}"
-# conda-forge has no protozero. It is only headers, so the system's copy serves.
+# conda-forge has no protozero. The library is only headers, so the system's copy serves.
 PROTOZERO = Path("/usr/include/protozero")
 
 
@@ -76,7 +76,7 @@ def main() -> None:
         if name.startswith("python"):
             build_wheel(environment(name) / "bin" / "python", untagged, variables)
 
-    # auditwheel gives the tag only to a wheel that meets the policy. It needs patchelf.
+    # auditwheel gives the tag only to a wheel that meets the policy. auditwheel needs patchelf.
     options = [f"--plat={POLICY}", "--only-plat", f"--wheel-dir={folder}"]
     path = {"PATH": f"{toolchain / 'bin'}:{os.environ['PATH']}"}
     run(sys.executable, "-m", "auditwheel", "repair", *options, *untagged.iterdir(), variables=path)

@@ -25,9 +25,9 @@ TRACE_CALLS = 12
 class Case(NamedTuple):
     name: str
     path: Path
-    #: The inputs of each call. Only the trace has more than one.
+    #: The inputs of each call. Only the trace has more than one call.
     calls: list[Arrays]
-    #: The absolute part, as in the zoo.
+    #: The absolute part of the tolerance, as in the zoo.
     tolerance: float = Entry.tolerance
 
 
@@ -70,7 +70,7 @@ def from_zoo(name: str, model: str, inputs: Arrays | list[Arrays]) -> Case:
 
 
 def from_chain(name: str, chain: Chain) -> Case:
-    """The file stays in the cache folder, where `frit profile` can read it."""
+    """Makes a chain's case. The file stays in the cache folder, for `frit profile` to read."""
     path = models.CACHE / "chains" / f"{name}.onnx"
     path.parent.mkdir(parents=True, exist_ok=True)
     onnx.save(chain.model(), path)
@@ -78,7 +78,7 @@ def from_chain(name: str, chain: Chain) -> Case:
 
 
 def load(name: str) -> Case:
-    """A key of `MODELS` or of `CHAINS`."""
+    """Makes the case whose name is a key of `MODELS` or of `CHAINS`."""
     if name in CHAINS:
         return from_chain(name, CHAINS[name])
     model, inputs = MODELS[name]

@@ -13,7 +13,7 @@ HEADER = '<ir_version: 9, opset_import: ["": 17]> graph'
 
 @dataclasses.dataclass(frozen=True)
 class Chain:
-    #: In ONNX's text syntax.
+    #: The graph, in ONNX's text syntax.
     graph: str
     #: The open sizes, at which the largest tensor has about 3 million elements.
     sizes: dict[str, int]
@@ -176,7 +176,7 @@ CHAINS = {
     ),
 }
 
-# Not timed: the memory group runs it at growing lengths.
+# This chain is not timed. The memory group runs it at growing lengths.
 ATTENTION = Chain(
     f"""(float[batch, 12, length, 64] queries, float[batch, 12, length, 64] keys,
          float[batch, 12, length, 64] values, int64[batch, length] mask)

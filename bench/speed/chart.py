@@ -12,7 +12,8 @@ WIDTH = 640
 LEFT, RIGHT = 160, 600
 TOP, BOTTOM = 48, 22
 BAR, GAP = 10, 7
-# Each has a contrast of at least 3 to 1 on both white and near black, so the page may be either.
+# Each colour has a contrast of at least 3 to 1 on both white and near black, so the page may be
+# light or dark.
 INK = "#777f89"
 COLOURS = ["#2f81f7", "#d9730d", "#2da44e", "#a371f7"]
 

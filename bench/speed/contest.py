@@ -16,7 +16,7 @@ from zoo.measure import Error
 
 T = TypeVar("T")
 
-# Short, so that the engines of one round meet the same machine.
+# A turn is short, so that the engines of one round meet the machine in the same state.
 TURN_SECONDS = 0.2
 OPEN_SIZES = "open sizes"
 
@@ -32,7 +32,7 @@ class WrongAnswerError(Exception):
 
 
 def take_turns(turns: Mapping[str, Callable[[], T]], rounds: int) -> dict[str, list[T]]:
-    """In each round everyone takes one turn, and another one goes first."""
+    """In each round every engine takes one turn, and a different engine goes first."""
     names = list(turns)
     results: dict[str, list[T]] = {name: [] for name in names}
     for number in range(rounds):
@@ -50,7 +50,7 @@ def distance(actual: Arrays, expected: Arrays, tolerance: float) -> Error:
 
 
 def is_borne_out(name: str, answers: Mapping[str, Arrays], tolerance: float) -> bool:
-    """An answer is taken to be right if any other engine's is close to it."""
+    """An answer is taken to be right if any other engine's answer is close to it."""
     others = (answer for other, answer in answers.items() if other != name)
     return any(distance(answers[name], answer, tolerance).is_close for answer in others)
 
@@ -65,9 +65,9 @@ def peer_setup(case: Case, threads: int, options: Options) -> Setup:
 class Contest:
     case: Case
     threads: int
-    #: Frit's is first.
+    #: Each engine's worker. Frit's worker is first.
     workers: dict[str, Worker] = dataclasses.field(default_factory=dict)
-    #: By peer: why it has no worker, or `OPEN_SIZES`.
+    #: For each peer, why the peer has no worker, or `OPEN_SIZES`.
     notes: dict[str, str] = dataclasses.field(default_factory=dict)
 
     def turns(self, seconds: float = TURN_SECONDS) -> dict[str, Callable[[], float]]:

@@ -48,7 +48,7 @@ GROUPS = {
 
 
 def select(patterns: list[str]) -> dict[str, list[str]]:
-    """The cases that match, or whose group does, by group. Raises ValueError as `matching` does."""
+    """The cases whose name or group matches, by group. Raises ValueError as `matching` does."""
     names = [*GROUPS, *(case for group in GROUPS.values() for case in group.cases)]
     found = matching(patterns, names)
     chosen = {

@@ -24,7 +24,7 @@ INT8 = "int8-minilm-1x128"
 
 
 def columns(names: Sequence[str], peers: Sequence[Engine]) -> dict[str, int]:
-    """Those of `cells`."""
+    """The heading and the width of each column that `cells` fills."""
     widths = {"case": -max(map(len, [*names, "case"])), "threads": 7, "Frit ms": 8}
     widths |= {f"{peer.name} ms": max(len(peer.name) + 3, 12) for peer in peers}
     return widths | {f"over {peer.name}": max(len(peer.name) + 5, RATIO_WIDTH) for peer in peers}

@@ -36,7 +36,7 @@ def _peak(options: Options) -> Iterator[Record]:
 
 
 def _growth(options: Options) -> Iterator[Record]:
-    """Each length has a fresh process, since Frit would reuse the memory of the one before."""
+    """Each length has a fresh process, since Frit would reuse the previous length's memory."""
     case = cases.from_chain(GROWTH_CASE, ATTENTION)
     table = Table({"case": -16, "threads": 7, "length": 6, "growth MiB": 10, "over the last": 13})
     for threads in options.threads:

@@ -19,7 +19,7 @@ class Loaded(NamedTuple):
 
 
 def repeat(work: Callable[[], object], seconds: float) -> list[float]:
-    """The time of each repetition that starts within `seconds`. There is at least one."""
+    """The time of each repetition that starts within `seconds`. At least one repetition runs."""
     times: list[float] = []
     deadline = time.perf_counter() + seconds
     while (start := time.perf_counter()) < deadline or not times:
@@ -29,10 +29,10 @@ def repeat(work: Callable[[], object], seconds: float) -> list[float]:
 
 
 def typical_seconds(work: Callable[[], object], seconds: float) -> float:
-    """The median over one turn.
+    """The median time of a repetition over one turn.
 
-    The first repetition wakes the threads and takes the caches back from the last engine, so it
-    counts only if it fills the turn, when those costs are lost in it.
+    The first repetition wakes the threads and takes the caches back from the last engine. So the
+    first counts only if it fills the turn, in which case those costs are negligible.
     """
     times = repeat(work, seconds)
     return statistics.median(times[1:] or times)
@@ -48,7 +48,7 @@ def take_turn(loaded: Loaded, seconds: float) -> float:
 
 
 def call_together(loaded: Loaded, callers: int, seconds: float) -> tuple[float, list[float]]:
-    """The time for each call of several threads together, and how long each call took."""
+    """Calls from several threads. Gives the elapsed time per call, and each call's latency."""
     work = functools.partial(call_all, loaded)
     with ThreadPoolExecutor(callers) as pool:
         start = time.perf_counter()

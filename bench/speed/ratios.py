@@ -34,9 +34,9 @@ class Timings:
 
     case: str
     threads: int
-    #: For each round, by engine. The first is the one that is judged, and the others are its peers.
+    #: Each engine's time in each round. The first engine is judged, and the others are its peers.
     seconds: dict[str, list[float]]
-    #: By peer: why it has no times, or that it could not be told the sizes.
+    #: For each peer, why the peer has no times, or that the peer could not be told the sizes.
     notes: dict[str, str] = dataclasses.field(default_factory=dict)
 
     def speeds(self) -> dict[str, Ratio]:
@@ -67,7 +67,8 @@ class Summary(NamedTuple):
     """Geometric means over the cases of one number of threads."""
 
     cases: int
-    #: By peer: the mean over the cases that it could run, and how many those are.
+    #: For each peer, the mean over the cases that the peer could run, and the number of those
+    #: cases.
     over_peer: dict[str, tuple[float, int]]
     over_faster_peer: float
     lowest: Timings

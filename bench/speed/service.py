@@ -19,7 +19,8 @@ from speed.worker import Worker
 
 CALLERS = 4
 CALLERS_CASE = "callers-minilm-1x128"
-# Long enough for some hundreds of calls over all the rounds, without which a p99 means little.
+# A turn is long enough for some hundreds of calls over all the rounds, without which a p99 means
+# little.
 CALLERS_TURN_SECONDS = 1.0
 
 COMMAND = Path(__file__).parents[2] / "build" / "frit"
@@ -80,7 +81,8 @@ def run_start(names: list[str], options: Options) -> Iterator[Record]:
 
 
 def _time_starts(case: Case, threads: int, cache_dir: str, options: Options) -> Timings:
-    # This checks the answers, and brings the model and the libraries into the page cache.
+    # Entering the contest checks the answers, and brings the model and the libraries into the page
+    # cache.
     with against([ONNX_RUNTIME], case, threads, options) as contest:
         starts = {
             name: functools.partial(
@@ -91,7 +93,7 @@ def _time_starts(case: Case, threads: int, cache_dir: str, options: Options) -> 
             )
             for name, worker in contest.workers.items()
         }
-    starts[FRIT.name]()  # Leaves its kernels in the cache, if there is one.
+    starts[FRIT.name]()  # Leaves Frit's kernels in the cache, if the case has one.
     return contest.timings(take_turns(starts, options.rounds))
 
 

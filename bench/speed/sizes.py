@@ -21,7 +21,7 @@ FIXED_FRIT = FRIT._replace(name="fixed sizes")
 
 
 def fresh_lengths(seen: int, rounds: int) -> list[list[int]]:
-    """For each round, lengths that no earlier one has. The rounds end early if those run out."""
+    """For each round, lengths that no earlier round has. Rounds end early if lengths run out."""
     unseen = [n for n in range(cases.SHORTEST, cases.LONGEST + 1) if n != seen]
     shuffled = np.random.default_rng(0).permutation(unseen).tolist()
     starts = range(0, len(shuffled), LENGTHS_PER_ROUND)

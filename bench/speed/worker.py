@@ -1,7 +1,7 @@
 """An engine in a process of its own, which is asleep unless it has been asked for something.
 
-That process imports only this file, `engines` and `probes`, which need nothing but NumPy. So its
-time to start and its memory are the engine's.
+The engine's process imports only this file, `engines` and `probes`, which need nothing but NumPy.
+So the process's time to start and its memory are the engine's.
 """
 
 import multiprocessing
@@ -28,7 +28,7 @@ class Start(NamedTuple):
 
 
 class Worker:
-    """Starts to load at once, and does not wait for that."""
+    """An engine's process. Making a worker starts to load the model, and does not wait."""
 
     def __init__(self, engine: Engine, setup: Setup, calls: list[Arrays]) -> None:
         self.engine, self.setup = engine, setup
@@ -42,12 +42,12 @@ class Worker:
 
     @property
     def failure(self) -> str | None:
-        """Waits too, and gives on one line what prevented the first answer, if anything did."""
+        """Waits for the first answer, and gives on one line what prevented it, if anything did."""
         error = self._start.exception()
         return None if error is None else " ".join(f"{type(error).__name__}: {error}".split())
 
     def submit(self, probe: Callable[..., T], *arguments: Any) -> Future[T]:
-        """Runs a function of `probes` in the process. It is done once the process is asleep."""
+        """Runs a function of `probes` in the process. The future ends once the process sleeps."""
         return self._process.submit(_apply, probe, arguments)
 
     def ask(self, probe: Callable[..., T], *arguments: Any) -> T:
@@ -63,7 +63,7 @@ class Worker:
         self.close()
 
 
-# The rest runs in the engine's process.
+# The code below runs in the engine's process.
 
 _loaded: Loaded
 
@@ -94,7 +94,7 @@ def _apply(probe: Callable[..., T], arguments: tuple[Any, ...]) -> T:
 def _wait_until_idle() -> None:
     """ONNX Runtime's threads spin long after a call, and would take a core from the next engine.
 
-    Turning the spinning off would slow ONNX Runtime down, so this waits for it to end.
+    Turning the spinning off would slow ONNX Runtime down, so this function waits for it to end.
     """
     window = 0.02
     while True:

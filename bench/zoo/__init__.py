@@ -2,5 +2,5 @@
 
 import os
 
-# ONNX Runtime reads this when it is imported, here or in an exporter's process.
+# ONNX Runtime reads this variable when it is imported, here or in an exporter's process.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

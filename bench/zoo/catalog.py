@@ -17,7 +17,7 @@ FRESH_SIZES = 50
 class Entry:
     path: Callable[[], Path]
     workload: Workload
-    #: Where its answers are compared.
+    #: The sizes at which the model's answers are compared.
     sizes: list[Size]
     #: The range of each part of a fresh size.
     ranges: list[Iterable[int]]
@@ -27,14 +27,15 @@ class Entry:
     attentions: int = 0
     #: Fresh sizes are only prepared, not run, since the batch alone can vary and each item is slow.
     is_heavy: bool = False
-    #: The absolute part. It is larger only where ONNX Runtime itself is further than this from a
-    #: float64 run of the model, and then about twice that distance.
+    #: The absolute part of the tolerance. It exceeds the default only where ONNX Runtime itself is
+    #: further than the default from a float64 run of the model, and is then about twice that
+    #: distance.
     tolerance: float = 1e-4
-    #: What a float16 or int8 model was made from.
+    #: The float32 model that a float16 or int8 model was made from.
     original: Callable[[], Path] | None = None
 
     def fresh_sizes(self) -> list[Size]:
-        """Spread evenly over the ranges."""
+        """Sizes that are not in `sizes`, spread evenly over the ranges."""
         unseen = [size for size in itertools.product(*self.ranges) if size not in self.sizes]
         assert len(unseen) >= FRESH_SIZES, "the ranges are too narrow"
         return [unseen[i * len(unseen) // FRESH_SIZES] for i in range(FRESH_SIZES)]

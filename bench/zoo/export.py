@@ -15,7 +15,7 @@ import transformers
 from optimum.exporters.onnx import main_export
 
 BERT = "google-bert/bert-base-uncased"
-# An old opset and the newest of each exporter. Asked for 14, the dynamo exporter writes 18.
+# An old opset and the newest opset of each exporter. Asked for 14, the dynamo exporter writes 18.
 BERT_OPSETS = {"torchscript": [14, 20], "dynamo": [18, 25]}
 
 
@@ -72,7 +72,7 @@ def classifier(name: str, folder: Path) -> None:
 
 
 def random_mobilenet(folder: Path) -> None:
-    """Its batch norms see a batch first, or the signal would fade to nothing over the layers."""
+    """MobileNetV2's batch norms see a batch first, or the signal would fade over the layers."""
     config = transformers.MobileNetV2Config(num_labels=1000, tf_padding=False, return_dict=False)
     model = transformers.MobileNetV2ForImageClassification(config)
     for module in model.modules():

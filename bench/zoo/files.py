@@ -35,7 +35,7 @@ def export_python() -> Path:
 
 
 def minilm_float16() -> Path:
-    """Converted with ONNX Runtime's tool. Its inputs and outputs keep their dtypes."""
+    """MiniLM, converted with ONNX Runtime's tool. The inputs and outputs keep their dtypes."""
     folder = models.CACHE / "minilm-float16"
     if not folder.exists():
         model = convert_float_to_float16(onnx.load(models.minilm_path()), keep_io_types=True)

@@ -13,15 +13,15 @@ from engines import Arrays
 from speech import Run
 from zoo.catalog import Entry
 
-# As for whole models in the tests.
+# The tests allow whole models the same relative tolerance.
 RELATIVE_TOLERANCE = 1e-3
-# A float16 or int8 model's error, over ONNX Runtime's.
+# The most that a float16 or int8 model's error may be, as a multiple of ONNX Runtime's error.
 LARGEST_RATIO = 1.25
 
 
 @dataclasses.dataclass
 class Error:
-    """How far all the outputs so far are from the expected ones."""
+    """How far all the outputs so far are from the expected outputs."""
 
     tolerance: float
     largest: float = 0
@@ -49,9 +49,9 @@ class Error:
 @dataclasses.dataclass
 class Result:
     error: Error
-    #: ONNX Runtime's own error against the float32 model, for a float16 or int8 one.
+    #: ONNX Runtime's own error against the float32 model, for a float16 or int8 model.
     peer_error: Error | None
-    #: After one call for each branch, and what all later calls added to that.
+    #: The compilations after one call for each branch, and the number that all later calls added.
     compilations: int
     added: int
     launches: int
@@ -105,7 +105,7 @@ def measure(entry: Entry) -> Result:
 
 
 def onnx_runtime(path: Path) -> Run:
-    """With its default optimisations, as its users run it."""
+    """Loads the model in ONNX Runtime with the default optimisations, as its users do."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -115,5 +115,5 @@ def onnx_runtime(path: Path) -> Run:
 
 
 def count_attentions(explanation: str) -> int:
-    """The launches that have a reduction, the softmax's, between two contractions."""
+    """Counts the launches that have a reduction, the softmax's, between two contractions."""
     return len(re.findall(r"kernel \d+: .*contract, .*reduce, .*contract.* -> ", explanation))

@@ -23,18 +23,18 @@ LETTERS = range(14, 39)
 
 
 def sentences(run: Run, size: Size) -> None:
-    """Batch and length. The sentences are padded."""
+    """A size is batch and length. The sentences are padded."""
     run(models.minilm_inputs(*size, padded=True))
 
 
 def images(run: Run, size: Size) -> None:
-    """Batch, and then height and width if the model leaves them open."""
+    """A size is the batch, and then height and width if the model leaves them open."""
     run(models.resnet_inputs(*size))
 
 
 @dataclasses.dataclass(frozen=True)
 class Decoder:
-    """Batch and prompt length: the prompt with an empty cache, then one token at a time."""
+    """A size is batch and prompt length. Runs the prompt with an empty cache, then token steps."""
 
     layers: int
     cached_heads: int
@@ -76,7 +76,7 @@ class Decoder:
 
 
 def whisper_inputs(size: Size) -> Arrays:
-    """Batch. The features have the range of a log-mel spectrogram."""
+    """A size is the batch. The features have the range of a log-mel spectrogram."""
     features = np.random.default_rng(size).random((*size, 80, 3000), np.float32) * 2 - 1
     return {"input_features": features}
 
@@ -86,7 +86,7 @@ def whisper_encoder(run: Run, size: Size) -> None:
 
 
 def whisper_decoder(run: Run, size: Size) -> None:
-    """Prompt length and encoded frames: a step without the cache, then some with it."""
+    """A size is prompt length and encoded frames. Only the first step runs without the cache."""
     length, frames = size
     random = np.random.default_rng(size)
     prompt = [*speech.WHISPER_PROMPT, *random.integers(0, WORDS, length).tolist()][:length]
@@ -102,7 +102,7 @@ def silero_inputs(random: np.random.Generator, batch: int = 1, rate: int = 16000
 
 
 def silero(run: Run, size: Size) -> None:
-    """Batch. A stream of noise at each sample rate; the two take turns."""
+    """A size is the batch. Two streams of noise, one at each sample rate, take turns."""
     (batch,) = size
     random = np.random.default_rng(size)
     states: dict[int, Arrays] = {rate: {} for rate in speech.SILERO_WINDOWS}
@@ -112,10 +112,10 @@ def silero(run: Run, size: Size) -> None:
 
 
 def piper_inputs(size: Size) -> Arrays:
-    """Batch and phonemes. Both noise scales are 0, so the voice does not depend on a seed."""
+    """A size is batch and phonemes. Both noise scales are 0, so no seed affects the voice."""
     batch, length = size
     phonemes = np.random.default_rng(size).choice(LETTERS, size)
-    phonemes[:, 1::2] = 0  # Piper puts a blank after each.
+    phonemes[:, 1::2] = 0  # Piper puts a blank after each phoneme.
     return {
         "input": phonemes,
         "input_lengths": np.maximum(length - np.arange(batch), 1),

@@ -102,7 +102,7 @@ TEST(GraphState, AFailedCallLeavesTheGraphAsItWas) {
   g.output("y", x + 1);
   const std::vector<std::byte> before = g.to_bytes();
 
-  // It requires m to be 3 before it comes to its last operand.
+  // Gemm requires m to be 3 before it comes to its last operand.
   EXPECT_THROW(call("Gemm", {x, wavy({3, 4}), wavy({5})}), ModelError);
   EXPECT_THROW(x + integers({1}), ModelError);
   EXPECT_THROW(call("Add", {x}), ModelError);
@@ -144,7 +144,7 @@ TEST(GraphState, CopiesTensorsAndDoesNotChangeAModel) {
   EXPECT_THROW(compile(Graph()), ModelError);
 }
 
-// As a user would write it, over the generic call.
+// A helper as a user would write it, over the generic call.
 Value channels_last_conv(const Value& x, const Tensor& filter) {
   const Value y = call("frit.Conv2D",
                        {x.with_layout("NHWC"), x.graph().constant(filter).with_layout("HWCN")})[0];

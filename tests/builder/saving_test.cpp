@@ -1,4 +1,4 @@
-// A graph that is saved comes back whole, from this release and from every earlier one.
+// A graph that is saved comes back whole, from this release and from every earlier release.
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 using enum DType;
 using Carried = std::vector<Value>;
 
-// It needs 54 bits, so no float holds it.
+// This number needs 54 bits, so no float holds it.
 constexpr int64_t kOddAlpha = (int64_t{1} << 53) + 1;
 
 void tag_in_every_way(const Node& node) {
@@ -36,7 +36,8 @@ void tag_in_every_way(const Node& node) {
   node.set_tag("empty tensor", tensor_of(kBool, {0, 2}, {}));
 }
 
-// The graph of tests/data/graph_v1.onnx. Add to a later version's, and leave this as it is.
+// The graph of tests/data/graph_v1.onnx. Leave this graph as it is, and add to the graph of a later
+// version.
 Graph first_version() {
   Graph g;
   const Value x = g.input("x", kFloat32, Sizes{"batch", 3, "", 2});

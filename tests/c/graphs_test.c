@@ -122,7 +122,7 @@ static void a_value_knows_its_type_and_its_graph(void) {
   frit_graph_destroy(graph);
 }
 
-// As a user might write it: a convolution that fixes its layouts and tags its node.
+// A helper as a user might write it: a convolution that fixes its layouts and tags its node.
 static frit_value* tagged_convolution(frit_graph* graph, frit_value* x, frit_value* filter) {
   OK(frit_value_with_layout(x, "NHWC", &x));
   OK(frit_value_with_layout(filter, "HWCN", &filter));

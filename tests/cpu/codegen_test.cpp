@@ -116,7 +116,7 @@ INSTANTIATE_TEST_SUITE_P(Samples, GeneratedCode,
                                   kBlockings[std::get<1>(each.param)].name;
                          });
 
-// Only `make test-full` runs it, since it needs a cross compiler and qemu-user.
+// Only `make test-full` runs this test, which needs a cross compiler and qemu-user.
 TEST(Emulated, AArch64AgreesWithTheInterpreter) {
   const auto target = make_emulated_target();
   for (int position = 0; position < count_of(sample_graphs()); ++position) {

@@ -1,4 +1,4 @@
-// Models under many threads and under fork. ThreadSanitizer runs these too.
+// Models under many threads and under fork. ThreadSanitizer runs these tests too.
 #include <gtest/gtest.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,7 +17,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// It takes any rank, and so compiles for each. Its weights are packed, and shared by the variants.
+// A model that takes any rank, and so compiles for each rank. The weights are packed, and shared by
+// the variants.
 Model classifier(const Options& options) {
   Graph graph;
   const Value x = graph.input("x", DType::kFloat32, std::nullopt);

@@ -33,8 +33,8 @@ void run_once(const Plan& planned, Stream* stream = nullptr) {
   if (stream != nullptr) stream->synchronize();
 }
 
-// The same elements, with the axes in reverse order in memory, gaps, and some of them backwards.
-// It ends or begins at a guard page.
+// A copy of `dense` with gaps, with the axes in reverse order in memory, and with some axes
+// backwards. The copy ends or begins at a guard page.
 Tensor scattered(const Tensor& dense, Random& random, Guard guard) {
   Sizes strides;
   int64_t extent = 1;

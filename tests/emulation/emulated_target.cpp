@@ -26,7 +26,7 @@ void run_in(const fs::path& folder, const std::string& command) {
   expect(status == 0, fmt::format("`{}` succeeds", command));
 }
 
-// The two files have the form that runner.c describes.
+// The kernel's input and output files have the format that runner.c describes.
 class EmulatedKernel : public cpu::Callable {
  public:
   EmulatedKernel(loop::Kernel kernel, fs::path folder)

@@ -10,7 +10,7 @@ namespace frit::testing {
 
 cpu::Machine aarch64_machine();
 
-/// Only one thread may use it.
+/// Only one thread may use the target.
 std::unique_ptr<target::Target> make_emulated_target();
 
 }  // namespace frit::testing

@@ -1,8 +1,8 @@
-// Runs one generated kernel on another architecture. It is linked with that kernel's objects.
+// Runs one generated kernel on another architecture, and is linked with that kernel's objects.
 //
-// It reads int64s: begin, end, the counts of sizes and buffers, and the sizes. Then it reads the
-// length and the bytes of each buffer, and of the scratch last. It writes the kernel's status, and
-// the bytes again. Each buffer ends at a page that cannot be touched.
+// The program reads int64s: begin, end, the counts of sizes and buffers, and the sizes. Then it
+// reads the length and the bytes of each buffer, and of the scratch last. The program writes the
+// kernel's status, and the bytes again. Each buffer ends at a page that cannot be touched.
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-// Which kernels fusion makes. That they compute the right thing is tested with the code generator.
+// Which kernels fusion makes. The code generator's tests check what the kernels compute.
 #include <gtest/gtest.h>
 
 #include "loop/printer.h"

@@ -1,4 +1,4 @@
-// Any bytes as a .npy file. A tensor that comes of it must lie within them.
+// Reads any bytes as a .npy file. A tensor that is read must lie within those bytes.
 #include <cstdint>
 #include <string>
 

@@ -1,4 +1,4 @@
-// Any bytes as an ONNX file, through shape inference. Only Frit's own refusals may come of it.
+// Reads any bytes as an ONNX file, through shape inference. Only Frit's own refusals may result.
 #include <cstdint>
 #include <span>
 

@@ -1,4 +1,4 @@
-"""Writes the files that the fuzzers start from, into a folder for each below the one given."""
+"""Writes the files that the fuzzers start from, into a subfolder for each fuzzer."""
 
 import sys
 from pathlib import Path

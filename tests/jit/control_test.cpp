@@ -110,7 +110,7 @@ TEST(Case, WithMoreBranchesThanVariantsSettles) {
     EXPECT_EQ(run_to_integer(*model, {index}), 100 + (i % 20));
   }
   EXPECT_EQ(model->compilations(),
-            8 + 13);  // the model's, and the branches that none of them chose
+            8 + 13);  // the model's variants, and the branches that no variant chose
 }
 
 TEST(Case, BranchesMayDifferInRank) {

@@ -29,7 +29,7 @@ ValueId case_of_four(SourceGraph& g, ValueId index) {
   return g.control("frit.Case", {index}, {giving(0), giving(1), giving(2), giving(3)})[0];
 }
 
-// 1 if the loop runs: its body makes the test false.
+// Gives 1 if the loop runs. The loop's body makes the test false.
 ValueId while_once(SourceGraph& g, ValueId condition) {
   const auto body = [](SourceGraph& inner, const Values&) { return Values{inner.integer(1)}; };
   const auto test = [](SourceGraph& inner, const Values& in) {

@@ -1,5 +1,5 @@
-// Python's tests check Histc against its formula, with this machine's widest vectors. These check
-// the portable code too.
+// Python's tests check Histc against its formula, with this machine's widest vectors. These tests
+// check the portable code too.
 #include "ops/reduce/histogram.h"
 
 #include <gtest/gtest.h>

@@ -30,7 +30,8 @@ std::string lowered(const Lowering& lowering,
   return name;
 }
 
-// Fused, unfused, as a general variant, as a single call, and folded from a constant.
+// Checks the operator fused, unfused, as a general variant, as a single call, and folded from a
+// constant.
 void expect_every_way(const std::string& name, const std::vector<Tensor>& tensors,
                       const Numbers& expected, const Attributes& attributes = {}) {
   for (const Options& options : {Options{}, {.optimize = false}, {.max_variants = 1}}) {

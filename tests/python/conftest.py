@@ -6,7 +6,7 @@ import pytest
 
 from seeded import reseed
 
-# ONNX Runtime reads this when it is imported, here or in a child process.
+# ONNX Runtime reads this variable when it is imported, here or in a child process.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 pytest.register_assert_rewrite("oracles")
@@ -23,8 +23,8 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(scope="session", autouse=True)
 def shared_cache(tmp_path_factory):
-    """The tests keep out of the user's cache. They share one, so a key that two different kernels
-    have would show as a wrong answer."""
+    """The tests keep out of the user's cache. All the tests share one cache, so a key that two
+    different kernels have would show as a wrong answer."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FRIT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield

@@ -11,7 +11,7 @@ thread_local int64_t allocations = 0;
 
 int64_t frit::testing::allocations_so_far() { return allocations; }
 
-// A sanitizer has this form too, and its blocks are not for `free`.
+// A sanitizer defines this overload too, and a sanitizer's blocks must not go to `free`.
 void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
   ++allocations;
   return std::malloc(bytes == 0 ? 1 : bytes);

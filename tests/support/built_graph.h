@@ -18,16 +18,16 @@ Tensor tensor_of(DType dtype, std::vector<int64_t> shape, const Reals& elements)
 /// float32 elements between -1 and 1, of which few are exact in fewer bits.
 Tensor wavy(std::vector<int64_t> shape);
 Reals elements_of(const Tensor& dense);
-/// Its dtype, shape and bytes.
+/// The tensor's dtype, shape and bytes.
 std::string bits_of(const Tensor& dense);
 
-/// Makes the value one more output of its graph, compiles that and runs it.
+/// Makes the value one more output of its graph, and then compiles and runs the graph.
 Reals evaluate(const Value& value, const Inputs& inputs);
 
 Texts names_of(const std::vector<Node>& nodes);
 Texts ops_of(const Graph& graph);
 
-/// The message of the error, or an empty one if there is none. Errors of other kinds pass through.
+/// The error's message, or an empty text if nothing is thrown. Errors of other kinds pass through.
 template <typename Kind>
 std::string message_of(const std::function<void()>& action) {
   try {

@@ -6,9 +6,9 @@
 
 namespace frit::testing {
 
-/// Takes an int64 `count` and a float32 vector `x`. It doubles the vector `count` times in a loop,
-/// negates it if its sum is positive, and gives the squares of its distinct elements, in the order
-/// of those elements.
+/// Takes an int64 `count` and a float32 vector `x`. The graph doubles the vector `count` times in a
+/// loop, negates it if its sum is positive, and gives the squares of its distinct elements, in the
+/// order of those elements.
 inline Values every_kind_of_step(SourceGraph& g) {
   const ValueId count = g.input("count", DType::kInt64, {});
   const ValueId x = g.input("x", DType::kFloat32, {"n"});

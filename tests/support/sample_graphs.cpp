@@ -117,14 +117,15 @@ Handles tiled_convolution(TestGraph& g, const Expr& m, const Expr& n) {
   return {y + g.input(y.shape())};
 }
 
-// Its panels are taken in parts. Integers, so that a part that is left out shows exactly.
+// A product whose panels are taken in parts. The dtype is an integer, so that a part that is left
+// out shows exactly.
 Handles deep_product(TestGraph& g, const Expr& m, const Expr& /*n*/) {
   return {call("MatMul", {g.input(DType::kInt64, {sym::mod(m, 2) + 1, 4101}),
                           g.weights(DType::kInt64, {4101, 2})})};
 }
 
-// Weights that the contraction decodes. Nothing is folded here, so the zero points of the last one
-// are unpacked by a kernel, and go through scratch.
+// Weights that the contraction decodes. Nothing is folded here, so the zero points of the last
+// weight are unpacked by a kernel, and go through scratch.
 Handles decoded_products(TestGraph& g, const Expr& m, const Expr& /*n*/) {
   const Handle x = g.input({m, 42});
   const auto bytes = [&](const Integers& shape) { return g.weights(DType::kUInt8, shape); };

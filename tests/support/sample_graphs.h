@@ -1,4 +1,4 @@
-// Graphs that between them reach every kind of stage and access. Each has two unknown sizes.
+// Graphs that between them reach every kind of stage and access. Each graph has two unknown sizes.
 #pragma once
 
 #include <functional>

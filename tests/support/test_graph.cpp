@@ -149,7 +149,7 @@ std::vector<Tensor> GuardedProgram::run(const std::vector<Tensor>& inputs,
     const runtime::BoundLaunch& step = bound_plan.launch(i);
     const auto buffers =
         map_to_vector(plan_.launches[i].arrays, [&](int id) { return arrays[id].get(); });
-    // In two ranges, the later one first, each with fresh scratch, as threads would.
+    // The items run in two ranges, the later range first, each with fresh scratch, as on threads.
     for (const auto& [begin, end] : {std::pair(step.items / 2, step.items), {0, step.items / 2}}) {
       const Memory scratch = guarded_buffer(step.scratch_stride, guard);
       const int status = static_cast<const cpu::Callable&>(*kernels_[i])

@@ -29,7 +29,7 @@ class TestGraph {
   Expr size(const std::string& name);
   Handle input(DType dtype, const Shape& shape);
   Handle input(const Shape& shape) { return input(DType::kFloat32, shape); }
-  /// Seeded random values.
+  /// A constant of seeded random values.
   Handle weights(DType dtype, const Integers& shape);
   Handle weights(const Integers& shape) { return weights(DType::kFloat32, shape); }
   Handle integers(const Integers& values);
@@ -37,10 +37,11 @@ class TestGraph {
 
   /// Ends the graph with these outputs, as an operator graph.
   graph::Graph& finish_operators(const std::vector<Handle>& outputs);
-  /// Goes on to a primitive graph with layouts. With a target, it chooses algorithms on the way.
+  /// Ends the graph, and goes on to a primitive graph with layouts. Given a target, chooses
+  /// algorithms on the way.
   const graph::Graph& finish(const std::vector<Handle>& outputs,
                              std::optional<graph::TargetInfo> target = {});
-  /// For passes on this graph. Constants are folded in the interpreter.
+  /// The context for passes on this graph. Constants are folded in the interpreter.
   passes::Context context(graph::TargetInfo target = {});
 
   struct FuseOptions {
@@ -62,7 +63,8 @@ class TestGraph {
   Random random_{1};
 };
 
-/// One graph in a table of cases. It gets an input `x` of float32[n, 200], and gives its outputs.
+/// One graph in a table of cases. The function gets an input `x` of float32[n, 200], and gives the
+/// graph's outputs.
 using GraphCase = std::vector<Handle> (*)(TestGraph& g, Handle x);
 #define FRIT_GRAPH \
   []([[maybe_unused]] TestGraph & g, [[maybe_unused]] Handle x)->std::vector<Handle>

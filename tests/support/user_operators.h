@@ -1,4 +1,5 @@
-// What the tests of frit/op.h share. Definitions stay for good, so each has a name of its own.
+// What the tests of frit/op.h share. Definitions stay for good, so each definition has its own
+// name.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -30,7 +31,7 @@ inline Tensor shaped(DType dtype, std::vector<int64_t> shape, const Numbers& val
   return {dtype, std::move(shape), flat->data(), {}, flat};
 }
 
-/// Runs an operator on inputs of unknown sizes, as a model. The result is the first.
+/// Runs an operator on inputs of unknown sizes, as a model. Gives the operator's first result.
 inline Numbers run_in_graph(const std::string& name, const std::vector<Tensor>& tensors,
                             const Attributes& attributes = {}, const Options& options = {}) {
   Graph graph;

@@ -28,7 +28,7 @@ const Expr kJ = kSymbols[3];
 
 struct Formula {
   Expr expr;
-  /// NaN where a divisor is zero.
+  /// The formula's value at a point, which is NaN where a divisor is zero.
   std::function<double(const Point&)> value;
 };
 
@@ -140,7 +140,7 @@ TEST(Facts, AgreeWithBruteForce) {
       ASSERT_TRUE(range.low <= wanted && wanted <= range.high);
     }
   }
-  EXPECT_GT(decided, 1000);  // a prover that always says "unknown" would pass the rest
+  EXPECT_GT(decided, 1000);  // a prover that only says "unknown" passes the other checks
 }
 
 TEST(Facts, UndoTheIndexArithmeticOfReshapes) {

@@ -3,9 +3,10 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(frit_generator ${sources})
 target_include_directories(frit_generator PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(frit_generator PRIVATE frit frit_warnings fmt::fmt)
-# It runs for a moment, so optimising it would only slow the build.
+# The generator runs for a moment, so optimising it would only slow the build.
 target_compile_options(frit_generator PRIVATE -O0)
-# Its place in the build tree must lead it to the library, even in a build that is to be installed.
+# The generator must find the library from its place in the build tree, even in a build that is to
+# be installed.
 set_target_properties(frit_generator PROPERTIES SKIP_BUILD_RPATH OFF BUILD_WITH_INSTALL_RPATH OFF)
 
 # A file that stays the same is not touched, so that what includes it is not compiled again.

@@ -196,7 +196,7 @@ std::string making_call(const Signature& op) {
   return text;
 }
 
-// Up to the results.
+// The wrapper's parameters that come before the results.
 std::vector<std::string> parameters(const Signature& op) {
   std::vector<std::string> all;
   for (const NamedOperand& input : op.inputs) {

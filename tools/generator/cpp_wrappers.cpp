@@ -85,7 +85,7 @@ std::string default_of(const AttributeInfo& attribute) {
   return attribute.type == AttributeType::kNumber ? "Number(" + literal + ")" : literal;
 }
 
-// Every member has an initialiser, so that no compiler warns of those that a caller leaves out.
+// Every member has an initialiser, so that no compiler warns of members that a caller leaves out.
 std::string member(const NamedAttribute& attribute) {
   if (holds_default(attribute)) {
     return fmt::format("  {} {} = {};\n", type_of(attribute), attribute.word,
@@ -133,7 +133,7 @@ std::string conversion(const Signature& op) {
   return text + "  return settings;\n}\n}  // namespace detail\n";
 }
 
-// Up to the struct.
+// The wrapper's parameters, up to and including the struct of attributes.
 std::string parameters(const Signature& op, std::string_view marks = {}) {
   std::vector<std::string> all;
   for (const NamedOperand& input : op.inputs) {

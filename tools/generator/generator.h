@@ -13,17 +13,17 @@ namespace frit::generator {
 
 using Operators = std::vector<OperatorInfo>;
 
-// These take the operators that have a function and no body.
+// These three writers take the operators that have a function and no body.
 std::string cpp_wrappers(const Operators& all);
 std::string c_wrappers(const Operators& all);
 std::string python_stub(const Operators& all);
 
 std::string reference(const Operators& all);
 
-/// The words that a language keeps for itself, and those that the generated code uses.
+/// The words that a language keeps for itself, and the words that the generated code uses.
 using Words = std::set<std::string, std::less<>>;
 Words words_in(std::string_view text);
-/// For both C and C++, since the C wrappers compile as either.
+/// The taken words of both C and C++, since the C wrappers compile as either language.
 const Words& native_words();
 const Words& python_words();
 
@@ -32,7 +32,7 @@ std::string avoiding(const Words& taken, std::string word);
 
 template <typename Info>
 struct Named : Info {
-  /// What a wrapper calls it. No other of the operator's has it.
+  /// The name that a wrapper uses. No other operand or attribute of the operator has this name.
   std::string word;
 };
 using NamedOperand = Named<OperandInfo>;
@@ -42,11 +42,11 @@ using NamedAttribute = Named<AttributeInfo>;
 struct Signature {
   Signature(const OperatorInfo& op, Words taken);
 
-  /// Whether a call that does not say how many results it wants gets one.
+  /// Whether a call that does not say how many results it wants gets a single result.
   bool gives_one_result() const;
-  /// Whether no call can get more.
+  /// Whether no call can get more than one result.
   bool has_one_output() const;
-  /// Whether it takes a list of operands. That list is then all that it takes.
+  /// Whether the operator takes a list of operands. The operator then takes no other operand.
   bool is_variadic() const;
 
   const OperatorInfo& info;
@@ -63,7 +63,7 @@ std::string native_literal(const AttributeValue& value);
 /// Whether a wrapper's struct starts out with the default itself. A list or a tensor starts out
 /// empty, and is passed on only once it is set.
 bool holds_default(const AttributeInfo& attribute);
-/// Its default, or whether it is required, as a comment for the end of a line.
+/// The attribute's default, or whether the attribute is required, as an end-of-line comment.
 std::string remark_on(const AttributeInfo& attribute);
 
 }  // namespace frit::generator

@@ -1,4 +1,5 @@
-// Writes all that comes from the registry. The build runs it as soon as the library is linked.
+// Writes all that comes from the registry. The build runs this program as soon as the library is
+// linked.
 #include <cstdio>
 #include <filesystem>
 #include <fstream>

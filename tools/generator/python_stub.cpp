@@ -6,7 +6,7 @@
 namespace frit::generator {
 namespace {
 
-// An array is an operand too, so the overloads overlap, and those for arrays come first.
+// An array is an operand too, so the overloads overlap, and the overloads for arrays come first.
 constexpr std::string_view kPrelude = R"(# Generated from Frit's registry. Do not edit.
 # mypy: disable-error-code="overload-overlap"
 """A function for each operator that has no body.
@@ -38,7 +38,7 @@ def call(op: str, /, *operands: Any, **attributes: Any) -> Any:
     """Calls an operator by its name, such as "Add" or "com.example.Swish"."""
 )";
 
-// Running at once, or adding a node.
+// A way to use an operator's function: running at once, or adding a node.
 struct Use {
   std::string_view operand;  // an alias of the prelude, less its underscore
   std::string_view result;
@@ -81,7 +81,7 @@ std::string default_of(const AttributeInfo& attribute) {
 
 std::vector<std::string> parameters(const Signature& op, std::string_view operand) {
   std::vector<std::string> all;
-  // Python cannot show a positional parameter that needs a value after one that does not.
+  // Python cannot show a positional parameter that needs a value after a parameter with a default.
   bool follows_default = false;
   for (const NamedOperand& input : op.inputs) {
     const bool is_optional = input.arity == Arity::kOptional;
@@ -129,7 +129,7 @@ std::string python_stub(const Operators& all) {
   std::string text(kPrelude);
   for (const OperatorInfo& info : all) {
     const Signature op(info, python_words());
-    // With no operand it cannot find a graph.
+    // With no operand, the operator's function cannot find a graph.
     const auto uses = std::span(kUses).first(op.inputs.empty() ? 1 : kUses.size());
     const std::vector<Count> counts = counts_of(op);
     const std::string_view mark = uses.size() * counts.size() > 1 ? "\n@overload" : "";

@@ -34,7 +34,7 @@ DTypes from_to(DType first, DType last) {
   return all;
 }
 
-// Of the first input that differs between rows, or else of the first.
+// The dtypes of the first input that differs between rows, or else of the first input.
 DTypes main_dtypes(const OperatorInfo& info) {
   DTypes first;
   for (size_t input = 0; input < info.inputs.size(); ++input) {

@@ -30,7 +30,7 @@ def weights(*shape):
 
 
 def small_network():
-    """Only standard operators."""
+    """A network of standard operators only."""
     graph = frit.Graph()
     x = graph.input("x", np.float32, ["batch", 3, "h", "w"])
     y = ops.relu(ops.conv(x, weights(8, 3, 3, 3), weights(8), pads=[1, 1, 1, 1]))

@@ -38,7 +38,7 @@ def x(graph):
 
 
 def models_of(graph):
-    """Guarded, general, and after saving."""
+    """The graph's models: guarded, general, and loaded after saving."""
     return [frit.compile(graph), frit.compile(graph, max_variants=1), frit.load(graph.to_bytes())]
 
 

@@ -120,7 +120,7 @@ def test_before_ir_version_4_an_initializer_is_a_constant():
             session.run(None, X | {"s": f32([5, 6])})
 
 
-# Each has `d` in a place where the compiler makes use of a constant.
+# Each graph has `d` in a place where the compiler makes use of a constant.
 USES = {
     "a shape": ("int64[2] d", "y = Reshape(x, d)", [3, 2], [1, 6]),
     "axes": ("int64[1] d", "y = ReduceSum(x, d)", [0], [1]),
@@ -268,7 +268,7 @@ def test_invalid_calls_evict_no_variant():
 def test_replacing_each_weight_in_turn_unpacks_no_other():
     count, width = 24, 512
     eye = np.eye(width, dtype=f32)
-    # Each rotates by another amount, so that no two share memory.
+    # Each default rotates by another amount, so that no two defaults share memory.
     defaults = {f"w{i}": np.roll(eye, i, axis=1) for i in range(count)}
     model = frit.load(chain("MatMul", f"float[{width}, {width}]", defaults), threads=1)
     x = np.arange(width, dtype=f32)[None]

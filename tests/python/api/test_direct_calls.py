@@ -22,7 +22,7 @@ def assert_same(actual, expected):
 
 
 def twice(call):
-    """The second call finds the first one's plan."""
+    """Calls twice, so that the second call finds the first call's plan."""
     first, second = call(), call()
     assert_same(first, second)
     assert not np.shares_memory(first, second)
@@ -93,7 +93,7 @@ def test_operands_and_out_may_be_another_librarys():
     assert not out[:, 1::2].any()
 
 
-# From the documentation of torch.result_type and torch.promote_types.
+# The cases come from the documentation of torch.result_type and torch.promote_types.
 @pytest.mark.parametrize(
     ("first", "second", "dtype"),
     [
@@ -179,7 +179,7 @@ def test_a_new_number_or_size_compiles_nothing():
     ops.axpy(A, A, alpha=0.5)
     ops.mul(A, 0.5)
     before = call_compilations()
-    # More than are kept, and then the first again.
+    # More values of alpha than there are kept plans, and then the first value again.
     for alpha in [*np.arange(1500) / 4, 0.0]:
         assert_same(ops.axpy(A, A, alpha=float(alpha)), A + np.float32(alpha) * A)
     x = counting("float32", 7, 9)

@@ -44,7 +44,7 @@ def subtracted_in_a_graph(x):
     return frit.compile(graph).run({})["y"]
 
 
-# Each negates an array.
+# Each reader negates an array.
 READERS = {
     "a model": lambda x: frit.load(NEGATE).run({"x": x})["y"],
     "a session": lambda x: frit.onnxruntime.InferenceSession(NEGATE).run(None, {"x": x})[0],

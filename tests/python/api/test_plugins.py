@@ -19,7 +19,7 @@ CLOSE = OPERATOR_TOLERANCES["float32"]
 
 
 def build(project, name, *options):
-    """The folder stays in the build tree, so a later run compiles only what has changed."""
+    """Builds in a folder of the build tree, so a later run compiles only what has changed."""
     folder = ROOT / "build" / name
     configure = ["-S", ROOT / project, "-B", folder, "-GNinja", f"-Dfrit_DIR={ROOT / 'build'}"]
     for arguments in ([*configure, *options], ["--build", folder, "--parallel", "2"]):
@@ -239,7 +239,7 @@ def test_a_row_may_mix_dtypes():
         ("float32", [2, 3, 3, 3], "NCHW"),
         ("float32", ["n", 3, 3, 3], "NHWC"),
         ("float32", [2, 3], ""),
-        ("int32", [2, 3, 3, 3], "NCHW"),  # its bias has to be int8
+        ("int32", [2, 3, 3, 3], "NCHW"),  # this row's bias has to be int8
         ("float64", [2, 3, 3, 3], ""),  # that row is for another target
     ],
 )

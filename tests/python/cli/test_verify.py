@@ -17,7 +17,7 @@ CANCELLATION = parse("""(float16[n, 99] x) => (float16[n, 99] same, float16[n, 9
     y = Sub(sum, x)
     same = Neg(x)
 }""")
-# Its output is float32, but has the rounding of float16 in it.
+# This model's output is float32, but has the rounding of float16 in it.
 HALF_INSIDE = parse("""(float[n] x) => (float[n] y) {
     half = Cast<to = 10>(x)
     power = Exp(half)

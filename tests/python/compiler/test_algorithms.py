@@ -20,7 +20,7 @@ def direct_convolution(x, weights, pads):
 
 
 def filters(outputs, channels):
-    """Scaled so that the results are about as large as the inputs."""
+    """Filters that are scaled so that the results are about as large as the inputs."""
     return RANDOM.normal(0, (9 * channels) ** -0.5, (outputs, channels, 3, 3)).astype(np.float32)
 
 
@@ -139,7 +139,7 @@ def test_an_error_follows_its_own_window(outputs, channels, sizes, pads):
 @pytest.mark.parametrize("channels", [16, 100, 512, 700])
 @pytest.mark.parametrize("kind", ["one weight", "one tap", "nine taps"])
 def test_so_does_that_of_a_sum_of_equal_terms(kind, channels):
-    """Equal terms round alike. The input undoes each channel's sign and scale, to give them."""
+    """Equal terms round alike. To make the terms equal, the input undoes each signed scale."""
     random = np.random.default_rng(0)
     taps = random.standard_normal((36, 1, 3, 3))
     if kind != "nine taps":
@@ -224,7 +224,7 @@ def test_a_constant_image_may_hold_an_infinity():
 
 
 def extreme_bytes(dtype, shape):
-    """Half are the dtype's limits, on which sums of pairs would overflow 16 bits."""
+    """Half the bytes are the dtype's limits, on which sums of pairs would overflow 16 bits."""
     limits = np.iinfo(dtype)
     drawn = RANDOM.integers(limits.min, limits.max + 1, shape)
     extremes = RANDOM.choice([limits.min, limits.max], shape)

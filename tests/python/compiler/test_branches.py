@@ -24,7 +24,7 @@ def sum_is_positive(g, x):
 
 
 def truth_table(dtype):
-    """Pairs of a scalar and whether it is true. Some are zero in their lower half only."""
+    """Pairs of a scalar and its truth. Some scalars are zero in their lower half only."""
     if dtype == "bool":
         true, false = [True], [False]
     elif dtype in INTEGERS:
@@ -331,10 +331,11 @@ def test_a_name_means_its_innermost_definition(name, condition):
         outputs = results(model, x=x, flag=x.sum() > 0)
         for got, wanted in zip(outputs, expected(x), strict=True):
             assert_array_equal(got, np.float32(wanted), strict=True)
-            got[:] = 99  # Must reach neither the input, nor the other output, nor a constant.
+            # The write must reach neither the input, nor the other output, nor a constant.
+            got[:] = 99
 
 
-# Each is valid for an x of 6 elements, and not for one of 3.
+# Each branch is valid for an x of 6 elements, and not for an x of 3.
 FRAGILE = {
     "MatMul": lambda g, x: g.MatMul(x, whole(6, 6)),
     "Add": lambda g, x: g.Add(x, whole(6)),

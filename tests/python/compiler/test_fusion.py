@@ -124,7 +124,7 @@ def test_float16_is_not_rounded_on_its_way_from_one_kernel_to_the_next():
     hidden = graph.op("MatMul", graph.input("x", "float16", ["rows", 24]), first)
     model = frit.load(graph.finish(graph.op("MatMul", hidden, second)))
     (y,) = model.run({"x": x}).values()
-    # Every sum is exact in float32, and few of the hidden ones are in float16.
+    # Every sum is exact in float32, and few of the hidden sums are exact in float16.
     np.testing.assert_array_equal(y, (x.astype(np.float64) @ first @ second).astype(np.float16))
     assert model.stats.launches == 2
 

@@ -93,7 +93,7 @@ def test_what_lies_before_a_cut_is_freed(is_in_loop, max_variants):
     check_within(10 * MIB, contents, inputs, max_variants=max_variants)
 
 
-# Each turns the sequence `s` into `u` in iteration `i`, with the vector `x` at hand.
+# Each function turns the sequence `s` into `u` in iteration `i`, with the vector `x` at hand.
 APPENDS = {
     "plain": "u = SequenceInsert(s, x)",
     "twice": "t = SequenceInsert(s, x)  u = SequenceInsert(t, x)",

@@ -8,7 +8,8 @@ from cases_quantized import packed_product, stored, stored_scales
 from operator_case import f32, op, tensor, weights
 from oracles import assert_outputs_match, onnx_runtime
 
-# Large enough that folding would widen them, and no multiple of a panel or of an unrolled step.
+# The sizes are large enough that folding would widen the weights, and are no multiple of a panel or
+# of an unrolled step.
 DEPTH, COLUMNS = 131, 149
 MATRIX = stored(DEPTH, COLUMNS, dtype="int8")
 
@@ -19,7 +20,7 @@ def dequantized(values, axis):
     return op("DequantizeLinear", values, stored_scales(count) / 8, zero_points, axis=axis)
 
 
-# With the launches that each needs.
+# Each case, with the number of launches that it needs.
 CASES = {
     "by column": (op("MatMul", f32("a", "b", DEPTH), dequantized(MATRIX, 1)), 1),
     "by row": (op("MatMul", f32("b", DEPTH), dequantized(MATRIX, 0)), 1),

@@ -18,7 +18,7 @@ def model_of(inputs, outputs, nodes):
 
 
 def check_and_save(contents, calls, **options):
-    """Also checks that the saved graph is standard ONNX, and means the same."""
+    """Runs `check`, and checks that the saved graph is standard ONNX with the same meaning."""
     saved = frit.load_graph(contents).to_bytes()
     assert [opset.domain for opset in onnx.load_from_string(saved).opset_import] == [""]
     expected = onnx_runtime(contents)(calls[0])

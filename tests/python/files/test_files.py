@@ -95,7 +95,7 @@ def test_external_data_may_exceed_four_gigabytes_and_one_tensor_two(tmp_path):
         {INNER_DATA}
         z = Gather(table, i)
     }}""")
-    # It ends with the only bytes that are written, so the file takes no room.
+    # The table ends with the only bytes that are written, so the file takes no room.
     start = offset + DENSE.nbytes - rows * 4096
     model.graph.initializer.append(external("table", TensorProto.FLOAT, [rows, 1024], offset=start))
     outputs = frit.load(save_with_data_from(offset, model, tmp_path)).run({"i": np.int64([0, -1])})

@@ -61,7 +61,7 @@ def in_function(location):
 
 @pytest.fixture
 def folder(tmp_path):
-    """It is empty. The name of its neighbour, which has the data, starts with its own."""
+    """An empty folder, whose name is a prefix of the name of the neighbour that has the data."""
     for name in ["model", "model-secrets"]:
         (tmp_path / name).mkdir()
     (tmp_path / "model-secrets" / "data").write_bytes(DATA.tobytes())

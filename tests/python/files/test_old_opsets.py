@@ -1,4 +1,4 @@
-"""Old forms of operators keep their old meanings, or are refused."""
+"""Old versions of operators keep their old meanings, or are refused."""
 
 import numpy as np
 import onnx

@@ -39,7 +39,7 @@ def in_each_opset(model):
 
 
 def from_onnx_runtime(model, inputs):
-    """None if it cannot run the model."""
+    """ONNX Runtime's outputs, or None if ONNX Runtime cannot run the model."""
     try:
         return onnx_runtime(model)(inputs)
     except Exception:

@@ -158,7 +158,7 @@ def test_random_control_flow_is_typed_soundly_and_saved_whole(seed):
     inner = {}
     for node in graph.nodes:
         name = f"result of {node.name}"
-        # Those inside a body cannot be outputs.
+        # Values inside a body cannot be outputs.
         with contextlib.suppress(frit.InputError):
             graph.output(name, node.results[0])
             inner[name] = node.results[0]

@@ -31,7 +31,7 @@ class Input(NamedTuple):
 
 
 class RandomControlFlow:
-    """Each step takes a value of rank 1 or more, and returns a new one, or None if it cannot."""
+    """Each step takes a value of rank 1 or more, and returns a new value, or None on failure."""
 
     def __init__(self, seed):
         self._random = Random(seed)
@@ -75,7 +75,7 @@ class RandomControlFlow:
         return Value(self._g.input(name, dtype, declared), shape)
 
     def _scalar_input(self, dtype):
-        """Often one that another node reads too."""
+        """A scalar input, often an existing input that another node reads too."""
         known = [x.name for x in self._inputs if (x.dtype, x.shape) == (dtype, ())]
         reuse = known and self._chance(0.5)
         return self._random.choice(known) if reuse else self._input(dtype, ()).name
@@ -87,7 +87,7 @@ class RandomControlFlow:
         return self._g.Gather(self._g.Shape(x.name), axis)
 
     def _wrap(self, name):
-        """Modulo 7, into -3 to 3. The quotient is at least 1/14 from a whole number."""
+        """Wraps modulo 7, into -3 to 3. The quotient is at least 1/14 from a whole number."""
         g = self._g
         return g.Sub(name, g.Mul(g.Floor(g.Div(g.Add(name, 3.5), 7.0)), 7.0))
 
@@ -95,7 +95,7 @@ class RandomControlFlow:
         return self._wrap(self._g.total(x.name))
 
     def _never_empty(self, x):
-        """ONNX Runtime's TopK and Scan divide by zero on some empty tensors."""
+        """Pads x, since ONNX Runtime's TopK and Scan divide by zero on some empty tensors."""
         ends = [int(not isinstance(size, int)) for size in x.shape]
         shape = tuple(size if isinstance(size, int) else next(self._labels) for size in x.shape)
         return Value(self._g.Pad(x.name, [0] * len(ends) + ends, 1.0), shape)
@@ -163,7 +163,7 @@ class RandomControlFlow:
         return Value(self._g.op(self._random.choice(["Neg", "Abs", "Relu"]), x.name), x.shape)
 
     def binary(self, x):
-        """With an earlier value, a scalar, or an input that broadcasts in some calls."""
+        """Pairs x with an earlier value, a scalar, or an input that broadcasts in some calls."""
         if self._chance(0.4):
             fitting = [value for value in self._values if broadcasts_to(value.shape, x.shape)]
             other = self._random.choice(fitting).name
@@ -241,7 +241,7 @@ class RandomControlFlow:
         return Value(name, tuple(a if a == b else next(self._labels) for a, b in pairs))
 
     def loop(self, x):
-        """Carries two values that trade places, and perhaps stacks a third."""
+        """A loop that carries two values that trade places, and perhaps stacks a third value."""
         g, stops, stacks = self._g, self._chance(0.4), self._chance(0.4)
 
         def body(i, go, first, second):

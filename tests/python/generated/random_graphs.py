@@ -35,7 +35,7 @@ def broadcasts_to(shape, target):
 
 
 class RandomGraph:
-    """Each step takes a value of rank 1 or more, and returns a new one, or None if it cannot."""
+    """Each step takes a value of rank 1 or more, and returns a new value, or None on failure."""
 
     def __init__(self, seed):
         self._random = Random(seed)
@@ -75,7 +75,7 @@ class RandomGraph:
         return value
 
     def _fresh(self, shape):
-        """A new input or, if it has no letters, perhaps a constant."""
+        """A new input or, if the shape has no letters, perhaps a constant."""
         if any(size in LETTERS for size in shape) or self._chance(0.3):
             return self._input(shape).name
         numbers = np.random.default_rng(self._random.getrandbits(32))

@@ -50,7 +50,7 @@ def prepared(position):
 
 
 def is_wide(dtype):
-    """Where a 16-bit float is rounded depends on what fuses, so none links two cases."""
+    """Where a 16-bit float is rounded depends on what fuses, so no such float links two cases."""
     return np.dtype(dtype).name not in ("float16", "bfloat16")
 
 

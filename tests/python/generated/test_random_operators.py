@@ -39,7 +39,7 @@ def excuse_unstable(wrong, graph, call, name):
 def test_random_operators_match_their_oracles(seed):
     graph = RandomOperators(seed)
     print(*graph.cases, to_text(graph.model), sep="\n")  # Shown if the test fails.
-    # Now and then as a general variant.
+    # Every fifth seed compiles as a general variant.
     model = frit.load(graph.model, max_variants=1 if seed % 5 == 0 else 8)
     for call in graph.calls:
         outputs = model.run(graph.inputs(call))

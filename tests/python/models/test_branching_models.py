@@ -1,6 +1,6 @@
 """Real models that branch on an input, against ONNX Runtime, each compiled once for each branch.
 
-FRIT_WHISPER may name a folder from bench/zoo/export.py, to test in place of the published one.
+FRIT_WHISPER may name a folder from bench/zoo/export.py, to test in place of the published model.
 """
 
 import itertools
@@ -20,7 +20,7 @@ from oracles import onnx_runtime
 
 pytestmark = pytest.mark.full
 
-# Imports no more than it needs, since whatever else is resident would hide the growth.
+# This script imports no more than it needs, since whatever else is resident would hide the growth.
 MEASURE_MEMORY = """
 import json, pathlib, sys
 import frit, numpy, speech

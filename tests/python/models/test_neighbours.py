@@ -91,7 +91,7 @@ def test_ray_actors_embed_as_one_process_does(minilm_folder, tmp_path):
     assert {path: path.stat().st_ino for path in compiled.rglob("*")} == before
 
 
-# Each compiles or runs something, since two copies of LLVM would clash only then.
+# Each use compiles or runs something, since two copies of LLVM would clash only then.
 USES = {
     "frit": "import frit, numpy; print(frit.ops.exp(numpy.zeros(1))[0])",
     "numba": "import numba; print(numba.njit(lambda x: x + 1)(0.0))",
@@ -101,7 +101,7 @@ USES = {
 
 @pytest.mark.parametrize("other", ["numba", "onnxruntime"])
 def test_frit_imports_before_and_after(other, monkeypatch):
-    """test_package.py does the same with PyTorch, beside the wheels."""
+    """test_package.py checks both orders of import with PyTorch, beside the wheels."""
     monkeypatch.setenv("FRIT_CACHE_DIR", "")
     for order in [["frit", other, "frit"], [other, "frit", other]]:
         assert run(PYTHON, "-c", "\n".join(USES[name] for name in order)) == "1.0\n" * 3

@@ -1,4 +1,4 @@
-"""The cases of ONNX's own test suite, and the forms in which a case's model can be given."""
+"""The cases of ONNX's own test suite, and the ways in which a case's model can be given."""
 
 import warnings
 from copy import deepcopy
@@ -40,7 +40,7 @@ class SuiteCase:
 
     @cached_property
     def is_counted(self):
-        """Whether it is in the default domain, with inputs and outputs that Frit can hold."""
+        """Whether the case is in the default domain, with inputs and outputs that Frit holds."""
         graph = self.model().graph
         ports = [*graph.input, *graph.output]
         return all(node.domain in ("", "ai.onnx") for node in nodes_of(graph)) and all(

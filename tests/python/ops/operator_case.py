@@ -92,7 +92,7 @@ class Case:
     attributes: dict = field(default_factory=dict)
     opset: int = 20
     output_count: int = 1
-    # Whether it may compile more than once: its meaning depends on a size, or it has a body.
+    # Whether the case may compile more than once: its meaning depends on a size, or it has a body.
     guarded: bool = False
     # Gives the expected output from the inputs, where neither ONNX implementation will do.
     numpy: object = None
@@ -160,6 +160,6 @@ def op(kind, *operands, opset=20, outputs=1, guarded=False, numpy=None, **attrib
 
 
 def all_cases():
-    """Those of every table, which is a file in the folder cases/."""
+    """The cases of every table. A table is a file in the folder cases/."""
     tables = sorted(path.stem for path in Path(__file__).with_name("cases").glob("*.py"))
     return [case for table in tables for case in importlib.import_module(table).CASES]

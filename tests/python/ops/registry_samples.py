@@ -1,4 +1,4 @@
-"""One call of each operator in the registry, in a form that suits any of its rows."""
+"""One call of each operator in the registry, written to suit any of the operator's rows."""
 
 import math
 from dataclasses import dataclass, field
@@ -58,7 +58,7 @@ def sample(*operands, results=None, numpy=None, **attributes):
 
 
 def over_root_mean_square(x):
-    """onnx.reference would round float64 to float32 here."""
+    """Stands in for onnx.reference, which would round float64 to float32 here."""
     return x / np.sqrt((x * x).mean(-1, keepdims=True) + 1e-5)
 
 
@@ -156,7 +156,7 @@ SAMPLES = {
     ),
     "Pad": sample(X, [1, 2], given(1), [1]),
     "Pow": sample(X, given([1, 2, 3]), numpy=power),
-    # Distributions with one outcome. test_draws.py has the others.
+    # Distributions with one outcome. test_draws.py has the other distributions.
     "Bernoulli": sample(given([0, 1, 1]), numpy=lambda x: x),
     "Multinomial": sample(given([[0, 99, 0]]), sample_size=2, numpy=lambda _: np.ones((1, 2))),
     "RandomNormal": sample(shape=[2], mean=3, scale=0, numpy=lambda: np.full(2, 3)),
@@ -229,7 +229,7 @@ def standardised(x, scale, shift):
 
 
 def attended(queries, keys, values, mask=0.0):
-    """For one head."""
+    """Attention for one head."""
     if np.asarray(mask).dtype == bool:
         mask = np.where(mask, 0, -np.inf)
     scores = np.exp(queries @ keys.swapaxes(-1, -2) / queries.shape[-1] ** 0.5 + mask)
@@ -364,7 +364,7 @@ def through_while(x):
     return frit.while_loop(lambda _, n: n < 1, lambda kept, n: (kept, n + 1), (x, 0.0))[1]
 
 
-# The operators with bodies. Given a scalar 1 of any of their dtypes, each of these gives 1.
+# The operators with bodies. Given a scalar 1 of any of its dtypes, each operator gives 1.
 BUILT_WITH_BODIES = {
     "frit.Cond": through_cond,
     "frit.Case": through_case,
@@ -372,7 +372,7 @@ BUILT_WITH_BODIES = {
     "If": through_cond,
 }
 
-# These come only from a file, so the builder gets them from `load_graph`.
+# These operators come only from a file, so the builder gets them from `load_graph`.
 LOADED_WITH_BODIES = {
     "Loop": """(bool x) => (float y) <int64 once = {1}, float zero = {0}> {
         y = Loop(once, x, zero) <body = step (int64 i, bool go, float n) => (bool again, float m) {
@@ -390,7 +390,7 @@ LOADED_WITH_BODIES = {
 
 @dataclass(frozen=True)
 class Typed(Data):
-    """Data that keeps its dtype, for a variadic input whose operands differ in that."""
+    """Data that keeps its dtype, for a variadic input whose operands differ in dtype."""
 
     dtype: str = ""
 
@@ -431,13 +431,13 @@ def packed_matmul(a, packed, scales, zero_points, groups, bias):
 
 
 def dynamic_matmul(a, b, scale, zero_point, bias):
-    """For an A with no negative element."""
+    """DynamicQuantizeMatMul, for an A with no negative element."""
     step = a.max() / 255
     return np.rint(a / step) * step @ real(b, scale, zero_point) + bias
 
 
 def qgemm(*operands):
-    """For scales of 1."""
+    """QGemm, for scales of 1."""
     return quantized(real(*operands[:3]) @ real(*operands[3:6]) + operands[6], *operands[7:])
 
 

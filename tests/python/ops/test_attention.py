@@ -59,7 +59,7 @@ def test_causal_queries_are_the_last_valid_keys():
         np.testing.assert_allclose(y.ravel(), means, rtol=1e-6)
 
 
-# Each leaves the first of two queries no key, and the second only the first of three keys.
+# Each case leaves the first of two queries no key, and the second only the first of three keys.
 HIDING = {
     "bool": {"attn_mask": np.array([[0, 0, 0], [1, 0, 0]], bool)},
     "float": {"attn_mask": np.where([[0, 0, 0], [1, 0, 0]], 0, -np.inf).astype(np.float32)},
@@ -126,7 +126,7 @@ def test_linear_attention_compiles_nothing_for_a_new_size():
 
 
 def group_query_model(packed=False, extras=(), sized_by_mask=True, outputs=3, **attributes):
-    """4 heads of size 16 on 2. As in published files, the lengths come from a mask."""
+    """4 query heads of size 16 on 2 key heads. As in published files, a mask gives the lengths."""
     graph = Graph()
     widths = {"qkv": 128} if packed else {"q": 64, "k": 32, "v": 32}
     tokens = [graph.input(name, "float32", ["batch", "new", size]) for name, size in widths.items()]
@@ -214,12 +214,12 @@ def test_group_query_attention_decodes_with_one_variant(form, prompts, counts, c
 def test_group_query_attention_is_compiled_whole_when_it_loads():
     model = frit.load(group_query_model())
     assert model.stats.compilations == 1
-    # The lengths, the two caches, and attention.
+    # The launches are for the lengths, the two caches, and attention.
     assert decode(group_query_model(), [9], [1]).stats.launches <= 5
 
 
 def grouped_case(keys, *extras, **attributes):
-    """2 heads of size 16 on 1, with "q" queries and this many new keys."""
+    """2 query heads of size 16 on 1 key head, with "q" queries and `keys` new keys."""
     tokens = f32("a", "q", 32), *[f32("a", keys, 16)] * 2
     cache = *[f32("a", 1, "h", 16)] * 2, tensor("int32", "a"), tensor("int32")
     return op(
@@ -284,7 +284,7 @@ def test_group_query_attention_takes_padded_chunks(positions):
 
 
 def test_group_query_attention_normalises_each_head_before_it_rotates():
-    """ONNX Runtime has this form only on GPUs, so it is given the heads normalised."""
+    """ONNX Runtime normalises heads only on GPUs, so it is given the heads normalised."""
     scales = {"x0": weights(16) + 1, "x1": weights(16) - 1}
     case = grouped_case(
         "q",

@@ -24,7 +24,7 @@ def wrapped(x1, x2, alpha):
 
 
 def rounded_once(x1, x2, alpha):
-    """For operands whose exact result fits in a float32, so that nothing else rounds."""
+    """Axpy for operands whose exact result fits in a float32, so that nothing else rounds."""
     return np.asarray(x1.astype(np.float64) + alpha * x2.astype(np.float64)).astype(x1.dtype)
 
 

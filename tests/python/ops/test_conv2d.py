@@ -1,4 +1,4 @@
-"""Conv2D against ONNX Runtime's Conv, and against NumPy for what that lacks."""
+"""Conv2D against ONNX Runtime's Conv, and against NumPy for what that Conv lacks."""
 
 from dataclasses import dataclass
 
@@ -21,13 +21,13 @@ from oracles import assert_outputs_match, onnx_runtime
 
 
 def rearranged(array, layout):
-    """From NCHW."""
+    """Rearranges an NCHW array into `layout`."""
     return np.ascontiguousarray(array.transpose(["NCHW".index(axis) for axis in layout]))
 
 
 @dataclass
 class Case:
-    """Its arrays are NCHW, and its strides and dilations are for the height and the width."""
+    """A convolution on NCHW arrays. The strides and dilations are for the height and the width."""
 
     x: np.ndarray
     weights: np.ndarray
@@ -38,7 +38,7 @@ class Case:
     groups: int = 1
 
     def by_onnx_runtime(self):
-        """In float32, whatever the operands are."""
+        """ONNX Runtime's result, in float32 whatever the operands are."""
         arrays = {"x": self.x, "w": self.weights} | ({} if self.bias is None else {"b": self.bias})
         top, bottom, left, right = self.pads
         steps = {"strides": self.strides, "dilations": self.dilations}
@@ -66,7 +66,7 @@ class Case:
         return np.concatenate(sums, axis=1) + bias
 
     def by_frit(self, face, rng, offset_w=None, **attributes):
-        """In random layouts and strides. The result is NCHW again."""
+        """Frit's result, from operands in random layouts and strides. The result is NCHW again."""
         layout, filter_layout = pick(rng, ["NCHW", "NHWC"]), pick(rng, ["NCHW", "HWCN"])
         operands = [rearranged(self.x, layout), rearranged(self.weights, filter_layout)]
         operands = [

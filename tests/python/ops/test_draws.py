@@ -40,7 +40,7 @@ def assert_uniform(u, slack=0.0):
 
 
 def assert_independent(u, v):
-    """Of two uniform samples: their pairs fill a grid evenly, by a chi-squared test."""
+    """Checks by a chi-squared test that the pairs of two uniform samples fill a grid evenly."""
     counts, _, _ = np.histogram2d(u, v, 16, [[0, 1], [0, 1]])
     assert ((counts - counts.mean()) ** 2 / counts.mean()).sum() < 255 + 5 * math.sqrt(2 * 255)
     assert abs(np.corrcoef(u, v)[0, 1]) < 5 / math.sqrt(u.size)
@@ -174,7 +174,7 @@ def test_a_nodes_own_seed_stands_for_the_option_and_its_name():
 
 
 def test_single_calls_draw_afresh_and_a_new_range_compiles_nothing():
-    # Which numbers they get depends on the tests before, so no statistic is taken.
+    # Which numbers the calls get depends on the earlier tests, so no statistic is taken.
     x = np.zeros(64)
     first = ops.random_uniform_like(x)
     before = frit._core.call_compilations()

@@ -31,7 +31,7 @@ ARITIES = {
     "Variadic": {"variadic"},
 }
 DTYPE_NAMES = {"float": "float32", "double": "float64"}
-# These are refused as unsupported. Frit holds no tensor of the first three dtypes anywhere.
+# The dtypes below are refused as unsupported. Frit holds no tensor of the first three anywhere.
 LACKING_DTYPES = {"int4", "uint4", "float8e4m3fn"}
 LACKING_FORMS = {
     "com.microsoft.FusedGemm": {"int32", "int64", "uint32", "uint64"},

@@ -13,20 +13,21 @@ from oracles import NEWEST_OPSET, onnx_reference, onnx_runtime
 
 LIST = Path(__file__).parents[2] / "data" / "onnx_refused.txt"
 REFUSED = [line for line in LIST.read_text().splitlines() if not line.startswith("#")]
-# It may be lowered, and never raised.
+# This count may be lowered, and never raised.
 MOST_REFUSED = 453
-# Their expected outputs come from NumPy's random stream.
+# These cases' expected outputs come from NumPy's random stream.
 RANDOM = re.compile(r"test_(bernoulli.*|training_dropout(_default)?(_mask)?)")
 DRAWS = 400
-# Where the exact answer is 0, their stored one is 1.9e-7 of float32 noise, which is more than the
+# Where the exact answer is 0, these cases store 1.9e-7 of float32 noise, which is more than the
 # suite's own tolerance.
 NOISY = ["test_dft_inverse", "test_dft_inverse_opset19"]
-# They store the exact LogSoftmax, but their graphs take the Log of a sum that rounds to 1. ONNX's
-# own evaluator gives what Frit gives.
+# These cases store the exact LogSoftmax, but their graphs take the Log of a sum that rounds to 1.
+# ONNX's own evaluator gives what Frit gives.
 ROUNDED = re.compile(r"test_logsoftmax_small_log_probability_float(32|64)_.*_expanded(_ver18)?")
 # The same sum rounds to 1 in float16 only if it is folded, since a constant has its declared dtype.
 ROUNDED_IF_FOLDED = re.compile(r"test_logsoftmax_small_log_probability_float16_.*_expanded.*")
-# It counts the cells by which ceil_mode's last window overhangs the padding. ONNX Runtime does not.
+# This case counts the cells by which ceil_mode's last window overhangs the padding. ONNX Runtime
+# does not count them.
 OVERHANGING = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 
 CASES = suite_cases()

@@ -18,7 +18,8 @@ from registry_samples import BUILT_WITH_BODIES, LOADED_WITH_BODIES, SAMPLES, Dat
 BUILT_IN = [info for info in frit.operators() if info.domain in ("", "frit", "com.microsoft")]
 WITHOUT_BODIES = [info for info in BUILT_IN if info.way != "control flow"]
 OPTIONS = ["name", "results", "out", "threads"]
-# In a graph these give their first input's dtype. In a direct call, these other inputs have a say.
+# In a graph these operators give their first input's dtype. In a direct call, the listed inputs
+# have a say too.
 PROMOTED_BY_OTHER_INPUTS = {"Clip": [1, 2], "Pad": [2], "Pow": [1]}
 
 
@@ -29,7 +30,7 @@ def combinations(row):
 
 
 def walk(infos):
-    """The plainest combination of each operator, and the rest as `full`."""
+    """The plainest combination of each operator, and the other combinations marked `full`."""
 
     def plainness(case):
         return case[1][:1] == ["float32"], sum(x in ("float32", "int64") for x in case[1])
@@ -52,7 +53,7 @@ def arrays_for(info, dtypes):
             arrays.append(operand.array(dtype, position))
         else:
             arrays.append(None if operand is None else np.array(operand, dtype))
-    # Only the integer form of Conv2D has zero points.
+    # Only the integer row of Conv2D has zero points.
     return [*arrays[:3], None] if info.name == "Conv2D" and dtypes[0] != "int8" else arrays
 
 

@@ -18,7 +18,7 @@ def test_one_compilation_transforms_every_length_to_float64s_precision():
     graph = frit.Graph()
     graph.output("y", ops.dft(graph.input("x", "float64", [2, "n", 2])))
     model = frit.compile(graph)
-    # The last is a prime, which would take hours in quadratic time.
+    # The last length is a prime, which would take hours in quadratic time.
     for length in [*range(1, 130), 400, 441, 1024, 2 * 509, 500_009]:
         x = np.random.default_rng(length).standard_normal((2, length, 2))
         np.testing.assert_allclose(model.run({"x": x})["y"], numpy_dft(x), 0, 2e-14 * length**0.5)

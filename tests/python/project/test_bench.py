@@ -17,7 +17,7 @@ from speed.sizes import fresh_lengths
 
 
 def test_a_ratio_pairs_the_times_of_each_round():
-    # The ratios are 1, 2, 3, 4 and 5, while that of the two medians is 4.
+    # The ratios are 1, 2, 3, 4 and 5, while the ratio of the two medians is 4.
     assert paired_ratio([10, 2, 3, 4, 50], [10, 1, 1, 1, 10]) == (3, 2, 4)
 
 

@@ -1,4 +1,4 @@
-"""The C and C++ examples. Those built with AddressSanitizer fail on a leak too."""
+"""The C and C++ examples. An example that is built with AddressSanitizer fails on a leak too."""
 
 import os
 import subprocess

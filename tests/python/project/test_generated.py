@@ -60,7 +60,7 @@ def test_the_stub_has_each_function_with_its_parameters(build):
 
 
 def test_the_stub_tells_values_from_arrays(build, tmp_path):
-    # As installed: the sources' own stubs, and the generated one beside them.
+    # The package as it is installed: the sources' own stubs, and the generated stub beside them.
     package = tmp_path / "frit"
     package.mkdir()
     sources = (build.parent / "python" / "frit").glob("*.py*")

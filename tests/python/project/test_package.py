@@ -35,7 +35,7 @@ except frit.InputError:
     print("refused")
 """
 
-# Uses the C++ of both, and their exceptions.
+# Uses the C++ code of both PyTorch and onnx, and their exceptions.
 USE_NEIGHBOURS = """
 print(torch.arange(4).sum().item(), len(onnx.load("model.onnx").graph.output))
 try:
@@ -253,7 +253,8 @@ def test_the_readme_works_from_top_to_bottom(tmp_path):
     shutil.copy(models.minilm_path(), user.home / "model.onnx")
     (_, making), (_, installing), *uses = readme_blocks()
 
-    # In this checkout, which is built, and with few tests: this is one of them.
+    # The commands run in this checkout, which is built. Only a few tests run, since the whole suite
+    # includes this test.
     making = making.replace("model.onnx", str(user.home / "model.onnx"))
     few = {"PYTEST_ADDOPTS": "-k test_only_public_symbols"}
     printed = run("sh", "-ec", making, cwd=ROOT, env=os.environ | few)

@@ -12,7 +12,7 @@ import frit
 from children import in_child, process_status
 from graphs import parse
 
-# Each takes `n`, gives n + 1 for a small one, and runs for hours on a large one.
+# Each graph takes `n`, gives n + 1 for a small `n`, and runs for hours on a large `n`.
 ENDLESS = {
     "loop": """
         y = Loop(n, yes, one) <body = step (int64 i, bool go, float a) => (bool on, float b) {
@@ -147,7 +147,7 @@ def test_a_memory_limit_is_a_number_of_bytes(limit):
 
 
 MEGABYTE = 1 << 20
-# Each needs 4 bytes or more for each element of x, in another kind of place.
+# Each graph needs 4 bytes or more for each element of x, in another kind of place.
 HUNGRY = {
     "output": "y = Neg(x)",
     "between kernels": "sums = CumSum(x, zero)\n y = ReduceMax(sums)",

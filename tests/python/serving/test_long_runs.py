@@ -94,7 +94,8 @@ def test_the_workers_of_an_idle_model_go_to_sleep():
         time.sleep(0.3)
         return [(task / "status").read_text() for task in workers]
 
-    # A thread that wakes changes its count of context switches. The child's time limit ends this.
+    # A thread that wakes changes its count of context switches. The child's time limit ends this
+    # loop if the threads never sleep.
     while (states := activity()) != activity() or not all("sleeping" in each for each in states):
         pass
 

@@ -16,7 +16,7 @@ def at_once(function, *operands, **attributes):
 
 
 def in_graph(function, *operands, **attributes):
-    """Each array is an input of unknown sizes."""
+    """Calls `function` in a graph, in which each array is an input of unknown sizes."""
     graph = frit.Graph()
     values, arrays = list(operands), {}
     for i, operand in enumerate(operands):
@@ -66,7 +66,7 @@ def assert_same(actual, expected):
 
 
 def assert_refused(error, message, function, *operands, out, **attributes):
-    """The call raises, and writes nothing to `out`."""
+    """Checks that the call raises, and writes nothing to `out`."""
     out[...] = 77
     before = out.copy()
     with pytest.raises(error, match=message):

@@ -14,7 +14,7 @@ def weights(seed):
 
 
 def layers(seed=0, slope=0.25):
-    """It has a packed weight, a folded one, and a table that is read as it is."""
+    """A model with a packed weight, a folded weight, and a table that is read as it is."""
     graph = Graph()
     rows = graph.op("Gather", weights(seed), graph.input("ids", "int64", ["n"]))
     hidden = graph.op("LeakyRelu", graph.op("MatMul", rows, weights(1)), alpha=slope)
@@ -30,7 +30,7 @@ def check_layers(model, seed=0, slope=0.25):
 
 
 def entries(folder):
-    """Whatever is compiled is written, and writing gives a file a new number."""
+    """Each file's inode. Whatever is compiled is written, and writing gives a file a new inode."""
     files = (path for path in Path(folder).rglob("*") if path.is_file())
     return {path.relative_to(folder): path.stat().st_ino for path in files}
 

@@ -9,7 +9,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-# Neither is a measurement: they are far above what any test needs, and stop one that runs away.
+# Neither bound is a measurement: both are far above what any test needs, and stop a test that runs
+# away.
 MOST_SECONDS = 300
 MOST_BYTES = 4 << 30
 

@@ -54,7 +54,7 @@ def integers(numbers):
 
 
 class Producer:
-    """Exports an array of floats. `fields` replace those of its description."""
+    """Exports an array of floats. `fields` replace the same fields of the array's description."""
 
     def __init__(self, array, version=(1, 0), flags=0, **fields):
         self.array, self._version, self._flags, self._fields = array, version, flags, fields
@@ -88,7 +88,7 @@ class Producer:
         return capsule
 
     def check_released(self):
-        """Each capsule is marked as used, and its deleter has run exactly once."""
+        """Checks that each capsule is marked as used, and that its deleter ran exactly once."""
         assert self._exports
         for capsule, _, name, _ in self._exports:
             assert capsule_name(capsule) == b"used_" + name

@@ -83,13 +83,13 @@ def to_text(model):
 
 
 def parse_with_plugins(text):
-    """A model that may use the operators of the example plugin and of the tests' own."""
+    """A model that may use the operators of the example plugin and of the tests' own plugins."""
     header = '<ir_version: 9, opset_import: ["": 20, "com.example": 1, "org.test": 1]>'
     return onnx.parser.parse_model(f"{header} graph {text}").SerializeToString()
 
 
 def with_constants(text, **constants):
-    """As `parse`, with these arrays as initializers."""
+    """Parses a model as `parse` does, with these arrays as initializers."""
     model = onnx.load_from_string(parse(text))
     model.graph.initializer.extend(
         numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()

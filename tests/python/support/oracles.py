@@ -5,13 +5,13 @@ import onnx
 import onnxruntime
 from onnx.reference import ReferenceEvaluator
 
-# The newest that Frit reads. Later ones change some values, such as HammingWindow's.
+# The newest opset that Frit reads. Later opsets change some values, such as HammingWindow's.
 NEWEST_OPSET = 27
 
-# For a whole model, whose rounding errors add up.
+# The tolerance for a whole model, whose rounding errors add up.
 MODEL_TOLERANCE = {"rtol": 1e-3, "atol": 1e-4}
 
-# For one operator: a few roundings of the result's type. Other dtypes must be exact.
+# The tolerances for one operator: a few roundings of the result's type. Other dtypes must be exact.
 OPERATOR_TOLERANCES = {
     "bfloat16": {"rtol": 2**-6, "atol": 2**-7},
     "float16": {"rtol": 2**-9, "atol": 2**-10},
@@ -32,7 +32,7 @@ def onnx_runtime(model):
 
 
 def onnx_reference(model):
-    """The same from onnx.reference, which is slow but has every dtype."""
+    """A function from inputs to outputs, by onnx.reference, which is slow but has every dtype."""
     evaluator = ReferenceEvaluator(onnx.load_from_string(model))
 
     def run(inputs):

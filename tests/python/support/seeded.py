@@ -1,5 +1,5 @@
-"""The random numbers that a test draws. They depend on the test's name alone, so a test draws the
-same ones whichever others run, in whatever order."""
+"""The random numbers that a test draws. The numbers depend on the test's name alone, so a test
+draws the same numbers whichever other tests run, in whatever order."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-// A plugin of another release: as soon as it is loaded, it needs a symbol that this one lacks.
+// A plugin of another release. As soon as it is loaded, it needs a symbol that this release lacks.
 #include <frit/op.h>
 
 #undef FRIT_VERSION

@@ -1,4 +1,4 @@
-// A sound definition and then a faulty one, whose fault the environment chooses.
+// A sound definition and then a faulty definition, whose fault the environment chooses.
 #include <frit/op.h>
 
 #include <cstdlib>

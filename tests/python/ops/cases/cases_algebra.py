@@ -37,7 +37,7 @@ def indicators():
     yield op("EyeLike", tensor("int32", "a", "b"), k=2, dtype=onnx_type("float64"))
     yield op("OneHot", tensor("int64", "p", "q").between(-6, 6), ints(4), f32(2), opset=11)
     yield op("OneHot", f32("p", "q").among(*range(7)), np.float32(5.5), f32(2), axis=1, opset=9)
-    # ONNX Runtime traps on no indices, and does not truncate those that are floats.
+    # ONNX Runtime traps on no indices, and does not truncate indices that are floats.
     rows = np.eye(3, dtype=bool)
     fractions = f32("a", "b").between(0, 2.9)
     yield op("OneHot", fractions, ints(3), rows[1, :2], numpy=lambda x: rows[x.astype(int)])

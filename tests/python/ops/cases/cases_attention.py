@@ -8,7 +8,7 @@ from operator_case import f32, ints, op, tensor, weights
 
 
 def attend(queries, keys, values, hidden=0.0):
-    """As the specification has it, for sizes and masks that ONNX Runtime does not take."""
+    """Attention as specified, for sizes and masks that ONNX Runtime does not take."""
     group = queries.shape[1] // keys.shape[1]
     keys, values = (np.repeat(x.astype(np.float64), group, axis=1) for x in (keys, values))
     scores = np.exp(queries @ keys.swapaxes(2, 3) / queries.shape[3] ** 0.5 + hidden)

@@ -48,7 +48,7 @@ def convolutions():
     yield op("Conv", image, weights(4, 1, 3, 3), weights(4), group=4, pads=[1, 1, 1, 1])
     yield op("Conv", image, weights(8, 1, 3, 3), group=4, strides=[2, 2])
     yield op("Conv", image, f32(5, 4, 2, 2), f32(5))
-    # Small enough to be worked out while the graph is built.
+    # This convolution is small enough to be worked out while the graph is built.
     yield op("Conv", weights(1, 1, 5), weights(3, 1, 2))
     for auto_pad in ["SAME_UPPER", "SAME_LOWER", "VALID"]:
         yield op("Conv", image, weights(3, 4, 2, 3), auto_pad=auto_pad)
@@ -64,7 +64,7 @@ def convolutions():
 
 
 def pools():
-    # All negative, so that padding with zeros would show in a maximum.
+    # The image is all negative, so that padding with zeros would show in a maximum.
     image = f32("a", 3, "h", "w").between(-3, -1)
     for kind in ["MaxPool", "AveragePool"]:
         yield op(kind, image, kernel_shape=[2, 3], opset=7)

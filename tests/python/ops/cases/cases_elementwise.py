@@ -11,7 +11,7 @@ INF, NAN = math.inf, math.nan
 SPECIAL = f32("a", "b").among(NAN, INF, -INF, 0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 100.0, -100.0)
 NOT_NAN = f32("a", "b").among(INF, -INF, 0.0, -0.0, 1.0, -2.5)
 COMPARISONS = ["Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual"]
-# Reaches the bounds of every integer type.
+# These values reach the bounds of every integer type.
 EDGES = (0, 1, 2, -1, 127, -128, 255, 2**15, -(2**15), 2**31 - 1, -(2**31), 2**53 + 1, -(2**63))
 
 

@@ -54,7 +54,7 @@ def softplus(x):
     return np.logaddexp(0, x)
 
 
-# tests/cpu/math_test.cpp measures these on float32.
+# tests/cpu/math_test.cpp measures these functions on float32.
 def trigonometry():
     extremes = tensor("float64", "a", "b").among(*EXTREMES, 1e9, 710.0, -1e308)
     for kind in ["Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh"]:

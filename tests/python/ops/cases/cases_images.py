@@ -106,7 +106,7 @@ def samplings():
 
 def regions():
     images = f32(2, 35, "h", "w")
-    # Some reach past the image, and some are larger than it.
+    # Some boxes reach past the image, and some are larger than the image.
     corners = [f32("p", 2).between(-4, 6), f32("p", 2).between(6, 30)]
     boxes = op("Concat", *corners, axis=1)
     owners = tensor("int64", "p").between(0, 1)

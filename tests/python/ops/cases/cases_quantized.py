@@ -1,5 +1,5 @@
 """Quantised operators. ONNX Runtime's products of uint8 and int8 saturate on some CPUs, so those
-are checked against NumPy, or on weights of 7 bits."""
+products are checked against NumPy, or on weights of 7 bits."""
 
 import numpy as np
 from onnx import TensorProto

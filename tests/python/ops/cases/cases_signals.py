@@ -1,6 +1,6 @@
 """Fourier transforms, windows and filter banks.
 
-ONNX Runtime's transforms lose several digits, so NumPy's give the expected values.
+ONNX Runtime's transforms lose several digits, so NumPy's transforms give the expected values.
 """
 
 import numpy as np
