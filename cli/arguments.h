@@ -13,9 +13,9 @@ namespace frit::cli {
 struct Arguments {
   std::string model;
   Options options;
-  /// Each is NAME=FILE.
+  /// The values of `--input`, each written NAME=FILE.
   std::vector<std::string> inputs;
-  /// Each is NAME=SIZE or NAME=LEAST..GREATEST.
+  /// The values of `--dim`, each written NAME=SIZE or NAME=LEAST..GREATEST.
   std::vector<std::string> dimensions;
   /// Shared libraries of operators, to load first.
   std::vector<std::string> plugins;
@@ -23,7 +23,7 @@ struct Arguments {
 
   /// Where `run` writes the outputs; empty for nowhere.
   std::string output_directory;
-  /// How many calls `bench` and `profile` time; 0 leaves that to the clock.
+  /// How many calls `bench` and `profile` time; with 0, the elapsed time decides.
   int runs = 0;
   /// Where `profile` writes its trace; empty for nowhere.
   std::string trace;
@@ -34,7 +34,7 @@ struct Arguments {
   /// How far `verify` lets an element be off; empty for a default that suits the model.
   std::optional<double> relative_tolerance;
   std::optional<double> absolute_tolerance;
-  /// The operator that `ops` describes; empty for a list of all.
+  /// The operator that `ops` describes; empty for a list of all operators.
   std::string op;
 };
 

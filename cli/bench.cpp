@@ -13,7 +13,8 @@
 namespace frit::cli {
 namespace {
 
-// Without --runs: long enough to outlast a hiccup, and enough calls for a median of a slow model.
+// Without --runs, a benchmark lasts long enough to outlast a hiccup, and makes enough calls for a
+// median of a slow model.
 constexpr double kBenchMilliseconds = 2000;
 constexpr int kFewestBenchRuns = 10;
 
@@ -32,7 +33,8 @@ struct Measurements {
   }
 };
 
-// Not from getrusage, whose figure also covers the process that this one was forked from.
+// Reads /proc and not getrusage, whose figure also covers the process that this process was forked
+// from.
 int64_t peak_memory_bytes() {
   std::ifstream status("/proc/self/status");
   int64_t kibibytes = 0;

@@ -24,7 +24,7 @@ std::vector<Output> first_call(const Model& model, const Inputs& inputs) {
 
 void prepare_for_arguments(const Model& model, const Arguments& arguments, Seeding seeding) {
   const bool is_asked = !arguments.inputs.empty() || !arguments.dimensions.empty();
-  // As in a model that branches on an input.
+  // Loading compiles nothing for some models, such as a model that branches on an input.
   const bool is_needed = model.stats().compilations == 0;
   const auto has_rank = [](const TensorInfo& input) { return input.shape.has_value(); };
   const bool can_seed = std::ranges::all_of(model.inputs(), has_rank);

@@ -14,7 +14,7 @@ void verify(const Arguments& arguments);
 void compile(const Arguments& arguments);
 void ops(const Arguments& arguments);
 
-// These show their progress.
+// The helpers below show a progress line while they work.
 
 /// Loads the model with the options that the arguments give.
 Model load_model(const Arguments& arguments);

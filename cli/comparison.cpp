@@ -7,7 +7,7 @@
 namespace frit::cli {
 namespace {
 
-// It holds every int64 and uint64, so two that differ by 1 still do.
+// A long double holds every int64 and uint64, so two integers that differ by 1 still differ.
 long double number(const Element& element) {
   return std::visit([](auto value) { return static_cast<long double>(value); }, element);
 }
@@ -61,7 +61,7 @@ double typical_magnitude(const Tensor& tensor) {
   return *middle;
 }
 
-// One at a time, since a later pass may hide what an earlier one did.
+// Turns the passes on one at a time, since a later pass may hide what an earlier pass did.
 std::string find_culprit(const std::vector<std::string>& passes, const Trial& is_wrong) {
   std::string newest = "fusion";
   for (auto next = passes.begin(); next != passes.end(); ++next) {

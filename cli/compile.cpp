@@ -9,7 +9,7 @@ namespace frit::cli {
 void compile(const Arguments& arguments) {
   if (arguments.options.cache_dir->empty()) throw UsageError("--cache-dir needs a folder");
   Arguments settled = arguments;
-  // Otherwise it would be whichever CPU the folder has the model for already.
+  // An empty `cpu` would mean whichever CPU the folder already holds the model for.
   if (settled.options.cpu.empty()) settled.options.cpu = "native";
   const Model model = load_model(settled);
   prepare_for_arguments(model, arguments, Seeding::kIfPossible);

@@ -12,9 +12,9 @@ namespace frit::cli {
 namespace {
 
 constexpr int64_t kColorChannels = 3;
-// What most image models were trained on. It survives five halvings.
+// The side that most image models were trained on. 224 can be halved five times.
 constexpr int64_t kImageSide = 224;
-// Within any model's table of positions.
+// A sequence this short fits in any model's table of positions.
 constexpr int64_t kSequenceLength = 16;
 
 std::vector<size_t> open_axes(const TensorInfo& input) {
@@ -49,7 +49,7 @@ std::optional<int64_t> parse_size(std::string_view text) {
 }
 
 std::pair<std::string, SizeRange> parse_request(std::string_view request) {
-  // A name may hold anything, so the last '=' is the one that counts.
+  // A name may hold anything, so the last '=' is the separator.
   if (const size_t equals = request.rfind('='); equals != std::string_view::npos) {
     const std::string_view value = request.substr(equals + 1);
     const size_t dots = value.find("..");

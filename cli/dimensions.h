@@ -1,4 +1,4 @@
-// Choosing the sizes that a model leaves open.
+// Choosing the sizes that a model leaves unknown.
 #pragma once
 
 #include <cstdint>
@@ -10,22 +10,23 @@
 
 namespace frit::cli {
 
-/// Both ends are included.
+/// A range of sizes that includes both ends.
 struct SizeRange {
   int64_t least = 0;
   int64_t greatest = 0;
 
   bool varies() const { return least != greatest; }
-  /// As the user writes it: "128" or "1..512".
+  /// The range as the user writes it: "128" or "1..512".
   std::string text() const;
 };
 
 using Dimensions = std::map<std::string, SizeRange>;
 
-/// What `--dim` calls an open size: its name in the file, or INPUT:AXIS if it has none.
+/// What `--dim` calls an unknown size: the size's name in the file, or INPUT:AXIS for an unnamed
+/// size.
 std::string dimension_name(const TensorInfo& input, size_t axis);
 
-/// Sizes every open dimension of `inputs`: from the `given` tensors, else from `requests` (the
+/// Sizes every unknown dimension of `inputs`: from the `given` tensors, else from `requests` (the
 /// values of `--dim`), else by a guess at what such a model accepts.
 Dimensions choose_dimensions(std::span<const TensorInfo> inputs, const Inputs& given,
                              std::span<const std::string> requests);

@@ -25,7 +25,8 @@ constexpr size_t kLongestStem = 200;
                           fmt::format("cannot {} '{}'", action, path.string()));
 }
 
-// What a write to a regular file changes. A pipe's time moves as it is filled, so it has none.
+// A regular file's modification time and size, which a write changes. Empty for any other file,
+// since a pipe's time moves as the pipe is filled.
 std::optional<std::pair<std::filesystem::file_time_type, uintmax_t>> version_of(
     const std::filesystem::path& path) {
   std::error_code ignored;
@@ -52,7 +53,7 @@ std::string safe_stem(std::string_view name) {
   for (char& c : stem) {
     if (std::isalnum(static_cast<unsigned char>(c)) == 0 && c != '.' && c != '-') c = '_';
   }
-  // Such a file would be hidden, or look like an option.
+  // A file whose name starts with '.' would be hidden, and a leading '-' looks like an option.
   if (stem.empty() || stem.front() == '.' || stem.front() == '-') stem.insert(0, 1, '_');
   return stem;
 }
@@ -78,7 +79,8 @@ std::vector<std::filesystem::path> write_outputs(const std::filesystem::path& di
   if (failure)
     throw std::system_error(failure, fmt::format("cannot make '{}'", directory.string()));
 
-  // A name that is safe as it stands keeps its file, even if another becomes the same when cleaned.
+  // A name that is safe as it stands keeps its file, even if another name becomes the same when
+  // cleaned.
   std::set<std::string> taken;
   for (const Output& output : outputs) taken.insert(output.name);
 

@@ -14,8 +14,8 @@ Tensor read_tensor(const std::filesystem::path& path);
 
 void write_text(const std::filesystem::path& path, std::string_view text);
 
-/// Writes each output to a .npy file of its own, directly in `directory` whatever its name holds.
-/// Returns the files, in the outputs' order.
+/// Writes each output to a .npy file of its own, directly in `directory` whatever the output's name
+/// holds. Returns the files, in the outputs' order.
 std::vector<std::filesystem::path> write_outputs(const std::filesystem::path& directory,
                                                  std::span<const Output> outputs);
 

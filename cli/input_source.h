@@ -1,4 +1,4 @@
-// The inputs of a command's calls: the user's files, and seeded data for the rest.
+// The inputs of a command's calls: the user's files, and seeded data for the other inputs.
 #pragma once
 
 #include <random>
@@ -11,7 +11,7 @@ namespace frit::cli {
 
 class InputSource {
  public:
-  /// Reads the files, and says on standard error which inputs it will make up.
+  /// Reads the files, and says on standard error which inputs will be made up.
   InputSource(const Model& model, const Arguments& arguments);
 
   /// Whether a dimension was given a range.

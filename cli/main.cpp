@@ -16,7 +16,7 @@ constexpr int kWrongUsage = 2;
 
 CLI::Validator positive() { return CLI::Range(1, std::numeric_limits<int>::max()).description(""); }
 
-// An option that takes one value each time, so that it cannot swallow the model's path.
+// Adds an option that takes one value each time, so that it cannot swallow the model's path.
 void add_repeatable(CLI::App& command, const char* name, const char* form,
                     std::vector<std::string>& values, const char* help) {
   command.add_option(name, values, help)->type_name(form)->allow_extra_args(false);

@@ -128,7 +128,7 @@ class HeaderParser {
       if (error != std::errc() || size < 0) malformed();
       values.push_back(size);
       rest_.remove_prefix(end - rest_.data());
-      accept("L");  // Python 2 wrote long integers so.
+      accept("L");  // Python 2 wrote this suffix on long integers.
       accept(",");
     }
     return values;
@@ -137,7 +137,7 @@ class HeaderParser {
   std::string_view rest_;
 };
 
-// The header's text. The data starts where it ends.
+// The header's text. The data starts where the header ends.
 std::string_view header_text(std::string_view file) {
   if (!file.starts_with(kMagic) || file.size() < kLengthOffset + sizeof(uint32_t)) {
     throw InputError("it is not a .npy file (the name of an ONNX tensor must end in .pb)");

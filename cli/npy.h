@@ -1,5 +1,5 @@
-// NumPy's .npy format. It has no bfloat16, so that is stored as ml_dtypes stores it: as "V2", two
-// raw bytes.
+// NumPy's .npy format. The format has no bfloat16, so that dtype is stored as ml_dtypes stores it:
+// as "V2", two raw bytes.
 #pragma once
 
 #include <iosfwd>

@@ -1,4 +1,4 @@
-// Words for the registry's entries. The generator of docs/operators.md uses them too.
+// Words for the registry's entries. The generator of docs/operators.md uses these functions too.
 #pragma once
 
 #include <fmt/format.h>
@@ -29,13 +29,13 @@ inline std::string_view type_name(AttributeType type) {
   return kNames.at(static_cast<size_t>(type));
 }
 
-/// The shortest form that reads back exactly, and not as an integer.
+/// The shortest text that reads back as exactly this number, and does not read as an integer.
 inline std::string real_text(double number) {
   const std::string text = fmt::format("{}", number);
   return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
 }
 
-/// Much as Python writes it.
+/// An attribute's value, written much as Python writes it.
 inline std::string value_text(const AttributeValue& value) {
   struct Writer {
     std::string operator()(int64_t number) const { return std::to_string(number); }
@@ -52,7 +52,7 @@ inline std::string value_text(const AttributeValue& value) {
   return std::visit(Writer{}, value);
 }
 
-/// Such as "integer, by default 100".
+/// An attribute's type and presence, such as "integer, by default 100".
 inline std::string attribute_text(const AttributeInfo& attribute) {
   const std::string presence = attribute.default_value
                                    ? "by default " + value_text(*attribute.default_value)

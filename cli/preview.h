@@ -12,7 +12,7 @@ namespace frit::cli {
 /// Holds an element of any dtype exactly.
 using Element = std::variant<bool, int64_t, uint64_t, float, double>;
 
-/// Of a contiguous tensor, counted in row-major order.
+/// Element `i` of a contiguous tensor, counted in row-major order.
 Element element_at(const Tensor& tensor, int64_t i);
 
 /// The first few elements of a contiguous tensor.

@@ -13,14 +13,14 @@
 namespace frit::cli {
 namespace {
 
-// Without --runs: enough calls for a median, unless they take long.
+// Without --runs, profiling makes enough calls for a median, unless the calls take long.
 constexpr double kProfileMilliseconds = 1000;
 constexpr int kFewestProfileRuns = 3;
 constexpr int kMostProfileRuns = 101;
 
 using Steps = std::vector<ProfiledStep>;
 
-// The launches that do the same work, such as those of each layer of a model.
+// The launches that do the same work, such as the matching launch in each layer of a model.
 struct Row {
   ProfiledStep first;
   int64_t launches = 0;
@@ -48,7 +48,7 @@ Steps median_call(const Model& model, const Inputs& inputs, int runs) {
   return calls[calls.size() / 2];
 }
 
-// The slowest first.
+// Groups the steps into rows, with the slowest row first.
 std::vector<Row> rows_of(const Steps& steps) {
   std::map<std::tuple<std::string, int64_t, int64_t>, size_t> positions;
   std::vector<Row> rows;
@@ -63,7 +63,7 @@ std::vector<Row> rows_of(const Steps& steps) {
   return rows;
 }
 
-// The part of the nearer limit that a row reaches, and that limit's name.
+// The fraction of the nearer limit that a row reaches, and that limit's name.
 std::pair<double, const char*> share_of_limit(const Row& row, const Limits& limits) {
   return std::max(std::pair(row.rate(row.first.flops) / limits.flops, "arithmetic"),
                   std::pair(row.rate(row.first.bytes) / limits.bytes, "memory"),

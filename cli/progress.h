@@ -6,11 +6,11 @@
 
 namespace frit::cli {
 
-/// While it exists, and once that has lasted half a second, it keeps one line of standard error up
-/// to date. It leaves no trace, and writes nothing unless that is a terminal.
+/// Keeps one line of standard error up to date, from half a second after construction until
+/// destruction. Erases the line at the end, and writes nothing unless standard error is a terminal.
 class ProgressLine {
  public:
-  /// `activity` is such as "loading".
+  /// `activity` is a word such as "loading".
   explicit ProgressLine(std::string activity);
 
  private:

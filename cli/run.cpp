@@ -13,7 +13,7 @@ namespace {
 
 struct Outcome {
   std::vector<Output> outputs;
-  /// One for each output, if they were written.
+  /// A file for each output, if the outputs were written.
   std::vector<std::filesystem::path> files;
   double load_ms = 0;
   double run_ms = 0;

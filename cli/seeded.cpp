@@ -10,7 +10,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "elements are stored as low bytes");
 
-// For zero, or a value that float16 holds exactly as a normal number.
+// Encodes `value`, which must be zero or a value that float16 holds exactly as a normal number.
 uint64_t float16_bits(float value) {
   if (value == 0) return 0;
   const auto bits = std::bit_cast<uint32_t>(value);

@@ -7,12 +7,13 @@
 namespace frit::cli {
 namespace {
 
-// A last bit can move a value to the next of 255 steps, and later layers spread that.
+// A last bit can move a value to the next of 255 quantisation steps, and later layers spread that
+// error.
 constexpr double kQuantizedTolerance = 0.25;
 constexpr double kQuantizedSteps = 4;
 
-// An element near 0 is often the difference of large ones, and has their error. The largest may be
-// a mask's, so "large" is a few times the median.
+// An element near 0 is often the difference of large elements, and has their error. The largest
+// element may come from a mask, so "large" is a few times the median.
 constexpr double kLargeOverTypical = 4;
 
 // A last bit of a float32 can tip the rounding of a cast, so a 16-bit type gets ten of its steps.
@@ -26,7 +27,7 @@ double tolerance_of(DType dtype) {
   }
 }
 
-// DequantizeLinear is not one of them: it rounds nothing that a pass could change.
+// DequantizeLinear does not count as quantising: it rounds nothing that a pass could change.
 bool quantizes(std::string_view op) {
   const auto has = [&](std::string_view part) { return op.find(part) != std::string_view::npos; };
   return has("Quantize") || has("QLinear") || has("QGemm");

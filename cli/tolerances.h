@@ -12,7 +12,7 @@ class Tolerances {
   /// float16 or quantised values.
   explicit Tolerances(const Arguments& arguments);
 
-  /// --rtol and --atol where they are given.
+  /// The tolerance for one output. --rtol and --atol replace the defaults where they are given.
   Tolerance for_output(const Tensor& expected) const;
 
  private:

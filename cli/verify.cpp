@@ -1,4 +1,4 @@
-// frit verify: the optimised model against the unoptimised one, on one call.
+// frit verify: the optimised model against the unoptimised model, on one call.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -15,7 +15,7 @@ namespace {
 struct Reference {
   Inputs inputs;
   std::vector<Output> outputs;
-  /// One for each output.
+  /// A tolerance for each output.
   std::vector<Tolerance> tolerances;
 };
 
@@ -23,7 +23,7 @@ struct Reference {
 struct Verdict {
   /// What went wrong, if there are no elements to compare.
   std::string failure;
-  /// Otherwise, one for each output.
+  /// A comparison for each output, if `failure` is empty.
   std::vector<Comparison> outputs;
 
   bool differs() const {

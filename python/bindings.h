@@ -1,4 +1,5 @@
-// The parts of frit._core. Each adds its classes and functions to the extension.
+// The parts of frit._core. Each `define_` function adds its part's classes and functions to the
+// extension.
 #pragma once
 
 #include <nanobind/nanobind.h>

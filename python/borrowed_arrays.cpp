@@ -10,8 +10,8 @@ namespace {
 // Few calls have more arrays, so the list seldom has to grow.
 constexpr size_t kUsualArrays = 4;
 
-// What a stride of 0 repeats stays repeated, since such an array may stand for more than memory
-// holds.
+// Converts only the distinct elements. An axis with a stride of 0 stays broadcast, since such an
+// array may stand for more elements than memory holds.
 nb::object converted_once(nb::handle array, nb::handle dtype) {
   nb::list index;
   for (const nb::handle stride : array.attr("strides")) {

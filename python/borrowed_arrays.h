@@ -15,13 +15,15 @@ namespace frit::python {
 
 namespace nb = nanobind;
 
-/// Views NumPy arrays and scalars and DLPack objects, and holds on to their memory. It must be made
-/// and destroyed under the GIL; the tensors own no Python object, so they can be used without it.
+/// Views NumPy arrays and scalars and DLPack objects, and holds on to their memory. A
+/// `BorrowedArrays` must be made and destroyed under the GIL. The tensors own no Python object, so
+/// they can be used without the GIL.
 class BorrowedArrays {
  public:
-  /// An array that no tensor can view, such as a big-endian one, is copied.
+  /// An array that no tensor can view, such as a big-endian array, is copied.
   Tensor borrow(const Role& role, nb::handle object);
-  /// Such an array gets what was written only from `write_back`.
+  /// An array that no tensor can view is copied, and gets what was written only when `write_back`
+  /// runs.
   Tensor borrow_writable(const Role& role, nb::handle object);
   void write_back() const;
 

@@ -7,7 +7,7 @@
 namespace frit::python {
 namespace {
 
-// Enough for a dozen operands of rank 4. A call with a longer key is not a small one.
+// Enough for a dozen operands of rank 4. A call with a longer key is not a small call.
 constexpr size_t kMaxKeyBytes = 2048;
 
 class KeyWriter {
@@ -32,7 +32,7 @@ class KeyWriter {
     write(static_cast<uint32_t>(elements.size()));
     for (const T& element : elements) write(element);
   }
-  /// With its elements.
+  /// Writes the tensor's dtype, shape and strides, and its elements too.
   void write(const Tensor& tensor) {
     write_view(tensor);
     if (!tensor.is_contiguous()) return give_up();
@@ -66,7 +66,7 @@ class KeyWriter {
   bool is_usable_ = true;
 };
 
-// From the first byte of a tensor's elements to just past the last.
+// The byte range from the first byte of a tensor's elements to just past the last.
 struct Extent {
   uintptr_t begin;
   uintptr_t end;

@@ -10,7 +10,8 @@
 namespace frit::python {
 namespace {
 
-// That module imports this one, so the class is looked up on first use. It is never dropped.
+// frit._graph imports this extension, so the class is looked up on first use. The reference is
+// never dropped.
 nb::handle value_class() {
   static nb::handle found;
   if (!found.is_valid()) {
@@ -120,7 +121,7 @@ nb::list values_to_python(const std::vector<Value>& values) {
 }
 
 Operand operand_from_python(const Role& role, nb::handle object, BorrowedArrays& borrowed) {
-  // NumPy's float64 is a float as well, so its scalars come before Python's.
+  // NumPy's float64 is a float as well, so its scalars are tested for before Python's numbers.
   if (is_numpy_array(object) || is_numpy_scalar(object)) return borrowed.borrow(role, object);
   if (object.is_none()) return {};
   if (PyBool_Check(object.ptr())) return object.ptr() == Py_True;
@@ -167,7 +168,7 @@ AttributeValue attribute_from_python(const Role& role, nb::handle object,
   if (nb::isinstance<nb::str>(object)) return name_from_python(object);
   if (is_numpy_array(object) && !wanted) return borrowed.borrow(role, object);
   if (is_numpy_array(object) || is_numpy_scalar(object)) {
-    // This refuses a dtype whose elements are no numbers.
+    // Borrowing refuses a dtype whose elements are not numbers.
     borrowed.borrow(role, object);
     return attribute_from_python(role, object.attr("tolist")(), wanted, borrowed);
   }

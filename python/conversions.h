@@ -1,4 +1,4 @@
-// Operands, attributes and shapes across the border.
+// Converts operands, attributes and shapes between Python and C++.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -13,17 +13,18 @@ namespace frit::python {
 
 bool is_list_or_tuple(nb::handle object);
 
-/// A frit.Value.
+/// Wraps the value as a frit.Value.
 nb::object value_to_python(const Value& value);
 nb::list values_to_python(const std::vector<Value>& values);
 
-/// None, a frit.Value, a number, an array, or a list of ints. A tensor lasts as long as `borrowed`.
+/// Takes None, a frit.Value, a number, an array, or a list of ints. A tensor lasts as long as
+/// `borrowed`.
 Operand operand_from_python(const Role& role, nb::handle object, BorrowedArrays& borrowed);
 
-/// An int that fits int64, or anything with `__index__`.
+/// Takes an int that fits int64, or anything with `__index__`.
 int64_t integer_from_python(const Role& role, nb::handle object);
 
-/// A dtype's name, or whatever else numpy.dtype takes.
+/// Takes a dtype's name, or whatever else numpy.dtype takes.
 DType dtype_from_python(const Role& role, nb::handle object);
 
 /// `wanted` settles what the object alone does not: whether an array is a list of ints, say.
@@ -32,9 +33,9 @@ AttributeValue attribute_from_python(const Role& role, nb::handle object,
 nb::object attribute_to_python(const AttributeValue& value);
 nb::dict attributes_to_python(const Attributes& attributes);
 
-/// None if even the rank is unknown.
+/// A tuple of sizes, or None if even the rank is unknown.
 nb::object shape_to_python(const std::optional<std::vector<Dimension>>& shape);
-/// A tuple of name, dtype and shape for each.
+/// A tuple of name, dtype and shape for each tensor.
 nb::list tensor_infos_to_python(const std::vector<TensorInfo>& tensors);
 
 }  // namespace frit::python

@@ -15,8 +15,8 @@
 namespace frit::python {
 namespace {
 
-// A program has few distinct calls, unless a size or a number keeps changing. Then keeping is of no
-// use, so the cache simply starts again when it is full.
+// A program has few distinct calls, unless a size or a number keeps changing. In that case caching
+// is of no use, so the cache simply starts again when it is full.
 constexpr size_t kMaxKeptCalls = 1024;
 // Beyond this many bytes of results and workspace, `evaluate` costs little beside the kernel, and
 // its recycled blocks save page faults.
@@ -30,7 +30,7 @@ struct KeptCall {
     DType dtype;
   };
 
-  /// Empty if such calls are left to `evaluate`.
+  /// Empty if calls with this key are left to `evaluate`.
   std::optional<Plan> plan;
   size_t workspace_bytes = 0;
   /// The arrays to make, if the call has no `out`.
@@ -40,7 +40,7 @@ struct KeptCall {
 
 using KeptCalls = std::unordered_map<std::string, std::shared_ptr<const KeptCall>>;
 
-// The GIL guards it. It is never destroyed, since it holds Python objects.
+// The GIL guards the cache. The cache is never destroyed, since it holds Python objects.
 KeptCalls& kept_calls() {
   static auto* calls = new KeptCalls();
   return *calls;
@@ -61,7 +61,7 @@ std::vector<Tensor> borrow_out(const Parameters& parameters, Arguments& argument
   return tensors;
 }
 
-// In floating point, as the sizes may be absurd.
+// Counts in floating point, as the sizes may be absurd.
 double bytes_of(const std::vector<TensorType>& types) {
   double total = 0;
   for (const auto& [dtype, shape] : types) {
@@ -182,7 +182,7 @@ nb::object compute(const Parameters& parameters, const Arguments& arguments,
 
   const auto found = kept_calls().find(*key);
   const bool is_new = found == kept_calls().end();
-  // Another thread may empty the cache while this one runs.
+  // Another thread may empty the cache while this thread runs the plan.
   const std::shared_ptr<const KeptCall> call =
       is_new ? keep_call(*std::move(key), parameters.op(), arguments, out) : found->second;
   if (!call->plan) return evaluate_call(parameters.op(), arguments, out);

@@ -5,7 +5,8 @@
 
 namespace frit::python {
 
-/// Returns `out` if there is one, else a new array, or a tuple of them if there are several.
+/// Returns `out` if the call gives it. Otherwise returns a new array, or a tuple of new arrays if
+/// there are several results.
 nb::object call_directly(const Parameters& parameters, Arguments& arguments);
 
 }  // namespace frit::python

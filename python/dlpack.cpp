@@ -1,5 +1,5 @@
-// nanobind's own importer does not serve. When `__dlpack__` refuses, it goes on to the framework's
-// unchecked exports, and it looks at neither the version nor whether it got a copy.
+// nanobind's own importer does not serve. When `__dlpack__` refuses, that importer goes on to the
+// framework's unchecked exports, and it checks neither the version nor whether it got a copy.
 #include "dlpack.h"
 
 #include <fmt/core.h>
@@ -47,7 +47,8 @@ struct Unversioned {
   void (*deleter)(Unversioned*);
 };
 
-// Null if the capsule is of another kind. Renaming it stops it from calling the deleter itself.
+// Takes over the capsule's tensor, or gives null if the capsule is of another kind. Renaming the
+// capsule stops the capsule from calling the deleter itself.
 template <typename Managed>
 std::shared_ptr<Managed> take_from(nb::handle capsule) {
   if (PyCapsule_IsValid(capsule.ptr(), Managed::kName) == 0) return nullptr;
@@ -58,7 +59,8 @@ std::shared_ptr<Managed> take_from(nb::handle capsule) {
           }};
 }
 
-// A producer that is older than a keyword raises TypeError, so they are dropped from the last.
+// A producer that is older than a keyword raises TypeError, so the keywords are dropped one by one,
+// the newest first.
 nb::object request_capsule(nb::handle producer, Access access) {
   nb::dict keywords;
   keywords["max_version"] = nb::make_tuple(kMajorVersion, kMinorVersion);
@@ -73,7 +75,7 @@ nb::object request_capsule(nb::handle producer, Access access) {
   }
 }
 
-// PyTorch negates some views lazily, and exports their memory as if it had not.
+// PyTorch negates some views lazily, and exports their memory as if it had not negated them.
 bool is_lazily_negated(nb::handle producer) {
   return nb::hasattr(producer, "is_neg") && producer.attr("is_neg")().is(Py_True);
 }
@@ -108,7 +110,7 @@ std::optional<DType> dtype_from_dlpack(nb::dlpack::dtype dtype) {
   }
 }
 
-// Memory that is pinned for a GPU is still the CPU's.
+// Memory that is pinned for a GPU is still the CPU's memory.
 bool is_host_memory(int32_t device) {
   return device == nb::device::cpu::value || device == nb::device::cuda_host::value ||
          device == nb::device::rocm_host::value;

@@ -15,7 +15,8 @@ enum class Access : uint8_t { kRead, kWrite };
 
 struct DLPackView {
   Tensor tensor;
-  /// Keeps the tensor's memory. It calls the producer's deleter, so it must go under the GIL.
+  /// Keeps the tensor's memory alive. Releasing the owner calls the producer's deleter, so the
+  /// owner must be released under the GIL.
   std::shared_ptr<void> owner;
 };
 

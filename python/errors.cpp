@@ -9,7 +9,7 @@
 namespace frit::python {
 namespace {
 
-// It is never dropped, since destructors of statics run after Python has gone.
+// This reference is never dropped, since destructors of statics run after Python has gone.
 nb::handle error_classes;
 
 void set_error(const char* kind, const char* message) {

@@ -1,5 +1,5 @@
-// frit._core.Function, the type of the functions in frit.ops. It is written against CPython itself,
-// because vectorcall passes keywords without building a dict.
+// frit._core.Function, the type of the functions in frit.ops. The type is written against CPython
+// itself, because vectorcall passes keywords without building a dict.
 #include <nanobind/nanobind.h>
 #include <structmember.h>
 
@@ -19,12 +19,12 @@ namespace {
 struct Function {
   PyObject base;
   vectorcallfunc vectorcall;
-  /// For the name, the docstring and the signature.
+  /// Holds the function's name, the docstring and the signature.
   PyObject* dict;
   const Parameters* parameters;
 };
 
-// It is never dropped, since destructors of statics run after Python has gone.
+// This reference is never dropped, since destructors of statics run after Python has gone.
 nb::handle function_class;
 
 Function& as_function(PyObject* object) { return *reinterpret_cast<Function*>(object); }

@@ -6,8 +6,9 @@
 
 namespace frit::python {
 
-/// Whatever may compile must run with one. Another thread may hold one of the compiler's locks
-/// while it waits for the GIL, to run an operator that is defined in Python.
+/// Releases the GIL for this object's lifetime. Whatever may compile must run under a `GilRelease`.
+/// Another thread may hold one of the compiler's locks while it waits for the GIL, to run an
+/// operator that is defined in Python.
 class GilRelease {
  public:
   GilRelease() = default;
@@ -15,7 +16,7 @@ class GilRelease {
   GilRelease& operator=(const GilRelease&) = delete;
 
   // While Python shuts down, it ends a daemon thread that asks for the GIL by unwinding its stack,
-  // which would abort the process here. Such a thread waits for the end instead.
+  // which would abort the process here. Such a thread waits for the process to end instead.
   ~GilRelease() {
     try {
       PyEval_RestoreThread(thread_);

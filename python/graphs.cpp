@@ -39,7 +39,8 @@ Value add_input(Graph& graph, nb::handle name, nb::handle dtype, nb::handle shap
   const DType element = dtype_from_python(role, dtype);
   const std::optional<std::vector<Dimension>> sizes = shape_from_python(role, shape);
   const std::string axes = name_from_python(layout);
-  // A layout that is refused must not leave the input behind, so it is tried on another graph.
+  // A layout that is refused must not leave the input behind, so the layout is first tried on
+  // another graph.
   if (!axes.empty()) Graph().input(text, element, sizes).with_layout(axes);
   const Value input = graph.input(text, element, sizes);
   return axes.empty() ? input : input.with_layout(axes);

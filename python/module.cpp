@@ -1,4 +1,5 @@
-// frit._core: the C++ API, with arrays for tensors. The frit package gives it its public form.
+// frit._core: the C++ API, with arrays for tensors. The frit package wraps this extension in the
+// public interface.
 #include <nanobind/stl/filesystem.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -41,7 +42,7 @@ std::optional<std::chrono::duration<double>> timeout_from_python(nb::handle time
   throw InputError("timeout must be a number of seconds, not " + class_name(timeout));
 }
 
-// Python runs signal handlers only on the main thread, so no other need wait for the GIL.
+// Python runs signal handlers only on the main thread, so no other thread need wait for the GIL.
 // glibc 2.28, which the wheels support, has no `gettid` function.
 void run_signal_handlers() {
   if (syscall(SYS_gettid) != getpid() || Py_IsInitialized() == 0) return;
@@ -134,7 +135,7 @@ nb::object limits(int threads) {
   return nb::make_tuple(found.flops, found.bytes);
 }
 
-// These two may have to wait for another thread's compilation.
+// `stats` and `explain` may have to wait for another thread's compilation.
 nb::object stats(const Model& model) {
   const Stats counts = without_gil([&] { return model.stats(); });
   return nb::make_tuple(counts.compilations, counts.launches);

@@ -84,7 +84,7 @@ std::optional<DType> dtype_from_numpy(nb::handle dtype) {
     if (known_dtypes[i].is(dtype)) return static_cast<DType>(i);
   }
   // An array that was unpickled has a dtype object of its own, which is only equal to the shared
-  // one.
+  // object.
   for (size_t i = 0; i < known_dtypes.size(); ++i) {
     if (known_dtypes[i].is_valid() && known_dtypes[i].equal(dtype)) return static_cast<DType>(i);
   }

@@ -11,7 +11,7 @@ namespace frit::python {
 
 namespace nb = nanobind;
 
-/// Imports NumPy. The functions below need this to have run.
+/// Imports NumPy. The functions below need this function to have run.
 void initialize_numpy(nb::module_& extension);
 
 bool is_numpy_array(nb::handle object);
@@ -30,19 +30,20 @@ struct Buffer : Py_buffer {
 
 nb::object dtype_of_array(nb::handle array);
 
-/// What numpy.dtype makes of a type or a dtype. Invalid for anything else.
+/// What numpy.dtype makes of a type or a dtype. Gives an invalid object for anything else.
 nb::object as_numpy_dtype(nb::handle object);
 
-/// A numpy.dtype. bfloat16 imports ml_dtypes, and is an UnsupportedError without it.
+/// Gives the numpy.dtype. bfloat16 imports ml_dtypes, and is an UnsupportedError if that package is
+/// missing.
 nb::handle dtype_to_numpy(DType dtype);
 
-/// Empty for a numpy.dtype that no tensor has, and for one in the other byte order.
+/// Empty for a numpy.dtype that no tensor has, and for a dtype in the other byte order.
 std::optional<DType> dtype_from_numpy(nb::handle dtype);
 
-/// As numpy.empty.
+/// A new array with unspecified contents, made by numpy.empty.
 nb::object empty_array(nb::handle shape, DType dtype);
 
-/// A writable array that shares a contiguous tensor's memory, and keeps it alive.
+/// A writable array that shares a contiguous tensor's memory, and keeps that memory alive.
 nb::object tensor_to_numpy(const Tensor& tensor);
 
 /// A new array with the elements of a tensor of any strides.

@@ -10,7 +10,7 @@
 namespace frit::python {
 namespace {
 
-// The parameters that every function has, after its operator's own.
+// The parameters that every function has, after its operator's inputs and attributes.
 enum class Option : uint8_t { kName, kResults, kOut, kThreads };
 
 int count_from_python(const Role& role, nb::handle value) {
@@ -61,7 +61,7 @@ bool Parameters::has_variadic_input() const {
 }
 
 size_t Parameters::position_of(nb::handle keyword) const {
-  // Keywords that are written in a call are interned, as ours are.
+  // Keywords that are written in a call are interned, as the strings in `keywords_` are.
   auto found = std::ranges::find_if(keywords_, [&](nb::handle each) { return each.is(keyword); });
   if (found == keywords_.end()) {
     found = std::ranges::find_if(keywords_, [&](nb::handle each) { return each.equal(keyword); });

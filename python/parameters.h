@@ -13,7 +13,7 @@
 
 namespace frit::python {
 
-/// As vectorcall passes them: the last values are those of the keywords.
+/// A call's arguments as vectorcall passes them: the last `values` belong to the `keywords`.
 struct RawArguments {
   std::span<PyObject* const> values;
   std::span<PyObject* const> keywords;
@@ -25,19 +25,19 @@ struct Arguments {
   Attributes attributes;
   std::string name;
   CallOptions options;
-  /// Invalid if none was given.
+  /// The argument `out`, or an invalid handle if the call has no `out`.
   nb::handle out;
 };
 
 class Parameters {
  public:
-  /// `names` has one for each input and each attribute, and then those of `name`, `results`, `out`
-  /// and `threads`.
+  /// `names` has a parameter name for each input and each attribute, followed by `name`, `results`,
+  /// `out` and `threads`.
   Parameters(OperatorInfo info, const nb::list& names);
 
   const OperatorInfo& info() const { return info_; }
   const std::string& op() const { return op_; }
-  /// The input that takes an operand.
+  /// The input that takes the operand at `position`.
   const OperandInfo& input_at(size_t position) const;
 
   /// None stands for an argument that is left out.

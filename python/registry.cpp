@@ -1,5 +1,5 @@
-// The bindings of frit/operators.h. Records cross as tuples, in the order of frit._registry's
-// fields.
+// The bindings of frit/operators.h. Records reach Python as tuples, in the order of
+// frit._registry's fields.
 #include <nanobind/stl/filesystem.h>
 
 #include <array>
@@ -56,7 +56,7 @@ nb::tuple operator_to_python(const OperatorInfo& info) {
       tuple_of(info.attributes, attribute_info_to_python), tuple_of(info.rows, row_to_python));
 }
 
-// Where operators share a function's name, a built-in one keeps it.
+// Where operators share a function's name, a built-in operator keeps the name.
 nb::dict function_names() {
   nb::dict names;
   for (const OperatorInfo& info : operators()) {

@@ -38,7 +38,7 @@ std::string name_from_python(nb::handle name) {
 }
 
 std::vector<std::string> names_from_python(nb::handle names, std::string_view argument) {
-  // A str is an iterable of str too, but never the one that was meant.
+  // A str is an iterable of str too, but is never meant as a list of names.
   if (nb::isinstance<nb::str>(names) || !nb::isinstance<nb::iterable>(names)) {
     throw InputError(
         fmt::format("{} must be a list of names, not {}", argument, class_name(names)));

@@ -1,4 +1,5 @@
-// Strings across the border. They come from a model's file, so they need not be UTF-8.
+// Converts strings between C++ and Python. The strings come from a model's file, so they need not
+// be UTF-8.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -21,7 +22,7 @@ struct Role {
   [[noreturn]] void refuse(std::string_view problem) const;
 };
 
-/// Text for people: it can always be printed.
+/// Converts text for people. The result can always be printed.
 nb::str message_to_python(std::string_view message);
 
 /// A name that `name_from_python` turns back into the same bytes.
@@ -30,7 +31,7 @@ nb::str name_to_python(std::string_view name);
 /// Anything but a string is an InputError.
 std::string name_from_python(nb::handle name);
 
-/// The names in an iterable. `argument` is what an error calls it.
+/// The names in an iterable. `argument` is what an error calls the iterable.
 std::vector<std::string> names_from_python(nb::handle names, std::string_view argument);
 
 /// The name of an object's class, for a message.

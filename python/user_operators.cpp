@@ -10,7 +10,8 @@ namespace {
 
 constexpr std::array kArities{Arity::kRequired, Arity::kOptional, Arity::kAnyNumber};
 
-// The compiler may drop an error on any thread and without the GIL, so it gets none of Python's.
+// The compiler may drop an error on any thread and without the GIL, so a Python exception is turned
+// into a C++ error that holds only the message.
 [[noreturn]] void rethrow_in_cpp(const nb::python_error& error) {
   const nb::module_ classes = nb::module_::import_("frit._errors");
   const auto is = [&](const char* kind) { return error.matches(nb::getattr(classes, kind)); };
@@ -45,7 +46,8 @@ std::vector<Value> decompose(nb::handle function, const std::vector<std::string>
 }
 
 // `inputs` gives each name's position in kArities. Any dtypes may meet, since the operators that
-// the function calls check them. A number that is passed as an operand takes after the first.
+// the function calls check the dtypes. A number that is passed as an operand takes after the first
+// input.
 void define_operator(nb::handle name, nb::handle summary, const nb::dict& inputs,
                      const nb::dict& defaults, const nb::list& outputs, nb::object function) {
   op::OpDef definition(name_from_python(name), name_from_python(summary));

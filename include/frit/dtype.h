@@ -25,7 +25,7 @@ enum class DType : uint8_t {
   kFloat64,
 };
 
-/// The bytes that one element takes in memory. A bool takes one.
+/// The bytes that one element takes in memory. A bool takes one byte.
 FRIT_API int64_t dtype_size(DType dtype);
 
 /// NumPy's name for the type, such as "float32".

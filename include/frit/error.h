@@ -9,8 +9,8 @@
 
 namespace frit {
 
-/// A name as it is safe to show on a terminal or in a log: control characters, marks that reorder
-/// text and bytes that are not UTF-8 become escapes such as \x1b.
+/// Makes text safe to show on a terminal or in a log: control characters, marks that reorder text
+/// and bytes that are not UTF-8 become escapes such as \x1b.
 FRIT_API std::string printable(std::string_view text);
 
 class FRIT_API Error : public std::runtime_error {
@@ -37,7 +37,7 @@ class FRIT_API UnsupportedError : public Error {
   using Error::Error;
 };
 
-/// The arguments of this call are wrong.
+/// The arguments of the call that threw are wrong.
 class FRIT_API InputError : public Error {
  public:
   using Error::Error;

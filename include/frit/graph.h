@@ -27,19 +27,22 @@ class GraphState;
 class Graph;
 class Node;
 
-/// A value of a graph. It is a cheap handle, and keeps its graph alive.
+/// A value of a graph. A `Value` is a cheap handle, and keeps its graph alive.
 class FRIT_API Value {
  public:
   Graph graph() const;
-  /// The node that computes it. An input or a constant has none.
+  /// The node that computes this value. Empty for an input or a constant.
   std::optional<Node> node() const;
 
-  /// Empty only after an input of unknown rank, or branches of unlike ranks.
+  /// The inferred dtype. Empty only downstream of an input of unknown rank, or of branches whose
+  /// results differ in rank.
   std::optional<DType> dtype() const;
-  /// A size is a number or a formula, such as "2*batch". Empty if even the rank is unknown.
+  /// The inferred shape. A size is a number or a formula, such as "2*batch". Empty if even the rank
+  /// is unknown.
   std::optional<std::vector<Dimension>> shape() const;
 
-  /// What its axes mean, a capital letter for each, such as "NHWC". Empty if no one has said.
+  /// What the value's axes mean, as a capital letter for each axis, such as "NHWC". Empty if no
+  /// layout has been stated.
   const std::string& layout() const { return layout_; }
   /// The same value, as an operand that has this layout. No element moves.
   Value with_layout(std::string layout) const;
@@ -54,23 +57,25 @@ class FRIT_API Value {
   std::string layout_;
 };
 
-/// A node of a graph. It is a handle like `Value`.
+/// A node of a graph. A `Node` is a handle, like `Value`.
 class FRIT_API Node {
  public:
-  /// No other node of the graph has it.
+  /// The node's name, which is unique in its graph.
   std::string name() const;
   /// The operator's full name.
   std::string op() const;
   Attributes attributes() const;
-  /// Each has the layout that it was passed with. One that was left out is empty.
+  /// The node's operands, each with the layout that it was passed with. An operand that was left
+  /// out is empty.
   std::vector<std::optional<Value>> operands() const;
   std::vector<Value> results() const;
 
-  /// The user's own attributes. Frit only keeps them.
+  /// The user's own attributes. Frit stores tags, and gives them no meaning.
   Attributes tags() const;
   void set_tag(const std::string& name, AttributeValue value) const;
 
-  /// Makes this node wait for one that was added before it. That one then runs whenever this does.
+  /// Makes this node wait for `earlier`, which must have been added before this node. `earlier`
+  /// then runs whenever this node runs.
   void run_after(const Node& earlier) const;
   std::vector<Node> predecessors() const;
 
@@ -109,22 +114,25 @@ class Operand {
 FRIT_API Tensor integers(const std::vector<int64_t>& elements);
 
 struct NodeOptions {
-  /// By default the operator's. A number is added to a name that is taken.
+  /// The node's name, which by default is the operator's name. A number is added to a name that is
+  /// taken.
   std::string name{};
-  /// How many results to give. By default the required ones, or all if none is required. For a
-  /// Split, as many as it has parts.
+  /// How many results the node gives. The default is the operator's required results, or all its
+  /// results if none is required. A Split gives one result for each part.
   std::optional<int> results{};
 };
 
-/// Copies share one graph. Only one thread may use it at a time. Each call checks its arguments and
-/// infers its results' types at once, and one that fails leaves the graph as it was.
+/// A graph under construction. Copies share one graph, which only one thread may use at a time.
+/// Each call checks its arguments and infers its results' types immediately. A call that fails
+/// leaves the graph as it was.
 class FRIT_API Graph {
  public:
   Graph();
 
-  /// Sizes with one name are expected to be equal. Without a shape, even the rank is unknown.
+  /// Adds an input. Sizes with the same name are expected to be equal. Without a shape, even the
+  /// rank is unknown.
   Value input(const std::string& name, DType dtype, std::optional<std::vector<Dimension>> shape);
-  /// Copies the elements.
+  /// Adds a constant, which holds a copy of the tensor's elements.
   Value constant(const Tensor& tensor);
   /// Adds a node of any operator that has no body. Tensors and numbers become constants.
   std::vector<Value> call(std::string_view op, const std::vector<Operand>& operands,
@@ -133,10 +141,11 @@ class FRIT_API Graph {
 
   std::vector<TensorInfo> inputs() const;
   std::vector<TensorInfo> outputs() const;
-  /// In the order in which they were added, those inside bodies too.
+  /// All the nodes, including the nodes inside bodies, in the order in which they were added.
   std::vector<Node> nodes() const;
 
-  /// As standard ONNX wherever ONNX can say it, and otherwise in the domain "frit".
+  /// Writes the graph as standard ONNX wherever ONNX can express it, and otherwise with operators
+  /// of the domain "frit".
   void save(const std::filesystem::path& path) const;
   std::vector<std::byte> to_bytes() const;
 
@@ -153,32 +162,37 @@ class FRIT_API Graph {
 FRIT_API Graph load_graph(const std::filesystem::path& path);
 FRIT_API Graph load_graph(std::span<const std::byte> bytes);
 
-/// The graph may change afterwards: the model does not.
+/// Compiles the graph for the likely sizes. Later changes to the graph do not affect the model.
 FRIT_API Model compile(const Graph& graph, const Options& options = {});
 
-/// As `Graph::call`, in the graph of the operands, of which at least one is a `Value`.
+/// As `Graph::call`, in the graph that the operands belong to. At least one operand must be a
+/// `Value`.
 FRIT_API std::vector<Value> call(std::string_view op, const std::vector<Operand>& operands,
                                  const Attributes& attributes = {},
                                  const NodeOptions& options = {});
 
-// Control flow. Each function that is passed runs once, at once, to add the nodes of a body. It may
-// use values from outside, but the values that it makes exist only inside.
+// Control flow. Each function that is passed runs once, immediately, to add the nodes of a body.
+// The function may use values from outside the body, but the values that it makes exist only inside
+// the body.
 
 using Branch = std::function<std::vector<Operand>()>;
 
-/// A scalar is true when it is not zero, and any other tensor when it has an element.
+/// Adds a two-way branch. A scalar `condition` is true when it is not zero, and any other tensor
+/// when it has an element.
 FRIT_API std::vector<Value> cond(const Value& condition, const Branch& then,
                                  const Branch& otherwise);
-/// An index that is negative or past the end picks the last branch.
+/// Adds a branch that `index` selects. An index that is negative or past the end picks the last
+/// branch.
 FRIT_API std::vector<Value> case_of(const Value& index, const std::vector<Branch>& branches);
-/// Replaces the values by the body's for as long as `condition` is true, in the sense of `cond`.
-/// They keep their dtypes and ranks, but their sizes may change. At least one is a `Value`.
+/// Adds a loop that replaces `values` by the body's results for as long as `condition` is true, in
+/// the sense of `cond`. The values keep their dtypes and ranks, but their sizes may change. At
+/// least one of `values` must be a `Value`.
 FRIT_API std::vector<Value> while_loop(
     const std::function<Operand(const std::vector<Value>&)>& condition,
     const std::function<std::vector<Operand>(const std::vector<Value>&)>& body,
     const std::vector<Operand>& values);
 
-// At least one side is a `Value`.
+// Each of these operators adds a node. At least one operand must be a `Value`.
 inline Value operator+(const Operand& a, const Operand& b) { return call("Add", {a, b})[0]; }
 inline Value operator-(const Operand& a, const Operand& b) { return call("Sub", {a, b})[0]; }
 inline Value operator*(const Operand& a, const Operand& b) { return call("Mul", {a, b})[0]; }

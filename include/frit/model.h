@@ -29,26 +29,26 @@ FRIT_API std::string_view version();
 struct Options {
   /// The most threads that one call uses. 0 means as many as the process may use.
   int threads = 0;
-  /// How many compiled variants the model keeps, and so does each body that it runs. The last is
-  /// general: it serves all inputs of its ranks.
+  /// How many compiled variants the model keeps. Each body that the model runs has the same limit.
+  /// The last variant is general: it serves all inputs that have its ranks.
   int max_variants = 8;
   /// With false, no optional pass runs and nothing is fused.
   bool optimize = true;
   /// Optional passes to leave out, by name.
   std::vector<std::string> disable_passes{};
-  /// Where random operators start. Each call draws fresh numbers, and the n-th call of two models
-  /// with one seed draws the same.
+  /// The seed of the random operators. Each call draws fresh numbers, and two models with the same
+  /// seed draw the same numbers in their n-th call.
   uint64_t seed = 0;
-  /// The most bytes of tensors that one call may hold: its outputs, all that lies between, and
-  /// copies of its inputs. Weights do not count. 0 means the machine's memory, or its control
-  /// group's.
+  /// The most bytes of tensors that one call may hold: its outputs, its intermediate values, and
+  /// copies of its inputs. Weights do not count. 0 means the machine's memory, or the limit of the
+  /// process's control group.
   int64_t memory_limit = 0;
-  /// The folder in which kernels are cached, and where `Model::store` writes. It holds code, so it
-  /// has to be trusted. By default it is the environment's FRIT_CACHE_DIR, or else a private one in
-  /// the user's cache folder. An empty path turns caching off.
+  /// The folder in which kernels are cached, and where `Model::store` writes. The folder holds
+  /// code, so it has to be trusted. The default is the environment's FRIT_CACHE_DIR, or else a
+  /// private folder in the user's cache folder. An empty path turns caching off.
   std::optional<std::filesystem::path> cache_dir{};
-  /// The CPU to compile for: "native", or one of LLVM's names such as "x86-64-v3". By default it is
-  /// the best that the model is stored for in the cache, or else this one.
+  /// The CPU to compile for: "native", or one of LLVM's names such as "x86-64-v3". The default is
+  /// the best CPU for which the cache holds the model, or else this machine's CPU.
   std::string cpu{};
 };
 
@@ -70,12 +70,13 @@ using Dimension = std::variant<int64_t, std::string>;
 struct TensorInfo {
   std::string name;
   DType dtype = DType::kFloat32;
-  /// Empty if even the rank is unknown.
+  /// The declared shape. Empty if even the rank is unknown.
   std::optional<std::vector<Dimension>> shape{};
 };
 
 struct Stats {
-  /// Variants made so far: of the model, of the bodies that it runs, and of its parts after a cut.
+  /// Variants made so far: of the model, of the bodies that it runs, and of its continuations (the
+  /// parts after a cut).
   int64_t compilations = 0;
   /// Kernel launches and copies in the last run.
   int64_t launches = 0;
@@ -89,13 +90,14 @@ struct Output {
 };
 
 struct RunOptions {
-  /// The outputs to return, in this order. By default all of them, in the graph's order.
+  /// The outputs to return, in this order. The default is all the outputs, in the graph's order.
   std::optional<std::vector<std::string>> outputs{};
-  /// A call that takes longer stops with a ResourceError. If it has to compile, it stops between
-  /// two kernels, and the next call goes on from there.
+  /// A call that takes longer than this stops with a ResourceError. A call that has to compile
+  /// stops between two kernels, and the next call goes on compiling from there.
   std::optional<std::chrono::duration<double>> timeout{};
-  /// Where some of the outputs go, by name. Each has its output's dtype and shape, may be strided,
-  /// and may be an input too. After a failure, its contents are unspecified.
+  /// Tensors to write some of the outputs into, by the outputs' names. Each tensor has its output's
+  /// dtype and shape, may be strided, and may be an input too. After a failure, the tensors'
+  /// contents are unspecified.
   std::map<std::string, Tensor, std::less<>> out{};
   /// Cancels the call from another thread, with the same effect as the timeout.
   std::stop_token stop_token{};
@@ -103,12 +105,12 @@ struct RunOptions {
 
 class Graph;
 
-/// A compiled model. Copies share it, and any number of threads may call it at once.
+/// A compiled model. Copies share one model, which any number of threads may call at once.
 class FRIT_API Model {
  public:
   /// The inputs that every call must give.
   const std::vector<TensorInfo>& inputs() const;
-  /// The inputs that have a default, which a call may replace. In an ONNX file they are the
+  /// The inputs that have a default, which a call may replace. In an ONNX file these inputs are the
   /// initializers that are also inputs of the graph.
   const std::vector<TensorInfo>& overridable_initializers() const;
   const std::vector<TensorInfo>& outputs() const;
@@ -119,41 +121,42 @@ class FRIT_API Model {
   /// model.
   std::vector<Output> run(const Inputs& inputs, const RunOptions& options = {}) const;
 
-  /// Compiles whatever a call with such inputs needs. That means running the call if the model has
+  /// Compiles whatever a call with such inputs needs. Preparing runs the call if the model has
   /// loops, branches that its inputs alone do not decide, or sizes that depend on data.
   void prepare(const Inputs& inputs) const;
 
   /// Writes the variants made so far, with the packed weights, to `Options::cache_dir`. Loading the
-  /// same model with that folder then finds them.
+  /// same model with that folder then finds the variants and the weights.
   void store() const;
 
   /// The model as ONNX, as `Graph::to_bytes` gives it.
   std::vector<std::byte> to_bytes() const;
 
-  /// Runs the model once, and gives its kernels in the order in which they ran. It does not count
-  /// as a call for random operators.
+  /// Runs the model once, and gives its kernels in the order in which they ran. The run does not
+  /// count as a call for random operators.
   std::vector<ProfiledStep> profile(const Inputs& inputs) const;
 
   Stats stats() const;
 
-  /// The number of calls so far. With the seed, it decides what random operators draw next.
+  /// The number of calls so far. The count and the seed decide what random operators draw next.
   uint64_t call_count() const;
-  /// A model that shares all that this one compiles, but counts its own calls, from `count` on.
+  /// A model that shares all that this model compiles, but counts its own calls, from `count` on.
   Model with_call_count(uint64_t count) const;
 
-  /// A hash of the graph, its weights and its metadata. The options do not change it, but another
-  /// version of Frit may.
+  /// A hash of the graph, its weights and its metadata. The options do not change the hash, but
+  /// another version of Frit may.
   std::string fingerprint() const;
 
-  /// Each variant's guards, hits and cause, its kernels with their source nodes and scratch, and
-  /// what did not fuse and why. The text is for people, and its form may change.
+  /// A report of each variant's guards, hits and cause, the variant's kernels with their source
+  /// nodes and scratch, and what did not fuse and why. The text is for people, and its format may
+  /// change.
   std::string explain() const;
-  /// The same as a web page that needs no other file. It runs the model a few times, to show each
-  /// kernel's share of the time and the arena.
+  /// The report of `explain`, as a web page that needs no other file. Runs the model a few times,
+  /// to show each kernel's share of the time and the arena.
   std::string explain_as_html(const Inputs& inputs) const;
 
   /// The IR of each function's newest variant at one stage of the compiler. An unknown stage is an
-  /// InputError that lists the stages. The text is for people, and its form may change.
+  /// InputError that lists the stages. The text is for people, and its format may change.
   std::string dump(std::string_view stage) const;
 
  private:
@@ -169,7 +172,8 @@ class FRIT_API Model {
 /// Reads an ONNX file and compiles it for the likely sizes. The file is not read afterwards.
 FRIT_API Model load(const std::filesystem::path& path, const Options& options = {});
 
-/// The same for a file's contents, which need not outlive the call and cannot use external data.
+/// Loads an ONNX model from a file's contents. The bytes need not outlive the call, and the model
+/// cannot use external data.
 FRIT_API Model load(std::span<const std::byte> bytes, const Options& options = {});
 
 /// Reads a serialised ONNX TensorProto, as found in the `.pb` files of ONNX test data.

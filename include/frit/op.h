@@ -1,9 +1,10 @@
 // Defining an operator of your own, in a plugin or in a program. This header stays compatible at
 // the source level only: a plugin is rebuilt for each release.
 //
-// A definition's functions run inside the compiler, on any thread and any number of times. What one
-// of them is given, and every size and scalar made from that, is valid only until it returns. What
-// it throws reaches the caller as a frit::Error, and a mistake in it is a ModelError.
+// A definition's functions run inside the compiler, on any thread and any number of times. The
+// argument of such a function, and every size and scalar made from the argument, is valid only
+// until the function returns. Whatever the function throws reaches the caller as a frit::Error, and
+// a misuse of this interface is a ModelError.
 #pragma once
 
 #include <concepts>
@@ -40,7 +41,7 @@ class FRIT_API Size {
   Size(int64_t number = 0);
   Size(std::floating_point auto number) = delete;
 
-  /// The number, if it is the same in every call.
+  /// The size as a number, if the size is the same in every call.
   std::optional<int64_t> constant() const;
 
  private:
@@ -69,7 +70,7 @@ FRIT_API Size max(const Size& a, const Size& b);
 FRIT_API Size product(const Shape& sizes);
 inline Size operator-(const Size& a) { return 0 - a; }
 
-/// A comparison of sizes. It is no bool, since only a call can decide it.
+/// A comparison of sizes. A condition is not a bool, since only a call can decide whether it holds.
 struct Condition {
   enum class Relation : uint8_t { kEqual, kNotEqual, kAtMost };
 
@@ -91,8 +92,9 @@ inline Condition operator>=(const Size& a, const Size& b) { return b <= a; }
 inline Condition operator<(const Size& a, const Size& b) { return a + 1 <= b; }
 inline Condition operator>(const Size& a, const Size& b) { return b < a; }
 
-/// One number in a kernel. Two that meet must have one dtype, but a plain number takes that of the
-/// scalar beside it. float16 and bfloat16 elements are float32 here. Integers wrap.
+/// One number in a kernel. The scalars of one operation must have the same dtype, but a plain
+/// number takes the dtype of the scalar beside it. float16 and bfloat16 elements are float32 here.
+/// Integers wrap.
 class FRIT_API Scalar {
  public:
   template <std::integral Integer>
@@ -101,7 +103,7 @@ class FRIT_API Scalar {
   template <std::floating_point Real>
   Scalar(Real number) : Scalar(real(number)) {}
 
-  /// A plain number's is int64 or float64.
+  /// The scalar's dtype. A plain number's dtype is int64 or float64.
   DType dtype() const;
 
  private:
@@ -113,7 +115,7 @@ class FRIT_API Scalar {
   std::shared_ptr<const detail::ScalarState> state_;
 };
 
-// On integers and floats.
+// Operations on integers and floats.
 FRIT_API Scalar operator-(const Scalar& a);
 FRIT_API Scalar operator+(const Scalar& a, const Scalar& b);
 FRIT_API Scalar operator-(const Scalar& a, const Scalar& b);
@@ -121,7 +123,7 @@ FRIT_API Scalar operator*(const Scalar& a, const Scalar& b);
 /// Integers truncate, and a divisor of zero is an InputError. Plain numbers divide as reals.
 FRIT_API Scalar operator/(const Scalar& a, const Scalar& b);
 FRIT_API Scalar abs(const Scalar& a);
-/// NaN if either is.
+/// `min` and `max` give NaN if either operand is NaN.
 FRIT_API Scalar min(const Scalar& a, const Scalar& b);
 FRIT_API Scalar max(const Scalar& a, const Scalar& b);
 FRIT_API Scalar operator<(const Scalar& a, const Scalar& b);
@@ -129,7 +131,7 @@ FRIT_API Scalar operator<=(const Scalar& a, const Scalar& b);
 inline Scalar operator>(const Scalar& a, const Scalar& b) { return b < a; }
 inline Scalar operator>=(const Scalar& a, const Scalar& b) { return b <= a; }
 
-// On floats.
+// Operations on floats.
 FRIT_API Scalar sqrt(const Scalar& a);
 FRIT_API Scalar exp(const Scalar& a);
 FRIT_API Scalar log(const Scalar& a);
@@ -137,26 +139,27 @@ FRIT_API Scalar tanh(const Scalar& a);
 FRIT_API Scalar erf(const Scalar& a);
 FRIT_API Scalar sin(const Scalar& a);
 FRIT_API Scalar cos(const Scalar& a);
-/// A half goes to the even integer.
+/// Rounds to the nearest integer. A half goes to the even integer.
 FRIT_API Scalar round(const Scalar& a);
 FRIT_API Scalar floor(const Scalar& a);
 FRIT_API Scalar ceil(const Scalar& a);
 FRIT_API Scalar pow(const Scalar& a, const Scalar& b);
 
-// On bools.
+// Operations on bools.
 FRIT_API Scalar operator!(const Scalar& a);
 FRIT_API Scalar operator&(const Scalar& a, const Scalar& b);
 FRIT_API Scalar operator|(const Scalar& a, const Scalar& b);
 
-// On any dtype.
+// Operations on any dtype.
 FRIT_API Scalar operator==(const Scalar& a, const Scalar& b);
 inline Scalar operator!=(const Scalar& a, const Scalar& b) { return !(a == b); }
-/// As the operator Cast.
+/// Converts the scalar as the operator Cast does.
 FRIT_API Scalar cast(const Scalar& a, DType dtype);
-/// Both are computed, so neither may fail.
+/// Both `then` and `otherwise` are computed, so neither may fail.
 FRIT_API Scalar select(const Scalar& condition, const Scalar& then, const Scalar& otherwise);
 
-/// An input, by its name or its position. The name of a variadic one means its first operand.
+/// An input, by its name or its position. The name of a variadic input means that input's first
+/// operand.
 struct InputId {
   InputId(int number) : position(number) {}
   InputId(const char* text) : name(text) {}
@@ -167,7 +170,7 @@ struct InputId {
 };
 
 /// One use of an operator: its operands' dtypes, and its attributes. Only a value check may read a
-/// `number` as an attribute, since a single call passes it after compiling.
+/// `number` as an attribute, since a single call passes the number after compiling.
 class FRIT_API Call {
  public:
   explicit Call(detail::CallState& state) : state_(state) {}
@@ -177,7 +180,7 @@ class FRIT_API Call {
   int operand_count() const;
   bool has(InputId input) const;
   DType dtype(InputId input) const;
-  /// Such as "NHWC", or empty if the caller has not said.
+  /// The operand's layout, such as "NHWC". Empty if the caller has not stated a layout.
   std::string layout(InputId input) const;
 
   bool has_attribute(std::string_view name) const;
@@ -203,7 +206,7 @@ class FRIT_API ShapedCall : public Call {
 
   Shape shape(InputId input) const;
   int rank(InputId input) const;
-  /// An axis of a tensor of this rank, where negative ones count from the end.
+  /// Resolves an axis of a tensor of rank `rank`. A negative axis counts from the end.
   int axis(int64_t axis, int rank) const;
 };
 
@@ -214,16 +217,17 @@ class FRIT_API Inference : public ShapedCall {
 
   /// Refuses every call that fails the condition. `need` completes "node 'q' (Swish) needs ...".
   void require(const Condition& condition, std::string_view need) const;
-  /// The shape that the two have once NumPy's broadcasting is applied.
+  /// The shape that `a` and `b` broadcast to, by NumPy's rules.
   Shape broadcast(const Shape& a, const Shape& b) const;
   /// The elements of an input that is `giving_sizes`.
   Shape contents(InputId input) const;
-  /// The size as a number, for an axis or a rank. Each value of it is compiled for separately.
+  /// The size as a number, for an axis or a rank. Each value of the size is compiled for
+  /// separately.
   int64_t pin(const Size& size) const;
 };
 
-/// A shape rule: the first operand's dtype, and the shape that all the operands broadcast to.
-/// With it, the result also keeps their layout.
+/// A shape rule: the first operand's dtype, and the shape that all the operands broadcast to. With
+/// this rule, the result also keeps the operands' layout.
 FRIT_API Type broadcast_operands(const Inference& call);
 
 enum class Combine : uint8_t { kSum, kProduct, kMin, kMax };
@@ -235,25 +239,26 @@ class FRIT_API Element : public ShapedCall {
   using ShapedCall::ShapedCall;
 
   Type result() const;
-  /// Which element of the result.
+  /// The index of the result's element that is being computed.
   Index index() const;
 
-  /// The operand's element that broadcasting pairs with this one.
+  /// The operand's element that broadcasting pairs with the element being computed.
   Scalar input(InputId input) const;
   Scalar load(InputId input, const Index& index) const;
   /// Gives `fill` wherever the index is out of range.
   Scalar load_or(InputId input, const Index& index, const Scalar& fill) const;
   /// An attribute that is a `number`, as a plain number.
   Scalar number(std::string_view name) const;
-  /// As an int64, and as a bool.
+  /// Converts a size to an int64 scalar, or a condition to a bool scalar.
   Scalar scalar(const Size& size) const;
   Scalar scalar(const Condition& condition) const;
-  /// Lets an integer serve as an index. It is an InputError unless it is in [0, extent).
+  /// Lets an integer serve as an index. An integer outside [0, extent) is an InputError.
   Size position(const Scalar& integer, const Size& extent) const;
 
   /// Fails the call with an InputError unless the condition is true. `problem` is as for `invalid`.
   void check(const Scalar& condition, std::string_view problem) const;
-  /// Combines `term(position)` over every position in `extents`. At most once for an element.
+  /// Combines `term(position)` over every position in `extents`. A lowering may call `reduce` at
+  /// most once.
   Scalar reduce(Combine combine, const Shape& extents,
                 const std::function<Scalar(const Index&)>& term) const;
 };
@@ -272,8 +277,8 @@ class FRIT_API Expansion : public Inference {
   int output_count() const;
 };
 
-/// One run of a native kernel. Every tensor is row-major. `T` is the C++ type of its elements,
-/// `uint16_t` for a 16-bit float, or `std::byte`.
+/// One run of a native kernel. Every tensor is row-major. `T` is the C++ type of a tensor's
+/// elements, `uint16_t` for a 16-bit float, or `std::byte`.
 class FRIT_API NativeCall {
  public:
   explicit NativeCall(const detail::NativeState& state) : state_(state) {}
@@ -285,12 +290,13 @@ class FRIT_API NativeCall {
   std::span<const T> input(InputId input) const {
     return view_as<const T>(input_bytes(input, kind_of<T>()));
   }
-  /// The kernel writes every element.
+  /// The elements of an output. The kernel must write every element.
   template <typename T>
   std::span<T> output(int position) const {
     return view_as<T>(output_bytes(position, kind_of<T>()));
   }
-  /// The bytes that the form asked for, aligned for any dtype, and with unspecified contents.
+  /// The bytes that `NativeForm::scratch_bytes` asked for, aligned for any dtype, and with
+  /// unspecified contents.
   template <typename T>
   std::span<T> scratch() const {
     return view_as<T>(scratch_bytes());
@@ -299,7 +305,7 @@ class FRIT_API NativeCall {
   double real(std::string_view name) const;
   int64_t integer(std::string_view name) const;
   /// Runs `task` on ranges that together cover [0, count), on the model's threads, and returns when
-  /// all are done. What a task throws is thrown here.
+  /// all the ranges are done. Whatever a task throws is rethrown here.
   void parallel_for(int64_t count,
                     const std::function<void(int64_t begin, int64_t end)>& task) const;
 
@@ -326,14 +332,15 @@ class FRIT_API NativeCall {
   const detail::NativeState& state_;
 };
 
-/// What a native operator is, for one call.
+/// A native operator's result types, scratch size and kernel, for one call.
 struct NativeForm {
-  /// One for each output, optional ones too.
+  /// A type for each output, including the optional outputs.
   std::vector<Type> results;
-  /// A plan counts them in its workspace.
+  /// The bytes of scratch that the kernel needs. A plan counts these bytes in its workspace.
   Size scratch_bytes{};
-  /// It runs later, and perhaps on several threads at once, so it captures attributes by value.
-  /// What it throws is an InputError, unless that is a frit::Error already.
+  /// The kernel runs later, and perhaps on several threads at once, so it must capture attributes
+  /// by value. Whatever the kernel throws becomes an InputError, unless the exception is a
+  /// frit::Error already.
   std::function<void(const NativeCall&)> kernel;
 };
 
@@ -353,7 +360,8 @@ inline const DTypes kAllTypes = [] {
   return all;
 }();
 
-/// The one definition of an operator. It is checked when it registers.
+/// The one definition of an operator. `define` checks the definition when it registers the
+/// operator.
 class FRIT_API OpDef {
  public:
   /// The name is a domain, a dot and an identifier, such as "com.example.Swish". The domains
@@ -366,7 +374,7 @@ class FRIT_API OpDef {
   /// Without dtypes of its own, an input has the operator's one dtype.
   OpDef& input(std::string_view name, const std::optional<DTypes>& dtypes = {});
   OpDef& optional_input(std::string_view name, const std::optional<DTypes>& dtypes = {});
-  /// It comes last.
+  /// Adds an input that takes several operands. A variadic input must be the last input.
   OpDef& variadic_input(std::string_view name, Arity arity = Arity::kVariadic,
                         const std::optional<DTypes>& dtypes = {});
   /// The input just added holds integers, by default int64, that give sizes or axes.
@@ -375,30 +383,35 @@ class FRIT_API OpDef {
   OpDef& contiguous();
   OpDef& output(std::string_view name, Arity arity = Arity::kRequired);
 
-  /// What the operator's one dtype may be. By default, any.
+  /// Says what the operator's one dtype may be. By default every dtype is allowed.
   OpDef& dtypes(const DTypes& dtypes);
-  /// For what dtypes alone cannot say. An operator that lists rows supports those and no others.
+  /// Adds a supported combination of operands, for what sets of dtypes alone cannot say. An
+  /// operator that lists rows supports those rows and no others.
   OpDef& row(Row row);
 
-  /// It has the type of its default.
+  /// Adds an attribute, which has the type of its default.
   OpDef& attribute(std::string_view name, const AttributeValue& default_value);
-  /// An integer or a real that a single call passes at launch, so that a new one compiles nothing.
+  /// Adds an integer or real attribute that a single call passes at launch, so that a new value
+  /// compiles nothing.
   OpDef& number(std::string_view name, const AttributeValue& default_value);
   OpDef& optional_attribute(std::string_view name, AttributeType type);
   OpDef& required_attribute(std::string_view name, AttributeType type);
-  /// Refuses wrong attributes with `Call::invalid`. It runs after the dtypes are checked and before
-  /// any shape is, and for every single call.
+  /// Sets the value check, which refuses wrong attributes with `Call::invalid`. The check runs
+  /// after the dtypes are checked and before any shape is checked. It also runs for every single
+  /// call.
   OpDef& check(std::function<void(const Call&)> check);
 
   // An operator is computed in exactly one way.
 
-  /// A shape rule and a lowering, for an operator with one output. It fuses with its neighbours.
+  /// A shape rule and a lowering, for an operator with one output. Such an operator fuses with its
+  /// neighbours.
   OpDef& shape(std::function<Type(Inference&)> rule);
   OpDef& lower(std::function<Scalar(Element&)> lowering);
-  /// Other operators, called with the builder of frit/graph.h. Its shapes follow from theirs.
+  /// A decomposition into other operators, which are called with the builder of frit/graph.h. The
+  /// operator's shapes follow from the shapes of those operators.
   OpDef& decompose(std::function<Value(Expansion&)> decomposition);
   OpDef& decompose_all(std::function<std::vector<Value>(Expansion&)> decomposition);
-  /// For work that no loop nest suits. It cannot fuse.
+  /// A native kernel, for work that no loop nest suits. A native operator cannot fuse.
   OpDef& native(std::function<NativeForm(Inference&)> form);
 
  private:
@@ -407,14 +420,14 @@ class FRIT_API OpDef {
 };
 
 /// Adds operators for the rest of the process. A malformed or duplicate definition is a ModelError,
-/// and then none of them is added.
+/// and then none of the operators is added.
 FRIT_API void define(const std::vector<OpDef>& definitions);
 
 }  // namespace frit::op
 
 /// Makes a shared library a plugin with these definitions: `FRIT_PLUGIN(swish(), median())`. Write
-/// it once, outside any namespace. The release has a section of its own, where `load_plugin` reads
-/// it before any of the library's code runs.
+/// the macro once, outside any namespace. The macro puts Frit's version in a section of its own,
+/// where `load_plugin` reads the version before any of the library's code runs.
 #define FRIT_PLUGIN(...)                                                               \
   extern "C" FRIT_API __attribute__((used, section(".frit_release")))                  \
   const char kFritPluginRelease[] = FRIT_VERSION;                                      \

@@ -9,7 +9,7 @@
 namespace frit {
 
 /// The names that `Options::disable_passes` takes, in the order in which the passes run. A later
-/// release may have others.
+/// release may have other passes.
 FRIT_API std::vector<std::string> optional_passes();
 
 }  // namespace frit

@@ -19,17 +19,18 @@ class PlannedCall;
 class WorkQueue;
 }  // namespace eager
 
-/// Runs its work in order, on a thread of its own. Any thread may add work or wait for it.
+/// A stream runs its work in order, on a thread of its own. Any thread may add work or wait for the
+/// work.
 class FRIT_API Stream {
  public:
   Stream();
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
-  /// Waits for the work, and drops its errors.
+  /// Waits for the stream's work, and drops any errors of that work.
   ~Stream();
 
   /// Waits for the work so far, and throws the first error since the last wait. The work after a
-  /// failure is skipped until then.
+  /// failure is skipped until the next wait.
   void synchronize();
 
  private:
@@ -43,8 +44,8 @@ struct TensorType {
 };
 
 /// Where the elements are in one run: an address for each operand and each result of the plan, with
-/// the planned shapes and strides. That of an operand that is not a tensor, or that gives sizes, is
-/// not used.
+/// the planned shapes and strides. An operand's address is not used if the operand is not a tensor
+/// or gives sizes.
 struct Addresses {
   std::span<void* const> operands{};
   std::span<void* const> results{};
@@ -53,22 +54,24 @@ struct Addresses {
 struct CallOptions {
   /// The most threads that one run uses. 0 means as many as the process may use.
   int threads = 0;
-  /// As in `NodeOptions`. It counts only where no results are passed.
+  /// How many results to give, as in `NodeOptions`. Ignored where tensors are passed for the
+  /// results.
   std::optional<int> results{};
 };
 
-/// Compiled kernels with one call's sizes and numbers. Copies share it, and any number of runs may
-/// go on at once, each with a workspace of its own.
+/// Compiled kernels with one call's sizes and numbers. Copies share one plan, and any number of
+/// runs may go on at once, each with a workspace of its own.
 class FRIT_API Plan {
  public:
   size_t workspace_bytes() const;
 
-  /// Runs on the tensors that were planned with. It allocates no tensor memory. The workspace may
-  /// have any alignment, and be null if none is needed. With a stream it returns at once, and the
-  /// tensors' memory and the workspace must last until the stream has done the work.
+  /// Runs on the tensors that were planned with. A run allocates no tensor memory. The workspace
+  /// may have any alignment, and may be null if the plan needs no workspace. With a stream the call
+  /// returns at once, and the tensors' memory and the workspace must last until the stream has done
+  /// the work.
   void run(void* workspace, size_t bytes, Stream* stream = nullptr) const;
-  /// The same on other memory, whose elements are aligned. Results may overlap operands only if
-  /// they did when the plan was made, or if it makes no difference.
+  /// Runs the plan on other memory, whose elements must be aligned. Results may overlap operands
+  /// only if they overlapped when the plan was made, or if the overlap makes no difference.
   void run(const Addresses& addresses, void* workspace, size_t bytes,
            Stream* stream = nullptr) const;
 
@@ -79,29 +82,30 @@ class FRIT_API Plan {
   std::shared_ptr<const eager::PlannedCall> call_;
 };
 
-/// Checks every argument, and finds or compiles the kernels. It reads no elements, but for those of
-/// operands that give sizes, and writes nothing. Operands are tensors and numbers; tensors have any
-/// strides, and aligned elements. Dtypes are promoted, and results cast, as PyTorch does it. Checks
-/// run in the order: missing operands, their dtypes, values, their shapes, the results. An operator
-/// whose results' sizes depend on data is an UnsupportedError.
+/// Checks every argument, and finds or compiles the kernels. Planning writes nothing, and reads
+/// only the elements of operands that give sizes. Operands are tensors and numbers; tensors have
+/// any strides, and aligned elements. Dtypes are promoted, and results cast, as PyTorch does it.
+/// Checks run in the order: missing operands, their dtypes, values, their shapes, the results. An
+/// operator whose results' sizes depend on data is an UnsupportedError.
 FRIT_API Plan plan(std::string_view op, const std::vector<Operand>& operands,
                    const Attributes& attributes, const std::vector<Tensor>& results,
                    const CallOptions& options = {});
 
-/// The results that such a plan should be given, to need no cast. It compiles nothing.
+/// The types of the results that `plan` should be given for this call, so that no result needs a
+/// cast. Compiles nothing.
 FRIT_API std::vector<TensorType> result_types(std::string_view op,
                                               const std::vector<Operand>& operands,
                                               const Attributes& attributes = {},
                                               const CallOptions& options = {});
 
-/// Plans and runs at once, into `results` if there are any and otherwise into new tensors. It also
-/// takes unaligned tensors, and operators that cannot plan.
+/// Plans and runs in one step. Writes into `results` if any are given, and otherwise into new
+/// tensors. Unlike `plan`, also takes unaligned tensors, and operators that cannot be planned.
 FRIT_API std::vector<Tensor> evaluate(std::string_view op, const std::vector<Operand>& operands,
                                       const Attributes& attributes = {},
                                       const std::vector<Tensor>& results = {},
                                       const CallOptions& options = {});
 
-/// The variants that all single calls in this process have compiled.
+/// The number of variants that all single calls in this process have compiled.
 FRIT_API int64_t call_compilations();
 
 }  // namespace frit

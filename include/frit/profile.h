@@ -11,29 +11,32 @@ namespace frit {
 
 /// One launch of a kernel, generated or native.
 struct ProfiledStep {
-  /// Its stages and its results. The text is for people, and its form may change.
+  /// Names the kernel's stages and results. The text is for people, and its format may change.
   std::string name;
-  /// The nodes of the model that it computes.
+  /// The nodes of the model that the kernel computes.
   std::vector<std::string> nodes;
-  /// In seconds from the start of the call.
+  /// When the launch began, in seconds from the start of the call.
   double start = 0;
   double seconds = 0;
-  /// The arithmetic that it does. A multiply-add counts twice, and a native kernel's is not known.
+  /// The arithmetic operations that the kernel does. A multiply-add counts twice. The count is not
+  /// known for a native kernel.
   int64_t flops = 0;
-  /// What it reads and writes outside its scratch, with each element counted once.
+  /// The bytes that the kernel reads and writes outside its scratch, with each element counted
+  /// once.
   int64_t bytes = 0;
   int threads = 1;
 };
 
-/// The most that some threads do in a second.
+/// The most work that a given number of threads can do in a second.
 struct Limits {
-  /// Of float32 multiply-adds, each of which counts twice.
+  /// Operations per second, measured on float32 multiply-adds, each of which counts twice.
   double flops = 0;
-  /// Read from main memory. Data that is in a cache comes faster.
+  /// Bytes per second, read from main memory. Data that is in a cache comes faster.
   double bytes = 0;
 };
 
-/// Takes about a tenth of a second. 0 means as many threads as the process may use.
+/// Measures this machine's limits, which takes about a tenth of a second. A `threads` of 0 means as
+/// many threads as the process may use.
 FRIT_API Limits measure_limits(int threads = 0);
 
 }  // namespace frit

@@ -7,13 +7,13 @@
 
 namespace frit {
 
-/// Of the whole process. Kernels that come from a cache are not counted.
+/// Counts of kernels over the whole process. Kernels that come from a cache are not counted.
 struct Progress {
   int64_t kernels_wanted = 0;
   int64_t kernels_compiled = 0;
 };
 
-/// Any thread may ask at any time.
+/// The counts so far. Any thread may call this function at any time.
 FRIT_API Progress progress();
 
 }  // namespace frit

@@ -1,4 +1,4 @@
-// The release that these headers belong to. `frit::version()` gives that of the library.
+// The release that these headers belong to. `frit::version()` gives the library's release.
 #pragma once
 
 #define FRIT_VERSION "0.1.0"

@@ -62,7 +62,7 @@ for _name in __all__:
 
 
 def __getattr__(name: str) -> _ModuleType:
-    """These are imported when they are first used: `frit.backend` needs onnx."""
+    """Imports the optional submodules on first use, since `frit.backend` needs onnx."""
     if name in ("backend", "onnxruntime"):
         return _importlib.import_module(f"frit.{name}")
     raise AttributeError(f"module 'frit' has no attribute {name!r}")

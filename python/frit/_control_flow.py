@@ -1,7 +1,8 @@
 """Branches and loops in a graph.
 
-Each function that is passed runs once, at once, to add the nodes of a body. It may use values from
-outside, but those that it makes exist only inside. If it raises, the graph stays as it was.
+Each function that is passed runs once, immediately, to add the nodes of a body. The function may
+use values from outside the body, but the values that it makes exist only inside the body. If the
+function raises, the graph stays as it was.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -13,7 +14,7 @@ from frit._graph import Value
 
 
 class _Body:
-    """A user's function, which may return one operand, or a tuple or a list of them."""
+    """A user's function, which may return one operand, or a tuple or a list of operands."""
 
     def __init__(self, function: Callable[..., object]) -> None:
         self._function = _checked(function)
@@ -32,10 +33,10 @@ class _Body:
 
 
 def cond(condition: Value, then: Callable[[], object], otherwise: Callable[[], object]) -> Any:
-    """The results of `then` if the condition is true, and else those of `otherwise`.
+    """The results of `then` if the condition is true, and else the results of `otherwise`.
 
     A scalar of any dtype is true when it is not zero, and any other tensor when it has an element.
-    The result is one value, a tuple or a list, as that of `then` is.
+    The result is one value, a tuple or a list, to match what `then` returns.
     """
     first = _Body(then)
     return first.in_its_form(_core.cond(_value(condition, "condition"), first, _Body(otherwise)))
@@ -44,8 +45,8 @@ def cond(condition: Value, then: Callable[[], object], otherwise: Callable[[], o
 def case(index: Value, branches: Iterable[Callable[[], object]]) -> Any:
     """The results of the branch that an integer scalar picks.
 
-    An index that is negative or past the end picks the last. The result is one value, a tuple or a
-    list, as that of the first branch is.
+    An index that is negative or past the end picks the last branch. The result is one value, a
+    tuple or a list, to match what the first branch returns.
     """
     if not isinstance(branches, Iterable):
         raise InputError(f"branches must be a list of functions, not {type(branches).__name__}")
@@ -57,11 +58,12 @@ def case(index: Value, branches: Iterable[Callable[[], object]]) -> Any:
 def while_loop(
     condition: Callable[..., object], body: Callable[..., object], values: object
 ) -> Any:
-    """Replaces the values by the body's for as long as the condition is true, as in `cond`.
+    """Replaces the values by the body's results while the condition is true, as in `cond`.
 
-    `values` is one operand, or a tuple or a list of them, and at least one is a `Value`. Both
-    functions get them as separate arguments. They keep their dtypes and ranks, but their sizes may
-    change. The result is one value, a tuple or a list, as that of the body is.
+    `values` is one operand, or a tuple or a list of operands, of which at least one is a `Value`.
+    Both functions get the values as separate arguments. The values keep their dtypes and ranks, but
+    their sizes may change. The result is one value, a tuple or a list, to match what the body
+    returns.
     """
     step = _Body(body)
     return step.in_its_form(_core.while_loop(_checked(condition), step, _several(values)))

@@ -14,7 +14,7 @@ class UnsupportedError(Error):
 
 
 class InputError(Error):
-    """The arguments of this call are wrong."""
+    """The arguments of the call that raised are wrong."""
 
 
 class ResourceError(Error):

@@ -10,7 +10,7 @@ from typing import Any
 from frit import _core
 from frit._registry import OperatorInfo, find_operator
 
-# Every function takes these after its operator's own parameters. Their defaults follow.
+# Every function takes these options, with these defaults, after its operator's own parameters.
 _OPTIONS = {"name": None, "results": None, "out": None, "threads": 0}
 
 _USAGE = """With a `frit.Value` among its operands it adds a node, called `name`, to their graph.
@@ -21,7 +21,7 @@ _by_full_name: dict[str, _core.Function] = {}
 
 
 def function_for(op: str) -> _core.Function:
-    """Finds the operator as `find_operator` does. Each has one function."""
+    """Finds the operator as `find_operator` does. Each operator has one function."""
     function = _by_full_name.get(op) if isinstance(op, str) else None
     if function is None:
         info = find_operator(op)
@@ -58,7 +58,7 @@ def _signature(info: OperatorInfo, names: list[str]) -> Signature:
     own = len(defaults)
     is_variadic = bool(info.inputs) and info.inputs[-1].arity in ("variadic", "any number")
     star = len(info.inputs) - 1 if is_variadic else own
-    # Python cannot show a positional parameter that needs a value after one that does not.
+    # Python cannot show a positional parameter that needs a value after an optional parameter.
     for position in range(1, star):
         if defaults[position] is Parameter.empty and defaults[position - 1] is not Parameter.empty:
             defaults[position] = None
@@ -73,5 +73,5 @@ def _signature(info: OperatorInfo, names: list[str]) -> Signature:
     return Signature(parameters)
 
 
-# A function is pickled by its name, as one written in Python is.
+# A function is pickled by its name, as a function written in Python is.
 copyreg.pickle(_core.Function, lambda function: function.__name__)

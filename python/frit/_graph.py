@@ -21,13 +21,13 @@ from frit._options import Options
 class Value:
     """A value of a graph, made by a `Graph` or by a function of `frit.ops`.
 
-    Python's operators add nodes, with a value, an array or a number on either side. They have
-    ONNX's meanings: `/` truncates integers, `%` is for integers, and `&`, `|`, `^` and `~` are for
-    bools.
+    Python's operators add nodes, with a value, an array or a number on either side. The operators
+    have ONNX's meanings: `/` truncates integers, `%` is for integers, and `&`, `|`, `^` and `~` are
+    for bools.
     """
 
     __slots__ = ("_core",)
-    # NumPy then leaves `array + value` to the value.
+    # With this set to None, NumPy leaves `array + value` to the value.
     __array_ufunc__ = None
 
     def __init__(self, core: _core.Value) -> None:
@@ -39,23 +39,30 @@ class Value:
 
     @property
     def node(self) -> Node | None:
-        """The node that computes it. An input or a constant has none."""
+        """The node that computes this value. None for an input or a constant."""
         node = self._core.node()
         return None if node is None else Node(node)
 
     @property
     def dtype(self) -> np.dtype[Any] | None:
-        """None only after an input of unknown rank, or branches of unlike ranks."""
+        """The inferred dtype.
+
+        None only downstream of an input of unknown rank, or of branches whose results differ in
+        rank.
+        """
         return self._core.dtype()
 
     @property
     def shape(self) -> tuple[int | str | None, ...] | None:
-        """A size is a number or a formula, such as "2*batch". None if even the rank is unknown."""
+        """The inferred shape, or None if even the rank is unknown.
+
+        A size is a number or a formula, such as "2*batch".
+        """
         return self._core.shape()
 
     @property
     def layout(self) -> str:
-        """What its axes mean, a capital letter for each, such as "NHWC". It may be empty."""
+        """What the value's axes mean, a capital letter for each, such as "NHWC". May be empty."""
         return self._core.layout()
 
     def with_layout(self, layout: str) -> Value:
@@ -197,7 +204,7 @@ class Node:
 
     @property
     def name(self) -> str:
-        """No other node of the graph has it."""
+        """The node's name, which is unique in its graph."""
         return self._core.name()
 
     @property
@@ -211,7 +218,7 @@ class Node:
 
     @property
     def operands(self) -> list[Value | None]:
-        """Each has the layout that it was passed with. One that was left out is None."""
+        """Each operand, with the layout that it was passed with, or None if it was left out."""
         return [None if value is None else Value(value) for value in self._core.operands()]
 
     @property
@@ -220,7 +227,7 @@ class Node:
 
     @property
     def tags(self) -> Mapping[str, Any]:
-        """The user's own attributes, as `set_tag` has set them. Frit only keeps them."""
+        """The user's own attributes, as `set_tag` has set them. Frit gives them no meaning."""
         return MappingProxyType(self._core.tags())
 
     def set_tag(self, name: str, value: object) -> None:
@@ -229,11 +236,11 @@ class Node:
 
     @property
     def predecessors(self) -> list[Node]:
-        """The nodes that `run_after` has made it wait for."""
+        """The nodes that `run_after` has made this node wait for."""
         return [Node(node) for node in self._core.predecessors()]
 
     def run_after(self, earlier: Node) -> None:
-        """Makes it wait for a node that was added before it, which then runs whenever this does."""
+        """Makes this node wait for an earlier node, which then runs whenever this node runs."""
         if not isinstance(earlier, Node):
             raise InputError(f"run_after needs a frit.Node, not {type(earlier).__name__}")
         self._core.run_after(earlier._core)
@@ -253,8 +260,8 @@ class Node:
 class Graph:
     """A graph under construction. Only one thread may use it at a time.
 
-    Each call checks its arguments and infers its results' types at once. One that fails leaves the
-    graph as it was.
+    Each call checks its arguments and infers its results' types immediately. A call that fails
+    leaves the graph as it was.
     """
 
     __slots__ = ("_core",)
@@ -281,19 +288,19 @@ class Graph:
             dtype: A name such as "float32", or a NumPy dtype.
             shape: A size is a number, a name, or None. Sizes with one name are expected to be
                 equal. Without a shape, even the rank is unknown.
-            layout: What its axes mean, such as "NHWC".
+            layout: What the input's axes mean, such as "NHWC".
         """
         return Value(self._core.input(name, dtype, shape, layout))
 
     def constant(self, array: object, dtype: DTypeLike | None = None) -> Value:
         """Copies an array, a number or nested lists of numbers.
 
-        Without a `dtype`, an array keeps its own, Python's ints are int64 and its floats float32.
+        Without a `dtype`, an array keeps its dtype, ints become int64 and floats become float32.
         """
         return Value(self._core.constant(constant_array(array, dtype)))
 
     def call(self, op: str, /, *operands: object, **attributes: object) -> Any:
-        """As `frit.ops.call`, but it adds a node to this graph even if no operand is a value."""
+        """As `frit.ops.call`, but adds a node to this graph even if no operand is a value."""
         values = (*operands, *attributes.values())
         return _core.call_in(self._core, function_for(op), values, tuple(attributes))
 
@@ -311,11 +318,11 @@ class Graph:
 
     @property
     def nodes(self) -> list[Node]:
-        """In the order in which they were added, those inside bodies too."""
+        """All the nodes, including the nodes inside bodies, in the order of their addition."""
         return [Node(node) for node in self._core.nodes()]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes standard ONNX wherever ONNX can say it, and the rest in the domain "frit"."""
+        """Writes standard ONNX where ONNX can express the graph, and otherwise "frit" operators."""
         if not isinstance(path, str | os.PathLike):
             raise InputError(f"a graph is saved to a path, not to {type(path).__name__}")
         self._core.save(path)
@@ -328,7 +335,7 @@ class Graph:
         return self._core.is_same(other._core) if isinstance(other, Graph) else NotImplemented
 
     def __hash__(self) -> int:
-        # Handles of one graph are equal, and all else about it may change.
+        # Handles of one graph are equal, and all else about a graph may change.
         return 0
 
 
@@ -354,7 +361,7 @@ def compile(
 ) -> Model:
     """Compiles a graph for the likely sizes, with the options of `load`.
 
-    The graph may change afterwards: the model does not.
+    Later changes to the graph do not affect the model.
     """
     if not isinstance(graph, Graph):
         raise InputError(f"compile needs a frit.Graph, not {type(graph).__name__}")

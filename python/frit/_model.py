@@ -21,8 +21,8 @@ from frit._profile import ProfiledStep
 class TensorInfo:
     """An input or output as the file declares it.
 
-    A size is a number, the file's name for it, or None if it has neither. The whole shape is None
-    if even the rank is unknown.
+    A size is a number, the file's name for the size, or None if the file gives neither. The whole
+    shape is None if even the rank is unknown.
     """
 
     name: str
@@ -41,10 +41,11 @@ class Stats:
 class Model:
     """A compiled model, made by `load` or `compile`. Any number of threads may call it at once.
 
-    A copy shares its weights and compiled code. Unpickling loads it again with the same options:
-    the pickle holds its file's path, or the whole model if it had no file. If that file or its
-    external data has changed or gone, unpickling raises a ModelError. Either way, the new model
-    counts its own calls from this one's count on, so its next call draws the same random numbers.
+    A copy shares the model's weights and compiled code. Unpickling loads the model again with the
+    same options: the pickle holds the path of the model's file, or the whole model if there was no
+    file. If that file or its external data has changed or gone, unpickling raises a ModelError. A
+    copied or unpickled model counts its own calls, starting from the original's count, so its next
+    call draws the same random numbers as the original's next call.
     """
 
     def __init__(self, core: _core.Model, options: Options, path: Path | None = None) -> None:
@@ -93,14 +94,14 @@ class Model:
         """Runs the model, compiling a variant first if none fits these inputs.
 
         An input is a NumPy array, a scalar or any object with DLPack, and is never written to.
-        Returns the named `outputs` in the order given, or else all in the graph's order. The
-        arrays are the caller's to keep and to change.
+        Returns the named `outputs` in the order given, or else all outputs in the graph's order.
+        The arrays are the caller's to keep and to change.
 
-        `out` gives arrays for some of the outputs, which are filled and returned. Each must have
-        its output's dtype and shape.
+        `out` gives arrays for some of the outputs, which are filled and returned. Each array must
+        have its output's dtype and shape.
 
-        A call that takes more than `timeout` seconds stops with a ResourceError. If it has to
-        compile, it stops between two kernels, and the next call goes on from there.
+        A call that takes more than `timeout` seconds stops with a ResourceError. A call that has to
+        compile stops between two kernels, and the next call goes on compiling from there.
         """
         if out is not None:
             if not isinstance(out, Mapping):
@@ -111,7 +112,7 @@ class Model:
     def prepare(self, inputs: Mapping[str, object]) -> None:
         """Compiles whatever a call with such inputs needs.
 
-        That means running the call if the model has loops, branches that its inputs alone do not
+        Preparing runs the call if the model has loops, branches that its inputs alone do not
         decide, or sizes that depend on data.
         """
         self._core.prepare(self._arrays(inputs))
@@ -123,7 +124,7 @@ class Model:
     def explain(self) -> str:
         """Each variant's guards, hits and cause, its kernels, and what did not fuse and why.
 
-        The text is for people, and its form may change.
+        The text is for people, and its format may change.
         """
         return self._core.explain()
 
@@ -170,12 +171,13 @@ def load(
         max_variants: How many compiled variants each of the model's functions keeps.
         optimize: With False, no optional pass runs and nothing is fused.
         disable_passes: Optional passes to leave out, by name.
-        seed: Where random operators start. Each call draws fresh numbers, and the n-th call of
-            two models with one seed draws the same.
-        memory_limit: The most bytes of tensors that one call may hold, apart from the weights. By
-            default it is the machine's memory, or its control group's.
-        cache_dir: The folder of compiled code, such as one that `frit compile` wrote, or "" for
-            none. By default it is $FRIT_CACHE_DIR, or else a private one in the user's cache.
+        seed: The seed of the random operators. Each call draws fresh numbers, and two models with
+            the same seed draw the same numbers in their n-th call.
+        memory_limit: The most bytes of tensors that one call may hold, apart from the weights. The
+            default is the machine's memory, or the limit of the process's control group.
+        cache_dir: The folder of compiled code, such as a folder that `frit compile` wrote, or ""
+            for no cache. The default is $FRIT_CACHE_DIR, or else a private folder in the user's
+            cache.
     """
     options = Options(
         threads, max_variants, optimize, disable_passes, seed, memory_limit, cache_dir
@@ -195,7 +197,7 @@ class _ModelFileGoneError(ModelError, FileNotFoundError):
 def _load_again(
     source: Path | bytes, options: dict[str, Any], calls: int = 0, fingerprint: str | None = None
 ) -> Model:
-    """Pickles name this function, so its name and arguments stay."""
+    """Pickles name this function, so its name and arguments must not change."""
     if fingerprint is None:
         return load(source, **options)._with_call_count(calls)
     refusal = f"cannot unpickle the model of {os.fsdecode(source)!r}"

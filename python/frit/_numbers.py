@@ -1,4 +1,4 @@
-"""Python's numbers as arrays. They have no width, so they take the dtype that is wanted."""
+"""Python's numbers as arrays. A number has no width, so it takes the dtype that is wanted."""
 
 import sys
 from typing import Any
@@ -18,7 +18,7 @@ def number_to_array(name: str, number: float, dtype: np.dtype[Any]) -> NDArray[A
 
 
 def constant_array(contents: Any, dtype: DTypeLike | None) -> object:
-    """Something that a tensor can view. Without a dtype, Python's floats are float32."""
+    """Gives an array that a tensor can view. Without a dtype, Python's floats are float32."""
     is_array = isinstance(contents, np.ndarray | np.generic) or hasattr(contents, "__dlpack__")
     if dtype is None and is_array:
         return contents

@@ -37,17 +37,19 @@ def op(
         def swish(x, *, beta=1.0):
             return x * frit.ops.sigmoid(beta * x)
 
-    Positional parameters are its inputs: one whose default is None is optional, and `*rest` takes
-    any number. Keyword-only parameters are its attributes, each of the type of its default. The
-    function runs inside the compiler, on any thread and any number of times.
+    Positional parameters are the operator's inputs: a parameter whose default is None is optional,
+    and `*rest` takes any number of operands. Keyword-only parameters are the operator's attributes,
+    each of the type of its default. The function runs inside the compiler, on any thread and any
+    number of times.
 
     Args:
-        domain: With `name`, how an ONNX file refers to it.
-        name: By default the function's.
-        outputs: How many values the function returns. Several come as a tuple.
+        domain: With `name`, how an ONNX file refers to the operator.
+        name: The operator's name, which by default is the function's name.
+        outputs: How many values the function returns. Several values come as a tuple.
 
     Returns:
-        Its function in `frit.ops`, which adds a node to a graph or runs at once on arrays.
+        The operator's function in `frit.ops`, which adds a node to a graph or runs at once on
+        arrays.
     """
     if function is None:
         return lambda decorated: _define(decorated, domain, name, outputs)
@@ -111,7 +113,7 @@ def _like(default: object, value: Any) -> Any:
 
 
 def _call(function: _Function, operands: list[Value | None], keywords: dict[str, Any]) -> object:
-    """Only a message can cross the compiler, so it says where the function was."""
+    """Only an error's message can cross the compiler, so the message gets the file and line."""
     try:
         return function(*operands, **keywords)
     except Exception as error:

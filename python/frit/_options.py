@@ -18,9 +18,9 @@ class Options(NamedTuple):
     cache_dir: str | os.PathLike[str] | None
 
     def settled(self) -> "Options":
-        """The same in a form that can be pickled, and used again from any working folder.
+        """The same options, made fit to be pickled and used again from any working folder.
 
-        Whatever is wrong stays as it is, for `to_core` to refuse.
+        An invalid option stays as it is, for `to_core` to refuse.
         """
         passes, folder = self.disable_passes, self.cache_dir
         if isinstance(passes, Iterable) and not isinstance(passes, str):

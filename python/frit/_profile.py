@@ -10,11 +10,11 @@ class ProfiledStep:
     """One launch of a kernel, generated or native.
 
     Attributes:
-        name: Its stages and its results. The text is for people, and its form may change.
-        nodes: The nodes of the model that it computes.
-        start: In seconds from the start of the call.
-        flops: The arithmetic that it does. A multiply-add counts twice.
-        bytes: What it reads and writes outside its scratch, with each element counted once.
+        name: The kernel's stages and results. The text is for people, and its format may change.
+        nodes: The nodes of the model that the kernel computes.
+        start: When the launch began, in seconds from the start of the call.
+        flops: The arithmetic operations that the kernel does. A multiply-add counts twice.
+        bytes: What the kernel reads and writes outside its scratch, with each element counted once.
     """
 
     name: str
@@ -35,5 +35,8 @@ class Limits:
 
 
 def measure_limits(threads: int = 0) -> Limits:
-    """Takes about a tenth of a second. 0 means as many threads as the process may use."""
+    """Measures this machine's limits, which takes about a tenth of a second.
+
+    A `threads` of 0 means as many threads as the process may use.
+    """
     return Limits(*_core.measure_limits(threads))

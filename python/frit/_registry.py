@@ -10,11 +10,11 @@ from frit._errors import InputError
 
 @dataclass(frozen=True)
 class OperandInfo:
-    """An input or output. A variadic one takes one operand or more."""
+    """An input or output. The arity "variadic" means one operand or more."""
 
     name: str
     arity: Literal["required", "optional", "variadic", "any number"]
-    #: Whether its elements give sizes or axes.
+    #: Whether the operand's elements give sizes or axes.
     gives_sizes: bool
 
 
@@ -32,7 +32,7 @@ class AttributeInfo:
 
 @dataclass(frozen=True)
 class OperandForm:
-    """What a row allows of one input. An empty layout allows any."""
+    """What a row allows of one input. An empty layout allows any layout."""
 
     dtypes: tuple[str, ...]
     layout: str
@@ -41,7 +41,7 @@ class OperandForm:
 
 @dataclass(frozen=True)
 class Row:
-    """One supported combination of operands, with a form for each of the operator's inputs."""
+    """One supported combination of operands, with an `OperandForm` for each input."""
 
     inputs: tuple[OperandForm, ...]
     result_layout: str
@@ -51,7 +51,7 @@ class Row:
 
 @dataclass(frozen=True)
 class OperatorInfo:
-    """An operator's definition. `function` is its name in `frit.ops`, or empty if it has none."""
+    """An operator's definition. `function` is the operator's name in `frit.ops`, or is empty."""
 
     domain: str
     name: str
@@ -67,25 +67,25 @@ class OperatorInfo:
 
     @property
     def full_name(self) -> str:
-        """The name by which every generic call finds it, such as "Add" or "frit.Conv2D"."""
+        """The name by which generic calls find the operator, such as "Add" or "frit.Conv2D"."""
         return f"{self.domain}.{self.name}" if self.domain else self.name
 
 
 def operators() -> list[OperatorInfo]:
-    """Every operator that a graph or a call can use, those of plugins too, by full name."""
+    """Every operator that a graph or a call can use, plugins' included, ordered by full name."""
     return [_operator(fields) for fields in _core.operators()]
 
 
 def find_operator(name: str) -> OperatorInfo:
-    """Takes a full name, or else a name or a function's name that only one operator has."""
+    """Finds an operator by full name, or else by a short or function name that is unambiguous."""
     return _operator(_core.find_operator(name))
 
 
 def load_plugin(path: str | os.PathLike[str]) -> None:
     """Adds the operators of a shared library, for the rest of the process.
 
-    Loading it again does nothing. If it is refused, as one built for another release of Frit is,
-    none of them is added.
+    Loading the library again does nothing. If the library is refused, for example because it was
+    built for another release of Frit, none of its operators is added.
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"a plugin must be a path, not {type(path).__name__}")

@@ -1,4 +1,4 @@
-"""Frit as an `onnx.backend`. It needs the package onnx.
+"""Frit as an `onnx.backend`. This module needs the package onnx.
 
 outputs = frit.backend.prepare(onnx.load("model.onnx")).run([x])
 """
@@ -25,7 +25,7 @@ __all__ = [
     "supports_device",
 ]
 
-# The newest opset that Frit reads. The package onnx may know later ones.
+# The newest opset that Frit reads. The package onnx may know later opsets.
 _NEWEST_OPSET = 27
 
 
@@ -36,9 +36,10 @@ class BackendRep(base.BackendRep):
         self.model = model
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """Takes the inputs in order or by name, or the only one. The results have both forms.
+        """Takes the inputs in order or by name, or a model's only input by itself.
 
-        An input that has a default can be given only by name.
+        The results can be indexed by position or by name. An input that has a default can be given
+        only by name.
         """
         outputs = self.model.run(_by_name([info.name for info in self.model.inputs], inputs))
         names = [info.name for info in self.model.outputs]
@@ -46,7 +47,7 @@ class BackendRep(base.BackendRep):
 
 
 class Backend(base.Backend):
-    """Keyword arguments are the options of `frit.load`. Any others are ignored."""
+    """Keyword arguments are the options of `frit.load`. Any other keywords are ignored."""
 
     @classmethod
     def supports_device(cls, device: str) -> bool:
@@ -86,7 +87,7 @@ class Backend(base.Backend):
         outputs_info: Sequence[tuple[np.dtype[Any], tuple[int, ...]]] | None = None,
         **kwargs: Any,
     ) -> tuple[Any, ...]:
-        """Runs one node at `opset_version`, by default the newest that Frit reads."""
+        """Runs one node at `opset_version`, by default the newest opset that Frit reads."""
         arrays = _by_name([name for name in node.input if name], inputs)
         opsets = {node.domain: 1, "": kwargs.get("opset_version", _NEWEST_OPSET)}
         graph = onnx.helper.make_graph(

@@ -84,7 +84,7 @@ class ExecutionOrder(enum.IntEnum):
 
 @dataclass(slots=True, eq=False)
 class SessionOptions:
-    """`intra_op_num_threads` is Frit's `threads`. The others are accepted, and mean nothing."""
+    """`intra_op_num_threads` is Frit's `threads`. The other options have no effect."""
 
     intra_op_num_threads: int = 0
     inter_op_num_threads: int = 0
@@ -111,10 +111,10 @@ class SessionOptions:
         return _entry(self._entries, key)
 
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
-        """The size stays open, since Frit is as fast that way."""
+        """The size stays symbolic, since Frit is as fast that way."""
 
     def add_free_dimension_override_by_denotation(self, denotation: str, size: int) -> None:
-        """The size stays open, since Frit is as fast that way."""
+        """The size stays symbolic, since Frit is as fast that way."""
 
     def register_custom_ops_library(self, path: str) -> None:
         raise frit.UnsupportedError(
@@ -124,9 +124,9 @@ class SessionOptions:
 
 @dataclass(slots=True, eq=False)
 class RunOptions:
-    """Setting `terminate` stops each call that has these options. The others mean nothing.
+    """Setting `terminate` stops each call that has these options. Other fields do nothing.
 
-    Any thread may set it. Later calls are refused until it is cleared.
+    Any thread may set `terminate`. Later calls are refused until `terminate` is cleared.
     """
 
     terminate: bool = False
@@ -150,14 +150,14 @@ class RunOptions:
         return _entry(self._entries, key)
 
 
-# The calls in progress that have options. The options do not hold them, and so stay plain data
-# that can be copied and pickled.
+# The calls in progress that have options. The options do not hold their calls, and so stay plain
+# data that can be copied and pickled.
 _running_calls: dict[_core.StopSource, RunOptions] = {}
 
 
 @dataclass(frozen=True)
 class NodeArg:
-    """An input or an output. `type` is such as "tensor(float)"."""
+    """An input or an output. `type` is a string such as "tensor(float)"."""
 
     name: str
     type: str
@@ -206,7 +206,7 @@ class InferenceSession:
         input_feed: Mapping[str, Any],
         run_options: RunOptions | None = None,
     ) -> list[Any]:
-        """The named outputs, or all of them. An input may also be a nested list."""
+        """The named outputs, or all the outputs. An input may also be a nested list."""
         if missing := [name for name in self._required if name not in input_feed]:
             raise ValueError(f"the inputs {missing} are missing; the call has {list(input_feed)}")
         inputs = {
@@ -224,7 +224,7 @@ class InferenceSession:
     ) -> dict[str, Any]:
         stop = _core.StopSource()
         try:
-            # Listing the call before reading the flag leaves no moment in which it misses both.
+            # Listing the call before reading the flag leaves no moment in which a stop is missed.
             _running_calls[stop] = options
             if not options.terminate:
                 return self._model._core.run(self._model._arrays(inputs), names, None, None, stop)
@@ -238,7 +238,7 @@ class InferenceSession:
     def _fit(self, name: str, value: Any) -> Any:
         if isinstance(value, list):
             value = np.array(value, self._dtypes.get(name))
-        # ONNX Runtime does not check a scalar's rank, and programs pass such as `np.array([3])`.
+        # ONNX Runtime does not check a scalar's rank, and programs pass, say, `np.array([3])`.
         if name in self._scalars and isinstance(value, np.ndarray) and value.size == 1:
             return value.reshape(())
         return value
@@ -269,14 +269,14 @@ class InferenceSession:
         providers: _Providers | None = None,
         provider_options: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
-        """Warns of any but the CPU's, as ONNX Runtime does of one that it lacks."""
+        """Warns of any provider but the CPU's, as ONNX Runtime warns of a provider it lacks."""
         for provider in [providers] if isinstance(providers, str) else providers or []:
             name = provider if isinstance(provider, str) else provider[0]
             if name != _CPU:
                 warnings.warn(f"Frit has no {name}, so it uses the CPU", stacklevel=2)
 
     def end_profiling(self) -> str:
-        """No profile is written, so it has no file name. See `frit profile`."""
+        """No profile is written, so there is no file name. See `frit profile`."""
         return ""
 
     def disable_fallback(self) -> None:

@@ -1,11 +1,11 @@
-"""A function for each operator that has no body, those of plugins and `frit.op` too.
+"""A function for each operator that has no body, including operators from plugins and `frit.op`.
 
     y = frit.ops.relu(x)                                # adds a node, if x is a frit.Value
     frit.ops.axpy(a, b, alpha=0.5, out=c[:, ::2])       # runs at once, on arrays
 
-Inputs go by position or by their names in lower case, and None leaves one out. A variadic input
-takes a list or several arguments. A list of ints serves as an int64 vector. Attributes follow the
-inputs. On arrays, dtypes are promoted and results are cast to `out` as PyTorch does it.
+Inputs go by position or by their names in lower case, and None leaves an input out. A variadic
+input takes a list or several arguments. A list of ints serves as an int64 vector. Attributes follow
+the inputs. On arrays, dtypes are promoted and results are cast to `out` as PyTorch does it.
 
 ONNX Runtime's own operators, such as "com.microsoft.FastGelu", have no function: use `call`.
 """

@@ -1,4 +1,4 @@
-// Adding branches and loops to a sketch, by running the functions that write their bodies.
+// Adding branches and loops to a graph state, by running the functions that write their bodies.
 #include <algorithm>
 #include <utility>
 
@@ -24,7 +24,7 @@ std::string layout_of(const Operand& operand) {
   return value != nullptr ? value->layout() : "";
 }
 
-// The one layout that those which have any agree on, or none.
+// The layout that all the non-empty `layouts` agree on, or "" if there is no such layout.
 std::string common_layout(std::vector<std::string> layouts) {
   std::erase(layouts, "");
   const bool agree =
@@ -121,7 +121,8 @@ std::vector<Value> GraphState::while_loop(const Body& test, const Body& body,
   });
 }
 
-// A bool scalar, in ONNX's own operators. Where the rank is unknown, only a call can tell the rule.
+// Turns a condition into a bool scalar, using ONNX's own operators. A condition of unknown rank
+// stays as it is, since only a call can tell which rule of truth applies.
 Value GraphState::truth(const Value& condition) {
   const std::optional<std::vector<Dimension>> shape = condition.shape();
   if (!shape || (shape->empty() && condition.dtype() == DType::kBool)) return condition;
@@ -129,7 +130,7 @@ Value GraphState::truth(const Value& condition) {
   return call("Greater", {call("Size", {condition}, {}, {})[0], 0}, {}, {})[0];
 }
 
-// The sizes of carried values may change, so the body is written for any.
+// The sizes of carried values may change, so the body is written for any sizes.
 GraphState::Traced GraphState::trace(const std::vector<ValueId>& carried, const Body& body,
                                      std::string_view user) {
   if (draft_.depth(scope_) == graph::kMaxNesting) {

@@ -15,8 +15,8 @@
 
 namespace frit::builder {
 
-/// The statement's name. A random node that its file does not name draws by its result's name
-/// instead.
+/// The statement's name. A random node that its file does not name gets its result's name instead,
+/// and derives its random keys from that name.
 std::string drawing_name(const graph::Draft& draft, const graph::Draft::Statement& statement);
 
 class GraphState : public std::enable_shared_from_this<GraphState> {
@@ -27,11 +27,12 @@ class GraphState : public std::enable_shared_from_this<GraphState> {
   /// Adopts what a file holds. A node that is invalid is left for compiling to report.
   explicit GraphState(graph::Draft draft);
 
-  // Between the public handles and the draft.
+  // Conversions between the public handles and the draft.
 
   static GraphState& of(const Graph& graph) { return *graph.state_; }
   static GraphState& of(const Value& value) { return *value.state_; }
-  /// That of the first `Value`. `user` opens the error if there is none.
+  /// The state of the first `Value` among the operands. `user` opens the error if no operand is a
+  /// `Value`.
   static GraphState& of(const std::vector<Operand>& operands, std::string_view user);
   Graph graph() { return Graph(shared_from_this()); }
   Node node(int statement) { return {shared_from_this(), statement}; }
@@ -41,10 +42,11 @@ class GraphState : public std::enable_shared_from_this<GraphState> {
   }
   std::vector<Value> results(int statement);
 
-  /// What a failed call added is still there, so that no id is used twice, but in no scope.
+  /// Whatever a failed call added stays in the draft, so that no id is used twice, but belongs to
+  /// no scope.
   const graph::Draft& draft() const { return draft_; }
 
-  // Each of these either succeeds or changes nothing.
+  // Each of the methods below either succeeds or changes nothing.
 
   Value input(TensorInfo declared);
   Value constant(const Tensor& tensor);
@@ -54,7 +56,7 @@ class GraphState : public std::enable_shared_from_this<GraphState> {
   void set_tag(int statement, const std::string& name, AttributeValue value);
   void run_after(int statement, const Node& earlier);
 
-  // sketch_control.cpp
+  // Defined in control_flow.cpp.
   std::vector<Value> cond(const Value& condition, const Branch& then, const Branch& otherwise);
   std::vector<Value> case_of(const Value& index, const std::vector<Branch>& branches);
   std::vector<Value> while_loop(const Body& test, const Body& body,
@@ -66,7 +68,7 @@ class GraphState : public std::enable_shared_from_this<GraphState> {
     int scope = 0;
     std::vector<Operand> results;
   };
-  /// A statement's tags and predecessors, as they were before a body changed them.
+  /// A statement's tags and predecessors, as they were before a body changed the statement.
   struct Amendment {
     int statement = 0;
     Attributes tags;
@@ -77,7 +79,7 @@ class GraphState : public std::enable_shared_from_this<GraphState> {
   void expect_new_port(const std::string& name, std::string_view role) const;
   graph::ValueId checked_id(const Value& value, std::string_view user) const;
   Given describe(const Operand& operand) const;
-  /// Makes a constant of what is not a value. A number gets `dtype`.
+  /// The operand's id in the draft. A tensor or a number becomes a constant. A number gets `dtype`.
   graph::ValueId to_id(const Operand& operand, std::optional<DType> dtype, std::string_view user);
   /// Makes a scalar a vector of one element, and leaves anything else alone.
   graph::ValueId as_vector(graph::ValueId id);
@@ -87,7 +89,7 @@ class GraphState : public std::enable_shared_from_this<GraphState> {
   graph::Draft::Statement& amend(int statement);
   std::vector<Value> atomically(const std::function<std::vector<Value>()>& change);
 
-  // sketch_control.cpp
+  // Defined in control_flow.cpp.
   Value truth(const Value& condition);
   Traced trace(const std::vector<graph::ValueId>& carried, const Body& body, std::string_view user);
   void label(Value& result, const std::string& layout);
@@ -96,7 +98,7 @@ class GraphState : public std::enable_shared_from_this<GraphState> {
                             const std::vector<Traced>& bodies, std::string_view user);
 
   graph::Draft draft_;
-  /// Where new statements go, and what is known there.
+  /// The scope that new statements go in. `env_` holds what is known in that scope.
   int scope_ = graph::Draft::kOutermost;
   sym::ShapeEnv env_{{.is_general = true}};
   std::map<std::string, sym::Expr> named_sizes_;
@@ -104,7 +106,8 @@ class GraphState : public std::enable_shared_from_this<GraphState> {
   /// For each name, a number below which every suffix is taken.
   std::map<std::string, int> suffixes_;
   std::vector<Amendment> amendments_;
-  /// Inference may run a user's own operator, which must not add to the graph under it.
+  /// Inference may run a user's own operator, which must not add to the graph that is calling the
+  /// operator.
   bool is_inferring_ = false;
 };
 

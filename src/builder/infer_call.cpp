@@ -1,5 +1,6 @@
-// Each call is built as a graph of its own, by the code that the compiler will run on it, so the
-// two cannot disagree. Its operands are that graph's inputs, so taking sizes from one needs no cut.
+// Each call is built as a graph of its own, by the code that the compiler will run on the call, so
+// the builder and the compiler cannot disagree. The call's operands are that graph's inputs, so
+// taking sizes from an operand needs no cut.
 #include "builder/infer_call.h"
 
 #include <algorithm>
@@ -120,7 +121,7 @@ class Caller {
     });
   }
 
-  /// Empty if only a call can tell.
+  /// The results' dtypes and shapes. Empty if only the inputs of a run can decide them.
   std::optional<std::vector<PartialType>> exactly(sym::ShapeEnv& env) const {
     try {
       return call(operands_, env);
@@ -220,7 +221,7 @@ std::vector<PartialType> infer_call(const Draft& draft, const Node& node, sym::S
       return *results;
     }
   }
-  // This is how a user says a dtype that nothing else tells.
+  // A Cast is how a user states a dtype that cannot be inferred.
   if (node.op->name() == "Cast") return {{std::get<DType>(node.attributes.at("to"))}};
   if (caller.knows(&PartialType::dtype)) return caller.dtypes_alone(env);
   return std::vector<PartialType>(node.outputs.size());

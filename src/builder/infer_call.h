@@ -8,9 +8,9 @@
 
 namespace frit::builder {
 
-/// One for each output of a node that has no body, and whose ids are the draft's. A result whose
-/// rank only a call can tell has no shape. `env` is general, and learns what the node requires. If
-/// the node is invalid, this throws and leaves `env` as it was.
+/// Gives a partial type for each output of a node that has no body. The node's value ids must be
+/// the draft's. A result whose rank only a call can tell has no shape. `env` is general, and learns
+/// what the node requires. If the node is invalid, throws and leaves `env` as it was.
 std::vector<graph::PartialType> infer_call(const graph::Draft& draft, const graph::Node& node,
                                            sym::ShapeEnv& env);
 

@@ -21,13 +21,14 @@ using sym::ShapeEnv;
 // A longer formula tells a reader nothing, and its text can grow exponentially.
 constexpr int64_t kHeaviestPrintedSize = 32;
 
-// A loop that changes a size is estimated again, and so are all the loops inside it. Deeper than
-// this, no size is taken to be kept, so that the work does not double at every level.
+// The types of a loop that changes a size are inferred again, and so are the types of all the loops
+// inside that loop. From this depth on, a loop is assumed to keep no size, so that the work does
+// not double at every level.
 constexpr int kDeepestSteadyLoop = 6;
 
 int symbol_count(const ShapeEnv& env) { return count_of(env.contract().sources); }
 
-// The types of the body's statements have been inferred, in `end`.
+// `end` is the environment in which the types of the body's statements have been inferred.
 graph::BodyEnd end_of(const Draft& draft, int body, const ShapeEnv& end, int outer_symbols) {
   const auto type_of = [&](const Draft::Port& output) { return draft.values[output.value].type; };
   return {map_to_vector(draft.scopes[body].outputs, type_of), end.facts(), outer_symbols};
@@ -40,8 +41,8 @@ graph::NewSize sizes_of(const Draft& draft, std::vector<ValueId> values, ShapeEn
   };
 }
 
-// A branch was checked when it was written. With what a loop around it has learned since, the
-// branch may well be invalid for an iteration that does not take it.
+// A branch was checked when it was written. With what a loop around the branch has learned since,
+// the branch may well be invalid for an iteration that does not take it.
 std::vector<PartialType> infer_branches(Draft& draft, const Draft::Statement& statement,
                                         ShapeEnv& env) {
   const std::vector<ValueId>& outputs = statement.node.outputs;
@@ -61,7 +62,7 @@ std::vector<PartialType> infer_branches(Draft& draft, const Draft::Statement& st
   return results;
 }
 
-// Infers the types in one of a loop's bodies, and returns what is known at its end.
+// Infers the types in one of a loop's bodies, and returns what is known at the end of that body.
 ShapeEnv infer_iteration(Draft& draft, const Draft::Statement& loop, int position,
                          const graph::LoopTypes& types, ShapeEnv env, Faults faults) {
   const Draft::Scope& body = draft.scopes[loop.bodies[position]];
@@ -134,7 +135,7 @@ void infer_statement(Draft& draft, int statement, ShapeEnv& env, Faults faults) 
   for (int i = 0; i < count_of(outputs); ++i) {
     if (outputs[i] == graph::kAbsent) continue;
     Draft::Value& output = draft.values[outputs[i]];
-    // No dtype depends on a size, so one that was known under other sizes still holds.
+    // No dtype depends on a size, so a dtype that was known under other sizes still holds.
     if (!results[i].dtype) results[i].dtype = output.type.dtype;
     set_type(output, std::move(results[i]), env);
   }

@@ -1,4 +1,4 @@
-// Gives the values of a draft their estimates, through branches and loops too.
+// Gives the values of a draft their partial types, through branches and loops too.
 #pragma once
 
 #include <cstdint>
@@ -11,14 +11,15 @@ namespace frit::builder {
 /// What becomes of a node that is invalid for its operands.
 enum class Faults : uint8_t {
   kRefuse,
-  kLeave,  // its results have no shapes, and compiling reports it if a call can reach it
+  kLeave,  // the results get no shapes, and compiling reports the node if a call can reach it
 };
 
-/// Estimates the results of a statement, and all the values in its bodies. `env` is that of its
-/// scope, and learns nothing that holds only inside a body.
+/// Infers the types of a statement's results, and of all the values in the statement's bodies.
+/// `env` is the environment of the statement's scope, and learns nothing that holds only inside a
+/// body.
 void infer_statement(graph::Draft& draft, int statement, sym::ShapeEnv& env, Faults faults);
 
-/// Also writes the shape in the user's names.
+/// Sets the value's partial type, and also writes the value's shape in the user's names for sizes.
 void set_type(graph::Draft::Value& value, graph::PartialType type, const sym::ShapeEnv& env);
 
 /// The dtype and rank of `like`, with a new symbol for each size.

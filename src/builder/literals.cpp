@@ -46,8 +46,8 @@ std::vector<DType> allowed_dtypes(const OpDef& op, const std::vector<Given>& ope
 std::optional<DType> operand_dtype(const OpDef& op, const std::vector<Given>& operands,
                                    int position) {
   const auto is_shared = [&](int i) {
-    // A float that elementwise work takes apart, as Pow takes its exponent, keeps a number real
-    // too.
+    // In elementwise work, a float operand whose input has dtypes of its own, as Pow's exponent
+    // has, also counts, so that a number beside the operand stays real.
     const bool is_real = operands[i].dtype && is_float(*operands[i].dtype);
     return !op.input_at(i).dtypes || op.input_at(i).is_like_first ||
            (is_real && op.has(graph::Trait::kKeepsAxes));

@@ -18,15 +18,16 @@ struct Given {
   std::optional<Scalar> number;
 };
 
-/// The dtype that these share: a tensor's, or else the first of bool, int64 and float32 that suits
-/// all the numbers. Empty if there are tensors, but none whose dtype is known.
+/// The dtype that the operands share: a tensor's dtype, or else the first of bool, int64 and
+/// float32 that suits all the numbers. Empty if there are tensors, but none whose dtype is known.
 std::optional<DType> shared_dtype(const std::vector<Given>& operands);
 
-/// Floats round it. A number that is out of range, or no integer where one is needed, is an
-/// InputError that opens with `user`, and so is a dtype that is unknown.
+/// Makes a scalar constant of `number`. A float dtype rounds the number. A number that is out of
+/// range, or is not an integer where an integer is needed, is an InputError that opens with `user`.
+/// An unknown dtype is such an error too.
 ConstantPtr number_constant(Scalar number, std::optional<DType> dtype, std::string_view user);
 
-/// For the operand at this position, which is a number.
+/// Makes the constant for the operand at `position`, which must be a number.
 ConstantPtr operand_constant(const graph::OpDef& op, const std::vector<Given>& operands,
                              int position);
 

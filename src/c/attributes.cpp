@@ -41,7 +41,8 @@ AttributeValue value_in(const frit_attribute& attribute) {
          static_cast<int>(attribute.kind));
 }
 
-// Points into the value, and into the places for what C needs in another form.
+// Makes a `frit_attribute` that points into the visited value. C needs another representation of a
+// list of texts and of a tensor, which goes in `texts` or `tensor`.
 struct Viewer {
   const char* name;
   std::vector<const char*>& texts;

@@ -41,14 +41,14 @@ void require(T* pointer, std::string_view what) {
   if (pointer == nullptr) refuse_null(what);
 }
 
-/// An empty list may be null.
+/// Views a C array. `data` may be null if the array is empty.
 template <typename T>
 std::span<T> list(T* data, size_t count, std::string_view what) {
   if (count > 0) require(data, what);
   return {data, count};
 }
 
-/// A list of pointers, none of which is null.
+/// Views a C array of pointers, and refuses a null pointer in the array.
 template <typename T>
 std::span<T> full_list(T* data, size_t count, std::string_view what) {
   const std::span<T> all = list(data, count, what);
@@ -58,12 +58,12 @@ std::span<T> full_list(T* data, size_t count, std::string_view what) {
   return all;
 }
 
-/// Keeps the message of the exception that is being handled, and gives its status.
+/// Keeps the message of the exception that is being handled, and gives the exception's status.
 frit_status record_exception() noexcept;
-/// How many this thread has recorded.
+/// How many failures this thread has recorded.
 size_t failure_count();
 
-/// The body of every function that can fail.
+/// Runs `body`, and turns an exception into a status. Every C function that can fail runs this way.
 template <typename Body>
 frit_status guarded(const Body& body) noexcept {
   try {
@@ -74,7 +74,8 @@ frit_status guarded(const Body& body) noexcept {
   }
 }
 
-/// For one that gives handles. They are cleared only after a failure, since they may be arguments.
+/// As `guarded`, for a function that gives handles. The handles are cleared only after a failure,
+/// since they may also be arguments.
 template <typename T, typename Body>
 frit_status giving_all(T** handles, size_t count, const Body& body) noexcept {
   const frit_status status = guarded(body);
@@ -82,7 +83,7 @@ frit_status giving_all(T** handles, size_t count, const Body& body) noexcept {
   return status;
 }
 
-/// For one that gives one handle, which the body returns.
+/// As `giving_all`, for a function that gives one handle, which `body` returns.
 template <typename T, typename Body>
 frit_status giving(T** handle, const Body& body) noexcept {
   return giving_all(handle, 1, [&] {

@@ -116,7 +116,7 @@ frit_status frit_evaluate(const frit_call* call, frit_tensor** results, size_t r
     Call given(call);
     CallOptions options = call_options(given);
     options.results = result_count_of(result_count);
-    // They are handed over together, so that a failure leaks none.
+    // The tensors are handed over together, so that a failure leaks no tensor.
     std::vector<std::unique_ptr<frit_tensor>> made;
     for (const Tensor& tensor : evaluate(call->op, given.operands, given.attributes, {}, options)) {
       made.push_back(std::make_unique<frit_tensor>(tensor));

@@ -18,7 +18,7 @@ std::vector<Dimension> to_shape(std::span<const frit_dimension> sizes) {
   return shape;
 }
 
-// That of the first value among them.
+// The graph of the first value among the operands.
 frit_graph& graph_of(std::span<const frit_operand* const> operands, std::string_view op) {
   for (const frit_operand* operand : operands) {
     if (operand != nullptr && operand->graph != nullptr) return *operand->graph;
@@ -36,8 +36,8 @@ std::vector<Operand> to_operands(std::span<frit_operand* const> handles) {
   return operands;
 }
 
-// Runs a callback, which is to set so many results. Its failure keeps the message of the call that
-// failed inside it, if one did.
+// Runs a callback, which is to set `count` results. If the callback fails after a call failed
+// inside it, the failure keeps that call's message.
 template <typename Callback>
 std::vector<Operand> results_of(size_t count, const Callback& callback) {
   std::vector<frit_value*> results(count);

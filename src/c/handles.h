@@ -50,7 +50,7 @@ class Tag {
 
 struct frit_operand {
   frit::Operand operand;
-  /// The owner of a value. A tensor has none.
+  /// The graph that owns a value. Null for a tensor or a bare number.
   frit_graph* graph = nullptr;
   std::unique_ptr<frit::c::Description> description;
 };
@@ -77,11 +77,11 @@ namespace frit::c {
 DType from_c(frit_dtype dtype);
 frit_dtype to_c(DType dtype);
 
-// Each refuses an operand of another kind.
+// Each of these two functions refuses an operand of another kind.
 const Tensor& tensor_of(const frit_tensor& handle, std::string_view what);
 const Value& value_of(const frit_value& handle, std::string_view what);
 
-/// A list that has been checked for nulls, at any depth, and for nothing else.
+/// A list of attributes that has been checked for nulls, at any depth, and for nothing else.
 class AttributeList {
  public:
   AttributeList(const frit_attribute* data, size_t count, std::string_view what);
@@ -97,10 +97,10 @@ class OptionReader {
  public:
   explicit OptionReader(const AttributeList& options) : left_(options.convert()) {}
 
-  // Each leaves `place` alone if the option was not given.
+  // Each `read` leaves `place` alone if the option was not given.
   void read(std::string_view name, int& place);
   void read(std::string_view name, int64_t& place);
-  /// It takes the bits of an int64.
+  /// Takes the bits of the int64 that C passes.
   void read(std::string_view name, uint64_t& place);
   void read(std::string_view name, bool& place);
   void read(std::string_view name, std::optional<std::chrono::duration<double>>& place);
@@ -120,18 +120,19 @@ class OptionReader {
 Options model_options(const AttributeList& options);
 frit_model* new_model(Model model);
 
-/// A `frit_call`, converted. Its nulls are refused before any other fault.
+/// A `frit_call`, converted to C++. Null pointers in the call are refused before any other fault.
 struct Call {
   explicit Call(const frit_call* call);
 
   OperatorInfo info;
-  /// Up to the last that was given.
+  /// The operands, up to the last operand that was given.
   std::vector<Operand> operands;
   Attributes attributes;
   std::optional<OptionReader> options;
 };
 
-/// As the C++ interface counts results.
+/// Converts a count of results to the C++ interface's int. Refuses 0, and a count that is too
+/// large.
 int result_count_of(size_t count);
 
 }  // namespace frit::c

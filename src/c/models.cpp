@@ -43,7 +43,7 @@ void run(const Model& model, std::span<const frit_named_tensor> inputs,
   OptionReader reader(options);
   reader.read("timeout", chosen.timeout);
   reader.finish();
-  // They are handed over together, so that a failure leaks none.
+  // The tensors are handed over together, so that a failure leaks no tensor.
   std::vector<std::unique_ptr<frit_tensor>> made;
   for (const Output& output : model.run(to_inputs(inputs), chosen)) {
     made.push_back(std::make_unique<frit_tensor>(output.tensor));

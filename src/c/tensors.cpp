@@ -7,7 +7,7 @@
 namespace frit::c {
 namespace {
 
-// The C numbers are those of DType, after one for "none".
+// A `frit_dtype` is the number of its DType plus 1, since 0 is FRIT_NO_DTYPE.
 static_assert(FRIT_BOOL == static_cast<int>(DType::kBool) + 1);
 static_assert(FRIT_UINT8 == static_cast<int>(DType::kUInt8) + 1);
 static_assert(FRIT_FLOAT64 == static_cast<int>(DType::kFloat64) + 1);

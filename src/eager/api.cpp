@@ -42,7 +42,8 @@ void copy_into(const Tensor& from, const Tensor& to, const CallOptions& options)
   evaluate("Identity", {as_bytes(cast)}, {}, {as_bytes(to)}, same_threads);
 }
 
-// For the results and workspaces of `evaluate`. It is never destroyed, like the kernels.
+// The pool for the results and workspaces of `evaluate`. The pool is never destroyed, like the
+// kernels.
 BlockPool& blocks() {
   static auto* const pool = new BlockPool;
   return *pool;

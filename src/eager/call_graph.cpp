@@ -19,7 +19,7 @@ using graph::ValueId;
 using sym::Expr;
 using sym::Source;
 
-// Each form holds a few kernels and a linker: some 100 KB.
+// Each cached call's module holds a few kernels and a linker: some 100 KB.
 constexpr size_t kMaxCachedCalls = 512;
 // One operator meets more patterns of broadcasting and more axes than one node of a model does.
 constexpr int kMaxVariants = 32;
@@ -54,7 +54,7 @@ class CallGraph {
     }
   }
 
-  /// Equal for calls that can share compiled code.
+  /// A digest that is equal for calls that can share compiled code.
   Digest key() const {
     graph::Graph form = graph;
     for (graph::Node& node : form.nodes) {
@@ -84,7 +84,8 @@ class CallGraph {
     return input.dtype == tensor.dtype() ? id : cast(id, input.dtype);
   }
 
-  // Kernels are much quicker for knowing of a stride that it is 0 or 1. A symbol has no sign.
+  // Kernels are much quicker when they know that a stride is 0 or 1. Any other stride is a symbol,
+  // negated if need be, since a symbol is never negative.
   std::optional<graph::Shape> strides_of(const Tensor& tensor, const std::string& name) {
     if (tensor.is_contiguous()) return std::nullopt;
     graph::Shape strides;
@@ -126,7 +127,7 @@ class CallGraph {
 
 class CallCache {
  public:
-  // Never destroyed, since a stream may still be at work when the process ends.
+  // The cache is never destroyed, since a stream may still be at work when the process ends.
   static CallCache& instance() {
     const ForkDelay delay;
     static auto* const cache = new CallCache;
@@ -138,7 +139,7 @@ class CallCache {
     if (std::shared_ptr<jit::Module> known = find(key)) return known;
     const Options options{
         .threads = threads, .max_variants = kMaxVariants, .memory_limit = usable_memory_bytes()};
-    // Outside the lock, since making it may run a user's operator.
+    // The module is made outside the lock, since making it may run a user's operator.
     auto made = std::make_shared<jit::Module>(call.graph, options, hardware_.make_target(cache_));
     const std::scoped_lock lock(mutex_);
     const auto rival = std::ranges::find(entries_, key, &Entry::key);

@@ -1,5 +1,6 @@
-// A single call as a graph of one node, between the casts that promotion and `out` need. Its sizes,
-// strides and numbers are unknown, so that one compilation serves every call of the same form.
+// A single call as a graph of one node, between the casts that promotion and `out` need. The
+// graph's sizes, strides and numbers are unknown, so that one compilation serves every call that
+// differs in those alone.
 #pragma once
 
 #include <memory>
@@ -19,11 +20,13 @@ enum class Delivery : uint8_t {
 
 struct CallModule {
   std::shared_ptr<jit::Module> module;
-  /// What its graph takes for its parameters: the magnitudes of the strides that it does not know.
+  /// The arguments for the parameters of the module's graph: the magnitudes of the strides that the
+  /// graph does not know.
   std::vector<int64_t> sizes;
 };
 
-/// From a cache that the whole process shares. With no `results`, the graph makes its own.
+/// Gives the call's module, from a cache that the whole process shares. With no `results`, the
+/// graph allocates its own results.
 CallModule module_for(const CheckedCall& call, std::span<const Tensor> results, Delivery delivery);
 
 }  // namespace frit::eager

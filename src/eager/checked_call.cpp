@@ -32,7 +32,7 @@ const OpDef& callable_definition(std::string_view name) {
   return op;
 }
 
-// Asking the system reads files, which takes longer than a small call.
+// Asking the system for the usable threads reads files, which takes longer than a small call.
 int thread_count(const CallOptions& options) {
   static const int kUsable = jit::checked_options({}).threads;
   return options.threads == 0 ? kUsable
@@ -120,7 +120,8 @@ void CheckedCall::add_numbers() {
   for (const graph::AttributeDef& attribute : node.op->attributes()) {
     if (!attribute.is_number || !node.attributes.contains(attribute.name)) continue;
     Scalar number = graph::Call(no_values, node).number_attribute(attribute.name);
-    // As a float64 wherever that holds it, so that 2 and 0.5 share their kernels.
+    // The number is passed as a float64 wherever float64 holds it exactly, so that 2 and 0.5 share
+    // their kernels.
     if (std::abs(number.real()) < kExactIntegers) number = number.cast(DType::kFloat64);
     const Tensor tensor = Tensor::empty(number.dtype(), {});
     number.store(tensor.data(), 0);
@@ -130,7 +131,8 @@ void CheckedCall::add_numbers() {
   }
 }
 
-// With the call's own sizes, so that every check is made now and speaks in numbers.
+// Infers the results' types from the call's own sizes, so that every check is made here and every
+// error gives the sizes as numbers.
 void CheckedCall::infer() {
   sym::ShapeEnv env;
   const auto infer_body = [](const graph::Graph& body) {
@@ -155,7 +157,7 @@ void CheckedCall::infer() {
   }
   const std::vector<graph::Handle> values = builder.call(std::move(typed));
   if (node.op->has(graph::Trait::kCounts)) return;
-  // A user's operator may have such sizes too, without the trait.
+  // A user's operator may also have sizes that depend on data, without the trait `kCounts`.
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     const std::optional<graph::Integers> shape = graph::static_sizes(values.at(i).shape());
     if (values[i].value().is_dynamically_typed() || !shape) {

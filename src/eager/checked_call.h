@@ -1,5 +1,5 @@
-// The arguments of one single call, checked. Nothing here compiles, or reads an element other than
-// those of operands that give sizes.
+// The arguments of one single call, checked. Nothing here compiles, or reads any elements except
+// the elements of operands that give sizes.
 #pragma once
 
 #include <optional>
@@ -16,9 +16,9 @@ struct CheckedCall {
   struct Input {
     std::string name;
     Tensor tensor;
-    /// The dtype in which the operator gets it.
+    /// The dtype in which the operator gets the tensor.
     DType dtype;
-    /// Its position among the caller's operands, if the memory is the caller's.
+    /// The tensor's position among the caller's operands, if the memory is the caller's.
     std::optional<int> operand;
     bool gives_sizes = false;
   };
@@ -28,15 +28,15 @@ struct CheckedCall {
   CheckedCall(std::string_view op, const std::vector<Operand>& operands,
               const Attributes& attributes, int result_count, const CallOptions& options);
 
-  /// Refuses results that the operator cannot be written to.
+  /// Refuses tensors that the operator's results cannot be written to.
   void check_results(const std::vector<Tensor>& given) const;
   bool can_plan() const { return !results.empty(); }
 
-  /// Its inputs are positions in `inputs`.
+  /// The call as a node, whose input ids are positions in `inputs`.
   graph::Node node;
   std::vector<Input> inputs;
   int operand_count = 0;
-  /// Empty unless it can plan.
+  /// The results' types. Empty unless the call can be planned.
   std::vector<TensorType> results;
   int threads = 1;
 
@@ -46,7 +46,8 @@ struct CheckedCall {
   void infer();
 };
 
-/// Refuses a result that has another shape, or a dtype that this one cannot be cast to.
+/// Refuses `given` if its shape differs from `type`'s, if `type`'s dtype cannot be cast to its
+/// dtype, or if its elements may share memory.
 void check_result(const graph::OpDef& op, const TensorType& type, const Tensor& given);
 
 }  // namespace frit::eager

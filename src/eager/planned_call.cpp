@@ -41,7 +41,7 @@ PlannedCall::PlannedCall(const CheckedCall& call, std::vector<Tensor> results, D
   for (const CheckedCall::Input& input : inputs_) {
     if (input.operand) operand_addresses_[*input.operand] = input.tensor.data();
     input_ranges_.emplace_back(input.tensor);
-    // Choosing a variant reads no elements but those that give sizes.
+    // Choosing a variant reads only the elements of operands that give sizes.
     views.push_back(view_of(input.tensor));
     if (!input.gives_sizes) views.back().data = nullptr;
   }
@@ -146,7 +146,8 @@ bool PlannedCall::has_harmful_overlap(const Addresses& addresses) const {
   return false;
 }
 
-// Whether the program is one loop that reads each element of the input only to write the same one.
+// Whether the program is one loop that reads each element of the input only to write the result's
+// element at the same place.
 bool PlannedCall::works_in_place(int input) const {
   const exec::ExecutionPlan& plan = variant_->compiled.plan;
   if (plan.steps.size() != 1 || plan.launches.size() != 1 || results_.size() != 1) return false;

@@ -14,13 +14,13 @@ namespace frit::eager {
 
 class PlannedCall {
  public:
-  /// The results have been checked.
+  /// Plans the call. The caller must have checked `results`.
   static Plan plan(const CheckedCall& call, const std::vector<Tensor>& results);
 
   PlannedCall(const CheckedCall& call, std::vector<Tensor> results, Delivery delivery);
 
   size_t workspace_bytes() const;
-  /// Those that it was planned with.
+  /// The addresses that the call was planned with.
   Addresses addresses() const { return {operand_addresses_, result_addresses_}; }
 
   /// Refuses, with an InputError, memory that `execute` must not be given.
@@ -30,7 +30,7 @@ class PlannedCall {
   /// All the single calls of a process count as the calls of one model.
   static RandomKeys next_random_keys();
 
-  /// The variants that single calls have compiled.
+  /// The number of variants that single calls have compiled.
   static std::atomic<int64_t> compilations;
 
  private:

@@ -21,7 +21,7 @@ DType promote(const graph::OpDef& op, DType a, DType b) {
   if (dtype_size(a) < dtype_size(b)) std::swap(a, b);
   if (a == b || (dtype_size(a) > dtype_size(b) && (is_signed(a) || !is_signed(b)))) return a;
   if (is_float(a)) return DType::kFloat32;  // float16 and bfloat16
-  // One is unsigned, and the other is signed and no wider.
+  // One dtype is unsigned, and the other is signed and no wider.
   for (const DType wider : {DType::kInt16, DType::kInt32, DType::kInt64}) {
     if (dtype_size(wider) > dtype_size(a)) return wider;
   }
@@ -84,7 +84,7 @@ bool shares_dtype(const graph::OpDef& op, int position) {
 }
 
 // Tensors with axes decide. A scalar tensor, and then a number, counts only if it is of a higher
-// kind than those before it.
+// kind than the operands that take precedence over it.
 std::optional<DType> promoted_dtype(const graph::OpDef& op, std::span<const Operand> operands) {
   if (!op.listed_rows().empty()) return std::nullopt;
   std::array<std::optional<DType>, 3> by_standing;
@@ -95,7 +95,8 @@ std::optional<DType> promoted_dtype(const graph::OpDef& op, std::span<const Oper
     // Every operand of elementwise work has a say, as Pow's exponent has.
     if (!shares_dtype(op, i) && !op.has(graph::Trait::kKeepsAxes)) continue;
     if (const auto* tensor = std::get_if<Tensor>(&operands[i].content())) {
-      // No dtype holds uint64 and a signed integer, but an input with its own dtypes needs none to.
+      // No dtype holds uint64 and a signed integer, but an input with its own dtypes needs no
+      // common dtype.
       if (op.input_at(i).dtypes && tensor->dtype() == DType::kUInt64) continue;
       meet(tensor->shape().empty() ? 1 : 0, tensor->dtype());
     } else if (const std::optional<Scalar> number = as_number(operands[i])) {

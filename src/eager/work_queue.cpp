@@ -41,10 +41,11 @@ class WorkQueue::Worker {
     if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
   }
 
-  // Its thread does not exist here, so it can be neither used nor destroyed.
+  // Whether the worker was made before a fork. The child lacks such a worker's thread, so the
+  // worker can be neither used nor destroyed there.
   bool is_of_parent() const { return depth_ != fork_depth(); }
 
-  // What a child has to report in its place.
+  // The error, if any, that a forked child has to report for this worker.
   std::exception_ptr legacy() const {
     const std::scoped_lock lock(mutex_);
     if (error_ || finished_ == pushed_) return error_;
@@ -68,7 +69,7 @@ class WorkQueue::Worker {
       } catch (...) {
         error = std::current_exception();
       }
-      job = nullptr;  // what it holds goes before anyone is told that it is done
+      job = nullptr;  // frees the job's captures before anyone is told that the job is done
       lock.lock();
       if (error) error_ = std::move(error);
       ++finished_;

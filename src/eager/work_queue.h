@@ -9,7 +9,8 @@
 
 namespace frit::eager {
 
-/// In the child of a fork it starts afresh. Jobs that were unfinished then count as failed there.
+/// In the child of a fork the queue starts afresh. Jobs that were unfinished at the fork count as
+/// failed in the child.
 class WorkQueue {
  public:
   WorkQueue();

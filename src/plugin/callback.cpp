@@ -13,7 +13,7 @@ namespace {
 constexpr auto kRoleNames = std::to_array<std::string_view>(
     {"value check", "shape rule", "lowering", "decomposition", "native form", "kernel"});
 
-// For the error that is being handled: one of its class, with another message.
+// Throws an error of the same class as the error that is being handled, with another message.
 [[noreturn]] void rethrow_with(const std::string& message) {
   try {
     throw;
@@ -38,7 +38,7 @@ void run_guarded(Role role, std::string_view op, std::string_view origin,
     return fmt::format("node {}: the {} of {} {}{}", origin,
                        kRoleNames.at(static_cast<size_t>(role)), op, what, detail);
   };
-  // A kernel meets data, and the others only the model.
+  // A kernel meets data, and the user's other functions meet only the model.
   const auto fail_with = [&](std::string_view detail) {
     if (role == Role::kKernel) throw InputError(message("failed: ", detail));
     throw ModelError(message("failed: ", detail));

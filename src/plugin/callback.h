@@ -1,4 +1,5 @@
-// Calling a user's function from inside Frit, and what stands behind the handles that it is given.
+// Calling a user's function from inside Frit, and what stands behind the handles that the function
+// is given.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +13,7 @@
 
 namespace frit::op::detail {
 
-/// A misuse of frit/op.h. Its message completes "the lowering of com.example.Swish ...".
+/// A misuse of frit/op.h. The message completes "the lowering of com.example.Swish ...".
 class Mistake : public ModelError {
  public:
   using ModelError::ModelError;
@@ -20,26 +21,28 @@ class Mistake : public ModelError {
 
 enum class Role : uint8_t { kValueCheck, kShapeRule, kLowering, kDecomposition, kForm, kKernel };
 
-/// Runs a user's function. Whatever it throws comes out as a frit::Error that names the node.
+/// Runs a user's function. Whatever the function throws comes out as a frit::Error that names the
+/// node.
 void run_guarded(Role role, std::string_view op, std::string_view origin,
                  const std::function<void()>& work);
 
-/// Tells one run of a user's function from every other, since a symbol or a load means something
-/// else in each. Numbers belong to all.
+/// Tells one run of a user's function from every other run, since a symbol or a load means
+/// something else in each run. Plain numbers belong to every scope.
 using Scope = uint64_t;
 inline constexpr Scope kEveryScope = 0;
 Scope new_scope();
-/// The scope of what is made from the two. They may not be of different runs.
+/// The scope of a size or scalar that is made from parts in scopes `a` and `b`. Scopes of two
+/// different runs are a Mistake.
 Scope common_scope(Scope a, Scope b);
 
 struct SizeState {
   sym::Expr expr;
   Scope scope = kEveryScope;
-  /// Whoever uses the size has to make sure that these are positive.
+  /// Whoever uses the size has to make sure that these divisors are positive.
   std::vector<sym::Expr> divisors;
 };
 
-/// The way to the private parts of the public classes.
+/// Gives access to the private members of the public classes.
 struct Access {
   static Size size(SizeState state) {
     return Size(std::make_shared<const SizeState>(std::move(state)));

@@ -66,7 +66,8 @@ std::string fault_in_domain(std::string_view domain) {
              : "has a domain that is not words with dots between them";
 }
 
-// The registry sees only a decomposition, so it cannot find these.
+// Finds faults in how the operator is computed. The registry never sees the user's own functions,
+// so it cannot find these faults.
 std::string fault_in_way(const UserDefinition& definition) {
   const bool has_lowering = definition.lowering != nullptr;
   const std::array ways{has_lowering, definition.decomposition != nullptr,
@@ -108,7 +109,7 @@ graph::OpDef to_internal(const OpDef& given) {
       [definition](graph::Expansion& call) { return decompose(*definition, call); });
 }
 
-// Null, with a fault, if there is none.
+// The input that was added last. If there is no input, notes a fault and gives null.
 graph::OperandDef* last_input(UserDefinition& definition) {
   const std::vector<graph::OperandDef>& inputs = definition.declared.inputs();
   if (!inputs.empty()) return const_cast<graph::OperandDef*>(&inputs.back());

@@ -1,5 +1,6 @@
-// A user's operator as the compiler has it. Whatever its way, the registry holds a decomposition:
-// only there can an operand's elements be read as sizes, and a number be had as an operand.
+// A user's operator as the compiler has it. The registry holds even a user's lowering as a
+// decomposition, because an operand's elements can be read as sizes, and a number can be taken as
+// an operand, only through a `graph::Expansion`.
 #pragma once
 
 #include <functional>
@@ -13,7 +14,7 @@
 namespace frit::op::detail {
 
 struct UserDefinition {
-  /// Its operands, attributes and rows, with no way to compute it.
+  /// The operator's operands, attributes and rows, with no way to compute the operator.
   graph::OpDef declared;
   /// Completes "the definition of X ...", for the first misuse of `OpDef`.
   std::string fault;
@@ -27,15 +28,17 @@ struct UserDefinition {
 using DefinitionPtr = std::shared_ptr<const UserDefinition>;
 
 /// What a call passes. A primitive or a host step has no absent inputs, so it gets a *slot* for
-/// each operand and then for each number, with a dummy in those that are left out.
+/// each operand and then for each number, with a dummy in the slot of any operand or number that is
+/// left out.
 struct Passed {
-  /// 1 or 0 for each slot.
+  /// For each slot, 1 if the call gives the operand or number, and otherwise 0.
   graph::Integers is_given;
   int operand_count = 0;
 
-  /// An input that the definition lacks is a Mistake.
+  /// The input's slot, or empty if this call leaves the input out. An input that the definition
+  /// lacks is a Mistake.
   std::optional<int> find(const graph::OpDef& op, InputId input) const;
-  /// So is one that this call leaves out.
+  /// As `find`, but an input that this call leaves out is a Mistake too.
   int slot(const graph::OpDef& op, InputId input) const;
   std::optional<int> find_number(const graph::OpDef& op, std::string_view name) const;
   int number_slot(const graph::OpDef& op, std::string_view name) const;
@@ -54,7 +57,8 @@ struct CallState {
   CallState(Role its_role, const UserDefinition& definition, const graph::Expansion& its_call);
 
   void run(const std::function<void()>& work) const;
-  /// For the result of a shape rule. It requires that the size can be computed.
+  /// Converts a size that a user's function gives, such as a size in a shape rule's result.
+  /// Requires that the size's divisors are positive.
   sym::Expr checked(const Size& size) const;
   graph::Type checked(const Type& type) const;
 
@@ -62,7 +66,7 @@ struct CallState {
   const graph::OpDef& op;
   const graph::Call& call;
   Passed passed;
-  /// By operand.
+  /// `layouts` and `contents` are indexed by operand.
   std::vector<std::string> layouts;
   std::vector<std::optional<graph::Shape>> contents;
   Scope scope = new_scope();
@@ -71,7 +75,7 @@ struct CallState {
   Scratchpad* scratchpad = nullptr;
 };
 
-/// Adds a primitive that only this operator uses.
+/// A decomposition into one primitive, which only this operator uses.
 graph::Decomposition lowered_way(const DefinitionPtr& definition);
 graph::NativeUse native_form(const DefinitionPtr& definition, graph::Expansion& call);
 std::vector<graph::Handle> decompose(const UserDefinition& definition, graph::Expansion& call);

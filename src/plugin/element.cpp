@@ -17,7 +17,7 @@ using detail::Mistake;
 using detail::Writer;
 using sym::Expr;
 
-// The primitive's own attributes. No user's has a dot.
+// The primitive's own attributes. No user's attribute has a dot in its name.
 constexpr const char* kDType = "frit.dtype";
 constexpr const char* kShape = "frit.shape";
 constexpr const char* kGiven = "frit.given";
@@ -50,7 +50,8 @@ MaskedLoad locate(Writer& out, int slot, const Index& index) {
   return load;
 }
 
-// Whether each size is the result's or 1. The shape rule usually proves it.
+// Whether each size of the operand equals the result's size or is 1. The shape rule's requirements
+// usually prove this condition.
 loop::Value broadcasts(Writer& out, int slot) {
   const graph::Shape shape = out.element().shape(slot);
   const graph::Shape& result = out.element().result().shape;
@@ -94,13 +95,14 @@ loop::Value lower(const detail::UserDefinition& definition, graph::Element& elem
   return result;
 }
 
-// It has the operator's name and fixed attributes, and takes its slots.
+// The primitive has the user's operator's name and fixed attributes, and takes the call's slots as
+// operands.
 graph::OpDef primitive_of(const detail::DefinitionPtr& definition) {
   graph::OpDef primitive(definition->declared.name(), definition->declared.summary());
   for (const graph::AttributeDef& attribute : definition->declared.attributes()) {
     if (!attribute.is_number) primitive.add_attribute(attribute);
   }
-  // Only this shape rule is known to leave each axis where it is.
+  // Only the shape rule `broadcast_operands` is known to leave each axis where it is.
   const auto* rule = definition->shape_rule.target<decltype(&broadcast_operands)>();
   if (rule != nullptr && *rule == broadcast_operands) primitive.trait(graph::Trait::kKeepsAxes);
   return primitive.variadic_input("slots", Arity::kAnyNumber, frit::kAllTypes)

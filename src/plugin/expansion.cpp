@@ -27,7 +27,8 @@ class Scratchpad {
     }
   }
 
-  /// A small constant stays one, since it may give axes, on which the builder's ranks depend.
+  /// A small constant stays a constant, since it may give axes, on which the builder's ranks
+  /// depend.
   Value stand_in(graph::Handle real, const std::string& name) {
     const ConstantPtr constant = real.value().constant;
     if (constant && constant->size() <= graph::kMaxUnrolledElements) {
@@ -58,7 +59,8 @@ using graph::Handle;
 using graph::kAbsent;
 using graph::ValueId;
 
-// Each level runs those below it twice: once for their types, and once in the real graph.
+// Each level of nested decompositions runs the levels below it twice: once for their types, and
+// once in the real graph.
 constexpr int kMaxDepth = 16;
 
 class Depth {
@@ -74,7 +76,8 @@ class Depth {
   }
 };
 
-// As in a model, what has to wait for a size that only running can tell goes after a cut.
+// Calls a decomposition's nodes again in the real graph. As in a model, a node that has to wait for
+// a size that only running can tell goes in a continuation, after a cut.
 class Replay {
  public:
   Replay(const graph::Expansion& call, const graph::Graph& source,

@@ -26,7 +26,7 @@ frit::Scalar number_of(const detail::NativeState& state, std::string_view name) 
   return state.call.inputs[state.passed.number_slot(state.op, name)].element(0);
 }
 
-// The kernel may write an output that the node leaves out, so each needs its memory.
+// The kernel may write an output that the node leaves out, so every output needs memory.
 void check_form(const NativeForm& form, const graph::Expansion& call) {
   const std::vector<graph::OperandDef>& outputs = call.node().op->outputs();
   const int wanted =

@@ -1,5 +1,6 @@
-// The body of load_plugin. A file is read before it is loaded: a library that is no plugin, or one
-// of another release, may need symbols that this release lacks, and none of its code should run.
+// The body of load_plugin. A file is read before it is loaded: a library that is not a plugin, or a
+// plugin of another release, may need symbols that this release lacks, and none of its code should
+// run.
 #include <dlfcn.h>
 #include <elf.h>
 
@@ -16,7 +17,8 @@
 namespace frit {
 namespace {
 
-// As FRIT_PLUGIN names them. They never change, so that any release can refuse any other's plugin.
+// The names that FRIT_PLUGIN uses. The names never change, so that any release can refuse another
+// release's plugin.
 constexpr std::string_view kReleaseSection = ".frit_release";
 constexpr const char* kEntry = "frit_plugin_operators";
 
@@ -61,7 +63,7 @@ std::string release_of(std::string_view file) {
   throw ModelError("it is a library, but has no FRIT_PLUGIN");
 }
 
-// What the plugin throws is destroyed here, while its code is still there.
+// What the plugin throws is destroyed here, while the plugin's code is still loaded.
 void add_operators(const Library& library) {
   auto* entry = reinterpret_cast<Entry*>(dlsym(library.get(), kEntry));
   if (entry == nullptr) fail<ModelError>("it does not export {}", kEntry);
@@ -77,11 +79,11 @@ void add_operators(const Library& library) {
 }
 
 void open_and_add(const std::filesystem::path& path) {
-  // A plugin may load another that it builds on.
+  // A plugin may load another plugin that it builds on.
   static std::recursive_mutex mutex;
   static std::set<void*> loaded;
   const std::scoped_lock lock(mutex);
-  // Given a bare name, dlopen would search for it elsewhere.
+  // Given a bare name, dlopen would search other folders for the library.
   Library library(dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL));
   if (!library) throw ModelError(dlerror());
   if (loaded.contains(library.get())) return;

@@ -41,8 +41,8 @@ Scalar converted(const Scalar& a, DType dtype, bool stays_plain) {
                       .write = [=](Writer& out) { return loop::cast(out.write(a), dtype); }});
 }
 
-// Whether a number's dtype is int64 or float64 depends on how a caller spells it, so that must not
-// change what is computed from it.
+// Whether a number's dtype is int64 or float64 depends on how a caller spells the number, so the
+// dtype must not change what is computed from the number.
 Scalar plain_as_real(const Scalar& a) {
   return is_plain(a) ? converted(a, DType::kFloat64, true) : a;
 }

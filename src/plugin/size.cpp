@@ -18,8 +18,8 @@ SizeState combined(const Size& a, const Size& b, Expr (*combine)(const Expr&, co
   return result;
 }
 
-// The formula divides by at least 1, so that what is proved of it holds even in a call that is
-// about to be refused.
+// The formula divides by at least 1, so that what is proved of the formula holds even in a call
+// that is about to be refused.
 Size divided(const Size& a, const Size& b, Expr (*divide)(const Expr&, const Expr&)) {
   if (b.constant().value_or(1) < 1) fail<detail::Mistake>("divides a size by {}", *b.constant());
   SizeState result = combined(a, max(b, 1), divide);

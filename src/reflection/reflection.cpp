@@ -31,7 +31,9 @@ constexpr auto kWholeWords = std::to_array<std::pair<std::string_view, std::stri
 // And, Or and Not are keywords, and so is Xor in C++.
 constexpr auto kLogicalNames = std::to_array<std::string_view>({"and", "or", "not", "xor"});
 
-// All of ONNX Runtime's domain is, so that none of it ever competes with a name of ONNX's.
+// Whether the operator exists only for reading files, and so has no wrappers. Every operator of
+// ONNX Runtime's domain counts, so that no such operator ever competes for a name with an ONNX
+// operator.
 bool is_for_files(const OpDef& definition) {
   return definition.domain() == "com.microsoft" || definition.has(graph::Trait::kForFiles);
 }

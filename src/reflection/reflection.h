@@ -1,5 +1,5 @@
-// Between the public view of an operator and its definition. The bodies of frit/operators.h are
-// here too.
+// Converts between the public view of an operator and its definition. The bodies of
+// frit/operators.h are here too.
 #pragma once
 
 #include <optional>
@@ -10,26 +10,27 @@
 
 namespace frit::reflection {
 
-/// As `find_operator`.
+/// Finds a definition by the rules of `find_operator`.
 const graph::OpDef& find_definition(std::string_view name);
 
-/// "conv2d" for Conv2D.
+/// The name of the operator's typed wrappers, such as "conv2d" for Conv2D.
 std::string function_name(const graph::OpDef& definition);
 
-/// In the types that the definition wants, where they convert exactly. Tensors are copied. What is
-/// still wrong is left for `conform_to_definition` to refuse.
+/// Converts attributes to the types that the definition wants, where they convert exactly. Tensors
+/// are copied. What is still wrong is left for `conform_to_definition` to refuse.
 graph::Attributes to_graph_attributes(const graph::OpDef& definition, const Attributes& given);
 AttributeValue to_public_attribute(const graph::Attribute& attribute);
 
-/// As `NodeOptions::results`. `parts` is the length of the last operand, if that is a known vector
-/// of sizes.
+/// How many results a call gives, by the rules of `NodeOptions::results`. `parts` is the length of
+/// the last operand, if that operand is a known vector of sizes.
 int result_count(const graph::OpDef& definition, const graph::Attributes& attributes,
                  std::optional<int64_t> parts, std::optional<int> asked);
 
-/// ONNX mostly wants a vector even for one size or axis.
+/// Whether a scalar for this input must become a vector. ONNX mostly wants a vector even for one
+/// size or axis.
 bool wants_vector(const graph::OperandDef& input);
 
-/// A dense copy that owns its memory.
+/// A constant that owns a dense copy of the tensor's elements.
 ConstantPtr to_constant(const Tensor& tensor);
 
 }  // namespace frit::reflection
