@@ -67,15 +67,15 @@ class KeyWriter {
 };
 
 // The byte range from the first byte of a tensor's elements to just past the last.
-struct Extent {
+struct ByteRange {
   uintptr_t begin;
   uintptr_t end;
 };
 
-Extent extent_of(const Tensor& tensor) {
+ByteRange byte_range_of(const Tensor& tensor) {
   const auto address = reinterpret_cast<uintptr_t>(tensor.data());
   const auto size = static_cast<uintptr_t>(dtype_size(tensor.dtype()));
-  Extent extent{address, address + size};
+  ByteRange extent{address, address + size};
   for (size_t axis = 0; axis < tensor.shape().size(); ++axis) {
     if (tensor.shape()[axis] == 0) return {0, 0};
     const int64_t stride = tensor.strides()[axis];
@@ -84,7 +84,7 @@ Extent extent_of(const Tensor& tensor) {
   return extent;
 }
 
-bool overlap(const Extent& a, const Extent& b) { return a.begin < b.end && b.begin < a.end; }
+bool overlap(const ByteRange& a, const ByteRange& b) { return a.begin < b.end && b.begin < a.end; }
 
 bool is_same_view(const Tensor& a, const Tensor& b) {
   return a.data() == b.data() && a.dtype() == b.dtype() && a.shape() == b.shape() &&
@@ -95,15 +95,15 @@ void write_results(KeyWriter& key, const std::vector<Operand>& operands,
                    const std::vector<Tensor>& results) {
   for (const Tensor& result : results) {
     key.write_view(result);
-    const Extent extent = extent_of(result);
+    const ByteRange extent = byte_range_of(result);
     for (const Operand& operand : operands) {
       const auto* tensor = std::get_if<Tensor>(&operand.content());
-      const bool overlaps = tensor != nullptr && overlap(extent, extent_of(*tensor));
+      const bool overlaps = tensor != nullptr && overlap(extent, byte_range_of(*tensor));
       if (overlaps && !is_same_view(result, *tensor)) key.give_up();
       key.write(overlaps);
     }
     for (const Tensor& other : results) {
-      if (&other != &result && overlap(extent, extent_of(other))) key.give_up();
+      if (&other != &result && overlap(extent, byte_range_of(other))) key.give_up();
     }
   }
 }

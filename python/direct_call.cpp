@@ -24,7 +24,7 @@ constexpr size_t kMostFreshBytes = size_t{1} << 20;
 // A call on so few elements takes less time than handing the GIL to another thread.
 constexpr int64_t kMostElementsUnderGil = 4096;
 
-struct KeptCall {
+struct CachedCall {
   struct Result {
     nb::object shape;
     DType dtype;
@@ -38,10 +38,10 @@ struct KeptCall {
   bool is_tiny = false;
 };
 
-using KeptCalls = std::unordered_map<std::string, std::shared_ptr<const KeptCall>>;
+using KeptCalls = std::unordered_map<std::string, std::shared_ptr<const CachedCall>>;
 
 // The GIL guards the cache. The cache is never destroyed, since it holds Python objects.
-KeptCalls& kept_calls() {
+KeptCalls& cached_calls() {
   static auto* calls = new KeptCalls();
   return *calls;
 }
@@ -82,9 +82,10 @@ bool is_tiny(const std::vector<Operand>& operands, const std::vector<Tensor>& re
   return left > 0;
 }
 
-KeptCall plan_call(const std::string& op, const Arguments& arguments, std::vector<Tensor> results) {
+CachedCall plan_call(const std::string& op, const Arguments& arguments,
+                     std::vector<Tensor> results) {
   const auto& operands = arguments.operands;
-  KeptCall call;
+  CachedCall call;
   std::vector<TensorType> types;
   if (results.empty()) {
     types = without_gil(
@@ -102,7 +103,7 @@ KeptCall plan_call(const std::string& op, const Arguments& arguments, std::vecto
       [&] { return plan(op, operands, arguments.attributes, results, arguments.options); });
   call.workspace_bytes = call.plan->workspace_bytes();
   call.is_tiny = is_tiny(operands, results);
-  return call.workspace_bytes > kMostFreshBytes ? KeptCall{} : call;
+  return call.workspace_bytes > kMostFreshBytes ? CachedCall{} : call;
 }
 
 nb::object bare_or_tuple(const nb::tuple& arrays) {
@@ -120,22 +121,22 @@ nb::object evaluate_call(const std::string& op, const Arguments& arguments,
   return bare_or_tuple(nb::tuple(arrays));
 }
 
-nb::object new_array(const KeptCall::Result& result, std::vector<void*>& addresses) {
+nb::object new_array(const CachedCall::Result& result, std::vector<void*>& addresses) {
   nb::object array = empty_array(result.shape, result.dtype);
   addresses.push_back(Buffer(array).buf);
   return array;
 }
 
-nb::object new_results(const KeptCall& call, std::vector<void*>& addresses) {
+nb::object new_results(const CachedCall& call, std::vector<void*>& addresses) {
   if (call.results.size() == 1) return new_array(call.results[0], addresses);
   nb::list arrays;
-  for (const KeptCall::Result& result : call.results) arrays.append(new_array(result, addresses));
+  for (const CachedCall::Result& result : call.results) arrays.append(new_array(result, addresses));
   return nb::tuple(arrays);
 }
 
 enum class Gil : uint8_t { kKept, kReleased };
 
-nb::object run_call(const KeptCall& call, const Arguments& arguments,
+nb::object run_call(const CachedCall& call, const Arguments& arguments,
                     const std::vector<Tensor>& out, Gil gil) {
   const size_t operand_count = arguments.operands.size();
   std::vector<void*> addresses;
@@ -158,10 +159,10 @@ nb::object run_call(const KeptCall& call, const Arguments& arguments,
   return results;
 }
 
-std::shared_ptr<const KeptCall> keep_call(std::string key, const std::string& op,
-                                          const Arguments& arguments,
-                                          const std::vector<Tensor>& out) {
-  auto call = std::make_shared<KeptCall>();
+std::shared_ptr<const CachedCall> keep_call(std::string key, const std::string& op,
+                                            const Arguments& arguments,
+                                            const std::vector<Tensor>& out) {
+  auto call = std::make_shared<CachedCall>();
   try {
     *call = plan_call(op, arguments, out);
   } catch (const UnsupportedError&) {
@@ -169,8 +170,8 @@ std::shared_ptr<const KeptCall> keep_call(std::string key, const std::string& op
     // else is unsupported, `evaluate` says so again.
     call->plan.reset();
   }
-  if (kept_calls().size() >= kMaxKeptCalls) kept_calls().clear();
-  kept_calls().insert_or_assign(std::move(key), call);
+  if (cached_calls().size() >= kMaxKeptCalls) cached_calls().clear();
+  cached_calls().insert_or_assign(std::move(key), call);
   return call;
 }
 
@@ -180,10 +181,10 @@ nb::object compute(const Parameters& parameters, const Arguments& arguments,
       parameters.info().can_plan ? key_of(parameters, arguments, out) : std::nullopt;
   if (!key) return evaluate_call(parameters.op(), arguments, out);
 
-  const auto found = kept_calls().find(*key);
-  const bool is_new = found == kept_calls().end();
+  const auto found = cached_calls().find(*key);
+  const bool is_new = found == cached_calls().end();
   // Another thread may empty the cache while this thread runs the plan.
-  const std::shared_ptr<const KeptCall> call =
+  const std::shared_ptr<const CachedCall> call =
       is_new ? keep_call(*std::move(key), parameters.op(), arguments, out) : found->second;
   if (!call->plan) return evaluate_call(parameters.op(), arguments, out);
   // A first run may compile the bodies of loops.

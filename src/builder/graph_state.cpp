@@ -43,13 +43,13 @@ std::optional<int64_t> count_of_parts(const Draft& draft, const graph::Node& nod
 
 }  // namespace
 
-std::string drawing_name(const Draft& draft, const Draft::Statement& statement) {
+std::string random_key_name(const Draft& draft, const Draft::Statement& statement) {
   const auto& attributes = statement.node.op->attributes();
-  const bool draws =
+  const bool is_random =
       std::ranges::find(attributes, "seed", &graph::AttributeDef::name) != attributes.end();
   const ValueId result = statement.node.outputs.empty() ? kAbsent : statement.node.outputs.front();
-  return statement.name.empty() && draws && result != kAbsent ? draft.values[result].name
-                                                              : statement.name;
+  return statement.name.empty() && is_random && result != kAbsent ? draft.values[result].name
+                                                                  : statement.name;
 }
 
 GraphState::GraphState(Draft draft) : draft_(std::move(draft)) {
@@ -60,7 +60,7 @@ GraphState::GraphState(Draft draft) : draft_(std::move(draft)) {
       nameless.push_back(&statement);
   }
   for (Draft::Statement* statement : nameless) {
-    const std::string name = drawing_name(draft_, *statement);
+    const std::string name = random_key_name(draft_, *statement);
     statement->name =
         take_name(name.empty() ? std::string(statement->node.op->short_name()) : name);
   }

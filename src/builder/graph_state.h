@@ -17,7 +17,7 @@ namespace frit::builder {
 
 /// The statement's name. A random node that its file does not name gets its result's name instead,
 /// and derives its random keys from that name.
-std::string drawing_name(const graph::Draft& draft, const graph::Draft::Statement& statement);
+std::string random_key_name(const graph::Draft& draft, const graph::Draft::Statement& statement);
 
 class GraphState : public std::enable_shared_from_this<GraphState> {
  public:

@@ -18,11 +18,11 @@ constexpr int64_t kLeastFetchedBytes = int64_t{256} << 10;
 
 // Whether the select only gives 0 where a load's scalar mask is false. The emitted load already
 // gives 0 there.
-bool repeats_mask(const loop::Body& body, const Frame& frame, const Instruction& select) {
+bool repeats_mask(const loop::Body& body, const EmittedValues& emitted, const Instruction& select) {
   if (select.op != Op::kSelect) return false;
   const auto [mask, then, otherwise] = select.operands;
-  return frame[mask]->lanes == 1 && body[then].op == Op::kLoad && body[then].operands[0] == mask &&
-         body[otherwise].op == Op::kLiteral &&
+  return emitted[mask]->lanes == 1 && body[then].op == Op::kLoad &&
+         body[then].operands[0] == mask && body[otherwise].op == Op::kLiteral &&
          body[otherwise].literal == Scalar::from_integer(select.dtype, 0);
 }
 
@@ -36,10 +36,10 @@ class InstructionEmitter {
   InstructionEmitter(Scope& scope, const Lanes* lanes, std::span<const Value> accumulators)
       : scope_(scope), e_(scope.emitter()), lanes_(lanes), accumulators_(accumulators) {}
 
-  Value emit(const Instruction& instruction, const Frame& frame) {
+  Value emit(const Instruction& instruction, const EmittedValues& emitted) {
     std::array<Value, 3> operands;
     for (int i = 0; i < 3; ++i) {
-      if (instruction.operands[i] != loop::kNone) operands[i] = *frame[instruction.operands[i]];
+      if (instruction.operands[i] != loop::kNone) operands[i] = *emitted[instruction.operands[i]];
     }
     const Value first = operands[0];
     switch (instruction.op) {
@@ -145,36 +145,36 @@ class InstructionEmitter {
 
 }  // namespace
 
-Frame emit_invariants(Scope& scope, const loop::Body& body, Frame frame,
-                      std::span<const loop::Axis> axes, const Lanes* lanes) {
-  frame.resize(body.size());
+EmittedValues emit_invariants(Scope& scope, const loop::Body& body, EmittedValues emitted,
+                              std::span<const loop::Axis> axes, const Lanes* lanes) {
+  emitted.resize(body.size());
   std::vector<Symbol> changing = map_to_vector(axes, std::mem_fn(&loop::Axis::index));
   InstructionEmitter emitter(scope, lanes, {});
   for (int id = 0; id < count_of(body); ++id) {
-    if (frame[id]) continue;
+    if (emitted[id]) continue;
     const Instruction& instruction = body[id];
     const bool changes =
         instruction.op == Op::kAccumulator || instruction.op == Op::kStore ||
         std::ranges::any_of(instruction.operands,
-                            [&](int used) { return used != loop::kNone && !frame[used]; }) ||
+                            [&](int used) { return used != loop::kNone && !emitted[used]; }) ||
         std::ranges::any_of(changing,
                             [&](Symbol symbol) { return instruction.depends_on(symbol); });
-    if (!changes) frame[id] = emitter.emit(instruction, frame);
+    if (!changes) emitted[id] = emitter.emit(instruction, emitted);
     if (changes && instruction.op == Op::kBind) changing.push_back(*instruction.index[0].symbol());
   }
-  return frame;
+  return emitted;
 }
 
-Frame emit_body(Scope& scope, const loop::Body& body, Frame frame, const Lanes* lanes,
-                std::span<const Value> accumulators) {
-  frame.resize(body.size());
+EmittedValues emit_body(Scope& scope, const loop::Body& body, EmittedValues emitted,
+                        const Lanes* lanes, std::span<const Value> accumulators) {
+  emitted.resize(body.size());
   InstructionEmitter emitter(scope, lanes, accumulators);
   for (int id = 0; id < count_of(body); ++id) {
-    if (frame[id]) continue;
-    frame[id] = repeats_mask(body, frame, body[id]) ? frame[body[id].operands[1]]
-                                                    : emitter.emit(body[id], frame);
+    if (emitted[id]) continue;
+    emitted[id] = repeats_mask(body, emitted, body[id]) ? emitted[body[id].operands[1]]
+                                                        : emitter.emit(body[id], emitted);
   }
-  return frame;
+  return emitted;
 }
 
 }  // namespace frit::cpu

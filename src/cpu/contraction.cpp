@@ -143,7 +143,7 @@ class Contraction {
     if (mask == loop::kNone) return yes;
     const Variable any = e_.variable(!yes);
     scope_.for_each(height_, [&] {
-      const Frame row = emit_invariants(scope_, finishing.body, {}, {&width_, 1}, nullptr);
+      const EmittedValues row = emit_invariants(scope_, finishing.body, {}, {&width_, 1}, nullptr);
       e_.set(any, e_.get(any) | row[mask].value_or(yes));
     });
     return e_.get(any);

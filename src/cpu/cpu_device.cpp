@@ -38,30 +38,30 @@ runtime::Partition CpuDevice::partition(int64_t items, int64_t work, int threads
 }
 
 void CpuDevice::launch(const Request& request, Cancellation& cancellation) {
-  const runtime::BoundLaunch& numbers = request.numbers;
-  const int64_t items_at_once = numbers.partition.items_at_once;
+  const runtime::BoundLaunch& bound = request.bound;
+  const int64_t items_at_once = bound.partition.items_at_once;
   const auto run_range = [&](int64_t begin, int64_t end, int worker) {
     for (; begin < end; begin += items_at_once) {
       cancellation.check();
-      const int status = static_cast<const Callable&>(request.kernel)
-                             .run({
-                                 .buffers = request.buffers.data(),
-                                 .sizes = numbers.sizes.data(),
-                                 .scratch = request.arena + numbers.scratch_offset +
-                                            (worker * numbers.scratch_stride),
-                                 .begin = begin,
-                                 .end = begin + std::min(items_at_once, end - begin),
-                                 .cancellation = &cancellation,
-                             });
+      const int status =
+          static_cast<const Callable&>(request.kernel)
+              .run({
+                  .buffers = request.buffers.data(),
+                  .sizes = bound.sizes.data(),
+                  .scratch = request.arena + bound.scratch_offset + (worker * bound.scratch_stride),
+                  .begin = begin,
+                  .end = begin + std::min(items_at_once, end - begin),
+                  .cancellation = &cancellation,
+              });
       if (status == loop::kSuccess) continue;
       cancellation.check();
       throw InputError(request.faults[status]);
     }
   };
-  if (numbers.partition.workers == 1) {
-    run_range(0, numbers.items, 0);
+  if (bound.partition.workers == 1) {
+    run_range(0, bound.items, 0);
   } else {
-    run_in_parallel(numbers.partition.workers, numbers.items, std::cref(run_range), &cancellation);
+    run_in_parallel(bound.partition.workers, bound.items, std::cref(run_range), &cancellation);
   }
 }
 

@@ -24,7 +24,7 @@ constexpr int kMaxUnrolledInstructions = 48;
 
 // Only a reduction or an update can have far more points than memory has elements, and so keep one
 // item going for hours. Such a stage polls the cancellation after about this many points.
-constexpr int64_t kPointsPerLook = int64_t{1} << 22;
+constexpr int64_t kPointsPerPoll = int64_t{1} << 22;
 
 // Counts the iterations of a loop nest, each of a given number of points, and polls the
 // cancellation when enough points have passed.
@@ -32,13 +32,13 @@ class PollCounter {
  public:
   PollCounter(Scope& scope, const Stage& stage) : e_(scope.emitter()) {
     const Expr points = sym::product(extents(stage.reduced));
-    if (scope.facts().range(points).high > kPointsPerLook) count_ = e_.variable(e_.integer(0));
+    if (scope.facts().range(points).high > kPointsPerPoll) count_ = e_.variable(e_.integer(0));
   }
 
   void count(int64_t points) const {
     if (!count_) return;
     const Value count = e_.get(*count_) + e_.integer(points);
-    const Value is_due = e_.integer(kPointsPerLook) <= count;
+    const Value is_due = e_.integer(kPointsPerPoll) <= count;
     e_.set(*count_, select(is_due, e_.integer(0), count));
     e_.return_if_stopped(is_due, loop::kStopped);
   }
@@ -73,7 +73,7 @@ class Totals {
     }
   }
 
-  void add(const Frame& inner, const Mask& mask = {}) const {
+  void add(const EmittedValues& inner, const Mask& mask = {}) const {
     for (int i = 0; i < count_of(variables_); ++i) {
       const auto [combine, term] = stage_.accumulators[i];
       const auto [left, right, unused] = stage_.inner[term].operands;
@@ -107,10 +107,10 @@ Value fold_lanes(loop::Op combine, Value vector, int lanes) {
 // Emits a vector loop along the first of the axes. Instructions that change along none of the axes
 // are emitted before the loop.
 void sweep(Scope& scope, const std::vector<Axis>& axes, int unroll, const loop::Body& body,
-           const std::function<void(const Frame&, const Lanes&)>& step) {
+           const std::function<void(const EmittedValues&, const Lanes&)>& step) {
   Emitter& e = scope.emitter();
   e.branch(e.integer(0) < scope.evaluate(axes[0].extent), [&] {
-    const Frame invariants = emit_invariants(scope, body, {}, axes, nullptr);
+    const EmittedValues invariants = emit_invariants(scope, body, {}, axes, nullptr);
     vector_loop(scope, axes[0], unroll, [&](const Lanes& lanes) { step(invariants, lanes); });
   });
 }
@@ -155,7 +155,8 @@ std::vector<Value> reduce_all(Scope& scope, const Stage& stage, int64_t limit, i
 }
 
 // Emits one point of the parallel axes, or one vector of such points.
-void emit_point(Scope& scope, const Stage& stage, const Frame& invariants, const Lanes* lanes) {
+void emit_point(Scope& scope, const Stage& stage, const EmittedValues& invariants,
+                const Lanes* lanes) {
   const int width = lanes != nullptr ? lanes->width : 1;
   const auto reduce = [&](const Stage& chunk) {
     const Totals totals(scope.emitter(), chunk, width);
@@ -173,10 +174,11 @@ std::vector<Value> reduce_along(Scope& scope, const Stage& stage, const Axis& ax
   const Totals narrow_totals(scope.emitter(), stage, narrow);
   const Totals wide_totals(scope.emitter(), stage, narrow * unroll);
   scope.for_each(without(stage.reduced, axis), [&] {
-    sweep(scope, {axis}, unroll, stage.inner, [&](const Frame& invariants, const Lanes& lanes) {
-      const Totals& totals = lanes.width == narrow ? narrow_totals : wide_totals;
-      totals.add(emit_body(scope, stage.inner, invariants, &lanes), lanes.mask);
-    });
+    sweep(scope, {axis}, unroll, stage.inner,
+          [&](const EmittedValues& invariants, const Lanes& lanes) {
+            const Totals& totals = lanes.width == narrow ? narrow_totals : wide_totals;
+            totals.add(emit_body(scope, stage.inner, invariants, &lanes), lanes.mask);
+          });
   });
   std::vector<Value> results = narrow_totals.values();
   const std::vector<Value> wide = wide_totals.values();
@@ -219,29 +221,30 @@ void emit_update(Scope& scope, const Stage& stage) {
   scope.for_each(without(stage.axes, *across), [&] {
     scope.for_each(stage.reduced, [&] {
       poll_counter.count(scope.blocking().lanes);
-      sweep(scope, {*across}, 1, stage.body, [&](const Frame& invariants, const Lanes& lanes) {
-        emit_body(scope, stage.body, invariants, &lanes);
-      });
+      sweep(scope, {*across}, 1, stage.body,
+            [&](const EmittedValues& invariants, const Lanes& lanes) {
+              emit_body(scope, stage.body, invariants, &lanes);
+            });
     });
   });
 }
 
 // Each instruction is emitted once for each point of the `axes` that the instruction depends on.
-void write_out(Scope& scope, const loop::Body& body, const Frame& known, std::span<const Axis> axes,
-               const Lanes& lanes) {
+void write_out(Scope& scope, const loop::Body& body, const EmittedValues& known,
+               std::span<const Axis> axes, const Lanes& lanes) {
   if (axes.empty()) {
     emit_body(scope, body, known, &lanes);
     return;
   }
-  const Frame frame = emit_invariants(scope, body, known, axes, &lanes);
-  scope.write_out(axes.first(1), [&] { write_out(scope, body, frame, axes.subspan(1), lanes); });
+  const EmittedValues emitted = emit_invariants(scope, body, known, axes, &lanes);
+  scope.write_out(axes.first(1), [&] { write_out(scope, body, emitted, axes.subspan(1), lanes); });
 }
 
 void emit_unrolled(Scope& scope, Stage stage, std::vector<Axis> unrolled) {
   for (const Axis& axis : unrolled) stage.axes = without(stage.axes, axis);
   unrolled.insert(unrolled.begin(), choose_vector_axis(scope, stage)->axis);
   scope.for_each(without(stage.axes, unrolled[0]), [&] {
-    sweep(scope, unrolled, 1, stage.body, [&](const Frame& invariants, const Lanes& lanes) {
+    sweep(scope, unrolled, 1, stage.body, [&](const EmittedValues& invariants, const Lanes& lanes) {
       write_out(scope, stage.body, invariants, std::span(unrolled).subspan(1), lanes);
     });
   });
@@ -265,10 +268,10 @@ void emit_loops(Scope& scope, const Stage& stage) {
     return;
   }
   const int unroll = choose_unroll(*choice, stage);
-  const auto along_vectors = [&](const Stage& form) {
-    sweep(scope, {choice->axis}, unroll, form.body,
-          [&](const Frame& invariants, const Lanes& lanes) {
-            emit_point(scope, form, invariants, &lanes);
+  const auto along_vectors = [&](const Stage& version) {
+    sweep(scope, {choice->axis}, unroll, version.body,
+          [&](const EmittedValues& invariants, const Lanes& lanes) {
+            emit_point(scope, version, invariants, &lanes);
           });
   };
   if (is_window(stage) && !choice->is_reduced) {

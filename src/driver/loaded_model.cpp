@@ -13,7 +13,7 @@ LoadedModel::LoadedModel(graph::Draft given, const Options& options)
   graph::Graph source = source_with_defaults(draft);
   inputs = graph::declarations(source.inputs);
   outputs = graph::declarations(source.outputs);
-  cache_entry = std::make_unique<jit::ModelEntry>(cache, source, options);
+  cache_entry = std::make_unique<jit::ModelEntries>(cache, source, options);
   const jit::StoredModel stored = cache_entry->find(options);
   hardware = stored.hardware;
   was_stored = !stored.variants.empty() || !stored.overrides.empty();

@@ -26,7 +26,7 @@ struct LoadedModel {
   std::shared_ptr<Cache> cache;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
-  std::unique_ptr<jit::ModelEntry> cache_entry;
+  std::unique_ptr<jit::ModelEntries> cache_entry;
   hardware::Hardware hardware;
   bool was_stored = false;
   std::unique_ptr<jit::Module> module;

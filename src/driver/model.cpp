@@ -121,7 +121,7 @@ std::vector<std::byte> Model::to_bytes() const {
   // A `GraphState` makes the names of nodes unique, but a random node's keys follow the node's
   // name, so each node gets its earlier name back.
   for (int i = 0; i < count_of(draft.statements); ++i) {
-    typed.statements[i].name = builder::drawing_name(draft, draft.statements[i]);
+    typed.statements[i].name = builder::random_key_name(draft, draft.statements[i]);
   }
   // A `GraphState` also infers the shapes of outputs, but `Model::outputs` must give the same
   // shapes after the bytes are loaded again.

@@ -56,11 +56,11 @@ class CallGraph {
 
   /// A digest that is equal for calls that can share compiled code.
   Digest key() const {
-    graph::Graph form = graph;
-    for (graph::Node& node : form.nodes) {
+    graph::Graph without_numbers = graph;
+    for (graph::Node& node : without_numbers.nodes) {
       for (const std::string& name : node.numbers) node.attributes.erase(name);
     }
-    return graph::digest(form);
+    return graph::digest(without_numbers);
   }
 
   graph::Graph graph;

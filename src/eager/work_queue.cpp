@@ -46,7 +46,7 @@ class WorkQueue::Worker {
   bool is_of_parent() const { return depth_ != fork_depth(); }
 
   // The error, if any, that a forked child has to report for this worker.
-  std::exception_ptr legacy() const {
+  std::exception_ptr error_for_child() const {
     const std::scoped_lock lock(mutex_);
     if (error_ || finished_ == pushed_) return error_;
     return std::make_exception_ptr(
@@ -101,7 +101,7 @@ void WorkQueue::wait() { worker().wait(); }
 WorkQueue::Worker& WorkQueue::worker() {
   const std::scoped_lock lock(mutex_);
   if (worker_->is_of_parent()) {
-    auto fresh = std::make_unique<Worker>(worker_->legacy());
+    auto fresh = std::make_unique<Worker>(worker_->error_for_child());
     std::ignore = std::exchange(worker_, std::move(fresh)).release();
   }
   return *worker_;

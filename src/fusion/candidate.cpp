@@ -41,9 +41,9 @@ std::string_view Candidate::why_illegal() const {
     return "a scan or a scatter changes its result in memory, in a kernel of its own";
   }
   for (const Link& link : links_) {
-    if (stage_graph_.is_word(*link.ours))
+    if (stage_graph_.is_word(*link.newcomer_access))
       return "an operand that is read as words comes from memory";
-    if (newcomer_.stage.is_contraction() && is_on_the_right(link.ours->ref)) {
+    if (newcomer_.stage.is_contraction() && is_on_the_right(link.newcomer_access->ref)) {
       return "a contraction needs its whole right operand before it starts";
     }
   }
@@ -73,11 +73,12 @@ std::vector<Candidate::Link> Candidate::find_dependences() const {
 
 std::vector<Candidate::Link> Candidate::find_common_reads() const {
   std::vector<Link> links;
-  for (const Instruction* ours : newcomer_.loads()) {
-    if (stage_graph_.element_count(ours->ref) != newcomer_.iterations()) continue;
+  for (const Instruction* newcomer_access : newcomer_.loads()) {
+    if (stage_graph_.element_count(newcomer_access->ref) != newcomer_.iterations()) continue;
     for (int i = 0; i < count_of(group_.members); ++i) {
-      for (const Instruction* theirs : member(i).loads()) {
-        if (theirs->ref == ours->ref) links.push_back({i, theirs, ours});
+      for (const Instruction* member_access : member(i).loads()) {
+        if (member_access->ref == newcomer_access->ref)
+          links.push_back({i, member_access, newcomer_access});
       }
     }
   }
@@ -87,10 +88,11 @@ std::vector<Candidate::Link> Candidate::find_common_reads() const {
 // The newcomer's axis that, in every link, indexes the value just where the shared axis indexes it.
 std::optional<Symbol> Candidate::matching_axis(const SharedAxis& shared) const {
   std::optional<Symbol> match;
-  for (const auto& [place, theirs, ours] : links_) {
-    const auto where = std::ranges::find(theirs->index, Expr(shared.indices[place]));
-    if (where == theirs->index.end()) return std::nullopt;
-    const std::optional<Symbol> symbol = ours->index[where - theirs->index.begin()].symbol();
+  for (const auto& [place, member_access, newcomer_access] : links_) {
+    const auto where = std::ranges::find(member_access->index, Expr(shared.indices[place]));
+    if (where == member_access->index.end()) return std::nullopt;
+    const std::optional<Symbol> symbol =
+        newcomer_access->index[where - member_access->index.begin()].symbol();
     if (!symbol || match.value_or(*symbol) != *symbol) return std::nullopt;
     match = symbol;
   }

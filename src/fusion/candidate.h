@@ -37,8 +37,8 @@ class Candidate {
   /// An access by a member, and an access to the same value by the newcomer.
   struct Link {
     int member;  // the member's place in the group
-    const Instruction* theirs;
-    const Instruction* ours;
+    const Instruction* member_access;
+    const Instruction* newcomer_access;
   };
 
   bool is_on_the_right(ValueId value) const;

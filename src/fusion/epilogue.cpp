@@ -79,7 +79,8 @@ void append_epilogues(StageGraph& stage_graph) {
       const Definition& producer = stage_graph.definitions[producers[load->ref]];
       if (producer.is_plain_map() || load->operands[0] != loop::kNone) continue;
       if (producer.size() + map.size() > kMaxStageInstructions) continue;
-      if (map.weight() * index_weight(producer.stage.store().index) > kMaxIndexWeight) continue;
+      if (map.greatest_index_cost() * index_cost(producer.stage.store().index) > kMaxIndexCost)
+        continue;
       if (const auto order = dense_order(stage_graph, map.stage, *load)) {
         is_merged[load->ref] = true;
         map = with_epilogue(stage_graph, producer, map, *order);

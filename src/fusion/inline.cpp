@@ -13,7 +13,7 @@ namespace frit::fusion {
 namespace {
 
 // A formula of indices and sizes up to this long is cheaper to repeat than to store.
-constexpr int kMaxFormulaInstructions = 48;
+constexpr int kMaxIndexMapInstructions = 48;
 
 sym::Substitution axes_at(const Definition& map, const std::vector<Expr>& index) {
   sym::Substitution symbols;
@@ -25,15 +25,15 @@ sym::Substitution axes_at(const Definition& map, const std::vector<Expr>& index)
 
 // For each value, whether the value is a short map that reads no memory even with its operands
 // inlined.
-std::vector<bool> find_formulas(const StageGraph& stage_graph) {
-  std::vector<int> sizes(stage_graph.graph.values.size(), kMaxFormulaInstructions + 1);
+std::vector<bool> find_index_maps(const StageGraph& stage_graph) {
+  std::vector<int> sizes(stage_graph.graph.values.size(), kMaxIndexMapInstructions + 1);
   for (const Definition& definition : stage_graph.definitions) {
     if (!definition.is_plain_map()) continue;
     int size = definition.size();
     for (const Instruction* load : definition.loads()) size += sizes[load->ref];
-    sizes[definition.result()] = std::min(size, kMaxFormulaInstructions + 1);
+    sizes[definition.result()] = std::min(size, kMaxIndexMapInstructions + 1);
   }
-  return map_to_vector(sizes, [](int size) { return size <= kMaxFormulaInstructions; });
+  return map_to_vector(sizes, [](int size) { return size <= kMaxIndexMapInstructions; });
 }
 
 // Whether the map only multiplies or divides one load by a number, as attention does to its keys.
@@ -47,7 +47,7 @@ class Inliner {
  public:
   explicit Inliner(StageGraph& stage_graph)
       : stage_graph_(stage_graph),
-        is_formula_(find_formulas(stage_graph)),
+        is_index_map_(find_index_maps(stage_graph)),
         is_weight_(find_decoded_weights(stage_graph)),
         readers_(stage_graph.graph.values.size()) {}
 
@@ -80,7 +80,7 @@ class Inliner {
 
   bool should_inline(const Definition& map) const {
     if (!map.is_plain_map()) return false;
-    const bool is_cheap = map.is_view || is_formula_[map.result()] || is_weight_[map.result()];
+    const bool is_cheap = map.is_view || is_index_map_[map.result()] || is_weight_[map.result()];
     int uses = 0;
     for (const Definition* reader : readers_[map.result()]) {
       int size = reader->size();
@@ -88,7 +88,7 @@ class Inliner {
         if (load->ref != map.result()) continue;
         size += map.size();
         if (size > kMaxStageInstructions) return false;
-        if (map.weight() * index_weight(load->index) > kMaxIndexWeight) return false;
+        if (map.greatest_index_cost() * index_cost(load->index) > kMaxIndexCost) return false;
         if (reader->stage.is_contraction()) {
           if (!stays_strided(map, *load, reader->stage)) return false;
         } else if (!is_cheap && (++uses > 1 || is_repeated(*load, *reader))) {
@@ -165,7 +165,7 @@ class Inliner {
   }
 
   StageGraph& stage_graph_;
-  std::vector<bool> is_formula_;
+  std::vector<bool> is_index_map_;
   std::vector<bool> is_weight_;
   std::vector<std::set<Definition*>> readers_;  // in the order of the definitions
 };

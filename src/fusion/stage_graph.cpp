@@ -12,16 +12,16 @@
 
 namespace frit::fusion {
 
-int64_t index_weight(const std::vector<Expr>& index) {
+int64_t index_cost(const std::vector<Expr>& index) {
   int64_t most = 1;
   for (const Expr& expr : index) most = std::max(most, expr.weight());
   return most;
 }
 
-int64_t Definition::weight() const {
+int64_t Definition::greatest_index_cost() const {
   int64_t most = 1;
   for_each_instruction(stage, [&](const Instruction& instruction) {
-    most = std::max(most, index_weight(instruction.index));
+    most = std::max(most, index_cost(instruction.index));
   });
   return most;
 }

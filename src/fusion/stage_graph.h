@@ -23,10 +23,10 @@ inline constexpr int kMaxStageInstructions = 256;
 // Putting one index into another multiplies their weights, and a chain of reshapes and transposes
 // does so at every link. Past this product it is also cheaper to store the value than to work out
 // where each element is.
-inline constexpr int64_t kMaxIndexWeight = 400;
+inline constexpr int64_t kMaxIndexCost = 400;
 
 /// The weight of the heaviest expression in `index`, and at least 1.
-int64_t index_weight(const std::vector<Expr>& index);
+int64_t index_cost(const std::vector<Expr>& index);
 
 /// The stage that computes one value. A value that is updated has two definitions: its start, and
 /// the update.
@@ -43,7 +43,7 @@ struct Definition {
   std::vector<const Instruction*> loads() const;
   int size() const { return static_cast<int>(stage.inner.size() + stage.body.size()); }
   /// The weight of the stage's heaviest index.
-  int64_t weight() const;
+  int64_t greatest_index_cost() const;
   /// Whether the stage is a map with a point for each element. Such a map can be computed anywhere.
   bool is_plain_map() const;
   /// How often the innermost body runs.

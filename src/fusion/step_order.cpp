@@ -67,7 +67,7 @@ class StepOrderer {
   // keys, so such steps keep their order.
   void link_steps() {
     std::vector<int> writers(bytes_.size(), loop::kNone);
-    int last_draw = loop::kNone;
+    int last_random_key = loop::kNone;
     for (int i = 0; i < count_of(steps_); ++i) {
       const auto follow = [&](int earlier) {
         if (earlier == loop::kNone) return;
@@ -78,7 +78,7 @@ class StepOrderer {
       for (const ValueId id : step.reads) follow(writers[id]);
       for (const ValueId id : step.writes) follow(std::exchange(writers[id], i));
       if (std::get_if<exec::Native>(step.action) != nullptr && step.reads.empty()) {
-        follow(std::exchange(last_draw, i));
+        follow(std::exchange(last_random_key, i));
       }
     }
   }

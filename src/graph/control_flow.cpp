@@ -23,7 +23,7 @@ bool are_equal(const Expr& a, const Expr& b, const sym::Facts& facts) {
 std::optional<Expr> common_size(std::span<const BodyEnd> bodies, int position, int axis) {
   const auto size_in = [&](const BodyEnd& body) { return (*body.results[position].shape)[axis]; };
   for (const BodyEnd& candidate : bodies) {
-    const Expr size = size_in(candidate);
+    Expr size = size_in(candidate);
     const auto has_size = [&](const BodyEnd& body) {
       return are_equal(size, size_in(body), body.facts);
     };

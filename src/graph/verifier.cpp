@@ -28,12 +28,13 @@ void verify_node(const Graph& graph, const Node& node) {
   };
   if (node.action) {
     expect(all_values([](const Value& value) { return value.layout.empty() && !value.contents; }),
-           "a routine's tensors are in memory, and row-major");
+           "a host step's tensors are in memory, and row-major");
     return;
   }
-  expect(node.op->lowering() && node.outputs.size() == 1, "only primitives and routines are left");
+  expect(node.op->lowering() && node.outputs.size() == 1,
+         "only primitives and host steps are left");
   expect(all_values([](const Value& value) { return !value.is_dynamically_typed(); }),
-         "no kernel touches an open value");
+         "no kernel touches a dynamically typed value");
 }
 
 }  // namespace

@@ -32,7 +32,9 @@ constexpr std::chrono::milliseconds kWaitInterval{1};
 // variants of one further rank hold all the other places.
 int choose_victim(const std::vector<VariantPtr>& variants) {
   const auto worth = [&](const VariantPtr& variant) {
-    const auto is_alike = [&](const VariantPtr& other) { return other->kinds == variant->kinds; };
+    const auto is_alike = [&](const VariantPtr& other) {
+      return other->input_types == variant->input_types;
+    };
     const bool is_spare =
         !variant->request.is_general && std::ranges::count_if(variants, is_alike) > 1;
     return std::pair(!is_spare, variant->last_use);
@@ -42,13 +44,13 @@ int choose_victim(const std::vector<VariantPtr>& variants) {
 
 }  // namespace
 
-std::shared_ptr<VariantLimit> VariantLimit::next() {
+std::shared_ptr<VariantCounter> VariantCounter::next() {
   if (cuts_ == kMaxCuts) {
     fail<ResourceError>("more than {} sizes that depend on data follow one from another", kMaxCuts);
   }
   const std::scoped_lock lock(mutex_);
   if (!next_) {
-    next_ = std::make_shared<VariantLimit>();
+    next_ = std::make_shared<VariantCounter>();
     next_->cuts_ = cuts_ + 1;
   }
   return next_;
@@ -153,7 +155,7 @@ std::string Function::why_missed(const runtime::CallArguments& arguments) const 
 // The last variant that the limit allows is general, and so is each later variant.
 void Function::compile(std::shared_ptr<const specialize::ExampleInputs> call, std::string cause,
                        Cancellation& cancellation) {
-  const bool is_last = variant_limit_->variants >= module_.options().max_variants - 1;
+  const bool is_last = variant_counter_->variants >= module_.options().max_variants - 1;
   add({.call = std::move(call),
        .is_inner = is_inner(),
        .is_general = source_->is_general || is_last},
@@ -172,7 +174,7 @@ void Function::add(const VariantRequest& request, std::string cause, Cancellatio
                                        std::move(compiled), std::move(kernels), std::move(callees),
                                        module_.resources()));
   ++compiled_;
-  ++variant_limit_->variants;
+  ++variant_counter_->variants;
   module_.count_compilation();
 }
 
@@ -185,7 +187,7 @@ std::vector<runtime::CalleePtr> Function::find_callees(CompiledGraph& compiled) 
     for (const exec::HostStep::Body& body : step.bodies) {
       std::shared_ptr<const graph::Graph>& graph = compiled.subgraphs[body.function].graph;
       const std::shared_ptr<Function> callee = module_.function_for(
-          graph, is_cut ? variant_limit_->next() : std::make_shared<VariantLimit>());
+          graph, is_cut ? variant_counter_->next() : std::make_shared<VariantCounter>());
       graph = callee->source_;
       callees[body.function] = callee;
     }
@@ -199,7 +201,7 @@ void Function::keep(VariantPtr variant) {
   VariantPtr evicted;  // destroyed after the lock is released
   const std::scoped_lock lock(variants_mutex_);
   const auto serves_same_ranks = [&](const VariantPtr& other) {
-    return other->request.is_general && other->kinds == variant->kinds;
+    return other->request.is_general && other->input_types == variant->input_types;
   };
   const int limit = module_.options().max_variants;
   const bool is_owed_place = is_inner() || std::ranges::any_of(variants_, serves_same_ranks);

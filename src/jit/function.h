@@ -16,18 +16,18 @@ class Module;
 /// Counts the variants of all the continuations at one depth of cuts in one graph. Each variant
 /// before the cut may leave a continuation of its own, so the continuations share one variant
 /// limit: otherwise every cut would multiply the number of variants.
-class VariantLimit {
+class VariantCounter {
  public:
   /// The variant limit of the continuations after the next cut. Too long a chain of cuts is a
   /// ResourceError.
-  std::shared_ptr<VariantLimit> next();
+  std::shared_ptr<VariantCounter> next();
 
   std::atomic<int> variants = 0;
 
  private:
   int cuts_ = 0;
   Mutex mutex_;
-  std::shared_ptr<VariantLimit> next_;
+  std::shared_ptr<VariantCounter> next_;
 };
 
 /// A variant that an earlier process made.
@@ -47,11 +47,11 @@ class Function : public runtime::Callee {
   static constexpr Digest kMain{};
 
   Function(std::shared_ptr<const graph::Graph> source, Module& module, Digest identity,
-           std::shared_ptr<VariantLimit> variant_limit = std::make_shared<VariantLimit>())
+           std::shared_ptr<VariantCounter> variant_counter = std::make_shared<VariantCounter>())
       : source_(std::move(source)),
         module_(module),
         identity_(identity),
-        variant_limit_(std::move(variant_limit)) {}
+        variant_counter_(std::move(variant_counter)) {}
 
   std::unique_ptr<runtime::Invocation> invoke(runtime::Run& run) override;
 
@@ -87,7 +87,7 @@ class Function : public runtime::Callee {
   std::shared_ptr<const graph::Graph> source_;
   Module& module_;
   Digest identity_;
-  std::shared_ptr<VariantLimit> variant_limit_;
+  std::shared_ptr<VariantCounter> variant_counter_;
 
   ForkResetLock compiling_;
   int compiled_ = 0;

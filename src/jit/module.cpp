@@ -65,13 +65,13 @@ void Module::prepare(Call call) {
 }
 
 std::shared_ptr<Function> Module::function_for(const std::shared_ptr<const graph::Graph>& body,
-                                               std::shared_ptr<VariantLimit> variant_limit) {
+                                               std::shared_ptr<VariantCounter> variant_counter) {
   const Digest key = graph::digest(*body);
   std::unique_lock lock(mutex_);
   std::shared_ptr<Function> function = inner_[key].lock();
   if (function) return function;
   std::erase_if(inner_, [](const auto& entry) { return entry.second.expired(); });
-  function = std::make_shared<Function>(body, *this, key, std::move(variant_limit));
+  function = std::make_shared<Function>(body, *this, key, std::move(variant_counter));
   inner_[key] = function;
   lock.unlock();
   give_recalled_variants(*function);

@@ -59,7 +59,7 @@ class Module {
   void count_compilation() { ++compilations_; }
   /// Equal graphs share a function for as long as any variant calls that function.
   std::shared_ptr<Function> function_for(const std::shared_ptr<const graph::Graph>& body,
-                                         std::shared_ptr<VariantLimit> variant_limit);
+                                         std::shared_ptr<VariantCounter> variant_counter);
 
  private:
   void give_recalled_variants(Function& function);

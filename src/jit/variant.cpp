@@ -7,9 +7,9 @@ namespace frit::jit {
 
 namespace {
 
-std::vector<Variant::Kind> input_kinds(const exec::ExecutionPlan& plan) {
+std::vector<Variant::InputType> input_types_of(const exec::ExecutionPlan& plan) {
   return map_to_vector(plan.inputs, [&](int id) {
-    return Variant::Kind{plan.arrays[id].dtype, plan.arrays[id].shape.size()};
+    return Variant::InputType{plan.arrays[id].dtype, plan.arrays[id].shape.size()};
   });
 }
 
@@ -21,12 +21,12 @@ Variant::Variant(VariantRequest made_for, History place, CompiledGraph graph,
     : request(std::move(made_for)),
       history(std::move(place)),
       compiled(std::move(graph)),
-      kinds(input_kinds(compiled.plan)),
+      input_types(input_types_of(compiled.plan)),
       program(compiled.plan, std::move(kernels), std::move(callees), resources) {}
 
 std::optional<int> Variant::first_misfit(std::span<const View> inputs) const {
   for (int i = 0; i < count_of(inputs); ++i) {
-    if (Kind{inputs[i].dtype, inputs[i].shape.size()} != kinds[i]) return i;
+    if (InputType{inputs[i].dtype, inputs[i].shape.size()} != input_types[i]) return i;
   }
   return std::nullopt;
 }

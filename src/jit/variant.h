@@ -27,11 +27,11 @@ struct Variant {
   };
 
   /// The dtype and rank that an input must have before any guard can look at the input.
-  struct Kind {
+  struct InputType {
     DType dtype;
     size_t rank;
 
-    friend bool operator==(const Kind&, const Kind&) = default;
+    friend bool operator==(const InputType&, const InputType&) = default;
   };
 
   Variant(VariantRequest made_for, History place, CompiledGraph graph,
@@ -46,7 +46,7 @@ struct Variant {
   VariantRequest request;
   History history;
   CompiledGraph compiled;
-  std::vector<Kind> kinds;
+  std::vector<InputType> input_types;
   runtime::Program program;
   /// The lock of the variant's function guards `last_use`.
   mutable int64_t last_use = 0;

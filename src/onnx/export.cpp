@@ -282,7 +282,7 @@ class Exporter {
     writer.add_string(fields::node::kInput, value);
     writer.add_string(fields::node::kOutput, alias);
     writer.add_string(fields::node::kOpType, "Identity");
-    write_notes(writer, {.form = std::string(kAliasForm)});
+    write_notes(writer, {.form = std::string(kAliasMarker)});
   }
 
   void write_node(Writer& graph, int id, int depth) {
@@ -313,7 +313,7 @@ class Exporter {
       write_graph(body, statement.bodies[i], op.body_name(i), depth + 1);
     }
     Notes notes = notes_of(statement);
-    if (whiles_.contains(id)) notes.form = kWhileForm;
+    if (whiles_.contains(id)) notes.form = kWhileMarker;
     write_attributes(writer, statement.node, notes);
     write_remarks(writer, kNodeRemarks, statement.remarks);
     write_notes(writer, notes);

@@ -152,7 +152,7 @@ class Inliner {
                        .op_type = "Identity",
                        .inputs = {known->second},
                        .outputs = {caller.outputs[i]},
-                       .notes = {.form = std::string(kAliasForm)}});
+                       .notes = {.form = std::string(kAliasMarker)}});
     }
     copy_nodes(call, scope, call.function.nodes, nodes, depth);
   }

@@ -32,7 +32,7 @@ using graph::ValueId;
 constexpr int64_t kFirstIrWithDefaults = 4;
 
 bool is_alias(const NodeProto& node) {
-  return node.notes.form == kAliasForm && node.domain.empty() && node.op_type == "Identity" &&
+  return node.notes.form == kAliasMarker && node.domain.empty() && node.op_type == "Identity" &&
          node.inputs.size() == 1 && node.outputs.size() == 1;
 }
 
@@ -247,7 +247,7 @@ class Importer {
     bring_up_to_date(proto, statement);
     const int id = draft_.add(std::move(statement));
     graph::conform_to_definition(draft_.statements[id].node);
-    if (proto.notes.form == kWhileForm) restore_while(draft_, id, context_.registry);
+    if (proto.notes.form == kWhileMarker) restore_while(draft_, id, context_.registry);
   }
 
   ImportContext& context_;

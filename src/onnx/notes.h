@@ -30,8 +30,8 @@ struct Notes {
 };
 
 /// Marks an Identity that is there only because an output needs a name of its own.
-inline constexpr std::string_view kAliasForm = "alias";
-inline constexpr std::string_view kWhileForm = "while";
+inline constexpr std::string_view kAliasMarker = "alias";
+inline constexpr std::string_view kWhileMarker = "while";
 
 /// Notes each real of the attribute that float32 only approximates.
 void note_reals(Notes& notes, const std::string& name, graph::Attribute attribute);

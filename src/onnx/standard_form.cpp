@@ -17,7 +17,6 @@ using graph::Draft;
 using graph::Ids;
 using graph::kAbsent;
 using graph::ValueId;
-using Ids = std::vector<ValueId>;
 
 // A Loop's inputs, and its body's, begin with a count and a condition.
 constexpr int kLeadingInputs = 2;
@@ -368,7 +367,7 @@ bool is_true(const Draft& draft, ValueId id) {
   return constant.size() == 1 && constant.element(0) == Scalar::highest(DType::kBool);
 }
 
-bool has_while_form(const Draft& draft, const Draft::Statement& loop) {
+bool is_encoded_while(const Draft& draft, const Draft::Statement& loop) {
   const Ids& operands = loop.node.inputs;
   if (loop.node.op->name() != "Loop" || operands.size() <= kLeadingInputs) return false;
   const Draft::Scope& test = draft.scopes[loop.bodies[0]];
@@ -388,7 +387,7 @@ bool has_while_form(const Draft& draft, const Draft::Statement& loop) {
 
 // Whether the body needs nothing that the test computes, and neither the body nor the test reads
 // the leading inputs.
-bool come_apart(Draft& draft, int test, int body) {
+bool are_separable(Draft& draft, int test, int body) {
   const Ids inputs = ids_of(draft.scopes[test].inputs);
   bool is_free = true;
   for_each_read(draft, test, [&](ValueId id) {
@@ -417,11 +416,11 @@ std::set<int> standardize(Draft& draft, const graph::Registry& registry) {
 
 void restore_while(Draft& draft, int loop, const graph::Registry& registry) {
   Draft::Statement& statement = draft.statements[loop];
-  if (!has_while_form(draft, statement)) return;
+  if (!is_encoded_while(draft, statement)) return;
   const int test = statement.bodies[0];
   Draft::Scope& tested = draft.scopes[test];
   const int body = draft.statements[tested.statements.back()].bodies[1];
-  if (!come_apart(draft, test, body)) return;
+  if (!are_separable(draft, test, body)) return;
 
   draft.statements[tested.statements.back()].scope = Draft::kNone;
   tested.statements.pop_back();

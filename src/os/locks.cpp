@@ -19,7 +19,7 @@ std::atomic<uint32_t> depth = 0;
 // The forking thread holds this mutex from when it starts to wait until the fork is done.
 std::mutex turnstile;
 
-thread_local std::vector<const ForkResetLock*> own_turns;
+thread_local std::vector<const ForkResetLock*> held_locks;
 
 void before_fork() {
   turnstile.lock();
@@ -58,18 +58,18 @@ void ForkDelay::end() { --delays; }
 void give_way_to_fork() { const std::scoped_lock wait(turnstile); }
 
 bool ForkResetLock::try_lock() {
-  if (contains(own_turns, this)) {
+  if (contains(held_locks, this)) {
     throw InputError(
         "a signal handler or an operator called a model that its own thread is compiling");
   }
   const uint32_t here = fork_depth() + 1;
   if (holder_.exchange(here) == here) return false;
-  own_turns.push_back(this);
+  held_locks.push_back(this);
   return true;
 }
 
 void ForkResetLock::unlock() {
-  std::erase(own_turns, this);
+  std::erase(held_locks, this);
   holder_ = 0;
 }
 

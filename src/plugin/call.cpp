@@ -59,7 +59,7 @@ std::optional<int> Passed::find(const graph::OpDef& op, InputId input) const {
   return position;
 }
 
-int Passed::slot(const graph::OpDef& op, InputId input) const {
+int Passed::position(const graph::OpDef& op, InputId input) const {
   if (const std::optional<int> found = find(op, input)) return *found;
   fail<Mistake>("uses input {}, which this call leaves out",
                 input.position ? std::to_string(*input.position) : fmt::format("'{}'", input.name));
@@ -73,7 +73,7 @@ std::optional<int> Passed::find_number(const graph::OpDef& op, std::string_view 
   return is_given[position] != 0 ? std::optional<int>(position) : std::nullopt;
 }
 
-int Passed::number_slot(const graph::OpDef& op, std::string_view name) const {
+int Passed::number_position(const graph::OpDef& op, std::string_view name) const {
   if (const std::optional<int> found = find_number(op, name)) return *found;
   fail<Mistake>("reads the number '{}', which this call leaves out", name);
 }
@@ -89,17 +89,17 @@ Passed passed_by(const graph::Call& call) {
   return passed;
 }
 
-std::vector<graph::Handle> fill_slots(const graph::Expansion& call, const Passed& passed) {
-  std::vector<graph::Handle> slots = call.inputs();
+std::vector<graph::Handle> padded_operands(const graph::Expansion& call, const Passed& passed) {
+  std::vector<graph::Handle> operands = call.inputs();
   for (const AttributeDef& attribute : call.node().op->attributes()) {
     if (!attribute.is_number) continue;
-    const bool is_given = passed.is_given[slots.size()] != 0;
-    slots.push_back(is_given ? call.number(attribute.name) : graph::Handle());
+    const bool is_given = passed.is_given[operands.size()] != 0;
+    operands.push_back(is_given ? call.number(attribute.name) : graph::Handle());
   }
-  for (graph::Handle& slot : slots) {
-    if (slot.id == graph::kAbsent) slot = call.builder().scalar({});
+  for (graph::Handle& operand : operands) {
+    if (operand.id == graph::kAbsent) operand = call.builder().scalar({});
   }
-  return slots;
+  return operands;
 }
 
 CallState::CallState(Role its_role, const UserDefinition& definition, const graph::Call& its_call)
@@ -148,11 +148,11 @@ int Call::operand_count() const { return state_.passed.operand_count; }
 bool Call::has(InputId input) const { return state_.passed.find(state_.op, input).has_value(); }
 
 DType Call::dtype(InputId input) const {
-  return state_.call.dtype(state_.passed.slot(state_.op, input));
+  return state_.call.dtype(state_.passed.position(state_.op, input));
 }
 
 std::string Call::layout(InputId input) const {
-  return state_.layouts[state_.passed.slot(state_.op, input)];
+  return state_.layouts[state_.passed.position(state_.op, input)];
 }
 
 bool Call::has_attribute(std::string_view name) const {
@@ -197,11 +197,12 @@ std::vector<std::string> Call::texts(std::string_view name) const {
 void Call::invalid(std::string_view problem) const { state_.call.invalid(problem); }
 
 Shape ShapedCall::shape(InputId input) const {
-  return detail::to_public(state_.call.shape(state_.passed.slot(state_.op, input)), state_.scope);
+  return detail::to_public(state_.call.shape(state_.passed.position(state_.op, input)),
+                           state_.scope);
 }
 
 int ShapedCall::rank(InputId input) const {
-  return state_.call.rank(state_.passed.slot(state_.op, input));
+  return state_.call.rank(state_.passed.position(state_.op, input));
 }
 
 int ShapedCall::axis(int64_t axis, int rank) const { return state_.call.axis(axis, rank); }
@@ -219,12 +220,12 @@ Shape Inference::broadcast(const Shape& a, const Shape& b) const {
 }
 
 Shape Inference::contents(InputId input) const {
-  const int slot = state_.passed.slot(state_.op, input);
-  if (!state_.contents[slot]) {
+  const int position = state_.passed.position(state_.op, input);
+  if (!state_.contents[position]) {
     fail<Mistake>("asks for the contents of '{}', which is not giving_sizes",
-                  state_.op.input_at(slot).name);
+                  state_.op.input_at(position).name);
   }
-  return detail::to_public(*state_.contents[slot], state_.scope);
+  return detail::to_public(*state_.contents[position], state_.scope);
 }
 
 int64_t Inference::pin(const Size& size) const {

@@ -27,25 +27,24 @@ struct UserDefinition {
 
 using DefinitionPtr = std::shared_ptr<const UserDefinition>;
 
-/// What a call passes. A primitive or a host step has no absent inputs, so it gets a *slot* for
-/// each operand and then for each number, with a dummy in the slot of any operand or number that is
-/// left out.
+/// What a call passes. A primitive or a host step has no absent inputs. So its operands are padded:
+/// the call's operands and then its numbers, with a dummy for any that the call leaves out.
 struct Passed {
-  /// For each slot, 1 if the call gives the operand or number, and otherwise 0.
+  /// For each padded operand, 1 if the call gives the operand or number, and otherwise 0.
   graph::Integers is_given;
   int operand_count = 0;
 
-  /// The input's slot, or empty if this call leaves the input out. An input that the definition
+  /// The input's position, or empty if this call leaves the input out. An input that the definition
   /// lacks is a Mistake.
   std::optional<int> find(const graph::OpDef& op, InputId input) const;
   /// As `find`, but an input that this call leaves out is a Mistake too.
-  int slot(const graph::OpDef& op, InputId input) const;
+  int position(const graph::OpDef& op, InputId input) const;
   std::optional<int> find_number(const graph::OpDef& op, std::string_view name) const;
-  int number_slot(const graph::OpDef& op, std::string_view name) const;
+  int number_position(const graph::OpDef& op, std::string_view name) const;
 };
 
 Passed passed_by(const graph::Call& call);
-std::vector<graph::Handle> fill_slots(const graph::Expansion& call, const Passed& passed);
+std::vector<graph::Handle> padded_operands(const graph::Expansion& call, const Passed& passed);
 
 class Writer;
 class Scratchpad;

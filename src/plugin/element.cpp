@@ -40,9 +40,9 @@ struct MaskedLoad {
   graph::Index index;
 };
 
-MaskedLoad locate(Writer& out, int slot, const Index& index) {
+MaskedLoad locate(Writer& out, int position, const Index& index) {
   MaskedLoad load{truth(out), map_to_vector(index, [&](const Size& at) { return out.write(at); })};
-  const graph::Shape shape = out.element().shape(slot);
+  const graph::Shape shape = out.element().shape(position);
   for (int axis = 0; axis < count_of(shape); ++axis) {
     load.is_inside = load.is_inside & out.builder().test(sym::at_least(load.index[axis], 0));
     load.is_inside = load.is_inside & out.builder().test(sym::less(load.index[axis], shape[axis]));
@@ -52,8 +52,8 @@ MaskedLoad locate(Writer& out, int slot, const Index& index) {
 
 // Whether each size of the operand equals the result's size or is 1. The shape rule's requirements
 // usually prove this condition.
-loop::Value broadcasts(Writer& out, int slot) {
-  const graph::Shape shape = out.element().shape(slot);
+loop::Value broadcasts(Writer& out, int position) {
+  const graph::Shape shape = out.element().shape(position);
   const graph::Shape& result = out.element().result().shape;
   const sym::Facts& facts = out.builder().facts();
   loop::Value fits = truth(out);
@@ -68,13 +68,13 @@ loop::Value broadcasts(Writer& out, int slot) {
   return fits;
 }
 
-int slot_for_index(const CallState& state, InputId input, const Index& index) {
-  const int slot = state.passed.slot(state.op, input);
-  if (count_of(index) != state.call.rank(slot)) {
+int position_for_index(const CallState& state, InputId input, const Index& index) {
+  const int position = state.passed.position(state.op, input);
+  if (count_of(index) != state.call.rank(position)) {
     fail<Mistake>("gives {} indices for '{}', whose rank is {}", index.size(),
-                  state.op.input_at(slot).name, state.call.rank(slot));
+                  state.op.input_at(position).name, state.call.rank(position));
   }
-  return slot;
+  return position;
 }
 
 loop::Value lower(const detail::UserDefinition& definition, graph::Element& element) {
@@ -95,7 +95,7 @@ loop::Value lower(const detail::UserDefinition& definition, graph::Element& elem
   return result;
 }
 
-// The primitive has the user's operator's name and fixed attributes, and takes the call's slots as
+// The primitive has the user's operator's name and fixed attributes, and takes the call's padded
 // operands.
 graph::OpDef primitive_of(const detail::DefinitionPtr& definition) {
   graph::OpDef primitive(definition->declared.name(), definition->declared.summary());
@@ -105,7 +105,7 @@ graph::OpDef primitive_of(const detail::DefinitionPtr& definition) {
   // Only the shape rule `broadcast_operands` is known to leave each axis where it is.
   const auto* rule = definition->shape_rule.target<decltype(&broadcast_operands)>();
   if (rule != nullptr && *rule == broadcast_operands) primitive.trait(graph::Trait::kKeepsAxes);
-  return primitive.variadic_input("slots", Arity::kAnyNumber, frit::kAllTypes)
+  return primitive.variadic_input("operands", Arity::kAnyNumber, frit::kAllTypes)
       .output("result")
       .required_attribute<DType>(kDType)
       .required_attribute<graph::Shape>(kShape)
@@ -147,9 +147,9 @@ struct LoweredWay {
       Inference given(state);
       result = state.checked(definition->shape_rule(given));
     });
-    const auto id_of = [](graph::Handle slot) { return slot.id; };
+    const auto id_of = [](graph::Handle operand) { return operand.id; };
     return call.builder().call({.op = primitive.get(),
-                                .inputs = map_to_vector(fill_slots(call, state.passed), id_of),
+                                .inputs = map_to_vector(padded_operands(call, state.passed), id_of),
                                 .outputs = {0},
                                 .attributes = primitive_attributes(state, result)});
   }
@@ -171,44 +171,47 @@ Index Element::index() const {
 }
 
 Scalar Element::input(InputId input) const {
-  const int slot = state_.passed.slot(state_.op, input);
-  const std::string& name = state_.op.input_at(slot).name;
-  if (rank(slot) > count_of(state_.writer->element().index())) {
+  const int position = state_.passed.position(state_.op, input);
+  const std::string& name = state_.op.input_at(position).name;
+  if (rank(position) > count_of(state_.writer->element().index())) {
     fail<Mistake>("broadcasts '{}' to a result of lower rank", name);
   }
-  return leaf(state_, dtype(slot), [slot, name](Writer& out) {
-    const loop::Value fits = broadcasts(out, slot);
+  return leaf(state_, dtype(position), [position, name](Writer& out) {
+    const loop::Value fits = broadcasts(out, position);
     out.element().check(fits, "cannot broadcast its input " + name + " to its result");
-    return out.element().load(slot, out.element().broadcast_index(slot), fits);
+    return out.element().load(position, out.element().broadcast_index(position), fits);
   });
 }
 
 Scalar Element::load(InputId input, const Index& index) const {
-  const int slot = slot_for_index(state_, input, index);
-  const std::string& name = state_.op.input_at(slot).name;
-  return leaf(state_, dtype(slot), [slot, index, name](Writer& out) {
-    const MaskedLoad load = locate(out, slot, index);
+  const int position = position_for_index(state_, input, index);
+  const std::string& name = state_.op.input_at(position).name;
+  return leaf(state_, dtype(position), [position, index, name](Writer& out) {
+    const MaskedLoad load = locate(out, position, index);
     out.element().check(load.is_inside, "reads its input " + name + " out of range");
-    return out.element().load(slot, load.index, load.is_inside);
+    return out.element().load(position, load.index, load.is_inside);
   });
 }
 
 Scalar Element::load_or(InputId input, const Index& index, const Scalar& fill) const {
-  const int slot = slot_for_index(state_, input, index);
-  const auto is_inside = [slot, index](Writer& out) { return locate(out, slot, index).is_inside; };
-  const auto masked = [slot, index](Writer& out) {
-    const MaskedLoad load = locate(out, slot, index);
-    return out.element().load(slot, load.index, load.is_inside);
+  const int position = position_for_index(state_, input, index);
+  const auto is_inside = [position, index](Writer& out) {
+    return locate(out, position, index).is_inside;
   };
-  return select(leaf(state_, DType::kBool, is_inside), leaf(state_, dtype(slot), masked), fill);
+  const auto masked = [position, index](Writer& out) {
+    const MaskedLoad load = locate(out, position, index);
+    return out.element().load(position, load.index, load.is_inside);
+  };
+  return select(leaf(state_, DType::kBool, is_inside), leaf(state_, dtype(position), masked), fill);
 }
 
 Scalar Element::number(std::string_view name) const {
-  const int slot = state_.passed.number_slot(state_.op, name);
-  return detail::make_scalar({.dtype = state_.call.dtype(slot),
-                              .is_plain = true,
-                              .scope = state_.scope,
-                              .write = [slot](Writer& out) { return out.element().input(slot); }});
+  const int position = state_.passed.number_position(state_.op, name);
+  return detail::make_scalar(
+      {.dtype = state_.call.dtype(position),
+       .is_plain = true,
+       .scope = state_.scope,
+       .write = [position](Writer& out) { return out.element().input(position); }});
 }
 
 Scalar Element::scalar(const Size& size) const {

@@ -19,11 +19,11 @@ namespace detail {
 class Scratchpad {
  public:
   explicit Scratchpad(const CallState& state) {
-    const std::vector<graph::Handle> handles = fill_slots(*state.expansion, state.passed);
+    const std::vector<graph::Handle> handles = padded_operands(*state.expansion, state.passed);
     for (int i = 0; i < count_of(handles); ++i) {
       const bool is_operand = i < state.passed.operand_count;
       const Value value = stand_in(handles[i], is_operand ? state.op.input_at(i).name : "number");
-      slots.push_back(is_operand ? value.with_layout(state.layouts[i]) : value);
+      operands.push_back(is_operand ? value.with_layout(state.layouts[i]) : value);
     }
   }
 
@@ -45,7 +45,7 @@ class Scratchpad {
   }
 
   Graph graph;
-  std::vector<Value> slots;
+  std::vector<Value> operands;
   /// What each of the graph's inputs stands for.
   std::vector<graph::Handle> inputs;
 };
@@ -90,16 +90,16 @@ class Replay {
   }
 
   std::vector<Handle> results() {
-    graph::Graph rest{.values = source_.values, .is_general = call_.env().is_general()};
+    graph::Graph continuation{.values = source_.values, .is_general = call_.env().is_general()};
     for (graph::Node node : source_.nodes) {
       node.origin = call_.node().origin;
       node.has_known_sizes = call_.node().has_known_sizes;
-      if (!try_to_add(node)) rest.nodes.push_back(std::move(node));
+      if (!try_to_add(node)) continuation.nodes.push_back(std::move(node));
     }
     for (const graph::Port& output : source_.outputs) {
-      if (handles_[output.value].id == kAbsent) rest.outputs.push_back(output);
+      if (handles_[output.value].id == kAbsent) continuation.outputs.push_back(output);
     }
-    if (!rest.outputs.empty()) continue_with(rest);
+    if (!continuation.outputs.empty()) continue_with(continuation);
     return map_to_vector(source_.outputs, [&](const auto& port) { return handles_[port.value]; });
   }
 
@@ -128,12 +128,12 @@ class Replay {
   }
 
   // The results keep the dtypes and ranks that the builder has inferred, for the caller's builder.
-  void continue_with(const graph::Graph& rest) {
-    const graph::Node cut = specialize::cut_off(rest, call_.builder().registry());
+  void continue_with(const graph::Graph& continuation) {
+    const graph::Node cut = specialize::cut_off(continuation, call_.builder().registry());
     graph::Node host_step{.op = cut.op, .action = exec::Continue{}};
     const auto captures = map_to_vector(cut.inputs, [&](ValueId id) { return handles_[id].id; });
     close(call_.builder(), *cut.bodies[0].graph, {}, captures).attach_to(host_step);
-    const auto open_value = [&](const graph::Port& output) {
+    const auto dynamically_typed_value = [&](const graph::Port& output) {
       if (!output.declared.shape) return graph::value_of_type({});
       const auto count = [&](const Dimension& /*size*/) { return call_.count(); };
       return graph::Value{
@@ -141,8 +141,10 @@ class Replay {
           .typing = graph::Typing::kPartial};
     };
     const std::vector<Handle> results = call_.builder().add_host_step(
-        std::move(host_step), map_to_vector(rest.outputs, open_value));
-    for (int i = 0; i < count_of(results); ++i) handles_[rest.outputs[i].value] = results[i];
+        std::move(host_step), map_to_vector(continuation.outputs, dynamically_typed_value));
+    for (int i = 0; i < count_of(results); ++i) {
+      handles_[continuation.outputs[i].value] = results[i];
+    }
   }
 
   const graph::Expansion& call_;
@@ -187,11 +189,11 @@ std::vector<Handle> detail::decompose(const UserDefinition& definition, graph::E
 Graph Expansion::graph() const { return state_.scratchpad->graph; }
 
 Value Expansion::input(InputId input) const {
-  return state_.scratchpad->slots[state_.passed.slot(state_.op, input)];
+  return state_.scratchpad->operands[state_.passed.position(state_.op, input)];
 }
 
 Value Expansion::number(std::string_view name) const {
-  return state_.scratchpad->slots[state_.passed.number_slot(state_.op, name)];
+  return state_.scratchpad->operands[state_.passed.number_position(state_.op, name)];
 }
 
 Value Expansion::vector(const Shape& elements) const {

@@ -23,7 +23,7 @@ std::span<std::byte> bytes_of(const View& tensor) {
 }
 
 frit::Scalar number_of(const detail::NativeState& state, std::string_view name) {
-  return state.call.inputs[state.passed.number_slot(state.op, name)].element(0);
+  return state.call.inputs[state.passed.number_position(state.op, name)].element(0);
 }
 
 // The kernel may write an output that the node leaves out, so every output needs memory.
@@ -51,7 +51,7 @@ graph::NativeUse detail::native_form(const DefinitionPtr& definition, graph::Exp
     internal.scratch_bytes = state.checked(form.scratch_bytes);
     call.env().require(sym::at_least(*internal.scratch_bytes, 0), "no negative size of scratch");
   });
-  internal.operands = fill_slots(call, state.passed);
+  internal.operands = padded_operands(call, state.passed);
   const auto run = [definition, passed = state.passed,
                     kernel = std::move(form.kernel)](const exec::NativeCall& launch) {
     const NativeState running{definition->declared, passed, launch};
@@ -64,7 +64,7 @@ graph::NativeUse detail::native_form(const DefinitionPtr& definition, graph::Exp
 }
 
 std::span<const int64_t> NativeCall::shape(InputId input) const {
-  return state_.call.inputs[state_.passed.slot(state_.op, input)].shape;
+  return state_.call.inputs[state_.passed.position(state_.op, input)].shape;
 }
 
 double NativeCall::real(std::string_view name) const { return number_of(state_, name).real(); }
@@ -92,7 +92,7 @@ void NativeCall::check_kind(DType dtype, Kind kind) {
 }
 
 std::span<std::byte> NativeCall::input_bytes(InputId input, Kind kind) const {
-  const View& tensor = state_.call.inputs[state_.passed.slot(state_.op, input)];
+  const View& tensor = state_.call.inputs[state_.passed.position(state_.op, input)];
   check_kind(tensor.dtype, kind);
   return bytes_of(tensor);
 }

@@ -28,7 +28,7 @@ loop::Value Writer::write(const Scalar& scalar) {
 Expr Writer::write(const Size& size) {
   const SizeState& state = Access::state(size);
   common_scope(scope_, state.scope);
-  const auto in_reach = [&](const Expr& expr) {
+  const auto bind_positions = [&](const Expr& expr) {
     sym::Substitution bound;
     for (const Symbol symbol : expr.symbols()) {
       if (const auto found = positions_.find(symbol); found != positions_.end()) {
@@ -41,10 +41,10 @@ Expr Writer::write(const Size& size) {
     return sym::substitute(expr, bound);
   };
   for (const Expr& divisor : state.divisors) {
-    element_.check(builder().test(sym::at_least(in_reach(divisor), 1)),
+    element_.check(builder().test(sym::at_least(bind_positions(divisor), 1)),
                    "needs a positive divisor for a size");
   }
-  return in_reach(state.expr);
+  return bind_positions(state.expr);
 }
 
 Expr Writer::extent(const Size& size) {

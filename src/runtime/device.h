@@ -46,7 +46,7 @@ class Device : public MemorySpace {
   /// `faults`.
   struct Request {
     const LoadedKernel& kernel;
-    const BoundLaunch& numbers;
+    const BoundLaunch& bound;
     std::span<std::byte* const> buffers;
     std::byte* arena;
     /// The message for each of the kernel's faults.

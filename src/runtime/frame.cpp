@@ -121,18 +121,18 @@ void Frame::free_dead_memory(const BufferEvents& events, bool is_last_step) {
 }
 
 void Frame::launch(int position) {
-  const BoundLaunch& numbers = bound_plan_->launch(position);
-  if (numbers.items == 0) return;
+  const BoundLaunch& bound = bound_plan_->launch(position);
+  if (bound.items == 0) return;
   const exec::Launch& planned = plan_.launches[position];
   addresses_.resize(planned.arrays.size());
   std::ranges::transform(planned.arrays, addresses_.begin(),
                          [&](int id) { return arrays_[id].data; });
   if (run_.profiler != nullptr) run_.profiler->start();
-  device_.launch({program_.kernel(position), numbers, addresses_, arena_, planned.faults},
+  device_.launch({program_.kernel(position), bound, addresses_, arena_, planned.faults},
                  run_.cancellation);
   if (run_.profiler != nullptr) {
     device_.wait();
-    run_.profiler->finish(planned, arrays_, bound_plan_->sizes(), numbers.partition.workers);
+    run_.profiler->finish(planned, arrays_, bound_plan_->sizes(), bound.partition.workers);
   }
   ++run_.launches;
 }

@@ -12,30 +12,30 @@ using graph::ValueId;
 
 // Values are numbered afresh by first use, so variants with the same continuation share one
 // function.
-graph::Node cut_off(Graph rest, const graph::Registry& registry) {
-  graph::remove_dead_nodes(rest);
-  Graph body{.is_general = rest.is_general};
+graph::Node cut_off(Graph put_off, const graph::Registry& registry) {
+  graph::remove_dead_nodes(put_off);
+  Graph body{.is_general = put_off.is_general};
   std::vector<ValueId> captures;
-  std::vector<ValueId> moved(rest.values.size(), kAbsent);
+  std::vector<ValueId> moved(put_off.values.size(), kAbsent);
   const auto define = [&](ValueId& id) {
-    if (id != kAbsent) id = moved[id] = body.add({.name = rest[id].name});
+    if (id != kAbsent) id = moved[id] = body.add({.name = put_off[id].name});
   };
   const auto use = [&](ValueId& id) {
     if (id == kAbsent) return;
     if (moved[id] == kAbsent) {
       captures.push_back(id);
-      moved[id] = body.add({.name = rest[id].name});
-      body.inputs.push_back({.declared = {.name = rest[id].name}, .value = moved[id]});
+      moved[id] = body.add({.name = put_off[id].name});
+      body.inputs.push_back({.declared = {.name = put_off[id].name}, .value = moved[id]});
     }
     id = moved[id];
   };
-  for (graph::Node& node : rest.nodes) {
+  for (graph::Node& node : put_off.nodes) {
     std::ranges::for_each(node.inputs, use);
     std::ranges::for_each(node.outputs, define);
   }
-  for (graph::Port& output : rest.outputs) use(output.value);
-  body.nodes = std::move(rest.nodes);
-  body.outputs = std::move(rest.outputs);
+  for (graph::Port& output : put_off.outputs) use(output.value);
+  body.nodes = std::move(put_off.nodes);
+  body.outputs = std::move(put_off.outputs);
 
   graph::Node node{.op = registry.find("frit.Continue"),
                    .inputs = captures,

@@ -5,9 +5,9 @@
 
 namespace frit::specialize {
 
-/// Makes a node of frit.Continue that computes the outputs of the continuation `rest`, which has no
-/// inputs yet. The node captures whatever `rest` reads and does not compute, by the ids that those
-/// values have in `rest`.
-graph::Node cut_off(graph::Graph rest, const graph::Registry& registry);
+/// Makes a node of frit.Continue that computes the outputs of the continuation `put_off`, which has
+/// no inputs yet. The node captures whatever `put_off` reads and does not compute, by the ids that
+/// those values have in `put_off`.
+graph::Node cut_off(graph::Graph put_off, const graph::Registry& registry);
 
 }  // namespace frit::specialize

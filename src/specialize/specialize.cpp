@@ -81,8 +81,8 @@ class Specializer {
     }
     if (!unfinished.empty()) {
       const auto port_at = [&](int position) { return outputs[position]; };
-      const std::vector<Handle> rest = continue_with(map_to_vector(unfinished, port_at));
-      for (int i = 0; i < count_of(unfinished); ++i) results[unfinished[i]] = rest[i];
+      const std::vector<Handle> continued = continue_with(map_to_vector(unfinished, port_at));
+      for (int i = 0; i < count_of(unfinished); ++i) results[unfinished[i]] = continued[i];
     }
     for (int i = 0; i < count_of(outputs); ++i) {
       builder_.output(outputs[i].declared, forwarded(outputs[i].declared, results[i]),
@@ -183,12 +183,12 @@ class Specializer {
   }
 
   std::vector<Handle> continue_with(std::vector<graph::Port> outputs) {
-    const Node rest = cut_off({.values = worklist_.values(),
-                               .nodes = std::move(put_off_),
-                               .outputs = std::move(outputs),
-                               .is_general = builder_.env().is_general()},
-                              request_.registry);
-    return builder_.call(translate(rest, count_of(rest.inputs)));
+    const Node continuation = cut_off({.values = worklist_.values(),
+                                       .nodes = std::move(put_off_),
+                                       .outputs = std::move(outputs),
+                                       .is_general = builder_.env().is_general()},
+                                      request_.registry);
+    return builder_.call(translate(continuation, count_of(continuation.inputs)));
   }
 
   const Request& request_;

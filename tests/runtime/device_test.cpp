@@ -23,10 +23,10 @@ class LazyDevice : public cpu::CpuDevice {
 
   void launch(const Request& request, Cancellation& cancellation) override {
     EXPECT_TRUE(request.arena == nullptr || owns(request.arena));
-    queue_.emplace_back([this, &kernel = request.kernel, numbers = request.numbers,
+    queue_.emplace_back([this, &kernel = request.kernel, bound = request.bound,
                          buffers = std::vector(request.buffers.begin(), request.buffers.end()),
                          arena = request.arena, faults = request.faults, &cancellation] {
-      CpuDevice::launch({kernel, numbers, buffers, arena, faults}, cancellation);
+      CpuDevice::launch({kernel, bound, buffers, arena, faults}, cancellation);
     });
     ++launches;
   }

@@ -10,8 +10,8 @@ constexpr std::string_view kPrelude =
 // For each operator, say Histc:
 //   frit_histc_attributes  its optional inputs and attributes. Always start from the defaults, and a
 //                          new member will not break your code. A null pointer means the defaults.
-//   frit_histc_defaults    gives those.
-//   frit_histc             adds it to the graph of its operands.
+//   frit_histc_defaults    gives the defaults.
+//   frit_histc             adds the operator to the graph of its operands.
 //   frit_histc_plan        plans a single call, unless its results' sizes depend on data.
 // Optional results may be null, though in a plan only those after the last that is given.
 #ifndef FRIT_C_OPS_H
@@ -28,7 +28,7 @@ constexpr std::string_view kPrelude =
 /// Holds any int64 and any float64 exactly.
 typedef long double frit_number;
 
-// A number takes the type of its default if that holds it, so that a new one compiles nothing.
+// A number takes the type of its default if it fits, so that a new number compiles nothing.
 static inline frit_attribute frit_detail_number(const char* name, frit_number number, int is_real) {
   const frit_number limit = -(frit_number)INT64_MIN;
   const int fits = number >= -limit && number < limit && (frit_number)(int64_t)number == number;
@@ -88,14 +88,14 @@ constexpr std::string_view kTakenNames =
     "operand plan reals status stream tensor texts value version";
 
 // How C holds one type of attribute.
-struct Form {
+struct AttributeSpelling {
   std::string_view type;
   std::string_view maker;
   std::string_view unset;
 };
 
-Form form_of(const AttributeInfo& attribute) {
-  constexpr auto kForms = std::to_array<Form>({
+AttributeSpelling form_of(const AttributeInfo& attribute) {
+  constexpr auto kForms = std::to_array<AttributeSpelling>({
       {"int64_t", "integer", "FRIT_UNSET"},
       {"double", "real", "(double)FRIT_UNSET"},
       {"frit_number", "", "(frit_number)FRIT_UNSET"},

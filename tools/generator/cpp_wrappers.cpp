@@ -6,10 +6,10 @@ namespace {
 
 constexpr std::string_view kPrelude = R"(// Generated from Frit's registry. Do not edit.
 //
-// Each operator has a function that adds it to the graph of its operands, and one that plans a
-// single call, unless its results' sizes depend on data. Both take the optional inputs and the
-// attributes in a struct: name the members that you set, in their order, and a new one will not
-// break your code. An empty list is one that was not set.
+// Each operator has two functions. One adds the operator to the graph of its operands. The other
+// plans a single call, unless the results' sizes depend on data. Both take the optional inputs and
+// the attributes in a struct: name the members that you set, in their order, and a new member will
+// not break your code. An empty list counts as not set.
 //
 //   const frit::Value y = frit::ops::conv2d(x, filter, {.bias = b, .strides = {2, 2}});
 //   const frit::Plan plan = frit::ops::histc_plan(data, {.bins = 64}, counts);

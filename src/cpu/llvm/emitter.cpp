@@ -214,11 +214,11 @@ void Emitter::return_if(Value condition, int status) {
 
 void Emitter::return_if_stopped(Value is_due, int status) {
   llvm::IRBuilder<>& ir = state_->ir;
-  auto* look = llvm::BasicBlock::Create(state_->context, "", state_->function);
+  auto* poll = llvm::BasicBlock::Create(state_->context, "", state_->function);
   auto* after = llvm::BasicBlock::Create(state_->context, "", state_->function);
-  ir.CreateCondBr(is_due.raw, look, after,
+  ir.CreateCondBr(is_due.raw, poll, after,
                   llvm::MDBuilder(state_->context).createUnlikelyBranchWeights());
-  ir.SetInsertPoint(look);
+  ir.SetInsertPoint(poll);
   llvm::Value* answer = ir.CreateCall(
       state_->module.getOrInsertFunction(kIsStoppedSymbol, ir.getInt32Ty(), ir.getPtrTy()),
       {state_->function->getArg(kCancellation)});

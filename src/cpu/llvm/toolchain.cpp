@@ -72,35 +72,35 @@ std::unique_ptr<llvm::TargetMachine> make_target_machine(const Machine& machine)
 // Borrows an LLVM target machine from a pool. Setting up a target machine takes as long as
 // compiling a small kernel, so each target machine is kept for the next compile. A target machine
 // serves one thread at a time.
-class Loan {
+class PooledTargetMachine {
  public:
-  explicit Loan(const Machine& machine)
+  explicit PooledTargetMachine(const Machine& machine)
       : key_(machine.triple + " " + machine.cpu + " " + machine.features) {
     {
-      const std::scoped_lock lock(cache_entry().mutex);
-      if (auto entry = cache_entry().idle.extract(key_)) target_ = std::move(entry.mapped());
+      const std::scoped_lock lock(pool().mutex);
+      if (auto entry = pool().idle.extract(key_)) target_ = std::move(entry.mapped());
     }
     if (!target_) target_ = make_target_machine(machine);
   }
-  Loan(const Loan&) = delete;
-  Loan& operator=(const Loan&) = delete;
-  ~Loan() {
-    const std::scoped_lock lock(cache_entry().mutex);
-    cache_entry().idle.emplace(std::move(key_), std::move(target_));
+  PooledTargetMachine(const PooledTargetMachine&) = delete;
+  PooledTargetMachine& operator=(const PooledTargetMachine&) = delete;
+  ~PooledTargetMachine() {
+    const std::scoped_lock lock(pool().mutex);
+    pool().idle.emplace(std::move(key_), std::move(target_));
   }
 
   llvm::TargetMachine* operator->() const { return target_.get(); }
 
  private:
-  struct ModelEntry {
+  struct Pool {
     Mutex mutex;
     std::multimap<std::string, std::unique_ptr<llvm::TargetMachine>> idle;
   };
 
   // The pool is never destroyed, since a thread may still compile while the process ends.
-  static ModelEntry& cache_entry() {
-    static auto* const kShelf = new ModelEntry;
-    return *kShelf;
+  static Pool& pool() {
+    static auto* const kPool = new Pool;
+    return *kPool;
   }
 
   std::string key_;
@@ -149,7 +149,7 @@ Processor named_processor(const std::string& name) {
 }
 
 std::string translate(llvm::Module& module, const Machine& machine, Format format) {
-  const Loan target(machine);
+  const PooledTargetMachine target(machine);
   module.setDataLayout(target->createDataLayout());
   llvm::SmallString<0> output;
   llvm::raw_svector_ostream stream(output);

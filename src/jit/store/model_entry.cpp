@@ -17,8 +17,8 @@ StoredModel decode(std::string_view bytes) { return ArchiveReader(bytes).next<St
 
 // The graph's digest covers each weight's bytes, wherever the bytes were stored. A plan serves any
 // number of threads, any seed and any memory limit, so the key leaves those options out.
-ModelEntry::ModelEntry(std::shared_ptr<Cache> cache, const graph::Graph& source,
-                       const Options& options)
+ModelEntries::ModelEntries(std::shared_ptr<Cache> cache, const graph::Graph& source,
+                           const Options& options)
     : cache_(std::move(cache)) {
   if (!cache_->holds_models()) return;
   const std::set disabled(options.disable_passes.begin(), options.disable_passes.end());
@@ -27,7 +27,7 @@ ModelEntry::ModelEntry(std::shared_ptr<Cache> cache, const graph::Graph& source,
                               options.max_variants, join(disabled, ",")));
 }
 
-StoredModel ModelEntry::find(const Options& options) const {
+StoredModel ModelEntries::find(const Options& options) const {
   StoredModel wanted{hardware::Hardware::wanted_by(options)};
   if (!cache_->holds_models()) return wanted;
   if (const auto entry = cache_->find(entry_name(wanted.hardware))) return decode(*entry);
@@ -45,7 +45,7 @@ StoredModel ModelEntry::find(const Options& options) const {
   return std::move(best).value_or(std::move(wanted));
 }
 
-void ModelEntry::store(const StoredModel& model) const {
+void ModelEntries::store(const StoredModel& model) const {
   cache_->expect_all_stored();
   ArchiveWriter writer;
   writer.write(model);
@@ -53,7 +53,7 @@ void ModelEntry::store(const StoredModel& model) const {
   cache_->expect_all_stored();
 }
 
-std::string ModelEntry::entry_name(const hardware::Hardware& hardware) const {
+std::string ModelEntries::entry_name(const hardware::Hardware& hardware) const {
   return Cache::name(group_, hardware.key());
 }
 

@@ -10,9 +10,9 @@
 
 namespace frit::jit {
 
-class ModelEntry {
+class ModelEntries {
  public:
-  ModelEntry(std::shared_ptr<Cache> cache, const graph::Graph& source, const Options& options);
+  ModelEntries(std::shared_ptr<Cache> cache, const graph::Graph& source, const Options& options);
 
   /// The stored model for the hardware that the options want. The result has no variants if none
   /// are stored.

@@ -9,7 +9,7 @@ namespace {
 
 enum AttentionOperand : uint8_t { kQ, kK, kV, kMask, kPastKey, kPastValue, kLengths };
 // The values of qk_matmul_output_mode: the step after which the scores are given.
-enum Moment : uint8_t { kScaled, kCapped, kMasked, kNormalized };
+enum ScoresOutput : uint8_t { kScaled, kCapped, kMasked, kNormalized };
 // The left_window_size or right_window_size that hides no key.
 constexpr int64_t kUnbounded = -1;
 

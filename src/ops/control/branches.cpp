@@ -110,8 +110,8 @@ void add_branches(Registry& registry) {
                              .input("index", kIntegerTypes)
                              .repeated_body("branch"),
                          case_position));
-  registry.add(OpDef("frit.Continue", "Runs the rest of a graph, once its sizes are known.")
-                   .body("rest")
+  registry.add(OpDef("frit.Continue", "Runs the nodes after a cut, once their sizes are known.")
+                   .body("continuation")
                    .output("outputs", Arity::kVariadic)
                    .decompose_all(continue_after_cut));
 }

@@ -176,7 +176,7 @@ Handle convolve_in_tiles(Expansion& x) {
   const Handle image = x.input(0);
   const Handle filter = x.input(1);
   const Padding padding = read_padding(x, filter_window(x, filter.shape()));
-  const Shape shape = x.attribute<Shape>("shape");
+  const Shape& shape = x.attribute<Shape>("shape");
   const int64_t side = x.integer("side");
   const Expr depth = filter.shape()[1];
   const Integers ones{1, 1};

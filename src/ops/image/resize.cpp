@@ -290,10 +290,11 @@ Handle stretched_weights(const Expansion& x, const Change& change, Handle coordi
   const Handle is_empty = call("Less", {real(x, change.to), one});
   const Handle scale = where(is_empty, one, call("Min", {change.scale, one}));
   const Handle radius = one.like(Interpolation{.is_cubic = word(x, "mode") == "cubic"}.radius());
-  const Expr range = to_size(x, formula_of(call("Ceil", {radius / scale})));
-  const Handle weights = call("frit.StretchedWeights", {coordinates, scale},
-                              filter_attributes(x, {{"length", Shape{change.from}},
-                                                    {"shape", Shape{change.to, range * 2}}}));
+  const Expr stretched_radius = to_size(x, formula_of(call("Ceil", {radius / scale})));
+  const Handle weights = call(
+      "frit.StretchedWeights", {coordinates, scale},
+      filter_attributes(
+          x, {{"length", Shape{change.from}}, {"shape", Shape{change.to, stretched_radius * 2}}}));
   return weights / reduce(weights, "sum", {1});
 }
 

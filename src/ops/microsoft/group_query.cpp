@@ -78,7 +78,7 @@ OpDef chunk_starts() {
       });
 }
 
-void check_form(const graph::Call& call) {
+void check_attributes_and_inputs(const graph::Call& call) {
   if (call.attribute<std::string>("k_quant_type") != "NONE" ||
       call.attribute<std::string>("v_quant_type") != "NONE" || call.has(kKeyScale) ||
       call.has(kValueScale)) {
@@ -327,7 +327,7 @@ void add_microsoft_group_query(Registry& registry) {
                    .attribute("qk_norm_epsilon", 1e-6)
                    .optional_attribute<double>("q_norm_epsilon")
                    .optional_attribute<double>("k_norm_epsilon")
-                   .check(check_form)
+                   .check(check_attributes_and_inputs)
                    .decompose_all(group_query_attention));
 }
 

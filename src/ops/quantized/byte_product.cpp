@@ -122,9 +122,10 @@ OpDef byte_product(std::string name, std::string summary) {
 void add_byte_product(Registry& registry) {
   registry.add(
       byte_product("frit.ByteProduct", "The exact product, as int32.").decompose(multiply_widened));
-  registry.add(byte_product("frit.ByteDotProduct", "The same, by dot products of so many terms.")
-                   .required_attribute<int64_t>("terms")
-                   .decompose(multiply_words));
+  registry.add(
+      byte_product("frit.ByteDotProduct", "frit.ByteProduct, by dot products of `terms` bytes.")
+          .required_attribute<int64_t>("terms")
+          .decompose(multiply_words));
   registry.add(OpDef("frit.Words", "Each few rows of bytes as one row of words, the first lowest.")
                    .input("bytes")
                    .output("words")

@@ -25,7 +25,7 @@ Handle fresh_key(const Expansion& x) {
   return x.builder().call("frit.RandomKey", {}, attributes);
 }
 
-void draw_key(const exec::NativeCall& call) {
+void write_random_key(const exec::NativeCall& call) {
   std::optional<uint64_t> seed;
   if (call.has_attribute("seed")) seed = call.integer("seed");
   const uint64_t node = mix(call.integer("node"), seed.value_or(0));
@@ -38,7 +38,7 @@ OpDef random_key() {
       .required_attribute<int64_t>("node")
       .optional_attribute<int64_t>("seed")
       .native([](Expansion&) { return graph::NativeUse{.results = {Type{DType::kUInt64}}}; },
-              draw_key);
+              write_random_key);
 }
 
 loop::Value word(Element& e, uint64_t bits) {

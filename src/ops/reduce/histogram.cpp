@@ -154,12 +154,13 @@ class Counter {
     for (int i = 0; i < kBlock; ++i) tables[i] = static_cast<int32_t>(tally_.table_for(i));
     int64_t* const counts = tally_.counts();
     for (size_t start = 0; start < elements.size(); start += kBlock) {
-      std::array<int32_t, kBlock> buffers;
+      std::array<int32_t, kBlock> count_indices;
       for (int i = 0; i < kBlock; ++i) {
-        buffers[i] = tables[i] + static_cast<int32_t>(place_of(to_double(elements[start + i])));
+        count_indices[i] =
+            tables[i] + static_cast<int32_t>(place_of(to_double(elements[start + i])));
       }
 #pragma GCC unroll 32
-      for (int i = 0; i < kBlock; ++i) ++counts[buffers[i]];
+      for (int i = 0; i < kBlock; ++i) ++counts[count_indices[i]];
     }
   }
 

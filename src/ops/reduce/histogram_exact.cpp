@@ -66,9 +66,9 @@ class ExactBins {
   // The bin of an element in the range.
   int64_t bin_of(int64_t x) const {
     const uint64_t steps = static_cast<uint64_t>(x) - static_cast<uint64_t>(first_);
-    const double type = start_ + (static_cast<double>(steps) * step_);
-    const auto least = static_cast<int64_t>(type - margin_);
-    int64_t bin = std::min(static_cast<int64_t>(type + margin_), bins_ - 1);
+    const double estimate = start_ + (static_cast<double>(steps) * step_);
+    const auto least = static_cast<int64_t>(estimate - margin_);
+    int64_t bin = std::min(static_cast<int64_t>(estimate + margin_), bins_ - 1);
     while (bin > least && !reaches(x, bin)) --bin;
     return bin;
   }

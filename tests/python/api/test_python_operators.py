@@ -45,7 +45,7 @@ def compiled(function, dtype, shape):
     return frit.compile(graph)
 
 
-def test_it_is_in_the_registry_and_in_ops():
+def test_a_python_operator_is_in_the_registry_and_in_ops():
     info = frit.find_operator("python.soft_sign")
     assert info.summary == "x over one more than its magnitude."
     assert [(x.name, x.type, x.default) for x in info.attributes] == [("scale", "real", 1.0)]
@@ -70,7 +70,7 @@ def test_an_attribute_may_be_a_list_of_reals_or_of_texts():
     assert weighted_calls(x, factors=[], functions=[]) == -1
 
 
-def test_it_runs_at_once_on_arrays():
+def test_a_python_operator_runs_at_once_on_arrays():
     x = normal(3, 4)
     np.testing.assert_allclose(soft_sign(x), expected_sign(x), **CLOSE)
     out = np.zeros((4, 6))
@@ -87,7 +87,7 @@ def test_optional_inputs_and_attributes_reach_the_function():
     np.testing.assert_allclose(row_norm(x, 2.0, centre=True, axes=[0]), unit * 2, **CLOSE)
 
 
-def test_it_is_one_node_that_fuses_and_survives_saving(tmp_path):
+def test_a_python_operator_is_one_node_that_fuses_and_survives_saving(tmp_path):
     graph = frit.Graph()
     x = graph.input("x", "float32", ["n", 8])
     y = soft_sign(x + 1, scale=0.1)
@@ -121,7 +121,7 @@ def test_several_results_any_number_of_inputs_and_mixed_dtypes():
     assert (least.tolist(), greatest.tolist()) == ([2, 0], [4, 5])
 
 
-def test_it_may_call_another_and_compute_with_arrays():
+def test_a_python_operator_may_call_another_and_compute_with_arrays():
     @frit.op
     def shifted_sign(x):
         return soft_sign(x) + soft_sign(np.array(1, np.float32))
@@ -130,7 +130,7 @@ def test_it_may_call_another_and_compute_with_arrays():
     np.testing.assert_allclose(shifted_sign(x), expected_sign(x) + 0.5, **CLOSE)
 
 
-def test_it_may_branch_and_loop():
+def test_a_python_operator_may_branch_and_loop():
     @frit.op
     def halve_until_small(x):
         (small,) = frit.while_loop(

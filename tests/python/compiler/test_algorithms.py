@@ -138,7 +138,7 @@ def test_an_error_follows_its_own_window(outputs, channels, sizes, pads):
 
 @pytest.mark.parametrize("channels", [16, 100, 512, 700])
 @pytest.mark.parametrize("kind", ["one weight", "one tap", "nine taps"])
-def test_so_does_that_of_a_sum_of_equal_terms(kind, channels):
+def test_the_error_bound_holds_for_a_sum_of_equal_terms(kind, channels):
     """Equal terms round alike. To make the terms equal, the input undoes each signed scale."""
     random = np.random.default_rng(0)
     taps = random.standard_normal((36, 1, 3, 3))
@@ -161,7 +161,7 @@ def test_so_does_that_of_a_sum_of_equal_terms(kind, channels):
 @pytest.mark.parametrize(("channels", "size"), [(32, 62), (64, 62), (256, 62), (512, 8)])
 @pytest.mark.parametrize("others", [0, 0.2, 1])
 @pytest.mark.parametrize("later", [1, 1e-3], ids=["even", "one loud channel"])
-def test_so_does_that_of_a_tile_whose_signs_add_up(later, others, channels, size):
+def test_the_error_bound_holds_for_a_tile_whose_signs_add_up(later, others, channels, size):
     """The transforms magnify most what lies at a tile's corner, in a checkerboard of 2 by 2."""
     random = np.random.default_rng(0)
     taps = np.full((64, 1, 3, 3), float(others))
@@ -180,7 +180,7 @@ def test_so_does_that_of_a_tile_whose_signs_add_up(later, others, channels, size
         assert multiplications(model, {"x": x}) < weights.size * (size - 2) ** 2 / 2
 
 
-def test_so_does_that_of_a_deep_direct_sum_whose_terms_all_round_down():
+def test_the_error_bound_holds_for_a_deep_direct_sum_whose_terms_all_round_down():
     weights = np.full((16, 2048, 3, 3), 0.99 * 2**-24, np.float32)
     weights[:, 0, 0, 0] = 1
     model = frit.load(convolution(weights, (0, 0, 0, 0)))
@@ -188,7 +188,7 @@ def test_so_does_that_of_a_deep_direct_sum_whose_terms_all_round_down():
 
 
 @pytest.mark.parametrize(("of_filter", "of_image"), [(1e-41, 1e10), (1e6, 1e-43), (1e-20, 1e-19)])
-def test_so_does_that_of_tiny_numbers(of_filter, of_image):
+def test_the_error_bound_holds_for_tiny_numbers(of_filter, of_image):
     weights = filters(32, 32) * np.float32(of_filter)
     x = np.random.default_rng(0).normal(0, of_image, (1, 32, 12, 12)).astype(np.float32)
     assert_errors_follow_windows(frit.load(convolution(weights, (1,) * 4)), x, weights, (1,) * 4)

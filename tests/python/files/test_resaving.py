@@ -150,7 +150,7 @@ def test_the_erf_of_integers_is_saved_in_operators_that_take_them(dtype):
     assert_gives(resaved(model), {"x": x}, expected)
 
 
-def test_so_is_that_of_integers_from_a_sequence():
+def test_the_erf_of_integers_from_a_sequence_is_saved_in_such_operators():
     model = parsed(
         11,
         """g (int32[2, 3] x) => (int32[?, ?] y) {
@@ -198,7 +198,7 @@ def test_an_empty_scales_beside_sizes_is_left_out():
     assert_gives(resaved(model), {"x": X, "c": np.array(True)}, {"y": X.repeat(2, 2)})
 
 
-def test_so_is_one_that_a_call_could_replace():
+def test_an_empty_scales_that_a_call_could_replace_is_left_out():
     model = parsed(
         11,
         """g (float[2, 4, 3] x, float[?] roi, float[?] scales) => (float[?, ?, ?] y) {

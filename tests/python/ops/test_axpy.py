@@ -106,7 +106,7 @@ def test_constants_fold_to_the_same_result():
     assert_same(frit.compile(graph).run({})["y"], wrapped(x1, x2, 300))
 
 
-def test_it_fuses_with_its_neighbours():
+def test_axpy_fuses_with_its_neighbours():
     graph = frit.Graph()
     x = graph.input("x", "float32", ["n"])
     graph.output("y", frit.ops.relu(frit.ops.axpy(x * x, x, alpha=-3)))

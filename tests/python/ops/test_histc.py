@@ -203,7 +203,7 @@ def test_out_may_be_the_input():
     assert x.tolist() == [3, 0, 0, 1]
 
 
-def test_it_runs_between_other_nodes():
+def test_histc_runs_between_other_nodes():
     graph = frit.Graph()
     x = graph.input("x", "float32", ["n"])
     graph.output("y", frit.ops.histc(x * x, bins=2, max=8) - frit.ops.histc(x, bins=2, max=8))

@@ -36,7 +36,7 @@ def test_what_computes_its_operand_does_not_run():
     assert_same(frit.compile(graph).run({"x": np.zeros(5, np.int32)})["y"], np.ones(5, np.int32))
 
 
-def test_it_fills_only_the_elements_of_a_strided_out():
+def test_ones_like_fills_only_the_elements_of_a_strided_out():
     x = scattered(np.random.default_rng(0), np.zeros((4, 5), np.int8))
     memory = np.zeros((4, 10))
     frit.ops.ones_like(x, out=memory[:, ::2])

@@ -124,7 +124,7 @@ def test_a_changed_model_gets_its_own_answer(command, change):
     check_layers(load(), **change)
 
 
-def test_so_does_changed_external_data(command):
+def test_changed_external_data_gets_its_own_answer(command):
     def save(seed):
         Path("data").unlink(missing_ok=True)
         model = onnx.load_from_string(layers(seed))

@@ -81,7 +81,7 @@ def test_a_full_disk_costs_only_the_compiling(tmp_path):
     assert not entries(tmp_path)
 
 
-def test_so_does_a_folder_that_cannot_be_made(tmp_path):
+def test_a_folder_that_cannot_be_made_costs_only_the_compiling(tmp_path):
     (tmp_path / "file").touch()
     for folder in [tmp_path / "file", tmp_path / "file" / "below", Path("/proc/self/cache")]:
         check_layers(frit.load(layers(), cache_dir=folder))

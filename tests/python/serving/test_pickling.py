@@ -149,7 +149,7 @@ def test_a_nameless_node_draws_the_same_numbers():
 
 
 @pytest.mark.parametrize("condition", [False, True])
-def test_so_do_two_whose_results_share_a_name(condition):
+def test_nameless_nodes_whose_results_share_a_name_draw_the_same_numbers(condition):
     branch = "() => (float[9] r) { r = RandomUniformLike(x) }"
     text = f"""(float[9] x, bool c) => (float[9] y) {{
         y = If(c) <then_branch = t {branch}, else_branch = e {branch}>
