@@ -7,8 +7,8 @@
 #include <mutex>
 #include <optional>
 #include <set>
-
 #include <variant>
+
 #include "base/ranges.h"
 #include "cpu/codegen.h"
 #include "cpu/cpu_device.h"
@@ -87,9 +87,7 @@ class CpuTarget : public target::Target {
     stand_in_->blocking = machine_.blocking;
   }
 
-  graph::TargetInfo info() const override {
-    return {.dot_terms = machine_.has_dot(4, machine_.blocking.lanes) ? 4 : 2};
-  }
+  graph::TargetInfo info() const override { return target_info(machine_); }
   const fusion::Scheduler& scheduler() const override { return scheduler_; }
   std::shared_ptr<runtime::Device> device() const override { return device_; }
 

@@ -16,13 +16,13 @@ LoadedModel::LoadedModel(graph::Draft given, const Options& options)
   cache_entry = std::make_unique<jit::ModelEntries>(cache, source, options);
   const jit::StoredModel stored = cache_entry->find(options);
   hardware = stored.hardware;
-  was_stored = !stored.variants.empty() || !stored.overrides.empty();
+  was_stored = !stored.functions.variants.empty() || !stored.overrides.empty();
 
   const std::vector<ConstantPtr> own = constants();
   const auto store = std::make_shared<runtime::ConstantStore>(cache);
   module = std::make_unique<jit::Module>(std::move(source), jit::checked_options(options),
                                          hardware.make_target(cache), store,
-                                         jit::recall_variants(stored.variants, own, *store));
+                                         jit::recall_variants(stored.functions, own, *store));
   overrides = std::make_unique<Overrides>(draft, *module);
   overrides->restore(stored.overrides, own);
   store->adopt(own, parallel_for_on(module->options().threads));

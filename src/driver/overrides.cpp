@@ -105,7 +105,7 @@ std::vector<jit::StoredOverride> Overrides::record() const {
 
 void Overrides::restore(std::span<const jit::StoredOverride> records,
                         std::span<const ConstantPtr> own) {
-  for (const auto& [names, source, variants] : std::views::reverse(records)) {
+  for (const auto& [names, source, functions] : std::views::reverse(records)) {
     InputSet replaced;
     for (const auto& [name, position] : positions_) {
       if (contains(names, name)) replaced.insert(position);
@@ -113,7 +113,7 @@ void Overrides::restore(std::span<const jit::StoredOverride> records,
     if (replaced.size() != names.size()) continue;
     jit::Function& function = *add(std::move(replaced))->function;
     if (graph::digest(function.source()) != source) continue;
-    module_.restore(function, jit::recall_variants(variants, own, *module_.resources().constants));
+    module_.restore(function, jit::recall_variants(functions, own, *module_.resources().constants));
   }
 }
 

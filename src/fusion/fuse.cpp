@@ -7,6 +7,7 @@
 
 #include "base/ranges.h"
 #include "fusion/cost.h"
+#include "fusion/own_buffers.h"
 #include "fusion/scheduler.h"
 #include "fusion/split_batches.h"
 #include "fusion/step_order.h"
@@ -38,7 +39,15 @@ std::vector<Work> list_work(const StageGraph& stage_graph, const std::vector<Gro
 }
 
 UnorderedStep as_unordered(const Work& work, const StageGraph& stage_graph) {
-  if (work.node != nullptr) return {work.node->inputs, work.node->outputs, &*work.node->action};
+  if (work.node != nullptr) {
+    // A user's operator may decompose into a random one.
+    const bool is_random = any_operator_has({work.node, 1}, graph::Trait::kRandom) ||
+                           any_operator_has({work.node, 1}, graph::Trait::kFromUser);
+    return {.reads = work.node->inputs,
+            .writes = work.node->outputs,
+            .action = &*work.node->action,
+            .is_random = is_random};
+  }
   UnorderedStep step{.position = work.group->position};
   for (const int member : work.group->members) {
     const Definition& definition = stage_graph.definitions[member];
@@ -91,30 +100,6 @@ void add_host_step(const graph::Node& node, ArrayTable& arrays, Result& result) 
   }
 }
 
-// Takes out of the arena each array that has to be resized or freed apart from the arena:
-// - a dynamically typed result;
-// - a capture of a cut, which outlives the arena;
-// - a result that may take over a donor's buffer. A loop that keeps its types needs no such buffer.
-void give_own_buffers(exec::ExecutionPlan& plan) {
-  const auto give = [&](int id) {
-    exec::Array& array = plan.arrays[id];
-    if (array.home != exec::Array::Home::kArena) return;
-    array.home = exec::Array::Home::kOwnBuffer;
-    array.position = plan.own_buffer_count++;
-  };
-  for (const exec::HostStep& step : plan.host_steps) {
-    const bool hands_on =
-        takes_buffers(step.action) && !std::holds_alternative<exec::Repeat>(step.action);
-    for (const int id : step.results) {
-      const exec::Array& array = plan.arrays[id];
-      if (array.is_dynamically_typed || (hands_on && !graph::static_sizes(array.shape))) give(id);
-    }
-    if (std::holds_alternative<exec::Continue>(step.action)) {
-      std::ranges::for_each(step.bodies[0].captures, give);
-    }
-  }
-}
-
 }  // namespace
 
 Result fuse(const graph::Graph& graph, sym::Facts& facts, const Settings& settings) {
@@ -145,7 +130,7 @@ Result fuse(const graph::Graph& graph, sym::Facts& facts, const Settings& settin
   result.plan.inputs = map_to_vector(graph.inputs, array_of);
   result.plan.outputs = map_to_vector(graph.outputs, array_of);
   result.plan.arrays = arrays.all();
-  give_own_buffers(result.plan);
+  give_own_buffers(result.plan, any_operator_has(graph.nodes, graph::Trait::kEditsSequence));
   return result;
 }
 

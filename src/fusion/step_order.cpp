@@ -63,11 +63,10 @@ class StepOrderer {
   }
 
  private:
-  // A native step with no operand draws a random key. Nodes of one name share a count of their
-  // keys, so such steps keep their order.
+  // Nodes of one name share a count of their random keys, so random steps keep their order.
   void link_steps() {
     std::vector<int> writers(bytes_.size(), loop::kNone);
-    int last_random_key = loop::kNone;
+    int last_random_step = loop::kNone;
     for (int i = 0; i < count_of(steps_); ++i) {
       const auto follow = [&](int earlier) {
         if (earlier == loop::kNone) return;
@@ -77,9 +76,7 @@ class StepOrderer {
       const UnorderedStep& step = steps_[i];
       for (const ValueId id : step.reads) follow(writers[id]);
       for (const ValueId id : step.writes) follow(std::exchange(writers[id], i));
-      if (std::get_if<exec::Native>(step.action) != nullptr && step.reads.empty()) {
-        follow(std::exchange(last_random_key, i));
-      }
+      if (step.is_random) follow(std::exchange(last_random_step, i));
     }
   }
 

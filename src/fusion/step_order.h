@@ -16,6 +16,8 @@ struct UnorderedStep {
   const exec::Action* action = nullptr;
   /// Where a launch stands in the order of the graph.
   int position = 0;
+  /// Whether the step may take random keys, itself or in a body.
+  bool is_random = false;
 };
 
 /// `steps` are in some order in which they can run. Gives the steps' positions in `steps`, in a

@@ -1,9 +1,9 @@
 #include "graph/builder.h"
 
-#include <utility>
-
 #include <algorithm>
 #include <iterator>
+#include <utility>
+
 #include "base/fail.h"
 #include "base/ranges.h"
 #include "base/text.h"

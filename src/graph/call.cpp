@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/ranges.h"
+#include "base/text.h"
 #include "graph/rows.h"
 
 namespace frit::graph {
@@ -103,8 +104,12 @@ void conform_to_definition(Node& node) {
   for (auto& [name, value] : node.attributes) {
     const auto wanted = std::ranges::find(node.op->attributes(), name, &AttributeDef::name);
     if (wanted == node.op->attributes().end()) {
-      fail<ModelError>("node {} has an unknown attribute '{}'; data of your own goes in a tag",
-                       node.origin, name);
+      const std::string known =
+          join(node.op->attributes(), ", ", [](const AttributeDef& each) { return each.name; });
+      fail<ModelError>(
+          "node {} has an unknown attribute '{}'. Its operator takes {}; data of your own goes in "
+          "a tag",
+          node.origin, name, known.empty() ? "none" : known);
     }
     convert_list(value, wanted->value);
     const bool is_number =

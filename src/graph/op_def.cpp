@@ -158,4 +158,11 @@ const std::string& OpDef::body_name(int position) const {
 
 bool OpDef::has(Trait trait) const { return contains(traits_, trait); }
 
+bool any_operator_has(std::span<const Node> nodes, Trait trait) {
+  const auto in_body = [&](const Body& body) { return any_operator_has(body.graph->nodes, trait); };
+  return std::ranges::any_of(nodes, [&](const Node& node) {
+    return node.op->has(trait) || std::ranges::any_of(node.bodies, in_body);
+  });
+}
+
 }  // namespace frit::graph

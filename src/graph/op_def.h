@@ -44,6 +44,10 @@ enum class Trait : uint8_t {
   kPartial,
   /// The size of a result depends on data.
   kCounts,
+  /// The operator takes a random key, which depends on how many keys its node has taken before.
+  kRandom,
+  /// The operator changes a sequence in place if it gets the sequence's buffer as a donor.
+  kEditsSequence,
   /// Users may call the operator, although it is in the domain "frit".
   kPublished,
   /// The operator's meaning can change without any change to Frit.
@@ -209,5 +213,9 @@ class OpDef {
   LoopSignature loop_signature_;
   std::shared_ptr<const exec::NativeOperator> native_;
 };
+
+/// Whether the operator of a node has the trait, or an operator in one of the nodes' bodies has, at
+/// any depth.
+bool any_operator_has(std::span<const Node> nodes, Trait trait);
 
 }  // namespace frit::graph

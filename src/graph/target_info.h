@@ -2,14 +2,27 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 namespace frit::graph {
+
+/// What Winograd's method costs on a target, in the time of one multiply-add.
+struct WinogradCosts {
+  /// Transforming a value and passing it through memory.
+  double transform = 0;
+  /// Fetching a weight, which overlaps with the arithmetic.
+  double fetch = 0;
+  /// With fewer channels, the method is not used.
+  int64_t least_channels = 1;
+};
 
 struct TargetInfo {
   /// Whether convolutions are faster with the channel axis innermost.
   bool prefers_channels_last = true;
-  /// How many products of bytes one `Op::kDot` should add: 2 or 4.
-  int64_t dot_terms = 2;
+  /// How many products of bytes one `Op::kDot` should add: 2 or 4, or 0 if the target lacks that.
+  int64_t dot_terms = 0;
+  /// Empty if the target always takes the direct sum.
+  std::optional<WinogradCosts> winograd;
 };
 
 }  // namespace frit::graph

@@ -17,10 +17,11 @@ constexpr int64_t kInterpretedWorkPerKernel = 100'000;
 // A file of a few bytes can describe constants that take hours, or all memory. Folding may take
 // this much work and memory, and more for each byte that it reads. Beyond these limits the calls
 // compute the constants, within the calls' own limits.
+// The amounts for a byte suffice for Winograd's transform of an int8 filter.
 constexpr int64_t kFoldingWork = int64_t{1} << 29;
-constexpr int64_t kFoldingWorkPerByte = 256;
+constexpr int64_t kFoldingWorkPerByte = 1024;
 constexpr int64_t kFoldingMemory = int64_t{256} << 20;
-constexpr int64_t kFoldingMemoryPerByte = 16;
+constexpr int64_t kFoldingMemoryPerByte = 32;
 
 int64_t constant_bytes(const exec::ExecutionPlan& plan) {
   int64_t bytes = 0;
@@ -43,30 +44,35 @@ std::vector<Tensor> run_once(const runtime::Program& program, runtime::Resources
 
 }  // namespace
 
-std::vector<Tensor> evaluate_constants(const graph::Graph& graph, const Options& options,
-                                       target::Target& target, Cancellation& cancellation) {
+ConstantEvaluator::ConstantEvaluator(const Options& options, target::Target& target,
+                                     Cancellation& cancellation)
+    : options_(options), target_(target), cancellation_(cancellation), spare_work_(kFoldingWork) {}
+
+std::vector<Tensor> ConstantEvaluator::operator()(const graph::Graph& graph) {
   sym::Facts facts;
   const exec::ExecutionPlan plan =
-      fusion::fuse(graph, facts, {.scheduler = target.scheduler(), .threads = options.threads})
+      fusion::fuse(graph, facts, {.scheduler = target_.scheduler(), .threads = options_.threads})
           .plan;
   sym::Expr work;
   for (const exec::Launch& launch : plan.launches) work = work + launch.cost.work;
   const int64_t bytes = constant_bytes(plan);
-  if (work.offset() > kFoldingWork + (kFoldingWorkPerByte * bytes)) return {};
+  const int64_t excess = std::max<int64_t>(work.offset() - (kFoldingWorkPerByte * bytes), 0);
+  if (excess > spare_work_) return {};
+  spare_work_ -= excess;
   const bool is_small = work.offset() <= kInterpretedWorkPerKernel * count_of(plan.launches);
 
   const int64_t memory =
-      std::min(kFoldingMemory, options.memory_limit) + (kFoldingMemoryPerByte * bytes);
-  runtime::Resources resources{.device = target.device(),
-                               .threads = options.threads,
+      std::min(kFoldingMemory, options_.memory_limit) + (kFoldingMemoryPerByte * bytes);
+  runtime::Resources resources{.device = target_.device(),
+                               .threads = options_.threads,
                                .memory_limit = std::min(memory, usable_memory_bytes())};
   try {
     runtime::LoadedKernels kernels =
-        is_small ? target.interpret(plan.kernels())
-                 : load_kernels(plan, target, options.threads, cancellation);
+        is_small ? target_.interpret(plan.kernels())
+                 : load_kernels(plan, target_, options_.threads, cancellation_);
     return run_once({plan, std::move(kernels), {}, resources}, resources);
   } catch (const ResourceError&) {
-    cancellation.check();  // a stopped call must not leave a variant that folds less
+    cancellation_.check();  // a stopped call must not leave a variant that folds less
     return {};
   }
 }

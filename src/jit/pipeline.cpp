@@ -56,14 +56,18 @@ CompiledGraph compile_graph(const graph::Graph& source, const VariantRequest& re
   };
   after(kSpecialize, graph);
 
-  const passes::Context context{.registry = ops::registry(),
-                                .env = env,
-                                .target = target.info(),
-                                .evaluate = [&](const graph::Graph& part) {
-                                  return evaluate_constants(part, options, target, cancellation);
-                                }};
+  const auto count_guards = [&] {
+    return std::ranges::count(env.contract().checks, sym::Check::Kind::kGuard, &sym::Check::kind);
+  };
+  const int64_t guard_count = count_guards();
   for (const Pass& pass : kPasses) {
-    if (!pass.is_optional || is_enabled(pass.name)) pass.run(graph, context);
+    if (!pass.is_optional || is_enabled(pass.name)) {
+      pass.run(graph, {.registry = ops::registry(),
+                       .env = env,
+                       .target = target.info(),
+                       .evaluate = ConstantEvaluator(options, target, cancellation)});
+    }
+    expect(count_guards() == guard_count, "a pass adds no guard");
     after(pass.name, graph);
   }
 

@@ -2,9 +2,9 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstdlib>
 
-#include <algorithm>
 #include "base/checked.h"
 #include "base/fail.h"
 

@@ -10,8 +10,9 @@ namespace {
 // A 3 by 3 convolution takes Winograd's method if the method is faster, and is accurate for the
 // convolution's filter.
 std::optional<graph::Handle> use_winograd(const Match& conv) {
+  if (!conv.target().winograd) return std::nullopt;
   const graph::Shape shape = conv.result_type().shape;
-  const std::optional<int64_t> side = ops::winograd_tile_side(conv, shape);
+  const std::optional<int64_t> side = ops::winograd_tile_side(conv, shape, *conv.target().winograd);
   const ConstantPtr filter = side ? conv.constant(1) : nullptr;
   const std::optional<double> contrast =
       filter ? ops::allowed_contrast(*filter, *side) : std::nullopt;
@@ -23,6 +24,7 @@ std::optional<graph::Handle> use_winograd(const Match& conv) {
 
 // A product of bytes takes the target's dot-product instructions.
 std::optional<graph::Handle> use_dot_products(const Match& product) {
+  if (product.target().dot_terms == 0) return std::nullopt;
   return call("frit.ByteDotProduct", product.inputs(), {{"terms", product.target().dot_terms}});
 }
 

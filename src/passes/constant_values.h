@@ -9,6 +9,9 @@
 
 namespace frit::passes {
 
+/// A value this small is worth folding, whatever it is made from.
+inline constexpr int64_t kSmallBytes = int64_t{64} << 10;
+
 /// Finds the constant values of an operator graph or a primitive graph, whose nodes must stay where
 /// they are.
 class ConstantValues {

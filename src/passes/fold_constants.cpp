@@ -12,9 +12,6 @@ namespace {
 using graph::Graph;
 using graph::ValueId;
 
-// A result this small is worth having whatever it was made from.
-constexpr int64_t kSmallBytes = int64_t{64} << 10;
-
 // The last constant values on the way to the outputs. A view is passed over for its operands, since
 // reading through a view is free. Anything that widens or repeats a weight is passed over too.
 std::vector<ValueId> choose_results(const Graph& graph, const ConstantValues& constants) {

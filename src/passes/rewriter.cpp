@@ -91,6 +91,19 @@ class Rewriter {
     return true;
   }
 
+  ConstantPtr folded(ValueId id) {
+    const auto [entry, is_new] = folded_.try_emplace(id);
+    const std::optional<int64_t> stored = constants_.stored_bytes(id);
+    if (!is_new || !stored) return entry->second;
+    const graph::Value& value = builder_.graph()[id];
+    const int64_t widened = *stored * dtype_size(value.type.dtype);
+    if (*static_bytes(value) > std::max(widened, kSmallBytes)) return nullptr;
+    const std::vector<Tensor> tensors =
+        constants_.evaluate({&id, 1}, builder_.graph().values, context_);
+    if (!tensors.empty()) entry->second = std::make_shared<const Constant>(tensors[0]);
+    return entry->second;
+  }
+
   // Returns whether the list changed. Moving a node leaves its decomposition where it is.
   bool replace(std::vector<Node>& nodes) {
     std::vector<Node> result;
@@ -113,6 +126,7 @@ class Rewriter {
   std::span<const Rule> rules_;
   const Context& context_;
   ConstantValues constants_;
+  std::unordered_map<ValueId, ConstantPtr> folded_;
   std::vector<const Node*> producers_;
   graph::Builder builder_;
   std::unordered_map<const Node*, std::vector<Node>> replacements_;
@@ -131,13 +145,8 @@ std::optional<Match> Match::producer(int operand, std::string_view op) const {
 
 ConstantPtr Match::constant(int operand) const {
   if (!has(operand)) return nullptr;
-  const ValueId id = node().inputs[operand];
-  if (value(operand).constant || !rewriter_->constants_.stored_bytes(id)) {
-    return value(operand).constant;
-  }
-  const std::vector<Tensor> folded =
-      rewriter_->constants_.evaluate({&id, 1}, builder().graph().values, rewriter_->context_);
-  return folded.empty() ? nullptr : std::make_shared<const Constant>(folded[0]);
+  return value(operand).constant ? value(operand).constant
+                                 : rewriter_->folded(node().inputs[operand]);
 }
 
 void rewrite(graph::Graph& graph, std::span<const Rule> rules, const Context& context) {

@@ -26,6 +26,7 @@ class Match : public graph::Expansion {
   /// The operand's elements if the operand depends on constants alone, and otherwise null. The
   /// elements are folded at once, for the rule alone. So the graph keeps a weight as narrow as the
   /// model stores it, and keeps the operator that widens the weight for other rules to find.
+  /// A large operand that has more elements than its constants have bytes is not folded.
   ConstantPtr constant(int operand) const;
 
  private:

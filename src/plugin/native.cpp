@@ -1,5 +1,6 @@
 // The bodies of op::NativeCall, and the host step that runs a user's kernel.
 #include <cmath>
+
 #include "base/ranges.h"
 #include "plugin/definition.h"
 

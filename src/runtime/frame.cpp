@@ -167,6 +167,7 @@ void Frame::run_host_step(int position, const BufferEvents& events) {
   for (size_t i = 0; i < results.size(); ++i) {
     const int id = step.results[i];
     const exec::Array& array = plan_.arrays[id];
+    if (run_.loop_depth == 0) results[i]->shrink_to_fit();
     arrays_[id] = results[i]->view();
     expect(array.is_dynamically_typed ||
                (arrays_[id].dtype == array.dtype &&

@@ -47,6 +47,15 @@ void Block::release(int64_t least_bytes) {
   capacity_ = 0;
 }
 
+void Block::shrink(int64_t bytes) {
+  if (2 * bytes >= claimed_) return;
+  Memory smaller = allocator_.pool->take(bytes);
+  space().copy(memory_.get(), smaller.get(), bytes);
+  memory_ = std::move(smaller);
+  capacity_ = bytes;
+  allocator_.budget->release(std::exchange(claimed_, bytes) - bytes);
+}
+
 void Block::swap(Block& other) noexcept {
   std::swap(memory_, other.memory_);
   std::swap(capacity_, other.capacity_);

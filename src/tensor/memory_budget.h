@@ -42,6 +42,8 @@ class Block {
   /// Gives the memory back to the pool and the budget, unless the block is smaller than
   /// `least_bytes`.
   void release(int64_t least_bytes = 0);
+  /// Moves the first `bytes` to a smaller block, if they are under half of what the block claims.
+  void shrink(int64_t bytes);
   /// The two blocks have one budget.
   void swap(Block& other) noexcept;
 

@@ -47,6 +47,7 @@ std::byte* ResultBuffer::start_with(const View& tensor, std::span<const int64_t>
     block_.space().copy(tensor.data, resize(tensor.dtype, shape), tensor.bytes());
     return data_;
   }
+  expect(tensor.data == donor->block_.memory().get(), "a donor's memory begins with the tensor");
   block_.swap(donor->block_);
   donor->data_ = data_ = nullptr;
   data_ = block_.reserve(byte_count(tensor.dtype, shape), tensor.bytes());
@@ -58,6 +59,12 @@ std::byte* ResultBuffer::start_with(const View& tensor, std::span<const int64_t>
 void ResultBuffer::release(int64_t least_bytes) {
   block_.release(least_bytes);
   data_ = nullptr;
+}
+
+void ResultBuffer::shrink_to_fit() {
+  if (data_ == nullptr || data_ != block_.memory().get()) return;
+  block_.shrink(view().bytes());
+  data_ = block_.memory().get();
 }
 
 void ResultBuffer::fix(const View& place) {

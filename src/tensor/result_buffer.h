@@ -39,6 +39,8 @@ class ResultBuffer {
   void offer(const View& place) { offered_ = place; }
   /// Frees the memory as `Block::release` does. The shapes of earlier views stay valid.
   void release(int64_t least_bytes);
+  /// Lets go of a donor's block that is far larger than the result. Earlier views become invalid.
+  void shrink_to_fit();
 
   /// The view is valid until the buffer changes.
   View view() const { return {dtype_, shape_, data_}; }

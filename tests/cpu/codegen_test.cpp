@@ -66,7 +66,7 @@ void expect_agreement(int position, const cpu::Machine& machine, target::Target&
   cpu::Tuning tuning = tuning_for(machine);
   tuning.near_cache_bytes = 1024;
   TestGraph g;
-  build(g, sample, graph::TargetInfo{.dot_terms = machine.blocking.lanes == 8 ? 2 : 4});
+  build(g, sample, cpu_info(machine.blocking.lanes == 8 ? 2 : 4));
   TestGraph plain;
   build(plain, sample, std::nullopt);
   const exec::ExecutionPlan fused = g.fuse({.tuning = tuning, .threads = 2}).plan;
@@ -131,7 +131,7 @@ std::string compile_samples_for(const cpu::Machine& machine, int elf_machine) {
   std::set<std::string> seen;
   for (const SampleGraph& sample : sample_graphs()) {
     TestGraph g;
-    build(g, sample, graph::TargetInfo());
+    build(g, sample, cpu_info());
     const auto compile = [&](const auto& function) {
       const std::string object = generate(function, machine, cpu::Format::kObject);
       EXPECT_TRUE(object.starts_with("\177ELF")) << sample.name;

@@ -23,7 +23,7 @@ TEST(Store, RestoresLoopsBranchesNativeStepsAndCutsWithoutPlanning) {
   jit::ArchiveWriter writer;
   writer.write(jit::record_variants(first->main(), *first->resources().constants));
 
-  const auto records = jit::ArchiveReader(writer.bytes()).next<std::vector<jit::StoredVariant>>();
+  const auto records = jit::ArchiveReader(writer.finish()).next<jit::StoredFunctions>();
   const auto store = std::make_shared<runtime::ConstantStore>();
   jit::Module second(first->main().source(), first->options(), std::make_shared<UnplanningTarget>(),
                      store, jit::recall_variants(records, {}, *store));
@@ -45,12 +45,23 @@ TEST(Archive, CountsAndKeepsTheFieldsOfAnyAggregate) {
   const sym::Expr size = sym::floor_div(sym::Symbol{}, 3) + 1;
   jit::ArchiveWriter writer;
   writer.write(EveryKindOfField{{1, 2, 3}, size, "text", {{4, 5}}, true});
-  const auto read = jit::ArchiveReader(writer.bytes()).next<EveryKindOfField>();
+  const auto read = jit::ArchiveReader(writer.finish()).next<EveryKindOfField>();
   EXPECT_EQ(read.numbers, (std::array{1, 2, 3}));
   EXPECT_TRUE(read.size == size);
   EXPECT_EQ(std::get<std::string>(read.either), "text");
   EXPECT_EQ(read.digests, (std::vector<Digest>{{4, 5}}));
   EXPECT_TRUE(read.last);
+}
+
+TEST(Archive, KeepsIntegersOfEveryLength) {
+  std::vector<int64_t> numbers{INT64_MIN, INT64_MAX};
+  for (int shift = 0; shift < 63; ++shift) {
+    const int64_t power = int64_t{1} << shift;
+    numbers.insert(numbers.end(), {power - 1, power, -power, -power - 1});
+  }
+  jit::ArchiveWriter writer;
+  writer.write(numbers);
+  EXPECT_EQ(jit::ArchiveReader(writer.finish()).next<std::vector<int64_t>>(), numbers);
 }
 
 }  // namespace

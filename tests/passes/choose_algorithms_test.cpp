@@ -50,6 +50,9 @@ const std::vector<AlgorithmCase> kAlgorithmCases{
     {"filter_scaled_by_an_input", [](TestGraph& g) {
        return convolved(g, filter(g) * g.input({})); },
      "Mul Conv"},
+    {"filter_far_larger_than_its_constants", [](TestGraph& g) {
+       return convolved(g, g.weights({64, 1, 3, 3}) * g.weights({64, 1, 1})); },
+     "Mul Conv"},
     {"filter_of_whole_numbers", [](TestGraph& g) {
        return convolved(g, ops::cast(filter(g, DType::kInt8), DType::kFloat32)); },
      "Cast Conv"},
@@ -88,6 +91,15 @@ TEST_P(ChooseAlgorithms, LeavesTheseOperatorsAndAddsNoGuard) {
 
 INSTANTIATE_TEST_SUITE_P(Table, ChooseAlgorithms, ::testing::Range(0, count_of(kAlgorithmCases)),
                          [](const auto& each) { return kAlgorithmCases[each.param].name; });
+
+TEST(ChooseAlgorithmsFor, ATargetWithNoAlgorithmsChangesNothing) {
+  TestGraph g;
+  const Handle bytes = g.input(DType::kUInt8, {g.size("m"), 40});
+  graph::Graph& graph = g.finish_operators(
+      {convolved(g, filter(g)), call("MatMulInteger", {bytes, g.weights(DType::kInt8, {40, 24})})});
+  passes::choose_algorithms(graph, g.context({}));
+  EXPECT_EQ(operators_of(graph), "Conv MatMulInteger");
+}
 
 }  // namespace
 }  // namespace frit::testing

@@ -1,7 +1,7 @@
 // A user's definitions: what registers, value checks, native kernels and decompositions.
+#include <latch>
 #include <numeric>
 
-#include <latch>
 #include "support/user_operators.h"
 
 namespace frit::testing {

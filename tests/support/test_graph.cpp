@@ -73,6 +73,12 @@ const graph::Graph& TestGraph::finish(const std::vector<Handle>& outputs,
   return graph_;
 }
 
+graph::TargetInfo cpu_info(int64_t dot_terms) {
+  graph::TargetInfo info = cpu::target_info(cpu::host_machine());
+  info.dot_terms = dot_terms;
+  return info;
+}
+
 passes::Context TestGraph::context(graph::TargetInfo target) {
   const auto interpret = [](const graph::Graph& part) {
     sym::Facts facts;

@@ -21,6 +21,9 @@ using graph::Integers;
 using graph::Shape;
 using sym::Expr;
 
+/// What the passes know of a CPU whose dot products add so many terms.
+graph::TargetInfo cpu_info(int64_t dot_terms = 2);
+
 class TestGraph {
  public:
   TestGraph();
@@ -42,7 +45,7 @@ class TestGraph {
   const graph::Graph& finish(const std::vector<Handle>& outputs,
                              std::optional<graph::TargetInfo> target = {});
   /// The context for passes on this graph. Constants are folded in the interpreter.
-  passes::Context context(graph::TargetInfo target = {});
+  passes::Context context(graph::TargetInfo target = cpu_info());
 
   struct FuseOptions {
     cpu::Tuning tuning;

@@ -26,4 +26,10 @@ Tuning tuning_for(const Machine& machine) {
   return tuning;
 }
 
+// Fewer than 16 channels would not fill the vectors of Winograd's transforms.
+graph::TargetInfo target_info(const Machine& machine) {
+  return {.dot_terms = machine.has_dot(4, machine.blocking.lanes) ? 4 : 2,
+          .winograd = graph::WinogradCosts{.transform = 12, .fetch = 9, .least_channels = 16}};
+}
+
 }  // namespace frit::cpu

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cpu/machine.h"
+#include "graph/target_info.h"
 
 namespace frit::cpu {
 
@@ -29,5 +30,7 @@ struct Tuning {
 };
 
 Tuning tuning_for(const Machine& machine);
+
+graph::TargetInfo target_info(const Machine& machine);
 
 }  // namespace frit::cpu

@@ -19,6 +19,29 @@ const graph::OpDef& stored_operator(const std::string& name) {
 
 }  // namespace
 
+std::string ArchiveWriter::finish() {
+  atoms_.clear();
+  return std::exchange(bytes_, {});
+}
+
+// The sign goes in the lowest bit, so that -1 is short too. Each byte then holds 7 bits, and says
+// whether another byte follows.
+void ArchiveWriter::write_integer(int64_t number) {
+  uint64_t bits = (static_cast<uint64_t>(number) << 1) ^ static_cast<uint64_t>(number >> 63);
+  for (; bits >= 0x80; bits >>= 7) bytes_ += static_cast<char>(bits | 0x80);
+  bytes_ += static_cast<char>(bits);
+}
+
+int64_t ArchiveReader::read_integer() {
+  uint64_t bits = 0;
+  for (int shift = 0; shift < 64; shift += 7) {
+    const auto byte = static_cast<uint8_t>(take(1)[0]);
+    bits |= uint64_t{byte & 0x7fU} << shift;
+    if (byte < 0x80) break;
+  }
+  return static_cast<int64_t>((bits >> 1) ^ -(bits & 1));
+}
+
 void ArchiveWriter::write(const std::string& text) {
   write(text.size());
   bytes_ += text;
@@ -96,7 +119,10 @@ void ArchiveWriter::write(const ConstantPtr& constant) {
 }
 
 void ArchiveReader::read(ConstantPtr& constant) {
-  if (const int position = next<int>(); position != kNoConstant) constant = constants_[position];
+  const int position = next<int>();
+  if (position == kNoConstant) return;
+  constant = constants_[position];
+  if (!constant) lacks_constants_ = true;
 }
 
 void ArchiveWriter::write(const graph::OpDef* op) { write(op->name()); }

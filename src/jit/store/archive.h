@@ -1,10 +1,10 @@
 // Plain data as bytes, and back. Only the build that wrote the bytes reads them, so there is no
-// format to keep: a struct is its fields in order, and a number is its bytes. An operator goes by
-// its name, and a constant by its position in a list that is stored apart.
+// format to keep: a struct is its fields in order, and an integer takes as few bytes as it needs.
+// An operator goes by its name, and a constant by its position in a list that is stored apart.
 #pragma once
 
 #include <array>
-#include <cstring>
+#include <bit>
 #include <map>
 #include <memory>
 #include <optional>
@@ -23,16 +23,16 @@ namespace frit::jit {
 template <typename T>
 concept Record = std::is_class_v<T> && std::is_aggregate_v<T>;
 template <typename T>
-concept Number = std::is_arithmetic_v<T> || std::is_enum_v<T>;
+concept Integer = std::is_integral_v<T> || std::is_enum_v<T>;
 
 class ArchiveWriter {
  public:
-  const std::string& bytes() const { return bytes_; }
+  /// Gives what has been written, and begins another archive that shares the list of constants.
+  std::string finish();
   const std::vector<ConstantPtr>& constants() const { return constants_; }
 
-  void write(const Number auto& number) {
-    bytes_.append(reinterpret_cast<const char*>(&number), sizeof number);
-  }
+  void write(Integer auto number) { write_integer(static_cast<int64_t>(number)); }
+  void write(double number) { write(std::bit_cast<int64_t>(number)); }
   void write(const Record auto& record) {
     std::apply([this](const auto&... fields) { (this->write(fields), ...); }, fields_of(record));
   }
@@ -72,6 +72,8 @@ class ArchiveWriter {
   void write(const std::shared_ptr<const exec::NativeOperator>& op);
 
  private:
+  void write_integer(int64_t number);
+
   std::string bytes_;
   /// An atom is spelled out once, and goes by its number from then on.
   std::map<sym::Atom, int> atoms_;
@@ -91,13 +93,18 @@ class ArchiveReader {
     read(value);
     return value;
   }
+  /// Whether anything that has been read refers to a constant that is null.
+  bool lacks_constants() const { return lacks_constants_; }
 
  private:
   std::string_view take(size_t bytes);
+  int64_t read_integer();
 
-  void read(Number auto& number) {
-    std::memcpy(&number, take(sizeof number).data(), sizeof number);
+  template <Integer T>
+  void read(T& number) {
+    number = static_cast<T>(read_integer());
   }
+  void read(double& number) { number = std::bit_cast<double>(read_integer()); }
   void read(Record auto& record) {
     std::apply([this](auto&... fields) { (this->read(fields), ...); }, fields_of(record));
   }
@@ -137,6 +144,7 @@ class ArchiveReader {
   std::string_view rest_;
   std::span<const ConstantPtr> constants_;
   std::vector<sym::Atom> atoms_;
+  bool lacks_constants_ = false;
 };
 
 }  // namespace frit::jit

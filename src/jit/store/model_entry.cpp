@@ -49,7 +49,7 @@ void ModelEntries::store(const StoredModel& model) const {
   cache_->expect_all_stored();
   ArchiveWriter writer;
   writer.write(model);
-  cache_->store(entry_name(model.hardware), writer.bytes());
+  cache_->store(entry_name(model.hardware), writer.finish());
   cache_->expect_all_stored();
 }
 

@@ -25,10 +25,15 @@ struct StoredVariant {
   Digest function;
   VariantRequest request;
   std::string cause;
-  /// The archive of the variant's `CompiledGraph`, and the constants that the archive refers to. A
-  /// variant with a user's operator has neither, since the next process may define that operator
-  /// otherwise.
+  /// The archive of the variant's `CompiledGraph`. A variant with a user's operator has no archive,
+  /// since the next process may define that operator otherwise.
   std::optional<std::string> compiled;
+};
+
+/// The variants of a function and of all the functions that it calls.
+struct StoredFunctions {
+  std::vector<StoredVariant> variants;
+  /// The constants that the variants' archives refer to.
   std::vector<StoredConstant> constants;
 };
 
@@ -38,12 +43,12 @@ struct StoredOverride {
   /// The digest of the graph in which the replaced defaults are inputs. The model's key does not
   /// cover the declarations of those inputs.
   Digest source;
-  std::vector<StoredVariant> variants;
+  StoredFunctions functions;
 };
 
 struct StoredModel {
   hardware::Hardware hardware;
-  std::vector<StoredVariant> variants;
+  StoredFunctions functions;
   std::vector<StoredOverride> overrides;
 };
 

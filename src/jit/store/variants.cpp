@@ -13,15 +13,6 @@ namespace {
 
 using runtime::ConstantStore;
 
-bool has_users_operator(const graph::Graph& graph) {
-  return std::ranges::any_of(graph.nodes, [](const graph::Node& node) {
-    return node.op->has(graph::Trait::kFromUser) ||
-           std::ranges::any_of(node.bodies, [](const graph::Body& body) {
-             return has_users_operator(*body.graph);
-           });
-  });
-}
-
 // A compiled folder is shipped, and the request's call may have held someone's data. Planning reads
 // elements through the variant's formulas alone, so every other element is stored as zero.
 VariantRequest without_data(VariantRequest request, std::span<const loop::Formula> formulas) {
@@ -53,16 +44,13 @@ StoredConstant record_constant(const ConstantPtr& constant) {
 }
 
 StoredVariant record_variant(const Function& function, const Variant& variant,
-                             ConstantStore& store) {
+                             ArchiveWriter& writer) {
   StoredVariant stored{function.identity(),
                        without_data(variant.request, variant.compiled.formulas),
                        variant.history.cause};
-  if (has_users_operator(function.source())) return stored;
-  ArchiveWriter writer;
+  if (any_operator_has(function.source().nodes, graph::Trait::kFromUser)) return stored;
   writer.write(variant.compiled);
-  store.adopt(writer.constants(), serial_for);
-  stored.compiled = writer.bytes();
-  stored.constants = map_to_vector(writer.constants(), record_constant);
+  stored.compiled = writer.finish();
   return stored;
 }
 
@@ -95,34 +83,40 @@ class ConstantFinder {
   std::map<std::tuple<Digest, DType, std::vector<int64_t>>, ConstantPtr> known_;
 };
 
-std::optional<CompiledGraph> recall_compiled(const StoredVariant& stored, ConstantFinder& finder) {
-  const std::vector<ConstantPtr> constants = map_to_vector(
-      stored.constants, [&](const StoredConstant& each) { return finder.find(each); });
-  if (!stored.compiled || contains(constants, nullptr)) return std::nullopt;
-  return ArchiveReader(*stored.compiled, constants).next<CompiledGraph>();
+std::optional<CompiledGraph> recall_compiled(const StoredVariant& stored,
+                                             std::span<const ConstantPtr> constants) {
+  if (!stored.compiled) return std::nullopt;
+  ArchiveReader reader(*stored.compiled, constants);
+  auto compiled = reader.next<CompiledGraph>();
+  return reader.lacks_constants() ? std::nullopt : std::optional(std::move(compiled));
 }
 
 }  // namespace
 
-std::vector<StoredVariant> record_variants(const Function& function, ConstantStore& store) {
-  std::vector<StoredVariant> records;
+StoredFunctions record_variants(const Function& function, ConstantStore& store) {
+  StoredFunctions records;
+  ArchiveWriter writer;
   const FunctionIndex index(function);
   for (const FunctionIndex::Entry& entry : index.entries()) {
     for (const VariantPtr& variant : entry.variants) {
-      records.push_back(record_variant(*entry.function, *variant, store));
+      records.variants.push_back(record_variant(*entry.function, *variant, writer));
     }
   }
+  store.adopt(writer.constants(), serial_for);
+  records.constants = map_to_vector(writer.constants(), record_constant);
   return records;
 }
 
-RecalledVariants recall_variants(std::span<const StoredVariant> records,
-                                 std::span<const ConstantPtr> own, ConstantStore& store) {
+RecalledVariants recall_variants(const StoredFunctions& records, std::span<const ConstantPtr> own,
+                                 ConstantStore& store) {
   RecalledVariants recalled;
-  if (records.empty()) return recalled;
+  if (records.variants.empty()) return recalled;
   ConstantFinder finder(own, store);
-  for (const StoredVariant& stored : records) {
+  const std::vector<ConstantPtr> constants = map_to_vector(
+      records.constants, [&](const StoredConstant& each) { return finder.find(each); });
+  for (const StoredVariant& stored : records.variants) {
     recalled[stored.function].push_back(
-        {stored.request, stored.cause, recall_compiled(stored, finder)});
+        {stored.request, stored.cause, recall_compiled(stored, constants)});
   }
   return recalled;
 }

@@ -12,11 +12,11 @@ namespace frit::jit {
 
 /// The variants of `function` and of all the functions that it calls. The weights that the variants
 /// name are in `store` afterwards.
-std::vector<StoredVariant> record_variants(const Function& function, runtime::ConstantStore& store);
+StoredFunctions record_variants(const Function& function, runtime::ConstantStore& store);
 
 /// `own` are the constants that the model's file has given. The other weights come from `store`,
 /// and a variant that lacks a weight has to be planned again.
-RecalledVariants recall_variants(std::span<const StoredVariant> records,
-                                 std::span<const ConstantPtr> own, runtime::ConstantStore& store);
+RecalledVariants recall_variants(const StoredFunctions& records, std::span<const ConstantPtr> own,
+                                 runtime::ConstantStore& store);
 
 }  // namespace frit::jit

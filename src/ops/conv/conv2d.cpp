@@ -132,7 +132,7 @@ Handle convolve_in_layouts(const Expansion& x) {
 Handle conv2d(Expansion& x) {
   const std::string asker = x.env().asker();
   x.env().set_asker(
-      fmt::format("{}, whose filter_format is {},", asker, read_layout(x, kFilterFormat)));
+      fmt::format("{} with the filter_format {}", asker, read_layout(x, kFilterFormat)));
   const Handle result = convolve_in_layouts(x);
   x.env().set_asker(asker);
   return result;

@@ -151,11 +151,8 @@ OpDef transform(std::string name, std::string summary, graph::Lowering lowering)
 
 // The cost of a convolution, in multiply-adds for each pair of channels. A side of 1 stands for the
 // direct sum.
-double cost(int64_t side, const Shape& filter, const Shape& result) {
-  // Transforming a value and passing it through memory takes as long as this many multiply-adds.
-  constexpr double kTransform = 12;
-  // Fetching a weight takes as long as this many multiply-adds, and overlaps with the arithmetic.
-  constexpr double kFetch = 9;
+double cost(int64_t side, const Shape& filter, const Shape& result,
+            const graph::WinogradCosts& costs) {
   // Networks halve an image as they double its channels. So where a size is unknown, a row is taken
   // to hold this many values.
   constexpr double kLikelyRow = 4096;
@@ -168,8 +165,8 @@ double cost(int64_t side, const Shape& filter, const Shape& result) {
   const double points = std::pow(side + kTaps - 1, 2);
   const double shares =
       (1 / static_cast<double>(filter[1].offset())) + (1 / static_cast<double>(result[1].offset()));
-  const double each = side == 1 ? 1 : 1 + (kTransform * shares);
-  return points * std::max(tiles(result[2]) * tiles(result[3]) * each, kFetch);
+  const double each = side == 1 ? 1 : 1 + (costs.transform * shares);
+  return points * std::max(tiles(result[2]) * tiles(result[3]) * each, costs.fetch);
 }
 
 Handle convolve_in_tiles(Expansion& x) {
@@ -208,20 +205,19 @@ Handle convolve_in_tiles(Expansion& x) {
 
 }  // namespace
 
-std::optional<int64_t> winograd_tile_side(const graph::Call& conv, const Shape& result) {
-  // Fewer channels would not fill the vectors of the transforms.
-  constexpr int64_t kLeastChannels = 16;
+std::optional<int64_t> winograd_tile_side(const graph::Call& conv, const Shape& result,
+                                          const graph::WinogradCosts& costs) {
   const Shape filter = conv.shape(1);
   const Window window = filter_window(conv, filter);
   const Integers ones{1, 1};
   if (conv.dtype(1) != DType::kFloat32 || !graph::static_sizes(filter) ||
       window.kernel != Shape{kTaps, kTaps} || window.strides != ones || window.dilations != ones ||
       conv.integer("group") != 1 ||
-      std::min(filter[0].offset(), filter[1].offset()) < kLeastChannels) {
+      std::min(filter[0].offset(), filter[1].offset()) < costs.least_channels) {
     return std::nullopt;
   }
-  const int64_t side =
-      std::ranges::min({1, 2, 4}, {}, [&](int64_t each) { return cost(each, filter, result); });
+  const int64_t side = std::ranges::min(
+      {1, 2, 4}, {}, [&](int64_t each) { return cost(each, filter, result, costs); });
   return side == 1 ? std::nullopt : std::optional(side);
 }
 

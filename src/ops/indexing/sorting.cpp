@@ -29,20 +29,29 @@ void find_top(const exec::NativeCall& call) {
   const int64_t bytes = dtype_size(x.dtype);
   const uint64_t flip = call.flag("largest") ? UINT64_MAX : 0;
   const auto find_in_rows = [&](int64_t begin, int64_t end, int worker) {
-    const std::span ranked = scratch_of<Ranked>(call, worker, from.length);
+    // A heap of the best elements so far, with the worst of them on top.
+    const std::span ranked = scratch_of<Ranked>(call, worker, to.length);
     Poller poller(call.cancellation);
+    const auto is_better = [&](const Ranked& a, const Ranked& b) {
+      poller.count_step();
+      return a < b;
+    };
     for (int64_t row = begin; row < end; ++row) {
       const int64_t before = row / from.inner;
       const int64_t after = row % from.inner;
-      for (int64_t i = 0; i < from.length; ++i) {
-        ranked[i] = {sort_key(x, from.offset(before, i, after)) ^ flip, i};
-        poller.count_step();
+      const auto element = [&](int64_t i) {
+        return Ranked{sort_key(x, from.offset(before, i, after)) ^ flip, i};
+      };
+      for (int64_t i = 0; i < to.length; ++i) ranked[i] = element(i);
+      std::ranges::make_heap(ranked, is_better);
+      for (int64_t i = to.length; i < from.length; ++i) {
+        const Ranked next = element(i);
+        if (!is_better(next, ranked.front())) continue;
+        std::ranges::pop_heap(ranked, is_better);
+        ranked.back() = next;
+        std::ranges::push_heap(ranked, is_better);
       }
-      std::ranges::partial_sort(ranked, ranked.begin() + to.length,
-                                [&](const Ranked& a, const Ranked& b) {
-                                  poller.count_step();
-                                  return a < b;
-                                });
+      std::ranges::sort_heap(ranked, is_better);
       for (int64_t i = 0; i < to.length; ++i) {
         const int64_t place = to.offset(before, i, after);
         indices[place] = ranked[i].position;
@@ -64,7 +73,7 @@ graph::NativeUse top_k(Expansion& x) {
   return {.operands = {x.input(0)},
           .results = {values, Type{DType::kInt64, values.shape}},
           .attributes = axis_attribute(axis),
-          .scratch_bytes = x.workers(rows) * x.shape(0)[axis] * int64_t{sizeof(Ranked)}};
+          .scratch_bytes = x.workers(rows) * k * int64_t{sizeof(Ranked)}};
 }
 
 // The positions along the axis, in the order of their entries. Equal entries make a run, in which

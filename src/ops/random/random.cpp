@@ -37,6 +37,7 @@ OpDef random_key() {
       .output("key")
       .required_attribute<int64_t>("node")
       .optional_attribute<int64_t>("seed")
+      .trait(Trait::kRandom)
       .native([](Expansion&) { return graph::NativeUse{.results = {Type{DType::kUInt64}}}; },
               write_random_key);
 }
@@ -158,11 +159,17 @@ OpDef like(std::string name, std::string summary, Distribution distribution) {
 }
 
 OpDef with_range(OpDef op) {
-  return op.number("low", 0.0).number("high", 1.0).optional_attribute<double>("seed");
+  return op.number("low", 0.0)
+      .number("high", 1.0)
+      .optional_attribute<double>("seed")
+      .trait(Trait::kRandom);
 }
 
 OpDef with_moments(OpDef op) {
-  return op.number("mean", 0.0).number("scale", 1.0).optional_attribute<double>("seed");
+  return op.number("mean", 0.0)
+      .number("scale", 1.0)
+      .optional_attribute<double>("seed")
+      .trait(Trait::kRandom);
 }
 
 OpDef bernoulli() {
@@ -172,6 +179,7 @@ OpDef bernoulli() {
       .dtypes(kFloatTypes)
       .optional_attribute<DType>("dtype")
       .optional_attribute<double>("seed")
+      .trait(Trait::kRandom)
       .decompose([](Expansion& x) {
         const Handle unit = draw(x, "frit.UnitUniform", {x.dtype(0), x.shape(0)});
         return cast(call("Less", {unit, widen(x.input(0))}), wanted_dtype(x));
@@ -204,6 +212,7 @@ OpDef multinomial() {
       .attribute("dtype", DType::kInt32)
       .attribute("sample_size", 1)
       .optional_attribute<double>("seed")
+      .trait(Trait::kRandom)
       .decompose(draw_classes);
 }
 
@@ -251,6 +260,7 @@ OpDef dropout() {
       .output("mask", Arity::kOptional)
       .dtypes(kFloatTypes)
       .optional_attribute<int64_t>("seed")
+      .trait(Trait::kRandom)
       .decompose_all(drop_out);
 }
 

@@ -8,7 +8,17 @@
 namespace frit::ops {
 namespace {
 
-constexpr int64_t kSignalsPerShare = 4;
+constexpr int64_t kScratchBytesPerPoint = Fft::kScratchPerPoint * int64_t{sizeof(Complex)};
+
+// How many threads share the signals. Preparing a transform costs as much as transforming several
+// signals, so a thread needs at least 4 of them. A thread's scratch is as large as 26 signals of
+// complex float32, so a thread needs 32 signals unless all the scratch fits in 8 MiB.
+Expr share_count(const Expansion& x, const Expr& signals, const Expr& length) {
+  constexpr int64_t kSmallScratchPoints = (int64_t{8} << 20) / kScratchBytesPerPoint;
+  const Expr by_memory = sym::max(sym::floor_div(signals, 32),
+                                  sym::floor_div(kSmallScratchPoints, sym::max(length, 1)));
+  return x.workers(sym::max(sym::min(sym::floor_div(signals, 4), by_memory), 1));
+}
 constexpr double kNanosecondsPerPoint = 10;
 
 // The last axis holds a real part, and perhaps an imaginary part.
@@ -96,10 +106,8 @@ void transform_all(const exec::NativeCall& call) {
       write_result(transform, fft.transform(), line_of(output, to));
     }
   };
-  // Preparing a transform costs as much as transforming several signals, so each thread gets one
-  // share of the signals.
   const int64_t signals = from.outer * inner;
-  const int64_t shares = std::clamp<int64_t>(signals / kSignalsPerShare, 1, call.threads);
+  const int64_t shares = call.scratch.view().bytes() / (length * kScratchBytesPerPoint);
   const auto transform_shares = [&](int64_t begin, int64_t end, int worker) {
     transform_range(signals * begin / shares, signals * end / shares, worker);
   };
@@ -145,12 +153,11 @@ graph::NativeUse dft(Expansion& x) {
   shape.back() = transform.mirrors() ? 1 : 2;
   Shape batch(shape.begin(), shape.end() - 1);
   batch[transform.axis] = 1;
-  const Expr workers =
-      x.workers(sym::max(sym::floor_div(sym::product(batch), kSignalsPerShare), 1));
+  const Expr shares = share_count(x, sym::product(batch), length);
   return {.operands = {x.input(0), size_value(x.builder(), length)},
           .results = {Type{x.dtype(0), shape}},
           .attributes = axis_attribute(transform.axis),
-          .scratch_bytes = workers * length * (Fft::kScratchPerPoint * int64_t{sizeof(Complex)})};
+          .scratch_bytes = shares * length * kScratchBytesPerPoint};
 }
 
 OpDef frames() {

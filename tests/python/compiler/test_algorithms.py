@@ -76,6 +76,19 @@ def test_a_filter_that_is_computed_from_constants_takes_tiles_too(stored):
     assert multiplications(model, {"x": image}) == pytest.approx(9 * 64**2 * 28**2 / 4, rel=0.02)
 
 
+def test_the_transforms_of_int8_filters_are_folded_whatever_the_memory_limit():
+    graph = Graph()
+    y = graph.input("x", "float32", [1, 256, "h", "w"])
+    for _ in range(4):
+        steps = RANDOM.integers(-127, 128, (256, 256, 3, 3), np.int8)
+        filter_ = graph.op("DequantizeLinear", steps, np.float32(1e-4))
+        y = graph.op("Conv", y, filter_, pads=[1] * 4)
+    model = frit.load(graph.finish(y), memory_limit=4 << 20)
+    # A call could not hold one transformed filter, which takes 9 MiB.
+    inputs = {"x": np.ones((1, 256, 8, 8), np.float32)}
+    assert multiplications(model, inputs) == pytest.approx(4 * 9 * 256**2 * 8**2 / 4, rel=0.02)
+
+
 def test_what_follows_the_tiles_stays_inside_the_image():
     graph, weights, bias = Graph(), filters(32, 32), RANDOM.standard_normal(32, np.float32)
     x = graph.input("x", "float32", ["n", 32, "h", "w"])

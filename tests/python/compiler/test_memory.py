@@ -168,3 +168,58 @@ def test_a_sequence_that_is_read_again_keeps_its_entries():
     )
     for count in [1, 2, 9]:
         check_within(MIB, contents, {"x": whole_numbers(3), "count": np.array(count)})
+
+
+def branching_layers(count, is_beside_a_sequence):
+    """A loop whose body has `count` branches in a row, each decided by a kernel."""
+    layer = """top{i} = ReduceMax<keepdims = 0>(v{i})  is_high{i} = Greater(top{i}, nought)
+        v{next} = If(is_high{i}) <then_branch = t() => (float[] a) {{ a = Neg(v{i}) }},
+                                  else_branch = e() => (float[] c) {{ c = Abs(v{i}) }}>"""
+    layers = " ".join(layer.format(i=i, next=i + 1) for i in range(count))
+    extra = "u = SequenceInsert(s, top0)" if is_beside_a_sequence else "u = Identity(s)"
+    return with_constants(
+        f"""(float[n] x) => (float[] y, int64 length) {{
+            start = SequenceConstruct(nought)
+            y, all = Loop(two, "", x, start) <body = b(int64 i, bool go, float[] v0, seq(float) s)
+                => (bool on, float[] v{count}, seq(float) u) {{
+                    on = Identity(go) {layers} {extra} }}>
+            length = SequenceLength(all)
+        }}""",
+        two=2,
+        nought=np.float32(0),
+    )
+
+
+@pytest.mark.parametrize("is_beside_a_sequence", [False, True])
+def test_the_results_of_branches_in_a_loop_share_memory(is_beside_a_sequence):
+    check_within(
+        8 * MIB, branching_layers(32, is_beside_a_sequence), {"x": whole_numbers(MIB // 4)}
+    )
+
+
+def test_a_value_that_a_loop_has_shrunk_lets_go_of_its_memory():
+    halving = """y{i} = Loop(times, "", x) <body = b(int64 i, bool go, float[] v)
+        => (bool on, float[] w) {{ on = Identity(go)  w = Slice(v, front, end, front, two) }}>"""
+    contents = with_constants(
+        f"""(float[n] x, int64 times) => ({", ".join(f"float[] y{i}" for i in range(16))}) {{
+            {" ".join(halving.format(i=i) for i in range(16))}
+        }}""",
+        front=[0],
+        end=[1 << 40],
+        two=[2],
+    )
+    check_within(4 * MIB, contents, {"x": whole_numbers(MIB), "times": np.array(17)})
+
+
+@pytest.mark.parametrize(
+    ("node", "shape", "limit"),
+    [
+        ("y, places = TopK(x, k)", (16, MIB // 4), MIB),
+        ("y = DFT(x)", (64, 8192, 2), 13 * MIB),
+    ],
+)
+def test_many_threads_need_little_more_memory_than_one(node, shape, limit):
+    contents = with_constants(f"(float{list(shape)} x) => (float[] y) {{ {node} }}", k=[3])
+    inputs = {"x": whole_numbers(*shape)}
+    y = frit.load(contents, memory_limit=limit, threads=16).run(inputs)["y"]
+    assert_array_equal(y, frit.load(contents, threads=1).run(inputs)["y"])

@@ -245,3 +245,15 @@ def test_dropout_outside_training_costs_nothing(mode):
 def test_wrong_arguments_are_refused(call, message):
     with pytest.raises(frit.InputError, match=message):
         call()
+
+
+def test_nodes_of_one_name_in_two_loops_draw_in_an_order_that_optimising_keeps():
+    loop = """{y} = Loop(once, "", {x}) <body = b(int64 i, bool go, float[n] v)
+        => (bool on, float[n] w) {{ on = Identity(go)  [noise] w = RandomUniformLike(v) }}>"""
+    contents = parse(f"""(float[n] x) => (float[n] y, float[n] z) <int64 once = {{1}}> {{
+        high = Exp(x)  low = Neg(x)  size = Abs(high)
+        {loop.format(y="y", x="size")}  {loop.format(y="z", x="low")}
+    }}""")
+    y, z = drawn(frit.load(contents))
+    assert not np.array_equal(y, z)
+    np.testing.assert_array_equal([y, z], drawn(frit.load(contents, optimize=False)))

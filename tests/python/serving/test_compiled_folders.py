@@ -27,7 +27,7 @@ BRANCHING = parse("""
     }
 """)
 
-WITH_ROUTINES = parse("""
+WITH_HOST_STEPS = parse("""
     (float[n] x) => (float[k] y, float[n] z) <int64 times = {3}, int64[1] flat = {-1}> {
         found = NonZero(x)
         places = Reshape(found, flat)
@@ -80,10 +80,10 @@ def test_each_compile_adds_the_variant_of_its_inputs(command):
 
 
 def test_bodies_and_the_parts_after_cuts_are_restored_too(command):
-    stored = json.loads(command(f"{COMPILE} --json", WITH_ROUTINES).stdout)["variants"]
+    stored = json.loads(command(f"{COMPILE} --json", WITH_HOST_STEPS).stdout)["variants"]
     before, model, inputs = entries("folder"), load(), {"x": np.float32([0, 2, 0, -1, 3])}
     assert model.stats.compilations == stored > 2
-    assert_outputs_match(model.run(inputs), onnx_runtime(WITH_ROUTINES)(inputs))
+    assert_outputs_match(model.run(inputs), onnx_runtime(WITH_HOST_STEPS)(inputs))
     assert (model.stats.compilations, entries("folder")) == (stored, before)
 
 
@@ -291,3 +291,16 @@ def test_a_folder_serves_a_cpu_that_has_what_its_kernels_can_use(command, cpu):
 @pytest.mark.parametrize("name", ["z80", "i386"])
 def test_an_unknown_cpu_is_wrong_usage(command, name):
     assert f"no CPU '{name}'" in command(f"{COMPILE} --cpu {name}", layers(), status=2).stderr
+
+
+def test_the_continuations_of_many_cuts_share_their_small_constants(command):
+    graph = Graph()
+    y = graph.input("x", "float32", ["n", 16])
+    for layer in range(40):
+        y = graph.op("MatMul", y, np.eye(16, dtype=np.float32) * (1 + layer))
+        y = graph.op(
+            "Compress", y, graph.op("ReduceMax", graph.op("Equal", y, y), [1], keepdims=0), axis=0
+        )
+    command(COMPILE, graph.finish(y))
+    # The constants take 40 KiB. A copy for each continuation that holds them would take 820 KiB.
+    assert sum(path.stat().st_size for path in Path("folder").glob("variants*/*")) < 400 << 10

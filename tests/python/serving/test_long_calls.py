@@ -151,7 +151,7 @@ MEGABYTE = 1 << 20
 HUNGRY = {
     "output": "y = Neg(x)",
     "between kernels": "sums = CumSum(x, zero)\n y = ReduceMax(sums)",
-    "native scratch": "y, at = TopK(x, k)",
+    "native scratch": "n = Shape(x)\n k = Div(n, five)\n y, at = TopK(x, k)",
     "size from data": "at = NonZero(x)\n last = ReduceMax(at)\n y = Cast<to = 1>(last)",
     "loop's stack": """
         n = Size(x)
@@ -164,7 +164,7 @@ HUNGRY = {
 
 @pytest.mark.parametrize("place", HUNGRY)
 def test_a_call_stays_within_its_memory_limit(place):
-    constants = "<int64 zero = {0}, int64[1] k = {1}>"
+    constants = "<int64 zero = {0}, int64 five = {5}>"
     text = f"(float[a] x) => (float[] y) {constants} {{ {HUNGRY[place]} }}"
     limited = frit.load(parse(text), memory_limit=MEGABYTE)
     with pytest.raises(frit.ResourceError, match=f"memory_limit is {MEGABYTE}"):
