@@ -105,7 +105,9 @@ class Copier {
 
   static void add_outputs(const BodySignature& signature, const LoweredValue& lowered,
                           const DraftWriter& writer) {
-    for (const ValueId part : signature.spread(lowered, writer)) writer.add_output(part);
+    for (const ValueId part : signature.spread(lowered, writer)) {
+      writer.add_output(part).holds_sequence = signature.kind == LoweredValue::Kind::kPacked;
+    }
   }
 
   static LoweredValue add_inputs(const BodySignature& signature, const DraftWriter& writer) {

@@ -22,7 +22,10 @@ struct Native {
 };
 
 /// Runs the body whose position the one operand holds.
-struct Branch {};
+struct Branch {
+  /// The positions of the results that are parts of packed sequences.
+  std::vector<int> sequences;
+};
 
 /// Runs the one body, which is the continuation of a cut. The step has no operands, only captures.
 struct Continue {};

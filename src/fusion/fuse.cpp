@@ -130,7 +130,7 @@ Result fuse(const graph::Graph& graph, sym::Facts& facts, const Settings& settin
   result.plan.inputs = map_to_vector(graph.inputs, array_of);
   result.plan.outputs = map_to_vector(graph.outputs, array_of);
   result.plan.arrays = arrays.all();
-  give_own_buffers(result.plan, any_operator_has(graph.nodes, graph::Trait::kEditsSequence));
+  give_own_buffers(result.plan);
   return result;
 }
 

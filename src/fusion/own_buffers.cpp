@@ -5,8 +5,17 @@
 #include "graph/graph.h"
 
 namespace frit::fusion {
+namespace {
 
-void give_own_buffers(exec::ExecutionPlan& plan, bool edits_sequences) {
+bool may_take_donor(const exec::Action& action, int result) {
+  if (const auto* native = std::get_if<exec::Native>(&action)) return native->takes_buffers;
+  const auto* branch = std::get_if<exec::Branch>(&action);
+  return branch != nullptr && contains(branch->sequences, result);
+}
+
+}  // namespace
+
+void give_own_buffers(exec::ExecutionPlan& plan) {
   using enum exec::Array::Home;
   const std::vector<int> last_uses = plan.last_uses();
   // A frame inside a loop frees nothing, so results whose lifetimes do not overlap share a buffer.
@@ -20,13 +29,11 @@ void give_own_buffers(exec::ExecutionPlan& plan, bool edits_sequences) {
   for (int i = 0; i < count_of(plan.steps); ++i) {
     if (plan.steps[i].kind != exec::Step::Kind::kHost) continue;
     const exec::HostStep& step = plan.host_steps[plan.steps[i].position];
-    const auto* native = std::get_if<exec::Native>(&step.action);
-    const bool takes_over =
-        native != nullptr ? native->takes_buffers
-                          : edits_sequences && std::holds_alternative<exec::Branch>(step.action);
-    for (const int id : step.results) {
+    for (int result = 0; result < count_of(step.results); ++result) {
+      const int id = step.results[result];
       exec::Array& array = plan.arrays[id];
-      const bool may_grow = takes_over && !graph::static_sizes(array.shape);
+      const bool may_grow =
+          may_take_donor(step.action, result) && !graph::static_sizes(array.shape);
       if (array.home != kArena || !(array.is_dynamically_typed || may_grow)) continue;
       array.home = kOwnBuffer;
       array.position = buffer_from_step(i);

@@ -8,8 +8,9 @@ namespace frit::fusion {
 /// These arrays get a buffer of their own:
 /// - a dynamically typed result;
 /// - a capture of a cut, which outlives the arena;
-/// - a result that takes over a donor's buffer. If the plan or a body `edits_sequences`, so may the
-///   results of a branch, or each append around the branch would copy its sequence.
-void give_own_buffers(exec::ExecutionPlan& plan, bool edits_sequences);
+/// - a result that may take over a donor's buffer: of a native step that says so, or a sequence
+/// that
+///   passes through a branch.
+void give_own_buffers(exec::ExecutionPlan& plan);
 
 }  // namespace frit::fusion

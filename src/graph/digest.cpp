@@ -21,8 +21,9 @@ std::string key_of(const Port& port) {
                                   : key_of(std::get<std::string>(dimension));
   };
   const auto& [name, dtype, shape] = port.declared;
-  return fmt::format("{} {} {} {} {}", key_of(name), dtype_name(dtype), port.value, port.is_typed,
-                     shape ? join(*shape, ",", dimension_key) : "?");
+  return fmt::format("{} {} {} {} {}{}", key_of(name), dtype_name(dtype), port.value, port.is_typed,
+                     shape ? join(*shape, ",", dimension_key) : "?",
+                     port.holds_sequence ? " sequence" : "");
 }
 
 std::string key_of(const Node& node) {

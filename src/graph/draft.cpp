@@ -22,7 +22,9 @@ class ScopeCloser {
     }
     for (const int statement : scope.statements) add(draft_.statements[statement]);
     for (const Draft::Port& output : scope.outputs) {
-      graph_.outputs.push_back({output.declared, find(output.value)});
+      graph_.outputs.push_back({.declared = output.declared,
+                                .value = find(output.value),
+                                .holds_sequence = output.holds_sequence});
     }
     remove_dead_nodes(graph_);
     return std::move(graph_);

@@ -74,6 +74,8 @@ struct Draft {
     /// The file's TypeProto, which may say more than `declared`: denotations, or a sequence.
     std::string type_message;
     RemarksPtr remarks;
+    /// Whether an output of a body is a part of a packed sequence, which may grow in place.
+    bool holds_sequence = false;
 
     bool has_default() const { return default_value != kAbsent; }
   };

@@ -64,8 +64,9 @@ ValueId DraftWriter::add_input() const {
   return input;
 }
 
-void DraftWriter::add_output(ValueId value) const {
-  draft_->scopes[scope_].outputs.push_back({.declared = {.name = name_}, .value = value});
+Draft::Port& DraftWriter::add_output(ValueId value) const {
+  return draft_->scopes[scope_].outputs.emplace_back(
+      Draft::Port{.declared = {.name = name_}, .value = value});
 }
 
 }  // namespace frit::graph

@@ -32,7 +32,7 @@ class DraftWriter {
   DraftWriter in(int scope) const { return {*draft_, *registry_, scope, origin_, name_}; }
   /// `add_input` and `add_output` give the scope one more port, of no declared type.
   graph::ValueId add_input() const;
-  void add_output(graph::ValueId value) const;
+  graph::Draft::Port& add_output(graph::ValueId value) const;
 
   graph::Draft& draft() const { return *draft_; }
   const graph::Registry& registry() const { return *registry_; }

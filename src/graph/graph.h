@@ -118,6 +118,8 @@ struct Port {
   ValueId value = kAbsent;
   /// Whether an input of a source graph has its value's type, whatever is declared.
   bool is_typed = false;
+  /// Whether an output of a body is a part of a packed sequence, which may grow in place.
+  bool holds_sequence = false;
 };
 
 struct Graph {

@@ -46,8 +46,6 @@ enum class Trait : uint8_t {
   kCounts,
   /// The operator takes a random key, which depends on how many keys its node has taken before.
   kRandom,
-  /// The operator changes a sequence in place if it gets the sequence's buffer as a donor.
-  kEditsSequence,
   /// Users may call the operator, although it is in the domain "frit".
   kPublished,
   /// The operator's meaning can change without any change to Frit.

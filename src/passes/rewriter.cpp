@@ -91,17 +91,19 @@ class Rewriter {
     return true;
   }
 
+  // Only the last value is kept, since all of them together could be far larger than the model.
   ConstantPtr folded(ValueId id) {
-    const auto [entry, is_new] = folded_.try_emplace(id);
     const std::optional<int64_t> stored = constants_.stored_bytes(id);
-    if (!is_new || !stored) return entry->second;
+    if (!stored) return nullptr;
     const graph::Value& value = builder_.graph()[id];
     const int64_t widened = *stored * dtype_size(value.type.dtype);
     if (*static_bytes(value) > std::max(widened, kSmallBytes)) return nullptr;
-    const std::vector<Tensor> tensors =
-        constants_.evaluate({&id, 1}, builder_.graph().values, context_);
-    if (!tensors.empty()) entry->second = std::make_shared<const Constant>(tensors[0]);
-    return entry->second;
+    if (std::exchange(last_folded_id_, id) != id) {
+      const std::vector<Tensor> tensors =
+          constants_.evaluate({&id, 1}, builder_.graph().values, context_);
+      last_folded_ = tensors.empty() ? nullptr : std::make_shared<const Constant>(tensors[0]);
+    }
+    return last_folded_;
   }
 
   // Returns whether the list changed. Moving a node leaves its decomposition where it is.
@@ -126,7 +128,8 @@ class Rewriter {
   std::span<const Rule> rules_;
   const Context& context_;
   ConstantValues constants_;
-  std::unordered_map<ValueId, ConstantPtr> folded_;
+  ValueId last_folded_id_ = graph::kAbsent;
+  ConstantPtr last_folded_;
   std::vector<const Node*> producers_;
   graph::Builder builder_;
   std::unordered_map<const Node*, std::vector<Node>> replacements_;

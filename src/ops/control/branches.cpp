@@ -38,7 +38,11 @@ graph::Value merged_result(const Expansion& x, std::span<const graph::BodyEnd> b
 
 std::vector<Handle> branch_at_run_time(Expansion& x) {
   Handle selector = x.node().op->selector()(x);
-  graph::Node step{.op = x.node().op, .action = exec::Branch{}};
+  exec::Branch branch;
+  for (int i = 0; i < x.output_count(); ++i) {
+    if (x.node().bodies[0].graph->outputs[i].holds_sequence) branch.sequences.push_back(i);
+  }
+  graph::Node step{.op = x.node().op, .action = branch};
   std::vector<graph::BodyEnd> bodies;
   for (int i = 0; i < count_of(x.node().bodies); ++i) {
     const graph::Closure closure =

@@ -254,14 +254,12 @@ void add_sequences(Registry& registry) {
                    .variadic_input("entries")
                    .output("new_elements")
                    .output("new_table")
-                   .trait(Trait::kEditsSequence)
                    .native(packed_insert, insert_entries));
   registry.add(of_packed("frit.PackedErase", "Drops the entry at a position, by default the last.")
                    .optional_input("position", kIndexTypes)
                    .output("new_elements")
                    .output("new_table")
                    .trait(Trait::kCounts)
-                   .trait(Trait::kEditsSequence)
                    .native(packed_erase, erase_entry));
   registry.add(of_packed("frit.PackedAt", "The entry at a position.")
                    .input("position", kIndexTypes)

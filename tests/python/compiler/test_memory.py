@@ -106,6 +106,12 @@ APPENDS = {
     "in_a_branch": """r = Mod(i, two)  is_odd = Cast<to = 9>(r)
         u = If(is_odd) <then_branch = t() => (seq(float[]) a) { a = SequenceInsert(s, x) },
                         else_branch = e() => (seq(float[]) c) { c = Identity(s) }>""",
+    "before_a_cut_and_two_branches": """t = SequenceInsert(s, x)  k = NonZero(x)
+        top = ReduceMax<keepdims = 0>(k)  is_late = Greater(top, i)
+        v = If(is_late) <then_branch = t() => (seq(float[]) a) { a = Identity(t) },
+                         else_branch = e() => (seq(float[]) c) { c = Identity(t) }>
+        u = If(is_late) <then_branch = t() => (seq(float[]) a) { a = Identity(v) },
+                         else_branch = e() => (seq(float[]) c) { c = Identity(v) }>""",
     "in_an_inner_loop": """u = Loop(two, "", s) <body = inner(int64 j, bool more, seq(float[]) p)
         => (bool still, seq(float[]) q) { still = Identity(more)  q = SequenceInsert(p, x) }>""",
 }
