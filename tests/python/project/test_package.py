@@ -50,14 +50,14 @@ except onnx.checker.ValidationError:
 
 # The tests in which exceptions cross between binaries, or the extension handles Python's objects.
 BOUNDARY_TESTS = [
-    "test_api.py",
-    "test_arrays.py",
-    "test_concurrency.py",
-    "test_errors.py",
-    "test_long_calls.py",
-    "test_out.py",
-    "test_plugins.py",
-    "test_python_operators.py",
+    "api/test_api.py",
+    "api/test_arrays.py",
+    "serving/test_concurrency.py",
+    "api/test_errors.py",
+    "serving/test_long_calls.py",
+    "api/test_out.py",
+    "api/test_plugins.py",
+    "api/test_python_operators.py",
 ]
 
 
@@ -234,7 +234,8 @@ def test_the_abi3_wheel_passes_the_tests_of_its_boundaries(tmp_path):
     user = NewUser(tmp_path, conda_python("python3.12"))
     packages = f"{portable_wheel('cp312-abi3')} ml_dtypes onnx onnxruntime pytest"
     user.shell(f"pip install --constraint {ROOT / 'requirements-dev.txt'} {packages}")
-    without_the_build = "-o 'pythonpath=bench examples' -p no:cacheprovider -m 'not full'"
+    folders = "bench examples tests/python/support tests/python/ops"
+    without_the_build = f"-o 'pythonpath={folders}' -p no:cacheprovider -m 'not full'"
     user.shell(f"pytest {without_the_build} {' '.join(BOUNDARY_TESTS)}", ROOT / "tests" / "python")
 
     plugin = ROOT / "build" / "test-plugins" / "libthrowing.so"
