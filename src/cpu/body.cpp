@@ -92,6 +92,17 @@ class InstructionEmitter {
     }
   }
 
+  // A permute reads no memory outside its table, whatever the index, and so needs no mask. But a
+  // masked load would give 0, which `repeats_mask` relies on.
+  std::optional<Value> permuted(const Instruction& load, const Expr& offset) {
+    const std::vector<loop::Buffer>& buffers = scope_.declared_buffers();
+    if (load.operands[0] != loop::kNone || load.ref >= count_of(buffers)) return std::nullopt;
+    const int64_t size = buffers[load.ref].size.constant().value_or(0);
+    if (!e_.can_permute(load.dtype, size, lanes_->width)) return std::nullopt;
+    return e_.permute(scope_.address(load.ref, 0),
+                      e_.broadcast(scope_.evaluate(offset), lanes_->width));
+  }
+
   Value load(const Instruction& instruction, const Mask& wanted) {
     const Expr offset = index(instruction);
     const std::optional<sym::Linear> linear = spacing(offset);
@@ -106,6 +117,10 @@ class InstructionEmitter {
       if (wanted && wanted->lanes == 1)
         return e_.load(e_.only_if(*wanted, start), lanes_->width, tail());
       return e_.load(start, lanes_->width, mask);
+    }
+    if (const std::optional<Value> entries =
+            linear ? std::nullopt : permuted(instruction, offset)) {
+      return *entries;
     }
     if (!linear || mask)
       return e_.load(scope_.address(instruction.ref, offset), lanes_->width, mask);

@@ -78,9 +78,13 @@ class Totals {
       const auto [combine, term] = stage_.accumulators[i];
       const auto [left, right, unused] = stage_.inner[term].operands;
       const Value before = e_.get(variables_[i]);
-      const Value after = combine == loop::Op::kAdd && stage_.inner[term].op == loop::Op::kMul
+      const auto sums = [&](loop::Op product) {
+        return combine == loop::Op::kAdd && stage_.inner[term].op == product;
+      };
+      const Value after = sums(loop::Op::kMul)
                               ? e_.multiply_add(*inner[left], *inner[right], before)
-                              : emit_binary(combine, *inner[term], before);
+                          : sums(loop::Op::kDot) ? emit_dot(*inner[left], *inner[right], before)
+                                                 : emit_binary(combine, *inner[term], before);
       e_.set(variables_[i], mask ? select(*mask, after, before) : after);
     }
   }

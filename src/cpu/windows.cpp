@@ -20,7 +20,7 @@ using loop::Stage;
 constexpr int kNeighbours = 3;
 // Past this many instructions, the loads no longer matter, and the copies would only take long to
 // compile.
-constexpr int kMaxInstructions = 40;
+constexpr int kMaxInstructions = 56;
 
 // The stage's first mask with all the instructions before the mask, if none of them depends on
 // `along`.

@@ -34,20 +34,32 @@ std::string host_step_text(const jit::Variant& variant, const exec::HostStep& ho
                      types_text(variant, host_step.results), host_step.source);
 }
 
-std::string refusals_text(const std::vector<fusion::Refusal>& refusals) {
-  std::map<std::string_view, std::vector<const fusion::Refusal*>> by_reason;
-  for (const fusion::Refusal& refusal : refusals) by_reason[refusal.reason].push_back(&refusal);
-  std::string text = refusals.empty() ? "" : "  not fused:\n";
-  for (const auto& [reason, all] : by_reason) {
+// The reasons in order, each with the first few places where it holds.
+using Reasons = std::map<std::string_view, std::vector<std::string>>;
+
+std::string reasons_text(std::string_view title, const Reasons& reasons) {
+  std::string text = reasons.empty() ? "" : fmt::format("  {}:\n", title);
+  for (const auto& [reason, places] : reasons) {
     text += fmt::format("    {}:\n", reason);
-    for (const fusion::Refusal* refusal :
-         std::span(all).first(std::min(all.size(), kMaxExamples))) {
-      text += fmt::format("      {} into {}\n", refusal->producer, refusal->consumer);
+    for (const std::string& place :
+         std::span(places).first(std::min(places.size(), kMaxExamples))) {
+      text += fmt::format("      {}\n", place);
     }
-    if (all.size() > kMaxExamples)
-      text += fmt::format("      and {} more\n", all.size() - kMaxExamples);
+    if (places.size() > kMaxExamples) {
+      text += fmt::format("      and {} more\n", places.size() - kMaxExamples);
+    }
   }
   return text;
+}
+
+std::string refusals_text(const jit::CompiledGraph& compiled) {
+  Reasons of_rules;
+  for (const auto& [node, reason] : compiled.rule_refusals) of_rules[reason].push_back(node);
+  Reasons of_fusion;
+  for (const auto& [producer, consumer, reason] : compiled.refusals) {
+    of_fusion[reason].push_back(fmt::format("{} into {}", producer, consumer));
+  }
+  return reasons_text("not rewritten", of_rules) + reasons_text("not fused", of_fusion);
 }
 
 std::string variant_text(const jit::Variant& variant, const jit::FunctionIndex& index) {
@@ -71,7 +83,7 @@ std::string variant_text(const jit::Variant& variant, const jit::FunctionIndex& 
                 : fmt::format("kernel {}: {}", numbers[position],
                               launch_text(variant, plan.launches[position]));
   }
-  return text + refusals_text(variant.compiled.refusals);
+  return text + refusals_text(variant.compiled);
 }
 
 }  // namespace

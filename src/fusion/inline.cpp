@@ -43,6 +43,14 @@ bool is_scaling(const Definition& map) {
          map.loads().size() == 1 && std::ranges::count(body, Op::kLiteral, &Instruction::op) == 1;
 }
 
+// Whether the map makes bytes of wider numbers, as the last step of quantising does.
+bool narrows_to_bytes(const Definition& map) {
+  const DType dtype = map.stage.store().dtype;
+  const auto is_wide = [](const Instruction* load) { return dtype_size(load->dtype) > 1; };
+  return (dtype == DType::kInt8 || dtype == DType::kUInt8) &&
+         std::ranges::any_of(map.loads(), is_wide);
+}
+
 class Inliner {
  public:
   explicit Inliner(StageGraph& stage_graph)
@@ -86,6 +94,9 @@ class Inliner {
       int size = reader->size();
       for (const Instruction* load : reader->loads()) {
         if (load->ref != map.result()) continue;
+        // Inside a Pad or a Concat, the map could not become an epilogue, and its wide operand
+        // would be in memory in place of the bytes.
+        if (!is_cheap && load->operands[0] != loop::kNone && narrows_to_bytes(map)) return false;
         size += map.size();
         if (size > kMaxStageInstructions) return false;
         if (map.greatest_index_cost() * index_cost(load->index) > kMaxIndexCost) return false;

@@ -30,6 +30,8 @@ enum class Trait : uint8_t {
   kView,
   /// The result has the same axes as any operand of the same rank, so one layout suits both.
   kKeepsAxes,
+  /// Each element of the result depends only on the elements that broadcasting pairs with it.
+  kElementwise,
   /// The operator permutes the axes of its operand by the attribute "perm".
   kPermutesAxes,
   /// Operand 0 is [batch, channels, space...], and is read along its channels.

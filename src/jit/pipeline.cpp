@@ -25,10 +25,12 @@ struct Pass {
 };
 
 constexpr auto kPasses = std::to_array<Pass>({
+    {"use-integers", passes::use_integers},
     {"choose-algorithms", passes::choose_algorithms},
     {.name = "decompose", .run = passes::decompose, .is_optional = false},
     {"merge-duplicates", passes::merge_duplicates},
     {"fold-constants", passes::fold_constants},
+    {"use-tables", passes::use_tables},
     {"choose-layouts", passes::choose_layouts},
 });
 
@@ -60,12 +62,14 @@ CompiledGraph compile_graph(const graph::Graph& source, const VariantRequest& re
     return std::ranges::count(env.contract().checks, sym::Check::Kind::kGuard, &sym::Check::kind);
   };
   const int64_t guard_count = count_guards();
+  std::vector<passes::Refusal> rule_refusals;
   for (const Pass& pass : kPasses) {
     if (!pass.is_optional || is_enabled(pass.name)) {
       pass.run(graph, {.registry = ops::registry(),
                        .env = env,
                        .target = target.info(),
-                       .evaluate = ConstantEvaluator(options, target, cancellation)});
+                       .evaluate = ConstantEvaluator(options, target, cancellation),
+                       .refusals = rule_refusals});
     }
     expect(count_guards() == guard_count, "a pass adds no guard");
     after(pass.name, graph);
@@ -74,8 +78,12 @@ CompiledGraph compile_graph(const graph::Graph& source, const VariantRequest& re
   fusion::Result fused = fusion::fuse(
       graph, env.facts(),
       {.scheduler = target.scheduler(), .fuse = options.optimize, .threads = env.thread_count()});
-  return {env.contract(), std::move(formulas), std::move(fused.plan), std::move(fused.refusals),
-          std::move(fused.subgraphs)};
+  return {env.contract(),
+          std::move(formulas),
+          std::move(fused.plan),
+          std::move(fused.refusals),
+          std::move(fused.subgraphs),
+          std::move(rule_refusals)};
 }
 
 std::vector<std::string_view> stage_names() {

@@ -9,6 +9,7 @@
 #include "frit/model.h"
 #include "fusion/fuse.h"
 #include "os/cancellation.h"
+#include "passes/passes.h"
 #include "specialize/specialize.h"
 #include "sym/contract.h"
 #include "target/target.h"
@@ -35,6 +36,7 @@ struct CompiledGraph {
   /// `refusals` and `subgraphs` have the same meanings as in `fusion::Result`.
   std::vector<fusion::Refusal> refusals;
   std::vector<fusion::Subgraph> subgraphs;
+  std::vector<passes::Refusal> rule_refusals;
 };
 
 /// `options.threads` is at least 1. `cancellation` can stop the compiling of kernels that fold

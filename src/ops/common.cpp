@@ -42,6 +42,7 @@ OpDef unary(std::string name, std::string summary, DTypeSet dtypes) {
       .output("Y")
       .dtypes(dtypes)
       .trait(Trait::kKeepsAxes)
+      .trait(Trait::kElementwise)
       .shape(broadcast_operands);
 }
 
@@ -52,6 +53,7 @@ OpDef binary(std::string name, std::string summary, DTypeSet dtypes) {
       .output("C")
       .dtypes(dtypes)
       .trait(Trait::kKeepsAxes)
+      .trait(Trait::kElementwise)
       .shape(broadcast_operands);
 }
 

@@ -22,15 +22,38 @@ std::optional<graph::Handle> use_winograd(const Match& conv) {
   return call("frit.WinogradConv", conv.inputs(), attributes);
 }
 
+// The operands of a product of bytes. Quantisers often write one zero point for each column
+// although all are equal, and a product can leave out a term only if it sees a scalar zero point.
+std::vector<graph::Handle> byte_operands(const Match& product) {
+  constexpr int kRightZeroPoint = 3;
+  std::vector<graph::Handle> operands = product.inputs();
+  const ConstantPtr zero_points = product.constant(kRightZeroPoint);
+  if (!zero_points || zero_points->size() == 0) return operands;
+  for (int64_t i = 1; i < zero_points->size(); ++i) {
+    if (zero_points->element(i).integer() != zero_points->element(0).integer()) return operands;
+  }
+  operands[kRightZeroPoint] = product.builder().scalar(zero_points->element(0));
+  return operands;
+}
+
 // A product of bytes takes the target's dot-product instructions.
 std::optional<graph::Handle> use_dot_products(const Match& product) {
   if (product.target().dot_terms == 0) return std::nullopt;
-  return call("frit.ByteDotProduct", product.inputs(), {{"terms", product.target().dot_terms}});
+  return call("frit.ByteDotProduct", byte_operands(product),
+              {{"terms", product.target().dot_terms}});
+}
+
+std::optional<graph::Handle> convolve_by_dot_products(const Match& conv) {
+  if (conv.target().dot_terms == 0 || !graph::static_sizes(conv.shape(2))) return std::nullopt;
+  graph::Attributes attributes = conv.node().attributes;
+  attributes.insert({{"terms", conv.target().dot_terms}, {"shape", conv.result_type().shape}});
+  return call("frit.ByteDotConvolve", byte_operands(conv), attributes);
 }
 
 constexpr std::array kAlgorithmRules{
     Rule{"Conv", use_winograd},
     Rule{"frit.ByteProduct", use_dot_products},
+    Rule{"frit.ByteConvolve", convolve_by_dot_products},
 };
 
 }  // namespace

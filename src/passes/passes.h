@@ -4,11 +4,18 @@
 #include <functional>
 #include <vector>
 
+#include <string>
 #include "graph/registry.h"
 #include "graph/target_info.h"
 #include "sym/shape_env.h"
 
 namespace frit::passes {
+
+/// Why a rule left a node as it is, for `explain`.
+struct Refusal {
+  std::string node;
+  std::string reason;
+};
 
 struct Context {
   const graph::Registry& registry;
@@ -18,9 +25,13 @@ struct Context {
   /// Computes the outputs of a primitive graph that has no inputs. Gives no tensors if computing
   /// them would cost too much.
   std::function<std::vector<Tensor>(const graph::Graph&)> evaluate;
+  std::vector<Refusal>& refusals;
 };
 
 // Passes on an operator graph.
+
+/// Does in integers the work of operators whose operands come from DequantizeLinear.
+void use_integers(graph::Graph& graph, const Context& context);
 
 /// Replaces operators by faster ways to compute them on the target.
 void choose_algorithms(graph::Graph& graph, const Context& context);
@@ -36,6 +47,9 @@ void merge_duplicates(graph::Graph& graph, const Context& context);
 /// Computes at compile time what depends on constants alone, unless that would store more than the
 /// model does.
 void fold_constants(graph::Graph& graph, const Context& context);
+
+/// Replaces costly functions of one byte by tables.
+void use_tables(graph::Graph& graph, const Context& context);
 
 /// Orders each value's axes in memory to suit its readers. No node is added: a layout only changes
 /// the strides in the kernels that touch the value.

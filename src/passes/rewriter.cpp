@@ -65,8 +65,10 @@ class Rewriter {
   }
 
   bool try_rule(const Rule& rule, const Node& node) {
-    if (node.op->name() != rule.op || node.outputs[0] == graph::kAbsent) return false;
-    expect(node.outputs.size() == 1, "a rule applies to an operator with one result");
+    if (node.op->name() != rule.op || node.outputs.size() != 1 ||
+        node.outputs[0] == graph::kAbsent) {
+      return false;
+    }
     builder_.set_origin(node.origin);
     const ValueId first_new_value = count_of(builder_.graph().values);
     const std::optional<graph::Handle> given = rule.rewrite(Match(*this, node));
@@ -140,10 +142,26 @@ Match::Match(Rewriter& rewriter, const Node& node)
 
 const graph::TargetInfo& Match::target() const { return rewriter_->context_.target; }
 
-std::optional<Match> Match::producer(int operand, std::string_view op) const {
+std::optional<Match> Match::producer(int operand) const {
   const Node* found = has(operand) ? rewriter_->producers_[node().inputs[operand]] : nullptr;
-  if (found == nullptr || found->op->name() != op) return std::nullopt;
-  return Match(*rewriter_, *found);
+  return found == nullptr ? std::nullopt : std::optional(Match(*rewriter_, *found));
+}
+
+std::optional<Match> Match::producer(int operand, std::string_view op) const {
+  if (!has(operand)) return std::nullopt;
+  const ValueId id = node().inputs[operand];
+  const auto produces = [&](const Node& inner) { return contains(inner.outputs, id); };
+  const Node* found = rewriter_->producers_[id];
+  while (found != nullptr && found->op->name() != op) {
+    const auto inner = std::ranges::find_if(found->decomposition, produces);
+    found = inner == found->decomposition.end() ? nullptr : &*inner;
+  }
+  return found == nullptr ? std::nullopt : std::optional(Match(*rewriter_, *found));
+}
+
+std::nullopt_t Match::refuse(std::string reason) const {
+  rewriter_->context_.refusals.push_back({node().origin, std::move(reason)});
+  return std::nullopt;
 }
 
 ConstantPtr Match::constant(int operand) const {

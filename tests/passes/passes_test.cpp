@@ -15,6 +15,10 @@ using ops::reduce;
 using ops::transpose;
 using passes::fold_constants;
 using passes::merge_duplicates;
+using passes::use_tables;
+
+Handle as_real(Handle bytes) { return cast(bytes, DType::kFloat32); }
+Handle as_bytes(Handle x) { return cast(x, DType::kUInt8); }
 
 struct PassCase {
   std::string name;
@@ -61,6 +65,22 @@ const std::vector<PassCase> kPassCases{
     {"leaves_what_depends_on_a_size", fold_constants,
      FRIT_GRAPH { return {x + call("Exp", {ops::expand(g.weights({200}), x.shape())})}; },
      "frit.Broadcast Exp Add"},
+
+    {"looks_up_a_costly_function_of_one_byte", use_tables,
+     FRIT_GRAPH { const Handle real = as_real(as_bytes(x));
+                  return {as_bytes(real * call("Exp", {real * x.like(-0.01)}))}; },
+     "Cast frit.LookUp"},
+    {"computes_a_cheap_function", use_tables,
+     FRIT_GRAPH { return {as_bytes(as_real(as_bytes(x)) * x.like(0.5))}; }, "Cast Cast Mul Cast"},
+    {"computes_a_function_of_two_tensors", use_tables,
+     FRIT_GRAPH { return {as_bytes(as_real(as_bytes(x)) / as_real(g.input(DType::kInt8, x.shape())))}; },
+     "Cast Cast Cast Div Cast"},
+    {"computes_a_function_that_differs_by_column", use_tables,
+     FRIT_GRAPH { return {as_bytes(as_real(as_bytes(x)) / g.weights({200}))}; }, "Cast Cast Div Cast"},
+    {"computes_a_function_that_may_fail", use_tables,
+     FRIT_GRAPH { const Handle bytes = as_bytes(x); return {bytes.like(100) / bytes}; }, "Cast Div"},
+    {"computes_a_float_result", use_tables,
+     FRIT_GRAPH { return {call("Exp", {as_real(as_bytes(x))})}; }, "Cast Cast Exp"},
 };
 // clang-format on
 

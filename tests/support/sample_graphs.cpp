@@ -141,6 +141,24 @@ Handles decoded_products(TestGraph& g, const Expr& m, const Expr& /*n*/) {
                {{"K", 42}, {"N", 37}, {"block_size", 16}})};
 }
 
+// Three channels, groups whose channels fill no word, and a depthwise layer, all with zero points.
+Handles byte_convolutions(TestGraph& g, const Expr& m, const Expr& n) {
+  const auto convolved = [&](DType dtype, int64_t groups, const Integers& filter) {
+    const Handle x = g.input(dtype, {1, groups * filter[1], sym::mod(m, 5) + 1, n + 1});
+    return call("ConvInteger",
+                {x, g.weights(dtype, filter), g.weights(dtype, {}), g.weights(dtype, {filter[0]})},
+                {{"group", groups}, {"pads", Integers{1, 1, 1, 1}}});
+  };
+  return {convolved(DType::kUInt8, 1, {19, 3, 3, 3}), convolved(DType::kInt8, 2, {6, 5, 1, 3}),
+          convolved(DType::kInt8, 19, {19, 1, 3, 3})};
+}
+
+// A table has as many words as AVX-512 permutes.
+Handles table_lookup(TestGraph& g, const Expr& m, const Expr& n) {
+  return {call("frit.LookUp", {g.input(DType::kInt8, {m, n}), g.weights(DType::kUInt32, {64})},
+               {{"dtype", DType::kUInt8}})};
+}
+
 // Everything that is exact for this dtype, and a cast to each of the others.
 SampleGraph exact_arithmetic(DType dtype) {
   const auto build = [dtype](TestGraph& g, const Expr& m, const Expr& n) {
@@ -195,6 +213,8 @@ const std::vector<SampleGraph>& sample_graphs() {
         {"products", products},
         {"wide_product", wide_product},
         {"decoded_products", decoded_products},
+        {"table_lookup", table_lookup},
+        {"byte_convolutions", byte_convolutions},
         {"tiled_convolution", tiled_convolution},
         {"deep_product", deep_product},
         {"convolutions", convolutions, 1e-4},

@@ -84,7 +84,7 @@ passes::Context TestGraph::context(graph::TargetInfo target) {
     sym::Facts facts;
     return GuardedProgram(fusion::fuse(part, facts, {cpu::CpuScheduler()}).plan).run({}, {});
   };
-  return {ops::registry(), env_, target, interpret};
+  return {ops::registry(), env_, target, interpret, rule_refusals};
 }
 
 fusion::Result TestGraph::fuse(const FuseOptions& options) {

@@ -46,6 +46,7 @@ class TestGraph {
                              std::optional<graph::TargetInfo> target = {});
   /// The context for passes on this graph. Constants are folded in the interpreter.
   passes::Context context(graph::TargetInfo target = cpu_info());
+  std::vector<passes::Refusal> rule_refusals;
 
   struct FuseOptions {
     cpu::Tuning tuning;

@@ -108,6 +108,10 @@ class Emitter {
   /// from float32.
   Value convert(Value value, DType dtype);
   Value bitcast(Value value, DType dtype);
+  /// Whether a table of `size` elements fits in the registers that `permute` reads.
+  bool can_permute(DType dtype, int64_t size, int lanes) const;
+  /// The table's element at each lane's position, without a gather.
+  Value permute(Pointer table, Value positions);
   /// The same value, which LLVM's loop analysis cannot see into and so will not compute again.
   Value opaque(Value value);
   /// Calls a function of the C math library, lane by lane.

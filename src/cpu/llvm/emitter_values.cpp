@@ -47,7 +47,8 @@ llvm::Value* to_narrow_integer(llvm::IRBuilder<>& ir, llvm::Value* real, DType d
   const auto number = [&](double value) { return llvm::ConstantFP::get(real->getType(), value); };
   llvm::Value* low = number(Scalar::lowest(dtype).real());
   llvm::Value* high = number(Scalar::highest(dtype).real());
-  real = ir.CreateSelect(ir.CreateFCmpORD(real, real), real, number(0));
+  // A NaN gives 0, which for an unsigned type the first clamp does by itself.
+  if (is_signed(dtype)) real = ir.CreateSelect(ir.CreateFCmpORD(real, real), real, number(0));
   real = ir.CreateSelect(ir.CreateFCmpOGT(real, low), real, low);
   real = ir.CreateSelect(ir.CreateFCmpOLT(real, high), real, high);
   return ir.CreateTrunc(ir.CreateFPToSI(real, type->getWithNewBitWidth(32)), type);
@@ -209,6 +210,33 @@ std::optional<Value> Emitter::dot_add(Value fields, Value bytes, Value sum) {
     // Left to itself, LLVM adds all the products of a pass first, and runs out of registers.
     return ir.CreateFreeze(ir.CreateAdd(sum.raw, products));
   });
+}
+
+// AVX-512 picks 16 elements from two registers in one instruction. The table fills four registers.
+bool Emitter::can_permute(DType dtype, int64_t size, int lanes) const {
+  return state_->machine.has("avx512f") && dtype == DType::kUInt32 && size == 64 && lanes % 16 == 0;
+}
+
+Value Emitter::permute(Pointer table, Value positions) {
+  constexpr int kLanes = 16;
+  const Value all = load(table, 4 * kLanes);
+  const Value narrow = convert(positions, DType::kInt32);
+  std::vector<llvm::Value*> parts;
+  for (int first = 0; first < positions.lanes; first += kLanes) {
+    const Value index = slice(narrow, first, kLanes);
+    const auto from_two_registers = [&](int start) {
+      const std::array operands{slice(all, start, kLanes).raw, index.raw,
+                                slice(all, start + kLanes, kLanes).raw};
+      return state_->here(
+          state_->ir.CreateIntrinsic(llvm::Intrinsic::x86_avx512_vpermi2var_d_512, {}, operands),
+          table.element, kLanes);
+    };
+    const Value low = from_two_registers(0);
+    const Value high = from_two_registers(2 * kLanes);
+    parts.push_back(select(index < index.like(2 * kLanes), low, high).raw);
+  }
+  return state_->here(parts.size() == 1 ? parts[0] : llvm::concatenateVectors(state_->ir, parts),
+                      table.element, positions.lanes);
 }
 
 Value Emitter::select(Value condition, Value then, Value otherwise) {

@@ -1,5 +1,5 @@
 // Convolution, as a contraction whose rows are positions and whose columns are output channels.
-#include "ops/conv/conv.h"
+#include "ops/conv/window.h"
 
 namespace frit::ops {
 namespace {
@@ -65,22 +65,18 @@ OpDef primitive(std::string name, std::string summary) {
 }
 
 Handle conv(Expansion& x) {
-  const Handle result = convolve(x, x.input(0), x.input(1));
+  const Window window = filter_window(x, x.shape(1));
+  require_kernel_shape(x, window);
+  const Padding padding = read_padding(x, window);
+  const Handle padded = pad(x.input(0), x.input(0).like(0), padding.before, padding.after);
+  const Handle result = call("frit.Convolve", {padded, x.input(1)},
+                             {{"strides", window.strides},
+                              {"dilations", window.dilations},
+                              {"group", x.integer("group")}});
   return x.has(2) ? result + per_channel(x, 2, result) : result;
 }
 
 }  // namespace
-
-Handle convolve(const Expansion& x, Handle image, Handle filter) {
-  const Window window = filter_window(x, filter.shape());
-  require_kernel_shape(x, window);
-  const Padding padding = read_padding(x, window);
-  const Handle padded = pad(image, image.like(0), padding.before, padding.after);
-  return call("frit.Convolve", {padded, filter},
-              {{"strides", window.strides},
-               {"dilations", window.dilations},
-               {"group", x.integer("group")}});
-}
 
 void add_conv(Registry& registry) {
   registry.add(primitive("frit.Convolve", "Convolution with no padding and no bias.")

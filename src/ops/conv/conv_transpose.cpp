@@ -5,6 +5,7 @@
 // on one element, and the blocks lie side by side. Otherwise a block is the whole kernel, and the
 // blocks overlap. Either way each weight meets each element of the input once.
 #include "ops/conv/window.h"
+#include "ops/quantized/quantization.h"
 
 namespace frit::ops {
 namespace {
@@ -72,13 +73,22 @@ Handle convolve_blocks(const Expansion& x, const Factors& factors) {
     shape.push_back(factors.convolution.kernel[axis]);
     margin.push_back(factors.convolution.span(axis) - 1);
   }
-  const Handle padded = pad(x.input(0), x.input(0).like(0), margin, margin);
   const Handle weights =
       call("frit.BlockFilter", {x.input(1)}, {{"block", factors.block.kernel}, {"shape", shape}});
-  return call("frit.Convolve", {padded, weights},
-              {{"strides", factors.convolution.strides},
-               {"dilations", factors.convolution.dilations},
-               {"group", groups}});
+  Attributes attributes{{"strides", factors.convolution.strides},
+                        {"dilations", factors.convolution.dilations},
+                        {"group", groups}};
+  if (is_float(x.dtype(0))) {
+    const Handle padded = pad(x.input(0), x.input(0).like(0), margin, margin);
+    return call("frit.Convolve", {padded, weights}, attributes);
+  }
+  Handle filter_zero = x.input(3);
+  if (filter_zero.rank() == 1) {
+    const Expr blocks = sym::product(factors.block.kernel) * groups;
+    filter_zero = reshape(expand(filter_zero, {blocks, filter[1]}), {shape[0]});
+  }
+  attributes.insert({{"before", margin}, {"after", margin}});
+  return call("frit.ByteConvolve", {x.input(0), x.input(2), weights, filter_zero}, attributes);
 }
 
 // The spatial sizes of the result, if the attributes state them in place of pads.
@@ -124,7 +134,7 @@ Crop read_crop(const Expansion& x, const Window& window) {
   return crop;
 }
 
-Handle conv_transpose(Expansion& x) {
+Handle transposed_sums(Expansion& x) {
   const Window window = filter_window(x, x.shape(1));
   require_kernel_shape(x, window);
   const int64_t groups = x.integer("group");
@@ -135,31 +145,49 @@ Handle conv_transpose(Expansion& x) {
                   "input channels that divide into its groups");
   const Factors factors = factor(x, window);
   const Crop crop = read_crop(x, window);
-  const Handle image = call("frit.OverlapAdd", {widen(convolve_blocks(x, factors))},
-                            {{"kernel", factors.block.kernel},
-                             {"strides", factors.block.strides},
-                             {"dilations", factors.block.dilations},
-                             {"before", crop.before},
-                             {"depth", Shape{x.shape(1)[1]}},
-                             {"shape", crop.shape}});
+  return call("frit.OverlapAdd", {widen(convolve_blocks(x, factors))},
+              {{"kernel", factors.block.kernel},
+               {"strides", factors.block.strides},
+               {"dilations", factors.block.dilations},
+               {"before", crop.before},
+               {"depth", Shape{x.shape(1)[1]}},
+               {"shape", crop.shape}});
+}
+
+Handle conv_transpose(Expansion& x) {
+  const Handle image = transposed_sums(x);
   return cast(x.has(2) ? image + widen(per_channel(x, 2, image)) : image, x.dtype(0));
+}
+
+OpDef with_transposed_attributes(const OpDef& definition) {
+  return with_window_attributes(definition)
+      .attribute("group", 1)
+      .optional_attribute<Integers>("output_padding")
+      .optional_attribute<Integers>("output_shape");
 }
 
 }  // namespace
 
 void add_conv_transpose(Registry& registry) {
   registry.add(block_filter());
-  registry.add(with_window_attributes(
+  registry.add(with_transposed_attributes(
                    OpDef("ConvTranspose", "Transposed convolution over any number of axes."))
                    .input("X")
                    .input("W")
                    .optional_input("B")
                    .output("Y")
                    .dtypes(kFloatTypes)
-                   .attribute("group", 1)
-                   .optional_attribute<Integers>("output_padding")
-                   .optional_attribute<Integers>("output_shape")
                    .decompose(conv_transpose));
+  // The zero point of x is a scalar, and that of w is a scalar or a vector along axis 1 of w.
+  registry.add(
+      with_transposed_attributes(OpDef("frit.ConvTransposeInteger",
+                                       "ConvTranspose of bytes less their zero points, as int32."))
+          .input("x", kByteTypes)
+          .input("w", kByteTypes)
+          .input("x_zero_point", kByteTypes)
+          .input("w_zero_point", kByteTypes)
+          .output("y")
+          .decompose(transposed_sums));
 }
 
 }  // namespace frit::ops

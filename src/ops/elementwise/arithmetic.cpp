@@ -80,6 +80,7 @@ OpDef pow() {
       .output("Z")
       .dtypes(kFloatTypes | kIndexTypes)
       .trait(Trait::kKeepsAxes)
+      .trait(Trait::kElementwise)
       .shape([](Inference& call) { return Type{call.dtype(0), broadcast_shape(call)}; })
       .lower(power);
 }
@@ -90,6 +91,7 @@ OpDef variadic(std::string name, std::string summary, Op combine) {
       .output("result")
       .dtypes(kNumericTypes)
       .trait(Trait::kKeepsAxes)
+      .trait(Trait::kElementwise)
       .trait(Trait::kAssociative)
       .shape(broadcast_operands)
       .lower([combine](Element& e) {

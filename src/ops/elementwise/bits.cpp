@@ -15,6 +15,7 @@ OpDef bit_shift() {
       .required_attribute<std::string>("direction")
       .check([](const graph::Call& call) { check_choice(call, "direction", {"LEFT", "RIGHT"}); })
       .trait(Trait::kKeepsAxes)
+      .trait(Trait::kElementwise)
       .shape(broadcast_operands)
       .lower([](Element& e) {
         const bool is_left = e.attribute<std::string>("direction") == "LEFT";
@@ -51,6 +52,7 @@ OpDef bit_cast_op() {
                                  dtype_name(call.dtype(0)), dtype_name(to)));
       })
       .trait(Trait::kKeepsAxes)
+      .trait(Trait::kElementwise)
       .shape([](Inference& call) { return Type{call.attribute<DType>("to"), call.shape(0)}; })
       .lower([](Element& e) {
         const DType to = e.result().dtype;

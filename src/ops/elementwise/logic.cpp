@@ -66,6 +66,7 @@ OpDef where() {
       .input("Y")
       .output("output")
       .trait(Trait::kKeepsAxes)
+      .trait(Trait::kElementwise)
       .shape(broadcast_operands)
       .lower([](Element& e) {
         const loop::Value condition = e.input(0);

@@ -110,6 +110,7 @@ OpDef function(std::string name, std::string summary, Value (*formula)(Value)) {
       .output("output")
       .dtypes(kFloatTypes)
       .trait(Trait::kKeepsAxes)
+      .trait(Trait::kElementwise)
       .shape(broadcast_operands)
       .lower([formula](Element& e) { return formula(e.input(0)); });
 }

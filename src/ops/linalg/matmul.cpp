@@ -1,7 +1,7 @@
 // Matrix products.
 #include <cmath>
 
-#include "ops/common.h"
+#include "ops/linalg/matmul.h"
 
 namespace frit::ops {
 namespace {
@@ -62,14 +62,18 @@ Handle gemm(Expansion& x) {
   if (x.rank(0) != 2 || x.rank(1) != 2) x.invalid("needs two matrices");
   const Handle a = x.flag("transA") ? transpose(x.input(0), {1, 0}) : x.input(0);
   const Handle b = x.flag("transB") ? transpose(x.input(1), {1, 0}) : x.input(1);
-  const Handle product = scaled(x, call("frit.MatrixProduct", {a, b}), "alpha");
-  // As in BLAS, a beta of 0 leaves C unread.
-  if (!x.has(2) || x.attribute<double>("beta") == 0) return product;
-  require_fits(x, x.shape(2), product.shape());
-  return product + scaled(x, x.input(2), "beta");
+  return finish_gemm(x, call("frit.MatrixProduct", {a, b}));
 }
 
 }  // namespace
+
+Handle finish_gemm(const Expansion& call, Handle product) {
+  product = scaled(call, product, "alpha");
+  // As in BLAS, a beta of 0 leaves C unread.
+  if (!call.has(2) || call.attribute<double>("beta") == 0) return product;
+  require_fits(call, call.shape(2), product.shape());
+  return product + scaled(call, call.input(2), "beta");
+}
 
 void add_matmul(Registry& registry) {
   registry.add(OpDef("frit.MatrixProduct", "Multiplies stacks of matrices, with broadcasting.")

@@ -6,9 +6,12 @@ namespace frit::ops {
 
 void add_microsoft_activations(graph::Registry& registry);
 void add_microsoft_attention(graph::Registry& registry);
+void add_microsoft_gather_quantized(graph::Registry& registry);
 void add_microsoft_group_query(graph::Registry& registry);
+void add_microsoft_matmul_bnb4(graph::Registry& registry);
 void add_microsoft_matmul_nbits(graph::Registry& registry);
 void add_microsoft_norms(graph::Registry& registry);
+void add_microsoft_packed_weights(graph::Registry& registry);
 void add_microsoft_products(graph::Registry& registry);
 void add_microsoft_quantized(graph::Registry& registry);
 void add_microsoft_quantized_layers(graph::Registry& registry);
@@ -18,9 +21,12 @@ void add_microsoft_rotary(graph::Registry& registry);
 void add_microsoft_family(graph::Registry& registry) {
   add_microsoft_activations(registry);
   add_microsoft_attention(registry);
+  add_microsoft_gather_quantized(registry);
   add_microsoft_group_query(registry);
+  add_microsoft_matmul_bnb4(registry);
   add_microsoft_matmul_nbits(registry);
   add_microsoft_norms(registry);
+  add_microsoft_packed_weights(registry);
   add_microsoft_products(registry);
   add_microsoft_quantized(registry);
   add_microsoft_quantized_layers(registry);

@@ -3,8 +3,7 @@
 // byte, its scale and its zero point are each a strided load.
 #include <fmt/core.h>
 
-#include <bit>
-
+#include "ops/microsoft/packed_weights.h"
 #include "ops/quantized/quantization.h"
 
 namespace frit::ops {
@@ -15,31 +14,6 @@ constexpr int kScales = 2;
 constexpr int kZeroPoints = 3;
 constexpr int kGroups = 4;
 constexpr int kPackedBias = 5;
-
-constexpr int64_t kByteBits = 8;
-constexpr int64_t kLeastBlockSize = 16;
-
-OpDef unpack_bits() {
-  return OpDef("frit.UnpackBits", "The fields of each byte, lowest first, on a new last axis.")
-      .input("bytes")
-      .output("fields")
-      .dtypes({DType::kUInt8})
-      .required_attribute<int64_t>("bits")
-      .shape([](Inference& call) {
-        Shape shape = call.shape(0);
-        shape.emplace_back(kByteBits / call.integer("bits"));
-        return Type{DType::kInt32, shape};
-      })
-      .lower([](Element& e) {
-        const int64_t bits = e.integer("bits");
-        const loop::Value byte =
-            cast(e.load(0, {e.index().begin(), e.index().end() - 1}), DType::kUInt32);
-        const loop::Value shift = cast(e.builder().index(e.index().back() * bits), DType::kUInt32);
-        // The mask shows the target that the shift is in range, which saves a test for each vector.
-        const loop::Value shifted = byte >> (shift & shift.like(kByteBits - 1));
-        return cast(shifted & byte.like((1 << bits) - 1), DType::kInt32);
-      });
-}
 
 OpDef inner_products() {
   return OpDef("frit.InnerProducts", "Y[i, j] is the sum of A[i] * B[j], which have one shape.")
@@ -63,19 +37,11 @@ OpDef inner_products() {
 
 void check_attributes(const graph::Call& call) {
   const int64_t bits = call.integer("bits");
-  if (bits < 2 || bits > kByteBits) call.invalid(fmt::format("needs 2 to 8 bits, not {}", bits));
-  if (kByteBits % bits != 0) call.unsupported(fmt::format("has weights of {} bits", bits));
+  if (bits < 2 || bits > kBitsInByte) call.invalid(fmt::format("needs 2 to 8 bits, not {}", bits));
+  if (kBitsInByte % bits != 0) call.unsupported(fmt::format("has weights of {} bits", bits));
   if (call.flag("weight_prepacked")) call.unsupported("has weights that are packed for a GPU");
-  for (const std::string_view name : {"K", "N", "block_size"}) {
-    if (call.integer(name) < 0 || call.integer(name) > sym::kMaxSize) {
-      call.invalid(fmt::format("has {} for its {}", call.integer(name), name));
-    }
-  }
-  const int64_t block_size = call.integer("block_size");
-  if (block_size < kLeastBlockSize || !std::has_single_bit(static_cast<uint64_t>(block_size))) {
-    call.invalid(fmt::format("needs a block_size that is a power of 2 from {} up, not {}",
-                             kLeastBlockSize, block_size));
-  }
+  check_matrix_sizes(call);
+  check_packed_block_size(call);
 }
 
 class PackedMatMul {
@@ -83,7 +49,7 @@ class PackedMatMul {
   explicit PackedMatMul(const Expansion& x)
       : x_(x),
         bits_(x.integer("bits")),
-        fields_(kByteBits / bits_),
+        fields_(kBitsInByte / bits_),
         bytes_(x.integer("block_size") / fields_),
         depth_(x.integer("K")),
         columns_(x.integer("N")),
@@ -118,17 +84,10 @@ class PackedMatMul {
     return call("frit.InnerProducts", {transpose(a, order), transpose(weights(), order)});
   }
 
-  // Older files flatten these operands, so only the number of elements counts.
-  Handle input(int operand, const Shape& shape) const {
-    x_.env().require(sym::equal(sym::product(x_.shape(operand)), sym::product(shape)),
-                     fmt::format("the shape {} for its input {}", sym::to_string(shape),
-                                 x_.node().op->inputs()[operand].name));
-    return reshape(x_.input(operand), shape);
-  }
+  Handle input(int operand, const Shape& shape) const { return reshaped_input(x_, operand, shape); }
 
   Handle unpacked(int operand, const Shape& shape) const {
-    return cast(call("frit.UnpackBits", {input(operand, shape)}, {{"bits", bits_}}),
-                DType::kFloat32);
+    return cast(unpack_fields(input(operand, shape), bits_), DType::kFloat32);
   }
 
   Handle in_blocks(Handle rows) const {
@@ -177,7 +136,6 @@ class PackedMatMul {
 }  // namespace
 
 void add_microsoft_matmul_nbits(Registry& registry) {
-  registry.add(unpack_bits());
   registry.add(inner_products());
   registry.add(OpDef("com.microsoft.MatMulNBits",
                      "Multiplies A by weights of 2, 4 or 8 bits, which are quantised in blocks.")

@@ -18,6 +18,10 @@ Handle dequantized_input(const Expansion& x, int operand) {
   return dequantize(x.input(operand), per_tensor(x, operand + 1, x.dtype(operand)));
 }
 
+Handle requantized(Handle result, const Quantization& quantization) {
+  return call("frit.Requantize", {result, quantization.scale, quantization.zero_point});
+}
+
 // The call's attributes without `name`, for the float operator that the call stands for.
 Attributes attributes_without(const Expansion& x, std::string_view name) {
   Attributes attributes = x.node().attributes;
@@ -53,7 +57,7 @@ OpDef qlinear(const std::string& op, const std::vector<std::string>& names,
     Operands operands;
     for (int i = 0; i < result_scale; i += kTriple) operands.push_back(dequantized_input(x, i));
     const Handle result = compute(x, operands);
-    return quantize(result, per_tensor(x, result_scale, x.dtype(0)));
+    return requantized(result, per_tensor(x, result_scale, x.dtype(0)));
   });
 }
 
@@ -98,7 +102,7 @@ Handle qlinear_concat(Expansion& x) {
     parts.push_back(dequantized_input(x, i));
   }
   const Handle whole = call("Concat", parts, x.node().attributes);
-  return quantize(whole, per_tensor(x, 0, x.dtype(1)));
+  return requantized(whole, per_tensor(x, 0, x.dtype(1)));
 }
 
 OpDef qlinear_where() {
@@ -110,7 +114,7 @@ OpDef qlinear_where() {
   return definition.output("Z").dtypes(kByteTypes).decompose([](Expansion& x) {
     const Handle then = dequantized_input(x, 1);
     const Handle chosen = where(x.input(0), then, dequantized_input(x, 1 + kTriple));
-    return quantize(chosen, per_tensor(x, 1 + (2 * kTriple), x.dtype(1)));
+    return requantized(chosen, per_tensor(x, 1 + (2 * kTriple), x.dtype(1)));
   });
 }
 

@@ -109,11 +109,50 @@ OpDef quantized_attention_op() {
       .decompose_all(quantized_attention);
 }
 
+// The tables that QEmbedLayerNormalization quantises, in the order of its inputs. The mask follows
+// them, then a scale for each, and then a zero point for each.
+constexpr int kFirstTable = 2;
+constexpr int kTables = 5;
+constexpr int kTableMask = kFirstTable + kTables;
+
+Handles quantized_embedding(Expansion& x) {
+  Handles operands = x.inputs();
+  operands.resize(kTableMask + 1);
+  for (int i = 0; i < kTables; ++i) {
+    if (!x.has(kFirstTable + i)) continue;
+    const int scale = kTableMask + 1 + i;
+    for (const int operand : {scale, scale + kTables}) needed_input(x, operand);
+    operands[kFirstTable + i] = dequantize(
+        x.input(kFirstTable + i), {scalar_input(x, scale), scalar_input(x, scale + kTables)});
+  }
+  return call_all("com.microsoft.EmbedLayerNormalization", operands, x.node().attributes, 2);
+}
+
+OpDef quantized_embedding_op() {
+  OpDef definition("com.microsoft.QEmbedLayerNormalization",
+                   "EmbedLayerNormalization with quantised tables.");
+  const std::array<std::string, kTables> tables{"word_embedding", "position_embedding",
+                                                "segment_embedding", "gamma", "beta"};
+  definition.input("input_ids", kInt32Type).optional_input("segment_ids", kInt32Type);
+  for (const std::string& name : tables) {
+    definition.optional_input(name == "segment_embedding" ? name : name + "_quant");
+  }
+  definition.optional_input("mask", kInt32Type);
+  for (const std::string& name : tables) definition.optional_input(name + "_scale", kFloat32Type);
+  for (const std::string& name : tables) definition.optional_input(name + "_zero_point");
+  return definition.output("layernorm_out")
+      .output("mask_index_out", Arity::kOptional)
+      .dtypes(kByteTypes)
+      .attribute("epsilon", 1e-12)
+      .decompose_all(quantized_embedding);
+}
+
 }  // namespace
 
 void add_microsoft_quantized_layers(Registry& registry) {
   registry.add(dynamic_quantize_lstm());
   registry.add(quantized_attention_op());
+  registry.add(quantized_embedding_op());
 }
 
 }  // namespace frit::ops

@@ -4,14 +4,18 @@
 
 namespace frit::ops {
 
+void add_byte_convolution(graph::Registry& registry);
 void add_byte_product(graph::Registry& registry);
 void add_quantization(graph::Registry& registry);
 void add_quantized_products(graph::Registry& registry);
+void add_words(graph::Registry& registry);
 
 void add_quantized_family(graph::Registry& registry) {
+  add_byte_convolution(registry);
   add_byte_product(registry);
   add_quantization(registry);
   add_quantized_products(registry);
+  add_words(registry);
 }
 
 }  // namespace frit::ops

@@ -78,9 +78,41 @@ Handle quantize_linear(Expansion& x) {
 
 Handle dequantize_linear(Expansion& x) {
   const DType dtype = dtype_attribute(x, "output_dtype", x.dtype(kScale), kScaleTypes);
-  const Handle scale = spread(x, x.input(kScale));
-  const Handle zero_point = spread(x, zero_point_input(x, kZeroPoint, x.dtype(0)));
-  return cast(dequantize(x.input(0), {scale, zero_point}), dtype);
+  return cast(dequantize(x.input(0), dequantization_of(x)), dtype);
+}
+
+Type with_stated_dtype(const Inference& call) {
+  return {call.attribute<DType>("dtype"), call.shape(0)};
+}
+
+// Adding 1.5 * 2^23 rounds a small float32 to a whole number, which is then in its lowest bits.
+// That takes fewer instructions than to round and convert. An even zero point can be added at once,
+// since it moves no tie.
+loop::Value rounded_byte_element(Element& e) {
+  const DType dtype = e.result().dtype;
+  const int64_t zero_point = e.integer("zero_point");
+  const int64_t odd_part = zero_point & 1;
+  // A NaN gives 0, which for uint8 the lower limit does by itself.
+  loop::Value steps = e.input(0);
+  if (is_signed(dtype))
+    steps = select(equal(steps, steps), steps, steps.like(static_cast<double>(-zero_point)));
+  const auto limit = [&](Scalar byte) {
+    return steps.like(static_cast<double>(byte.integer() - zero_point));
+  };
+  const loop::Value low = limit(Scalar::lowest(dtype));
+  const loop::Value clamped =
+      apply(Op::kMin, limit(Scalar::highest(dtype)), select(low < steps, steps, low));
+  const loop::Value bits = bit_cast(
+      clamped + steps.like(0x1.8p23 + static_cast<double>(zero_point - odd_part)), DType::kInt32);
+  return cast(odd_part == 0 ? bits : bits + bits.like(1), dtype);
+}
+
+// The table is read in words, since vectors gather and permute words far faster than bytes.
+loop::Value looked_up_element(Element& e) {
+  const loop::Value byte = cast(bit_cast(e.input(0), DType::kUInt8), DType::kUInt32);
+  const loop::Value position = cast(byte >> byte.like(2), DType::kInt64);
+  const loop::Value word = e.load(1, {e.builder().bind(position, e.shape(1)[0])});
+  return cast(word >> ((byte << byte.like(3)) & byte.like(24)), e.result().dtype);
 }
 
 OpDef with_granularity(OpDef definition) {
@@ -108,6 +140,11 @@ Quantization per_tensor(const Expansion& call, int scale, DType dtype) {
     return reshape(parameter, {});
   };
   return {as_scalar(call.input(scale)), as_scalar(zero_point_input(call, scale + 1, dtype))};
+}
+
+Quantization dequantization_of(const Expansion& call) {
+  const Handle scale = spread(call, call.input(kScale));
+  return {scale, spread(call, zero_point_input(call, kZeroPoint, call.dtype(0)))};
 }
 
 Handle centered(Handle values, Handle zero_point) {
@@ -166,6 +203,27 @@ void add_quantization(Registry& registry) {
                    .output("y")
                    .dtypes(kQuantizedTypes | kInt32Type)
                    .decompose(dequantize_linear));
+  registry.add(
+      OpDef("frit.Requantize", "Quantises the float32 result of a quantised operator.")
+          .input("x")
+          .input("y_scale")
+          .input("y_zero_point", kByteTypes)
+          .output("y")
+          .dtypes(kFloat32Type)
+          .decompose([](Expansion& x) { return quantize(x.input(0), {x.input(1), x.input(2)}); }));
+  registry.add(unary("frit.RoundToBytes", "round(X) + zero_point, which saturates.", kFloat32Type)
+                   .required_attribute<int64_t>("zero_point")
+                   .required_attribute<DType>("dtype")
+                   .shape(with_stated_dtype)
+                   .lower(rounded_byte_element));
+  registry.add(OpDef("frit.LookUp", "For each byte, its entry in a table of 256 bytes.")
+                   .input("bytes", kByteTypes)
+                   .input("table", DTypeSet{DType::kUInt32})
+                   .output("entries")
+                   .required_attribute<DType>("dtype")
+                   .trait(Trait::kKeepsAxes)
+                   .shape(with_stated_dtype)
+                   .lower(looked_up_element));
   registry.add(OpDef("DynamicQuantizeLinear",
                      "Quantises to uint8, with a scale and a zero point that suit x's own range.")
                    .input("x")

@@ -22,6 +22,9 @@ Handle zero_point_input(const Expansion& call, int operand, DType dtype);
 /// the scale.
 Quantization per_tensor(const Expansion& call, int scale, DType dtype);
 
+/// The scale and the zero point of a call of DequantizeLinear.
+Quantization dequantization_of(const Expansion& call);
+
 /// values - zero_point, as int32.
 Handle centered(Handle values, Handle zero_point);
 /// (values - zero point) * scale, as float32.

@@ -2,7 +2,7 @@
 // saturates on the way.
 #include "ops/quantized/quantized_products.h"
 
-#include "ops/conv/conv.h"
+#include "ops/conv/window.h"
 
 namespace frit::ops {
 namespace {
@@ -48,16 +48,22 @@ Handle per_filter(const Expansion& x, Handle parameter, Handle filter, int trail
   return reshape(parameter, shape);
 }
 
-// The zero point is subtracted before padding, so that the padding contributes nothing.
 Handle convolved_sums(const Expansion& x, int image_zero_point, int filter, int filter_zero_point) {
   if (x.rank(filter) < 3) x.invalid("needs a filter of rank 3 or more");
   const Handle image_zero = x.has(image_zero_point)
                                 ? scalar_input(x, image_zero_point)
                                 : zero_point_input(x, image_zero_point, x.dtype(0));
-  const Handle filter_zero = per_filter(x, zero_point_input(x, filter_zero_point, x.dtype(filter)),
-                                        x.input(filter), x.rank(filter) - 1);
-  const Handle image = centered(x.input(0), image_zero);
-  return convolve(x, image, centered(x.input(filter), filter_zero));
+  const Handle filter_zero =
+      per_filter(x, zero_point_input(x, filter_zero_point, x.dtype(filter)), x.input(filter), 0);
+  const Window window = filter_window(x, x.shape(filter));
+  require_kernel_shape(x, window);
+  const Padding padding = read_padding(x, window);
+  return call("frit.ByteConvolve", {x.input(0), image_zero, x.input(filter), filter_zero},
+              {{"strides", window.strides},
+               {"dilations", window.dilations},
+               {"before", padding.before},
+               {"after", padding.after},
+               {"group", x.integer("group")}});
 }
 
 Handle qlinear_conv(Expansion& x) {

@@ -13,7 +13,7 @@ class QuantizedProduct {
 
   /// The exact product of the operands less their zero points, as int32.
   Handle sums(Handle a_zero_point, Handle b_zero_point) const;
-  /// What a sum of 1 stands for, as float32. This scale broadcasts against the sums.
+  /// What a sum of 1 stands for, in float32 or wider. This scale broadcasts against the sums.
   Handle scale(Handle a_scale, Handle b_scale) const;
   /// Drops the axes that were added to make vectors into matrices.
   Handle finish(Handle result) const;

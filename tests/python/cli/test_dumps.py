@@ -13,20 +13,27 @@ STAGES = [
     "imported",
     "select-branches",
     "specialize",
+    "use-integers",
     "choose-algorithms",
     "decompose",
     "merge-duplicates",
     "fold-constants",
+    "use-tables",
     "choose-layouts",
 ]
 
 
 WORK_FOR_EVERY_STAGE = with_constants(
-    """(float[1, 32, 28, 28] x) => (float[] y) <bool yes = {1}> {
+    """(float[1, 32, 28, 28] x, uint8[1, 4, 9] bytes) => (float[] y, float[] pooled, uint8[] z)
+        <bool yes = {1}, float step = {0.5}> {
+        real = DequantizeLinear(bytes, step)
+        pooled = MaxPool<kernel_shape = [2]>(real)
+        curved = Sigmoid(real)
+        z = QuantizeLinear(curved, step)
         a = Exp(x)
         b = Exp(x)
         c = If(yes) <then_branch = t() => (float[] sum) { sum = Add(a, b) },
-                     else_branch = e() => (float[] difference) { difference = Sub(a, b) }>
+                     else_branch = e() => (float[] power) { power = Pow(a, b) }>
         y = Conv(c, w)
     }""",
     w=RANDOM.standard_normal((32, 32, 3, 3), np.float32),
@@ -55,8 +62,9 @@ def test_each_stage_that_has_work_shows_another_graph(command):
     def stages_with(text):
         return [stage for stage in STAGES if text in dumps[stage]]
 
-    assert stages_with("Sub(") == ["imported"]
-    assert stages_with(" Conv(") == ["imported", "select-branches", "specialize"]
+    assert stages_with("Pow(") == ["imported"]
+    assert stages_with(" Conv(") == ["imported", "select-branches", "specialize", "use-integers"]
+    assert stages_with("frit.LookUp(") == ["use-tables", "choose-layouts"]
     assert stages_with("frit.WinogradConv(") == ["choose-algorithms"]
     assert stages_with("frit.WinogradFilter(") == ["decompose", "merge-duplicates"]
     assert stages_with("in order") == ["choose-layouts"]

@@ -502,6 +502,29 @@ SAMPLES |= {
         block_size=16,
         numpy=packed_matmul,
     ),
+    "com.microsoft.GatherBlockQuantized": sample(
+        *(data(3, 16), given([2, 0]), data(3, 1), data(3, 1)),
+        bits=8,
+        block_size=16,
+        numpy=lambda table, rows, scales, zero_points: real(table, scales, zero_points)[rows],
+    ),
+    # In FP4, the codes 3 and 5 stand for 1 and 0.5.
+    "com.microsoft.MatMulBnb4": sample(
+        *(data(2, 16), given([0x35] * 24), data(3)),
+        K=16,
+        N=3,
+        block_size=16,
+        quant_type=0,
+        numpy=lambda a, _, scales: a @ np.outer([1, 0.5] * 8, scales),
+    ),
+    "com.microsoft.QEmbedLayerNormalization": sample(
+        *(given([[1, 0]]), given([[0, 0]]), *[X] * 3, *[data(3)] * 2, given([[1, 1]])),
+        *[given(0.5)] * 5,
+        *[given(0)] * 5,
+        numpy=lambda ids, segments, words, places, kinds, scale, shift, *_: standardised(
+            (words[ids] + places + kinds[segments]) / 2, scale / 2, shift / 2
+        ),
+    ),
     "com.microsoft.QGemm": sample(X, *GRID, data(3, 4), *GRID, data(4), *FINE_GRID, numpy=qgemm),
     "com.microsoft.QLinearAdd": qlinear(np.add, QUANTIZED, (data(3), *GRID)),
     "com.microsoft.QLinearMul": qlinear(np.multiply, QUANTIZED, (data(3), *GRID)),

@@ -31,8 +31,10 @@ ARITIES = {
     "Variadic": {"variadic"},
 }
 DTYPE_NAMES = {"float": "float32", "double": "float64"}
-# The dtypes below are refused as unsupported. Frit holds no tensor of the first three anywhere.
-LACKING_DTYPES = {"int4", "uint4", "float8e4m3fn"}
+# The dtypes below are refused as unsupported. Frit holds no tensor of the narrow ones anywhere.
+LACKING_DTYPES = {"int4", "uint4", "float4e2m1"} | {
+    f"float8{kind}" for kind in ["e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz"]
+}
 LACKING_FORMS = {
     "com.microsoft.FusedGemm": {"int32", "int64", "uint32", "uint64"},
     "com.microsoft.GroupQueryAttention": {"int8", "uint8"},

@@ -7,6 +7,7 @@ import frit
 from graphs import Graph
 from oracles import assert_outputs_match, onnx_runtime
 from registry_samples import windows
+from seeded import RANDOM
 
 BYTES = ["int8", "uint8"]
 
@@ -167,3 +168,92 @@ def test_quantised_attention_matches_onnx_runtime():
     model = graph.finish(graph.op("com.microsoft.QAttention", *operands, num_heads=2))
     inputs = {"x": random.integers(0, 200, (2, 5, 8), np.uint8)}
     assert_outputs_match(frit.load(model).run(inputs), onnx_runtime(model)(inputs))
+
+
+def random_bytes(*shape):
+    return RANDOM.integers(0, 256, shape, np.uint8)
+
+
+def check_against_onnx_runtime(kind, x, operands, attributes, results=1):
+    """`x` is the one input, and takes the place of None among the operands."""
+    graph = Graph(21)
+    name = graph.input("x", x.dtype, ["n", *x.shape[1:]])
+    operands = [name if operand is None else operand for operand in operands]
+    contents = graph.finish(*graph.node(f"com.microsoft.{kind}", operands, attributes, results))
+    assert_outputs_match(frit.load(contents).run({"x": x}), onnx_runtime(contents)({"x": x}))
+
+
+@pytest.mark.parametrize("has_zero_points", [False, True])
+@pytest.mark.parametrize("length", [32, 48, 88])
+@pytest.mark.parametrize("bits", [2, 4, 8])
+def test_gathering_decodes_the_rows_of_a_packed_table(bits, length, has_zero_points):
+    blocks = -(-length // 16)
+    scales = RANDOM.uniform(0.1, 1, (9, blocks)).astype(np.float32)
+    operands = [random_bytes(9, length * bits // 8), None, scales]
+    operands += [random_bytes(9, -(-blocks * bits // 8))] * has_zero_points
+    indices = np.array([[0, 8, -9], [-1, 3, 3]])
+    attributes = {"bits": bits, "block_size": 16}
+    check_against_onnx_runtime("GatherBlockQuantized", indices, operands, attributes)
+
+
+def test_gathering_from_a_packed_table_gives_zeros_out_of_range():
+    table, scales = np.full((3, 8), 0x99, np.uint8), np.ones((3, 1), np.float32)
+    indices = np.array([3, -4, 2])
+    rows = frit.ops.call(
+        "com.microsoft.GatherBlockQuantized", table, indices, scales, block_size=16
+    )
+    np.testing.assert_array_equal(rows, np.outer([0, 0, 1], np.ones(16)))
+
+
+@pytest.mark.parametrize("codes", [0, 1])
+def test_a_product_with_4_bit_codes(codes):
+    attributes = {"K": 37, "N": 21, "block_size": 32, "quant_type": codes}
+    scales = RANDOM.uniform(0.1, 1, 25).astype(np.float32)
+    x = RANDOM.standard_normal((2, 3, 37), np.float32)
+    check_against_onnx_runtime("MatMulBnb4", x, [None, random_bytes(389), scales], attributes)
+
+
+@pytest.mark.parametrize("has_segments", [False, True])
+def test_an_embedding_with_quantised_tables(has_segments):
+    ids = RANDOM.integers(0, 2, (2, 5), np.int32)
+    tables = [random_bytes(*shape) for shape in [(7, 24), (6, 24), (2, 24), (24,), (24,)]]
+    scales, zero_points = list(RANDOM.uniform(0.01, 0.02, 5).astype(np.float32)), [*random_bytes(5)]
+    if not has_segments:
+        tables[2] = scales[2] = zero_points[2] = ""
+    mask = np.int32([[1, 1, 1, 0, 0], [1] * 5])
+    operands = [None, None if has_segments else "", *tables, mask, *scales, *zero_points]
+    check_against_onnx_runtime("QEmbedLayerNormalization", ids, operands, {}, results=2)
+
+
+@pytest.mark.parametrize(
+    "zero_point", [np.uint8(0), np.uint8(7), np.int8(-128), np.int8(-3), np.int8(126)]
+)
+def test_quantising_after_a_quantised_operator_rounds_ties_to_even_and_saturates(zero_point):
+    graph = Graph(21)
+    real = graph.op("DequantizeLinear", graph.input("x", "int8", ["n"]), np.float32(0.5))
+    y = graph.op("Mul", real, graph.input("factor", "float32", []))
+    model = frit.load(graph.finish(graph.op("QuantizeLinear", y, np.float32(1), zero_point)))
+    x, limits = np.arange(-128, 128, dtype=np.int8), np.iinfo(zero_point.dtype)
+    for factor in [1, 7, 1e30]:
+        expected = np.clip(np.rint(x * 0.5 * factor) + int(zero_point), limits.min, limits.max)
+        np.testing.assert_array_equal(*model.run({"x": x, "factor": factor}).values(), expected)
+    for nan in np.uint32([0x7FC00000, 0x7FC000C8, 0xFFFFFFFF]).view(np.float32):
+        np.testing.assert_array_equal(*model.run({"x": x, "factor": nan}).values(), 0)
+
+
+@pytest.mark.parametrize(("of_x", "of_w", "value"), [(1e20, 1e20, 0), (1e-22, 2e-23, 100)])
+def test_the_product_of_two_scales_neither_overflows_nor_underflows(of_x, of_w, value):
+    graph = Graph(21)
+    x = graph.op("DequantizeLinear", graph.input("x", "uint8", ["n", 40]), np.float32(of_x))
+    w = graph.op("DequantizeLinear", np.full((40, 40), 100, np.int8), np.float32(of_w))
+    model = frit.load(graph.finish(graph.op("MatMul", x, w)))
+    (y,) = model.run({"x": np.full((2, 40), value, np.uint8)}).values()
+    np.testing.assert_allclose(y, 40 * value * of_x * 100 * of_w, rtol=1e-4)
+
+
+def test_a_pool_of_an_empty_axis_of_bytes_gives_minus_infinity():
+    graph = Graph(21)
+    x = graph.op("DequantizeLinear", graph.input("x", "uint8", [1, 2, "n"]), np.float32(1))
+    y = graph.op("MaxPool", x, kernel_shape=[3], pads=[1, 1], strides=[2], ceil_mode=1)
+    (result,) = frit.load(graph.finish(y)).run({"x": np.zeros((1, 2, 0), np.uint8)}).values()
+    assert result.tolist() == [[[-np.inf], [-np.inf]]]

@@ -1,0 +1,11 @@
+// What a rule that replaces the product inside a Gemm needs of that operator.
+#pragma once
+
+#include "ops/common.h"
+
+namespace frit::ops {
+
+/// alpha * product + beta * C, for a call of Gemm.
+Handle finish_gemm(const Expansion& call, Handle product);
+
+}  // namespace frit::ops
