@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from report import matching
-from speed import latency, memory, service, sizes
+from speed import latency, memory, quantized, service, sizes
 from speed.cases import MODELS
 from speed.chains import CHAINS
 from speed.contest import Options
@@ -23,7 +23,7 @@ SPEED = "Each ratio is a peer's time over Frit's, so above 1 Frit is faster."
 GROUPS = {
     "models": Group(list(MODELS), latency.run_models, SPEED),
     "chains": Group(list(CHAINS), latency.run_chains, SPEED),
-    "int8": Group([latency.INT8], latency.run_int8, SPEED),
+    "quantized": Group(list(quantized.CASES), quantized.run, SPEED),
     "callers": Group(
         [service.CALLERS_CASE],
         service.run_callers,

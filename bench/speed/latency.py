@@ -1,26 +1,19 @@
-"""The groups that time one call after another: models, chains and int8."""
+"""The groups that time one call after another: models and chains."""
 
 from collections.abc import Callable, Iterator, Sequence
 
-from engines import EXACT_ONNX_RUNTIME, FRIT, ONNX_RUNTIME, OPENVINO, Engine, Setup
+from engines import FRIT, ONNX_RUNTIME, OPENVINO, Engine
 from report import Table
 from speed import cases, limits
 from speed.contest import (
     OPEN_SIZES,
     Contest,
     Options,
-    WrongAnswerError,
     against,
-    distance,
-    peer_setup,
-    unchecked,
 )
 from speed.ratios import RATIO_WIDTH, Record, Timings, summarise
-from speed.worker import Worker
-from zoo.measure import LARGEST_RATIO
 
 PEERS = [ONNX_RUNTIME, OPENVINO]
-INT8 = "int8-minilm-1x128"
 
 
 def columns(names: Sequence[str], peers: Sequence[Engine]) -> dict[str, int]:
@@ -60,40 +53,24 @@ def _run(
             yield timings.record() | {"share": share._asdict()}
     if any(OPEN_SIZES in result.notes.values() for result in results):
         print("\n\\* With open sizes, since it fails or is wrong with fixed ones.")
-    _print_means(results, options.threads)
+    print_means(results, options.threads, PEERS)
 
 
-def _print_means(results: list[Timings], thread_counts: Sequence[int]) -> None:
+def print_means(
+    results: list[Timings], thread_counts: Sequence[int], peers: Sequence[Engine]
+) -> None:
     print("\nGeometric means:\n")
-    over = {f"over {peer.name}": 17 for peer in PEERS}
+    over = {f"over {peer.name}": 17 for peer in peers}
     table = Table({"threads": 7} | over | {"over the faster": 15, "lowest": -29})
     for threads in thread_counts:
         summary = summarise(results, threads)
-        means = dict.fromkeys((peer.name for peer in PEERS), "")
+        means = dict.fromkeys((peer.name for peer in peers), "")
         for peer, (mean, count) in summary.over_peer.items():
             means[peer] = f"{mean:.2f}" + f" ({count} of {summary.cases})" * (count < summary.cases)
         lowest = f"{summary.lowest.over_faster_peer():.2f} ({summary.lowest.case})"
-        table.row(threads, *means.values(), f"{summary.over_faster_peer:.2f}", lowest)
-
-
-def run_int8(names: list[str], options: Options) -> Iterator[Record]:
-    """No two engines round alike, so answers are judged by their error against float32."""
-    original = cases.load("minilm-1x128")
-    case = cases.from_zoo(INT8, "minilm-int8", original.calls)
-    with Worker(ONNX_RUNTIME, Setup(original.path, 1), case.calls) as oracle:
-        expected = oracle.start.answer
-    peers = [EXACT_ONNX_RUNTIME, ONNX_RUNTIME]
-    table = Table(columns(names, peers))
-    for threads in options.threads:
-        entrants = {FRIT: Setup(case.path, threads)}
-        entrants |= dict.fromkeys(peers, peer_setup(case, threads, options))
-        with unchecked(case, threads, entrants) as contest:
-            errors = {
-                name: distance(worker.start.answer, expected, case.tolerance).root_mean_square
-                for name, worker in contest.workers.items()
-            }
-            if not errors[FRIT.name] <= LARGEST_RATIO * errors[EXACT_ONNX_RUNTIME.name]:
-                raise WrongAnswerError(f"{INT8}: the errors against float32 are {errors}")
-            timings = contest.race(options.rounds)
-        table.row(*cells(timings, peers))
-        yield timings.record() | {"errors": errors}
+        table.row(
+            threads,
+            *(means[peer.name] for peer in peers),
+            f"{summary.over_faster_peer:.2f}",
+            lowest,
+        )

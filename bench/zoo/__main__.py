@@ -12,7 +12,7 @@ from zoo.measure import Result, failures, measure
 
 COLUMNS = {
     "model": -25,
-    "sizes": -27,
+    "sizes": -28,
     "largest error": 13,
     "compilations": 12,
     "added": 5,
@@ -53,7 +53,7 @@ def print_ratios(results: dict[str, Result]) -> None:
             ]
     if rows:
         print("\nErrors against the float32 model:\n")
-        table = Table({"model": -14, "error": -16, "Frit": 8, "ONNX Runtime": 12, "ratio": 5})
+        table = Table({"model": -22, "error": -16, "Frit": 8, "ONNX Runtime": 12, "ratio": 5})
         for name, kind, ours, peers in rows:
             table.row(name, kind, f"{ours:.2e}", f"{peers:.2e}", f"{ours / peers:.2f}")
 

@@ -82,6 +82,12 @@ CATALOG = {
         sizes=[(1, 224, 224), (2, 97, 131), (1, 1, 32)],
         ranges=[range(1, 3), range(1, 100), range(1, 100)],
     ),
+    "detector": Entry(
+        files.random_detector,
+        workloads.images,
+        sizes=[(1, 320, 320), (2, 96, 160), (1, 32, 32)],
+        ranges=[range(1, 3), range(32, 200, 32), range(32, 200, 32)],
+    ),
     "distilgpt2": decoder("distilgpt2", workloads.Decoder(6, cached_heads=12, head_size=64)),
     "smollm2": dataclasses.replace(
         decoder("smollm2", workloads.Decoder(30, cached_heads=3, head_size=64)), tolerance=1e-3
@@ -106,3 +112,16 @@ CATALOG = {
         models.piper_path, workloads.piper, [(1, 21), (1, 1), (2, 60)], [range(1, 3), range(1, 30)]
     ),
 }
+
+QUANTIZED_CNNS = ["resnet50", "mobilenet-v2", "detector"]
+CATALOG |= {
+    f"{name}-{form}": dataclasses.replace(
+        CATALOG[name],
+        path=partial(files.quantized, name, CATALOG[name].path, form),
+        original=CATALOG[name].path,
+    )
+    for name, form in itertools.product(QUANTIZED_CNNS, files.QUANTIZED_FORMS)
+}
+CATALOG["bert-base-int8"] = encoder(
+    partial(files.dynamic_int8, "bert-base"), layers=12, original=CATALOG["bert-base"].path
+)

@@ -6,16 +6,25 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import onnx
+from onnxruntime.quantization import QuantFormat, QuantType, quantize_dynamic, quantize_static
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
 import models
+from engines import Arrays
+from zoo.detector import detector
 
 HERE = Path(__file__).parent
 PYTHON_VARIABLE = "FRIT_EXPORT_PYTHON"
+#: For each form, the operators that the file has and the dtype of its activations.
+QUANTIZED_FORMS = {
+    "qdq-uint8": (QuantFormat.QDQ, QuantType.QUInt8),
+    "qdq-int8": (QuantFormat.QDQ, QuantType.QInt8),
+    "qoperator": (QuantFormat.QOperator, QuantType.QUInt8),
+}
 
 
 def exported(name: str) -> Path:
@@ -41,6 +50,50 @@ def minilm_float16() -> Path:
         model = convert_float_to_float16(onnx.load(models.minilm_path()), keep_io_types=True)
         with _making(folder) as unfinished:
             onnx.save(model, unfinished / "model.onnx")
+    return folder / "model.onnx"
+
+
+def random_detector() -> Path:
+    folder = models.CACHE / "detector"
+    if not folder.exists():
+        with _making(folder) as unfinished:
+            onnx.save(detector(), unfinished / "model.onnx")
+    return folder / "model.onnx"
+
+
+class _Calibration:
+    """The images from which ONNX Runtime's quantiser takes the range of each activation."""
+
+    def __init__(self) -> None:
+        self._batches = (models.resnet_inputs(batch) for batch in [1, 2])
+
+    def get_next(self) -> Arrays | None:
+        return next(self._batches, None)
+
+
+def quantized(name: str, original: Callable[[], Path], form: str) -> Path:
+    """An image model in one of `QUANTIZED_FORMS`, with int8 weights scaled per channel."""
+    folder = models.CACHE / f"{name}-{form}"
+    if not folder.exists():
+        file_format, activations = QUANTIZED_FORMS[form]
+        with _making(folder) as unfinished:
+            quantize_static(
+                original(),
+                unfinished / "model.onnx",
+                _Calibration(),
+                file_format,
+                per_channel=True,
+                activation_type=activations,
+            )
+    return folder / "model.onnx"
+
+
+def dynamic_int8(name: str) -> Path:
+    """An exported model whose activations are quantised as it runs."""
+    folder = models.CACHE / f"{name}-int8"
+    if not folder.exists():
+        with _making(folder) as unfinished:
+            quantize_dynamic(exported(name), unfinished / "model.onnx")
     return folder / "model.onnx"
 
 

@@ -68,10 +68,10 @@ def test_no_fresh_length_comes_twice():
 
 
 def test_names_choose_groups_and_cases():
-    assert groups.select(["int8", "*-decode-*", "rotary"]) == {
+    assert groups.select(["callers", "*-decode-*", "rotary"]) == {
         "models": ["distilgpt2-decode-200", "distilgpt2-decode-1000"],
         "chains": ["rotary"],
-        "int8": ["int8-minilm-1x128"],
+        "callers": ["callers-minilm-1x128"],
     }
     with pytest.raises(ValueError, match="there is no 'resnet'"):
         groups.select(["resnet"])

@@ -1,0 +1,71 @@
+"""The group of quantised models. No two engines round alike, so an answer is judged by its error
+against the float32 model."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import models
+from engines import EXACT_ONNX_RUNTIME, FRIT, ONNX_RUNTIME, OPENVINO, Arrays, Setup
+from report import Table
+from speed import cases, latency
+from speed.contest import Options, WrongAnswerError, distance, peer_setup, unchecked
+from speed.ratios import RATIO_WIDTH, Record, Timings
+from speed.worker import Worker
+from zoo.catalog import CATALOG, QUANTIZED_CNNS
+from zoo.files import QUANTIZED_FORMS
+from zoo.measure import LARGEST_RATIO
+
+PEERS = [EXACT_ONNX_RUNTIME, ONNX_RUNTIME, OPENVINO]
+FLOAT_FRIT = FRIT._replace(name="its float32")
+
+_SIDES = {"resnet50": 224, "mobilenet-v2": 224, "detector": 320}
+#: For each case, which is a model of the zoo, what makes its inputs.
+CASES: dict[str, Callable[[], Arrays]] = {
+    f"{name}-{form}": partial(models.resnet_inputs, 1, _SIDES[name], _SIDES[name])
+    for name, form in itertools.product(QUANTIZED_CNNS, QUANTIZED_FORMS)
+} | dict.fromkeys(["minilm-int8", "bert-base-int8"], partial(models.minilm_inputs, 1, 128))
+
+
+def run(names: list[str], options: Options) -> Iterator[Record]:
+    chosen = [cases.from_zoo(name, name, CASES[name]()) for name in names]
+    table = Table(
+        latency.columns(names, PEERS)
+        | {"over the faster": 15, "over its float32": RATIO_WIDTH, "error ratio": 11}
+    )
+    results = []
+    for case, threads in itertools.product(chosen, options.threads):
+        original = CATALOG[case.name].original
+        assert original is not None
+        with Worker(ONNX_RUNTIME, Setup(original(), 1), case.calls) as oracle:
+            expected = oracle.start.answer
+        entrants = {FRIT: Setup(case.path, threads), FLOAT_FRIT: Setup(original(), threads)}
+        entrants |= dict.fromkeys(PEERS, peer_setup(case, threads, options))
+        with unchecked(case, threads, entrants) as contest:
+            errors = {
+                name: distance(answer, expected, case.tolerance).root_mean_square
+                for name, answer in contest.answers().items()
+            }
+            ratios = {name: errors[name] / errors[EXACT_ONNX_RUNTIME.name] for name in errors}
+            if not ratios[FRIT.name] <= LARGEST_RATIO:
+                raise WrongAnswerError(f"{case.name}: the errors against float32 are {errors}")
+            for name in contest.workers.keys() - errors.keys():
+                contest.workers.pop(name).close()
+                contest.notes[name] = "fails"
+            timings = contest.race(options.rounds)
+        # Without VNNI the peers' sums saturate by default, and only the exact mode sets the mark.
+        saturates = ratios[ONNX_RUNTIME.name] > LARGEST_RATIO
+        peers = [EXACT_ONNX_RUNTIME] if saturates else PEERS
+        marks = [engine.name for engine in [FRIT, *peers] if engine.name in errors]
+        results.append(Timings(case.name, threads, {name: timings.seconds[name] for name in marks}))
+        table.row(
+            *latency.cells(timings, PEERS),
+            f"{results[-1].over_faster_peer():.2f}",
+            timings.speed_cell(FLOAT_FRIT.name),
+            f"{ratios[FRIT.name]:.2f}",
+        )
+        yield timings.record() | {
+            "over_faster_peer": results[-1].over_faster_peer(),
+            "errors": errors,
+        }
+    latency.print_means(results, options.threads, [])
