@@ -9,8 +9,7 @@ namespace frit::fusion {
 /// - a dynamically typed result;
 /// - a capture of a cut, which outlives the arena;
 /// - a result that may take over a donor's buffer: of a native step that says so, or a sequence
-/// that
-///   passes through a branch.
+///   that passes through a branch.
 void give_own_buffers(exec::ExecutionPlan& plan);
 
 }  // namespace frit::fusion

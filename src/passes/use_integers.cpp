@@ -185,7 +185,7 @@ bool ends_quantized_operator(const Match& quantize) {
   return earlier && has_dequantized_operand(*earlier);
 }
 
-// Any other QuantizeLinear is where floats enter, and stays exact.
+// A QuantizeLinear that follows no quantised operator keeps its exact division.
 Replacement quantize_result(const Match& quantize) {
   const DType dtype = quantize.result_type().dtype;
   const bool is_plain =
