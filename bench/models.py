@@ -31,6 +31,11 @@ def minilm_path(name: str = "model.onnx") -> Path:
     return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{name}"))
 
 
+def kokoro_path(name: str) -> Path:
+    """Downloads model.onnx (326 MB) or the int8 model_quantized.onnx (92 MB) on first use."""
+    return Path(hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", f"onnx/{name}"))
+
+
 def piper_path() -> Path:
     """Downloads a voice (64 MB) on first use."""
     name = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"

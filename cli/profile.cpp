@@ -65,16 +65,20 @@ std::vector<Row> rows_of(const Steps& steps) {
 
 // The fraction of the nearer limit that a row reaches, and that limit's name.
 std::pair<double, const char*> share_of_limit(const Row& row, const Limits& limits) {
-  return std::max(std::pair(row.rate(row.first.flops) / limits.flops, "arithmetic"),
-                  std::pair(row.rate(row.first.bytes) / limits.bytes, "memory"),
+  const ProfiledStep& step = row.first;
+  const double of_arithmetic = (row.rate(step.flops - step.byte_flops) / limits.flops) +
+                               (row.rate(step.byte_flops) / limits.byte_flops);
+  return std::max(std::pair(of_arithmetic, step.byte_flops > 0 ? "byte peak" : "arithmetic"),
+                  std::pair(row.rate(step.bytes) / limits.bytes, "memory"),
                   [](const auto& a, const auto& b) { return a.first < b.first; });
 }
 
 void print_as_text(const Steps& steps, const Limits& limits) {
   const double total = total_seconds(steps);
   fmt::print(
-      "{:.3f} ms in {} launches. The limits are {:.1f} GFLOP/s, and {:.1f} GB/s from memory.\n\n",
-      total * 1e3, steps.size(), limits.flops / 1e9, limits.bytes / 1e9);
+      "{:.3f} ms in {} launches. The limits are {:.1f} GFLOP/s, {:.1f} with bytes, and {:.1f} GB/s "
+      "from memory.\n\n",
+      total * 1e3, steps.size(), limits.flops / 1e9, limits.byte_flops / 1e9, limits.bytes / 1e9);
   fmt::print("{:>9} {:>5} {:>8} {:>8} {:>7}  {:<18}  kernel\n", "ms", "share", "launches",
              "GFLOP/s", "GB/s", "against its limit");
   for (const Row& row : rows_of(steps)) {
@@ -101,7 +105,10 @@ void print_as_json(const Steps& steps, const Limits& limits) {
                        {"share_of_limit", share}});
   }
   print_json({{"total_ms", total_seconds(steps) * 1e3},
-              {"limits", {{"flops_per_second", limits.flops}, {"bytes_per_second", limits.bytes}}},
+              {"limits",
+               {{"flops_per_second", limits.flops},
+                {"byte_flops_per_second", limits.byte_flops},
+                {"bytes_per_second", limits.bytes}}},
               {"kernels", kernels}});
 }
 

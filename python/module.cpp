@@ -125,14 +125,15 @@ nb::list profile(const Model& model, const nb::dict& arrays) {
     nb::list nodes;
     for (const std::string& node : step.nodes) nodes.append(message_to_python(node));
     steps.append(nb::make_tuple(message_to_python(step.name), nb::tuple(nodes), step.start,
-                                step.seconds, step.flops, step.bytes, step.threads));
+                                step.seconds, step.flops, step.bytes, step.threads,
+                                step.byte_flops));
   }
   return steps;
 }
 
 nb::object limits(int threads) {
   const Limits found = without_gil([&] { return measure_limits(threads); });
-  return nb::make_tuple(found.flops, found.bytes);
+  return nb::make_tuple(found.flops, found.bytes, found.byte_flops);
 }
 
 // `stats` and `explain` may have to wait for another thread's compilation.

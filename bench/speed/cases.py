@@ -36,8 +36,8 @@ def _trace() -> list[Arrays]:
     return [models.minilm_inputs(1, n) for n in np.random.default_rng(0).permutation(lengths)]
 
 
-def _decoder_step(length: int, cached: int) -> Arrays:
-    decoder = CATALOG["distilgpt2"].workload
+def decoder_step(model: str, length: int, cached: int) -> Arrays:
+    decoder = CATALOG[model].workload
     assert isinstance(decoder, workloads.Decoder)
     return decoder.one_step(length, cached)
 
@@ -54,9 +54,9 @@ MODELS: dict[str, tuple[str, Callable[[], Arrays | list[Arrays]]]] = {
     "resnet50": ("resnet50", partial(models.resnet_inputs, 1)),
     "mobilenet-v2": ("mobilenet-v2", partial(models.resnet_inputs, 1)),
     "whisper-encoder": ("whisper-encoder", partial(workloads.whisper_inputs, (1,))),
-    "distilgpt2-prefill": ("distilgpt2", partial(_decoder_step, 128, cached=0)),
-    "distilgpt2-decode-200": ("distilgpt2", partial(_decoder_step, 1, cached=200)),
-    "distilgpt2-decode-1000": ("distilgpt2", partial(_decoder_step, 1, cached=1000)),
+    "distilgpt2-prefill": ("distilgpt2", partial(decoder_step, "distilgpt2", 128, cached=0)),
+    "distilgpt2-decode-200": ("distilgpt2", partial(decoder_step, "distilgpt2", 1, cached=200)),
+    "distilgpt2-decode-1000": ("distilgpt2", partial(decoder_step, "distilgpt2", 1, cached=1000)),
     "piper": ("piper", partial(workloads.piper_inputs, (1, 60))),
     "silero-vad": ("silero-vad", lambda: workloads.silero_inputs(np.random.default_rng(0))),
 }

@@ -89,6 +89,10 @@ def resident_bytes(field: str) -> int:
     return int(match[1]) * 1024
 
 
+def present_bytes(_: Loaded) -> int:
+    return resident_bytes("VmRSS")
+
+
 def peak_growth(loaded: Loaded, inputs: Arrays) -> int:
     """How many bytes more the process holds at the peak of a call than before it."""
     Path("/proc/self/clear_refs").write_text("5")  # Makes the kernel forget the peak so far.

@@ -8,10 +8,11 @@ from functools import partial
 import models
 from engines import EXACT_ONNX_RUNTIME, FRIT, ONNX_RUNTIME, OPENVINO, Arrays, Setup
 from report import Table
-from speed import cases, latency
+from speed import cases, latency, probes
 from speed.contest import Options, WrongAnswerError, distance, peer_setup, unchecked
 from speed.ratios import RATIO_WIDTH, Record, Timings
 from speed.worker import Worker
+from zoo import workloads
 from zoo.catalog import CATALOG, QUANTIZED_CNNS
 from zoo.files import QUANTIZED_FORMS
 from zoo.measure import LARGEST_RATIO
@@ -20,31 +21,47 @@ PEERS = [EXACT_ONNX_RUNTIME, ONNX_RUNTIME, OPENVINO]
 FLOAT_FRIT = FRIT._replace(name="its float32")
 
 _SIDES = {"resnet50": 224, "mobilenet-v2": 224, "detector": 320}
-#: For each case, which is a model of the zoo, what makes its inputs.
-CASES: dict[str, Callable[[], Arrays]] = {
+_INPUTS: dict[str, Callable[[], Arrays]] = {
     f"{name}-{form}": partial(models.resnet_inputs, 1, _SIDES[name], _SIDES[name])
     for name, form in itertools.product(QUANTIZED_CNNS, QUANTIZED_FORMS)
 } | dict.fromkeys(["minilm-int8", "bert-base-int8"], partial(models.minilm_inputs, 1, 128))
+_INPUTS["kokoro-int8"] = partial(workloads.kokoro_inputs, (30,))
+#: For each case: its model in the zoo, and what makes its inputs.
+CASES = {name: (name, inputs) for name, inputs in _INPUTS.items()} | {
+    f"smollm2-int4-{length}": (
+        "smollm2-int4",
+        partial(cases.decoder_step, "smollm2-int4", length, 0),
+    )
+    for length in [32, 512]
+}
 
 
 def run(names: list[str], options: Options) -> Iterator[Record]:
-    chosen = [cases.from_zoo(name, name, CASES[name]()) for name in names]
+    chosen = [cases.from_zoo(name, CASES[name][0], CASES[name][1]()) for name in names]
     table = Table(
         latency.columns(names, PEERS)
-        | {"over the faster": 15, "over its float32": RATIO_WIDTH, "error ratio": 11}
+        | {
+            "over the faster": 15,
+            "over its float32": RATIO_WIDTH,
+            "error ratio": 11,
+            "memory ratio": 12,
+        }
     )
     results = []
     for case, threads in itertools.product(chosen, options.threads):
-        original = CATALOG[case.name].original
+        entry = CATALOG[CASES[case.name][0]]
+        original = entry.original
         assert original is not None
         with Worker(ONNX_RUNTIME, Setup(original(), 1), case.calls) as oracle:
-            expected = oracle.start.answer
+            expected = entry.compared(oracle.start.answer)
         entrants = {FRIT: Setup(case.path, threads), FLOAT_FRIT: Setup(original(), threads)}
         entrants |= dict.fromkeys(PEERS, peer_setup(case, threads, options))
         with unchecked(case, threads, entrants) as contest:
+            answers = {name: entry.compared(each) for name, each in contest.answers().items()}
+            own = {FRIT.name: answers[FLOAT_FRIT.name]} if entry.is_ill_conditioned else {}
             errors = {
-                name: distance(answer, expected, case.tolerance).root_mean_square
-                for name, answer in contest.answers().items()
+                name: distance(answer, own.get(name, expected), case.tolerance).root_mean_square
+                for name, answer in answers.items()
             }
             ratios = {name: errors[name] / errors[EXACT_ONNX_RUNTIME.name] for name in errors}
             if not ratios[FRIT.name] <= LARGEST_RATIO:
@@ -53,6 +70,10 @@ def run(names: list[str], options: Options) -> Iterator[Record]:
                 contest.workers.pop(name).close()
                 contest.notes[name] = "fails"
             timings = contest.race(options.rounds)
+            resident = {
+                engine.name: contest.workers[engine.name].ask(probes.present_bytes)
+                for engine in [FRIT, ONNX_RUNTIME]
+            }
         # Without VNNI the peers' sums saturate by default, and only the exact mode sets the mark.
         saturates = ratios[ONNX_RUNTIME.name] > LARGEST_RATIO
         peers = [EXACT_ONNX_RUNTIME] if saturates else PEERS
@@ -63,9 +84,11 @@ def run(names: list[str], options: Options) -> Iterator[Record]:
             f"{results[-1].over_faster_peer():.2f}",
             timings.speed_cell(FLOAT_FRIT.name),
             f"{ratios[FRIT.name]:.2f}",
+            f"{resident[FRIT.name] / resident[ONNX_RUNTIME.name]:.2f}",
         )
         yield timings.record() | {
             "over_faster_peer": results[-1].over_faster_peer(),
             "errors": errors,
+            "resident_bytes": resident,
         }
     latency.print_means(results, options.threads, [])

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import models
+from engines import Arrays
 from zoo import files, workloads
 from zoo.workloads import Size, Workload
 
@@ -33,6 +34,11 @@ class Entry:
     tolerance: float = 1e-4
     #: The float32 model that a float16 or int8 model was made from.
     original: Callable[[], Path] | None = None
+
+    #: Makes outputs into what is compared.
+    compared: Callable[[Arrays], Arrays] = dict
+    #: The engines disagree on `original` too, so each is compared with its own run of that model.
+    is_ill_conditioned: bool = False
 
     def fresh_sizes(self) -> list[Size]:
         """Sizes that are not in `sizes`, spread evenly over the ranges."""
@@ -124,4 +130,18 @@ CATALOG |= {
 }
 CATALOG["bert-base-int8"] = encoder(
     partial(files.dynamic_int8, "bert-base"), layers=12, original=CATALOG["bert-base"].path
+)
+CATALOG["smollm2-int4"] = dataclasses.replace(
+    decoder("smollm2", workloads.Decoder(30, cached_heads=3, head_size=64, takes_positions=False)),
+    path=partial(files.from_genai, "int4"),
+    original=partial(files.from_genai, "fp32"),
+)
+CATALOG["kokoro-int8"] = Entry(
+    partial(models.kokoro_path, "model_quantized.onnx"),
+    workloads.kokoro,
+    sizes=[(14,), (5,), (30,)],
+    ranges=[range(1, 54)],
+    original=partial(models.kokoro_path, "model.onnx"),
+    compared=workloads.mean_spectra,
+    is_ill_conditioned=True,
 )

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import onnx
+from huggingface_hub import snapshot_download
 from onnxruntime.quantization import QuantFormat, QuantType, quantize_dynamic, quantize_static
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
@@ -19,6 +20,7 @@ from zoo.detector import detector
 
 HERE = Path(__file__).parent
 PYTHON_VARIABLE = "FRIT_EXPORT_PYTHON"
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 #: For each form, the operators that the file has and the dtype of its activations.
 QUANTIZED_FORMS = {
     "qdq-uint8": (QuantFormat.QDQ, QuantType.QUInt8),
@@ -94,6 +96,41 @@ def dynamic_int8(name: str) -> Path:
     if not folder.exists():
         with _making(folder) as unfinished:
             quantize_dynamic(exported(name), unfinished / "model.onnx")
+    return folder / "model.onnx"
+
+
+def from_genai(precision: str) -> Path:
+    """SmolLM2 from ONNX Runtime GenAI's builder, with its defaults for a CPU."""
+    folder = models.CACHE / f"smollm2-genai-{precision}"
+    if not folder.exists():
+        python, packages = export_python(), models.CACHE / "genai-packages"
+        if not packages.exists():
+            with _making(packages) as unfinished:
+                wanted = HERE / "genai-requirements.txt"
+                _run_quietly(python, "-m", "pip", "install", "--target", unfinished, "-r", wanted)
+        source = snapshot_download(SMOLLM2, allow_patterns=["*.json", "*.txt", "model.safetensors"])
+        with _making(folder) as unfinished:
+            builder = packages / "onnxruntime_genai" / "models" / "builder.py"
+            options: list[str | Path] = [
+                "-i",
+                source,
+                "-o",
+                unfinished,
+                "-c",
+                unfinished / "cache",
+                "-p",
+                precision,
+                "-e",
+                "cpu",
+            ]
+            _run_quietly(
+                "env",
+                f"PYTHONPATH={packages}",
+                "ORT_DISABLE_TELEMETRY=1",
+                python,
+                builder,
+                *options,
+            )
     return folder / "model.onnx"
 
 

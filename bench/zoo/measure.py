@@ -79,15 +79,17 @@ def measure(entry: Entry) -> Result:
     error, peer_error = Error(entry.tolerance), Error(entry.tolerance)
     oracle = onnx_runtime(entry.original() if entry.original else path)
     peer = onnx_runtime(path) if entry.original else None
+    own = frit.load(entry.original()) if entry.original and entry.is_ill_conditioned else None
     compilations = []
 
     # The workload goes on from the oracle's outputs, so both engines always get the same inputs.
     def compare(inputs: Arrays) -> Arrays:
         expected = oracle(inputs)
-        error.add(model.run(inputs), expected)
+        wanted = own.run(inputs) if own else expected
+        error.add(entry.compared(model.run(inputs)), entry.compared(wanted))
         compilations.append(model.stats.compilations)
         if peer:
-            peer_error.add(peer(inputs), expected)
+            peer_error.add(entry.compared(peer(inputs)), entry.compared(expected))
         return expected
 
     def prepare(inputs: Arrays) -> Arrays:

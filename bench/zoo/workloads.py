@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 import models
 import speech
@@ -20,6 +21,11 @@ CACHED_STEPS = 3
 WORDS = 30000
 # Piper's numbers for the phonemes that are plain letters.
 LETTERS = range(14, 39)
+KOKORO_LETTERS = range(43, 69)
+# Most random styles make Kokoro far louder than any voice does. The style of this seed does least.
+KOKORO_STYLE = 13
+# A frame of a spectrum takes a hundredth of a second of Kokoro's samples.
+FRAME = 240
 
 
 def sentences(run: Run, size: Size) -> None:
@@ -39,20 +45,20 @@ class Decoder:
     layers: int
     cached_heads: int
     head_size: int
+    #: Otherwise the model counts positions itself, and its prompts are not padded.
+    takes_positions: bool = True
 
     def __call__(self, run: Run, size: Size) -> None:
         batch, length = size
         tokens = np.random.default_rng(size).integers(0, WORDS, size)
         # Each prompt after the first is padded on the left.
-        mask = (np.arange(length) >= np.arange(batch)[:, None] % length).astype(np.int64)
+        padding = np.arange(batch)[:, None] % length * self.takes_positions
+        mask = (np.arange(length) >= padding).astype(np.int64)
         names = self._cache_names()
         empty = np.zeros((batch, self.cached_heads, 0, self.head_size), np.float32)
         cache: Arrays = {f"past_key_values.{name}": empty for name in names}
         for _ in range(1 + CACHED_STEPS):
-            positions = np.maximum(mask.cumsum(axis=1) - 1, 0)[:, -tokens.shape[1] :]
-            outputs = run(
-                cache | {"input_ids": tokens, "attention_mask": mask, "position_ids": positions}
-            )
+            outputs = run(cache | self._inputs(tokens, mask))
             cache = {f"past_key_values.{name}": outputs[f"present.{name}"] for name in names}
             tokens = outputs["logits"][:, -1:].argmax(axis=2)
             mask = np.hstack([mask, np.ones_like(tokens)])
@@ -65,11 +71,13 @@ class Decoder:
             f"past_key_values.{name}": random.standard_normal(shape, np.float32)
             for name in self._cache_names()
         }
-        return cache | {
-            "input_ids": random.integers(0, WORDS, (1, length)),
-            "attention_mask": np.ones((1, cached + length), np.int64),
-            "position_ids": np.arange(cached, cached + length)[None],
-        }
+        tokens = random.integers(0, WORDS, (1, length))
+        return cache | self._inputs(tokens, np.ones((1, cached + length), np.int64))
+
+    def _inputs(self, tokens: NDArray[np.int64], mask: NDArray[np.int64]) -> Arrays:
+        positions = np.maximum(mask.cumsum(axis=1) - 1, 0)[:, -tokens.shape[1] :]
+        inputs: Arrays = {"input_ids": tokens, "attention_mask": mask}
+        return inputs | ({"position_ids": positions} if self.takes_positions else {})
 
     def _cache_names(self) -> list[str]:
         return [f"{layer}.{kind}" for layer in range(self.layers) for kind in ["key", "value"]]
@@ -125,3 +133,31 @@ def piper_inputs(size: Size) -> Arrays:
 
 def piper(run: Run, size: Size) -> None:
     run(piper_inputs(size))
+
+
+def kokoro_inputs(size: Size) -> Arrays:
+    """A size is the number of phonemes."""
+    random = np.random.default_rng(size)
+    return {
+        "input_ids": np.pad(random.choice(KOKORO_LETTERS, size), 1)[None],
+        "style": np.random.default_rng(KOKORO_STYLE).standard_normal((1, 256), np.float32) / 10,
+        "speed": np.ones(1, np.float32),
+    }
+
+
+def kokoro(run: Run, size: Size) -> None:
+    run(kokoro_inputs(size))
+
+
+def mean_spectra(outputs: Arrays) -> Arrays:
+    """The mean log spectrum of each waveform.
+
+    A tiny change of pitch or of a duration shifts all the later samples, and leaves this alone.
+    """
+
+    def spectrum(samples: NDArray[np.float32]) -> NDArray[np.float64]:
+        frames = samples.ravel()[: samples.size // FRAME * FRAME].reshape(-1, FRAME)
+        magnitudes = np.abs(np.fft.rfft(frames * np.hanning(FRAME)))
+        return np.asarray(np.log(magnitudes + 1e-3).mean(axis=0))
+
+    return {name: spectrum(samples) for name, samples in outputs.items()}

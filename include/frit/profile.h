@@ -25,6 +25,8 @@ struct ProfiledStep {
   /// once.
   int64_t bytes = 0;
   int threads = 1;
+  /// The part of `flops` that the kernel does in dot products of bytes.
+  int64_t byte_flops = 0;
 };
 
 /// The most work that a given number of threads can do in a second.
@@ -33,6 +35,8 @@ struct Limits {
   double flops = 0;
   /// Bytes per second, read from main memory. Data that is in a cache comes faster.
   double bytes = 0;
+  /// Operations per second in exact dot products of bytes, counted as `flops` are.
+  double byte_flops = 0;
 };
 
 /// Measures this machine's limits, which takes about a tenth of a second. A `threads` of 0 means as

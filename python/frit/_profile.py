@@ -15,6 +15,7 @@ class ProfiledStep:
         start: When the launch began, in seconds from the start of the call.
         flops: The arithmetic operations that the kernel does. A multiply-add counts twice.
         bytes: What the kernel reads and writes outside its scratch, with each element counted once.
+        byte_flops: The part of `flops` that the kernel does in dot products of bytes.
     """
 
     name: str
@@ -24,14 +25,22 @@ class ProfiledStep:
     flops: int
     bytes: int
     threads: int
+    byte_flops: int = 0
 
 
 @dataclass(frozen=True)
 class Limits:
-    """The most float32 operations in a second, and the most bytes read from main memory."""
+    """The most work in a second.
+
+    Attributes:
+        flops: Operations on float32.
+        bytes: Bytes read from main memory.
+        byte_flops: Operations in exact dot products of bytes.
+    """
 
     flops: float
     bytes: float
+    byte_flops: float = 0
 
 
 def measure_limits(threads: int = 0) -> Limits:

@@ -114,31 +114,42 @@ Value emit_binary(Op op, Value a, Value b) {
   }
 }
 
-Value emit_dot(Value fields, Value bytes, Value sum) {
+Value emit_dot(Op op, Value fields, Value bytes, Value sum) {
   Emitter& e = *sum.emitter;
-  if (const std::optional<Value> result = e.dot_add(fields, bytes, sum)) return *result;
+  // Nibbles are the same numbers as signed bytes, which some machines prefer.
+  std::optional<Value> result;
+  if (op == Op::kNibbleDot) result = e.dot_add(fields, e.bitcast(bytes, DType::kInt32), sum);
+  if (!result) result = e.dot_add(fields, bytes, sum);
+  if (result) return *result;
+  const auto byte_of = [&](Value word, int shift) {
+    const int rest = (static_cast<int>(dtype_size(word.dtype)) - 1) * 8;
+    return e.convert((word << (rest - shift)) >> rest, DType::kInt32);
+  };
   const auto terms = static_cast<int>(dtype_size(bytes.dtype));
-  const Value left = e.bitcast(fields, DType::kInt32);
-  const Value right = e.convert(bytes, DType::kInt32);
-  for (int i = 0; i < terms; ++i) {
-    const Value field = (left >> (i * 32 / terms)) & left.like(UINT8_MAX);
-    sum = sum + (field * ((right << (24 - (i * 8))) >> 24));
-  }
+  for (int i = 0; i < terms; ++i)
+    sum = sum + (byte_of(fields, i * 32 / terms) * byte_of(bytes, i * 8));
   return sum;
 }
 
 Value emit_arithmetic(const loop::Instruction& instruction, const std::array<Value, 3>& operands) {
   const auto& [a, b, c] = operands;
-  if (instruction.op == Op::kDot) {
-    return emit_dot(a, b, a.emitter->constant(Scalar::from_integer(DType::kInt32, 0)));
+  Emitter& e = *a.emitter;
+  switch (instruction.op) {
+    case Op::kDot:
+    case Op::kNibbleDot:
+      return emit_dot(instruction.op, a, b, e.constant(Scalar::from_integer(DType::kInt32, 0)));
+    case Op::kSelect: return select(a, b, c);
+    case Op::kMulAdd: return e.multiply_add(a, b, c);
+    case Op::kBitCast: return reinterpret(a, instruction.dtype);
+    case Op::kRoundToInt: return e.round_to_int(a);
+    case Op::kNarrow: return e.narrow(a, instruction.dtype);
+    default: break;
   }
-  if (instruction.op == Op::kSelect) return select(a, b, c);
-  if (instruction.op == Op::kBitCast) return reinterpret(a, instruction.dtype);
   if (instruction.op != Op::kCast) {
     return is_unary(instruction.op) ? emit_unary(instruction.op, a)
                                     : emit_binary(instruction.op, a, b);
   }
-  const Value converted = a.emitter->convert(a, instruction.type());
+  const Value converted = e.convert(a, instruction.type());
   if (instruction.dtype == instruction.type()) return converted;
   return from_memory(to_memory(converted, instruction.dtype), instruction.dtype);
 }

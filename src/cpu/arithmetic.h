@@ -10,7 +10,7 @@ namespace frit::cpu {
 
 Value emit_binary(loop::Op op, Value a, Value b);
 
-/// Emits a cast, a select or any instruction of one or two operands.
+/// Emits any instruction that computes a value from its operands alone.
 Value emit_arithmetic(const loop::Instruction& instruction, const std::array<Value, 3>& operands);
 
 /// What an element of `dtype` is loaded and stored as.
@@ -19,7 +19,7 @@ DType memory_type(DType dtype);
 Value from_memory(Value stored, DType dtype);
 Value to_memory(Value value, DType dtype);
 
-/// `sum` plus the loop::Op::kDot of `fields` and `bytes`.
-Value emit_dot(Value fields, Value bytes, Value sum);
+/// `sum` plus the dot product of `fields` and `bytes`. `op` is a kDot or a kNibbleDot.
+Value emit_dot(loop::Op op, Value fields, Value bytes, Value sum);
 
 }  // namespace frit::cpu

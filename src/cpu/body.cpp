@@ -103,6 +103,23 @@ class InstructionEmitter {
                       e_.broadcast(scope_.evaluate(offset), lanes_->width));
   }
 
+  // Loads whole vectors, of which the last one ends at the last lane's element.
+  Value load_and_pick(const Instruction& load, const sym::Linear& linear) {
+    const int width = lanes_->width;
+    const auto stride = static_cast<int>(linear.stride.offset());
+    std::optional<Value> picked;
+    for (int part = 0; part < stride; ++part) {
+      const int first = std::min(part * width, (stride - 1) * (width - 1));
+      const Value whole = e_.load(scope_.address(load.ref, linear.base + first), width);
+      std::vector<int> picks(width);
+      for (int lane = 0; lane < width; ++lane) {
+        picks[lane] = lane * stride / width == part ? width + (lane * stride) - first : lane;
+      }
+      picked = e_.shuffle(picked.value_or(whole), whole, picks);
+    }
+    return *picked;
+  }
+
   Value load(const Instruction& instruction, const Mask& wanted) {
     const Expr offset = index(instruction);
     const std::optional<sym::Linear> linear = spacing(offset);
@@ -124,6 +141,7 @@ class InstructionEmitter {
     }
     if (!linear || mask)
       return e_.load(scope_.address(instruction.ref, offset), lanes_->width, mask);
+    if (is_short_stride(linear->stride)) return load_and_pick(instruction, *linear);
     // Separate loads beat a gather, whose addresses would have to leave a vector first.
     std::vector<Value> scalars(lanes_->width);
     for (int lane = 0; lane < lanes_->width; ++lane) {

@@ -2,7 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <iterator>
+
 #include "base/ranges.h"
+#include "cpu/contraction_parts.h"
 #include "cpu/stages.h"
 #include "cpu/windows.h"
 #include "loop/arguments.h"
@@ -67,7 +71,9 @@ std::string symbol_name(const Strip& strip) {
 std::vector<Strip> strips_called_by(const loop::Kernel& kernel, const Machine& machine) {
   std::vector<Strip> strips;
   for (const loop::Stage& stage : kernel.stages) {
-    if (stage.is_contraction()) strips.push_back(strip_call(stage, machine.blocking).strip);
+    if (!stage.is_contraction()) continue;
+    std::ranges::move(cut_into_parts(stage, machine.blocking).functions(),
+                      std::back_inserter(strips));
   }
   return strips;
 }

@@ -6,8 +6,9 @@
 #include "base/fail.h"
 #include "base/ranges.h"
 #include "cpu/body.h"
-#include "cpu/chunks.h"
 #include "cpu/codegen.h"
+#include "cpu/contraction_parts.h"
+#include "cpu/row_offsets.h"
 #include "cpu/stages.h"
 #include "loop/contraction.h"
 #include "os/memory.h"
@@ -23,10 +24,6 @@ using loop::Stage;
 // Keeps a strip's sums within a third of the nearest cache.
 constexpr int64_t kMaxBufferColumns = 256;
 
-// A panel of more bytes than this is taken in parts, so that one part and the next, which is being
-// fetched, leave most of the smallest second-level cache to the rows. The parts depend on the
-// extents alone, so no thread count or tile size changes the sums.
-constexpr int64_t kMaxPartBytes = int64_t{96} << 10;
 // When a panel is taken in parts for the cache, this many strips keep their sums from one part to
 // the next.
 constexpr int64_t kStripsInParts = 32;
@@ -38,30 +35,6 @@ constexpr int64_t kPartsInRound = 512;
 // From this depth on, one item may take a noticeable time, so each strip polls the cancellation.
 constexpr int64_t kPolledDepth = int64_t{1} << 16;
 
-DType sum_type(const Stage& stage) { return stage.inner[stage.accumulators[0].term].type(); }
-
-// In how many parts a panel suits the cache. A panel of unknown depth is taken whole.
-int64_t cache_parts(const Stage& stage) {
-  const Expr bytes =
-      sym::product(extents(stage.reduced)) * stage.panel * dtype_size(stage.right().dtype);
-  return sym::ceil_div(bytes.constant().value_or(0), kMaxPartBytes).offset();
-}
-
-// How much of each reduced axis is in one part. An axis that is not cut gives its own extent.
-std::vector<Expr> part_lengths(const Stage& stage) {
-  const std::vector<Expr> whole = extents(stage.reduced);
-  std::vector<Expr> lengths = whole;
-  for (int i = 0; i < count_of(whole) && is_float(sum_type(stage)); ++i) {
-    const Expr inner = sym::product(std::span(whole).subspan(i + 1));
-    if ((whole[i] * inner).constant().value_or(INT64_MAX) <= kMaxChunkTerms) break;
-    lengths[i] = chunk_length(kMaxChunkTerms, inner);
-  }
-  if (const int64_t count = cache_parts(stage); count > 1) {
-    lengths[0] = sym::min(lengths[0], sym::ceil_div(whole[0], count));
-  }
-  return lengths;
-}
-
 class Contraction {
  public:
   Contraction(Scope& scope, const Stage& stage)
@@ -70,19 +43,21 @@ class Contraction {
         stage_(stage),
         rows_(stage.axes[stage.axes.size() - 2]),
         columns_(stage.axes.back()),
-        lengths_(part_lengths(stage)),
-        shares_parts_(cache_parts(stage) > 1),
-        call_(strip_call(stage, scope.blocking())),
-        buffer_columns_(shares_parts_ ? stage.panel
-                                      : kMaxBufferColumns / stage.panel * stage.panel) {
+        cut_(cut_into_parts(stage, scope.blocking())),
+        buffer_columns_(cut_.are_shared ? stage.panel
+                                        : kMaxBufferColumns / stage.panel * stage.panel) {
     expect(stage.panel > 0 && stage.panel % scope.blocking().lanes == 0,
            "a panel is a whole number of vectors");
     number_parts();
-    const int64_t size = (shares_parts_ ? kStripsInParts : 1) * strip_sums();
+    const int64_t size = (cut_.are_shared ? kStripsInParts : 1) * strip_sums();
     const bool has_rounds =
         is_float(sum_type(stage)) && scope.facts().range(last_part_).high >= kPartsInRound;
     later_rounds_ = has_rounds ? size : 0;
     buffer_ = scope.add_buffer(e_.stack_array(sum_type(stage), size + later_rounds_));
+    if (cut_.decoding) {
+      decoded_ =
+          e_.stack_array(stage.right().type(), sym::product(cut_.lengths).offset() * stage.panel);
+    }
   }
 
   void emit() {
@@ -93,27 +68,32 @@ class Contraction {
     outer.push_back(blocks);
 
     // The strips of a group all use one part before any strip takes the next part.
-    const int64_t group_size = shares_parts_ ? kStripsInParts : 1;
-    const Expr all_strips = sym::ceil_div(rows_.extent, call_.strip.rows);
+    const int64_t group_size = cut_.are_shared ? kStripsInParts : 1;
+    const Expr all_strips = sym::ceil_div(rows_.extent, cut_.strip_rows());
     const Axis groups = scope_.new_axis(sym::ceil_div(all_strips, group_size));
     const Expr first_strip = Expr(groups.index) * group_size;
     const Axis strips =
-        scope_.new_axis(shares_parts_ ? sym::min(all_strips - first_strip, group_size) : 1);
+        scope_.new_axis(cut_.are_shared ? sym::min(all_strips - first_strip, group_size) : 1);
     outer.push_back(groups);
     outer.insert(outer.end(), parts_.begin(), parts_.end());
     outer.push_back(strips);
-    first_row_ = (first_strip + strips.index) * call_.strip.rows;
+    first_row_ = (first_strip + strips.index) * cut_.strip_rows();
     first_sum_ = Expr(strips.index) * strip_sums();
-    height_ = scope_.new_axis(sym::min(rows_.extent - first_row_, call_.strip.rows));
+    height_ = scope_.new_axis(sym::min(rows_.extent - first_row_, cut_.strip_rows()));
 
     // The epilogue fetches what it will need for the next strip.
-    scope_.fetch_distance = rows_ahead(height_.index, call_.strip.rows);
+    scope_.fetch_distance = rows_ahead(height_.index, cut_.strip_rows());
     const Stage finishing = epilogue();
     scope_.for_each(outer, [&] {
+      bind_starts();
+      if (cut_.decoding) {
+        const Value is_first = equal(scope_.evaluate(strips.index), e_.integer(0));
+        e_.branch(is_first & uses_decoder(),
+                  [&] { call(cut_.decoding->decoder, decoded_, {decoded_, 0}); });
+      }
       e_.branch(stores_any_row(finishing), [&] {
         poll_cancellation();
-        shares_parts_ ? call_strip(strips.index, strips.extent)
-                      : call_strip(groups.index, groups.extent);
+        multiply(cut_.are_shared ? strips : groups);
         const Value is_last = equal(scope_.evaluate(part_), scope_.evaluate(last_part_));
         if (later_rounds_ != 0) finish_round(is_last);
         e_.branch(is_last, [&] { emit_loops(scope_, finishing); });
@@ -122,15 +102,23 @@ class Contraction {
   }
 
  private:
-  int64_t strip_sums() const { return call_.strip.rows * buffer_columns_; }
+  // Where a strip's share of the next weights starts, and how fast the strip fetches that share.
+  struct Fetch {
+    Pointer start;
+    Expr pace;
+  };
+
+  int64_t strip_sums() const { return cut_.strip_rows() * buffer_columns_; }
 
   // An empty sum has one part, which gives zeros.
   void number_parts() {
     const Expr has_terms = sym::min(sym::product(extents(stage_.reduced)), 1);
-    for (int i = 0; i < count_of(lengths_); ++i) {
+    for (int i = 0; i < count_of(cut_.lengths); ++i) {
       const Expr& whole = stage_.reduced[i].extent;
-      parts_.push_back(scope_.new_axis(
-          lengths_[i] == whole ? 1 : sym::max(sym::ceil_div(whole, lengths_[i]) * has_terms, 1)));
+      parts_.push_back(
+          scope_.new_axis(cut_.lengths[i] == whole
+                              ? 1
+                              : sym::max(sym::ceil_div(whole, cut_.lengths[i]) * has_terms, 1)));
       part_ = (part_ * parts_[i].extent) + parts_[i].index;
     }
     last_part_ = sym::product(extents(parts_)) - 1;
@@ -171,42 +159,58 @@ class Contraction {
     });
   }
 
-  // Calls the strip function, with the indices of the columns and the depth bound to their first
-  // values. The strip has this `position` among the `count` strips that use the same weights in
-  // turn.
-  void call_strip(const Expr& position, const Expr& count) {
+  // Binds the indices of the columns and the depth to their first values.
+  void bind_starts() {
     scope_.bind(columns_.index, scope_.evaluate(first_column_));
     for (int i = 0; i < count_of(parts_); ++i) {
-      scope_.bind(stage_.reduced[i].index, scope_.evaluate(lengths_[i] * parts_[i].index));
+      scope_.bind(stage_.reduced[i].index, scope_.evaluate(cut_.lengths[i] * parts_[i].index));
     }
+  }
 
-    const Expr panels = sym::ceil_div(width_.extent, stage_.panel);
-    const auto [ahead, pace] = fetch_ahead(panels, position, count);
+  // Both ways give the same bits.
+  Value uses_decoder() {
+    return e_.integer(cut_.direct.strip.rows) < scope_.evaluate(rows_.extent);
+  }
+
+  Expr panel_count() const { return sym::ceil_div(width_.extent, stage_.panel); }
+
+  // The `strips` use the same weights in turn.
+  void multiply(const Axis& strips) {
+    const Expr is_later_round = sym::min(sym::floor_div(part_, kPartsInRound), 1);
+    const Pointer sums = scope_.address(buffer_, first_sum_ + (is_later_round * later_rounds_));
+    const auto directly = [&] { call(cut_.direct, sums, fetch_ahead(strips, false)); };
+    if (!cut_.decoding) return directly();
+    e_.branch(
+        uses_decoder(), [&] { call(cut_.decoding->multiplier, sums, fetch_ahead(strips, true)); },
+        directly);
+  }
+
+  void call(const StripCall& callee, Pointer scratch, const Fetch& fetch) {
+    const Strip& strip = callee.strip;
     std::vector<Expr> sizes(kStripRowOffsets);
     sizes[kStripHeight] = height_.extent;
-    sizes[kStripPanels] = panels;
+    sizes[kStripPanels] = panel_count();
     sizes[kStripSumsStride] = buffer_columns_;
     sizes[kStripAdds] = sym::min(later_rounds_ != 0 ? sym::mod(part_, kPartsInRound) : part_, 1);
-    sizes[kStripPace] = pace;
-    const auto evaluate = [&](const Expr& expr) { return scope_.evaluate(expr); };
-    std::vector<Value> arguments = map_to_vector(sizes, evaluate);
-    // Rows past the end repeat the last one, and their sums are never read.
-    const Symbol row = scope_.facts().new_index(call_.strip.rows);
-    scope_.bind(row,
-                lesser(e_.iota(DType::kInt64, call_.strip.rows), evaluate(height_.extent - 1)));
-    arguments.push_back(e_.broadcast(
-        evaluate(sym::substitute(stage_.left().index[0], {{rows_.index, first_row_ + row}})),
-        call_.strip.rows));
-    for (const Expr& size : call_.sizes) arguments.push_back(evaluate(size));
-
-    std::vector<Pointer> buffers = map_to_vector(call_.loads, [&](int id) {
-      const Instruction& load = stage_.inner[id];
-      return scope_.address(load.ref, &load == &stage_.left() ? 0 : load.index[0]);
-    });
-    buffers.push_back(ahead);
-    const Expr is_later_round = sym::min(sym::floor_div(part_, kPartsInRound), 1);
-    e_.call_kernel(symbol_name(call_.strip), buffers, arguments,
-                   scope_.address(buffer_, first_sum_ + (is_later_round * later_rounds_)));
+    sizes[kStripPace] = fetch.pace;
+    std::vector<Value> arguments =
+        map_to_vector(sizes, [&](const Expr& size) { return scope_.evaluate(size); });
+    std::vector<Pointer> buffers;
+    for (const int id : callee.loads) {
+      const auto is_this = [&](int load) { return strip.body[load].ref == count_of(buffers); };
+      const bool has_rows = std::ranges::any_of(strip.row_loads, is_this);
+      if (has_rows && strip.rows > 0) {
+        arguments.push_back(row_offsets(scope_, stage_.inner[id].index[0], rows_.index, first_row_,
+                                        height_.extent, strip.rows));
+      }
+      buffers.push_back(
+          id == loop::kNone
+              ? decoded_
+              : scope_.address(stage_.inner[id].ref, has_rows ? 0 : stage_.inner[id].index[0]));
+    }
+    buffers.push_back(fetch.start);
+    for (const Expr& size : callee.sizes) arguments.push_back(scope_.evaluate(size));
+    e_.call_kernel(symbol_name(strip), buffers, arguments, scratch);
   }
 
   // The load that walks through packed weights, as opposed to their scales or to scratch.
@@ -221,21 +225,24 @@ class Contraction {
     return nullptr;
   }
 
-  // Where this strip's share of the next weights starts, and the pace. The next weights follow the
-  // current weights in memory.
-  std::pair<Pointer, Expr> fetch_ahead(const Expr& panels, const Expr& position,
-                                       const Expr& strips) {
+  // The next weights follow the current weights in memory.
+  Fetch fetch_ahead(const Axis& strips, bool is_decoded) {
     const Instruction* weights = streamed_load();
     if (weights == nullptr) return {scope_.address(buffer_, 0), 0};
-    Expr count = panels * stage_.panel;
-    Expr passes = 1;  // a byte of several fields is read once for each field
-    for (int i = 0; i < count_of(lengths_); ++i) {
+    Expr count = panel_count() * stage_.panel;
+    // The bytes that a strip reads for each stored byte. A byte of several fields is read once for
+    // each field.
+    Expr passes =
+        is_decoded
+            ? std::max<int64_t>(dtype_size(stage_.right().type()) / dtype_size(weights->dtype), 1)
+            : 1;
+    for (int i = 0; i < count_of(cut_.lengths); ++i) {
       const auto& [index, whole] = stage_.reduced[i];
       Expr& factor = weights->depends_on(index) ? count : passes;
-      factor = factor * sym::min(lengths_[i], whole);
+      factor = factor * sym::min(cut_.lengths[i], whole);
     }
-    const Expr pace = fetch_pace(strips * passes);
-    const Expr done = sym::floor_div(count * passes * pace * position, kAlignment);
+    const Expr pace = fetch_pace(strips.extent * passes);
+    const Expr done = sym::floor_div(count * passes * pace * strips.index, kAlignment);
     return {scope_.address(weights->ref, weights->index[0] + count + sym::min(done, count)), pace};
   }
 
@@ -258,12 +265,10 @@ class Contraction {
   const Stage& stage_;
   const Axis& rows_;
   const Axis& columns_;
-  std::vector<Expr> lengths_;
-  /// Whether several strips use a part while it is in cache.
-  bool shares_parts_;
-  StripCall call_;
+  ContractionParts cut_;
   int64_t buffer_columns_;
   int buffer_ = 0;
+  Pointer decoded_;
   /// Where in the buffer the sums of later rounds start. The offset is 0 if there is only one
   /// round.
   int64_t later_rounds_ = 0;
@@ -280,15 +285,6 @@ class Contraction {
 };
 
 }  // namespace
-
-StripCall strip_call(const Stage& stage, const RegisterBlocking& blocking) {
-  std::vector<Expr> lengths = part_lengths(stage);
-  for (int i = 0; i < count_of(lengths); ++i) {
-    const auto& [start, whole] = stage.reduced[i];
-    if (lengths[i] != whole) lengths[i] = sym::min(lengths[i], whole - start);
-  }
-  return outline_strip(stage, blocking, lengths);
-}
 
 void emit_contraction(Scope& scope, const Stage& stage) { Contraction(scope, stage).emit(); }
 

@@ -26,6 +26,11 @@ struct Lanes {
 /// spaced.
 std::optional<Expr> lane_stride(Scope& scope, const Expr& offset, const loop::Axis& axis);
 
+/// Whether elements that lie so far apart are best loaded as whole vectors, and picked from those.
+inline bool is_short_stride(const Expr& stride) {
+  return stride == 2 || stride == 3 || stride == 4;
+}
+
 std::vector<loop::Axis> without(std::vector<loop::Axis> axes, const loop::Axis& removed);
 
 /// Covers the axis with steps of `unroll` vectors, then of one vector, then one masked step.

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "cpu/arithmetic.h"
 #include "cpu/codegen.h"
 #include "cpu/llvm/emitter.h"
 #include "cpu/llvm/linker.h"
@@ -67,6 +68,15 @@ Limits measure_limits(const Machine& machine, const ParallelFor& parallel_for, i
   Entry* multiply = load_loop(linker, machine, "multiply", [](Emitter& e, Pointer, Value sum, int) {
     return e.multiply_add(sum, sum.like(0.5), sum.like(1));
   });
+  const int64_t terms = machine.has_dot(4, machine.blocking.lanes) ? 4 : 2;
+  Entry* multiply_bytes =
+      load_loop(linker, machine, "dot", [&](Emitter& e, Pointer, Value sum, int) {
+        const Value total = e.bitcast(sum, DType::kInt32);
+        const Value fields = machine.has("dotprod") ? total : e.bitcast(sum, DType::kUInt32);
+        const Value bytes =
+            e.constant(Scalar::from_integer(terms == 4 ? DType::kInt32 : DType::kInt16, 0x0305));
+        return e.bitcast(emit_dot(loop::Op::kDot, fields, bytes, total), DType::kFloat32);
+      });
   Entry* read = load_loop(
       linker, machine, "read",
       [](Emitter& e, Pointer at, Value sum, int lanes) { return sum + e.load(at, lanes); });
@@ -82,7 +92,9 @@ Limits measure_limits(const Machine& machine, const ParallelFor& parallel_for, i
   const int64_t rows = bytes / floats / dtype_size(DType::kFloat32);
   return {.flops = static_cast<double>(2 * floats * steps) /
                    best_seconds(multiply, data.get(), steps, parallel_for),
-          .bytes = static_cast<double>(bytes) / best_seconds(read, data.get(), rows, parallel_for)};
+          .bytes = static_cast<double>(bytes) / best_seconds(read, data.get(), rows, parallel_for),
+          .byte_flops = static_cast<double>(2 * terms * floats * steps) /
+                        best_seconds(multiply_bytes, data.get(), steps, parallel_for)};
 }
 
 }  // namespace frit::cpu

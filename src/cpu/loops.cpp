@@ -78,13 +78,12 @@ class Totals {
       const auto [combine, term] = stage_.accumulators[i];
       const auto [left, right, unused] = stage_.inner[term].operands;
       const Value before = e_.get(variables_[i]);
-      const auto sums = [&](loop::Op product) {
-        return combine == loop::Op::kAdd && stage_.inner[term].op == product;
-      };
-      const Value after = sums(loop::Op::kMul)
+      const loop::Op op = stage_.inner[term].op;
+      const bool sums = combine == loop::Op::kAdd;
+      const Value after = sums && op == loop::Op::kMul
                               ? e_.multiply_add(*inner[left], *inner[right], before)
-                          : sums(loop::Op::kDot) ? emit_dot(*inner[left], *inner[right], before)
-                                                 : emit_binary(combine, *inner[term], before);
+                          : sums && is_dot(op) ? emit_dot(op, *inner[left], *inner[right], before)
+                                               : emit_binary(combine, *inner[term], before);
       e_.set(variables_[i], mask ? select(*mask, after, before) : after);
     }
   }
@@ -164,9 +163,11 @@ void emit_point(Scope& scope, const Stage& stage, const EmittedValues& invariant
   const int width = lanes != nullptr ? lanes->width : 1;
   const auto reduce = [&](const Stage& chunk) {
     const Totals totals(scope.emitter(), chunk, width);
-    const auto add_term = [&] { totals.add(emit_body(scope, chunk.inner, {}, lanes)); };
-    is_window(chunk) ? scope.write_out(chunk.reduced, add_term)
-                     : scope.for_each(chunk.reduced, add_term);
+    const auto add_term = [&](const loop::Body& inner) {
+      totals.add(emit_body(scope, inner, {}, lanes));
+    };
+    is_window(chunk) ? for_each_tap(chunk, add_term)
+                     : scope.for_each(chunk.reduced, [&] { add_term(chunk.inner); });
     return totals.values();
   };
   emit_body(scope, stage.body, invariants, lanes,

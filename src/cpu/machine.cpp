@@ -65,7 +65,7 @@ bool Machine::has(std::string_view feature) const {
 
 bool Machine::has_dot(int terms, int lanes) const {
   if (lanes == 16) return has(terms == 4 ? "avx512vnni" : "avx512bw");
-  if (lanes != 8) return false;
+  if (lanes != 8) return lanes == 4 && terms == 4 && has("dotprod");
   return terms == 4 ? has("avxvnni") || (has("avx512vnni") && has("avx512vl")) : has("avx2");
 }
 
@@ -80,7 +80,14 @@ bool Machine::runs_here() const {
 }
 
 Machine host_machine() {
-  Machine machine = machine_of(host_processor());
+  Processor host = host_processor();
+  // On AArch64, LLVM leaves the dot products out of the host's list, and knows them by the CPU's
+  // name.
+  if (host.triple.starts_with("aarch64") &&
+      contains(named_processor(host.cpu).features, "+dotprod")) {
+    host.features.emplace_back("+dotprod");
+  }
+  Machine machine = machine_of(std::move(host));
   // Virtual machines often report no cache, or a shared cache. The default stands in then.
   machine.cache_bytes = std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), machine.cache_bytes,
                                             4 * machine.cache_bytes);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cpu/scope.h"
-#include "cpu/strip.h"
 
 namespace frit::cpu {
 
@@ -17,7 +16,5 @@ bool emit_transposing(Scope& scope, const loop::Stage& stage);
 bool emit_interleaving(Scope& scope, const loop::Stage& stage);
 
 void emit_contraction(Scope& scope, const loop::Stage& stage);
-/// The strip function that a contraction's code calls, with the call's arguments.
-StripCall strip_call(const loop::Stage& stage, const RegisterBlocking& blocking);
 
 }  // namespace frit::cpu

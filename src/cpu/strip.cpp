@@ -1,14 +1,16 @@
-// A tile's sums stay in registers over the whole depth that the function is given, or over each run
-// if the stage asks for runs. A weight that is stored narrow is decoded in registers, once for each
-// strip.
+// A tile's sums stay in registers over the whole depth that the function is given, over each run if
+// the stage asks for runs, or over each block. A weight that is stored narrow is decoded in
+// registers.
 #include "cpu/strip.h"
 
 #include <algorithm>
+#include <numeric>
 
+#include "base/fail.h"
 #include "base/ranges.h"
 #include "cpu/arithmetic.h"
+#include "cpu/strip_values.h"
 #include "os/memory.h"
-#include "sym/substitute.h"
 
 namespace frit::cpu {
 namespace {
@@ -21,6 +23,9 @@ using loop::Instruction;
 // nothing.
 constexpr int kProductsInPass = 48;
 
+// One pass takes a whole block of 32 weights. More steps would overflow `Emitter::nibble_products`.
+constexpr int64_t kStepsInBlockPass = 8;
+
 // A strip fetches at most one cache line for this many lines that it reads. Where fewer strips
 // share their weights, the wait for memory sets the pace, and the CPU's own prefetcher does as
 // well.
@@ -28,7 +33,7 @@ constexpr int kLinesForFetch = 2;
 
 std::vector<loop::Buffer> buffers_of(const Strip& strip) {
   std::vector<loop::Buffer> buffers;
-  for (const Instruction& load : strip.product) {
+  for (const Instruction& load : strip.body) {
     if (load.op == loop::Op::kLoad) buffers.push_back({.dtype = load.dtype});
   }
   buffers.push_back({.dtype = DType::kUInt8});
@@ -41,35 +46,61 @@ class StripEmitter {
       : e_(emitter),
         scope_(emitter, strip.size_count, buffers_of(strip), blocking),
         strip_(strip),
-        type_(strip_.product.back().type()),
+        values_(scope_, strip),
+        product_(strip.body[strip.product]),
+        has_nibbles_(product_.op == loop::Op::kNibbleDot),
         lanes_(blocking.lanes),
         vectors_(static_cast<int>(strip_.panel) / lanes_),
         rows_(strip.rows),
         unroll_(std::max(kProductsInPass / blocking.sums, 1)),
-        sums_(scope_.add_buffer({e_.scratch_argument().address, type_})),
+        sums_(scope_.add_buffer(
+            {e_.scratch_argument().address,
+             (rows_ == 0 ? strip.body[strip.product - 1] : strip.body.back()).type()})),
         fetched_(e_.variable(e_.integer(0))) {
     scope_.facts().declare_index(strip.panels.index, strip.panels.extent);
     for (const auto& [index, extent] : strip.depth) scope_.facts().declare_index(index, extent);
   }
 
+  void emit() { rows_ == 0 ? emit_decoder() : emit_heights(0); }
+
+ private:
+  using Sums = std::vector<Variable>;
+  using Points = std::vector<StripValues>;
+
+  void emit_decoder() {
+    const Variable done = e_.variable(e_.integer(0));
+    const auto decode = [&](Points& points) {
+      const Pointer start = e_.offset(scope_.address(sums_, 0), e_.get(done));
+      int64_t count = 0;
+      for (StripValues& values : points) {
+        for (int v = 0; v < vectors_; ++v, count += lanes_) {
+          e_.store(e_.offset(start, e_.integer(count)), values.get(strip_.product - 1, 0, v));
+        }
+      }
+      e_.set(done, e_.get(done) + e_.integer(count));
+    };
+    scope_.bind(strip_.panels.index, e_.integer(0));
+    if (strip_.has_blocks()) {
+      scope_.for_each(strip_.depth[0], [&] { for_each_pass_of_block(decode); });
+    } else {
+      for_each_pass(0, strip_.depth.back().extent, decode);
+    }
+  }
+
   // There is a body for one row, and for each third of the tile, so a short strip wastes little.
-  void emit(int thirds = 0) {
+  void emit_heights(int thirds) {
     const int rows = std::max(((rows_ * thirds) + 2) / 3, 1);
     const auto with_these_rows = [&] { scope_.for_each(strip_.panels, [&] { emit_tile(rows); }); };
     if (rows == rows_) {
       with_these_rows();
       return;
     }
-    e_.branch(scope_.evaluate(argument(kStripHeight)) <= e_.integer(rows), with_these_rows,
-              [&] { emit(thirds + 1); });
+    e_.branch(scope_.evaluate(strip_argument(kStripHeight)) <= e_.integer(rows), with_these_rows,
+              [&] { emit_heights(thirds + 1); });
   }
 
- private:
-  using Sums = std::vector<Variable>;
-
-  static Expr argument(int id) { return Symbol{Symbol::Kind::kSize, id}; }
-
   void emit_tile(int rows) {
+    if (strip_.has_blocks()) return emit_blocks(rows);
     const Expr& depth = strip_.depth.back().extent;
     const int64_t length = strip_.run_length;
     if (length == 0) return emit_run(rows, 0, depth);
@@ -78,20 +109,30 @@ class StripEmitter {
     scope_.for_each(runs, [&] { emit_run(rows, start, sym::min(depth - start, length)); });
   }
 
+  Value zeros(DType dtype) {
+    return e_.broadcast(e_.constant(Scalar::from_integer(dtype, 0)), lanes_);
+  }
+
+  Sums new_sums(int rows) {
+    Sums sums(static_cast<size_t>(rows) * vectors_);
+    for (Variable& sum : sums) sum = e_.variable(zeros(product_.type()));
+    return sums;
+  }
+
+  Pointer place_of(int sum) {
+    return scope_.address(sums_, (strip_argument(kStripSumsStride) * (sum / vectors_)) +
+                                     (strip_.panel * Expr(strip_.panels.index)) +
+                                     (int64_t{sum % vectors_} * lanes_));
+  }
+
   // Sums a range of the innermost reduced axis, and adds the result to the sums of earlier ranges.
   void emit_run(int rows, const Expr& start, const Expr& length) {
-    const Value zero = e_.broadcast(e_.constant(Scalar::from_integer(type_, 0)), lanes_);
-    Sums sums(static_cast<size_t>(rows) * vectors_);
-    for (Variable& sum : sums) sum = e_.variable(zero);
-    scope_.for_each(std::span(strip_.depth).first(strip_.depth.size() - 1),
-                    [&] { emit_passes(sums, start, length); });
-
-    const auto place_of = [&](int i) {
-      return scope_.address(sums_, (argument(kStripSumsStride) * (i / vectors_)) +
-                                       (strip_.panel * Expr(strip_.panels.index)) +
-                                       (int64_t{i % vectors_} * lanes_));
-    };
-    e_.branch(e_.integer(0) < scope_.evaluate(argument(kStripAdds) + start), [&] {
+    const Sums sums = new_sums(rows);
+    for_each_pass(start, length, [&](Points& points) {
+      if (count_of(points) == unroll_) fetch_ahead(unroll_);
+      add_products(sums, points);
+    });
+    e_.branch(e_.integer(0) < scope_.evaluate(strip_argument(kStripAdds) + start), [&] {
       for (int i = 0; i < count_of(sums); ++i) {
         e_.set(sums[i], e_.load(place_of(i), lanes_) + e_.get(sums[i]));
       }
@@ -99,16 +140,74 @@ class StripEmitter {
     for (int i = 0; i < count_of(sums); ++i) e_.store(place_of(i), e_.get(sums[i]));
   }
 
-  void emit_passes(const Sums& sums, const Expr& start, const Expr& length) {
-    const Axis passes = scope_.new_axis(sym::floor_div(length, unroll_));
-    scope_.for_each(passes, [&] {
-      fetch_ahead(unroll_);
-      for (int i = 0; i < unroll_; ++i)
-        add_products(sums, start + (Expr(passes.index) * unroll_) + i);
+  // Covers the depth, with only a range of its innermost axis.
+  void for_each_pass(const Expr& start, const Expr& length,
+                     const std::function<void(Points&)>& pass) {
+    const Symbol index = strip_.depth.back().index;
+    scope_.for_each(std::span(strip_.depth).first(strip_.depth.size() - 1), [&] {
+      StripValues shared = values_;
+      if (decodes(strip_.product - 1)) shared.emit_invariants(index);
+      const auto emit_passes = [&](const Expr& first, const Expr& count, int steps) {
+        const Axis passes = scope_.new_axis(count);
+        scope_.for_each(passes, [&] {
+          Points points;
+          for (int i = 0; i < steps; ++i) {
+            points.push_back(shared.at({{index, first + (Expr(passes.index) * steps) + i}}));
+          }
+          pass(points);
+        });
+      };
+      const Expr whole = sym::floor_div(length, unroll_);
+      emit_passes(start, whole, unroll_);
+      emit_passes(start + (whole * unroll_), sym::mod(length, unroll_), 1);
     });
-    const Axis rest = scope_.new_axis(sym::mod(length, unroll_));
-    scope_.for_each(rest,
-                    [&] { add_products(sums, start + (passes.extent * unroll_) + rest.index); });
+  }
+
+  // The sums of a block fill the registers, so the totals stay in memory.
+  void emit_blocks(int rows) {
+    const Instruction& term = strip_.body.back();
+    e_.branch(equal(scope_.evaluate(strip_argument(kStripAdds)), e_.integer(0)), [&] {
+      for (int i = 0; i < rows * vectors_; ++i) e_.store(place_of(i), zeros(term.type()));
+    });
+    scope_.for_each(strip_.depth[0], [&] {
+      const Sums sums = new_sums(rows);
+      for_each_pass_of_block([&](Points& points) {
+        fetch_ahead(count_of(points));
+        add_products(sums, points);
+      });
+      StripValues values = values_;
+      for (int i = 0; i < count_of(sums); ++i) {
+        const auto get = [&](int id) { return values.get(id, i / vectors_, i % vectors_); };
+        values.set(strip_.product + 1, i / vectors_, i % vectors_, e_.get(sums[i]));
+        const Value total = e_.load(place_of(i), lanes_);
+        e_.store(place_of(i),
+                 term.op == loop::Op::kMul
+                     ? e_.multiply_add(get(term.operands[0]), get(term.operands[1]), total)
+                     : total + get(count_of(strip_.body) - 1));
+      }
+    });
+  }
+
+  // A pass takes a few steps of the block's first axis, and all of its other axes.
+  void for_each_pass_of_block(const std::function<void(Points&)>& pass) {
+    const std::vector<Axis> axes(strip_.depth.begin() + 1, strip_.depth.end());
+    const int64_t length = axes[0].extent.offset();
+    const int64_t inner = sym::product(extents(axes)).offset() / length;
+    expect(inner <= kStepsInBlockPass, "a pass holds the inner axes of a block");
+    const int64_t steps = std::gcd(length, kStepsInBlockPass / inner);
+    const Axis passes = scope_.new_axis(length / steps);
+    scope_.for_each(passes, [&] {
+      Points points;
+      for (int64_t flat = 0; flat < steps * inner; ++flat) {
+        sym::Substitution point{{axes[0].index, (Expr(passes.index) * steps) + (flat / inner)}};
+        int64_t rest = flat;
+        for (int i = count_of(axes) - 1; i > 0; rest /= axes[i--].extent.offset()) {
+          point[axes[i].index] = rest % axes[i].extent.offset();
+        }
+        points.push_back(values_.at(std::move(point)));
+      }
+      pass(points);
+    });
   }
 
   // Weights come from main memory, more slowly than one strip uses them. So the next weights are
@@ -119,7 +218,7 @@ class StripEmitter {
     const int64_t bytes = steps * strip_.panel * dtype_size(scope_.declared_buffers()[1].dtype);
     const int64_t lines = std::max<int64_t>(bytes / kAlignment / kLinesForFetch, 1);
     const Value step =
-        scope_.evaluate(sym::ceil_div(argument(kStripPace) * (bytes / lines), kAlignment));
+        scope_.evaluate(sym::ceil_div(strip_argument(kStripPace) * (bytes / lines), kAlignment));
     Value done = e_.get(fetched_);
     for (int line = 0; line < lines; ++line, done = done + step) {
       e_.prefetch(e_.offset(scope_.address(ahead, 0), done));
@@ -127,54 +226,34 @@ class StripEmitter {
     e_.set(fetched_, done);
   }
 
-  // Adds the outer product at one position of the innermost reduced axis.
-  void add_products(const Sums& sums, const Expr& depth) {
-    const sym::Substitution here{{strip_.depth.back().index, depth}};
-    std::vector<Value> right(vectors_);
-    for (int v = 0; v < vectors_; ++v) right[v] = right_operand(v, here);
-    const Instruction& load = strip_.product[0];
-    const Expr offset = sym::substitute(load.index[0], here);
-    const bool is_dot = strip_.product.back().op == loop::Op::kDot;
-    for (int r = 0; r < count_of(sums) / vectors_; ++r) {
-      const Pointer at = scope_.address(load.ref, argument(kStripRowOffsets + r) + offset);
-      const Value left = e_.broadcast(from_memory(e_.load(at, 1), load.dtype), lanes_);
-      for (int v = 0; v < vectors_; ++v) {
-        const Variable& sum = sums[(r * vectors_) + v];
-        e_.set(sum, is_dot ? emit_dot(left, right[v], e_.get(sum))
-                           : e_.multiply_add(left, right[v], e_.get(sum)));
+  // Adds the outer product at each point.
+  void add_products(const Sums& sums, Points& points) {
+    std::vector<std::optional<Value>> halves(sums.size());
+    for (StripValues& values : points) {
+      for (int v = 0; v < vectors_; ++v) values.get(strip_.product - 1, 0, v);
+      for (int i = 0; i < count_of(sums); ++i) {
+        const Value left = values.get(0, i / vectors_, 0);
+        const Value right = values.get(strip_.product - 1, 0, i % vectors_);
+        if (const auto products = has_nibbles_ ? e_.nibble_products(left, right) : std::nullopt) {
+          halves[i] = halves[i] ? e_.opaque(*halves[i] + *products) : *products;
+          continue;
+        }
+        const Value sum = e_.get(sums[i]);
+        e_.set(sums[i], is_dot(product_.op) ? emit_dot(product_.op, left, right, sum)
+                                            : e_.multiply_add(left, right, sum));
       }
     }
-  }
-
-  Value right_operand(int vector, const sym::Substitution& here) {
-    std::vector<Value> values(strip_.product.size() - 1);
-    for (int id = 1; id < count_of(values); ++id) {
-      values[id] = emit_right(strip_.product[id], vector, here, values);
+    for (int i = 0; i < count_of(sums); ++i) {
+      if (halves[i]) e_.set(sums[i], e_.get(sums[i]) + e_.add_pairs(*halves[i]));
     }
-    return e_.broadcast(values.back(), lanes_);
-  }
-
-  Value emit_right(const Instruction& instruction, int vector, const sym::Substitution& here,
-                   const std::vector<Value>& values) {
-    if (instruction.op == loop::Op::kLiteral) return e_.constant(instruction.literal);
-    if (instruction.index.empty()) {
-      std::array<Value, 3> operands;
-      for (int i = 0; i < count_of(operands); ++i) {
-        if (instruction.operands[i] != loop::kNone) operands[i] = values[instruction.operands[i]];
-      }
-      return emit_arithmetic(instruction, operands);
-    }
-    const Expr index = sym::substitute(instruction.index[0], here);
-    if (instruction.op == loop::Op::kIndex) return scope_.evaluate(index);
-    const bool has_columns = instruction.depends_on(strip_.panels.index);
-    const Pointer at = scope_.address(instruction.ref, index + (has_columns ? vector * lanes_ : 0));
-    return from_memory(e_.load(at, has_columns ? lanes_ : 1), instruction.dtype);
   }
 
   Emitter& e_;
   Scope scope_;
   const Strip& strip_;
-  DType type_;
+  StripValues values_;  // with nothing emitted
+  const Instruction& product_;
+  bool has_nibbles_;
   int lanes_;
   int vectors_;  // in a row of a panel
   int rows_;

@@ -12,8 +12,8 @@
 
 namespace frit::cpu {
 
-/// The first size arguments of a strip's function. The offset of each of the strip's rows follows
-/// these arguments.
+/// The first size arguments of a strip's function. For each of `Strip::row_loads`, the offset of
+/// each of the strip's rows follows these arguments.
 enum StripArgument : uint8_t {
   kStripHeight,
   kStripPanels,
@@ -30,18 +30,29 @@ enum StripArgument : uint8_t {
 /// A strip's function. The function's indices start at 0, and all its extents and strides are its
 /// own arguments.
 struct Strip {
-  /// The most rows that one call computes.
+  /// The most rows that one call computes. A function with no rows is a *decoder*: it only writes
+  /// the right operand of one panel to its scratch.
   int rows = 0;
   /// `panel` and `run_length` mean what they do in `loop::Stage`.
   int64_t panel = 0;
   int64_t run_length = 0;
   int size_count = 0;
   loop::Axis panels;
+  /// If the body has a kBlockSum, the first axis counts the blocks, and the others have known
+  /// sizes.
   std::vector<loop::Axis> depth;
-  /// The left load, the instructions of the right operand, and their product. Each load has a
-  /// buffer argument of its own, in order, and one more buffer follows to fetch ahead from.
-  loop::Body product;
+  /// The contraction's inner body. Each load has a buffer argument of its own, in order, and one
+  /// more buffer follows to fetch ahead from.
+  loop::Body body;
+  /// The position in `body` of the product, and of each load that has no columns and may have rows.
+  int product = 0;
+  std::vector<int> row_loads;
+
+  bool has_blocks() const { return product + 1 < std::ssize(body); }
 };
+
+/// Whether a right operand of so many instructions is more than a load and a cast.
+constexpr bool decodes(int right_instructions) { return right_instructions > 2; }
 
 /// The strip as text. The text is complete: two strips that print alike compute alike.
 std::string to_string(const Strip& strip);
@@ -49,17 +60,17 @@ std::string to_string(const Strip& strip);
 /// How a contraction calls its strip.
 struct StripCall {
   Strip strip;
-  /// For each buffer, the position of its load in the stage's inner body.
+  /// For each buffer, the position of its load in the stage's inner body, or kNone for a decoded
+  /// part.
   std::vector<int> loads;
   /// The size arguments after the rows' offsets, in the caller's symbols. The index of a reduced
   /// axis stands for where this part of that axis starts.
   std::vector<Expr> sizes;
 };
 
-/// Makes the strip function and its call for one part of a contraction. The part has these
-/// `lengths` along the reduced axes.
-StripCall outline_strip(const loop::Stage& stage, const RegisterBlocking& blocking,
-                        std::span<const Expr> lengths);
+/// Makes the function of this many rows, and its call, for one part of a contraction. The part has
+/// these `lengths` along the reduced axes.
+StripCall outline_strip(const loop::Stage& stage, int rows, std::span<const Expr> lengths);
 
 void emit_strip(Emitter& emitter, const Strip& strip, const RegisterBlocking& blocking);
 

@@ -14,32 +14,31 @@ using loop::Axis;
 using loop::Instruction;
 using loop::Stage;
 
-int choose_rows(const RegisterBlocking& blocking, const Stage& stage) {
-  // A vector of 8-byte elements takes two registers.
-  const int rows = blocking.tile_rows(static_cast<int>(stage.panel) / blocking.lanes) /
-                   (dtype_size(stage.left().type()) == 8 ? 2 : 1);
-  // A right operand of more than a load and a cast needs registers of its own. On Zen 3, a product
-  // with 4-bit weights takes a quarter longer if sums are spilled for the decoding.
-  return right_instructions(stage).size() > 2 ? rows - 1 : rows;
-}
-
 class Outliner {
  public:
-  Outliner(const Stage& stage, const RegisterBlocking& blocking, std::span<const Expr> lengths)
+  Outliner(const Stage& stage, int rows, std::span<const Expr> lengths)
       : stage_(stage),
         lengths_(lengths),
-        strip_{.rows = choose_rows(blocking, stage),
+        has_blocks_(stage.block_sum() != loop::kNone),
+        strip_{.rows = rows,
                .panel = stage.panel,
-               .run_length = stage.run_length} {}
+               .run_length = stage.run_length,
+               .product = stage.product(),
+               .row_loads = {0}} {}
 
   StripCall run() {
+    for (int id = strip_.product; id < count_of(stage_.inner); ++id) {
+      const Instruction& load = stage_.inner[id];
+      if (load.op == loop::Op::kLoad && !load.depends_on(column())) strip_.row_loads.push_back(id);
+    }
     strip_.panels = {new_index(), size(kStripPanels)};
-    // A single reduced axis gets two loops, so that pointwise and wider convolutions share their
-    // function.
-    if (stage_.reduced.size() == 1) strip_.depth.push_back({new_index(), argument(1)});
-    for (const Expr& length : lengths_) strip_.depth.push_back({new_index(), argument(length)});
-    copy_product();
-    strip_.size_count = kStripRowOffsets + strip_.rows + count_of(sizes_);
+    const int outside = axes_outside_blocks(stage_);
+    if (has_extra_axis()) strip_.depth.push_back({new_index(), argument(1)});
+    for (int i = 0; i < count_of(lengths_); ++i) {
+      strip_.depth.push_back({new_index(), i < outside ? argument(lengths_[i]) : lengths_[i]});
+    }
+    copy_body();
+    strip_.size_count = first_own_argument() + count_of(sizes_);
     return {std::move(strip_), std::move(loads_), std::move(sizes_)};
   }
 
@@ -47,15 +46,25 @@ class Outliner {
   static Expr size(int id) { return Symbol{Symbol::Kind::kSize, id}; }
   Symbol new_index() { return {Symbol::Kind::kIndex, index_count_++}; }
 
-  Expr argument(const Expr& value) {
-    sizes_.push_back(value);
-    return size(kStripRowOffsets + strip_.rows + count_of(sizes_) - 1);
+  Symbol column() const { return stage_.axes.back().index; }
+  int first_own_argument() const {
+    return kStripRowOffsets + (strip_.rows * count_of(strip_.row_loads));
   }
 
-  void copy_product() {
-    strip_.product = stage_.inner;
-    for (int id = 0; id < count_of(strip_.product); ++id) {
-      Instruction& copy = strip_.product[id];
+  // A single reduced axis gets two loops, so that pointwise and wider convolutions share their
+  // function. A single block gets a loop over the blocks.
+  bool has_extra_axis() const { return axes_outside_blocks(stage_) == (has_blocks_ ? 0 : 1); }
+
+  Expr argument(const Expr& value) {
+    sizes_.push_back(value);
+    return size(first_own_argument() + count_of(sizes_) - 1);
+  }
+
+  void copy_body() {
+    strip_.body = stage_.inner;
+    for (int id = 0; id < count_of(strip_.body); ++id) {
+      Instruction& copy = strip_.body[id];
+      if (copy.op == loop::Op::kBlockSum) copy.index.clear();
       if (copy.op == loop::Op::kIndex) copy.index = {any_formula(copy.index[0])};
       if (copy.op != loop::Op::kLoad) continue;
       copy.index = {steps(copy.index[0])};
@@ -75,19 +84,18 @@ class Outliner {
     return linear->stride;
   }
 
-  // How far a load moves from where the caller points it. Only the innermost stride is kept as a
-  // number, since that stride becomes part of the instructions.
+  // How far a load moves from where the caller points it. Only the innermost stride and a block's
+  // strides are kept as numbers, since those strides become part of the instructions.
   Expr steps(const Expr& offset) {
-    Expr moved = stage_.reduced.size() == 1 ? argument(0) * strip_.depth[0].index : 0;
+    Expr moved = has_extra_axis() && !has_blocks_ ? argument(0) * strip_.depth[0].index : 0;
     for (int i = 0; i < count_of(stage_.reduced); ++i) {
       const Expr step = stride(offset, stage_.reduced[i].index);
-      const bool is_kept = step.constant() && i + 1 == count_of(stage_.reduced);
+      const bool is_kept = step.constant() && (has_blocks_ || i + 1 == count_of(stage_.reduced));
       moved = moved + ((is_kept ? step : argument(step)) * depth_of(i).index);
     }
-    const Symbol column = stage_.axes.back().index;
-    if (!offset.depends_on(column)) return moved;
-    const Expr by_panels = sym::substitute(offset, {{column, Expr(column) * stage_.panel}});
-    return moved + (argument(stride(by_panels, column)) * strip_.panels.index);
+    if (!offset.depends_on(column())) return moved;
+    const Expr by_panels = sym::substitute(offset, {{column(), Expr(column()) * stage_.panel}});
+    return moved + (argument(stride(by_panels, column())) * strip_.panels.index);
   }
 
   Expr any_formula(const Expr& formula) {
@@ -106,6 +114,7 @@ class Outliner {
 
   const Stage& stage_;
   std::span<const Expr> lengths_;
+  bool has_blocks_;
   Strip strip_;
   int index_count_ = 0;
   std::vector<int> loads_;
@@ -114,16 +123,15 @@ class Outliner {
 
 }  // namespace
 
-StripCall outline_strip(const Stage& stage, const RegisterBlocking& blocking,
-                        std::span<const Expr> lengths) {
-  return Outliner(stage, blocking, lengths).run();
+StripCall outline_strip(const Stage& stage, int rows, std::span<const Expr> lengths) {
+  return Outliner(stage, rows, lengths).run();
 }
 
 std::string to_string(const Strip& strip) {
   return fmt::format("strip of {} sizes, {} rows, panels of {}, runs of {}, over {} {}\n{}",
                      strip.size_count, strip.rows, strip.panel, strip.run_length,
                      loop::axes_text({strip.panels}), loop::axes_text(strip.depth),
-                     loop::body_text(strip.product, "  "));
+                     loop::body_text(strip.body, "  "));
 }
 
 }  // namespace frit::cpu

@@ -1,9 +1,10 @@
 #include "cpu/windows.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/ranges.h"
-#include "cpu/body.h"
+#include "cpu/lanes.h"
 #include "sym/substitute.h"
 
 namespace frit::cpu {
@@ -22,14 +23,50 @@ constexpr int kNeighbours = 3;
 // compile.
 constexpr int kMaxInstructions = 56;
 
-// The stage's first mask with all the instructions before the mask, if none of them depends on
-// `along`.
-Body edge_test(const Stage& stage, Symbol along) {
+// The expressions that must not be negative for a mask to hold. Returns false if the mask is no
+// conjunction of such conditions.
+bool add_margins(const Body& body, int mask, std::vector<Expr>& margins) {
+  const auto [op, dtype, operands, ref, index, literal] = body[mask];
+  if (op == Op::kLiteral) return literal.integer() != 0;
+  if (op == Op::kAnd)
+    return add_margins(body, operands[0], margins) && add_margins(body, operands[1], margins);
+  if (op != Op::kLessEqual) return false;
+  const auto as_expr = [&](int id) -> std::optional<Expr> {
+    if (body[id].op == Op::kIndex) return body[id].index[0];
+    if (body[id].op == Op::kLiteral && !is_float(body[id].dtype)) return body[id].literal.integer();
+    return std::nullopt;
+  };
+  const std::optional<Expr> low = as_expr(operands[0]);
+  const std::optional<Expr> high = as_expr(operands[1]);
+  if (low && high) margins.push_back(*high - *low);
+  return low && high;
+}
+
+// The mask that keeps a window's first load inside the image.
+struct EdgeTest {
+  int mask = loop::kNone;
+  /// If none of these is negative, the mask holds in all the windows of the neighbours.
+  std::vector<Expr> margins;
+};
+
+// Each margin is taken where it is least: at the first or the last point of each axis.
+EdgeTest edge_test(const Stage& stage, Symbol row, Symbol along) {
   const auto load = std::ranges::find(stage.inner, Op::kLoad, &Instruction::op);
   if (load == stage.inner.end() || load->operands[0] == loop::kNone) return {};
-  const Body test(stage.inner.begin(), stage.inner.begin() + load->operands[0] + 1);
-  const auto varies = [&](const Instruction& each) { return each.depends_on(along); };
-  return std::ranges::none_of(test, varies) ? test : Body();
+  EdgeTest test{.mask = load->operands[0]};
+  if (!add_margins(stage.inner, test.mask, test.margins)) return {};
+  std::vector<Axis> axes = stage.reduced;
+  axes.push_back({row, kNeighbours});
+  for (Expr& margin : test.margins) {
+    if (margin.depends_on(along)) return {};
+    for (const auto& [index, extent] : axes) {
+      const std::optional<sym::Linear> linear = sym::linear_in(margin, index);
+      if (!linear || !linear->stride.constant()) return {};
+      margin =
+          (index == row ? margin : linear->base) + (sym::min(linear->stride, 0) * (extent - 1));
+    }
+  }
+  return test;
 }
 
 Stage with_mask_true(Stage stage, int mask) {
@@ -66,14 +103,10 @@ Stage with_neighbours(const Stage& stage, Symbol index) {
 }
 
 // Whether the neighbours from this point on all exist, and no neighbour's window meets an edge.
-Value are_clear(Scope& scope, const Stage& stage, const Axis& row, const Body& test) {
+Value are_clear(Scope& scope, const Axis& row, const EdgeTest& test) {
   Value is_clear = scope.evaluate(Expr(row.index) + kNeighbours) <= scope.evaluate(row.extent);
-  for (int shift = 0; shift < kNeighbours && !test.empty(); ++shift) {
-    Body shifted;
-    append_shifted(shifted, test, row.index, shift, 0);
-    scope.write_out(stage.reduced,
-                    [&] { is_clear = is_clear & *emit_body(scope, shifted, {}, nullptr).back(); });
-  }
+  for (const Expr& margin : test.margins)
+    is_clear = is_clear & (scope.evaluate(0) <= scope.evaluate(margin));
   return is_clear;
 }
 
@@ -92,6 +125,23 @@ bool slides_along(const Stage& stage, const Axis& row) {
 
 }  // namespace
 
+void for_each_tap(const Stage& stage, const std::function<void(const Body&)>& emit) {
+  const int64_t count = sym::product(extents(stage.reduced)).offset();
+  for (int64_t tap = 0; tap < count; ++tap) {
+    sym::Substitution point;
+    int64_t rest = tap;
+    for (const auto& [index, extent] : std::views::reverse(stage.reduced)) {
+      point[index] = rest % extent.offset();
+      rest /= extent.offset();
+    }
+    Body body = stage.inner;
+    for (Instruction& instruction : body) {
+      for (Expr& index : instruction.index) index = sym::substitute(index, point);
+    }
+    emit(body);
+  }
+}
+
 void for_each_window(Scope& scope, const Stage& stage, const Axis& along,
                      const std::function<void(const Stage&)>& emit) {
   const std::vector<Axis> others = without(stage.axes, along);
@@ -101,9 +151,9 @@ void for_each_window(Scope& scope, const Stage& stage, const Axis& along,
   }
   Emitter& e = scope.emitter();
   const Axis& row = others.back();
-  const Body test = edge_test(stage, along.index);
-  const Stage inside =
-      with_neighbours(test.empty() ? stage : with_mask_true(stage, count_of(test) - 1), row.index);
+  const EdgeTest test = edge_test(stage, row.index, along.index);
+  const Stage inside = with_neighbours(
+      test.mask == loop::kNone ? stage : with_mask_true(stage, test.mask), row.index);
   scope.for_each(without(others, row), [&] {
     const Variable done = e.variable(e.integer(0));
     scope.for_each(row, [&] {
@@ -112,9 +162,8 @@ void for_each_window(Scope& scope, const Stage& stage, const Axis& along,
         emit(inside);
         e.set(done, here + e.integer(kNeighbours));
       };
-      e.branch(e.get(done) <= here, [&] {
-        e.branch(are_clear(scope, stage, row, test), together, [&] { emit(stage); });
-      });
+      e.branch(e.get(done) <= here,
+               [&] { e.branch(are_clear(scope, row, test), together, [&] { emit(stage); }); });
     });
   });
 }

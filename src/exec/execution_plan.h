@@ -37,9 +37,10 @@ struct Cost {
   /// Roughly the launch's instruction count, as if each instruction took one element. The count
   /// decides whether waking threads pays.
   Expr work;
-  /// `flops` and `bytes` have the same meanings as in `ProfiledStep`.
+  /// These three have the same meanings as in `ProfiledStep`.
   Expr flops;
   Expr bytes;
+  Expr byte_flops;
 };
 
 struct Launch {

@@ -24,7 +24,7 @@ int ArrayTable::of_value(ValueId id) {
 
 int ArrayTable::of_packed(ValueId id, const Packing& packing) {
   const int position = add(id, Array::Home::kConstant);
-  arrays_[position].packing = packing;
+  pack(position, packing);
   return position;
 }
 

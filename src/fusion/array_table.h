@@ -15,6 +15,7 @@ class ArrayTable {
 
   int of_value(ValueId id);
   int of_packed(ValueId id, const Packing& packing);
+  void pack(int position, const Packing& packing) { arrays_[position].packing = packing; }
   const std::vector<exec::Array>& all() const { return arrays_; }
 
  private:

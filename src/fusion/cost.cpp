@@ -15,8 +15,8 @@ int64_t count_arithmetic(const loop::Body& body) {
   });
 }
 
-int64_t products_in_term(const Stage& contraction) {
-  return contraction.inner.back().op == Op::kDot ? dtype_size(contraction.right().dtype) : 1;
+bool multiplies_bytes(const Stage& stage) {
+  return stage.is_contraction() && is_dot(stage.inner[stage.product()].op);
 }
 
 // The points along unrolled axes share most of a body.
@@ -42,9 +42,10 @@ exec::Cost estimate_cost(const StageGraph& stage_graph, const Group& group) {
                 (terms * (is_tiled ? 1 : count_of(stage.inner)));
     // Only the data says which rows of a masked contraction run, and as a rule no row runs.
     if (is_tiled && stage.store().operands[1] != loop::kNone) continue;
-    cost.flops =
-        cost.flops + (body_runs(definition) * count_arithmetic(stage.body)) +
-        (terms * (is_tiled ? 2 * products_in_term(stage) : count_arithmetic(stage.inner) + 1));
+    const int64_t products = multiplies_bytes(stage) ? dtype_size(stage.right().dtype) : 1;
+    const Expr of_terms = terms * (is_tiled ? 2 * products : count_arithmetic(stage.inner) + 1);
+    cost.flops = cost.flops + (body_runs(definition) * count_arithmetic(stage.body)) + of_terms;
+    if (multiplies_bytes(stage)) cost.byte_flops = cost.byte_flops + of_terms;
     for_each_instruction(stage, [&](const Instruction& access) {
       if (!access.is_access() || contains(group.internal, access.ref)) return;
       // A gather reads only a part of its table.

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "base/ranges.h"
 #include "fusion/cost.h"
 #include "fusion/own_buffers.h"
+#include "fusion/packed_tables.h"
 #include "fusion/scheduler.h"
 #include "fusion/split_batches.h"
 #include "fusion/step_order.h"
@@ -63,11 +65,9 @@ UnorderedStep as_unordered(const Work& work, const StageGraph& stage_graph) {
   return step;
 }
 
-void add_launch(const StageGraph& stage_graph, const Group& group, const Settings& settings,
-                ArrayTable& arrays, exec::ExecutionPlan& plan) {
-  plan.steps.push_back({exec::Step::Kind::kLaunch, count_of(plan.launches)});
-  exec::Launch& launch = plan.launches.emplace_back(canonicalize(
-      settings.scheduler.schedule(stage_graph, group, settings.threads, arrays), stage_graph));
+exec::Launch launch_of(const UnnumberedKernel& kernel, const Group& group,
+                       const StageGraph& stage_graph) {
+  exec::Launch launch = canonicalize(kernel, stage_graph);
   loop::verify(launch.kernel);
   launch.cost = estimate_cost(stage_graph, group);
   std::set<int> nodes;
@@ -76,6 +76,7 @@ void add_launch(const StageGraph& stage_graph, const Group& group, const Setting
     nodes.insert(definition.nodes.begin(), definition.nodes.end());
   }
   for (const int node : nodes) append_unique(launch.sources, stage_graph.graph.nodes[node].origin);
+  return launch;
 }
 
 void add_host_step(const graph::Node& node, ArrayTable& arrays, Result& result) {
@@ -109,6 +110,7 @@ Result fuse(const graph::Graph& graph, sym::Facts& facts, const Settings& settin
     inline_maps(stage_graph);
     append_epilogues(stage_graph);
     split_batches(stage_graph, retyped);
+    read_words_in_place(stage_graph);
   }
   widen_intermediates(stage_graph, retyped);
   Grouping grouping = form_groups(stage_graph, settings);
@@ -118,12 +120,22 @@ Result fuse(const graph::Graph& graph, sym::Facts& facts, const Settings& settin
       map_to_vector(all, [&](const Work& work) { return as_unordered(work, stage_graph); });
   ArrayTable arrays(retyped);
   Result result{.refusals = std::move(grouping.refusals)};
+  std::vector<const Group*> launched;
+  std::vector<UnnumberedKernel> kernels;
   for (const int next : order_steps(unordered, retyped)) {
-    if (all[next].group != nullptr) {
-      add_launch(stage_graph, *all[next].group, settings, arrays, result.plan);
-    } else {
+    const Group* group = all[next].group;
+    if (group == nullptr) {
       add_host_step(*all[next].node, arrays, result);
+      continue;
     }
+    result.plan.steps.push_back({exec::Step::Kind::kLaunch, count_of(kernels)});
+    launched.push_back(group);
+    kernels.push_back(settings.scheduler.schedule(stage_graph, *group, settings.threads, arrays));
+  }
+  gather_from_packed_tables(kernels, stage_graph, arrays);
+  for (int i = 0; i < count_of(kernels); ++i) {
+    result.plan.launches.push_back(
+        launch_of(std::exchange(kernels[i], {}), *launched[i], stage_graph));
   }
 
   const auto array_of = [&](const graph::Port& port) { return arrays.of_value(port.value); };

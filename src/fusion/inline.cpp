@@ -51,12 +51,28 @@ bool narrows_to_bytes(const Definition& map) {
          std::ranges::any_of(map.loads(), is_wide);
 }
 
+// For each value, whether it holds bytes that could be made in the epilogue of a reduction.
+std::vector<bool> find_narrowed_results(const StageGraph& stage_graph) {
+  std::vector<bool> is_wide_result(stage_graph.graph.values.size());
+  std::vector<bool> is_narrowed(is_wide_result.size());
+  for (const Definition& definition : stage_graph.definitions) {
+    const auto is_result = [&](const Instruction* load) { return is_wide_result[load->ref]; };
+    const bool follows =
+        definition.is_plain_map() && std::ranges::any_of(definition.loads(), is_result);
+    is_narrowed[definition.result()] = follows && narrows_to_bytes(definition);
+    is_wide_result[definition.result()] = (follows || !definition.stage.accumulators.empty()) &&
+                                          dtype_size(definition.stage.store().dtype) > 1;
+  }
+  return is_narrowed;
+}
+
 class Inliner {
  public:
   explicit Inliner(StageGraph& stage_graph)
       : stage_graph_(stage_graph),
         is_index_map_(find_index_maps(stage_graph)),
         is_weight_(find_decoded_weights(stage_graph)),
+        is_narrowed_result_(find_narrowed_results(stage_graph)),
         readers_(stage_graph.graph.values.size()) {}
 
   void run() {
@@ -89,6 +105,9 @@ class Inliner {
   bool should_inline(const Definition& map) const {
     if (!map.is_plain_map()) return false;
     const bool is_cheap = map.is_view || is_index_map_[map.result()] || is_weight_[map.result()];
+    // An operator on two such tensors can be the epilogue of only one reduction. The other one
+    // should store its bytes, and not its sums.
+    if (!is_cheap && is_narrowed_result_[map.result()]) return false;
     int uses = 0;
     for (const Definition* reader : readers_[map.result()]) {
       int size = reader->size();
@@ -178,6 +197,7 @@ class Inliner {
   StageGraph& stage_graph_;
   std::vector<bool> is_index_map_;
   std::vector<bool> is_weight_;
+  std::vector<bool> is_narrowed_result_;
   std::vector<std::set<Definition*>> readers_;  // in the order of the definitions
 };
 

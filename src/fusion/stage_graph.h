@@ -65,7 +65,7 @@ struct StageGraph {
   bool has_weights(const Stage& contraction) const;
   /// Whether the access reads several elements as one word: see `Element::load_word`.
   bool is_word(const Instruction& access) const {
-    return access.dtype == DType::kUInt32 && graph[access.ref].type.dtype != access.dtype;
+    return access.index.size() > graph[access.ref].type.shape.size();
   }
   Expr element_count(ValueId value) const { return sym::product(graph[value].type.shape); }
   /// For each value, the position of its last definition, or kNone.
@@ -86,5 +86,8 @@ void inline_maps(StageGraph& stage_graph);
 
 /// Moves a map to the end of the reduction or contraction that only this map reads.
 void append_epilogues(StageGraph& stage_graph);
+
+/// Drops the copies that move nothing in memory, and that are only read as words.
+void read_words_in_place(StageGraph& stage_graph);
 
 }  // namespace frit::fusion

@@ -7,12 +7,12 @@
 namespace frit::fusion {
 namespace {
 
-// Weights of 4 bits with packed zero points take about 50 instructions, since each view on the way
+// Weights of 4 bits with zero points take up to 80 instructions, since each view on the way
 // counts as a load and a store, and each map has a store that inlining drops.
-constexpr int kMaxDecodingInstructions = 64;
+constexpr int kMaxDecodingInstructions = 96;
 
-// A contraction repeats the decoding for each strip of rows, so each instruction has to take about
-// a cycle.
+// A contraction repeats the decoding for each tile of rows, so each instruction has to take about a
+// cycle.
 bool is_cheap(const Instruction& instruction) {
   switch (instruction.op) {
     case Op::kLoad: return instruction.operands[0] == loop::kNone;
@@ -24,6 +24,8 @@ bool is_cheap(const Instruction& instruction) {
     case Op::kSub:
     case Op::kMul:
     case Op::kAnd:
+    case Op::kXor:
+    case Op::kBitCast:
     case Op::kShiftRight: return true;
     default: return false;
   }

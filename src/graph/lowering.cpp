@@ -51,8 +51,9 @@ loop::Value Element::load(int operand, const Index& index, std::optional<loop::V
   return builder_->load(node().inputs[operand], source.type.dtype, std::move(reduced), mask);
 }
 
-loop::Value Element::load_word(int operand, const Index& index) {
-  return builder_->load(node().inputs[operand], DType::kUInt32, index);
+loop::Value Element::load_word(int operand, Index index, DType word, int64_t stride) {
+  index.emplace_back(stride);
+  return builder_->load(node().inputs[operand], word, std::move(index));
 }
 
 loop::Value Element::input(int operand) { return load(operand, broadcast_index(operand)); }
@@ -101,14 +102,32 @@ loop::Value Element::contract(const Expr& column, const Shape& extents,
     are_loads = left.instruction().op == Op::kLoad && right.instruction().op == Op::kLoad;
     return apply(product, left, right);
   });
-  // With a single column or a single term there is nothing to reuse, and the stage stays a
-  // reduction.
-  const auto found = std::ranges::find(stage_.axes, column.symbol(), &loop::Axis::index);
-  if (are_loads && found != stage_.axes.end() && !stage_.reduced.empty()) {
-    std::rotate(found, found + 1, stage_.axes.end());
-    stage_.kind = Stage::Kind::kContract;
-  }
+  if (are_loads) move_column_last(column);
   return sum;
+}
+
+loop::Value Element::contract_in_blocks(
+    const Expr& column, const Shape& extents, const std::function<Factors(const Index&)>& factors,
+    Op product, const std::function<loop::Value(loop::Value, const Expr&)>& scale) {
+  const loop::Value total = reduce(Op::kAdd, extents, [&](const Index& position) {
+    const auto [left, right] = factors(position);
+    const loop::Value term = apply(product, left, right);
+    return scale(inner_.add({.op = Op::kBlockSum,
+                             .dtype = term.type(),
+                             .operands = {term.id, loop::kNone, loop::kNone},
+                             .index = {position[0]}}),
+                 position[0]);
+  });
+  move_column_last(column);
+  return total;
+}
+
+// With a single column or a single term there is nothing to reuse, and the stage stays a reduction.
+void Element::move_column_last(const Expr& column) {
+  const auto found = std::ranges::find(stage_.axes, column.symbol(), &loop::Axis::index);
+  if (found == stage_.axes.end() || stage_.reduced.empty()) return;
+  std::rotate(found, found + 1, stage_.axes.end());
+  stage_.kind = Stage::Kind::kContract;
 }
 
 Element::UpdatePoint Element::update(const Shape& parallel, const Shape& ordered) {

@@ -33,9 +33,12 @@ class Element : public Call {
   /// Loads an element of an operand. Where the mask is false, nothing is read and the value means
   /// nothing, so the caller must `select` another value.
   loop::Value load(int operand, const Index& index, std::optional<loop::Value> mask = {});
-  /// The uint32 whose first bytes are this element of an operand that is `contiguous`. The uint32
-  /// must start a whole number of words into the operand.
-  loop::Value load_word(int operand, const Index& index);
+  /// A word whose first field is this element, and whose other fields lie `stride` elements apart.
+  /// The operand must be `contiguous` or a constant, and the word must start a whole number of
+  /// words into a contiguous operand. A target packs a constant's words beforehand. So only a
+  /// constant may have a stride other than 1, or bytes of the other signedness, which are shifted
+  /// by 128.
+  loop::Value load_word(int operand, Index index, DType word, int64_t stride = 1);
   /// The operand's element that broadcasting pairs with the element being computed.
   loop::Value input(int operand);
   /// The index of the element that `input` reads, on all but the operand's last `kept` axes, which
@@ -61,6 +64,12 @@ class Element : public Call {
   loop::Value contract(const Expr& column, const Shape& extents,
                        const std::function<Factors(const Index&)>& factors,
                        loop::Op product = loop::Op::kMul);
+  /// A contraction whose first extent counts blocks. `scale` makes a term of each block's sum. The
+  /// result must have several columns, and a block must have a known size of several products.
+  loop::Value contract_in_blocks(
+      const Expr& column, const Shape& extents, const std::function<Factors(const Index&)>& factors,
+      loop::Op product,
+      const std::function<loop::Value(loop::Value sum, const Expr& block)>& scale);
   /// Sets `loop::Stage::run_length` for a contraction over one axis: runs of at most `length` terms
   /// are summed apart.
   void sum_in_runs(int64_t length) { stage_.run_length = length; }
@@ -90,6 +99,7 @@ class Element : public Call {
   loop::Stage finish(loop::Value element);
 
  private:
+  void move_column_last(const Expr& column);
   Expr add_axis(std::vector<loop::Axis>& axes, const Expr& extent);
 
   const Value* result_;

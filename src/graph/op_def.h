@@ -26,8 +26,13 @@ struct NativeUse;
 
 /// The properties that passes and other code ask an operator for, in place of its name.
 enum class Trait : uint8_t {
-  /// The operator does no arithmetic: each element of the result is an element of an operand.
+  /// The operator costs no more than a copy: each element of the result stands for an element of an
+  /// operand, or for a few.
   kView,
+  /// The operator has one operand, which it gives back if it is applied twice.
+  kSelfInverse,
+  /// The result takes more memory than the operands, so it is computed again after a cut.
+  kWidens,
   /// The result has the same axes as any operand of the same rank, so one layout suits both.
   kKeepsAxes,
   /// Each element of the result depends only on the elements that broadcasting pairs with it.

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "frit/dtype.h"
+
 namespace frit::graph {
 
 /// What Winograd's method costs on a target, in the time of one multiply-add.
@@ -21,6 +23,10 @@ struct TargetInfo {
   bool prefers_channels_last = true;
   /// How many products of bytes one `Op::kDot` should add: 2 or 4, or 0 if the target lacks that.
   int64_t dot_terms = 0;
+  /// The bytes that such a dot product wants on its left. Its right operand is signed.
+  DType dot_bytes = DType::kUInt8;
+  /// Whether sums of bytes that are scaled block by block are faster than floats.
+  bool has_block_dots = false;
   /// Empty if the target always takes the direct sum.
   std::optional<WinogradCosts> winograd;
 };

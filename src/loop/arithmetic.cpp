@@ -1,5 +1,6 @@
 #include "loop/arithmetic.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/fail.h"
@@ -96,13 +97,20 @@ Scalar reinterpret(Scalar value, DType dtype) {
 }
 
 Scalar dot(Scalar fields, Scalar bytes) {
+  const auto byte_of = [](Scalar word, int64_t shift) -> int64_t {
+    const auto byte = static_cast<uint8_t>(word.integer() >> shift);
+    return is_signed(word.dtype()) && byte > INT8_MAX ? byte - 256 : byte;
+  };
   const int64_t terms = dtype_size(bytes.dtype());
   int64_t sum = 0;
-  for (int64_t i = 0; i < terms; ++i) {
-    sum += ((fields.integer() >> (i * 32 / terms)) & UINT8_MAX) *
-           static_cast<int8_t>(bytes.integer() >> (i * 8));
-  }
+  for (int64_t i = 0; i < terms; ++i)
+    sum += byte_of(fields, i * 32 / terms) * byte_of(bytes, i * 8);
   return Scalar::from_integer(DType::kInt32, sum);
+}
+
+Scalar saturated(Scalar value, DType dtype) {
+  return Scalar::from_integer(dtype, std::clamp(value.integer(), Scalar::lowest(dtype).integer(),
+                                                Scalar::highest(dtype).integer()));
 }
 
 }  // namespace
@@ -118,13 +126,17 @@ Scalar compute(Op op, Scalar a, Scalar b) {
 
 Scalar compute(const Instruction& instruction, const std::array<Scalar, 3>& operands) {
   const auto& [a, b, c] = operands;
-  if (instruction.op == Op::kCast) return a.cast(instruction.dtype).cast(instruction.type());
-  if (instruction.op == Op::kBitCast) {
-    return reinterpret(a, instruction.dtype).cast(instruction.type());
+  switch (instruction.op) {
+    case Op::kCast: return a.cast(instruction.dtype).cast(instruction.type());
+    case Op::kBitCast: return reinterpret(a, instruction.dtype).cast(instruction.type());
+    case Op::kSelect: return a.integer() != 0 ? b : c;
+    case Op::kMulAdd: return Scalar::from_real(a.dtype(), std::fma(a.real(), b.real(), c.real()));
+    case Op::kDot:
+    case Op::kNibbleDot: return dot(a, b);
+    case Op::kRoundToInt: return compute(Op::kRound, a, a).cast(DType::kInt32);
+    case Op::kNarrow: return saturated(a, instruction.dtype);
+    default: return compute(instruction.op, a, b);
   }
-  if (instruction.op == Op::kSelect) return a.integer() != 0 ? b : c;
-  if (instruction.op == Op::kDot) return dot(a, b);
-  return compute(instruction.op, a, b);
 }
 
 }  // namespace frit::loop

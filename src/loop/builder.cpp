@@ -91,15 +91,15 @@ Value Builder::add(Instruction instruction) {
 }
 
 Value apply(Op op, Value operand) {
-  return operand.builder->add(
-      {.op = op, .dtype = operand.type(), .operands = {operand.id, kNone, kNone}});
+  const DType type = op == Op::kRoundToInt ? DType::kInt32 : operand.type();
+  return operand.builder->add({.op = op, .dtype = type, .operands = {operand.id, kNone, kNone}});
 }
 
 Value apply(Op op, Value a, Value b) {
   if (op == Op::kAnd && known_truth(a)) return *known_truth(a) ? b : a;
   if (op == Op::kAnd && known_truth(b)) return *known_truth(b) ? a : b;
   DType type = is_comparison(op) ? DType::kBool : a.type();
-  if (op == Op::kDot) type = DType::kInt32;
+  if (is_dot(op)) type = DType::kInt32;
   return a.builder->add({.op = op, .dtype = type, .operands = {a.id, b.id, kNone}});
 }
 
@@ -113,6 +113,15 @@ Value bit_cast(Value value, DType dtype) {
   if (value.type() == dtype) return value;
   return value.builder->add(
       {.op = Op::kBitCast, .dtype = dtype, .operands = {value.id, kNone, kNone}});
+}
+
+Value narrow(Value value, DType dtype) {
+  return value.builder->add(
+      {.op = Op::kNarrow, .dtype = dtype, .operands = {value.id, kNone, kNone}});
+}
+
+Value multiply_add(Value a, Value b, Value c) {
+  return a.builder->add({.op = Op::kMulAdd, .dtype = a.type(), .operands = {a.id, b.id, c.id}});
 }
 
 Value select(Value condition, Value then, Value otherwise) {

@@ -55,8 +55,9 @@ class Builder {
 Value apply(Op op, Value operand);
 Value apply(Op op, Value a, Value b);
 Value cast(Value value, DType dtype);
-
 Value bit_cast(Value value, DType dtype);
+Value narrow(Value value, DType dtype);
+Value multiply_add(Value a, Value b, Value c);
 Value select(Value condition, Value then, Value otherwise);
 
 inline Value operator-(Value a) { return apply(Op::kNeg, a); }

@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/ranges.h"
 #include "loop/arithmetic.h"
+#include "loop/contraction.h"
 #include "sym/substitute.h"
 
 namespace frit::loop {
@@ -79,8 +80,11 @@ class Interpreter {
         const DType type = stage.inner[accumulator.term].type();
         return identity(accumulator.combine, is_float(type) ? DType::kFloat64 : type);
       });
-      for_each_point(stage.reduced, [&] {
-        run_body(stage.inner);
+      const std::span<const Axis> reduced = stage.reduced;
+      const int outside = axes_outside_blocks(stage);
+      for_each_point(reduced.first(outside), [&] {
+        block_sum_ = 0;
+        for_each_point(reduced.subspan(outside), [&] { run_body(stage.inner); });
         for (int i = 0; i < count_of(totals_) && status_ == kSuccess; ++i) {
           const auto& [combine, term] = stage.accumulators[i];
           totals_[i] = compute(combine, values_[term].cast(totals_[i].dtype()), totals_[i]);
@@ -119,6 +123,9 @@ class Interpreter {
             .cast(instruction.dtype)
             .store(memory_[instruction.ref].data, locate(instruction));
         return {};
+      case Op::kBlockSum:
+        block_sum_ += operands[0].integer();
+        return Scalar::from_integer(instruction.dtype, block_sum_);
       case Op::kBind:
         bindings_.set(*instruction.index[0].symbol(), operands[0].integer());
         return {};
@@ -143,6 +150,7 @@ class Interpreter {
   std::vector<Array> memory_;
   std::vector<Scalar> values_;
   std::vector<Scalar> totals_;
+  int64_t block_sum_ = 0;
   int status_ = kSuccess;
 };
 

@@ -8,12 +8,13 @@ namespace frit::loop {
 
 std::string_view op_name(Op op) {
   static constexpr std::array kNames = {
-      "literal",  "index",  "accumulator", "load", "store", "bind", "check",      "cast",
-      "bit_cast", "select", "dot",         "neg",  "abs",   "not",  "sqrt",       "exp",
-      "log",      "expm1",  "log1p",       "tanh", "erf",   "sin",  "cos",        "atan",
-      "round",    "floor",  "ceil",        "add",  "sub",   "mul",  "div",        "fmod",
-      "pow",      "min",    "max",         "and",  "or",    "xor",  "shift_left", "shift_right",
-      "equal",    "less",   "less_equal",
+      "literal",      "index",      "accumulator", "load",    "store", "bind",       "check",
+      "cast",         "bit_cast",   "select",      "mul_add", "dot",   "nibble_dot", "block_sum",
+      "round_to_int", "narrow",     "neg",         "abs",     "not",   "sqrt",       "exp",
+      "log",          "expm1",      "log1p",       "tanh",    "erf",   "sin",        "cos",
+      "atan",         "round",      "floor",       "ceil",    "add",   "sub",        "mul",
+      "div",          "fmod",       "pow",         "min",     "max",   "and",        "or",
+      "xor",          "shift_left", "shift_right", "equal",   "less",  "less_equal",
   };
   static_assert(kNames.size() == static_cast<size_t>(Op::kLessEqual) + 1);
   return kNames.at(static_cast<size_t>(op));
@@ -21,6 +22,16 @@ std::string_view op_name(Op op) {
 
 bool Instruction::depends_on(Symbol symbol) const {
   return std::ranges::any_of(index, [&](const Expr& expr) { return expr.depends_on(symbol); });
+}
+
+int Stage::block_sum() const {
+  const auto found = std::ranges::find(inner, Op::kBlockSum, &Instruction::op);
+  return found == inner.end() ? kNone : static_cast<int>(found - inner.begin());
+}
+
+int Stage::product() const {
+  const int sum = block_sum();
+  return sum == kNone ? accumulators[0].term : inner[sum].operands[0];
 }
 
 Scalar identity(Op combine, DType type) {

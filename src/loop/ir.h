@@ -29,9 +29,16 @@ enum class Op : uint8_t {
   /// for a float16.
   kBitCast,
   kSelect,
-  /// The int32 sum of n products. The second operand is a uint16 or a uint32 that holds n signed
-  /// bytes. The first is a uint32 that holds n fields of equal width, each from 0 to 255.
+  kMulAdd,  // a * b + c of floats, which a target may round once or twice
+  /// The int32 sum of n products. The second operand is a *word* of n bytes, which are signed if
+  /// the word is. The first is a 32-bit word too, or else a uint32 of two fields from 0 to 255.
   kDot,
+  kNibbleDot,  // a kDot of an int32 and a uint32 whose bytes are below 16
+  /// In a contraction, the sum of the operand over one *block*: all the points of the reduced axes
+  /// that have the same index[0]. That index is the first reduced axis, or 0.
+  kBlockSum,
+  kRoundToInt,  // the nearest int32, and the even one for a tie; any value if no int32 is near
+  kNarrow,      // an int32 as a byte, which saturates
   // One operand.
   kNeg,
   kAbs,
@@ -72,6 +79,7 @@ enum class Op : uint8_t {
 std::string_view op_name(Op op);
 constexpr bool is_unary(Op op) { return op >= Op::kNeg && op <= Op::kCeil; }
 constexpr bool is_binary(Op op) { return op >= Op::kAdd; }
+constexpr bool is_dot(Op op) { return op == Op::kDot || op == Op::kNibbleDot; }
 constexpr bool is_comparison(Op op) { return op >= Op::kEqual; }
 
 inline constexpr int kNone = -1;
@@ -86,7 +94,7 @@ struct Instruction {
   int ref = kNone;
   /// A load or store has an index for each axis of a tensor until its stage is placed in a kernel.
   /// From then on the access has a single index, which counts elements from the start of the
-  /// buffer.
+  /// buffer. Until then, a load of a word has one more index: see `graph::Element::load_word`.
   std::vector<Expr> index;
   Scalar literal;
 
@@ -124,7 +132,8 @@ struct Stage {
     /// A sum of left * right, or of their kDot. The left operand is a plain load. The right operand
     /// is a plain load too, or decodes a weight. The last axis is the column, which the left
     /// operand does not depend on. In a kernel, the axis before the column is the row, which the
-    /// right operand does not depend on.
+    /// right operand does not depend on. Each term is one product, or a function of a kBlockSum of
+    /// products, which scales the block.
     kContract,
     /// Changes a result that an earlier stage has filled. An update has no inner body: `body` runs
     /// at each point of the `reduced` axes, in row-major order, and may load from the result. Two
@@ -149,9 +158,12 @@ struct Stage {
   bool is_contraction() const { return kind == Kind::kContract; }
   bool is_update() const { return kind == Kind::kUpdate; }
   const Instruction& store() const { return body.back(); }
-  /// A contraction's operands.
-  const Instruction& left() const { return inner[inner[accumulators[0].term].operands[0]]; }
-  const Instruction& right() const { return inner[inner[accumulators[0].term].operands[1]]; }
+  /// The position in `inner` of the kBlockSum, or kNone.
+  int block_sum() const;
+  /// The position in `inner` of a contraction's product, and the product's operands.
+  int product() const;
+  const Instruction& left() const { return inner[inner[product()].operands[0]]; }
+  const Instruction& right() const { return inner[inner[product()].operands[1]]; }
 };
 
 /// Calls `visit` on each instruction of a stage, which may be const or not.

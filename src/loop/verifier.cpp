@@ -40,8 +40,14 @@ bool is_well_typed(const Instruction& instruction, std::span<const DType> operan
   if (is_unary(op)) return are({type});
   switch (op) {
     case Op::kStore: return are({type}) || are({type, DType::kBool});
+    case Op::kMulAdd: return is_float(type) && are({type, type, type});
     case Op::kDot:
-      return are({DType::kUInt32, DType::kUInt32}) || are({DType::kUInt32, DType::kUInt16});
+      return are({DType::kUInt32, DType::kInt16}) || are({DType::kUInt32, DType::kInt32}) ||
+             are({DType::kInt32, DType::kInt32}) || are({DType::kInt32, DType::kUInt32});
+    case Op::kNibbleDot: return are({DType::kInt32, DType::kUInt32});
+    case Op::kBlockSum:
+    case Op::kNarrow: return are({DType::kInt32});
+    case Op::kRoundToInt: return are({DType::kFloat32});
     case Op::kLoad: return are({}) || are({DType::kBool});
     case Op::kBind: return are({DType::kInt64});
     case Op::kCheck: return are({DType::kBool});
@@ -75,17 +81,30 @@ void verify_body(const Body& body, Scope scope, const Kernel& kernel) {
   }
 }
 
+void verify_blocks(const Stage& stage) {
+  expect(stage.is_contraction() && stage.block_sum() == stage.product() + 1,
+         "a block's sum follows a contraction's product");
+  const Expr& block = stage.inner[stage.block_sum()].index[0];
+  expect(block == 0 || block == stage.reduced[0].index, "the first reduced axis counts the blocks");
+  for (const Axis& axis : std::span(stage.reduced).subspan(axes_outside_blocks(stage))) {
+    expect(axis.extent.constant().has_value(), "a block has a known size");
+    for (const Instruction& scaling : std::span(stage.inner).subspan(stage.block_sum())) {
+      expect(!scaling.depends_on(axis.index), "a scale holds for a whole block");
+    }
+  }
+}
+
 void verify_contraction(const Stage& stage) {
   expect(stage.axes.size() >= 2, "a contraction has rows and columns");
-  const Op product = stage.inner[stage.accumulators[0].term].op;
-  expect(stage.accumulators.size() == 1 && (product == Op::kMul || product == Op::kDot),
+  const Op product = stage.inner[stage.product()].op;
+  expect(stage.accumulators.size() == 1 && (product == Op::kMul || is_dot(product)),
          "a contraction sums one product");
   const auto is_plain_load = [](const Instruction& instruction) {
     return instruction.op == Op::kLoad && instruction.operands[0] == kNone;
   };
   expect(&stage.left() == stage.inner.data() &&
-             right_instructions(stage).size() + 2 == stage.inner.size() &&
-             &stage.right() == &stage.inner.back() - 1,
+             count_of(right_instructions(stage)) + 1 == stage.product() &&
+             &stage.right() == &stage.inner[stage.product() - 1],
          "a contraction's operands are separate, and the left one comes first");
   expect(is_plain_load(stage.left()), "the left operand is an unmasked load");
   for (const int id : right_instructions(stage)) {
@@ -120,6 +139,7 @@ void verify(const Kernel& kernel) {
     expect((stage.kind == Stage::Kind::kMap || stage.is_update()) == stage.accumulators.empty(),
            "a stage has accumulators unless it is a map or an update");
     if (stage.is_contraction()) verify_contraction(stage);
+    if (stage.block_sum() != kNone) verify_blocks(stage);
   }
 }
 

@@ -12,6 +12,7 @@
 #include "onnx/functions.h"
 #include "onnx/missing.h"
 #include "onnx/model_proto.h"
+#include "onnx/nibbles.h"
 #include "onnx/node_order.h"
 #include "onnx/old_forms.h"
 #include "onnx/other_formats.h"
@@ -72,13 +73,18 @@ struct ImportContext {
 // Reads one graph. A body has an importer of its own, which finds outer names through `outer`.
 class Importer {
  public:
-  Importer(ImportContext& context, int scope, const Importer* outer = nullptr)
+  Importer(ImportContext& context, int scope, Importer* outer = nullptr)
       : context_(context), draft_(context.draft), scope_(scope), outer_(outer) {}
 
   void import(const GraphProto& model) {
     // Of two initializers with one name the later initializer counts, as in ONNX Runtime.
     for (const NamedMessage& tensor : std::views::reverse(model.initializers)) {
-      if (!ids_.contains(std::string(tensor.name))) add_initializer(tensor);
+      if (ids_.contains(std::string(tensor.name)) || nibbles_.contains(tensor.name)) continue;
+      if (holds_nibbles(tensor)) {
+        nibbles_.try_emplace(tensor.name, tensor, context_.folder);
+      } else {
+        add_initializer(tensor);
+      }
     }
     for (const NamedMessage& input : model.inputs) add_input(input);
     for (const NodeProto* node : in_dependency_order(model.nodes)) {
@@ -100,7 +106,7 @@ class Importer {
 
  private:
   ValueId bind(std::string_view name, ValueId id) {
-    if (!name.empty() && !ids_.emplace(name, id).second) {
+    if (!name.empty() && (!ids_.emplace(name, id).second || nibbles_.contains(name))) {
       fail<ModelError>("the model defines '{}' twice", name);
     }
     return id;
@@ -114,6 +120,32 @@ class Importer {
     if (const auto found = ids_.find(std::string(name)); found != ids_.end()) return found->second;
     if (outer_ == nullptr) fail<ModelError>("{} needs '{}', which nothing defines", user, name);
     return outer_->find(name, user);
+  }
+
+  Nibbles* find_nibbles(std::string_view name) {
+    if (const auto found = nibbles_.find(name); found != nibbles_.end()) return &found->second;
+    return outer_ == nullptr || ids_.contains(std::string(name)) ? nullptr
+                                                                 : outer_->find_nibbles(name);
+  }
+
+  graph::DraftWriter writer_for(const NodeProto& proto) const {
+    return {draft_, context_.registry, scope_, proto.origin(), std::string(proto.shown_name())};
+  }
+
+  void add_inputs(const NodeProto& proto, graph::Node& node) {
+    const std::string user = "node " + node.origin;
+    for (const std::string_view name : proto.inputs) {
+      if (name.empty()) {
+        node.inputs.push_back(graph::kAbsent);
+      } else if (Nibbles* nibbles = find_nibbles(name)) {
+        node.inputs.push_back(nibbles->as_input(node, count_of(node.inputs), writer_for(proto)));
+      } else {
+        node.inputs.push_back(find(name, user));
+      }
+    }
+    if (!proto.inputs.empty() && find_nibbles(proto.inputs[0]) != nullptr) {
+      rewrite_gather_of_nibbles(node, writer_for(proto));
+    }
   }
 
   void keep_remarks(const GraphProto& model) {
@@ -218,9 +250,7 @@ class Importer {
     }
     const int64_t version = opset.value_or(kNewestOpset);
     if (proto.domain.empty()) draft_.origin->opset = std::max(draft_.origin->opset, version);
-    const graph::DraftWriter writer(draft_, context_.registry, scope_, statement.node.origin,
-                                    std::string(proto.shown_name()));
-    if (rewrite_old_form(statement, version, writer)) {
+    if (rewrite_old_form(statement, version, writer_for(proto))) {
       upgrade(statement.node, version, draft_, context_.registry);
     }
   }
@@ -235,9 +265,7 @@ class Importer {
                                .tags = proto.notes.tags,
                                .remarks = proto.remarks};
     const std::string user = "node " + statement.node.origin;
-    for (const std::string_view name : proto.inputs) {
-      statement.node.inputs.push_back(name.empty() ? graph::kAbsent : find(name, user));
-    }
+    add_inputs(proto, statement.node);
     for (const std::string& name : proto.notes.after) {
       const int earlier = draft_.values[find(name, user)].producer;
       if (earlier != Draft::kNone) append_unique(statement.predecessors, earlier);
@@ -253,8 +281,9 @@ class Importer {
   ImportContext& context_;
   Draft& draft_;
   int scope_;
-  const Importer* outer_;
+  Importer* outer_;
   std::unordered_map<std::string, ValueId> ids_;
+  std::unordered_map<std::string_view, Nibbles> nibbles_;
 };
 
 // Returns the result of `parse`. If parsing fails on a file of another kind, the error names the

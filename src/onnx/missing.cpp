@@ -2,6 +2,7 @@
 
 #include <array>
 #include <functional>
+#include <map>
 #include <set>
 
 #include "base/fail.h"
@@ -9,6 +10,7 @@
 #include "base/text.h"
 #include "containers/container_ops.h"
 #include "onnx/fields.h"
+#include "onnx/nibbles.h"
 #include "onnx/node_order.h"
 #include "onnx/upgrade.h"
 #include "onnx/wire.h"
@@ -42,6 +44,11 @@ class MissingFinder {
     if (!name.empty()) note("the dtype " + std::string(name), user);
   }
 
+  void note_any_nibbles(std::string_view name) {
+    const auto found = nibble_codes_.find(name);
+    if (found != nibble_codes_.end()) note_dtype(found->second, "tensor " + in_quotes(name));
+  }
+
   void visit_port(const NamedMessage& port, const std::string& role, bool is_outermost) {
     const std::string user = role + " " + in_quotes(port.name);
     const TypeOutline type = outline_type(find_text(port.message, fields::value_info::kType));
@@ -59,11 +66,18 @@ class MissingFinder {
     const bool is_outermost = &graph == &model_.graph;
     for (const NamedMessage& input : graph.inputs) visit_port(input, "input", is_outermost);
     for (const NamedMessage& tensor : graph.initializers) {
-      note_dtype(element_code(tensor.message, tensor.is_sparse),
-                 "tensor " + in_quotes(tensor.name));
+      const int64_t code = element_code(tensor.message, tensor.is_sparse);
+      if (holds_nibbles(tensor)) {
+        nibble_codes_[tensor.name] = code;
+      } else {
+        note_dtype(code, "tensor " + in_quotes(tensor.name));
+      }
     }
     for (const NodeProto& node : graph.nodes) visit(node);
-    for (const NamedMessage& output : graph.outputs) visit_port(output, "output", is_outermost);
+    for (const NamedMessage& output : graph.outputs) {
+      visit_port(output, "output", is_outermost);
+      note_any_nibbles(output.name);
+    }
   }
 
   void visit(const NodeProto& node) {
@@ -75,6 +89,9 @@ class MissingFinder {
     if (!node.is_constant() && find_op(node, registry_) == nullptr) {
       if (!has_domain(node.domain)) note("the domain " + in_quotes(node.domain), user);
       note("the operator " + node.qualified_op(), user);
+    }
+    for (int i = 0; i < count_of(node.inputs) && !nibble_codes_.empty(); ++i) {
+      if (!takes_nibbles(node, i)) note_any_nibbles(node.inputs[i]);
     }
     for (const AttributeProto& each : node.attributes) {
       note_dtype(element_code_in(node, each), user);
@@ -108,6 +125,7 @@ class MissingFinder {
 
   const ModelProto& model_;
   const graph::Registry& registry_;
+  std::map<std::string_view, int64_t> nibble_codes_;
   std::set<std::string> pieces_;
   std::vector<std::string> findings_;
 };

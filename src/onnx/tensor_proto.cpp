@@ -5,6 +5,7 @@
 #include <cstring>
 #include <locale>
 #include <map>
+#include <utility>
 
 #include "base/checked.h"
 #include "base/fail.h"
@@ -185,6 +186,16 @@ NamedTensor read_tensor(std::string_view message, const DataFolder& folder) {
   const DType dtype = dtype_of(proto);
   return {proto.name, read_elements(proto, dtype, find_place(proto, dtype, folder))};
 }
+
+PackedTensor read_nibbles(std::string_view message, const DataFolder& folder) {
+  TensorProto proto = parse(message);
+  const int64_t count = declared_bytes(proto.name, DType::kUInt8, proto.shape);
+  std::vector<int64_t> shape = std::exchange(proto.shape, {count - (count / 2)});
+  return {std::move(shape),
+          read_elements(proto, DType::kUInt8, find_place(proto, DType::kUInt8, folder))};
+}
+
+std::vector<int64_t> tensor_shape(std::string_view message) { return parse(message).shape; }
 
 ConstantPtr read_constant(std::string_view message, const DataFolder& folder) {
   const TensorProto proto = parse(message);

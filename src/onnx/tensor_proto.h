@@ -28,6 +28,16 @@ struct NamedTensor {
 
 NamedTensor read_tensor(std::string_view message, const DataFolder& folder);
 
+/// Elements of 4 bits, two to a byte and the first lowest, with the shape of the elements.
+struct PackedTensor {
+  std::vector<int64_t> shape;
+  Tensor bytes;
+};
+
+PackedTensor read_nibbles(std::string_view message, const DataFolder& folder);
+/// The shape that a TensorProto declares. The data is not read.
+std::vector<int64_t> tensor_shape(std::string_view message);
+
 /// Reads a SparseTensorProto into a dense tensor.
 NamedTensor read_sparse_tensor(std::string_view message, const DataFolder& folder);
 

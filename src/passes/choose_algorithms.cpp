@@ -2,6 +2,7 @@
 
 #include "ops/conv/winograd.h"
 #include "ops/conv/winograd_accuracy.h"
+#include "ops/quantized/block_products.h"
 #include "passes/rewriter.h"
 
 namespace frit::passes {
@@ -22,10 +23,12 @@ std::optional<graph::Handle> use_winograd(const Match& conv) {
   return call("frit.WinogradConv", conv.inputs(), attributes);
 }
 
+constexpr int kRightBytes = 2;
+constexpr int kRightZeroPoint = 3;
+
 // The operands of a product of bytes. Quantisers often write one zero point for each column
 // although all are equal, and a product can leave out a term only if it sees a scalar zero point.
 std::vector<graph::Handle> byte_operands(const Match& product) {
-  constexpr int kRightZeroPoint = 3;
   std::vector<graph::Handle> operands = product.inputs();
   const ConstantPtr zero_points = product.constant(kRightZeroPoint);
   if (!zero_points || zero_points->size() == 0) return operands;
@@ -36,22 +39,59 @@ std::vector<graph::Handle> byte_operands(const Match& product) {
   return operands;
 }
 
-// A product of bytes takes the target's dot-product instructions.
+// A product of bytes takes the target's dot-product instructions. Weights that are transposed are
+// packed from the constant itself.
 std::optional<graph::Handle> use_dot_products(const Match& product) {
-  if (product.target().dot_terms == 0) return std::nullopt;
-  return call("frit.ByteDotProduct", byte_operands(product),
-              {{"terms", product.target().dot_terms}});
+  const graph::TargetInfo& target = product.target();
+  if (target.dot_terms == 0) return std::nullopt;
+  std::vector<graph::Handle> operands = byte_operands(product);
+  graph::Integers order = ops::axis_range(0, product.rank(kRightBytes));
+  if (const std::optional<Match> view = product.producer(kRightBytes, "frit.Permute")) {
+    operands[kRightBytes] = view->input(0);
+    order = view->attribute<graph::Integers>("perm");
+  }
+  return call("frit.ByteDotProduct", operands,
+              {{"terms", target.dot_terms}, {"bytes", target.dot_bytes}, {"b_order", order}});
 }
 
 std::optional<graph::Handle> convolve_by_dot_products(const Match& conv) {
-  if (conv.target().dot_terms == 0 || !graph::static_sizes(conv.shape(2))) return std::nullopt;
+  const graph::TargetInfo& target = conv.target();
+  if (target.dot_terms == 0 || !graph::static_sizes(conv.shape(kRightBytes))) return std::nullopt;
   graph::Attributes attributes = conv.node().attributes;
-  attributes.insert({{"terms", conv.target().dot_terms}, {"shape", conv.result_type().shape}});
+  attributes.insert({{"terms", target.dot_terms},
+                     {"bytes", target.dot_bytes},
+                     {"shape", conv.result_type().shape}});
   return call("frit.ByteDotConvolve", byte_operands(conv), attributes);
+}
+
+// Weights with a scale for each block of the inner axis can be decoded as they are read only if
+// the blocks are an axis of their own.
+std::optional<graph::Handle> multiply_by_blocks(const Match& product) {
+  const std::optional<Match> view = product.producer(1, "frit.Permute");
+  const std::optional<Match> source =
+      view ? view->producer(0, "DequantizeLinear") : product.producer(1, "DequantizeLinear");
+  const int64_t size = source ? source->integer("block_size") : 0;
+  if (size < 2 || product.rank(1) != 2 || !graph::static_sizes(product.shape(1)))
+    return std::nullopt;
+  const int64_t depth = product.shape(1)[0].offset();
+  const int64_t rest = depth % size;
+  if (rest == depth) return std::nullopt;
+  const auto part = [&](int operand, int64_t start, int64_t length) {
+    return ops::slice(product.input(operand), operand == 0 ? product.rank(0) - 1 : 0, start,
+                      length);
+  };
+  // Weights of 4 bits have two fields in a byte.
+  const int64_t fields = size % 2 == 0 && !source->value(0).constant ? 2 : 1;
+  const graph::Handle of_blocks = ops::product_in_blocks(
+      part(0, 0, depth - rest), ops::transpose(part(1, 0, depth - rest), {1, 0}), size, fields);
+  if (rest == 0) return of_blocks;
+  return of_blocks +
+         graph::call("MatMul", {part(0, depth - rest, rest), part(1, depth - rest, rest)});
 }
 
 constexpr std::array kAlgorithmRules{
     Rule{"Conv", use_winograd},
+    Rule{"frit.MatrixProduct", multiply_by_blocks},
     Rule{"frit.ByteProduct", use_dot_products},
     Rule{"frit.ByteConvolve", convolve_by_dot_products},
 };

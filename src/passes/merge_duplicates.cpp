@@ -1,5 +1,3 @@
-
-
 #include <numeric>
 #include <string>
 #include <unordered_map>
@@ -38,7 +36,12 @@ void merge_duplicates(graph::Graph& graph, const Context& /*context*/) {
       graph[replacement[input]].is_stored |= graph[input].is_stored;
       input = replacement[input];
     }
-    if (!node.action) merge(node_key(node), node.outputs[0]);
+    if (node.action) continue;
+    merge(node_key(node), node.outputs[0]);
+    if (node.op->has(graph::Trait::kSelfInverse)) {
+      const graph::Node undoing{.op = node.op, .inputs = {replacement[node.outputs[0]]}};
+      first.try_emplace(node_key(undoing), node.inputs[0]);
+    }
   }
   graph::remove_dead_nodes(graph);
 }

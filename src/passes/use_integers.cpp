@@ -11,6 +11,7 @@
 #include "ops/linalg/matmul.h"
 #include "ops/quantized/quantized_products.h"
 #include "passes/quantized_operand.h"
+#include "passes/requantize.h"
 
 namespace frit::passes {
 namespace {
@@ -153,21 +154,6 @@ Replacement max_pool_of_bytes(const Match& pool) {
                          image->quantization);
 }
 
-// A division takes as long as the rest of an epilogue. The product with the reciprocal may round
-// the other way near a tie, which moves the result by one step.
-Replacement multiply_by_reciprocal(const Match& quantize, DType dtype) {
-  const ConstantPtr scale = quantize.constant(1);
-  const ConstantPtr zero_point = quantize.constant(2);
-  if (!scale || scale->size() != 1 || scale->dtype() != DType::kFloat32) return std::nullopt;
-  if (quantize.has(2) && (!zero_point || zero_point->size() != 1)) return std::nullopt;
-  const float reciprocal = 1 / static_cast<float>(scale->element(0).real());
-  if (!std::isnormal(reciprocal)) return std::nullopt;
-  const Handle x = quantize.input(0);
-  return call(
-      "frit.RoundToBytes", {x * x.like(reciprocal)},
-      {{"zero_point", zero_point ? zero_point->element(0).integer() : 0}, {"dtype", dtype}});
-}
-
 // Whether the operator before has a dequantised operand. An activation may lie between.
 bool ends_quantized_operator(const Match& quantize) {
   constexpr auto kActivations = std::to_array<std::string_view>({"Relu", "Clip"});
@@ -188,15 +174,34 @@ bool ends_quantized_operator(const Match& quantize) {
 // A QuantizeLinear that follows no quantised operator keeps its exact division.
 Replacement quantize_result(const Match& quantize) {
   const DType dtype = quantize.result_type().dtype;
-  const bool is_plain =
-      quantize.dtype(0) == DType::kFloat32 && !quantize.has_attribute("precision");
+  const bool is_plain = quantize.dtype(0) == DType::kFloat32 &&
+                        quantize.dtype(1) == DType::kFloat32 &&
+                        !quantize.has_attribute("precision");
   if (!is_plain || !ops::kByteTypes.contains(dtype) || !ends_quantized_operator(quantize))
     return std::nullopt;
-  return multiply_by_reciprocal(quantize, dtype);
+  const Handle zero_point = ops::zero_point_input(quantize, 2, dtype);
+  if (sym::product(quantize.shape(1)) != 1 || sym::product(zero_point.shape()) != 1)
+    return std::nullopt;
+  return call("frit.Requantize",
+              {quantize.input(0), as_scalar(quantize.input(1)), as_scalar(zero_point)});
 }
 
-Replacement requantize_result(const Match& quantize) {
-  return multiply_by_reciprocal(quantize, quantize.dtype(2));
+// An accuracy_level of 4 allows activations of 8 bits.
+Replacement multiply_packed_bytes(const Match& product) {
+  constexpr int kGroupIndices = 4;
+  // A block's weights have to fit in one decoded part.
+  constexpr int64_t kMaxBlockSize = 512;
+  if (product.integer("accuracy_level") != 4) return std::nullopt;
+  if (!product.target().has_block_dots)
+    return stays_float(product, "that is faster on this target");
+  const ConstantPtr weights = product.value(1).constant;
+  if (!weights || weights->size() == 0 || product.integer("N") < 2) {
+    return stays_float(product, "its weights are not a constant of several columns");
+  }
+  if (product.has(kGroupIndices)) return stays_float(product, "it has a g_idx");
+  if (product.integer("block_size") > kMaxBlockSize)
+    return stays_float(product, "its blocks are too long");
+  return call("frit.ByteMatMulNBits", product.inputs(), product.node().attributes);
 }
 
 constexpr std::array kIntegerRules{
@@ -206,13 +211,14 @@ constexpr std::array kIntegerRules{
     Rule{"Gemm", gemm_of_bytes},
     Rule{"MaxPool", max_pool_of_bytes},
     Rule{"QuantizeLinear", quantize_result},
-    Rule{"frit.Requantize", requantize_result},
+    Rule{"com.microsoft.MatMulNBits", multiply_packed_bytes},
 };
 
 }  // namespace
 
 void use_integers(graph::Graph& graph, const Context& context) {
   rewrite(graph, kIntegerRules, context);
+  rewrite(graph, std::array{Rule{"frit.Requantize", requantize_quickly}}, context);
 }
 
 }  // namespace frit::passes

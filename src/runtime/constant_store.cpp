@@ -26,9 +26,10 @@ std::string entry_name(const Key& key) {
     const auto dimension = [](const Packing::Dimension& each) {
       return fmt::format("{}x{}", each.extent, each.stride);
     };
-    text += fmt::format(" {} [{}] [{}] {} {}", packing->offset,
+    text += fmt::format(" {} [{}] [{}] {} {} {} {}", packing->offset,
                         join(packing->batch, " ", dimension), join(packing->depth, " ", dimension),
-                        dimension(packing->columns), packing->panel);
+                        dimension(packing->columns), packing->panel, dimension(packing->word),
+                        packing->flips_sign);
   }
   return Cache::name("weights", text);
 }

@@ -28,6 +28,7 @@ void Profiler::finish(const exec::Launch& launch, std::span<const View> arrays,
       .flops = sym::evaluate(launch.cost.flops, sizes),
       .bytes = sym::evaluate(launch.cost.bytes, sizes),
       .threads = threads,
+      .byte_flops = sym::evaluate(launch.cost.byte_flops, sizes),
   };
   visits_.push_back({figures, &launch, sizes});
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <span>
 
 #include "base/checked.h"
 
@@ -42,13 +43,12 @@ void for_each_row(const Packing& packing, const ParallelFor& parallel_for, const
   });
 }
 
-// The size is a template argument so that each memcpy becomes one move.
+// The size is a template argument so that each memcpy becomes one move. The strides count bytes.
 template <int64_t kSize>
 void copy_strided(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride,
                   int64_t count) {
-  for (int64_t i = 0; i < count; ++i) {
-    std::memcpy(to + (i * to_stride * kSize), from + (i * from_stride * kSize), kSize);
-  }
+  for (int64_t i = 0; i < count; ++i)
+    std::memcpy(to + (i * to_stride), from + (i * from_stride), kSize);
 }
 
 auto strided_copier(int64_t element_size) {
@@ -60,10 +60,23 @@ auto strided_copier(int64_t element_size) {
   }
 }
 
+// Calls `copy(copier, original offset, packed offset)` for each run of a word's bytes.
+template <typename Copy>
+void for_each_run(const Packing::Dimension& word, int64_t element_size, const Copy& copy) {
+  const int64_t run = word.stride == 1 ? word.extent : 1;
+  for (int64_t i = 0; i < word.extent; i += run) {
+    copy(strided_copier(run * element_size), i * word.stride, i);
+  }
+}
+
+void flip_signs(std::byte* bytes, int64_t count) {
+  for (std::byte& byte : std::span(bytes, count)) byte ^= std::byte{0x80};
+}
+
 }  // namespace
 
 int64_t Packing::packed_elements() const {
-  int64_t count = round_up(columns.extent, panel);
+  int64_t count = checked_multiply(round_up(columns.extent, panel), word.extent);
   for (const Dimension& dimension : batch) count = checked_multiply(count, dimension.extent);
   for (const Dimension& dimension : depth) count = checked_multiply(count, dimension.extent);
   return count;
@@ -72,7 +85,7 @@ int64_t Packing::packed_elements() const {
 bool Packing::is_reversible(int64_t elements) const {
   Dimensions all = batch;
   all.insert(all.end(), depth.begin(), depth.end());
-  all.push_back(columns);
+  all.insert(all.end(), {columns, word});
   std::erase_if(all, [](const Dimension& dimension) { return dimension.extent == 1; });
   std::ranges::sort(all, {}, &Dimension::stride);
   int64_t covered = 1;
@@ -85,19 +98,29 @@ bool Packing::is_reversible(int64_t elements) const {
 
 void Packing::pack(const std::byte* original, std::byte* packed, int64_t element_size,
                    const ParallelFor& parallel_for) const {
-  const auto copy = strided_copier(element_size);
+  const int64_t size = element_size * word.extent;
   for_each_row(*this, parallel_for, [&](int64_t from, int64_t to, int64_t width) {
-    std::byte* row = packed + (to * element_size);
-    if (width < panel) std::memset(row, 0, panel * element_size);
-    copy(original + (from * element_size), columns.stride, row, 1, width);
+    std::byte* row = packed + (to * size);
+    if (width < panel) std::memset(row, 0, panel * size);
+    for_each_run(word, element_size, [&](auto copy, int64_t in_original, int64_t in_word) {
+      copy(original + ((from + in_original) * element_size), columns.stride * element_size,
+           row + in_word, size, width);
+    });
+    if (flips_sign) flip_signs(row, width * size);
   });
 }
 
 void Packing::unpack(const std::byte* packed, std::byte* original, int64_t element_size) const {
-  const auto copy = strided_copier(element_size);
+  const int64_t size = element_size * word.extent;
+  int64_t bytes = 0;
   for_each_row(*this, serial_for, [&](int64_t to, int64_t from, int64_t width) {
-    copy(packed + (from * element_size), 1, original + (to * element_size), columns.stride, width);
+    for_each_run(word, element_size, [&](auto copy, int64_t in_original, int64_t in_word) {
+      copy(packed + (from * size) + in_word, size, original + ((to + in_original) * element_size),
+           columns.stride * element_size, width);
+    });
+    bytes += width * size;
   });
+  if (flips_sign) flip_signs(original, bytes);
 }
 
 }  // namespace frit

@@ -26,7 +26,12 @@ struct Packing {
   std::vector<Dimension> depth;
   Dimension columns;
   int64_t panel = 1;
+  /// Each position of the view may be a word of several bytes, which are packed side by side.
+  Dimension word;
+  /// Whether the top bit of each byte is flipped, which shifts uint8 to int8.
+  bool flips_sign = false;
 
+  /// The size of the packed array, in elements of the original.
   int64_t packed_elements() const;
   /// Whether the view holds each of the original's `elements` once, so that `unpack` can restore
   /// the original.

@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <set>
 #include <tuple>
@@ -60,13 +61,13 @@ std::vector<Integers> sizes_to_try(const cpu::RegisterBlocking& blocking, Random
 }
 
 void expect_agreement(int position, const cpu::Machine& machine, target::Target& target,
-                      const std::vector<Integers>& all_sizes) {
+                      const graph::TargetInfo& info, const std::vector<Integers>& all_sizes) {
   const SampleGraph& sample = sample_graphs()[position];
   // A tiny cache makes even these sizes span several tiles.
   cpu::Tuning tuning = tuning_for(machine);
   tuning.near_cache_bytes = 1024;
   TestGraph g;
-  build(g, sample, cpu_info(machine.blocking.lanes == 8 ? 2 : 4));
+  build(g, sample, info);
   TestGraph plain;
   build(plain, sample, std::nullopt);
   const exec::ExecutionPlan fused = g.fuse({.tuning = tuning, .threads = 2}).plan;
@@ -105,6 +106,7 @@ TEST_P(GeneratedCode, AgreesWithTheInterpreterAndStaysInBounds) {
   machine.blocking = kBlockings[blocking].blocking;
   Random random(position);
   expect_agreement(position, machine, *cpu::make_cpu_target(machine),
+                   cpu_info(machine.blocking.lanes == 8 ? 2 : 4),
                    sizes_to_try(machine.blocking, random));
 }
 
@@ -116,12 +118,47 @@ INSTANTIATE_TEST_SUITE_P(Samples, GeneratedCode,
                                   kBlockings[std::get<1>(each.param)].name;
                          });
 
-// Only `make test-full` runs this test, which needs a cross compiler and qemu-user.
+std::vector<int> samples_with_bytes() {
+  std::vector<int> positions;
+  for (int position = 0; position < count_of(sample_graphs()); ++position) {
+    const std::set<std::string> names{"decoded_products", "block_products", "byte_convolutions",
+                                      "rounded_bytes"};
+    if (names.contains(sample_graphs()[position].name)) positions.push_back(position);
+  }
+  return positions;
+}
+
+// The host's features are cut down to AVX2, and then to AVX2 with the narrow form of VNNI. A host
+// that lacks those features tests the instructions that it has.
+TEST(ByteProducts, AgreeWithTheInterpreterOnNarrowerMachines) {
+  cpu::Machine with_vnni = cpu::host_machine();
+  const bool has_avx2 = with_vnni.has("avx2");
+  if (has_avx2) with_vnni.blocking = cpu::kAvx2Blocking;
+  for (const cpu::Machine& machine :
+       {has_avx2 ? cpu::named_machine("x86-64-v3") : with_vnni, with_vnni}) {
+    for (const int position : samples_with_bytes()) {
+      SCOPED_TRACE(machine.cpu + " " + sample_graphs()[position].name);
+      expect_agreement(position, machine, *cpu::make_cpu_target(machine), cpu::target_info(machine),
+                       {{1, 3}, {4, 8}, {15, 37}});
+    }
+  }
+}
+
+// Only `make test-full` runs these tests, which need a cross compiler and qemu-user.
 TEST(Emulated, AArch64AgreesWithTheInterpreter) {
-  const auto target = make_emulated_target();
+  const auto target = make_emulated_target(aarch64_machine());
   for (int position = 0; position < count_of(sample_graphs()); ++position) {
     SCOPED_TRACE(sample_graphs()[position].name);
-    expect_agreement(position, aarch64_machine(), *target, {{9, 23}});
+    expect_agreement(position, aarch64_machine(), *target, cpu_info(4), {{9, 23}});
+  }
+}
+
+TEST(Emulated, DotProductsOfAArch64AgreeWithTheInterpreter) {
+  const cpu::Machine machine = aarch64_machine("+neon,+dotprod");
+  const auto target = make_emulated_target(machine);
+  for (const int position : samples_with_bytes()) {
+    SCOPED_TRACE(sample_graphs()[position].name);
+    expect_agreement(position, machine, *target, cpu::target_info(machine), {{2, 5}, {14, 23}});
   }
 }
 
@@ -157,6 +194,33 @@ TEST(OtherMachines, Avx512UsesItsWideRegisters) {
 
 TEST(OtherMachines, AArch64UsesVectorMultiplyAdd) {
   EXPECT_NE(compile_samples_for(aarch64_machine(), 183).find("fmla"), std::string::npos);
+}
+
+TEST(OtherMachines, BytesTakeTheirOwnInstructions) {
+  const auto x86 = [](const std::string& features, const cpu::RegisterBlocking& blocking) {
+    return cpu::Machine{"x86_64-unknown-linux-gnu", "x86-64-v3", "+avx2," + features, blocking};
+  };
+  const std::vector<std::tuple<cpu::Machine, std::string, std::string>> cases{
+      {aarch64_machine("+neon,+dotprod"), "byte_convolutions", "sdot"},
+      {aarch64_machine("+neon,+dotprod"), "block_products", "sdot"},
+      {x86("+fma", cpu::kAvx2Blocking), "byte_convolutions", "vpmaddwd"},
+      {x86("+fma", cpu::kAvx2Blocking), "block_products", "vpmaddubsw"},
+      {x86("+avxvnni", cpu::kAvx2Blocking), "block_products", "vpdpbusd"},
+      {x86("+evex512,+avx512f,+avx512bw,+avx512vl,+avx512vnni", cpu::kAvx512Blocking),
+       "byte_convolutions", "vpdpbusd"},
+  };
+  for (const auto& [machine, name, instruction] : cases) {
+    TestGraph g;
+    build(g, *std::ranges::find(sample_graphs(), name, &SampleGraph::name),
+          cpu::target_info(machine));
+    const exec::ExecutionPlan plan = g.fuse({tuning_for(machine)}).plan;
+    std::string assembly;
+    for (const exec::Launch& launch : plan.launches) {
+      const std::vector<cpu::Strip> strips = strips_called_by(launch.kernel, machine);
+      if (!strips.empty()) assembly += generate(strips.back(), machine, cpu::Format::kAssembly);
+    }
+    EXPECT_NE(assembly.find(instruction), std::string::npos) << machine.features << " " << name;
+  }
 }
 
 TEST(Codegen, GivesTheSameObjectEveryTime) {

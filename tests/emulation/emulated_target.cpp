@@ -85,7 +85,8 @@ class EmulatedKernel : public cpu::Callable {
 
 class EmulatedTarget : public ForwardingTarget {
  public:
-  EmulatedTarget() : ForwardingTarget(aarch64_machine()) {
+  explicit EmulatedTarget(const cpu::Machine& machine)
+      : ForwardingTarget(machine), machine_(machine) {
     fs::create_directories(folder_);
     run_in(folder_,
            "aarch64-linux-gnu-gcc -c '" FRIT_TESTS_FOLDER "/emulation/runner.c' -o runner.o");
@@ -122,18 +123,18 @@ class EmulatedTarget : public ForwardingTarget {
     return name;
   }
 
-  cpu::Machine machine_ = aarch64_machine();
+  cpu::Machine machine_;
   fs::path folder_ = fs::temp_directory_path() / fmt::format("frit-emulation-{}", getpid());
 };
 
 }  // namespace
 
-cpu::Machine aarch64_machine() {
-  return {"aarch64-unknown-linux-gnu", "generic", "+neon", cpu::kNeonBlocking};
+cpu::Machine aarch64_machine(const std::string& features) {
+  return {"aarch64-unknown-linux-gnu", "generic", features, cpu::kNeonBlocking};
 }
 
-std::unique_ptr<target::Target> make_emulated_target() {
-  return std::make_unique<EmulatedTarget>();
+std::unique_ptr<target::Target> make_emulated_target(const cpu::Machine& machine) {
+  return std::make_unique<EmulatedTarget>(machine);
 }
 
 }  // namespace frit::testing

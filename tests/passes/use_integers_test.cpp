@@ -45,6 +45,21 @@ Handle max_pool(Handle x, int64_t pad = 1) {
   return call("MaxPool", {x}, {{"kernel_shape", Integers{3, 3}}, {"pads", Integers(4, pad)}});
 }
 
+Handle packed_product(TestGraph& g, Handle packed, int64_t block_size, int64_t level) {
+  return call("com.microsoft.MatMulNBits",
+              {g.input({g.size("n"), 1024}), packed, g.weights({8 * 1024 / block_size})},
+              {{"K", 1024}, {"N", 8}, {"block_size", block_size}, {"accuracy_level", level}});
+}
+
+Handle packed_weights(TestGraph& g) { return g.weights(DType::kUInt8, {8 * 512}); }
+
+Handle quantized_sum(TestGraph& g, double scale) {
+  const Handle x = byte_image(g);
+  const Handle zero_point = g.builder().scalar(Scalar::from_integer(DType::kUInt8, 100));
+  const Handle sum = per_tensor(g, x) + call("DequantizeLinear", {x, real(g, 0.25), zero_point});
+  return call("QuantizeLinear", {call("Relu", {sum}), real(g, scale)});
+}
+
 // clang-format off
 const std::vector<IntegerCase> kIntegerCases{
     {"conv", [](TestGraph& g) {
@@ -98,6 +113,19 @@ const std::vector<IntegerCase> kIntegerCases{
     {"quantize_after_a_quantised_operator", [](TestGraph& g) {
        return call("QuantizeLinear", {call("Exp", {per_tensor(g, byte_image(g))}), real(g, 0.3)}); },
      "frit.RoundToBytes"},
+    {"quantize_of_a_sum", [](TestGraph& g) { return quantized_sum(g, 0.3); },
+     "frit.MulAdd frit.RoundToBytes"},
+    {"quantize_of_a_sum_whose_terms_could_cancel", [](TestGraph& g) { return quantized_sum(g, 1e-5); },
+     "Relu Mul"},
+    {"packed_product_at_level_4", [](TestGraph& g) { return packed_product(g, packed_weights(g), 32, 4); },
+     "frit.ByteMatMulNBits"},
+    {"packed_product_at_level_3", [](TestGraph& g) { return packed_product(g, packed_weights(g), 32, 3); },
+     "com.microsoft.MatMulNBits"},
+    {"packed_product_with_long_blocks", [](TestGraph& g) { return packed_product(g, packed_weights(g), 1024, 4); },
+     "com.microsoft.MatMulNBits", "too long"},
+    {"packed_product_of_an_input", [](TestGraph& g) {
+       return packed_product(g, g.input(DType::kUInt8, {8 * 512}), 32, 4); },
+     "com.microsoft.MatMulNBits", "not a constant"},
     {"quantize_of_floats", [](TestGraph& g) {
        return call("QuantizeLinear", {call("Exp", {g.input({100})}), real(g, 0.3)}); },
      "QuantizeLinear"},

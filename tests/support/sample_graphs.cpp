@@ -1,5 +1,7 @@
 #include "support/sample_graphs.h"
 
+#include <algorithm>
+
 #include "ops/common.h"
 #include "tensor/dtype.h"
 
@@ -141,16 +143,53 @@ Handles decoded_products(TestGraph& g, const Expr& m, const Expr& /*n*/) {
                {{"K", 42}, {"N", 37}, {"block_size", 16}})};
 }
 
+// Each width of field, with one block, several, a short last one, and more than one part holds.
+Handles block_products(TestGraph& g, const Expr& m, const Expr& /*n*/) {
+  const auto product = [&](int64_t bits, int64_t size, int64_t depth, bool has_zero_points) {
+    const int64_t blocks = (depth + size - 1) / size;
+    const Handle scales = g.weights({21, blocks});
+    Handles operands{g.input({m, depth}), g.weights(DType::kUInt8, {21, blocks, size * bits / 8}),
+                     scales * scales.like(0x1p-12)};
+    if (has_zero_points)
+      operands.push_back(g.weights(DType::kUInt8, {21, ((blocks * bits) + 7) / 8}));
+    return call("frit.ByteMatMulNBits", operands,
+                {{"K", depth}, {"N", 21}, {"bits", bits}, {"block_size", size}});
+  };
+  return {product(4, 32, 70, false), product(4, 128, 1152, true), product(2, 16, 16, false),
+          product(2, 64, 128, true), product(8, 16, 48, true)};
+}
+
+// The steps pass both ends of either dtype.
+Handles rounded_bytes(TestGraph& g, const Expr& m, const Expr& n) {
+  const Handle x = g.input({m, n});
+  const auto rounded = [&](DType dtype, double factor) {
+    return call("frit.RoundToBytes", {x * x.like(factor)}, {{"zero_point", 3}, {"dtype", dtype}});
+  };
+  return {rounded(DType::kInt8, 100), rounded(DType::kUInt8, 200), rounded(DType::kUInt8, 0x1p25)};
+}
+
+// Loads whose lanes lie 2, 3 and 4 elements apart, up to the last element of their input.
+Handles short_strides(TestGraph& g, const Expr& m, const Expr& n) {
+  Handles results;
+  for (const int64_t stride : {2, 3, 4}) {
+    const Handle x = g.input(stride == 2 ? DType::kInt8 : DType::kFloat32, {m, n, stride});
+    results.push_back(ops::slice(x, 2, stride - 1, 1));
+  }
+  return results;
+}
+
 // Three channels, groups whose channels fill no word, and a depthwise layer, all with zero points.
 Handles byte_convolutions(TestGraph& g, const Expr& m, const Expr& n) {
   const auto convolved = [&](DType dtype, int64_t groups, const Integers& filter) {
-    const Handle x = g.input(dtype, {1, groups * filter[1], sym::mod(m, 5) + 1, n + 1});
+    const Handle x = g.input(dtype, {1, groups * filter[1], sym::mod(m, 5) + 1,
+                                     n + std::max<int64_t>(filter[3] - 2, 1)});
     return call("ConvInteger",
                 {x, g.weights(dtype, filter), g.weights(dtype, {}), g.weights(dtype, {filter[0]})},
                 {{"group", groups}, {"pads", Integers{1, 1, 1, 1}}});
   };
   return {convolved(DType::kUInt8, 1, {19, 3, 3, 3}), convolved(DType::kInt8, 2, {6, 5, 1, 3}),
-          convolved(DType::kInt8, 19, {19, 1, 3, 3})};
+          convolved(DType::kInt8, 19, {19, 1, 3, 3}), convolved(DType::kUInt8, 2, {10, 8, 2, 1}),
+          convolved(DType::kUInt8, 70, {70, 1, 2, 5})};
 }
 
 // A table has as many words as AVX-512 permutes.
@@ -213,6 +252,9 @@ const std::vector<SampleGraph>& sample_graphs() {
         {"products", products},
         {"wide_product", wide_product},
         {"decoded_products", decoded_products},
+        {"block_products", block_products},
+        {"rounded_bytes", rounded_bytes, 0},
+        {"short_strides", short_strides, 0},
         {"table_lookup", table_lookup},
         {"byte_convolutions", byte_convolutions},
         {"tiled_convolution", tiled_convolution},

@@ -76,6 +76,8 @@ const graph::Graph& TestGraph::finish(const std::vector<Handle>& outputs,
 graph::TargetInfo cpu_info(int64_t dot_terms) {
   graph::TargetInfo info = cpu::target_info(cpu::host_machine());
   info.dot_terms = dot_terms;
+  info.dot_bytes = DType::kUInt8;
+  info.has_block_dots = true;
   return info;
 }
 

@@ -100,22 +100,31 @@ class Emitter {
   Value multiply_add(Value a, Value b, Value c);
   /// value * 2^exponent for float32s, with a whole exponent, if the machine has an instruction.
   std::optional<Value> scale(Value value, Value exponent);
-  /// `sum` plus the loop::Op::kDot of `fields` and `bytes`, if the machine has an instruction for
-  /// that.
-  std::optional<Value> dot_add(Value fields, Value bytes, Value sum);
   Value select(Value condition, Value then, Value otherwise);
   /// Converts as Scalar::cast does, except that bfloat16 is unknown and float16 goes only to and
   /// from float32.
   Value convert(Value value, DType dtype);
   Value bitcast(Value value, DType dtype);
-  /// Whether a table of `size` elements fits in the registers that `permute` reads.
-  bool can_permute(DType dtype, int64_t size, int lanes) const;
-  /// The table's element at each lane's position, without a gather.
-  Value permute(Pointer table, Value positions);
   /// The same value, which LLVM's loop analysis cannot see into and so will not compute again.
   Value opaque(Value value);
   /// Calls a function of the C math library, lane by lane.
   Value call(std::string_view function, std::span<const Value> arguments);
+
+  // Arithmetic on bytes.
+  /// `sum` plus the loop::Op::kDot of `fields` and `bytes`, if the machine has instructions for
+  /// that.
+  std::optional<Value> dot_add(Value fields, Value bytes, Value sum);
+  /// A loop::Op::kNibbleDot as two int16s in each lane, if that is the machine's fastest way. Eight
+  /// such results add up without overflow, and `add_pairs` makes int32s of their sum.
+  std::optional<Value> nibble_products(Value bytes, Value nibbles);
+  Value add_pairs(Value halves);
+  /// These two are loop::Op::kRoundToInt and loop::Op::kNarrow.
+  Value round_to_int(Value real);
+  Value narrow(Value value, DType dtype);
+  /// Whether a table of `size` elements fits in the registers that `permute` reads.
+  bool can_permute(DType dtype, int64_t size, int lanes) const;
+  /// The table's element at each lane's position, without a gather.
+  Value permute(Pointer table, Value positions);
 
   // Memory accesses. Lanes whose mask is false are not accessed, and load as zero.
   Pointer offset(Pointer pointer, Value elements);

@@ -187,58 +187,6 @@ std::optional<Value> Emitter::scale(Value value, Value exponent) {
   return slice(scaled, 0, std::max(value.lanes, exponent.lanes));
 }
 
-std::optional<Value> Emitter::dot_add(Value fields, Value bytes, Value sum) {
-  const int lanes = sum.lanes;
-  const auto terms = static_cast<int>(dtype_size(bytes.dtype));
-  if (!state_->machine.has_dot(terms, lanes)) return std::nullopt;
-  fields = broadcast(fields, lanes);
-  bytes = broadcast(bytes, lanes);
-  llvm::IRBuilder<>& ir = state_->ir;
-  namespace intrinsic = llvm::Intrinsic;
-  return state_->pure({fields, bytes, sum}, DType::kInt32, lanes, [&]() -> llvm::Value* {
-    if (terms == 4) {
-      return ir.CreateIntrinsic(
-          lanes == 16 ? intrinsic::x86_avx512_vpdpbusd_512 : intrinsic::x86_avx512_vpdpbusd_256, {},
-          {sum.raw, fields.raw, bytes.raw});
-    }
-    llvm::Type* halves = state_->type(DType::kInt16, 2 * lanes);
-    llvm::Value* narrow = ir.CreateBitCast(bytes.raw, state_->type(DType::kInt8, 2 * lanes));
-    llvm::Value* left = ir.CreateBitCast(fields.raw, halves);
-    llvm::Value* products = ir.CreateIntrinsic(
-        lanes == 16 ? intrinsic::x86_avx512_pmaddw_d_512 : intrinsic::x86_avx2_pmadd_wd, {},
-        {left, ir.CreateSExt(narrow, halves)});
-    // Left to itself, LLVM adds all the products of a pass first, and runs out of registers.
-    return ir.CreateFreeze(ir.CreateAdd(sum.raw, products));
-  });
-}
-
-// AVX-512 picks 16 elements from two registers in one instruction. The table fills four registers.
-bool Emitter::can_permute(DType dtype, int64_t size, int lanes) const {
-  return state_->machine.has("avx512f") && dtype == DType::kUInt32 && size == 64 && lanes % 16 == 0;
-}
-
-Value Emitter::permute(Pointer table, Value positions) {
-  constexpr int kLanes = 16;
-  const Value all = load(table, 4 * kLanes);
-  const Value narrow = convert(positions, DType::kInt32);
-  std::vector<llvm::Value*> parts;
-  for (int first = 0; first < positions.lanes; first += kLanes) {
-    const Value index = slice(narrow, first, kLanes);
-    const auto from_two_registers = [&](int start) {
-      const std::array operands{slice(all, start, kLanes).raw, index.raw,
-                                slice(all, start + kLanes, kLanes).raw};
-      return state_->here(
-          state_->ir.CreateIntrinsic(llvm::Intrinsic::x86_avx512_vpermi2var_d_512, {}, operands),
-          table.element, kLanes);
-    };
-    const Value low = from_two_registers(0);
-    const Value high = from_two_registers(2 * kLanes);
-    parts.push_back(select(index < index.like(2 * kLanes), low, high).raw);
-  }
-  return state_->here(parts.size() == 1 ? parts[0] : llvm::concatenateVectors(state_->ir, parts),
-                      table.element, positions.lanes);
-}
-
 Value Emitter::select(Value condition, Value then, Value otherwise) {
   const int lanes = std::max({condition.lanes, then.lanes, otherwise.lanes});
   if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(condition.raw)) {

@@ -9,7 +9,6 @@
 #include "cpu/schedule/scheduler.h"
 #include "cpu/schedule/tiling.h"
 #include "fusion/axes.h"
-
 #include "loop/contraction.h"
 
 namespace frit::cpu {
@@ -165,9 +164,21 @@ class Assembler {
     load.ref = add_buffer(words, arrays_.of_value(load.ref));
   }
 
-  void flatten(Instruction& access) {
+  void read_packed(Instruction& load, const PackedWeights& weights) {
+    const auto& [packing, offset] = weights;
+    const Buffer buffer{Buffer::Role::kInput, load.dtype,
+                        packing.packed_elements() / packing.word.extent};
+    load.ref = add_buffer(buffer, arrays_.of_packed(load.ref, packing));
+    load.index = {offset};
+  }
+
+  void flatten(Instruction& access, const Stage& stage) {
     if (stage_graph_.is_word(access)) {
-      flatten_word(access);
+      const DType field = stage_graph_.graph[access.ref].type.dtype;
+      const bool needs_packing =
+          access.index.back() != 1 || is_signed(field) != is_signed(access.dtype);
+      needs_packing ? read_packed(access, pack_words(stage_graph_, stage, access))
+                    : flatten_word(access);
       return;
     }
     if (!storage_.contains(access.ref)) {
@@ -187,16 +198,13 @@ class Assembler {
     for (int id = 0; id < count_of(stage.inner); ++id) {
       Instruction& load = stage.inner[id];
       if (const auto found = packed.find(id); found != packed.end()) {
-        const auto& [packing, offset] = found->second;
-        const Buffer buffer{Buffer::Role::kInput, load.dtype, packing.packed_elements()};
-        load.ref = add_buffer(buffer, arrays_.of_packed(load.ref, packing));
-        load.index = {offset};
+        read_packed(load, found->second);
       } else if (load.is_access()) {
-        flatten(load);
+        flatten(load, stage);
       }
     }
     for (Instruction& instruction : stage.body) {
-      if (instruction.is_access()) flatten(instruction);
+      if (instruction.is_access()) flatten(instruction, stage);
     }
     if (!needs_panels) return;
     if (!has_weights) {
@@ -215,10 +223,7 @@ class Assembler {
     for (Instruction& instruction : right) {
       for (int& operand : instruction.operands) operand -= operand == loop::kNone ? 0 : 1;
     }
-    Instruction product = stage.inner.back();
-    product.operands[1] = 1;
-    stage.inner = {stage.left(), in_panels(std::move(right), stage.reduced, stage), product};
-    stage.accumulators[0].term = 2;
+    replace_right_operand(stage, in_panels(std::move(right), stage.reduced, stage));
   }
 
   // Adds a stage that puts the last value of `body` into panels, at the level above the rows, and

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/fail.h"
 #include "base/ranges.h"
 #include "loop/contraction.h"
 #include "sym/substitute.h"
@@ -34,6 +35,10 @@ std::optional<PackedWeights> pack(const StageGraph& stage_graph, const Instructi
   };
 
   Packing packing{.columns = take(column), .panel = panel};
+  if (stage_graph.is_word(load)) {
+    packing.word = {dtype_size(load.dtype), load.index.back().offset()};
+    packing.flips_sign = is_signed(load.dtype) != is_signed(stage_graph.graph[load.ref].type.dtype);
+  }
   for (const Axis& axis : depth) packing.depth.push_back(take(axis));
   Axes batch;
   for (const Axis& axis : others) {
@@ -50,10 +55,15 @@ std::optional<PackedWeights> pack(const StageGraph& stage_graph, const Instructi
                                                   panel_offset(depth, column.index, panel))};
 }
 
+Axes all_axes(const Stage& stage) {
+  Axes axes = stage.axes;
+  axes.insert(axes.end(), stage.reduced.begin(), stage.reduced.end());
+  return axes;
+}
+
 std::optional<PackedWeights> in_order_of_data(const StageGraph& stage_graph, const Stage& reduction,
                                               const Instruction& load) {
-  Axes axes = reduction.axes;
-  axes.insert(axes.end(), reduction.reduced.begin(), reduction.reduced.end());
+  const Axes axes = all_axes(reduction);
   const auto along = std::ranges::find_if(axes, [&](const Axis& axis) {
     return std::ranges::any_of(reduction.inner, [&](const Instruction& data) {
       return data.op == Op::kLoad && !stage_graph.graph[data.ref].constant &&
@@ -61,8 +71,9 @@ std::optional<PackedWeights> in_order_of_data(const StageGraph& stage_graph, con
     });
   });
   if (along == axes.end() || along->extent.constant().value_or(0) == 0) return std::nullopt;
-  if (!load.depends_on(along->index) || stage_graph.is_contiguous(load, along->index))
+  if (!load.depends_on(along->index) || stage_graph.is_contiguous(load, along->index)) {
     return std::nullopt;
+  }
   std::optional<PackedWeights> packed =
       pack(stage_graph, load, axes, {}, *along, along->extent.offset());
   const bool takes_no_more =
@@ -93,11 +104,20 @@ std::optional<Axes> panel_depth(const Stage& contraction, const Instruction& loa
 bool is_panel_already(const StageGraph& stage_graph, const Stage& contraction) {
   const Axis& column = contraction.axes.back();
   if (contraction.right().op != Op::kLoad || column.extent != contraction.panel) return false;
+  if (contraction.block_sum() != loop::kNone) return false;
   const Expr rest = stage_graph.offset(contraction.right()) - column.index -
                     (row_major_position(contraction.reduced) * contraction.panel);
   return !rest.depends_on(column.index) &&
          std::ranges::none_of(contraction.reduced,
                               [&](const Axis& axis) { return rest.depends_on(axis.index); });
+}
+
+PackedWeights pack_words(const StageGraph& stage_graph, const Stage& stage,
+                         const Instruction& load) {
+  const Axis none{stage_graph.facts.new_index(1), 1};
+  const std::optional<PackedWeights> packed = pack(stage_graph, load, all_axes(stage), {}, none, 1);
+  expect(packed.has_value(), "a constant's words lie at fixed strides");
+  return {packed->packing, sym::substitute(packed->offset, {{none.index, 0}})};
 }
 
 std::map<int, PackedWeights> pack_weights(const StageGraph& stage_graph, const Stage& stage) {

@@ -35,6 +35,10 @@ struct PackedWeights {
   Expr offset;  // of the element that the load reads
 };
 
+/// The words that a load takes from a constant, in the order of the stage's loops.
+PackedWeights pack_words(const StageGraph& stage_graph, const Stage& stage,
+                         const Instruction& load);
+
 /// How to pack ahead of time what the loads of a stage's inner body read, by the loads' positions.
 /// Each packed load reads a fixed, strided view of a constant. A contraction's right operand goes
 /// in panels. A reduction's weights are put in the order of the reduction's data, so that the same

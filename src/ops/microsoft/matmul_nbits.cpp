@@ -1,10 +1,9 @@
 // MatMulNBits: a matrix product whose weights have 2, 4 or 8 bits, and a scale for each block of
-// the inner axis. The inner axis is kept as three axes (block, byte, field of the byte), so that a
-// byte, its scale and its zero point are each a strided load.
+// the inner axis. use-integers may replace it by frit.ByteMatMulNBits, which quantises A.
 #include <fmt/core.h>
 
 #include "ops/microsoft/packed_weights.h"
-#include "ops/quantized/quantization.h"
+#include "ops/quantized/block_products.h"
 
 namespace frit::ops {
 namespace {
@@ -14,26 +13,6 @@ constexpr int kScales = 2;
 constexpr int kZeroPoints = 3;
 constexpr int kGroups = 4;
 constexpr int kPackedBias = 5;
-
-OpDef inner_products() {
-  return OpDef("frit.InnerProducts", "Y[i, j] is the sum of A[i] * B[j], which have one shape.")
-      .input("A")
-      .input("B")
-      .output("Y")
-      .shape(
-          [](Inference& call) { return Type{call.dtype(0), {call.shape(0)[0], call.shape(1)[0]}}; })
-      .lower([](Element& e) {
-        const Shape shape = e.shape(0);
-        return e.contract(e.index()[1], {shape.begin() + 1, shape.end()}, [&](const Index& depth) {
-          const auto entry = [&](int operand) {
-            Index index = depth;
-            index.insert(index.begin(), e.index()[operand]);
-            return e.load(operand, index);
-          };
-          return Element::Factors{entry(0), entry(1)};
-        });
-      });
-}
 
 void check_attributes(const graph::Call& call) {
   const int64_t bits = call.integer("bits");
@@ -46,8 +25,11 @@ void check_attributes(const graph::Call& call) {
 
 class PackedMatMul {
  public:
-  explicit PackedMatMul(const Expansion& x)
+  enum class Arithmetic : uint8_t { kFloats, kBytes };
+
+  PackedMatMul(const Expansion& x, Arithmetic arithmetic)
       : x_(x),
+        arithmetic_(arithmetic),
         bits_(x.integer("bits")),
         fields_(kBitsInByte / bits_),
         bytes_(x.integer("block_size") / fields_),
@@ -78,16 +60,19 @@ class PackedMatMul {
   }
 
   Handle multiply(Handle rows) const {
-    const Handle a = in_blocks(pad(rows, rows.like(0), {0, 0}, {0, padding_}));
-    // The bytes are innermost, so that one run of bytes has one shift.
-    const Integers order{0, 1, 3, 2};
-    return call("frit.InnerProducts", {transpose(a, order), transpose(weights(), order)});
+    const int64_t size = bytes_ * fields_;
+    const Handle a = pad(rows, rows.like(0), {0, 0}, {0, padding_});
+    if (arithmetic_ == Arithmetic::kFloats) {
+      return product_in_blocks(a, reshape(weights(), {columns_, blocks_ * size}), size, fields_);
+    }
+    return block_product_of_bytes(reshape(a, {a.shape()[0], blocks_, size}), x_.input(kWeights),
+                                  {scales(), zero_points()}, bits_);
   }
 
   Handle input(int operand, const Shape& shape) const { return reshaped_input(x_, operand, shape); }
 
   Handle unpacked(int operand, const Shape& shape) const {
-    return cast(unpack_fields(input(operand, shape), bits_), DType::kFloat32);
+    return unpack_fields(input(operand, shape), bits_);
   }
 
   Handle in_blocks(Handle rows) const {
@@ -97,6 +82,7 @@ class PackedMatMul {
   // Gives a parameter of [columns, blocks] in a shape that broadcasts against the weights. g_idx,
   // if it is given, names the block of each position.
   Handle spread(Handle parameter) const {
+    if (parameter.rank() == 0) return parameter;
     if (!x_.has(kGroups)) return reshape(parameter, {columns_, blocks_, 1, 1});
     const Expr count = sym::product(x_.shape(kGroups));
     x_.env().require(sym::at_least(count, depth_), "at least K elements in its input g_idx");
@@ -105,25 +91,30 @@ class PackedMatMul {
     return in_blocks(call("Gather", {parameter, padded}, {{"axis", int64_t{1}}}));
   }
 
-  // Packed zero points start a new byte for each column.
+  Handle scales() const { return widen(input(kScales, {columns_, blocks_})); }
+
+  // Packed zero points start a new byte for each column. They get a byte each, so that the zero
+  // point of a block is a strided load.
   Handle zero_points() const {
-    if (x_.dtype(kZeroPoints) != DType::kUInt8) {
+    if (!x_.has(kZeroPoints)) return scales().like(1 << (bits_ - 1));
+    if (x_.dtype(kZeroPoints) != DType::kUInt8)
       return widen(input(kZeroPoints, {columns_, blocks_}));
-    }
     const Expr bytes = sym::ceil_div(blocks_, fields_);
-    const Handle all = unpacked(kZeroPoints, {columns_, bytes});
-    return slice(reshape(all, {columns_, bytes * fields_}), 1, 0, blocks_);
+    const Handle all =
+        reshape(unpacked(kZeroPoints, {columns_, bytes}), {columns_, bytes * fields_});
+    const Handle each = cast(slice(all, 1, 0, blocks_), DType::kUInt8);
+    return cast(bits_ == kBitsInByte ? each : call("frit.Precompute", {each}), DType::kFloat32);
   }
 
   // The dequantised weights, as [columns, blocks, bytes, fields].
   Handle weights() const {
-    const Handle values = unpacked(kWeights, {columns_, blocks_, bytes_});
-    const Handle zero = x_.has(kZeroPoints) ? spread(zero_points()) : values.like(1 << (bits_ - 1));
-    const Handle scales = spread(widen(input(kScales, {columns_, blocks_})));
-    return (values - zero) * scales;
+    const Handle values = cast(unpacked(kWeights, {columns_, blocks_, bytes_}), DType::kFloat32);
+    const Handle centered = values - spread(zero_points());
+    return centered * spread(scales());
   }
 
   const Expansion& x_;
+  Arithmetic arithmetic_;
   int64_t bits_;
   int64_t fields_;  // the number of fields in a byte
   int64_t bytes_;   // the number of bytes in a block
@@ -133,30 +124,36 @@ class PackedMatMul {
   Expr padding_;  // how far the last block extends past the end of the inner axis
 };
 
+OpDef packed_matmul(std::string name, std::string summary, PackedMatMul::Arithmetic arithmetic) {
+  return OpDef(std::move(name), std::move(summary))
+      .input("A")
+      .input("B", DTypeSet{DType::kUInt8})
+      .input("scales")
+      .optional_input("zero_points", kScaleTypes | DTypeSet{DType::kUInt8})
+      .optional_input("g_idx", kInt32Type)
+      .optional_input("bias")
+      .output("Y")
+      .dtypes(kScaleTypes)
+      .required_attribute<int64_t>("K")
+      .required_attribute<int64_t>("N")
+      .attribute("bits", 4)
+      .required_attribute<int64_t>("block_size")
+      .attribute("accuracy_level", 0)
+      .attribute("weight_prepacked", 0)
+      .check(check_attributes)
+      .decompose([=](Expansion& x) { return PackedMatMul(x, arithmetic).result(); });
+}
+
 }  // namespace
 
 void add_microsoft_matmul_nbits(Registry& registry) {
-  registry.add(inner_products());
-  registry.add(OpDef("com.microsoft.MatMulNBits",
-                     "Multiplies A by weights of 2, 4 or 8 bits, which are quantised in blocks.")
-                   .input("A")
-                   .input("B", DTypeSet{DType::kUInt8})
-                   .input("scales")
-                   .optional_input("zero_points", kScaleTypes | DTypeSet{DType::kUInt8})
-                   .optional_input("g_idx", kInt32Type)
-                   .optional_input("bias")
-                   .output("Y")
-                   .dtypes(kScaleTypes)
-                   .required_attribute<int64_t>("K")
-                   .required_attribute<int64_t>("N")
-                   .attribute("bits", 4)
-                   .required_attribute<int64_t>("block_size")
-                   // accuracy_level is ignored: it only allows less accuracy than float32, in which
-                   // Frit computes.
-                   .attribute("accuracy_level", 0)
-                   .attribute("weight_prepacked", 0)
-                   .check(check_attributes)
-                   .decompose([](Expansion& x) { return PackedMatMul(x).result(); }));
+  registry.add(
+      packed_matmul("com.microsoft.MatMulNBits",
+                    "Multiplies A by weights of 2, 4 or 8 bits, which are quantised in blocks.",
+                    PackedMatMul::Arithmetic::kFloats));
+  registry.add(packed_matmul("frit.ByteMatMulNBits",
+                             "MatMulNBits with constant weights, in integers.",
+                             PackedMatMul::Arithmetic::kBytes));
 }
 
 }  // namespace frit::ops

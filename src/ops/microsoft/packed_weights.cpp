@@ -61,6 +61,12 @@ Handle reshaped_input(const Expansion& call, int operand, const Shape& shape) {
   return reshape(call.input(operand), shape);
 }
 
-void add_microsoft_packed_weights(Registry& registry) { registry.add(unpack_bits()); }
+void add_microsoft_packed_weights(Registry& registry) {
+  registry.add(unpack_bits());
+  registry.add(
+      unary("frit.Precompute", "X, which becomes a constant if it can.", DTypeSet{DType::kUInt8})
+          .trait(Trait::kPrecomputed)
+          .lower([](Element& e) { return e.input(0); }));
+}
 
 }  // namespace frit::ops

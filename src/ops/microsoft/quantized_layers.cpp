@@ -1,34 +1,9 @@
-// Whole layers whose weights ONNX Runtime's quantiser has stored in 8 bits. Each operator
-// decomposes into the float layer, with the weights decoded where they are used.
+// Whole layers whose weights ONNX Runtime's quantiser has stored in 8 bits.
 #include "ops/quantized/quantization.h"
+#include "ops/recurrent/recurrence.h"
 
 namespace frit::ops {
 namespace {
-
-// The operand, dequantised and transposed. The scale and the zero point have an element for each
-// direction, or for each column.
-Handle layer_weights(const Expansion& x, int operand, int scale) {
-  const Shape shape = ranked_input(x, operand, 3).shape();
-  const auto spread = [&](int position) {
-    const bool is_per_column = needed_input(x, position).rank() == 2;
-    const Handle given =
-        shaped_input(x, position, is_per_column ? Shape{shape[0], shape[2]} : Shape{shape[0]});
-    return reshape(given, {shape[0], 1, is_per_column ? shape[2] : Expr(1)});
-  };
-  const Handle scales = spread(scale);
-  return transpose(dequantize(x.input(operand), {scales, spread(scale + 1)}), {0, 2, 1});
-}
-
-Handles quantized_lstm(Expansion& x) {
-  enum Operand : uint8_t { kW = 1, kR, kWScale = 8, kRScale = 10 };
-  const Handle w = layer_weights(x, kW, kWScale);
-  const Handle r = layer_weights(x, kR, kRScale);
-  Handles operands = x.inputs();
-  operands.resize(kWScale);
-  operands[kW] = w;
-  operands[kR] = r;
-  return call_all("LSTM", operands, x.node().attributes, 3);
-}
 
 OpDef dynamic_quantize_lstm() {
   return OpDef("com.microsoft.DynamicQuantizeLSTM", "LSTM with quantised, transposed weights.")
@@ -55,7 +30,8 @@ OpDef dynamic_quantize_lstm() {
       .attribute("direction", "forward")
       .optional_attribute<int64_t>("hidden_size")
       .attribute("input_forget", 0)
-      .decompose_all(quantized_lstm);
+      .check(check_layer)
+      .decompose_all(run_lstm);
 }
 
 Handles quantized_attention(Expansion& x) {
@@ -71,11 +47,9 @@ Handles quantized_attention(Expansion& x) {
     kPast
   };
   const auto decoded = [&](int operand, int scale, int zero_point) {
-    const Quantization quantization{widen(x.input(scale)),
-                                    zero_point_input(x, zero_point, x.dtype(operand))};
-    require_fits(x, quantization.scale.shape(), x.shape(operand));
-    require_fits(x, quantization.zero_point.shape(), x.shape(operand));
-    return dequantize(x.input(operand), quantization);
+    const Handle zero = zero_point_input(x, zero_point, x.dtype(operand));
+    return call("DequantizeLinear", {x.input(operand), widen(x.input(scale)), zero},
+                {{"axis", int64_t{-1}}});
   };
   Handles operands{decoded(kInput, kInputScale, kInputZero),
                    decoded(kWeight, kWeightScale, kWeightZero), widen(x.input(kBias)),

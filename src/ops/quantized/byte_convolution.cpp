@@ -55,7 +55,7 @@ loop::Value dot_convolved_element(Element& e) {
     source.insert(source.end(), {group, position.back() * dtype_size(e.dtype(1))});
     Index weight = position;
     weight.push_back(e.index()[1]);
-    return Element::Factors{e.load_word(0, source), e.load(1, weight)};
+    return Element::Factors{load_fields(e, source), e.load(1, weight)};
   };
   return e.contract(column, {words.begin(), words.end() - 1}, factors, Op::kDot);
 }
@@ -65,7 +65,8 @@ loop::Value dot_convolved_element(Element& e) {
 loop::Value depthwise_element(Element& e) {
   const Window window = words_window(e);
   return e.reduce(Op::kAdd, window.kernel, [&](const Index& tap) {
-    const loop::Value field = cast(e.load(0, window.source_index(e.index(), tap)), DType::kUInt32);
+    const loop::Value byte = e.load(0, window.source_index(e.index(), tap));
+    const loop::Value field = cast(byte, is_signed(e.dtype(0)) ? DType::kInt32 : DType::kUInt32);
     Index weight = tap;
     weight.insert(weight.end(), {0, e.index()[1]});
     return apply(Op::kDot, field, e.load(1, weight));
@@ -81,14 +82,14 @@ class DotConvolution {
         groups_(x.integer("group")),
         filter_(shifted_to(x.input(kFilter), DType::kInt8)),
         is_depthwise_(filter_.shape()[0] == groups_ && filter_.shape()[1] == 1),
-        p_(shifted_to(x.input(kImageZero), DType::kUInt8)),
+        p_(shifted_to(x.input(kImageZero), x.attribute<DType>("bytes"))),
         q_(shifted_to(x.input(kFilterZero), DType::kInt8)),
-        image_(padded_as_stated(x, shifted_to(x.input(kImage), DType::kUInt8), p_)) {
+        image_(padded_as_stated(x, shifted_to(x.input(kImage), p_.dtype()), p_)) {
     if (!is_depthwise_) image_ = as_fields(by_groups(image_), terms_);
   }
 
   Handle result() const {
-    Handle sums = convolved_with(filter_);
+    Handle sums = convolved_with(x_.input(kFilter));
     if (!is_zero(p_)) {
       const Handle totals =
           reduce(centered(filter_, before_axes(q_, rank_ - 1)), "sum", axis_range(1, rank_));
@@ -116,7 +117,7 @@ class DotConvolution {
     Attributes attributes = steps_of(x_);
     attributes["shape"] = x_.attribute<Shape>("shape");
     return call(is_depthwise_ ? "frit.DotWindows" : "frit.DotConvolve",
-                {image_, as_words(transpose(filter, order), terms_)}, attributes);
+                {image_, as_words(filter, order, terms_)}, attributes);
   }
 
   // For each result, the sum of the bytes in its window and its group.
@@ -166,7 +167,7 @@ OpDef byte_convolution(std::string name, std::string summary) {
 OpDef with_words(OpDef definition, graph::Lowering lowering) {
   return definition.input("words")
       .output("sums")
-      .dtypes({DType::kUInt16, DType::kUInt32})
+      .dtypes(kWordTypes)
       .required_attribute<Integers>("strides")
       .required_attribute<Integers>("dilations")
       .required_attribute<Shape>("shape")
@@ -182,15 +183,16 @@ void add_byte_convolution(Registry& registry) {
                    .decompose(convolve_widened));
   registry.add(byte_convolution("frit.ByteDotConvolve",
                                 "frit.ByteConvolve with a filter of known sizes, by dot products.")
+                   .required_attribute<DType>("bytes")
                    .required_attribute<int64_t>("terms")
                    .required_attribute<Shape>("shape")
                    .decompose([](Expansion& x) { return DotConvolution(x).result(); }));
   registry.add(with_words(OpDef("frit.DotConvolve", "Convolves fields with words.")
-                              .input("fields", DTypeSet{DType::kUInt8, DType::kUInt16})
+                              .input("fields", kFieldTypes)
                               .contiguous(),
                           dot_convolved_element));
   registry.add(with_words(OpDef("frit.DotWindows", "Convolves each channel with its own words.")
-                              .input("X", DTypeSet{DType::kUInt8})
+                              .input("X", kByteTypes)
                               .trait(Trait::kReadsImage),
                           depthwise_element));
 }

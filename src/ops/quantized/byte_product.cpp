@@ -22,7 +22,7 @@ loop::Value dots_element(Element& e) {
     return index;
   };
   const auto factors = [&](const Index& k) {
-    return Element::Factors{e.load_word(0, at(0, row, k[0] * dtype_size(e.dtype(1)))),
+    return Element::Factors{load_fields(e, at(0, row, k[0] * dtype_size(e.dtype(1)))),
                             e.load(1, at(1, k[0], column))};
   };
   return e.contract(column, {e.shape(1)[e.rank(1) - 2]}, factors, Op::kDot);
@@ -36,12 +36,12 @@ Handle multiply_words(Expansion& x) {
   const Handle a = x.input(0);
   const Handle b = x.input(2);
   const int64_t terms = x.integer("terms");
-  const Handle left = shifted_to(a, DType::kUInt8);
-  const Handle right = shifted_to(b, DType::kInt8);
-  const Handle fields = as_fields(left, terms);
-  Handle sums = call("frit.DotProducts", {fields, as_words(right, terms)});
+  const auto& order = x.attribute<Integers>("b_order");
+  const Handle right = shifted_to(transpose(b, order), DType::kInt8);
+  const Handle fields = as_fields(shifted_to(a, x.attribute<DType>("bytes")), terms);
+  Handle sums = call("frit.DotProducts", {fields, as_words(b, order, terms)});
 
-  const Handle p = shifted_to(x.input(1), DType::kUInt8);
+  const Handle p = shifted_to(x.input(1), x.attribute<DType>("bytes"));
   const Handle q = shifted_to(x.input(3), DType::kInt8);
   if (!is_zero(p)) {
     const Handle centered = cast(right, DType::kInt32) - cast(q, DType::kInt32);
@@ -67,16 +67,18 @@ OpDef byte_product(std::string name, std::string summary) {
 void add_byte_product(Registry& registry) {
   registry.add(
       byte_product("frit.ByteProduct", "The exact product, as int32.").decompose(multiply_widened));
-  registry.add(
-      byte_product("frit.ByteDotProduct", "frit.ByteProduct, by dot products of `terms` bytes.")
-          .required_attribute<int64_t>("terms")
-          .decompose(multiply_words));
+  registry.add(byte_product("frit.ByteDotProduct",
+                            "frit.ByteProduct, with B's axes in `b_order`, by dot products.")
+                   .required_attribute<Integers>("b_order")
+                   .required_attribute<DType>("bytes")
+                   .required_attribute<int64_t>("terms")
+                   .decompose(multiply_words));
   registry.add(OpDef("frit.DotProducts", "Multiplies rows of fields by columns of words.")
-                   .input("fields", DTypeSet{DType::kUInt8, DType::kUInt16})
+                   .input("fields", kFieldTypes)
                    .contiguous()
                    .input("words")
                    .output("sums")
-                   .dtypes({DType::kUInt16, DType::kUInt32})
+                   .dtypes(kWordTypes)
                    .shape(dots_type)
                    .lower(dots_element));
 }

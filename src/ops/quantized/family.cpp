@@ -4,6 +4,7 @@
 
 namespace frit::ops {
 
+void add_block_products(graph::Registry& registry);
 void add_byte_convolution(graph::Registry& registry);
 void add_byte_product(graph::Registry& registry);
 void add_quantization(graph::Registry& registry);
@@ -11,6 +12,7 @@ void add_quantized_products(graph::Registry& registry);
 void add_words(graph::Registry& registry);
 
 void add_quantized_family(graph::Registry& registry) {
+  add_block_products(registry);
   add_byte_convolution(registry);
   add_byte_product(registry);
   add_quantization(registry);

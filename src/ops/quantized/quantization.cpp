@@ -85,26 +85,10 @@ Type with_stated_dtype(const Inference& call) {
   return {call.attribute<DType>("dtype"), call.shape(0)};
 }
 
-// Adding 1.5 * 2^23 rounds a small float32 to a whole number, which is then in its lowest bits.
-// That takes fewer instructions than to round and convert. An even zero point can be added at once,
-// since it moves no tie.
+// The operand must be within 2^30 of 0.
 loop::Value rounded_byte_element(Element& e) {
-  const DType dtype = e.result().dtype;
-  const int64_t zero_point = e.integer("zero_point");
-  const int64_t odd_part = zero_point & 1;
-  // A NaN gives 0, which for uint8 the lower limit does by itself.
-  loop::Value steps = e.input(0);
-  if (is_signed(dtype))
-    steps = select(equal(steps, steps), steps, steps.like(static_cast<double>(-zero_point)));
-  const auto limit = [&](Scalar byte) {
-    return steps.like(static_cast<double>(byte.integer() - zero_point));
-  };
-  const loop::Value low = limit(Scalar::lowest(dtype));
-  const loop::Value clamped =
-      apply(Op::kMin, limit(Scalar::highest(dtype)), select(low < steps, steps, low));
-  const loop::Value bits = bit_cast(
-      clamped + steps.like(0x1.8p23 + static_cast<double>(zero_point - odd_part)), DType::kInt32);
-  return cast(odd_part == 0 ? bits : bits + bits.like(1), dtype);
+  const loop::Value whole = apply(Op::kRoundToInt, e.input(0));
+  return narrow(whole + whole.like(static_cast<double>(e.integer("zero_point"))), e.result().dtype);
 }
 
 // The table is read in words, since vectors gather and permute words far faster than bytes.
@@ -169,11 +153,12 @@ Handle quantize(Handle x, const Quantization& quantization) {
 
 // Any scale suits a tensor that is empty or all zeros, and ONNX Runtime's scale for such a tensor
 // is 1.
-Quantization covering(Handle x) {
+Quantization covering(Handle x, Coverage coverage) {
   const Handle zero = x.like(0);
   // Reduces each row first, since threads can share the rows.
   const auto extreme = [&](std::string_view how) {
     const Handle of_rows = reduce(x, how, axis_range(std::max(x.rank() - 1, 0), x.rank()));
+    if (coverage == Coverage::kEachRow) return of_rows;
     return reshape(reduce(of_rows, how, axis_range(0, x.rank())), {});
   };
   const Handle least = call("Min", {extreme("min"), zero});
@@ -202,6 +187,7 @@ void add_quantization(Registry& registry) {
                    .optional_input("x_zero_point")
                    .output("y")
                    .dtypes(kQuantizedTypes | kInt32Type)
+                   .trait(Trait::kWidens)
                    .decompose(dequantize_linear));
   registry.add(
       OpDef("frit.Requantize", "Quantises the float32 result of a quantised operator.")
@@ -216,6 +202,13 @@ void add_quantization(Registry& registry) {
                    .required_attribute<DType>("dtype")
                    .shape(with_stated_dtype)
                    .lower(rounded_byte_element));
+  registry.add(binary("frit.MulAdd", "A * B + addend, rounded once or twice.", kFloat32Type)
+                   .input("addend")
+                   .lower([](Element& e) {
+                     const loop::Value a = e.input(0);
+                     const loop::Value b = e.input(1);
+                     return multiply_add(a, b, e.input(2));
+                   }));
   registry.add(OpDef("frit.LookUp", "For each byte, its entry in a table of 256 bytes.")
                    .input("bytes", kByteTypes)
                    .input("table", DTypeSet{DType::kUInt32})

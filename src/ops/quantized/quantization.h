@@ -34,8 +34,10 @@ Handle dequantize(Handle values, const Quantization& quantization);
 Handle to_grid(Handle steps, Handle zero_point);
 Handle quantize(Handle x, const Quantization& quantization);
 
+enum class Coverage : uint8_t { kWholeTensor, kEachRow };
+
 /// The uint8 quantisation that is just wide enough for zero and for each element of a float32
 /// tensor.
-Quantization covering(Handle x);
+Quantization covering(Handle x, Coverage coverage = Coverage::kWholeTensor);
 
 }  // namespace frit::ops

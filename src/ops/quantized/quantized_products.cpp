@@ -154,9 +154,17 @@ Handle QuantizedProduct::finish(Handle result) const {
   return reshape(result, shape);
 }
 
+Handle multiply_in_bytes(const Expansion& call, Handle a, Handle b, const Quantization& of_b) {
+  const Quantization of_a = covering(a, Coverage::kEachRow);
+  const QuantizedProduct product(call, quantize(a, of_a), b);
+  const Handle sums = cast(product.sums(of_a.zero_point, of_b.zero_point), DType::kFloat32);
+  return product.finish(sums * product.scale(of_a.scale, of_b.scale));
+}
+
 Handle requantize(Handle sums, Handle scale, const Quantization& result) {
   const Handle factor = scale / widen(result.scale);
-  return to_grid(cast(sums, DType::kFloat32) * factor, result.zero_point);
+  return call("frit.Requantize",
+              {cast(sums, DType::kFloat32) * factor, factor.like(1), result.zero_point});
 }
 
 void add_quantized_products(Registry& registry) {

@@ -26,6 +26,9 @@ class QuantizedProduct {
   Handle b_;
 };
 
+/// The product of float32 `a` and quantised `b`. Each row of `a` is quantised by its own range.
+Handle multiply_in_bytes(const Expansion& call, Handle a, Handle b, const Quantization& of_b);
+
 /// Takes int32 sums, in which 1 stands for `scale`, to another quantisation.
 Handle requantize(Handle sums, Handle scale, const Quantization& result);
 

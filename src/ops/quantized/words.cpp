@@ -15,39 +15,79 @@ Handle filled_to_words(Handle bytes, int from_end, int64_t terms) {
 
 Type words_type(const Inference& call) {
   const int64_t terms = call.integer("terms");
-  Shape shape = call.shape(0);
+  Shape shape = map_to_vector(call.attribute<Integers>("order"),
+                              [&](int64_t axis) { return call.shape(0)[axis]; });
   Expr& depth = shape[shape.size() - 2];
   depth = sym::floor_div(depth, terms);
-  return {terms == 2 ? DType::kUInt16 : DType::kUInt32, shape};
+  return {terms == 2 ? DType::kInt16 : DType::kInt32, shape};
+}
+
+int word_axis(const Element& e) {
+  return static_cast<int>(e.attribute<Integers>("order")[e.rank(0) - 2]);
+}
+
+Index first_byte(const Element& e) {
+  Index index(e.rank(0));
+  for (int i = 0; i < e.rank(0); ++i) index[e.attribute<Integers>("order")[i]] = e.index()[i];
+  index[word_axis(e)] = index[word_axis(e)] * e.integer("terms");
+  return index;
 }
 
 loop::Value word_element(Element& e) {
-  const int64_t terms = e.integer("terms");
-  const DType dtype = e.result().dtype;
+  const DType dtype = e.integer("terms") == 2 ? DType::kUInt16 : DType::kUInt32;
   loop::Value word = e.builder().literal(Scalar::from_integer(dtype, 0));
-  for (int i = 0; i < terms; ++i) {
-    Index index = e.index();
-    index[index.size() - 2] = (index[index.size() - 2] * terms) + i;
+  Index index = first_byte(e);
+  for (int i = 0; i < e.integer("terms"); ++i) {
     const loop::Value byte = cast(bit_cast(e.load(0, index), DType::kUInt8), dtype);
     word = word | (byte << byte.like(kByteBits * i));
+    index[word_axis(e)] = index[word_axis(e)] + 1;
   }
-  return word;
+  return bit_cast(word, e.result().dtype);
+}
+
+loop::Value packed_word_element(Element& e) {
+  return e.load_word(0, first_byte(e), e.result().dtype,
+                     e.value(0).strides()[word_axis(e)].offset());
+}
+
+loop::Value flipped_element(Element& e) {
+  const loop::Value byte = bit_cast(e.input(0), DType::kUInt8);
+  return bit_cast(byte ^ byte.like(128), e.result().dtype);
+}
+
+OpDef words_definition(std::string name, std::string summary) {
+  return OpDef(std::move(name), std::move(summary))
+      .input("bytes")
+      .output("words")
+      .dtypes(kByteTypes)
+      .required_attribute<Integers>("order")
+      .required_attribute<int64_t>("terms")
+      .shape(words_type);
 }
 
 }  // namespace
 
 Handle shifted_to(Handle bytes, DType dtype) {
-  if (bytes.dtype() == dtype) return bytes;
-  const Handle wide = cast(bytes, DType::kInt32);
-  return cast(wide + wide.like(dtype == DType::kUInt8 ? 128 : -128), dtype);
+  return bytes.dtype() == dtype ? bytes : call("frit.FlipSign", {bytes});
 }
 
 Handle as_fields(Handle bytes, int64_t terms) {
-  return filled_to_words(cast(bytes, terms == 2 ? DType::kUInt16 : DType::kUInt8), 1, terms);
+  return filled_to_words(terms == 2 ? cast(bytes, DType::kUInt16) : bytes, 1, terms);
 }
 
-Handle as_words(Handle bytes, int64_t terms) {
-  return call("frit.Words", {filled_to_words(bytes, 2, terms)}, {{"terms", terms}});
+loop::Value load_fields(Element& e, Index index) {
+  return e.load_word(0, std::move(index), is_signed(e.dtype(0)) ? DType::kInt32 : DType::kUInt32);
+}
+
+// Packing a weight can be undone, so the weight is in memory once. Words that are computed from a
+// weight are a second copy.
+Handle as_words(Handle bytes, const Integers& order, int64_t terms) {
+  const ConstantPtr constant = bytes.value().constant;
+  if (constant && constant->size() > 0 && constant->shape()[order[order.size() - 2]] % terms == 0) {
+    return call("frit.PackedWords", {bytes}, {{"order", order}, {"terms", terms}});
+  }
+  const Handle whole = filled_to_words(transpose(shifted_to(bytes, DType::kInt8), order), 2, terms);
+  return call("frit.Words", {whole}, {{"order", axis_range(0, bytes.rank())}, {"terms", terms}});
 }
 
 bool is_zero(Handle value) {
@@ -60,14 +100,21 @@ bool is_zero(Handle value) {
 }
 
 void add_words(Registry& registry) {
-  registry.add(OpDef("frit.Words", "Each few rows of bytes as one row of words, the first lowest.")
-                   .input("bytes")
-                   .output("words")
-                   .dtypes({DType::kInt8})
-                   .required_attribute<int64_t>("terms")
+  registry.add(words_definition("frit.Words",
+                                "Each few rows of int8s as one row of words, the first lowest.")
                    .trait(Trait::kPrecomputed)
-                   .shape(words_type)
                    .lower(word_element));
+  registry.add(words_definition("frit.PackedWords", "frit.Words of a constant, shifted to int8.")
+                   .trait(Trait::kView)
+                   .lower(packed_word_element));
+  registry.add(unary("frit.FlipSign", "An int8 plus 128 as a uint8, or the reverse.", kByteTypes)
+                   .trait(Trait::kView)
+                   .trait(Trait::kSelfInverse)
+                   .shape([](Inference& call) {
+                     return Type{is_signed(call.dtype(0)) ? DType::kUInt8 : DType::kInt8,
+                                 call.shape(0)};
+                   })
+                   .lower(flipped_element));
 }
 
 }  // namespace frit::ops

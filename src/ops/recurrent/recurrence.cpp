@@ -1,26 +1,28 @@
 #include "ops/recurrent/recurrence.h"
 
+#include "ops/quantized/quantized_products.h"
 #include "ops/steps.h"
 
 namespace frit::ops {
 namespace {
 
-enum Operand : uint8_t { kX, kW, kR, kB, kLengths, kFirstH, kFirstC, kPeepholes };
+enum Operand : uint8_t {
+  kX,
+  kW,
+  kR,
+  kB,
+  kLengths,
+  kFirstH,
+  kFirstC,
+  kPeepholes,
+  kWScale,
+  kRScale = kWScale + 2
+};
 
 Handle entry(Handle x, int position) { return without_axis(slice(x, 0, position, 1), 0); }
 
 int direction_count(const graph::Call& call) {
   return call.attribute<std::string>("direction") == "bidirectional" ? 2 : 1;
-}
-
-void check_layer(const graph::Call& call) {
-  check_choice(call, "direction", {"forward", "reverse", "bidirectional"});
-  if (call.has_attribute("clip") && !(call.attribute<double>("clip") >= 0)) {
-    call.invalid("needs a clip that is not negative");
-  }
-  if (!call.has_attribute("hidden_size")) return;
-  const int64_t width = call.integer("hidden_size");
-  if (width < 0 || width > sym::kMaxSize) call.invalid("has an impossible hidden_size");
 }
 
 // The whole layer is computed in the wide dtype, so that a 16-bit state is not rounded at every
@@ -36,15 +38,16 @@ class Layer {
     const Shape sizes = time_first(x.input(kX)).shape();
     length_ = sizes[0];
     batch_ = sizes[1];
-    width_ = x.has_attribute("hidden_size") ? x.integer("hidden_size") : x.shape(kR)[2];
-    require_shape(x, kW, {directions_, gate_width(), sizes[2]});
-    require_shape(x, kR, {directions_, gate_width(), width_});
+    width_ = x.has_attribute("hidden_size") ? x.integer("hidden_size")
+                                            : x.shape(kR)[has_bytes() ? 1 : 2];
+    require_shape(x, kW, weights_shape(sizes[2]));
+    require_shape(x, kR, weights_shape(width_));
     require_shape(x, kB, {directions_, gate_width() * 2});
     require_shape(x, kLengths, {batch_});
     require_shape(x, kPeepholes, {directions_, width_ * 3});
     for (const int state : {kFirstH, kFirstC}) {
       require_shape(x, state,
-                    x.flag("layout") ? Shape{batch_, directions_, width_}
+                    is_batch_first() ? Shape{batch_, directions_, width_}
                                      : Shape{directions_, batch_, width_});
     }
   }
@@ -58,7 +61,7 @@ class Layer {
       for (int i = 0; i < cell_.states; ++i) states[i].push_back(with_axis(last_state(ends[i]), 0));
     }
     const Handle all = concat(outputs, 1);
-    Handles results{x_.flag("layout") ? transpose(all, {2, 0, 1, 3}) : all};
+    Handles results{is_batch_first() ? transpose(all, {2, 0, 1, 3}) : all};
     for (const Handles& state : states) results.push_back(time_first(concat(state, 0)));
     return map_to_vector(results, [&](Handle result) { return cast(result, x_.dtype(kX)); });
   }
@@ -66,8 +69,35 @@ class Layer {
  private:
   Expr gate_width() const { return width_ * cell_.gates; }
 
+  bool has_bytes() const { return kByteTypes.contains(x_.dtype(kW)); }
+  bool is_batch_first() const { return x_.has_attribute("layout") && x_.flag("layout"); }
+
+  Shape weights_shape(const Expr& depth) const {
+    return has_bytes() ? Shape{directions_, depth, gate_width()}
+                       : Shape{directions_, gate_width(), depth};
+  }
+
+  // W or R as the right operand of a product.
+  Handle matrix(int operand, int direction) const {
+    return has_bytes() ? entry(x_.input(operand), direction)
+                       : transpose(weights(operand, direction), {1, 0});
+  }
+
+  // The scale and the zero point have an element for each direction, or for each column.
+  Quantization quantization_of(int weights, int scale, int direction) const {
+    const auto parameter = [&](int operand) {
+      const bool is_per_column = needed_input(x_, operand).rank() == 2;
+      return entry(
+          shaped_input(x_, operand,
+                       is_per_column ? Shape{directions_, gate_width()} : Shape{directions_}),
+          direction);
+    };
+    zero_point_input(x_, scale + 1, x_.dtype(weights));
+    return {parameter(scale), parameter(scale + 1)};
+  }
+
   Handle time_first(Handle value) const {
-    return x_.flag("layout") ? transpose(value, {1, 0, 2}) : value;
+    return is_batch_first() ? transpose(value, {1, 0, 2}) : value;
   }
 
   Handle weights(int operand, int direction) const {
@@ -90,8 +120,11 @@ class Layer {
   Expr deferred_width() const { return cell_.defers_last_bias ? width_ : 0; }
 
   Handle projected(int direction) const {
-    const Handle product = call(
-        "MatMul", {widen(time_first(x_.input(kX))), transpose(weights(kW, direction), {1, 0})});
+    const Handle input = widen(time_first(x_.input(kX)));
+    const Handle w = matrix(kW, direction);
+    const Handle product =
+        has_bytes() ? multiply_in_bytes(x_, input, w, quantization_of(kW, kWScale, direction))
+                    : call("MatMul", {input, w});
     if (!x_.has(kB)) return product;
     const Handle biases = weights(kB, direction);
     const Handle recurrent = slice(biases, 0, gate_width(), gate_width() - deferred_width());
@@ -101,13 +134,18 @@ class Layer {
 
   // The step's operands, in which the scanned operands are still whole sequences.
   Handles step_operands(int direction) const {
-    Handles operands(kStepPeepholes + 1);
+    Handles operands(kRecurrenceZero + 1);
     for (int i = 0; i < cell_.states; ++i) operands[kH + i] = first_state(kFirstH + i, direction);
     operands[kProjected] = projected(direction);
     if (x_.has(kLengths)) {
       operands[kIsLive] = call("frit.IsLive", {x_.input(kLengths)}, {{"steps", Shape{length_}}});
     }
-    operands[kRecurrence] = transpose(weights(kR, direction), {1, 0});
+    operands[kRecurrence] = matrix(kR, direction);
+    if (has_bytes()) {
+      const Quantization found = quantization_of(kR, kRScale, direction);
+      operands[kRecurrenceScale] = found.scale;
+      operands[kRecurrenceZero] = found.zero_point;
+    }
     if (x_.has(kB) && cell_.defers_last_bias) {
       operands[kStepBias] = slice(weights(kB, direction), 0, (gate_width() * 2) - width_, width_);
     }
@@ -141,6 +179,16 @@ class Layer {
 
 }  // namespace
 
+void check_layer(const graph::Call& call) {
+  check_choice(call, "direction", {"forward", "reverse", "bidirectional"});
+  if (call.has_attribute("clip") && !(call.attribute<double>("clip") >= 0)) {
+    call.invalid("needs a clip that is not negative");
+  }
+  if (!call.has_attribute("hidden_size")) return;
+  const int64_t width = call.integer("hidden_size");
+  if (width < 0 || width > sym::kMaxSize) call.invalid("has an impossible hidden_size");
+}
+
 OpDef layer_definition(std::string name, std::string summary) {
   return OpDef(std::move(name), std::move(summary))
       .input("X")
@@ -170,9 +218,11 @@ OpDef step_definition(std::string_view name, std::string summary) {
       .optional_input("c")
       .optional_input("projected")
       .optional_input("is_live", kBoolType)
-      .optional_input("recurrence")
+      .optional_input("recurrence", kFloatTypes | kByteTypes)
       .optional_input("bias")
       .optional_input("peepholes")
+      .optional_input("recurrence_scale")
+      .optional_input("recurrence_zero_point", kByteTypes)
       .output("states_and_y", Arity::kVariadic)
       .required_attribute<Texts>("activations")
       .required_attribute<Reals>("alphas")

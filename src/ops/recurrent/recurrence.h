@@ -12,7 +12,17 @@ namespace frit::ops {
 
 /// The operands of a step: first the states, then the scanned operands, and then the operands that
 /// stay fixed. A step's results are the next states and then the output.
-enum StepOperand : uint8_t { kH, kC, kProjected, kIsLive, kRecurrence, kStepBias, kStepPeepholes };
+enum StepOperand : uint8_t {
+  kH,
+  kC,
+  kProjected,
+  kIsLive,
+  kRecurrence,
+  kStepBias,
+  kStepPeepholes,
+  kRecurrenceScale,
+  kRecurrenceZero
+};
 
 struct Cell {
   /// The name of an operator that `step_definition` began.
@@ -31,8 +41,13 @@ struct Cell {
 /// Begins a layer's definition, with the inputs up to initial_h, the outputs up to Y_h, and the
 /// attributes that RNN, GRU and LSTM all have.
 OpDef layer_definition(std::string name, std::string summary);
-/// Gives Y, and the last value of each state.
+/// Refuses the attributes of a layer that make no sense.
+void check_layer(const graph::Call& call);
+/// Gives Y, and the last value of each state. If W and R are bytes, they are transposed, their
+/// scales and zero points follow the operands of LSTM, and the products are in integers.
 std::vector<Handle> run_layer(const Expansion& x, const Cell& cell);
+/// `run_layer` with LSTM's cell, which recurrent.cpp defines.
+std::vector<Handle> run_lstm(Expansion& x);
 
 OpDef step_definition(std::string_view name, std::string summary);
 /// A step's results, given its next states. A row that has ended keeps its states and gives zeros.

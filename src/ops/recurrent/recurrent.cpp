@@ -1,4 +1,5 @@
 // RNN, GRU and LSTM, each defined by its step.
+#include "ops/quantized/quantized_products.h"
 #include "ops/recurrent/recurrence.h"
 
 namespace frit::ops {
@@ -23,7 +24,11 @@ Handle clip_and_activate(const Expansion& x, int activation, Handle sum) {
 }
 
 Handle gate_sums(const Expansion& x) {
-  return x.input(kProjected) + call("MatMul", {x.input(kH), x.input(kRecurrence)});
+  const Handle h = x.input(kH);
+  const Handle r = x.input(kRecurrence);
+  if (!x.has(kRecurrenceScale)) return x.input(kProjected) + call("MatMul", {h, r});
+  return x.input(kProjected) +
+         multiply_in_bytes(x, h, r, {x.input(kRecurrenceScale), x.input(kRecurrenceZero)});
 }
 
 Handles rnn_step(Expansion& x) { return finish_step(x, {clip_and_activate(x, 0, gate_sums(x))}); }
@@ -71,15 +76,15 @@ Handles gru(Expansion& x) {
                        .defers_last_bias = x.flag("linear_before_reset")});
 }
 
-Handles lstm(Expansion& x) {
+}  // namespace
+
+Handles run_lstm(Expansion& x) {
   return run_layer(x, {.step = kLstmStep,
                        .gates = 4,
                        .states = 2,
                        .activations = {"Sigmoid", "Tanh", "Tanh"},
                        .option = "input_forget"});
 }
-
-}  // namespace
 
 void add_recurrent(Registry& registry) {
   registry.add(step_definition(kRnnStep, "One step of an RNN.").decompose_all(rnn_step));
@@ -98,7 +103,7 @@ void add_recurrent(Registry& registry) {
                    .optional_input("P")
                    .output("Y_c", Arity::kOptional)
                    .attribute("input_forget", 0)
-                   .decompose_all(lstm));
+                   .decompose_all(run_lstm));
 }
 
 }  // namespace frit::ops

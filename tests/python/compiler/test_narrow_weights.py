@@ -44,10 +44,24 @@ CASES = {
         2,
     ),
     "4 bits": (packed_product(f32("p", 160), 160, COLUMNS, stored(COLUMNS, 3)), 1),
-    # So many zero points stay packed too, and the first launch unpacks them.
     "many zero points": (
         packed_product(f32("p", 144), 144, 1901, stored(1901, 5), block_size=16),
-        2,
+        1,
+    ),
+    "blocks": (
+        op(
+            "MatMul",
+            f32("b", 160),
+            op(
+                "DequantizeLinear",
+                stored(160, COLUMNS),
+                stored_scales(5, COLUMNS) / 8,
+                axis=0,
+                block_size=32,
+            ),
+            opset=21,
+        ),
+        1,
     ),
 }
 

@@ -131,8 +131,25 @@ def test_empty_packed_weights_leave_only_the_bias(max_variants):
         assert_outputs_match(model.run(inputs), oracle(inputs))
 
 
+def rounded_rows(x):
+    """Each row on the 256 steps that cover it and 0."""
+    low, high = np.minimum(x.min(-1, keepdims=True), 0), np.maximum(x.max(-1, keepdims=True), 0)
+    step = np.where(high > low, (high - low) / 255, 1)
+    zero = np.rint(-low / step)
+    return (np.clip(np.rint(x / step) + zero, 0, 255) - zero) * step
+
+
+def lstm_of_rounded_rows(x, w, r):
+    h = c = np.zeros((x.shape[1], len(r)))
+    for row in x:
+        i, o, f, g = np.split(rounded_rows(row) @ w + rounded_rows(h) @ r, 4, axis=1)
+        c = c / (1 + np.exp(-f)) + np.tanh(g) / (1 + np.exp(-i))
+        h = np.tanh(c) / (1 + np.exp(-o))
+        yield h
+
+
 @pytest.mark.parametrize("per_column", [False, True])
-def test_a_quantised_lstm_is_the_lstm_of_its_decoded_weights(per_column):
+def test_a_quantised_lstm_rounds_each_row_of_its_inputs_and_states(per_column):
     random = np.random.default_rng(0)
     # With more than 7 bits, ONNX Runtime's products saturate on AVX2.
     w, r = (random.integers(-64, 64, (2, rows, 20), np.int8) for rows in (6, 5))
@@ -149,14 +166,14 @@ def test_a_quantised_lstm_is_the_lstm_of_its_decoded_weights(per_column):
     quantised = layer(
         "com.microsoft.DynamicQuantizeLSTM", w, r, *[""] * 5, given[0], zero, given[1], zero
     )
-    decoded = layer(
-        "LSTM", *((m * s[:, None]).swapaxes(1, 2) for m, s in zip((w, r), scales, strict=True))
-    )
-    results = frit.load(quantised).run({"x": x}).values()
-    # ONNX Runtime rounds the inputs to 255 steps as well.
-    for model, error in [(decoded, 1e-5), (quantised, 0.02)]:
-        for actual, wanted in zip(results, onnx_runtime(model)({"x": x}).values(), strict=True):
-            np.testing.assert_allclose(actual, wanted, atol=error)
+    results = list(frit.load(quantised).run({"x": x}).values())
+    for direction, order in enumerate([slice(None), slice(None, None, -1)]):
+        matrices = w[direction] * scales[0, direction], r[direction] * scales[1, direction]
+        expected = list(lstm_of_rounded_rows(x[order], *matrices))
+        np.testing.assert_allclose(results[0][order, direction], expected, atol=1e-5)
+    # ONNX Runtime gives all the rows one scale.
+    for actual, wanted in zip(results, onnx_runtime(quantised)({"x": x}).values(), strict=True):
+        np.testing.assert_allclose(actual, wanted, atol=0.02)
 
 
 def test_quantised_attention_matches_onnx_runtime():
