@@ -25,7 +25,7 @@ TRACE_CALLS = 12
 class Case(NamedTuple):
     name: str
     path: Path
-    #: The inputs of each call. Only the trace has more than one call.
+    #: The inputs of each call. Most cases have one call.
     calls: list[Arrays]
     #: The absolute part of the tolerance, as in the zoo.
     tolerance: float = Entry.tolerance

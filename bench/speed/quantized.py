@@ -21,13 +21,14 @@ PEERS = [EXACT_ONNX_RUNTIME, ONNX_RUNTIME, OPENVINO]
 FLOAT_FRIT = FRIT._replace(name="its float32")
 
 _SIDES = {"resnet50": 224, "mobilenet-v2": 224, "detector": 320}
-_INPUTS: dict[str, Callable[[], Arrays]] = {
+_INPUTS: dict[str, Callable[[], Arrays | list[Arrays]]] = {
     f"{name}-{form}": partial(models.resnet_inputs, 1, _SIDES[name], _SIDES[name])
     for name, form in itertools.product(QUANTIZED_CNNS, QUANTIZED_FORMS)
 } | dict.fromkeys(["minilm-int8", "bert-base-int8"], partial(models.minilm_inputs, 1, 128))
-_INPUTS["kokoro-int8"] = partial(workloads.kokoro_inputs, (30,))
+# The error of one utterance is mostly chance, so the case has three.
+_INPUTS["kokoro-int8"] = lambda: [workloads.kokoro_inputs((count,)) for count in [10, 20, 30]]
 #: For each case: its model in the zoo, and what makes its inputs.
-CASES = {name: (name, inputs) for name, inputs in _INPUTS.items()} | {
+CASES: dict[str, tuple[str, Callable[[], Arrays | list[Arrays]]]] = {name: (name, inputs) for name, inputs in _INPUTS.items()} | {
     f"smollm2-int4-{length}": (
         "smollm2-int4",
         partial(cases.decoder_step, "smollm2-int4", length, 0),

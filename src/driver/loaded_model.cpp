@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "jit/options.h"
 #include "jit/store/variants.h"
 #include "os/thread_pool.h"
@@ -26,6 +28,11 @@ LoadedModel::LoadedModel(graph::Draft given, const Options& options)
   overrides = std::make_unique<Overrides>(draft, *module);
   overrides->restore(stored.overrides, own);
   store->adopt(own, parallel_for_on(module->options().threads));
+  // Packing and compiling leave megabytes of holes between the things that stay.
+  if (std::ranges::any_of(own,
+                          [](const ConstantPtr& each) { return each->size() >= kWeightBytes; })) {
+    trim_heap();
+  }
 }
 
 std::vector<ConstantPtr> LoadedModel::constants() const {

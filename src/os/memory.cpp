@@ -1,5 +1,6 @@
 #include "os/memory.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -51,5 +52,7 @@ Memory MemorySpace::allocate(int64_t bytes) { return frit::allocate(bytes); }
 void MemorySpace::copy(const std::byte* from, std::byte* to, int64_t bytes) {
   std::copy_n(from, bytes, to);
 }
+
+void trim_heap() { malloc_trim(0); }
 
 }  // namespace frit

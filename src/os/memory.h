@@ -26,4 +26,7 @@ class MemorySpace {
   virtual void copy(const std::byte* from, std::byte* to, int64_t bytes);
 };
 
+/// Gives the C heap's free pages back to the system.
+void trim_heap();
+
 }  // namespace frit
