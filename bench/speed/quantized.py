@@ -4,6 +4,7 @@ against the float32 model."""
 import itertools
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import TypeAlias
 
 import models
 from engines import EXACT_ONNX_RUNTIME, FRIT, ONNX_RUNTIME, OPENVINO, Arrays, Setup
@@ -20,21 +21,21 @@ from zoo.measure import LARGEST_RATIO
 PEERS = [EXACT_ONNX_RUNTIME, ONNX_RUNTIME, OPENVINO]
 FLOAT_FRIT = FRIT._replace(name="its float32")
 
+MakeInputs: TypeAlias = Callable[[], Arrays | list[Arrays]]
+
 _SIDES = {"resnet50": 224, "mobilenet-v2": 224, "detector": 320}
-_INPUTS: dict[str, Callable[[], Arrays | list[Arrays]]] = {
+_INPUTS: dict[str, MakeInputs] = {
     f"{name}-{form}": partial(models.resnet_inputs, 1, _SIDES[name], _SIDES[name])
     for name, form in itertools.product(QUANTIZED_CNNS, QUANTIZED_FORMS)
-} | dict.fromkeys(["minilm-int8", "bert-base-int8"], partial(models.minilm_inputs, 1, 128))
+}
+_INPUTS |= dict.fromkeys(["minilm-int8", "bert-base-int8"], partial(models.minilm_inputs, 1, 128))
 # The error of one utterance is mostly chance, so the case has three.
 _INPUTS["kokoro-int8"] = lambda: [workloads.kokoro_inputs((count,)) for count in [10, 20, 30]]
+_PROMPT = partial(cases.decoder_step, "smollm2-int4", cached=0)
+
 #: For each case: its model in the zoo, and what makes its inputs.
-CASES: dict[str, tuple[str, Callable[[], Arrays | list[Arrays]]]] = {name: (name, inputs) for name, inputs in _INPUTS.items()} | {
-    f"smollm2-int4-{length}": (
-        "smollm2-int4",
-        partial(cases.decoder_step, "smollm2-int4", length, 0),
-    )
-    for length in [32, 512]
-}
+CASES = {name: (name, inputs) for name, inputs in _INPUTS.items()}
+CASES |= {f"smollm2-int4-{n}": ("smollm2-int4", partial(_PROMPT, n)) for n in [32, 512]}
 
 
 def run(names: list[str], options: Options) -> Iterator[Record]:

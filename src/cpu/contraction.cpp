@@ -167,7 +167,7 @@ class Contraction {
     }
   }
 
-  // Both ways give the same bits.
+  // The decoder and the direct strip give the same bits, so the choice may follow the tile's size.
   Value uses_decoder() {
     return e_.integer(cut_.direct.strip.rows) < scope_.evaluate(rows_.extent);
   }
@@ -196,17 +196,16 @@ class Contraction {
     std::vector<Value> arguments =
         map_to_vector(sizes, [&](const Expr& size) { return scope_.evaluate(size); });
     std::vector<Pointer> buffers;
-    for (const int id : callee.loads) {
-      const auto is_this = [&](int load) { return strip.body[load].ref == count_of(buffers); };
+    for (const Instruction& load : callee.loads) {
+      const auto is_this = [&](int id) { return strip.body[id].ref == count_of(buffers); };
       const bool has_rows = std::ranges::any_of(strip.row_loads, is_this);
-      if (has_rows && strip.rows > 0) {
-        arguments.push_back(row_offsets(scope_, stage_.inner[id].index[0], rows_.index, first_row_,
+      if (has_rows && !strip.is_decoder()) {
+        arguments.push_back(row_offsets(scope_, load.index[0], rows_.index, first_row_,
                                         height_.extent, strip.rows));
       }
-      buffers.push_back(
-          id == loop::kNone
-              ? decoded_
-              : scope_.address(stage_.inner[id].ref, has_rows ? 0 : stage_.inner[id].index[0]));
+      buffers.push_back(load.ref == loop::kNone
+                            ? decoded_
+                            : scope_.address(load.ref, has_rows ? 0 : load.index[0]));
     }
     buffers.push_back(fetch.start);
     for (const Expr& size : callee.sizes) arguments.push_back(scope_.evaluate(size));

@@ -93,10 +93,6 @@ ContractionParts cut_into_parts(const Stage& stage, const RegisterBlocking& bloc
   }
   const std::vector<Expr> lengths = decoded_lengths(stage);
   StripCall multiplier = outline_part(with_decoded_operand(stage, lengths), rows, lengths);
-  // The loads that scale a block have moved up, and the decoded part has no load in the stage.
-  for (int& id : multiplier.loads) {
-    if (id > 0) id = id == 1 ? loop::kNone : id + stage.product() - multiplier.strip.product;
-  }
   return {lengths, true, outline_part(stage, direct_rows, lengths),
           ContractionParts::Decoding{outline_part(stage, 0, lengths), std::move(multiplier)}};
 }

@@ -17,7 +17,8 @@ struct ContractionParts {
   /// Multiplies a strip by the right operand as the stage stores it.
   StripCall direct;
 
-  /// Where several strips meet a weight that has to be decoded, each part is decoded only once.
+  /// Where several strips meet a weight that has to be decoded, each part is decoded once for a
+  /// group of strips.
   struct Decoding {
     StripCall decoder;
     /// Multiplies a strip by the decoded part, which is its second buffer.

@@ -55,13 +55,13 @@ class StripEmitter {
         unroll_(std::max(kProductsInPass / blocking.sums, 1)),
         sums_(scope_.add_buffer(
             {e_.scratch_argument().address,
-             (rows_ == 0 ? strip.body[strip.product - 1] : strip.body.back()).type()})),
+             (strip_.is_decoder() ? strip.body[strip.right()] : strip.body.back()).type()})),
         fetched_(e_.variable(e_.integer(0))) {
     scope_.facts().declare_index(strip.panels.index, strip.panels.extent);
     for (const auto& [index, extent] : strip.depth) scope_.facts().declare_index(index, extent);
   }
 
-  void emit() { rows_ == 0 ? emit_decoder() : emit_heights(0); }
+  void emit() { strip_.is_decoder() ? emit_decoder() : emit_heights(0); }
 
  private:
   using Sums = std::vector<Variable>;
@@ -74,7 +74,7 @@ class StripEmitter {
       int64_t count = 0;
       for (StripValues& values : points) {
         for (int v = 0; v < vectors_; ++v, count += lanes_) {
-          e_.store(e_.offset(start, e_.integer(count)), values.get(strip_.product - 1, 0, v));
+          e_.store(e_.offset(start, e_.integer(count)), values.get(strip_.right(), 0, v));
         }
       }
       e_.set(done, e_.get(done) + e_.integer(count));
@@ -146,7 +146,7 @@ class StripEmitter {
     const Symbol index = strip_.depth.back().index;
     scope_.for_each(std::span(strip_.depth).first(strip_.depth.size() - 1), [&] {
       StripValues shared = values_;
-      if (decodes(strip_.product - 1)) shared.emit_invariants(index);
+      if (decodes(strip_.right())) shared.emit_invariants(index);
       const auto emit_passes = [&](const Expr& first, const Expr& count, int steps) {
         const Axis passes = scope_.new_axis(count);
         scope_.for_each(passes, [&] {
@@ -230,10 +230,10 @@ class StripEmitter {
   void add_products(const Sums& sums, Points& points) {
     std::vector<std::optional<Value>> halves(sums.size());
     for (StripValues& values : points) {
-      for (int v = 0; v < vectors_; ++v) values.get(strip_.product - 1, 0, v);
+      for (int v = 0; v < vectors_; ++v) values.get(strip_.right(), 0, v);
       for (int i = 0; i < count_of(sums); ++i) {
         const Value left = values.get(0, i / vectors_, 0);
-        const Value right = values.get(strip_.product - 1, 0, i % vectors_);
+        const Value right = values.get(strip_.right(), 0, i % vectors_);
         if (const auto products = has_nibbles_ ? e_.nibble_products(left, right) : std::nullopt) {
           halves[i] = halves[i] ? e_.opaque(*halves[i] + *products) : *products;
           continue;

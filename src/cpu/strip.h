@@ -48,6 +48,8 @@ struct Strip {
   int product = 0;
   std::vector<int> row_loads;
 
+  int right() const { return product - 1; }
+  bool is_decoder() const { return rows == 0; }
   bool has_blocks() const { return product + 1 < std::ssize(body); }
 };
 
@@ -60,9 +62,8 @@ std::string to_string(const Strip& strip);
 /// How a contraction calls its strip.
 struct StripCall {
   Strip strip;
-  /// For each buffer, the position of its load in the stage's inner body, or kNone for a decoded
-  /// part.
-  std::vector<int> loads;
+  /// For each buffer, the caller's load. The load of a decoded part names no buffer.
+  std::vector<loop::Instruction> loads;
   /// The size arguments after the rows' offsets, in the caller's symbols. The index of a reduced
   /// axis stands for where this part of that axis starts.
   std::vector<Expr> sizes;

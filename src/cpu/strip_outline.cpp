@@ -69,7 +69,7 @@ class Outliner {
       if (copy.op != loop::Op::kLoad) continue;
       copy.index = {steps(copy.index[0])};
       copy.ref = count_of(loads_);
-      loads_.push_back(id);
+      loads_.push_back(stage_.inner[id]);
     }
   }
 
@@ -117,7 +117,7 @@ class Outliner {
   bool has_blocks_;
   Strip strip_;
   int index_count_ = 0;
-  std::vector<int> loads_;
+  std::vector<Instruction> loads_;
   std::vector<Expr> sizes_;
 };
 

@@ -28,7 +28,7 @@ struct Array {
   DType dtype = DType::kFloat32;
   std::vector<Expr> shape;
   ConstantPtr constant;
-  std::optional<Packing> packing;  // of a constant that a contraction reads
+  std::optional<Packing> packing;  // of a constant that is not row-major
   /// Whether the array's type is decided by the host step that computes the array.
   bool is_dynamically_typed = false;
 };

@@ -39,6 +39,7 @@ struct TableReads {
   bool are_gathers = true;
 };
 
+// A packing that flips signs has other bytes than the table.
 std::map<const Constant*, Packing> reversible_packings(const ArrayTable& arrays) {
   std::map<const Constant*, Packing> found;
   for (const exec::Array& array : arrays.all()) {

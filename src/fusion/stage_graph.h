@@ -7,6 +7,7 @@
 #include "graph/graph.h"
 #include "loop/ir.h"
 #include "sym/facts.h"
+#include "tensor/dtype.h"
 
 namespace frit::fusion {
 
@@ -66,6 +67,15 @@ struct StageGraph {
   /// Whether the access reads several elements as one word: see `Element::load_word`.
   bool is_word(const Instruction& access) const {
     return access.index.size() > graph[access.ref].type.shape.size();
+  }
+  /// How the bytes of such a word lie in their value.
+  struct WordForm {
+    int64_t stride = 1;
+    bool flips_sign = false;
+  };
+  WordForm word_form(const Instruction& load) const {
+    return {load.index.back().offset(),
+            is_signed(load.dtype) != is_signed(graph[load.ref].type.dtype)};
   }
   Expr element_count(ValueId value) const { return sym::product(graph[value].type.shape); }
   /// For each value, the position of its last definition, or kNone.

@@ -51,7 +51,7 @@ void read_words_in_place(StageGraph& stage_graph) {
       const graph::Value& source = graph[sources[load.ref]];
       std::vector<Expr> index(source.rank());
       index[source.axis_order().back()] = stage_graph.offset(load);
-      index.push_back(load.index.back());
+      index.emplace_back(stage_graph.word_form(load).stride);
       load.index = std::move(index);
       load.ref = sources[load.ref];
     }

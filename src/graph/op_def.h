@@ -29,7 +29,8 @@ enum class Trait : uint8_t {
   /// The operator costs no more than a copy: each element of the result stands for an element of an
   /// operand, or for a few.
   kView,
-  /// The operator has one operand, which it gives back if it is applied twice.
+  /// The operator has one operand and no attribute, and gives the operand back if it is applied
+  /// twice.
   kSelfInverse,
   /// The result takes more memory than the operands, so it is computed again after a cut.
   kWidens,

@@ -137,6 +137,10 @@ class Importer {
     for (const std::string_view name : proto.inputs) {
       if (name.empty()) {
         node.inputs.push_back(graph::kAbsent);
+      } else if (takes_nibbles(proto, count_of(node.inputs)) &&
+                 (find_nibbles(name) == nullptr) != (find_nibbles(proto.inputs[0]) == nullptr)) {
+        fail<ModelError>("{} needs 4 bits in both its data and its zero point, or in neither",
+                         user);
       } else if (Nibbles* nibbles = find_nibbles(name)) {
         node.inputs.push_back(nibbles->as_input(node, count_of(node.inputs), writer_for(proto)));
       } else {

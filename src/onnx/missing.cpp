@@ -3,6 +3,7 @@
 #include <array>
 #include <functional>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "base/fail.h"
@@ -44,9 +45,11 @@ class MissingFinder {
     if (!name.empty()) note("the dtype " + std::string(name), user);
   }
 
-  void note_any_nibbles(std::string_view name) {
-    const auto found = nibble_codes_.find(name);
-    if (found != nibble_codes_.end()) note_dtype(found->second, "tensor " + in_quotes(name));
+  void note_initializer(std::string_view name) {
+    for (const auto& codes : std::views::reverse(initializer_codes_)) {
+      const auto found = codes.find(name);
+      if (found != codes.end()) return note_dtype(found->second, "tensor " + in_quotes(name));
+    }
   }
 
   void visit_port(const NamedMessage& port, const std::string& role, bool is_outermost) {
@@ -64,20 +67,19 @@ class MissingFinder {
 
   void visit(const GraphProto& graph) {
     const bool is_outermost = &graph == &model_.graph;
+    initializer_codes_.emplace_back();
     for (const NamedMessage& input : graph.inputs) visit_port(input, "input", is_outermost);
     for (const NamedMessage& tensor : graph.initializers) {
       const int64_t code = element_code(tensor.message, tensor.is_sparse);
-      if (holds_nibbles(tensor)) {
-        nibble_codes_[tensor.name] = code;
-      } else {
-        note_dtype(code, "tensor " + in_quotes(tensor.name));
-      }
+      initializer_codes_.back()[tensor.name] = code;
+      if (!holds_nibbles(tensor)) note_dtype(code, "tensor " + in_quotes(tensor.name));
     }
     for (const NodeProto& node : graph.nodes) visit(node);
     for (const NamedMessage& output : graph.outputs) {
       visit_port(output, "output", is_outermost);
-      note_any_nibbles(output.name);
+      note_initializer(output.name);
     }
+    initializer_codes_.pop_back();
   }
 
   void visit(const NodeProto& node) {
@@ -90,8 +92,8 @@ class MissingFinder {
       if (!has_domain(node.domain)) note("the domain " + in_quotes(node.domain), user);
       note("the operator " + node.qualified_op(), user);
     }
-    for (int i = 0; i < count_of(node.inputs) && !nibble_codes_.empty(); ++i) {
-      if (!takes_nibbles(node, i)) note_any_nibbles(node.inputs[i]);
+    for (int i = 0; i < count_of(node.inputs); ++i) {
+      if (!takes_nibbles(node, i)) note_initializer(node.inputs[i]);
     }
     for (const AttributeProto& each : node.attributes) {
       note_dtype(element_code_in(node, each), user);
@@ -125,7 +127,9 @@ class MissingFinder {
 
   const ModelProto& model_;
   const graph::Registry& registry_;
-  std::map<std::string_view, int64_t> nibble_codes_;
+  /// The element types of the initializers of each graph that is being visited, from the outside
+  /// in.
+  std::vector<std::map<std::string_view, int64_t>> initializer_codes_;
   std::set<std::string> pieces_;
   std::vector<std::string> findings_;
 };

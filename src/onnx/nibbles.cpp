@@ -73,9 +73,11 @@ ValueId Nibbles::as_input(const graph::Node& node, int position, const graph::Dr
   const bool gathers = node.op->name() == kGatherQuantized;
   const bool has_blocks = gathers || integer_attribute(node, "block_size", 0) > 0;
   const int64_t axis = integer_attribute(node, gathers ? "quantize_axis" : "axis", 1);
-  const int64_t rank = count_of(tensor_shape(initializer_.message));
+  const Integers shape = tensor_shape(initializer_.message);
+  const int64_t rank = count_of(shape);
   // The operator itself refuses a bad axis.
-  if (position > 0 || !has_blocks || axis < -rank || axis >= rank) return widened(writer.draft());
+  if (position > 0 || !has_blocks || contains(shape, 0) || axis < -rank || axis >= rank)
+    return widened(writer.draft());
   return paired_along(axis < 0 ? axis + rank : axis, writer);
 }
 
@@ -113,7 +115,7 @@ ValueId Nibbles::paired_along(int64_t axis, const graph::DraftWriter& writer) {
   const int64_t length = shape[axis];
   std::rotate(shape.begin() + axis, shape.begin() + axis + 1, shape.end());
   shape.back() += length % 2;
-  values = writer.add("Reshape", {values, writer.integers(shape)}, {{"allowzero", int64_t{1}}});
+  values = writer.add("Reshape", {values, writer.integers(shape)});
   if (length % 2 != 0) {
     values = writer.add(
         "Slice", {values, writer.integers({0}), writer.integers({length}), writer.integers({-1})});
@@ -129,11 +131,14 @@ void rewrite_gather_of_nibbles(graph::Node& node, const graph::DraftWriter& writ
   if (node.inputs.size() < 3 || node.inputs.size() > 4 || integer_attribute(node, "bits", 4) != 4) {
     fail<ModelError>("node {} needs 3 or 4 inputs, and 4 bits for data of 4 bits", node.origin);
   }
+  const int64_t block_size = integer_attribute(node, "block_size", 128);
+  if (block_size <= 0)
+    fail<ModelError>("node {} has {} for its block_size", node.origin, block_size);
   const ValueId indices = node.inputs[1];
   node.inputs.erase(node.inputs.begin() + 1);
-  const ValueId table = writer.add("DequantizeLinear", node.inputs,
-                                   {{"axis", integer_attribute(node, "quantize_axis", 1)},
-                                    {"block_size", integer_attribute(node, "block_size", 128)}});
+  const ValueId table = writer.add(
+      "DequantizeLinear", node.inputs,
+      {{"axis", integer_attribute(node, "quantize_axis", 1)}, {"block_size", block_size}});
   node.op = writer.registry().find("Gather");
   node.inputs = {table, indices};
   node.attributes = {{"axis", integer_attribute(node, "gather_axis", 0)}};

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 
 #include "ops/conv/winograd.h"
@@ -73,20 +74,24 @@ std::optional<graph::Handle> multiply_by_blocks(const Match& product) {
   const int64_t size = source ? source->integer("block_size") : 0;
   if (size < 2 || product.rank(1) != 2 || !graph::static_sizes(product.shape(1)))
     return std::nullopt;
-  const int64_t depth = product.shape(1)[0].offset();
-  const int64_t rest = depth % size;
-  if (rest == depth) return std::nullopt;
-  const auto part = [&](int operand, int64_t start, int64_t length) {
-    return ops::slice(product.input(operand), operand == 0 ? product.rank(0) - 1 : 0, start,
-                      length);
-  };
-  // Weights of 4 bits have two fields in a byte.
+  // Pairs of neighbours may share a byte, as 4-bit weights do once the importer has restated them.
   const int64_t fields = size % 2 == 0 && !source->value(0).constant ? 2 : 1;
-  const graph::Handle of_blocks = ops::product_in_blocks(
-      part(0, 0, depth - rest), ops::transpose(part(1, 0, depth - rest), {1, 0}), size, fields);
-  if (rest == 0) return of_blocks;
-  return of_blocks +
-         graph::call("MatMul", {part(0, depth - rest, rest), part(1, depth - rest, rest)});
+  const int64_t depth = product.shape(1)[0].offset();
+  std::optional<graph::Handle> total;
+  int64_t start = 0;
+  // The whole blocks, then the whole bytes of a short last block, and then what is left.
+  for (const int64_t block : {size, depth % size / fields * fields, int64_t{1}}) {
+    const int64_t length = block == 0 ? 0 : (depth - start) / block * block;
+    if (length == 0) continue;
+    const graph::Handle rows = ops::slice(product.input(0), product.rank(0) - 1, start, length);
+    const graph::Handle weights =
+        ops::transpose(ops::slice(product.input(1), 0, start, length), {1, 0});
+    const graph::Handle part =
+        ops::product_in_blocks(rows, weights, block, std::min(fields, block));
+    total = total ? *total + part : part;
+    start += length;
+  }
+  return total;
 }
 
 constexpr std::array kAlgorithmRules{

@@ -38,6 +38,7 @@ void merge_duplicates(graph::Graph& graph, const Context& /*context*/) {
     }
     if (node.action) continue;
     merge(node_key(node), node.outputs[0]);
+    // The same operator on this result is then a duplicate of the operand.
     if (node.op->has(graph::Trait::kSelfInverse)) {
       const graph::Node undoing{.op = node.op, .inputs = {replacement[node.outputs[0]]}};
       first.try_emplace(node_key(undoing), node.inputs[0]);

@@ -196,7 +196,7 @@ Replacement multiply_packed_bytes(const Match& product) {
     return stays_float(product, "that is faster on this target");
   const ConstantPtr weights = product.value(1).constant;
   if (!weights || weights->size() == 0 || product.integer("N") < 2) {
-    return stays_float(product, "its weights are not a constant of several columns");
+    return stays_float(product, "its weights are not a plain constant of several columns");
   }
   if (product.has(kGroupIndices)) return stays_float(product, "it has a g_idx");
   if (product.integer("block_size") > kMaxBlockSize)

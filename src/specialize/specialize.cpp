@@ -51,7 +51,9 @@ class Specializer {
       inputs_[request.source.inputs[i].value] = i;
     while (std::optional<Node> node = worklist_.next()) {
       if (select(*node)) continue;
-      if (!rebuild(*node) || is_repeated_after_cut(*node)) put_off_.push_back(*node);
+      const bool is_rebuilt = rebuild(*node);
+      if (is_rebuilt && computes_from_constants(*node)) fixed_.insert(node->outputs[0]);
+      if (!is_rebuilt || is_repeated_after_cut(*node)) put_off_.push_back(*node);
       unselected_.push_back(std::move(*node));
     }
   }
@@ -160,24 +162,29 @@ class Specializer {
     return true;
   }
 
+  // The type of a rebuilt node's one result, if the node is a plain operator.
+  std::optional<graph::Type> plain_result(const Node& node) const {
+    const auto found = node.outputs.size() == 1 ? rebuilt_.find(node.outputs[0]) : rebuilt_.end();
+    if (found == rebuilt_.end() || !is_ready(found->first) || !node.bodies.empty())
+      return std::nullopt;
+    return found->second.value().type;
+  }
+
+  bool computes_from_constants(const Node& node) const {
+    const std::optional<graph::Type> type = plain_result(node);
+    const auto is_fixed = [&](ValueId id) {
+      return id == kAbsent || worklist_.values()[id].is_known() || fixed_.contains(id);
+    };
+    return type && graph::static_sizes(type->shape) && std::ranges::all_of(node.inputs, is_fixed) &&
+           !node.op->has(graph::Trait::kRandom) && !node.op->has(graph::Trait::kFromUser);
+  }
+
   // A narrow tensor crosses a cut as it is, and so does a weight, so that the continuation's rules
   // find the operators that widen them. A value that could give sizes has to cross as data.
-  bool is_repeated_after_cut(const Node& node) {
-    if (node.outputs.size() != 1 || !rebuilt_.contains(node.outputs[0]) ||
-        !is_ready(node.outputs[0]) || !node.bodies.empty())
-      return false;
-    const graph::Type type = translate(node.outputs[0]).value().type;
-    if (type.shape.size() < 2 || is_small(type)) return false;
-    const auto is_fixed = [&](ValueId id) {
-      return id == kAbsent || worklist_.values()[id].is_known() || weights_.contains(id);
-    };
-    const bool may_vary =
-        node.op->has(graph::Trait::kRandom) || node.op->has(graph::Trait::kFromUser);
-    if (!may_vary && graph::static_sizes(type.shape) &&
-        std::ranges::all_of(node.inputs, is_fixed)) {
-      weights_.insert(node.outputs[0]);
-    }
-    return weights_.contains(node.outputs[0]) || node.op->has(graph::Trait::kWidens);
+  bool is_repeated_after_cut(const Node& node) const {
+    const std::optional<graph::Type> type = plain_result(node);
+    return type && type->shape.size() >= 2 && !is_small(*type) &&
+           (fixed_.contains(node.outputs[0]) || node.op->has(graph::Trait::kWidens));
   }
 
   Handle with_short_sizes(Handle value) {
@@ -219,7 +226,7 @@ class Specializer {
   Signature signature_;
   std::unordered_map<ValueId, int> inputs_;  // each input's position
   std::unordered_map<ValueId, Handle> rebuilt_;
-  std::unordered_set<ValueId> weights_;  // the large values that are computed from constants
+  std::unordered_set<ValueId> fixed_;  // the values that are computed from constants alone
   std::vector<Node> put_off_;
   std::vector<Node> unselected_;  // all the nodes but the branches that gave way to a body
 };

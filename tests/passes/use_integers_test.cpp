@@ -125,7 +125,7 @@ const std::vector<IntegerCase> kIntegerCases{
      "com.microsoft.MatMulNBits", "too long"},
     {"packed_product_of_an_input", [](TestGraph& g) {
        return packed_product(g, g.input(DType::kUInt8, {8 * 512}), 32, 4); },
-     "com.microsoft.MatMulNBits", "not a constant"},
+     "com.microsoft.MatMulNBits", "not a plain constant"},
     {"quantize_of_floats", [](TestGraph& g) {
        return call("QuantizeLinear", {call("Exp", {g.input({100})}), real(g, 0.3)}); },
      "QuantizeLinear"},

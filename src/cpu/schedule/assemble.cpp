@@ -174,9 +174,8 @@ class Assembler {
 
   void flatten(Instruction& access, const Stage& stage) {
     if (stage_graph_.is_word(access)) {
-      const DType field = stage_graph_.graph[access.ref].type.dtype;
-      const bool needs_packing =
-          access.index.back() != 1 || is_signed(field) != is_signed(access.dtype);
+      const auto [stride, flips_sign] = stage_graph_.word_form(access);
+      const bool needs_packing = stride != 1 || flips_sign;
       needs_packing ? read_packed(access, pack_words(stage_graph_, stage, access))
                     : flatten_word(access);
       return;

@@ -36,8 +36,9 @@ std::optional<PackedWeights> pack(const StageGraph& stage_graph, const Instructi
 
   Packing packing{.columns = take(column), .panel = panel};
   if (stage_graph.is_word(load)) {
-    packing.word = {dtype_size(load.dtype), load.index.back().offset()};
-    packing.flips_sign = is_signed(load.dtype) != is_signed(stage_graph.graph[load.ref].type.dtype);
+    const auto [stride, flips_sign] = stage_graph.word_form(load);
+    packing.word = {dtype_size(load.dtype), stride};
+    packing.flips_sign = flips_sign;
   }
   for (const Axis& axis : depth) packing.depth.push_back(take(axis));
   Axes batch;

@@ -92,7 +92,7 @@ class DotConvolution {
     Handle sums = convolved_with(x_.input(kFilter));
     if (!is_zero(p_)) {
       const Handle totals =
-          reduce(centered(filter_, before_axes(q_, rank_ - 1)), "sum", axis_range(1, rank_));
+          centered_sums(filter_, before_axes(q_, rank_ - 1), axis_range(1, rank_));
       sums = sums - (cast(p_, DType::kInt32) * without_axis(totals, 1));
     }
     if (is_zero(q_)) return sums;

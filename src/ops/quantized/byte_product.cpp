@@ -44,8 +44,7 @@ Handle multiply_words(Expansion& x) {
   const Handle p = shifted_to(x.input(1), x.attribute<DType>("bytes"));
   const Handle q = shifted_to(x.input(3), DType::kInt8);
   if (!is_zero(p)) {
-    const Handle centered = cast(right, DType::kInt32) - cast(q, DType::kInt32);
-    sums = sums - (cast(p, DType::kInt32) * reduce(centered, "sum", {b.rank() - 2}));
+    sums = sums - (cast(p, DType::kInt32) * centered_sums(right, q, {b.rank() - 2}));
   }
   if (is_zero(q)) return sums;
   return sums -

@@ -90,6 +90,14 @@ Handle as_words(Handle bytes, const Integers& order, int64_t terms) {
   return call("frit.Words", {whole}, {{"order", axis_range(0, bytes.rank())}, {"terms", terms}});
 }
 
+Handle centered_sums(Handle b, Handle q, const Integers& axes) {
+  Expr count = 1;
+  for (const int64_t axis : axes) count = count * b.shape()[axis];
+  if (!count.constant()) return reduce(centered(b, q), "sum", axes);
+  const Handle terms = b.builder->scalar(Scalar::from_integer(DType::kInt32, count.offset()));
+  return reduce(cast(b, DType::kInt32), "sum", axes) - (cast(q, DType::kInt32) * terms);
+}
+
 bool is_zero(Handle value) {
   const ConstantPtr& constant = value.value().constant;
   if (!constant) return false;

@@ -24,6 +24,9 @@ loop::Value load_fields(Element& e, Index index);
 /// Makes bytes into a right operand, with their axes in this order and shifted to int8. Each word
 /// holds `terms` neighbours of the last axis but one.
 Handle as_words(Handle bytes, const Integers& order, int64_t terms);
+/// sum(b - q) over axes along which `q` does not change. Weights are summed once, even if `q` is
+/// data.
+Handle centered_sums(Handle b, Handle q, const Integers& axes);
 /// Whether the value is a constant whose elements are all 0.
 bool is_zero(Handle value);
 

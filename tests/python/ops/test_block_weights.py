@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import frit
-from graphs import Graph
+from graphs import Graph, parse
 from oracles import assert_outputs_match, onnx_runtime
 from seeded import RANDOM
 
@@ -167,7 +167,6 @@ def test_a_product_with_an_initializer_of_4_bits(name, depth, axis, has_zero_poi
         x = RANDOM.standard_normal((count, depth), np.float32)
         expected = x @ (weights.T if axis else weights)
         assert_allclose(*model.run({"x": x}).values(), expected, atol=1e-4)
-    assert f"-> float32[{depth // 32 * 32}, 149]" not in model.explain()
     assert depth % 32 != 0 or model.stats.launches == 1
 
 
@@ -241,3 +240,49 @@ def test_a_quantised_layer_after_a_cut_runs_in_integers():
     expected = inputs["x"][inputs["keep"]].astype(int) @ weights / 4
     assert_array_equal(*model.run(inputs).values(), expected)
     assert sum(step.byte_flops for step in model.profile(inputs)) == 2 * 6 * 40 * 40
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+@pytest.mark.parametrize("depth", [1024, 1000, 1001])
+def test_a_product_never_holds_its_4_bit_weights_decoded(depth, is_cut):
+    graph, operands = Graph(21), blocked_operands("int4", (depth, 1024), 0, 32, True)
+    rows = graph.input("x", "float32", ["n", depth])
+    if is_cut:
+        rows = graph.op(
+            "Compress",
+            rows,
+            graph.op("ReduceMax", graph.op("Cast", rows, to=9), np.array([1]), keepdims=0),
+            axis=0,
+        )
+    w = graph.op("DequantizeLinear", *operands, axis=0, block_size=32)
+    model = frit.load(graph.finish(graph.op("MatMul", rows, w)), memory_limit=256 << 10)
+    x = RANDOM.standard_normal((2, depth), np.float32)
+    assert_allclose(*model.run({"x": x}).values(), x @ decoded(operands, 0, 32), atol=1e-3)
+
+
+@pytest.mark.parametrize("names", [("int4", "int8"), ("uint8", "uint4")])
+def test_4_bits_in_only_the_data_or_the_zero_point_are_refused(names):
+    data, zero_point = (nibbles(name, 1) if name in NIBBLES else np.ones(1, name) for name in names)
+    graph = Graph(21)
+    y = graph.op("com.microsoft.DequantizeLinear", data, np.float32(1), zero_point)
+    with pytest.raises(frit.ModelError, match="4 bits in both"):
+        frit.load(graph.finish(y))
+
+
+def test_two_branches_may_give_one_name_to_4_bits_and_to_floats():
+    model = onnx.load_from_string(
+        parse(
+            """(bool c) => (float[2] y) {
+                y = If(c) <
+                    then_branch = a () => (float[2] p) <float s = {0.5}> {
+                        p = DequantizeLinear(w, s)
+                    },
+                    else_branch = b () => (float[2] q) <float[2] w = {1, 2}> { q = Neg(w) }>
+            }""",
+            opset=21,
+        )
+    )
+    tensor = onnx.helper.make_tensor("w", onnx.TensorProto.INT4, [2], [-8, 7])
+    model.graph.node[0].attribute[0].g.initializer.append(tensor)
+    loaded = frit.load(model.SerializeToString())
+    assert [loaded.run({"c": c})["y"].tolist() for c in [True, False]] == [[-4, 3.5], [-1, -2]]
