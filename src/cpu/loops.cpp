@@ -6,6 +6,7 @@
 #include "cpu/arithmetic.h"
 #include "cpu/body.h"
 #include "cpu/chunks.h"
+#include "cpu/segments.h"
 #include "cpu/stages.h"
 #include "cpu/windows.h"
 #include "loop/arguments.h"
@@ -166,7 +167,7 @@ void emit_point(Scope& scope, const Stage& stage, const EmittedValues& invariant
     const auto add_term = [&](const loop::Body& inner) {
       totals.add(emit_body(scope, inner, {}, lanes));
     };
-    is_window(chunk) ? for_each_tap(chunk, add_term)
+    is_window(chunk) ? for_each_tap(scope, chunk, add_term)
                      : scope.for_each(chunk.reduced, [&] { add_term(chunk.inner); });
     return totals.values();
   };
@@ -255,6 +256,24 @@ void emit_unrolled(Scope& scope, Stage stage, std::vector<Axis> unrolled) {
   });
 }
 
+void emit_vectors(Scope& scope, const Stage& stage, const VectorChoice& choice) {
+  const int unroll = choose_unroll(choice, stage);
+  const auto along_vectors = [&](const Stage& version) {
+    sweep(scope, {choice.axis}, unroll, version.body,
+          [&](const EmittedValues& invariants, const Lanes& lanes) {
+            emit_point(scope, version, invariants, &lanes);
+          });
+  };
+  if (is_window(stage) && !choice.is_reduced) {
+    for_each_window(scope, stage, choice.axis, along_vectors);
+    return;
+  }
+  scope.for_each(without(stage.axes, choice.axis), [&] {
+    choice.is_reduced ? emit_reduced_point(scope, stage, choice.axis, unroll)
+                      : along_vectors(stage);
+  });
+}
+
 }  // namespace
 
 void emit_loops(Scope& scope, const Stage& stage) {
@@ -272,21 +291,9 @@ void emit_loops(Scope& scope, const Stage& stage) {
     emit_point(scope, stage, {}, nullptr);
     return;
   }
-  const int unroll = choose_unroll(*choice, stage);
-  const auto along_vectors = [&](const Stage& version) {
-    sweep(scope, {choice->axis}, unroll, version.body,
-          [&](const EmittedValues& invariants, const Lanes& lanes) {
-            emit_point(scope, version, invariants, &lanes);
-          });
-  };
-  if (is_window(stage) && !choice->is_reduced) {
-    for_each_window(scope, stage, choice->axis, along_vectors);
-    return;
-  }
-  scope.for_each(without(stage.axes, choice->axis), [&] {
-    choice->is_reduced ? emit_reduced_point(scope, stage, choice->axis, unroll)
-                       : along_vectors(stage);
-  });
+  const std::vector<Stage> runs = segments(scope, stage, choice->axis);
+  for (const Stage& run : runs) emit_vectors(scope, run, *choose_vector_axis(scope, run));
+  if (runs.empty()) emit_vectors(scope, stage, *choice);
 }
 
 }  // namespace frit::cpu

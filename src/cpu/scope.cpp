@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 
 #include "base/ranges.h"
 #include "cpu/arithmetic.h"
-#include "sym/substitute.h"
 
 namespace frit::cpu {
 namespace {
@@ -50,6 +50,15 @@ Value divide_as_floats(Value a, Value b) {
 }
 
 }  // namespace
+
+sym::Substitution point_at(std::span<const loop::Axis> axes, int64_t position) {
+  sym::Substitution point;
+  for (const auto& [index, extent] : std::views::reverse(axes)) {
+    point[index] = position % extent.offset();
+    position /= extent.offset();
+  }
+  return point;
+}
 
 FetchDistance rows_ahead(Symbol row, int64_t count) {
   return [row, count](const loop::Instruction& access) -> std::optional<Expr> {

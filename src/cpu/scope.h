@@ -11,6 +11,7 @@
 #include "cpu/llvm/emitter.h"
 #include "loop/ir.h"
 #include "sym/facts.h"
+#include "sym/substitute.h"
 
 namespace frit::cpu {
 
@@ -23,6 +24,9 @@ using FetchDistance = std::function<std::optional<Expr>(const loop::Instruction&
 /// The fetch distance for a map over a block of a few rows: the same columns, `count` rows further
 /// on.
 FetchDistance rows_ahead(Symbol row, int64_t count);
+
+/// The indices of the point that has this position in row-major order. The extents must be numbers.
+sym::Substitution point_at(std::span<const loop::Axis> axes, int64_t position);
 
 class Scope {
  public:

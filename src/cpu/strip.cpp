@@ -199,11 +199,8 @@ class StripEmitter {
     scope_.for_each(passes, [&] {
       Points points;
       for (int64_t flat = 0; flat < steps * inner; ++flat) {
-        sym::Substitution point{{axes[0].index, (Expr(passes.index) * steps) + (flat / inner)}};
-        int64_t rest = flat;
-        for (int i = count_of(axes) - 1; i > 0; rest /= axes[i--].extent.offset()) {
-          point[axes[i].index] = rest % axes[i].extent.offset();
-        }
+        sym::Substitution point = point_at(axes, flat);
+        point[axes[0].index] = point[axes[0].index] + (Expr(passes.index) * steps);
         points.push_back(values_.at(std::move(point)));
       }
       pass(points);

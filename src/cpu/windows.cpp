@@ -1,10 +1,11 @@
 #include "cpu/windows.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "base/ranges.h"
 #include "cpu/lanes.h"
+#include "cpu/segments.h"
+#include "loop/unrolling.h"
 #include "sym/substitute.h"
 
 namespace frit::cpu {
@@ -30,16 +31,9 @@ bool add_margins(const Body& body, int mask, std::vector<Expr>& margins) {
   if (op == Op::kLiteral) return literal.integer() != 0;
   if (op == Op::kAnd)
     return add_margins(body, operands[0], margins) && add_margins(body, operands[1], margins);
-  if (op != Op::kLessEqual) return false;
-  const auto as_expr = [&](int id) -> std::optional<Expr> {
-    if (body[id].op == Op::kIndex) return body[id].index[0];
-    if (body[id].op == Op::kLiteral && !is_float(body[id].dtype)) return body[id].literal.integer();
-    return std::nullopt;
-  };
-  const std::optional<Expr> low = as_expr(operands[0]);
-  const std::optional<Expr> high = as_expr(operands[1]);
-  if (low && high) margins.push_back(*high - *low);
-  return low && high;
+  const std::optional<Expr> margin = margin_of(body, mask);
+  if (margin) margins.push_back(*margin);
+  return margin.has_value();
 }
 
 // The mask that keeps a window's first load inside the image.
@@ -125,21 +119,20 @@ bool slides_along(const Stage& stage, const Axis& row) {
 
 }  // namespace
 
-void for_each_tap(const Stage& stage, const std::function<void(const Body&)>& emit) {
-  const int64_t count = sym::product(extents(stage.reduced)).offset();
-  for (int64_t tap = 0; tap < count; ++tap) {
-    sym::Substitution point;
-    int64_t rest = tap;
-    for (const auto& [index, extent] : std::views::reverse(stage.reduced)) {
-      point[index] = rest % extent.offset();
-      rest /= extent.offset();
+void for_each_tap(Scope& scope, const Stage& stage, const std::function<void(const Body&)>& emit) {
+  const bool is_small = sym::product(extents(stage.reduced)).offset() <= loop::kMaxWrittenOutTaps;
+  const auto first_written = is_small ? stage.reduced.begin() : stage.reduced.end() - 1;
+  const std::vector<Axis> written(first_written, stage.reduced.end());
+  scope.for_each({stage.reduced.begin(), first_written}, [&] {
+    for (int64_t tap = 0; tap < sym::product(extents(written)).offset(); ++tap) {
+      Body body = stage.inner;
+      const sym::Substitution point = point_at(written, tap);
+      for (Instruction& instruction : body) {
+        for (Expr& index : instruction.index) index = sym::substitute(index, point);
+      }
+      emit(body);
     }
-    Body body = stage.inner;
-    for (Instruction& instruction : body) {
-      for (Expr& index : instruction.index) index = sym::substitute(index, point);
-    }
-    emit(body);
-  }
+  });
 }
 
 void for_each_window(Scope& scope, const Stage& stage, const Axis& along,

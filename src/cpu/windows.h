@@ -13,8 +13,9 @@ namespace frit::cpu {
 void for_each_window(Scope& scope, const loop::Stage& stage, const loop::Axis& along,
                      const std::function<void(const loop::Stage&)>& emit);
 
-/// Calls `emit` on the inner body at each point of the window. The point is part of the indices, so
-/// LLVM sees which loads of neighbouring windows are the same.
-void for_each_tap(const loop::Stage& stage, const std::function<void(const loop::Body&)>& emit);
+/// Calls `emit` on the inner body at each point of the window. A point that is written out is part
+/// of the indices, so LLVM sees which loads of neighbouring windows are the same.
+void for_each_tap(Scope& scope, const loop::Stage& stage,
+                  const std::function<void(const loop::Body&)>& emit);
 
 }  // namespace frit::cpu

@@ -8,6 +8,7 @@
 #include "fusion/stage_graph.h"
 #include "fusion/weights.h"
 #include "graph/lowering.h"
+#include "loop/unrolling.h"
 
 namespace frit::fusion {
 namespace {
@@ -51,6 +52,11 @@ bool narrows_to_bytes(const Definition& map) {
          std::ranges::any_of(map.loads(), is_wide);
 }
 
+bool looks_up_bytes(const Definition& map) {
+  return narrows_to_bytes(map) &&
+         std::ranges::count(map.stage.body, Op::kBind, &Instruction::op) > 0;
+}
+
 // For each value, whether it holds bytes that could be made in the epilogue of a reduction.
 std::vector<bool> find_narrowed_results(const StageGraph& stage_graph) {
   std::vector<bool> is_wide_result(stage_graph.graph.values.size());
@@ -72,6 +78,7 @@ class Inliner {
       : stage_graph_(stage_graph),
         is_index_map_(find_index_maps(stage_graph)),
         is_weight_(find_decoded_weights(stage_graph)),
+        is_widened_(find_widened_bytes(stage_graph)),
         is_narrowed_result_(find_narrowed_results(stage_graph)),
         readers_(stage_graph.graph.values.size()) {}
 
@@ -105,23 +112,24 @@ class Inliner {
   bool should_inline(const Definition& map) const {
     if (!map.is_plain_map()) return false;
     const bool is_cheap = map.is_view || is_index_map_[map.result()] || is_weight_[map.result()];
-    // An operator on two such tensors can be the epilogue of only one reduction. The other one
-    // should store its bytes, and not its sums.
+    // Inside its reader the map could not become an epilogue, and the sums would be in memory in
+    // place of the bytes.
     if (!is_cheap && is_narrowed_result_[map.result()]) return false;
     int uses = 0;
     for (const Definition* reader : readers_[map.result()]) {
       int size = reader->size();
       for (const Instruction* load : reader->loads()) {
         if (load->ref != map.result()) continue;
-        // Inside a Pad or a Concat, the map could not become an epilogue, and its wide operand
-        // would be in memory in place of the bytes.
-        if (!is_cheap && load->operands[0] != loop::kNone && narrows_to_bytes(map)) return false;
+        if (map.is_view && tests_too_often(map, *load, *reader)) return false;
+        // Inside a Pad or a Concat, a lookup would be masked, and so could only gather.
+        if (load->operands[0] != loop::kNone && looks_up_bytes(map)) return false;
         size += map.size();
         if (size > kMaxStageInstructions) return false;
         if (map.greatest_index_cost() * index_cost(load->index) > kMaxIndexCost) return false;
         if (reader->stage.is_contraction()) {
           if (!stays_strided(map, *load, reader->stage)) return false;
-        } else if (!is_cheap && (++uses > 1 || is_repeated(*load, *reader))) {
+        } else if (!is_cheap &&
+                   ((++uses > 1 && !is_widened_[map.result()]) || is_repeated(*load, *reader))) {
           return false;
         }
       }
@@ -155,6 +163,17 @@ class Inliner {
       };
       return is_linear(reader.axes.back()) && std::ranges::all_of(reader.reduced, is_linear);
     });
+  }
+
+  // A Pad or a Concat tests each element's index. A sliding window would repeat those tests, which
+  // pays only for the edges of a small window.
+  bool tests_too_often(const Definition& view, const Instruction& load,
+                       const Definition& reader) const {
+    const auto is_masked = [](const Instruction* each) { return each->operands[0] != loop::kNone; };
+    const int64_t tests = std::ranges::count_if(view.loads(), is_masked);
+    if (tests == 0 || !is_window(reader.stage) || !is_repeated(load, reader)) return false;
+    return tests > 1 ||
+           sym::product(extents(reader.stage.reduced)).offset() > loop::kMaxWrittenOutTaps;
   }
 
   // Whether the load reaches elements more than once: by broadcasting, by a sliding window, or by
@@ -197,6 +216,7 @@ class Inliner {
   StageGraph& stage_graph_;
   std::vector<bool> is_index_map_;
   std::vector<bool> is_weight_;
+  std::vector<bool> is_widened_;
   std::vector<bool> is_narrowed_result_;
   std::vector<std::set<Definition*>> readers_;  // in the order of the definitions
 };

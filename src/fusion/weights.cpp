@@ -50,4 +50,21 @@ std::vector<bool> find_decoded_weights(const StageGraph& stage_graph) {
   return map_to_vector(sizes, [](int size) { return size < kTooMany; });
 }
 
+std::vector<bool> find_widened_bytes(const StageGraph& stage_graph) {
+  // Two casts, a difference and a product, each with its loads and its store.
+  constexpr int kTooMany = 20;
+  std::vector<int> sizes = map_to_vector(stage_graph.graph.values, [](const graph::Value& value) {
+    return value.constant || dtype_size(value.type.dtype) == 1 ? 0 : kTooMany;
+  });
+  for (const Definition& map : stage_graph.definitions) {
+    if (sizes[map.result()] == 0 || !map.is_plain_map() ||
+        !std::ranges::all_of(map.stage.body, is_cheap))
+      continue;
+    int size = map.size();
+    for (const Instruction* load : map.loads()) size += sizes[load->ref];
+    sizes[map.result()] = std::min(size, kTooMany);
+  }
+  return map_to_vector(sizes, [](int size) { return size > 0 && size < kTooMany; });
+}
+
 }  // namespace frit::fusion

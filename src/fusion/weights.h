@@ -12,4 +12,8 @@ namespace frit::fusion {
 /// For each value, whether a few cheap instructions make the value from constants.
 std::vector<bool> find_decoded_weights(const StageGraph& stage_graph);
 
+/// For each value, whether it widens bytes in a few cheap instructions, as DequantizeLinear does.
+/// Each reader does better to repeat those instructions than to load the wide value.
+std::vector<bool> find_widened_bytes(const StageGraph& stage_graph);
+
 }  // namespace frit::fusion

@@ -21,6 +21,8 @@ struct WinogradCosts {
 struct TargetInfo {
   /// Whether convolutions are faster with the channel axis innermost.
   bool prefers_channels_last = true;
+  /// How many sums lie side by side in one vector.
+  int64_t lanes = 1;
   /// How many products of bytes one `Op::kDot` should add: 2 or 4, or 0 if the target lacks that.
   int64_t dot_terms = 0;
   /// The bytes that such a dot product wants on its left. Its right operand is signed.

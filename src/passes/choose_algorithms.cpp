@@ -4,6 +4,7 @@
 #include "ops/conv/winograd.h"
 #include "ops/conv/winograd_accuracy.h"
 #include "ops/quantized/block_products.h"
+#include "ops/quantized/byte_convolution.h"
 #include "passes/rewriter.h"
 
 namespace frit::passes {
@@ -55,6 +56,17 @@ std::optional<graph::Handle> use_dot_products(const Match& product) {
               {{"terms", target.dot_terms}, {"bytes", target.dot_bytes}, {"b_order", order}});
 }
 
+// How many groups of a convolution together fill two vectors with their output channels. A narrower
+// tile spends more on its loops than this one wastes on zeros.
+int64_t groups_to_merge(const Match& conv) {
+  const int64_t groups = conv.integer("group");
+  const graph::Integers filter = *graph::static_sizes(conv.shape(kRightBytes));
+  if (groups == 1 || (filter[0] == groups && filter[1] == 1) || contains(filter, 0)) return 1;
+  int64_t count = std::max<int64_t>(2 * conv.target().lanes / (filter[0] / groups), 1);
+  while (groups % count != 0) --count;
+  return count;
+}
+
 std::optional<graph::Handle> convolve_by_dot_products(const Match& conv) {
   const graph::TargetInfo& target = conv.target();
   if (target.dot_terms == 0 || !graph::static_sizes(conv.shape(kRightBytes))) return std::nullopt;
@@ -62,7 +74,14 @@ std::optional<graph::Handle> convolve_by_dot_products(const Match& conv) {
   attributes.insert({{"terms", target.dot_terms},
                      {"bytes", target.dot_bytes},
                      {"shape", conv.result_type().shape}});
-  return call("frit.ByteDotConvolve", byte_operands(conv), attributes);
+  std::vector<graph::Handle> operands = byte_operands(conv);
+  const int64_t count = groups_to_merge(conv);
+  if (count > 1) {
+    operands[kRightBytes] = ops::merge_groups(operands[kRightBytes], operands[kRightZeroPoint],
+                                              conv.integer("group"), count);
+    attributes["group"] = conv.integer("group") / count;
+  }
+  return call("frit.ByteDotConvolve", operands, attributes);
 }
 
 // Weights with a scale for each block of the inner axis can be decoded as they are read only if

@@ -182,8 +182,13 @@ Replacement quantize_result(const Match& quantize) {
   const Handle zero_point = ops::zero_point_input(quantize, 2, dtype);
   if (sym::product(quantize.shape(1)) != 1 || sym::product(zero_point.shape()) != 1)
     return std::nullopt;
-  return call("frit.Requantize",
-              {quantize.input(0), as_scalar(quantize.input(1)), as_scalar(zero_point)});
+  const auto requantized = [&](Handle x) {
+    return call("frit.Requantize", {x, as_scalar(quantize.input(1)), as_scalar(zero_point)});
+  };
+  // Each part of a Concat has its own scale to fold.
+  const std::optional<Match> whole = quantize.producer(0);
+  if (whole->node().op->name() != "Concat") return requantized(quantize.input(0));
+  return call("Concat", map_to_vector(whole->inputs(), requantized), whole->node().attributes);
 }
 
 // An accuracy_level of 4 allows activations of 8 bits.

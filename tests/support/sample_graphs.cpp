@@ -178,6 +178,16 @@ Handles short_strides(TestGraph& g, const Expr& m, const Expr& n) {
   return results;
 }
 
+// Runs of known lengths along the vectors, and windows that are too large to write out.
+Handles segments_and_windows(TestGraph& g, const Expr& m, const Expr& n) {
+  const Handle parts =
+      ops::concat({g.input({m, 70}), g.input({m, 1}), g.input({m, 0}), g.input({m, 37})}, 1);
+  const Handle image = g.input({1, 19, sym::mod(m, 5) + 3, n + 1});
+  return {ops::pad(parts, parts.like(7), {1, 3}, {0, -2}),
+          call("Conv", {image, g.weights({19, 1, 5, 4})},
+               {{"group", 19}, {"pads", Integers{1, 2, 1, 1}}})};
+}
+
 // Three channels, groups whose channels fill no word, and a depthwise layer, all with zero points.
 Handles byte_convolutions(TestGraph& g, const Expr& m, const Expr& n) {
   const auto convolved = [&](DType dtype, int64_t groups, const Integers& filter) {
@@ -255,6 +265,7 @@ const std::vector<SampleGraph>& sample_graphs() {
         {"block_products", block_products},
         {"rounded_bytes", rounded_bytes, 0},
         {"short_strides", short_strides, 0},
+        {"segments_and_windows", segments_and_windows},
         {"table_lookup", table_lookup},
         {"byte_convolutions", byte_convolutions},
         {"tiled_convolution", tiled_convolution},

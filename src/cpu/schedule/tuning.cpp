@@ -29,7 +29,8 @@ Tuning tuning_for(const Machine& machine) {
 // Fewer than 16 channels would not fill the vectors of Winograd's transforms.
 graph::TargetInfo target_info(const Machine& machine) {
   const int lanes = machine.blocking.lanes;
-  return {.dot_terms = machine.has_dot(4, lanes) ? 4 : 2,
+  return {.lanes = lanes,
+          .dot_terms = machine.has_dot(4, lanes) ? 4 : 2,
           .dot_bytes = machine.has("dotprod") ? DType::kInt8 : DType::kUInt8,
           .has_block_dots = machine.has_dot(4, lanes) || machine.has_dot(2, lanes),
           .winograd = graph::WinogradCosts{.transform = 12, .fetch = 9, .least_channels = 16}};

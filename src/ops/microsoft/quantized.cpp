@@ -99,10 +99,9 @@ Handle qlinear_concat(Expansion& x) {
     if (!kByteTypes.contains(x.dtype(i)) || x.dtype(i + 1) != DType::kFloat32) {
       x.invalid("needs 8-bit tensors, each followed by a float32 scale");
     }
-    parts.push_back(dequantized_input(x, i));
+    parts.push_back(requantized(dequantized_input(x, i), per_tensor(x, 0, x.dtype(1))));
   }
-  const Handle whole = call("Concat", parts, x.node().attributes);
-  return requantized(whole, per_tensor(x, 0, x.dtype(1)));
+  return call("Concat", parts, x.node().attributes);
 }
 
 OpDef qlinear_where() {

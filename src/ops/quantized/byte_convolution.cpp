@@ -1,5 +1,7 @@
 // The convolution of bytes less their zero points. choose-algorithms replaces the plain
 // frit.ByteConvolve by frit.ByteDotConvolve, which uses dot-product instructions.
+#include "ops/quantized/byte_convolution.h"
+
 #include "ops/conv/window.h"
 #include "ops/quantized/words.h"
 
@@ -177,6 +179,18 @@ OpDef with_words(OpDef definition, graph::Lowering lowering) {
 }
 
 }  // namespace
+
+Handle merge_groups(Handle filter, Handle zero_point, int64_t groups, int64_t count) {
+  Shape shape = filter.shape();
+  const Handle own_group =
+      call("Mod", {call("Div", {iota(*filter.builder, shape[0], 2),
+                                size_value(*filter.builder, sym::floor_div(shape[0], groups))}),
+                   size_value(*filter.builder, count)});
+  const Handle is_own = call("Equal", {own_group, iota(*filter.builder, count, 1)});
+  const Handle rows = reshape(filter, {shape[0], 1, sym::product(std::span(shape).subspan(1))});
+  shape[1] = shape[1] * count;
+  return reshape(where(is_own, rows, before_axes(zero_point, 2)), shape);
+}
 
 void add_byte_convolution(Registry& registry) {
   registry.add(byte_convolution("frit.ByteConvolve", "The exact convolution, as int32.")

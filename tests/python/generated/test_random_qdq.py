@@ -100,6 +100,24 @@ def pointwise_conv(layer):
     return layer.graph.op("Conv", layer.image(inputs, 2), weights, layer.bias(outputs))
 
 
+def large_depthwise_conv(layer):
+    channels, kernel = layer.choose(16, 37, 80), layer.integers(4, 7, 2)
+    operands = (
+        layer.image(channels, 2),
+        layer.weights([channels, 1, *kernel], 0),
+        layer.bias(channels),
+    )
+    window = {"strides": layer.integers(1, 2, 2), "pads": layer.integers(0, 3, 4)}
+    return layer.graph.op("Conv", *operands, group=channels, **window)
+
+
+def conv_of_narrow_groups(layer):
+    groups, inputs, outputs = layer.choose(6, 7, 32), layer.choose(2, 4, 8), layer.choose(3, 4, 8)
+    weights = layer.weights([groups * outputs, inputs, 3, 3], 0)
+    operands = layer.image(groups * inputs, 2), weights, layer.bias(groups * outputs)
+    return layer.graph.op("Conv", *operands, group=groups, **layer.window(2))
+
+
 def conv_transpose(layer):
     rank, (groups, inputs, outputs) = layer.choose(1, 2), layer.channels()
     weights = layer.weights([groups * inputs, outputs, *layer.integers(3, 4, rank)], 1)
@@ -149,7 +167,15 @@ def activation(layer):
     return layer.graph.op("Mul", x, layer.graph.op("DequantizeLinear", gate, *grid))
 
 
-PRODUCTS = [conv, pointwise_conv, conv_transpose, matmul, gemm]
+PRODUCTS = [
+    conv,
+    pointwise_conv,
+    large_depthwise_conv,
+    conv_of_narrow_groups,
+    conv_transpose,
+    matmul,
+    gemm,
+]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -170,3 +196,24 @@ def test_a_layer_is_within_one_step_of_its_float_form(build, seed):
         assert steps.max() <= 1
         assert steps.mean() < 0.01
     assert_array_equal(*frit.load(contents, threads=3).run(layer.inputs).values(), y)
+
+
+def test_a_residual_block_keeps_only_bytes_in_memory():
+    layer = Layer(0)
+    graph, layer.dtype = layer.graph, "int8"
+
+    def rounded(y):
+        grid = np.float32(0.05), np.int8(3)
+        return graph.op("DequantizeLinear", graph.op("QuantizeLinear", y, *grid), *grid)
+
+    def pointwise(x):
+        w = graph.op("DequantizeLinear", layer.bytes("int8", (32, 32, 1, 1)), np.float32(0.002))
+        return rounded(graph.op("Conv", x, w))
+
+    x = pointwise(layer.image(32, 2))
+    for shortcut in [pointwise, lambda same: same]:
+        x = rounded(graph.op("Add", pointwise(x), shortcut(x)))
+    steps = frit.load(graph.finish(pointwise(x))).profile(layer.inputs)
+    assert [step.name.split("[")[0] for step in steps if step.byte_flops][:-1] in [
+        [f"contract -> {stored}"] * 4 for stored in ["uint8", "int8"]
+    ]

@@ -1,0 +1,21 @@
+// A Concat or a Pad tests each element's index, to find the operand that the element comes from.
+// Where those tests change at known points of an axis, each run between two such points needs no
+// test.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "cpu/scope.h"
+
+namespace frit::cpu {
+
+/// If the instruction compares two indices, an expression that is not negative just where the
+/// comparison holds.
+std::optional<Expr> margin_of(const loop::Body& body, int comparison);
+
+/// One map for each run of the axis, which together do the stage's work. Gives no maps if the stage
+/// has no such runs.
+std::vector<loop::Stage> segments(Scope& scope, const loop::Stage& stage, const loop::Axis& axis);
+
+}  // namespace frit::cpu
