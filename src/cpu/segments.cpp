@@ -15,6 +15,22 @@ using loop::Instruction;
 using loop::Op;
 using loop::Stage;
 
+// Each run repeats whatever follows the Concat. All the runs together may have this many
+// instructions, which LLVM compiles in about a fifth of a second.
+constexpr int kMaxRunInstructions = 1280;
+// A function such as exp becomes some tens of instructions.
+constexpr int kFunctionInstructions = 32;
+
+int generated_size(const Body& body) {
+  int size = 0;
+  for (const Instruction& each : body) {
+    const bool is_function = (each.op >= Op::kExp && each.op <= Op::kAtan) || each.op == Op::kPow ||
+                             each.op == Op::kFmod;
+    size += is_function ? kFunctionInstructions : 1;
+  }
+  return size;
+}
+
 // The points of the axis at which a comparison changes, and the two ends.
 std::set<int64_t> boundaries(const Body& body, const Axis& axis) {
   std::set<int64_t> found{0, axis.extent.offset()};
@@ -29,6 +45,7 @@ std::set<int64_t> boundaries(const Body& body, const Axis& axis) {
   return found;
 }
 
+// Keeps what the map's store needs.
 Body without_dead_instructions(const Body& body) {
   std::vector<bool> is_live(body.size());
   is_live.back() = true;
@@ -104,6 +121,7 @@ std::vector<Stage> segments(Scope& scope, const Stage& stage, const Axis& axis) 
   const int64_t count = count_of(points) - 1;
   if (count < 2 || axis.extent.offset() < count * scope.blocking().lanes) return {};
   std::vector<Stage> found;
+  int size = 0;
   for (auto start = points.begin(), end = std::next(start); end != points.end(); ++start, ++end) {
     const Axis run = scope.new_axis(*end - *start);
     Stage& segment = found.emplace_back(stage);
@@ -112,6 +130,8 @@ std::vector<Stage> segments(Scope& scope, const Stage& stage, const Axis& axis) 
       expr = sym::substitute(expr, {{axis.index, Expr(run.index) + *start}});
     });
     segment.body = with_tests_decided(segment.body, scope.facts());
+    size += generated_size(segment.body);
+    if (size > kMaxRunInstructions) return {};
   }
   return found;
 }

@@ -16,6 +16,10 @@ namespace {
 // A formula of indices and sizes up to this long is cheaper to repeat than to store.
 constexpr int kMaxIndexMapInstructions = 48;
 
+// A dense window of 7 points pads an axis by 6. A dilated window may pad by far more than the image
+// has, and then skips most of its loads by testing for the edge.
+constexpr int64_t kMaxCopiedBorder = 8;
+
 sym::Substitution axes_at(const Definition& map, const std::vector<Expr>& index) {
   sym::Substitution symbols;
   for (int axis = 0; axis < count_of(index); ++axis) {
@@ -172,8 +176,17 @@ class Inliner {
     const auto is_masked = [](const Instruction* each) { return each->operands[0] != loop::kNone; };
     const int64_t tests = std::ranges::count_if(view.loads(), is_masked);
     if (tests == 0 || !is_window(reader.stage) || !is_repeated(load, reader)) return false;
-    return tests > 1 ||
-           sym::product(extents(reader.stage.reduced)).offset() > loop::kMaxWrittenOutTaps;
+    if (tests > 1) return true;
+    const Expr taps = sym::product(extents(reader.stage.reduced));
+    return taps.offset() > loop::kMaxWrittenOutTaps && adds_thin_border(view);
+  }
+
+  bool adds_thin_border(const Definition& view) const {
+    const graph::Shape& padded = stage_graph_.graph[view.result()].type.shape;
+    const graph::Shape& source = stage_graph_.graph[view.loads()[0]->ref].type.shape;
+    return std::ranges::equal(padded, source, [&](const Expr& whole, const Expr& inside) {
+      return stage_graph_.facts.proves(sym::at_most(whole - inside, kMaxCopiedBorder));
+    });
   }
 
   // Whether the load reaches elements more than once: by broadcasting, by a sliding window, or by

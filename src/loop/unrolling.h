@@ -16,7 +16,7 @@ std::vector<Axis> unrolled_axes(const Stage& stage);
 bool is_window(const Stage& stage);
 
 /// A window of up to 3 by 3 points is written out whole, and tests for the image's edge as it goes.
-/// A larger window loops over its rows, and reads a padded copy.
+/// A larger window loops over its rows, and as a rule reads a padded copy.
 inline constexpr int64_t kMaxWrittenOutTaps = 9;
 
 }  // namespace frit::loop

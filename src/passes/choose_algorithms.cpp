@@ -6,6 +6,7 @@
 #include "ops/quantized/block_products.h"
 #include "ops/quantized/byte_convolution.h"
 #include "passes/rewriter.h"
+#include "tensor/tensor.h"
 
 namespace frit::passes {
 namespace {
@@ -62,7 +63,12 @@ int64_t groups_to_merge(const Match& conv) {
   const int64_t groups = conv.integer("group");
   const graph::Integers filter = *graph::static_sizes(conv.shape(kRightBytes));
   if (groups == 1 || (filter[0] == groups && filter[1] == 1) || contains(filter, 0)) return 1;
-  int64_t count = std::max<int64_t>(2 * conv.target().lanes / (filter[0] / groups), 1);
+  // Merging multiplies the filter's size, so only small, constant filters are merged.
+  constexpr int64_t kMaxTaps = 49;
+  const int64_t width = 2 * conv.target().lanes;
+  int64_t count = std::min(width / (filter[0] / groups), 2 * width / filter[1]);
+  if (count < 2 || element_count(std::span(filter).subspan(2)) > kMaxTaps) return 1;
+  if (!conv.constant(kRightBytes) || !conv.constant(kRightZeroPoint)) return 1;
   while (groups % count != 0) --count;
   return count;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "base/fail.h"
 #include "base/ranges.h"
@@ -89,6 +90,8 @@ class Rewriter {
     // A small constant leaves no node that could compute the old value.
     if (result.value().is_known()) return false;
     renumber(nodes, result.id, node.outputs[0]);
+    for (const Node& added : nodes) wanted_.insert(added.inputs.begin(), added.inputs.end());
+    wanted_.erase(graph::kAbsent);
     replacements_.emplace(&node, std::move(nodes));
     return true;
   }
@@ -108,13 +111,24 @@ class Rewriter {
     return last_folded_;
   }
 
+  // A rule may look into a decomposition, and read a value that only exists there.
+  bool hides_wanted_value(const Node& node) const {
+    const auto is_hidden = [&](ValueId id) {
+      return wanted_.contains(id) && !contains(node.outputs, id);
+    };
+    return std::ranges::any_of(node.decomposition, [&](const Node& inner) {
+      return std::ranges::any_of(inner.outputs, is_hidden);
+    });
+  }
+
   // Returns whether the list changed. Moving a node leaves its decomposition where it is.
   bool replace(std::vector<Node>& nodes) {
     std::vector<Node> result;
     bool has_changed = false;
     for (Node& node : nodes) {
       const auto found = replacements_.find(&node);
-      if (found == replacements_.end() && !replace(node.decomposition)) {
+      if (found == replacements_.end() && !replace(node.decomposition) &&
+          !hides_wanted_value(node)) {
         result.push_back(std::move(node));
         continue;
       }
@@ -135,6 +149,7 @@ class Rewriter {
   std::vector<const Node*> producers_;
   graph::Builder builder_;
   std::unordered_map<const Node*, std::vector<Node>> replacements_;
+  std::unordered_set<ValueId> wanted_;  // the values that the replacements read
 };
 
 Match::Match(Rewriter& rewriter, const Node& node)

@@ -46,7 +46,7 @@ struct Rule {
 
 /// Each operator is replaced by the first rule that gives a replacement. If no rule does, the rules
 /// are tried inside the operator's decomposition, which takes the operator's place if a rule
-/// changes the decomposition. No rule is applied to a replacement.
+/// changes the decomposition or reads a value from inside it. No rule is applied to a replacement.
 void rewrite(graph::Graph& graph, std::span<const Rule> rules, const Context& context);
 
 }  // namespace frit::passes

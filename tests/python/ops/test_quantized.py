@@ -274,3 +274,31 @@ def test_a_pool_of_an_empty_axis_of_bytes_gives_minus_infinity():
     y = graph.op("MaxPool", x, kernel_shape=[3], pads=[1, 1], strides=[2], ceil_mode=1)
     (result,) = frit.load(graph.finish(y)).run({"x": np.zeros((1, 2, 0), np.uint8)}).values()
     assert result.tolist() == [[[-np.inf], [-np.inf]]]
+
+
+@pytest.mark.parametrize("kind", ["Relu", "Concat", "Add"])
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "uint16", "int32"])
+def test_requantising_wide_integers_or_bytes_whose_zero_point_is_data(dtype, kind):
+    graph = Graph(21)
+    x, zero_point = graph.input("x", dtype, ["n", 40]), graph.input("zero", dtype, [])
+    real = graph.op("DequantizeLinear", x, np.float32(0.5), zero_point)
+    operands = [real, np.float32(3)] if kind == "Add" else [real]
+    y = graph.op(kind, *operands, **({"axis": 1} if kind == "Concat" else {}))
+    model = frit.load(graph.finish(graph.op("QuantizeLinear", y, np.float32(0.25))))
+    values, zero = (
+        np.arange(200, dtype=dtype).reshape(5, 40),
+        np.array(20 * (dtype != "int32"), dtype),
+    )
+    expected = np.clip(2 * (values.astype(int) - int(zero)) + 12 * (kind == "Add"), 0, 255)
+    np.testing.assert_array_equal(*model.run({"x": values, "zero": zero}).values(), expected)
+
+
+def test_a_window_with_wide_padding_makes_no_padded_copy():
+    graph, x = Graph(21), RANDOM.standard_normal((1, 32, 8, 8), np.float32)
+    image, w = (
+        graph.input("x", "float32", x.shape),
+        RANDOM.standard_normal((32, 1, 5, 5), np.float32),
+    )
+    y = graph.op("Conv", image, w, group=32, dilations=[300] * 2, pads=[600] * 4)
+    (result,) = frit.load(graph.finish(y), memory_limit=1 << 20).run({"x": x}).values()
+    np.testing.assert_allclose(result, x * w[:, :, 2:3, 2], rtol=1e-6)
