@@ -10,6 +10,7 @@
 #include "cpu/codegen.h"
 #include "cpu/llvm/emitter.h"
 #include "cpu/llvm/linker.h"
+#include "cpu/schedule/tuning.h"
 #include "os/memory.h"
 
 namespace frit::cpu {
@@ -68,11 +69,12 @@ Limits measure_limits(const Machine& machine, const ParallelFor& parallel_for, i
   Entry* multiply = load_loop(linker, machine, "multiply", [](Emitter& e, Pointer, Value sum, int) {
     return e.multiply_add(sum, sum.like(0.5), sum.like(1));
   });
-  const int64_t terms = machine.has_dot(4, machine.blocking.lanes) ? 4 : 2;
+  const graph::TargetInfo target = target_info(machine);
+  const int64_t terms = target.dot_terms;
   Entry* multiply_bytes =
       load_loop(linker, machine, "dot", [&](Emitter& e, Pointer, Value sum, int) {
         const Value total = e.bitcast(sum, DType::kInt32);
-        const Value fields = machine.has("dotprod") ? total : e.bitcast(sum, DType::kUInt32);
+        const Value fields = is_signed(target.dot_bytes) ? total : e.bitcast(sum, DType::kUInt32);
         const Value bytes =
             e.constant(Scalar::from_integer(terms == 4 ? DType::kInt32 : DType::kInt16, 0x0305));
         return e.bitcast(emit_dot(loop::Op::kDot, fields, bytes, total), DType::kFloat32);

@@ -48,7 +48,6 @@ class StripEmitter {
         strip_(strip),
         values_(scope_, strip),
         product_(strip.body[strip.product]),
-        has_nibbles_(product_.op == loop::Op::kNibbleDot),
         lanes_(blocking.lanes),
         vectors_(static_cast<int>(strip_.panel) / lanes_),
         rows_(strip.rows),
@@ -225,13 +224,14 @@ class StripEmitter {
 
   // Adds the outer product at each point.
   void add_products(const Sums& sums, Points& points) {
+    const bool has_nibbles = product_.op == loop::Op::kNibbleDot;
     std::vector<std::optional<Value>> halves(sums.size());
     for (StripValues& values : points) {
       for (int v = 0; v < vectors_; ++v) values.get(strip_.right(), 0, v);
       for (int i = 0; i < count_of(sums); ++i) {
         const Value left = values.get(0, i / vectors_, 0);
         const Value right = values.get(strip_.right(), 0, i % vectors_);
-        if (const auto products = has_nibbles_ ? e_.nibble_products(left, right) : std::nullopt) {
+        if (const auto products = has_nibbles ? e_.nibble_products(left, right) : std::nullopt) {
           halves[i] = halves[i] ? e_.opaque(*halves[i] + *products) : *products;
           continue;
         }
@@ -250,7 +250,6 @@ class StripEmitter {
   const Strip& strip_;
   StripValues values_;  // with nothing emitted
   const Instruction& product_;
-  bool has_nibbles_;
   int lanes_;
   int vectors_;  // in a row of a panel
   int rows_;

@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "base/ranges.h"
 #include "cpu/strip.h"
+#include "cpu/strip_values.h"
 #include "loop/contraction.h"
 #include "loop/printer.h"
 #include "sym/substitute.h"
@@ -31,7 +32,7 @@ class Outliner {
       const Instruction& load = stage_.inner[id];
       if (load.op == loop::Op::kLoad && !load.depends_on(column())) strip_.row_loads.push_back(id);
     }
-    strip_.panels = {new_index(), size(kStripPanels)};
+    strip_.panels = {new_index(), strip_argument(kStripPanels)};
     const int outside = axes_outside_blocks(stage_);
     if (has_extra_axis()) strip_.depth.push_back({new_index(), argument(1)});
     for (int i = 0; i < count_of(lengths_); ++i) {
@@ -43,7 +44,6 @@ class Outliner {
   }
 
  private:
-  static Expr size(int id) { return Symbol{Symbol::Kind::kSize, id}; }
   Symbol new_index() { return {Symbol::Kind::kIndex, index_count_++}; }
 
   Symbol column() const { return stage_.axes.back().index; }
@@ -57,7 +57,7 @@ class Outliner {
 
   Expr argument(const Expr& value) {
     sizes_.push_back(value);
-    return size(first_own_argument() + count_of(sizes_) - 1);
+    return strip_argument(first_own_argument() + count_of(sizes_) - 1);
   }
 
   void copy_body() {

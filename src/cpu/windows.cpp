@@ -27,7 +27,7 @@ constexpr int kMaxInstructions = 56;
 // The expressions that must not be negative for a mask to hold. Returns false if the mask is no
 // conjunction of such conditions.
 bool add_margins(const Body& body, int mask, std::vector<Expr>& margins) {
-  const auto [op, dtype, operands, ref, index, literal] = body[mask];
+  const auto& [op, dtype, operands, ref, index, literal] = body[mask];
   if (op == Op::kLiteral) return literal.integer() != 0;
   if (op == Op::kAnd)
     return add_margins(body, operands[0], margins) && add_margins(body, operands[1], margins);

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <functional>
+#include <string>
 #include <vector>
 
-#include <string>
 #include "graph/registry.h"
 #include "graph/target_info.h"
 #include "sym/shape_env.h"

@@ -41,6 +41,11 @@ Bounded operator*(const Bounded& a, const Bounded& b) {
   return {a.value * b.value, a.bound * b.bound};
 }
 
+// What `ops::shifted_to` adds to each byte.
+int64_t shift_between(DType from, DType to) {
+  return Scalar::lowest(to).integer() - Scalar::lowest(from).integer();
+}
+
 // A value in steps, as a constant plus tensors of integers times constants.
 class LinearForm {
  public:
@@ -123,7 +128,7 @@ class LinearForm {
       return false;
     const std::optional<Bounded> zero_point = fitting_constant(*difference, 1);
     if (!zero_point) return false;
-    const double shift = Scalar::lowest(stored_).real() - Scalar::lowest(widened->dtype(0)).real();
+    const auto shift = static_cast<double>(shift_between(widened->dtype(0), stored_));
     terms_.push_back({{ops::shifted_to(widened->input(0), stored_), UINT8_MAX}, factor});
     const Handle negated = zero_point->value.like(-shift) - zero_point->value;
     add_offset(Bounded{negated, zero_point->bound + std::abs(shift)} * factor);
@@ -216,8 +221,7 @@ std::optional<Handle> requantize_quickly(const Match& requantize) {
   if (!std::isnormal(reciprocal)) return std::nullopt;
   const DType dtype = requantize.dtype(2);
   const DType stored = requantize.target().dot_bytes;
-  const int64_t shift = Scalar::lowest(stored).integer() - Scalar::lowest(dtype).integer();
-  const Grid grid{stored, zero_point->element(0).integer() + shift};
+  const Grid grid{stored, zero_point->element(0).integer() + shift_between(dtype, stored)};
   const std::optional<Handle> bytes = from_integers(requantize, reciprocal, grid);
   return ops::shifted_to(
       bytes ? *bytes : from_floats(requantize, reciprocal, grid, zero_point->element(0).real()),
