@@ -24,8 +24,10 @@ LAYERS: dict[str, list[str]] = {
     "passes": ["ops"],
     "fusion": ["graph"],
     "target": ["fusion", "runtime"],
-    "cpu": ["target"],
-    "hardware": ["cpu"],
+    "codegen": ["loop"],
+    "cpu": ["target", "codegen"],
+    "cuda": ["target", "codegen"],
+    "hardware": ["cpu", "cuda"],
     "jit": ["specialize", "passes", "hardware"],
     "builder": ["reflection", "onnx", "specialize"],
     "plugin": ["builder"],
@@ -36,7 +38,7 @@ LAYERS: dict[str, list[str]] = {
 }
 # Only the folders that name a target in LAYERS see that target. Other folders reach the target
 # through `target`.
-TARGETS = {"cpu"}
+TARGETS = {"cpu", "cuda"}
 CHECKED_FOLDERS = ["cli", "include", "python", "src", "tests", "tools"]
 LLVM_HOME = PurePosixPath("src/cpu/llvm")
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')

@@ -97,12 +97,15 @@ loop::Value Element::reduce(Op combine, const Shape& extents,
 loop::Value Element::contract(const Expr& column, const Shape& extents,
                               const std::function<Factors(const Index&)>& factors, Op product) {
   bool are_loads = false;
+  DType stored = DType::kFloat32;
   const loop::Value sum = reduce(Op::kAdd, extents, [&](const Index& position) {
     const auto [left, right] = factors(position);
     are_loads = left.instruction().op == Op::kLoad && right.instruction().op == Op::kLoad;
+    stored = right.instruction().dtype;
     return apply(product, left, right);
   });
   if (are_loads) move_column_last(column);
+  if (stage_.is_contraction() && stored != compute_type(stored)) stage_.precision = stored;
   return sum;
 }
 

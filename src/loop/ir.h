@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -151,6 +152,9 @@ struct Stage {
   int64_t panel = 0;
   /// If not 0, a contraction sums runs of at most this many terms apart, which keeps its error low.
   int64_t run_length = 0;
+  /// The 16-bit float that the model gives a contraction's factors, if any. A target may round both
+  /// factors to it.
+  std::optional<DType> precision;
   /// How many of the kernel's outer axes the stage depends on. The stage runs again only when one
   /// of those axes moves.
   int level = 0;

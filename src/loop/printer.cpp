@@ -32,6 +32,7 @@ std::string stage_text(const Stage& stage) {
       fmt::format("  {} {} at level {}", kind_name(stage.kind), axes_text(stage.axes), stage.level);
   if (stage.panel > 0) text += fmt::format(", panels of {}", stage.panel);
   if (stage.run_length > 0) text += fmt::format(", runs of {}", stage.run_length);
+  if (stage.precision) text += fmt::format(", in {}", dtype_name(*stage.precision));
   text += "\n";
   if (stage.kind != Stage::Kind::kMap) {
     text +=
