@@ -1,6 +1,6 @@
 # One binary for all the C++ tests, since each link takes in LLVM.
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
-list(FILTER test_sources EXCLUDE REGEX "^(cli|fuzz|python|wrappers)/")
+list(FILTER test_sources EXCLUDE REGEX "^(cli|cuda_emulator|fuzz|python|wrappers)/")
 frit_units(test_sources ${test_sources})
 add_executable(frit_tests ${test_sources})
 target_include_directories(frit_tests PRIVATE .)
@@ -51,3 +51,9 @@ foreach(name IN ITEMS calls errors graphs plain)
   set_tests_properties(C.${name} PROPERTIES ENVIRONMENT
                        "ASAN_OPTIONS=detect_leaks=1;FRIT_CACHE_DIR=")
 endforeach()
+
+# The sanitizers' builds have no Python, and so no cuda.h.
+include(../cmake/cuda.cmake)
+if(FRIT_CUDA_INCLUDE_DIR)
+  add_subdirectory(cuda_emulator)
+endif()

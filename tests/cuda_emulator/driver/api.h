@@ -1,0 +1,11 @@
+// NVIDIA's declarations of the driver's calls, which the library exports, and the emulator's own.
+#pragma once
+
+#include <cstdint>
+
+#pragma GCC visibility push(default)
+#include <cuda.h>
+
+// A count for the whole process, by a name that `Counters` lists. An unknown name gives all ones.
+extern "C" uint64_t cuEmulatorCounter(const char* name);  // NOLINT(readability-identifier-naming)
+#pragma GCC visibility pop

@@ -1,0 +1,160 @@
+// Remembers the last write and the last reads of each piece of memory, to find races.
+//
+// A logical clock ticks at the start of each launch and block, and at each barrier. Two accesses
+// race unless one thread made both, both are strong (atomic or volatile), or a barrier that both
+// threads passed lies between them. The clock never goes back, so no history is ever cleared.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "machine/buffer.h"
+
+namespace emulator {
+
+// A time of the logical clock in the high bits, and who accessed the memory in the low bits.
+using Stamp = uint64_t;
+
+constexpr Stamp kLaneBits = 31;
+constexpr Stamp kThreadBits = 1023;
+// One stamp can stand for the accesses of several threads. This field then holds the bits in which
+// their indices differ.
+constexpr int kSpreadShift = 10;
+constexpr Stamp kStrong = Stamp{1} << 20;
+// The stamp also stands for an access by an earlier block of the launch.
+constexpr Stamp kEarlierBlock = Stamp{1} << 21;
+constexpr Stamp kTick = Stamp{1} << 22;
+// The write of a cp.async that its thread has not waited for.
+constexpr Stamp kInFlight = Stamp{1} << 62;
+// The cell's history is in the two cells of half its size.
+constexpr Stamp kSplit = Stamp{1} << 63;
+
+// Advances the logical clock, and returns its new time.
+Stamp tick();
+
+enum class Access { kRead, kWrite };
+// Shared memory is uninitialised when a block starts, and no other block can reach it.
+enum class Lifetime { kBlock, kAllocation };
+
+// The thread that accesses memory, and the times at which it last synchronised with other threads.
+struct Accessor {
+  Stamp launch;
+  Stamp block;
+  Stamp barrier;
+  // When each lane of the warp last passed a bar.warp.sync.
+  const Stamp* warp_barriers;
+  Stamp now;
+  bool reports_races;
+};
+
+// Why an access is wrong. The caller, which knows the address, turns it into a Fault.
+struct Hazard {
+  enum class Kind { kUninitialised, kUnfinishedCopy, kOtherThread, kOtherBlock };
+  Kind kind;
+  Access earlier_access = Access::kWrite;
+  int earlier_thread = 0;
+};
+
+class History {
+ public:
+  History() = default;
+  explicit History(size_t bytes) : bytes_(round_up(bytes, 4)) {
+    levels_[2] = Buffer<Cell>(bytes_ / 4);
+  }
+  explicit operator bool() const { return bytes_ != 0; }
+
+  // Notes an aligned access of kBytes. Throws a Hazard.
+  template <int kBytes, Access kAccess, Lifetime kLifetime>
+  [[gnu::always_inline]] void record(uint64_t offset, const Accessor& who) {
+    if constexpr (kBytes < 4) {
+      split<4>(offset);
+      if constexpr (kBytes == 1) split<2>(offset);
+      record_cell<kBytes, kAccess, kLifetime>(offset, who);
+    } else {
+      for (int word = 0; word < kBytes; word += 4) {
+        record_cell<4, kAccess, kLifetime>(offset + word, who);
+      }
+    }
+  }
+
+  // Replaces the last write of whole words, without any check.
+  void set_write(uint64_t offset, int bytes, Stamp stamp) {
+    for (int word = 0; word < bytes; word += 4) cell<4>(offset + word) = {.write = stamp};
+  }
+
+ private:
+  struct Cell {
+    Stamp write;
+    Stamp read;
+  };
+
+  template <int kBytes>
+  Cell& cell(uint64_t offset) {
+    return levels_[kBytes / 2][offset / kBytes];
+  }
+
+  template <int kBytes>
+  void split(uint64_t offset) {
+    Cell& whole = cell<kBytes>(offset);
+    if (whole.write == kSplit) return;
+    Buffer<Cell>& halves = levels_[kBytes / 4];
+    if (!halves) halves = Buffer<Cell>(bytes_ * 2 / kBytes);
+    halves[offset / kBytes * 2] = halves[offset / kBytes * 2 + 1] = whole;
+    whole.write = kSplit;
+  }
+
+  template <Lifetime kLifetime>
+  static bool in_earlier_block(Stamp stamp, const Accessor& who) {
+    return kLifetime == Lifetime::kAllocation && stamp - who.launch < who.block - who.launch;
+  }
+
+  // The stamp that stands for both an earlier access and this one.
+  template <Lifetime kLifetime>
+  static Stamp merged(Stamp earlier, const Accessor& who) {
+    const Stamp now = who.now & (earlier | ~kStrong);
+    if (in_earlier_block<kLifetime>(earlier, who)) return now | kEarlierBlock;
+    const bool flagged = kLifetime == Lifetime::kAllocation && earlier >= who.block;
+    const Stamp flag = flagged ? earlier & kEarlierBlock : 0;
+    if (earlier < who.barrier) return who.now | flag;
+    Stamp spread = ((earlier ^ now) | earlier >> kSpreadShift) & kThreadBits;
+    if (earlier < who.warp_barriers[now & kLaneBits]) spread &= ~kLaneBits;
+    return now | flag | spread << kSpreadShift;
+  }
+
+  // Throws a Hazard if nothing orders an earlier access of this launch before this one.
+  static void check_order(Stamp earlier, Access earlier_access, const Accessor& who);
+
+  template <int kBytes, Access kAccess, Lifetime kLifetime>
+  [[gnu::noinline]] void record_halves(uint64_t offset, const Accessor& who) {
+    record_cell<kBytes / 2, kAccess, kLifetime>(offset, who);
+    record_cell<kBytes / 2, kAccess, kLifetime>(offset + kBytes / 2, who);
+    if (kAccess == Access::kWrite && !(who.now & kStrong)) cell<kBytes>(offset) = {who.now, 0};
+  }
+
+  template <int kBytes, Access kAccess, Lifetime kLifetime>
+  [[gnu::always_inline]] void record_cell(uint64_t offset, const Accessor& who) {
+    Cell& last = cell<kBytes>(offset);
+    const Stamp horizon = kLifetime == Lifetime::kBlock ? who.barrier : who.launch;
+    if (last.write >= horizon) [[unlikely]] {
+      if constexpr (kBytes > 1) {
+        if (last.write == kSplit) return record_halves<kBytes, kAccess, kLifetime>(offset, who);
+      }
+      check_order(last.write, Access::kWrite, who);
+    }
+    if constexpr (kAccess == Access::kRead) {
+      if (kLifetime == Lifetime::kBlock && last.write < who.block) [[unlikely]] {
+        throw Hazard{Hazard::Kind::kUninitialised};
+      }
+      last.read = merged<kLifetime>(last.read, who);
+    } else {
+      if (last.read >= horizon) check_order(last.read, Access::kRead, who);
+      last.write = who.now & kStrong ? merged<kLifetime>(last.write, who) : who.now;
+    }
+  }
+
+  size_t bytes_ = 0;
+  // Cells of 1, 2 and 4 bytes. The narrow ones are made when a narrow access needs them.
+  std::array<Buffer<Cell>, 3> levels_;
+};
+
+}  // namespace emulator
