@@ -39,4 +39,4 @@ endfunction()
 frit_require_packages("${frit_parts}")
 
 llvm_map_components_to_libnames(FRIT_LLVM_LIBRARIES
-  orcjit scalaropts X86CodeGen X86AsmParser AArch64CodeGen passes)
+  orcjit scalaropts X86CodeGen X86AsmParser AArch64CodeGen NVPTXCodeGen passes)

@@ -30,8 +30,9 @@ set(llvm_options -isystem ${LLVM_INCLUDE_DIRS})
 if(FRIT_SANITIZE)
   list(APPEND llvm_options -fno-sanitize=address)
 endif()
-set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/units/cpu/llvm/unit.cpp
-                            PROPERTIES COMPILE_OPTIONS "${llvm_options}")
+set(llvm_units ${sources})
+list(FILTER llvm_units INCLUDE REGEX "/llvm/unit.cpp$")
+set_source_files_properties(${llvm_units} PROPERTIES COMPILE_OPTIONS "${llvm_options}")
 
 add_library(frit SHARED)
 target_include_directories(frit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)

@@ -40,7 +40,6 @@ LAYERS: dict[str, list[str]] = {
 # through `target`.
 TARGETS = {"cpu", "cuda"}
 CHECKED_FOLDERS = ["cli", "include", "python", "src", "tests", "tools"]
-LLVM_HOME = PurePosixPath("src/cpu/llvm")
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
 
@@ -55,7 +54,7 @@ def objection(file: PurePosixPath, header: PurePosixPath) -> str | None:
     if header.is_absolute() or ".." in header.parts:
         return "name a header by its path from src/ or include/"
     if folder in ("llvm", "llvm-c"):
-        return None if file.is_relative_to(LLVM_HOME) else f"only {LLVM_HOME} sees LLVM's headers"
+        return None if file.match("src/*/llvm/*") else "only src/*/llvm sees LLVM's headers"
     if folder not in LAYERS or file.parts[0] == "tests":
         return None
     if file.parts[0] != "src":

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/ranges.h"
-#include "cpu/arithmetic.h"
+#include "codegen/arithmetic.h"
 #include "os/memory.h"
 #include "sym/substitute.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/ranges.h"
 #include "cpu/chunks.h"
-#include "cpu/schedule/panels.h"
+#include "fusion/panels.h"
 #include "loop/contraction.h"
 
 namespace frit::cpu {
@@ -56,10 +56,10 @@ std::vector<Expr> decoded_lengths(const Stage& stage) {
 Stage with_decoded_operand(Stage stage, const std::vector<Expr>& lengths) {
   std::vector<loop::Axis> depth = stage.reduced;
   for (int i = 0; i < count_of(depth); ++i) depth[i].extent = lengths[i];
-  replace_right_operand(stage,
-                        {.op = Op::kLoad,
-                         .dtype = stage.right().type(),
-                         .index = {panel_offset(depth, stage.axes.back().index, stage.panel)}});
+  replace_right_operand(
+      stage, {.op = Op::kLoad,
+              .dtype = stage.right().type(),
+              .index = {fusion::panel_offset(depth, stage.axes.back().index, stage.panel)}});
   return stage;
 }
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "base/ranges.h"
-#include "cpu/arithmetic.h"
+#include "codegen/arithmetic.h"
 #include "cpu/body.h"
 #include "cpu/stages.h"
 #include "sym/substitute.h"

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "cpu/arithmetic.h"
+#include "codegen/arithmetic.h"
 #include "cpu/codegen.h"
 #include "cpu/llvm/emitter.h"
 #include "cpu/llvm/linker.h"

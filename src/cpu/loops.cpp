@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/ranges.h"
-#include "cpu/arithmetic.h"
+#include "codegen/arithmetic.h"
 #include "cpu/body.h"
 #include "cpu/chunks.h"
 #include "cpu/segments.h"
@@ -100,7 +100,7 @@ class Totals {
 };
 
 Value fold_lanes(loop::Op combine, Value vector, int lanes) {
-  Emitter& e = *vector.emitter;
+  codegen::Emitter& e = *vector.emitter;
   while (vector.lanes > lanes) {
     const int half = vector.lanes / 2;
     vector = emit_binary(combine, e.slice(vector, 0, half), e.slice(vector, half, half));

@@ -8,7 +8,7 @@
 
 #include "base/fail.h"
 #include "base/ranges.h"
-#include "cpu/arithmetic.h"
+#include "codegen/arithmetic.h"
 #include "cpu/strip_values.h"
 #include "os/memory.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/ranges.h"
-#include "cpu/arithmetic.h"
+#include "codegen/arithmetic.h"
 
 namespace frit::cpu {
 namespace {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/ranges.h"
-#include "cpu/arithmetic.h"
+#include "codegen/arithmetic.h"
 #include "cpu/lanes.h"
 #include "cpu/stages.h"
 #include "sym/substitute.h"
@@ -56,7 +56,7 @@ std::optional<Crossing> find_crossing(Scope& scope, const Stage& stage) {
 
 // Exchanges ever smaller squares across the diagonal.
 void transpose(std::vector<Value>& square) {
-  Emitter& e = *square[0].emitter;
+  codegen::Emitter& e = *square[0].emitter;
   const int size = count_of(square);
   for (int half = size / 2; half > 0; half /= 2) {
     std::vector<int> upper(size);

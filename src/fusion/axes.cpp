@@ -1,22 +1,27 @@
 #include "fusion/axes.h"
 
+#include <span>
+
 #include "base/ranges.h"
 
 namespace frit::fusion {
 namespace {
 
-void merge_loops(Stage& stage, std::vector<loop::Axis>& axes, sym::Facts& facts) {
+void merge_loops(std::span<Stage> stages, std::vector<loop::Axis>& axes, sym::Facts& facts) {
   for (int i = count_of(axes) - 1; i > 0; --i) {
     const loop::Axis outer = axes[i - 1];
     const loop::Axis inner = axes[i];
     bool all_collapse = true;
-    for_each_expr(stage, [&](const Expr& expr) { all_collapse &= collapses(expr, outer, inner); });
+    for (const Stage& stage : stages) {
+      for_each_expr(stage,
+                    [&](const Expr& expr) { all_collapse &= collapses(expr, outer, inner); });
+    }
     if (!all_collapse) continue;
     const Expr extent = outer.extent * inner.extent;
     const Symbol merged = facts.new_index(extent);
     axes.erase(axes.begin() + i);
     axes[i - 1] = {merged, extent};
-    rename(stage, {{outer.index, 0}, {inner.index, merged}});
+    for (Stage& stage : stages) rename(stage, {{outer.index, 0}, {inner.index, merged}});
   }
 }
 
@@ -53,8 +58,12 @@ Expr at_position(Expr expr, const std::vector<loop::Axis>& axes, const Expr& pos
 }
 
 void merge_inner_loops(Stage& stage, sym::Facts& facts) {
-  merge_loops(stage, stage.reduced, facts);
-  if (!stage.is_contraction()) merge_loops(stage, stage.axes, facts);
+  merge_loops({&stage, 1}, stage.reduced, facts);
+  if (!stage.is_contraction()) merge_loops({&stage, 1}, stage.axes, facts);
+}
+
+void merge_outer_loops(loop::Kernel& kernel, sym::Facts& facts) {
+  merge_loops(kernel.stages, kernel.outer, facts);
 }
 
 }  // namespace frit::fusion

@@ -20,5 +20,6 @@ Expr at_position(Expr expr, const std::vector<loop::Axis>& axes, const Expr& pos
 
 /// Makes one long loop of neighbouring loops, wherever no index would then need a division.
 void merge_inner_loops(Stage& stage, sym::Facts& facts);
+void merge_outer_loops(loop::Kernel& kernel, sym::Facts& facts);
 
 }  // namespace frit::fusion

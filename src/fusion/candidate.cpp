@@ -56,6 +56,19 @@ std::string_view Candidate::why_illegal() const {
   return links_.empty() ? "the two read no large value in common" : "";
 }
 
+bool Candidate::is_broadcast() const {
+  if (newcomer_.stage.is_contraction() || newcomer_.stage.axes.size() == group_.shared.size()) {
+    return false;
+  }
+  for (int i = 0; i + 1 < count_of(group_.members); ++i) {
+    if (member(i).iterations() == newcomer_.iterations() ||
+        stage_graph_.element_count(member(i).result()) == newcomer_.iterations()) {
+      return false;
+    }
+  }
+  return true;
+}
+
 bool Candidate::is_on_the_right(ValueId value) const {
   return std::ranges::any_of(right_loads(newcomer_.stage),
                              [&](int id) { return newcomer_.stage.inner[id].ref == value; });

@@ -30,6 +30,8 @@ class Candidate {
   const Definition& newcomer() const { return newcomer_; }
   /// Whether the newcomer reads no member's result, only the same data as a member.
   bool is_sibling() const { return is_sibling_; }
+  /// Whether the newcomer has axes of its own over a space that no member covers.
+  bool is_broadcast() const;
   /// How many axes the group shared without the newcomer.
   int shared_before() const { return shared_before_; }
 

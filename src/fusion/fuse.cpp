@@ -112,7 +112,7 @@ Result fuse(const graph::Graph& graph, sym::Facts& facts, const Settings& settin
     split_batches(stage_graph, retyped);
     read_words_in_place(stage_graph);
   }
-  widen_intermediates(stage_graph, retyped);
+  widen_intermediates(stage_graph, retyped, settings.scheduler);
   Grouping grouping = form_groups(stage_graph, settings);
 
   const std::vector<Work> all = list_work(stage_graph, grouping.groups);

@@ -3,21 +3,28 @@
 #include "fusion/group.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/ranges.h"
+#include "fusion/axes.h"
 #include "fusion/candidate.h"
 #include "fusion/scheduler.h"
+#include "loop/contraction.h"
 
 namespace frit::fusion {
 namespace {
 
 using loop::kNone;
 
+// The definitions that nothing may join, by their positions, and the reason for each.
+using Loners = std::map<int, std::string_view>;
+
 class Grouper {
  public:
-  Grouper(const StageGraph& stage_graph, const Settings& settings)
+  Grouper(const StageGraph& stage_graph, const Settings& settings, const Loners& loners)
       : stage_graph_(stage_graph),
         settings_(settings),
+        loners_(loners),
         phases_(stage_graph.phases()),
         producing_group_(stage_graph.graph.values.size(), kNone),
         last_reading_group_(stage_graph.graph.values.size(), kNone) {}
@@ -96,6 +103,7 @@ class Grouper {
     if (entry.group.phase != phases_[stage_graph_.definitions[position].result()]) {
       return "a branch, a loop or a native kernel runs between the two";
     }
+    if (loners_.contains(entry.group.members[0])) return loners_.at(entry.group.members[0]);
     const Candidate candidate(stage_graph_, entry.group, position);
     std::string_view refusal = candidate.why_illegal();
     if (refusal.empty()) refusal = settings_.scheduler.why_unprofitable(candidate);
@@ -127,6 +135,7 @@ class Grouper {
 
   const StageGraph& stage_graph_;
   const Settings& settings_;
+  const Loners& loners_;
   std::vector<int> phases_;
   std::vector<Entry> entries_;
   std::vector<int> producing_group_;
@@ -136,8 +145,31 @@ class Grouper {
 
 }  // namespace
 
+// The walk cannot see whether a group will get the members that it still needs. So where a group
+// did not get them, the walk starts again, and nothing joins that group's first member.
 Grouping form_groups(const StageGraph& stage_graph, const Settings& settings) {
-  return Grouper(stage_graph, settings).run();
+  Loners loners;
+  while (true) {
+    Grouping grouping = Grouper(stage_graph, settings, loners).run();
+    const size_t before = loners.size();
+    for (const Group& group : grouping.groups) {
+      const std::string_view reason = settings.scheduler.why_incomplete(stage_graph, group);
+      if (!reason.empty()) loners[group.members[0]] = reason;
+    }
+    if (loners.size() == before) return grouping;
+  }
+}
+
+std::vector<Stage> stages_on_shared_axes(const StageGraph& stage_graph, const Group& group) {
+  std::vector<Stage> stages;
+  for (int i = 0; i < count_of(group.members); ++i) {
+    sym::Substitution common;
+    for (const SharedAxis& axis : group.shared) common[axis.indices[i]] = axis.indices[0];
+    Stage& stage = stages.emplace_back(stage_graph.definitions[group.members[i]].stage);
+    rename(stage, common);
+    if (stage.is_contraction()) separate_operands(stage);
+  }
+  return stages;
 }
 
 }  // namespace frit::fusion

@@ -15,8 +15,15 @@ class Scheduler {
  public:
   virtual ~Scheduler() = default;
 
+  /// Whether a contraction is faster on 16-bit floats than on float32s.
+  virtual bool multiplies_16_bit_floats() const { return false; }
   /// Why a legal join would not pay, or nothing if the join would pay. `explain` shows the reason.
   virtual std::string_view why_unprofitable(const Candidate& candidate) const = 0;
+  /// Why a finished group of several members makes no kernel, or nothing if it makes one.
+  virtual std::string_view why_incomplete(const StageGraph& /*stage_graph*/,
+                                          const Group& /*group*/) const {
+    return {};
+  }
   /// Makes the kernel of one group, and adds the arrays that the kernel reads and writes to
   /// `arrays`. `threads` is the size that holds a call's thread count.
   virtual UnnumberedKernel schedule(const StageGraph& stage_graph, const Group& group,

@@ -1,7 +1,5 @@
 #include "fusion/widen.h"
 
-#include "base/ranges.h"
-
 namespace frit::fusion {
 namespace {
 
@@ -21,8 +19,15 @@ bool fits(const loop::Body& body, int position, DType dtype) {
 
 }  // namespace
 
-void widen_intermediates(StageGraph& stage_graph, graph::Graph& graph) {
-  const std::vector<ValueId> stored = stage_graph.stored_values();
+void widen_intermediates(StageGraph& stage_graph, graph::Graph& graph, const Scheduler& scheduler) {
+  std::vector<bool> stays(graph.values.size());
+  for (const ValueId id : stage_graph.stored_values()) stays[id] = true;
+  for (const Definition& definition : stage_graph.definitions) {
+    if (!scheduler.multiplies_16_bit_floats() || !definition.stage.precision) continue;
+    for (const Instruction& factor : definition.stage.inner) {
+      if (factor.op == Op::kLoad) stays[factor.ref] = true;
+    }
+  }
   for (Definition& definition : stage_graph.definitions) {
     Stage& stage = definition.stage;
     const auto follow_graph = [&](Instruction& instruction) {
@@ -32,7 +37,7 @@ void widen_intermediates(StageGraph& stage_graph, graph::Graph& graph) {
     };
     for_each_instruction(stage, follow_graph);
     DType& dtype = graph[definition.result()].type.dtype;
-    if (dtype == compute_type(dtype) || contains(stored, definition.result()) ||
+    if (dtype == compute_type(dtype) || stays[definition.result()] ||
         fits(stage.body, stage.store().operands[0], dtype)) {
       continue;
     }

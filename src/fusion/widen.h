@@ -3,12 +3,13 @@
 // kernel.
 #pragma once
 
-#include "fusion/stage_graph.h"
+#include "fusion/scheduler.h"
 
 namespace frit::fusion {
 
 /// Changes dtypes in `graph`, which is the graph that `stage_graph` refers to. Outputs, operands of
 /// host steps and values that 16 bits hold exactly, such as a transposed weight, stay as they are.
-void widen_intermediates(StageGraph& stage_graph, graph::Graph& graph);
+/// So do the factors of contractions, if the target multiplies 16-bit floats.
+void widen_intermediates(StageGraph& stage_graph, graph::Graph& graph, const Scheduler& scheduler);
 
 }  // namespace frit::fusion

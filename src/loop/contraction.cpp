@@ -59,6 +59,14 @@ void separate_operands(Stage& contraction) {
   contraction.inner = std::move(body);
 }
 
+Body right_operand(const Stage& contraction) {
+  Body right(contraction.inner.begin() + 1, contraction.inner.begin() + contraction.product());
+  for (Instruction& instruction : right) {
+    for (int& operand : instruction.operands) operand -= operand == kNone ? 0 : 1;
+  }
+  return right;
+}
+
 void replace_right_operand(Stage& contraction, Instruction load) {
   contraction.inner[contraction.product() - 1] = std::move(load);
   separate_operands(contraction);

@@ -20,6 +20,9 @@ std::vector<int> right_instructions(const Stage& contraction);
 /// they read the same elements.
 void separate_operands(Stage& contraction);
 
+/// The right operand's instructions as a body of their own. The operands must be separate.
+Body right_operand(const Stage& contraction);
+
 /// Puts `load` in the place of the right operand of a contraction whose operands are separate.
 void replace_right_operand(Stage& contraction, Instruction load);
 

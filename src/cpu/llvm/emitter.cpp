@@ -1,9 +1,11 @@
 // The emitter's function, its memory accesses and its control flow.
+#include "cpu/llvm/emitter.h"
+
 #include <llvm/IR/MDBuilder.h>
 
 #include <utility>
 
-#include "cpu/llvm/emitter_state.h"
+#include "codegen/llvm/emitter_state.h"
 #include "cpu/llvm/linker.h"
 
 namespace frit::cpu {
@@ -15,32 +17,15 @@ llvm::Align alignment(DType element) { return llvm::Align(dtype_size(element)); 
 
 // When LLVM 19 splits a masked load for x86, and one half's mask folds to all false, LLVM can make
 // a plain load of that half. So each mask takes in a false that is not known until run time.
-llvm::Value* unfoldable(Value mask, int lanes) {
-  Emitter& e = *mask.emitter;
+llvm::Value* unfoldable(Emitter& e, Value mask, int lanes) {
   return e.broadcast(mask | (e.end_argument() < e.integer(0)), lanes).raw;
 }
 
 }  // namespace
 
-llvm::Type* Emitter::State::type(DType dtype, int lanes) {
-  llvm::Type* element = ir.getIntNTy(dtype == DType::kBool ? 1 : dtype_size(dtype) * 8);
-  if (dtype == DType::kFloat16) element = ir.getHalfTy();
-  if (dtype == DType::kFloat32) element = ir.getFloatTy();
-  if (dtype == DType::kFloat64) element = ir.getDoubleTy();
-  return lanes == 1 ? element : llvm::FixedVectorType::get(element, lanes);
-}
-
-llvm::AllocaInst* Emitter::State::on_stack(llvm::Type* allocated) {
-  const llvm::IRBuilderBase::InsertPointGuard guard(ir);
-  ir.SetInsertPoint(&function->getEntryBlock(), function->getEntryBlock().begin());
-  return ir.CreateAlloca(allocated);
-}
-
 Emitter::Emitter(const std::string& name, const Machine& machine)
-    : state_(std::make_unique<State>(*this, name, machine)) {
+    : codegen::Emitter(name, machine.triple), machine_(machine) {
   llvm::IRBuilder<>& ir = state_->ir;
-
-  state_->module.setTargetTriple(machine.triple);
   auto* signature = llvm::FunctionType::get(ir.getInt32Ty(),
                                             {ir.getPtrTy(), ir.getPtrTy(), ir.getPtrTy(),
                                              ir.getInt64Ty(), ir.getInt64Ty(), ir.getPtrTy()},
@@ -51,10 +36,8 @@ Emitter::Emitter(const std::string& name, const Machine& machine)
   // Left alone, LLVM splits 512-bit vectors in two on most CPUs that have them.
   state_->function->addFnAttr("prefer-vector-width",
                               std::to_string(machine.blocking.lanes * 32 > 256 ? 512 : 256));
-  ir.SetInsertPoint(llvm::BasicBlock::Create(state_->context, "", state_->function));
+  ir.SetInsertPoint(state_->new_block());
 }
-
-Emitter::~Emitter() = default;
 
 Pointer Emitter::buffer_argument(int position, DType element) {
   llvm::IRBuilder<>& ir = state_->ir;
@@ -74,25 +57,17 @@ Value Emitter::begin_argument() { return {this, state_->function->getArg(kBegin)
 
 Value Emitter::end_argument() { return {this, state_->function->getArg(kEnd)}; }
 
-Pointer Emitter::offset(Pointer pointer, Value elements) {
-  const int lanes = std::max(pointer.address.lanes, elements.lanes);
-  pointer.address = state_->pure({pointer.address, elements}, DType::kUInt64, lanes, [&] {
-    return state_->ir.CreateGEP(state_->type(pointer.element, 1), pointer.address.raw,
-                                elements.raw);
-  });
-  return pointer;
-}
-
 Pointer Emitter::only_if(Value condition, Pointer pointer) {
   // The widest load is of four vectors of 16 elements of 8 bytes.
   llvm::Type* type = llvm::ArrayType::get(state_->ir.getInt8Ty(), 512);
-  if (state_->zeros == nullptr) {
-    state_->zeros =
+  if (zeros_ == nullptr) {
+    auto* zeros =
         new llvm::GlobalVariable(state_->module, type, true, llvm::GlobalValue::PrivateLinkage,
                                  llvm::Constant::getNullValue(type));
-    state_->zeros->setAlignment(llvm::Align(64));
+    zeros->setAlignment(llvm::Align(64));
+    zeros_ = zeros;
   }
-  pointer.address = select(condition, pointer.address, {this, state_->zeros, DType::kUInt64});
+  pointer.address = select(condition, pointer.address, {this, zeros_, DType::kUInt64});
   return pointer;
 }
 
@@ -113,7 +88,7 @@ Value Emitter::load(Pointer pointer, int lanes, const Mask& mask) {
     loaded = ir.CreateMaskedGather(type, address, align,
                                    mask ? broadcast(*mask, lanes).raw : nullptr, zero);
   } else if (mask && mask->lanes > 1) {
-    loaded = ir.CreateMaskedLoad(type, address, align, unfoldable(*mask, lanes), zero);
+    loaded = ir.CreateMaskedLoad(type, address, align, unfoldable(*this, *mask, lanes), zero);
   } else {
     loaded =
         ir.CreateAlignedLoad(type, mask ? only_if(*mask, pointer).address.raw : address, align);
@@ -127,7 +102,8 @@ void Emitter::store(Pointer pointer, Value value, const Mask& mask) {
   if (pointer.address.lanes > 1) {
     ir.CreateMaskedScatter(value.raw, pointer.address.raw, align, mask ? mask->raw : nullptr);
   } else if (mask) {
-    ir.CreateMaskedStore(value.raw, pointer.address.raw, align, unfoldable(*mask, value.lanes));
+    ir.CreateMaskedStore(value.raw, pointer.address.raw, align,
+                         unfoldable(*this, *mask, value.lanes));
   } else {
     ir.CreateAlignedStore(value.raw, pointer.address.raw, align);
   }
@@ -140,71 +116,10 @@ void Emitter::prefetch(Pointer pointer) {
                      {pointer.address.raw, ir.getInt32(0), ir.getInt32(2), ir.getInt32(1)});
 }
 
-Variable Emitter::variable(Value initial) {
-  const Variable created{state_->on_stack(initial.raw->getType()), initial.dtype, initial.lanes};
-  set(created, initial);
-  return created;
-}
-
-Value Emitter::get(const Variable& variable) {
-  llvm::Type* type = state_->type(variable.dtype, variable.lanes);
-  return state_->here(state_->ir.CreateLoad(type, variable.slot), variable.dtype, variable.lanes);
-}
-
-void Emitter::set(const Variable& variable, Value value) {
-  state_->ir.CreateStore(broadcast(value, variable.lanes).raw, variable.slot);
-}
-
-// The test is at the bottom, behind a guard, so that what is hoisted runs only if the loop runs.
-void Emitter::loop(Value begin, Value end, const std::function<void(Value)>& body) {
-  branch(begin < end, [&] {
-    llvm::IRBuilder<>& ir = state_->ir;
-    llvm::BasicBlock* preheader = ir.GetInsertBlock();
-    auto* head = llvm::BasicBlock::Create(state_->context, "", state_->function);
-    ir.CreateBr(head);
-    ir.SetInsertPoint(head);
-    llvm::PHINode* index = ir.CreatePHI(ir.getInt64Ty(), 2);
-    index->addIncoming(begin.raw, preheader);
-
-    state_->preheaders.push_back(preheader);
-    body(state_->here(index, DType::kInt64, 1));
-    state_->preheaders.pop_back();
-
-    llvm::Value* next = ir.CreateNSWAdd(index, ir.getInt64(1));
-    index->addIncoming(next, ir.GetInsertBlock());
-    auto* exit = llvm::BasicBlock::Create(state_->context, "", state_->function);
-    ir.CreateCondBr(ir.CreateICmpNE(next, end.raw), head, exit);
-    ir.SetInsertPoint(exit);
-  });
-}
-
-void Emitter::branch(Value condition, const std::function<void()>& then,
-                     const std::function<void()>& otherwise) {
-  if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(condition.raw)) {
-    const std::function<void()>& taken = known->isOne() ? then : otherwise;
-    if (taken) taken();
-    return;
-  }
-  llvm::IRBuilder<>& ir = state_->ir;
-  const auto new_block = [&] {
-    return llvm::BasicBlock::Create(state_->context, "", state_->function);
-  };
-  llvm::BasicBlock* first = new_block();
-  llvm::BasicBlock* second = new_block();
-  llvm::BasicBlock* after = new_block();
-  ir.CreateCondBr(condition.raw, first, second);
-  for (const auto& [block, emit] : {std::pair(first, &then), std::pair(second, &otherwise)}) {
-    ir.SetInsertPoint(block);
-    if (*emit) (*emit)();
-    ir.CreateBr(after);
-  }
-  ir.SetInsertPoint(after);
-}
-
 void Emitter::return_if(Value condition, int status) {
   llvm::IRBuilder<>& ir = state_->ir;
-  auto* leave = llvm::BasicBlock::Create(state_->context, "", state_->function);
-  auto* stay = llvm::BasicBlock::Create(state_->context, "", state_->function);
+  llvm::BasicBlock* leave = state_->new_block();
+  llvm::BasicBlock* stay = state_->new_block();
   ir.CreateCondBr(condition.raw, leave, stay,
                   llvm::MDBuilder(state_->context).createUnlikelyBranchWeights());
   ir.SetInsertPoint(leave);
@@ -214,8 +129,8 @@ void Emitter::return_if(Value condition, int status) {
 
 void Emitter::return_if_stopped(Value is_due, int status) {
   llvm::IRBuilder<>& ir = state_->ir;
-  auto* poll = llvm::BasicBlock::Create(state_->context, "", state_->function);
-  auto* after = llvm::BasicBlock::Create(state_->context, "", state_->function);
+  llvm::BasicBlock* poll = state_->new_block();
+  llvm::BasicBlock* after = state_->new_block();
   ir.CreateCondBr(is_due.raw, poll, after,
                   llvm::MDBuilder(state_->context).createUnlikelyBranchWeights());
   ir.SetInsertPoint(poll);

@@ -3,7 +3,8 @@
 #include <llvm/IR/IntrinsicsAArch64.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
-#include "cpu/llvm/emitter_state.h"
+#include "codegen/llvm/emitter_state.h"
+#include "cpu/llvm/emitter.h"
 
 namespace frit::cpu {
 namespace {
@@ -85,14 +86,13 @@ class DotWriter {
 }  // namespace
 
 std::optional<Value> Emitter::dot_add(Value fields, Value bytes, Value sum) {
-  const Machine& machine = state_->machine;
   const int lanes = std::max({fields.lanes, bytes.lanes, sum.lanes});
-  const int width = std::min(lanes, machine.blocking.lanes);
-  const bool has_four = dtype_size(bytes.dtype) == 4 && machine.has_dot(4, width);
+  const int width = std::min(lanes, machine_.blocking.lanes);
+  const bool has_four = dtype_size(bytes.dtype) == 4 && machine_.has_dot(4, width);
   auto method = has_four ? &DotWriter::with_vnni : &DotWriter::with_pmaddwd;
-  if (has_four && machine.has("dotprod")) {
+  if (has_four && machine_.has("dotprod")) {
     method = &DotWriter::with_sdot;
-  } else if (!machine.has_dot(2, width) || (is_signed(fields.dtype) && is_signed(bytes.dtype))) {
+  } else if (!machine_.has_dot(2, width) || (is_signed(fields.dtype) && is_signed(bytes.dtype))) {
     return std::nullopt;
   }
   std::vector<Value> parts;
@@ -110,7 +110,7 @@ std::optional<Value> Emitter::dot_add(Value fields, Value bytes, Value sum) {
 
 std::optional<Value> Emitter::nibble_products(Value bytes, Value nibbles) {
   const int lanes = bytes.lanes;
-  if (state_->machine.has_dot(4, lanes) || !state_->machine.has_dot(2, lanes)) return std::nullopt;
+  if (machine_.has_dot(4, lanes) || !machine_.has_dot(2, lanes)) return std::nullopt;
   return state_->pure({bytes, nibbles}, DType::kInt16, 2 * lanes,
                       [&] { return DotWriter(state_->ir, lanes).pmaddubsw(bytes, nibbles); });
 }
@@ -133,9 +133,8 @@ Value Emitter::round_to_int(Value real) {
 // With AVX-512, LLVM would narrow each of four registers apart, in four times as many steps.
 Value Emitter::narrow(Value value, DType dtype) {
   constexpr int kLanes = 16;
-  if (value.lanes != 4 * kLanes || !state_->machine.has("avx512bw")) {
-    const Value low = value.like(Scalar::lowest(dtype).real());
-    return convert(lesser(greater(value, low), value.like(Scalar::highest(dtype).real())), dtype);
+  if (value.lanes != 4 * kLanes || !machine_.has("avx512bw")) {
+    return codegen::Emitter::narrow(value, dtype);
   }
   llvm::IRBuilder<>& ir = state_->ir;
   return state_->pure({value}, dtype, value.lanes, [&] {
@@ -159,7 +158,7 @@ Value Emitter::narrow(Value value, DType dtype) {
 
 // AVX-512 picks 16 elements from two registers in one instruction. The table fills four registers.
 bool Emitter::can_permute(DType dtype, int64_t size, int lanes) const {
-  return state_->machine.has("avx512f") && dtype == DType::kUInt32 && size == 64 && lanes % 16 == 0;
+  return machine_.has("avx512f") && dtype == DType::kUInt32 && size == 64 && lanes % 16 == 0;
 }
 
 Value Emitter::permute(Pointer table, Value positions) {

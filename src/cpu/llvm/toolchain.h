@@ -1,16 +1,11 @@
-// LLVM as a compiler from IR to object code. The output depends on the arguments alone, and any
-// number of threads may compile at once.
+// What LLVM knows of CPUs, and LLVM as their compiler.
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
+#include "codegen/llvm/toolchain.h"
 #include "cpu/machine.h"
-
-namespace llvm {
-class Module;
-}
 
 namespace frit::cpu {
 
@@ -24,7 +19,7 @@ Processor host_processor();
 /// The processor of this name, which has the host's architecture. An unknown name is an InputError.
 Processor named_processor(const std::string& name);
 
-enum class Format : uint8_t { kObject, kAssembly, kLlvmIr };
+using codegen::Format;
 
 std::string translate(llvm::Module& module, const Machine& machine, Format format);
 

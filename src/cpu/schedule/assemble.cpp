@@ -5,10 +5,10 @@
 #include <map>
 
 #include "base/ranges.h"
-#include "cpu/schedule/panels.h"
 #include "cpu/schedule/scheduler.h"
 #include "cpu/schedule/tiling.h"
 #include "fusion/axes.h"
+#include "fusion/kernel_buffers.h"
 #include "loop/contraction.h"
 
 namespace frit::cpu {
@@ -16,11 +16,12 @@ namespace {
 
 using fusion::ArrayTable;
 using fusion::Group;
+using fusion::PackedWeights;
 using fusion::SharedAxis;
 using fusion::UnnumberedKernel;
-using graph::ValueId;
 using loop::Axis;
-using loop::Buffer;
+using loop::Instruction;
+using loop::Op;
 using sym::Symbol;
 
 // A band as two loops: the kernel's loop over the tiles, and each stage's loop inside one tile.
@@ -45,10 +46,16 @@ class Assembler {
         group_(group),
         tuning_(tuning),
         threads_(std::move(threads)),
-        arrays_(arrays) {}
+        buffers_(stage_graph, group, arrays, result_,
+                 [this](const Instruction& access, const std::vector<Expr>& stored) {
+                   return in_scratch(access, stored);
+                 }) {}
 
   UnnumberedKernel run() {
-    std::vector<Stage> stages = stages_on_shared_axes();
+    std::vector<Stage> stages = stages_on_shared_axes(stage_graph_, group_);
+    for (Stage& stage : stages) {
+      if (stage.is_contraction()) stage.panel = tile_of(stage, tuning_).columns;
+    }
     const auto as_axis = [](const SharedAxis& axis) { return Axis{axis.indices[0], axis.extent}; };
     has_packed_weights_ =
         stages[0].is_contraction() && !pack_weights(stage_graph_, stages[0]).empty();
@@ -57,7 +64,7 @@ class Assembler {
                       has_packed_weights_, tuning_, threads_)) {
       add_band(band);
     }
-    for (const Stage& stage : stages) declare_result(stage.store());
+    for (const Stage& stage : stages) buffers_.declare_result(stage.store());
 
     for (Stage& stage : stages) {
       place_accesses(stage);
@@ -67,26 +74,6 @@ class Assembler {
   }
 
  private:
-  struct Storage {
-    int buffer = 0;
-    std::optional<std::vector<Expr>> scratch_index;  // the index at which the producer stores
-  };
-
-  std::vector<Stage> stages_on_shared_axes() const {
-    std::vector<Stage> stages;
-    for (int i = 0; i < count_of(group_.members); ++i) {
-      sym::Substitution common;
-      for (const SharedAxis& axis : group_.shared) common[axis.indices[i]] = axis.indices[0];
-      stages.push_back(stage_graph_.definitions[group_.members[i]].stage);
-      Stage& stage = stages.back();
-      fusion::rename(stage, common);
-      if (!stage.is_contraction()) continue;
-      separate_operands(stage);
-      stage.panel = tile_of(stage, tuning_).columns;
-    }
-    return stages;
-  }
-
   // A formula that is worked out for each launch becomes one argument of the kernel.
   Expr as_argument(const Expr& formula) {
     if (formula.constant()) return formula;
@@ -117,21 +104,9 @@ class Assembler {
     return found == tiles_.end() ? nullptr : &*found;
   }
 
-  int add_buffer(Buffer buffer, int array) {
-    result_.kernel.buffers.push_back(std::move(buffer));
-    result_.arrays.push_back(array);
-    return count_of(result_.arrays) - 1;
-  }
-
-  int add_argument(ValueId id, Buffer::Role role) {
-    return add_buffer({role, stage_graph_.graph[id].type.dtype, stage_graph_.element_count(id)},
-                      arrays_.of_value(id));
-  }
-
-  // Scratch holds one tile of a value, in the value's own layout. Gives the tile's size and the
-  // access's offset in the tile.
-  std::pair<Expr, Expr> in_scratch(const Instruction& access,
-                                   const std::vector<Expr>& stored) const {
+  // Scratch holds one tile of a value, in the value's own layout.
+  fusion::ScratchPlace in_scratch(const Instruction& access,
+                                  const std::vector<Expr>& stored) const {
     const graph::Value& value = stage_graph_.graph[access.ref];
     Expr size = 1;
     Expr offset;
@@ -145,84 +120,22 @@ class Assembler {
     return {size, offset};
   }
 
-  void declare_result(const Instruction& store) {
-    if (!contains(group_.internal, store.ref)) {
-      storage_[store.ref] = {add_argument(store.ref, Buffer::Role::kOutput)};
-      return;
-    }
-    const Buffer buffer{Buffer::Role::kScratch, store.dtype, in_scratch(store, store.index).first};
-    storage_[store.ref] = {add_buffer(buffer, loop::kNone), store.index};
-  }
-
-  // A load of a word sees the value's memory as a buffer of words.
-  void flatten_word(Instruction& load) {
-    const int64_t count =
-        dtype_size(load.dtype) / dtype_size(stage_graph_.graph[load.ref].type.dtype);
-    const Buffer words{Buffer::Role::kInput, load.dtype,
-                       sym::floor_div(stage_graph_.element_count(load.ref), count)};
-    load.index = {sym::floor_div(stage_graph_.offset(load), count)};
-    load.ref = add_buffer(words, arrays_.of_value(load.ref));
-  }
-
-  void read_packed(Instruction& load, const PackedWeights& weights) {
-    const auto& [packing, offset] = weights;
-    const Buffer buffer{Buffer::Role::kInput, load.dtype,
-                        packing.packed_elements() / packing.word.extent};
-    load.ref = add_buffer(buffer, arrays_.of_packed(load.ref, packing));
-    load.index = {offset};
-  }
-
-  void flatten(Instruction& access, const Stage& stage) {
-    if (stage_graph_.is_word(access)) {
-      const auto [stride, flips_sign] = stage_graph_.word_form(access);
-      const bool needs_packing = stride != 1 || flips_sign;
-      needs_packing ? read_packed(access, pack_words(stage_graph_, stage, access))
-                    : flatten_word(access);
-      return;
-    }
-    if (!storage_.contains(access.ref)) {
-      storage_[access.ref] = {add_argument(access.ref, Buffer::Role::kInput)};
-    }
-    const auto& [buffer, scratch_index] = storage_[access.ref];
-    access.index = {scratch_index ? in_scratch(access, *scratch_index).second
-                                  : stage_graph_.offset(access)};
-    access.ref = buffer;
-  }
-
   // Points the stage's accesses at buffers of the kernel, in place of values of the graph.
   void place_accesses(Stage& stage) {
     const std::map<int, PackedWeights> packed = pack_weights(stage_graph_, stage);
     const bool needs_panels = stage.is_contraction() && !is_panel_already(stage_graph_, stage);
     const bool has_weights = stage.is_contraction() && stage_graph_.has_weights(stage);
-    for (int id = 0; id < count_of(stage.inner); ++id) {
-      Instruction& load = stage.inner[id];
-      if (const auto found = packed.find(id); found != packed.end()) {
-        read_packed(load, found->second);
-      } else if (load.is_access()) {
-        flatten(load, stage);
-      }
-    }
-    for (Instruction& instruction : stage.body) {
-      if (instruction.is_access()) flatten(instruction, stage);
-    }
+    buffers_.place_accesses(stage, packed);
     if (!needs_panels) return;
     if (!has_weights) {
-      pack_right_operand(stage);
+      replace_right_operand(stage, in_panels(right_operand(stage), stage.reduced, stage));
       return;
     }
     for (const int id : right_loads(stage)) {
-      const auto depth = panel_depth(stage, stage.inner[id]);
+      const auto depth = fusion::panel_depth(stage, stage.inner[id]);
       if (depth && !packed.contains(id))
         stage.inner[id] = in_panels({stage.inner[id]}, *depth, stage);
     }
-  }
-
-  void pack_right_operand(Stage& stage) {
-    loop::Body right(stage.inner.begin() + 1, stage.inner.end() - 1);
-    for (Instruction& instruction : right) {
-      for (int& operand : instruction.operands) operand -= operand == loop::kNone ? 0 : 1;
-    }
-    replace_right_operand(stage, in_panels(std::move(right), stage.reduced, stage));
   }
 
   // Adds a stage that puts the last value of `body` into panels, at the level above the rows, and
@@ -232,12 +145,11 @@ class Assembler {
     const Axis& column = contraction.axes.back();
     const Tiled* tiled = band_of(column.index);
     const Expr columns = tiled != nullptr ? tiled->length : column.extent;
-    const Expr offset =
-        panel_offset(depth, tiled != nullptr ? tiled->inside() : column.index, contraction.panel);
+    const Expr offset = fusion::panel_offset(
+        depth, tiled != nullptr ? tiled->inside() : column.index, contraction.panel);
     const DType dtype = body.back().dtype;
-    const int buffer = add_buffer(
-        {Buffer::Role::kScratch, dtype, panel_elements(depth, columns, contraction.panel)},
-        loop::kNone);
+    const int buffer =
+        buffers_.add_scratch(dtype, fusion::panel_elements(depth, columns, contraction.panel));
 
     body.push_back({.op = Op::kStore,
                     .dtype = dtype,
@@ -286,12 +198,11 @@ class Assembler {
   const Group& group_;
   const Tuning& tuning_;
   Expr threads_;
-  ArrayTable& arrays_;
   UnnumberedKernel result_;
+  fusion::KernelBuffers buffers_;
   std::vector<Tiled> tiles_;
   int pack_level_ = 0;
   bool has_packed_weights_ = false;
-  std::map<ValueId, Storage> storage_;
 };
 
 }  // namespace

@@ -36,23 +36,6 @@ std::string_view why_contraction_stays_alone(const Candidate& candidate, const l
   return {};
 }
 
-// Whether the newcomer has axes of its own over a space that no member covers.
-bool is_broadcast(const Candidate& candidate) {
-  const fusion::Definition& newcomer = candidate.newcomer();
-  if (newcomer.stage.is_contraction() ||
-      newcomer.stage.axes.size() == candidate.group().shared.size()) {
-    return false;
-  }
-  for (int i = 0; i + 1 < member_count(candidate); ++i) {
-    const fusion::Definition& member = candidate.member(i);
-    if (member.iterations() == newcomer.iterations() ||
-        candidate.stage_graph().element_count(member.result()) == newcomer.iterations()) {
-      return false;
-    }
-  }
-  return true;
-}
-
 // Where the size is unknown, a group that was serial anyway, such as the softmax of one vector, may
 // grow.
 bool is_small_enough_for_one_thread(const Candidate& candidate, const Tuning& tuning) {
@@ -74,7 +57,7 @@ std::string_view CpuScheduler::why_unprofitable(const Candidate& candidate) cons
     const std::string_view reason = why_contraction_stays_alone(candidate, stage);
     if (!reason.empty()) return reason;
   }
-  if (is_broadcast(candidate)) {
+  if (candidate.is_broadcast()) {
     return "it is broadcast to a larger shape, which has more to run in parallel";
   }
   if (candidate.group().shared.empty() && !is_small_enough_for_one_thread(candidate, tuning_)) {

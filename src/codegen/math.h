@@ -1,10 +1,10 @@
 // Transcendental functions. For float32 they are inline polynomials, within 4 parts in 10 million
-// of the true value; for float64 they call the C library.
+// of the true value; for float64 they call the target's math library.
 #pragma once
 
-#include "cpu/llvm/emitter.h"
+#include "codegen/llvm/emitter.h"
 
-namespace frit::cpu {
+namespace frit::codegen {
 
 Value emit_exp(Value x);
 Value emit_log(Value x);
@@ -16,8 +16,8 @@ Value emit_sin(Value x);
 Value emit_cos(Value x);
 Value emit_atan(Value x);
 
-// These two functions always call the C library.
+// These two functions always call the library.
 Value emit_pow(Value base, Value exponent);
 Value emit_fmod(Value dividend, Value divisor);
 
-}  // namespace frit::cpu
+}  // namespace frit::codegen

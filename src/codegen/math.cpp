@@ -1,6 +1,6 @@
 // The coefficients are minimax fits for relative error, found by Lawson's reweighted least squares
 // on the interval that each comment names. The coefficients are listed from the constant term up.
-#include "cpu/math.h"
+#include "codegen/math.h"
 
 #include <array>
 #include <cmath>
@@ -8,7 +8,7 @@
 
 #include "base/ranges.h"
 
-namespace frit::cpu {
+namespace frit::codegen {
 namespace {
 
 // (exp(r) - 1 - r) / r^2 for |r| <= ln(2) / 2.
@@ -214,4 +214,4 @@ Value emit_fmod(Value dividend, Value divisor) {
                                 std::array{dividend, divisor});
 }
 
-}  // namespace frit::cpu
+}  // namespace frit::codegen

@@ -1,4 +1,4 @@
-// What the emitter's source files share.
+// What the emitters' source files share.
 #pragma once
 
 #include <llvm/IR/IRBuilder.h>
@@ -9,13 +9,12 @@
 #include <vector>
 
 #include "base/ranges.h"
-#include "cpu/llvm/emitter.h"
+#include "codegen/llvm/emitter.h"
 
-namespace frit::cpu {
+namespace frit::codegen {
 
 struct Emitter::State {
-  State(Emitter& owner, const std::string& name, Machine target)
-      : emitter(owner), module(name, context), machine(std::move(target)) {}
+  State(Emitter& owner, const std::string& name) : emitter(owner), module(name, context) {}
 
   llvm::Type* type(DType dtype, int lanes);
   int depth() const { return count_of(preheaders); }
@@ -23,6 +22,7 @@ struct Emitter::State {
   Value here(llvm::Value* raw, DType dtype, int lanes) const {
     return {&emitter, raw, dtype, lanes, depth()};
   }
+  llvm::BasicBlock* new_block() { return llvm::BasicBlock::Create(context, "", function); }
   llvm::AllocaInst* on_stack(llvm::Type* allocated);
 
   /// Emits `make()`, which can neither trap nor touch memory, as far out as its operands allow.
@@ -40,10 +40,8 @@ struct Emitter::State {
   llvm::Module module;
   llvm::IRBuilder<> ir{context};
   llvm::Function* function = nullptr;
-  Machine machine;
-  llvm::GlobalVariable* zeros = nullptr;
   /// For each loop that is open, the block that enters the loop.
   std::vector<llvm::BasicBlock*> preheaders;
 };
 
-}  // namespace frit::cpu
+}  // namespace frit::codegen

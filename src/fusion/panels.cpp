@@ -1,4 +1,4 @@
-#include "cpu/schedule/panels.h"
+#include "fusion/panels.h"
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 #include "loop/contraction.h"
 #include "sym/substitute.h"
 
-namespace frit::cpu {
+namespace frit::fusion {
 namespace {
 
 using loop::Axis;
@@ -139,4 +139,4 @@ std::map<int, PackedWeights> pack_weights(const StageGraph& stage_graph, const S
   return found;
 }
 
-}  // namespace frit::cpu
+}  // namespace frit::fusion

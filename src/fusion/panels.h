@@ -8,13 +8,7 @@
 #include "fusion/stage_graph.h"
 #include "tensor/packing.h"
 
-namespace frit::cpu {
-
-using fusion::StageGraph;
-using loop::Instruction;
-using loop::Op;
-using loop::Stage;
-using sym::Expr;
+namespace frit::fusion {
 
 /// The place of [depth..., column] among the panels of one matrix.
 Expr panel_offset(const std::vector<loop::Axis>& depth, const Expr& column, int64_t panel);
@@ -45,4 +39,4 @@ PackedWeights pack_words(const StageGraph& stage_graph, const Stage& stage,
 /// vectors suit both weights and data.
 std::map<int, PackedWeights> pack_weights(const StageGraph& stage_graph, const Stage& stage);
 
-}  // namespace frit::cpu
+}  // namespace frit::fusion

@@ -3,10 +3,10 @@
 
 #include <array>
 
-#include "cpu/llvm/emitter.h"
+#include "codegen/llvm/emitter.h"
 #include "loop/ir.h"
 
-namespace frit::cpu {
+namespace frit::codegen {
 
 Value emit_binary(loop::Op op, Value a, Value b);
 
@@ -22,4 +22,4 @@ Value to_memory(Value value, DType dtype);
 /// `sum` plus the dot product of `fields` and `bytes`. `op` is a kDot or a kNibbleDot.
 Value emit_dot(loop::Op op, Value fields, Value bytes, Value sum);
 
-}  // namespace frit::cpu
+}  // namespace frit::codegen

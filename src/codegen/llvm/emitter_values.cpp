@@ -1,11 +1,8 @@
 // The emitter's constants, vectors, arithmetic and conversions.
-#include <llvm/Analysis/VectorUtils.h>
-#include <llvm/IR/IntrinsicsX86.h>
-
 #include "base/fail.h"
-#include "cpu/llvm/emitter_state.h"
+#include "codegen/llvm/emitter_state.h"
 
-namespace frit::cpu {
+namespace frit::codegen {
 namespace {
 
 llvm::Value* float_binary(llvm::IRBuilder<>& ir, Binary op, llvm::Value* a, llvm::Value* b) {
@@ -162,31 +159,6 @@ Value Emitter::multiply_add(Value a, Value b, Value c) {
   });
 }
 
-std::optional<Value> Emitter::scale(Value value, Value exponent) {
-  constexpr int kLanes = 16;
-  constexpr int kCurrentRounding = 4;
-  // One variant must give the same bits in every lane of every loop, so narrow vectors use this
-  // instruction too.
-  if (!state_->machine.has("avx512f") || state_->machine.blocking.lanes != kLanes)
-    return std::nullopt;
-  llvm::IRBuilder<>& ir = state_->ir;
-  const int lanes = std::max({value.lanes, exponent.lanes, kLanes});
-  const Value a = broadcast(value, lanes);
-  const Value b = broadcast(exponent, lanes);
-  const Value scaled = state_->pure({a, b}, a.dtype, lanes, [&] {
-    std::vector<llvm::Value*> parts;
-    for (int first = 0; first < lanes; first += kLanes) {
-      const auto picks = llvm::createSequentialMask(first, kLanes, 0);
-      llvm::Value* part = ir.CreateShuffleVector(a.raw, picks);
-      parts.push_back(ir.CreateIntrinsic(llvm::Intrinsic::x86_avx512_mask_scalef_ps_512, {},
-                                         {part, ir.CreateShuffleVector(b.raw, picks), part,
-                                          ir.getInt16(-1), ir.getInt32(kCurrentRounding)}));
-    }
-    return parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir, parts);
-  });
-  return slice(scaled, 0, std::max(value.lanes, exponent.lanes));
-}
-
 Value Emitter::select(Value condition, Value then, Value otherwise) {
   const int lanes = std::max({condition.lanes, then.lanes, otherwise.lanes});
   if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(condition.raw)) {
@@ -203,10 +175,6 @@ Value Emitter::select(Value condition, Value then, Value otherwise) {
 Value Emitter::convert(Value value, DType dtype) {
   if (value.dtype == dtype) return value;
   if (dtype == DType::kBool) return !equal(value, value.like(0));
-  if ((dtype == DType::kFloat16 || value.dtype == DType::kFloat16) &&
-      !state_->machine.converts_float16) {
-    throw UnsupportedError("float16 needs a CPU with F16C instructions");
-  }
   return state_->pure({value}, dtype, value.lanes, [&] {
     return conversion(state_->ir, value, dtype, state_->type(dtype, value.lanes));
   });
@@ -224,19 +192,9 @@ Value Emitter::opaque(Value value) {
                       [&] { return state_->ir.CreateFreeze(value.raw); });
 }
 
-Value Emitter::call(std::string_view function, std::span<const Value> arguments) {
-  const DType dtype = arguments[0].dtype;
-  llvm::Type* scalar = state_->type(dtype, 1);
-  const std::vector<llvm::Type*> parameters(arguments.size(), scalar);
-  const llvm::FunctionCallee callee = state_->module.getOrInsertFunction(
-      function, llvm::FunctionType::get(scalar, parameters, false));
-  std::vector<Value> results(std::ranges::max(arguments, {}, &Value::lanes).lanes);
-  for (int lane = 0; lane < count_of(results); ++lane) {
-    const auto in_lane = [&](const Value& argument) { return slice(argument, lane, 1).raw; };
-    results[lane] =
-        state_->here(state_->ir.CreateCall(callee, map_to_vector(arguments, in_lane)), dtype, 1);
-  }
-  return gather_scalars(results);
+Value Emitter::narrow(Value value, DType dtype) {
+  const Value low = value.like(Scalar::lowest(dtype).real());
+  return convert(lesser(greater(value, low), value.like(Scalar::highest(dtype).real())), dtype);
 }
 
-}  // namespace frit::cpu
+}  // namespace frit::codegen

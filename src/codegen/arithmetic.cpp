@@ -1,11 +1,11 @@
-#include "cpu/arithmetic.h"
+#include "codegen/arithmetic.h"
 
 #include <algorithm>
 
 #include "base/fail.h"
-#include "cpu/math.h"
+#include "codegen/math.h"
 
-namespace frit::cpu {
+namespace frit::codegen {
 namespace {
 
 using loop::Op;
@@ -174,4 +174,4 @@ Value to_memory(Value value, DType dtype) {
   return e.convert(value, memory_type(dtype));
 }
 
-}  // namespace frit::cpu
+}  // namespace frit::codegen
