@@ -67,7 +67,7 @@ test: build
 	$(CTEST) --test-dir build
 	$(PYTEST) -m "not full" $(ARGS)
 
-test-full: wheel test test-sanitized build/neighbours/.installed
+test-full: wheel test test-sanitized build/neighbours/.installed build/triton/.installed
 	@tools/install_packages.sh full-tests
 	$(BIN)/python tools/conda_environments.py torch build/conda-torch
 	build/tests/frit_tests --gtest_filter='Emulated.*'
@@ -136,8 +136,10 @@ lint-packages:
 	@touch $@
 
 build/neighbours/.installed: tests/python/models/neighbours/requirements.txt | packages
+build/triton/.installed: tests/python/emulator/triton_kernels/requirements.txt | packages
+build/neighbours/.installed build/triton/.installed:
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet --requirement $<
+	$(@D)/bin/python -m pip install --quiet --requirement $^
 	@touch $@
 
 build/.configured: Makefile .venv/.installed

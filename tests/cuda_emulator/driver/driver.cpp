@@ -4,6 +4,16 @@
 #include <cstdlib>
 
 namespace emulator {
+namespace {
+
+// The name of a call, without its version.
+std::string_view name_in(std::string_view signature) {
+  signature = signature.substr(0, signature.find('('));
+  signature.remove_prefix(signature.rfind(' ') + 1);
+  return signature.substr(0, signature.find("_v"));
+}
+
+}  // namespace
 
 Driver& driver() {
   // Never destroyed, since a program may make calls while it exits.
@@ -28,14 +38,13 @@ uintptr_t new_handle_number() {
 
 uint64_t device_memory_bytes() { return setting("CUDA_EMULATOR_MEMORY", uint64_t{4} << 30); }
 
+int compute_capability() { return static_cast<int>(setting("CUDA_EMULATOR_CAPABILITY", 80)); }
+
 CUresult handle_exception(const char* signature) {
   try {
     throw;
   } catch (const Error& error) {
-    std::string_view name = signature;
-    name = name.substr(0, name.find('('));
-    name.remove_prefix(name.rfind(' ') + 1);
-    if (!error.message.empty()) report(std::string(name) + ": " + error.message);
+    if (!error.message.empty()) report(std::string(name_in(signature)) + ": " + error.message);
     return error.code;
   } catch (const std::bad_alloc&) {
     return CUDA_ERROR_OUT_OF_MEMORY;
@@ -67,5 +76,8 @@ uint64_t cuEmulatorCounter(const char* name) {
   for (const auto& [known, value] : values) {
     if (known == name) return value;
   }
-  return ~uint64_t{0};
+  for (const auto& [signature, count] : counters.calls) {
+    if (emulator::name_in(signature) == emulator::name_in(name)) return count;
+  }
+  return std::string_view(name).starts_with("cu") ? 0 : ~uint64_t{0};
 }

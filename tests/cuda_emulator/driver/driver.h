@@ -160,6 +160,8 @@ struct Counters {
   // The calls that made the host wait, including frees and synchronous copies.
   uint64_t synchronizations = 0;
   uint64_t faults = 0;
+  // By the signature of the call.
+  std::unordered_map<const char*, uint64_t> calls;
 };
 
 struct Driver {
@@ -187,6 +189,8 @@ void check_healthy(int device);
 CUcontext context_of(int device);
 // The size of each device's memory.
 uint64_t device_memory_bytes();
+// 80 for sm_80. Another value changes what the devices claim and accept, but not their limits.
+int compute_capability();
 
 // Returns the code of the exception that is being handled, and prints its message.
 CUresult handle_exception(const char* signature);
@@ -196,6 +200,7 @@ template <class Body>
 CUresult call(Body body, const std::source_location& caller = std::source_location::current()) {
   const std::scoped_lock held(driver().lock);
   try {
+    ++driver().counters.calls[caller.function_name()];
     require(!driver().devices.empty(), CUDA_ERROR_NOT_INITIALIZED);
     body();
     return CUDA_SUCCESS;

@@ -59,7 +59,8 @@ CUmodule load_module(const char* text, const JitOptions& options) {
   options.write_log(CU_JIT_INFO_LOG_BUFFER, CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, "");
   std::shared_ptr<LoadedModule> module;
   try {
-    module = std::make_shared<LoadedModule>(text, driver().machine.memory, device);
+    module =
+        std::make_shared<LoadedModule>(text, driver().machine.memory, device, compute_capability());
   } catch (const InvalidPtx& error) {
     options.write_log(CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, error.what());
     throw Error{CUDA_ERROR_INVALID_PTX, error.what()};
@@ -118,7 +119,7 @@ int function_attribute(const KernelFunction& function, CUfunction_attribute attr
     case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: return function.kernel->local_bytes;
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: return function.most_dynamic_shared_bytes;
     case CU_FUNC_ATTRIBUTE_PTX_VERSION:
-    case CU_FUNC_ATTRIBUTE_BINARY_VERSION: return kComputeCapability;
+    case CU_FUNC_ATTRIBUTE_BINARY_VERSION: return compute_capability();
     // The emulator allocates no registers. With this many, a block of any size fits.
     case CU_FUNC_ATTRIBUTE_NUM_REGS: return 64;
     default: throw Error{CUDA_ERROR_INVALID_VALUE, "the emulator lacks this attribute"};

@@ -14,8 +14,8 @@
 namespace emulator {
 
 struct LoadedModule {
-  LoadedModule(std::string text, Memory& memory, int ordinal)
-      : code(std::move(text), memory, ordinal), device(ordinal) {}
+  LoadedModule(std::string text, Memory& memory, int ordinal, int capability)
+      : code(std::move(text), memory, ordinal, capability), device(ordinal) {}
 
   Module code;
   int device;

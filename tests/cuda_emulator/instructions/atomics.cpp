@@ -57,7 +57,7 @@ void decode_atomic(Decoder& decoder) {
   const uint8_t operation = decoder.require_one_of(
       {"and", "or", "xor", "cas", "exch", "add", "inc", "dec", "min", "max"});
   const Type type = decoder.take_type();
-  if (type.element() == kBf16) decoder.reject("the instruction needs sm_90");
+  if (type.element() == kBf16) decoder.require_sm_90();
   if (type.bits < 16 || (type.is_float() && static_cast<Atomic>(operation) != Atomic::kAdd)) {
     decoder.reject();
   }

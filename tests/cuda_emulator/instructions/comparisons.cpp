@@ -72,7 +72,7 @@ void run_combination(Warp& warp, const Instruction& instruction, Mask lanes) {
 void emit_comparison(Decoder& decoder, Type type, std::span<const Slot> results) {
   Instruction compare{
       .mode = take_comparison(decoder), .flushes = decoder.take("ftz"), .type = type};
-  if (type.element() == kBf16) decoder.reject("the instruction needs sm_90");
+  if (type.element() == kBf16) decoder.require_sm_90();
   if (type == kF64) {
     compare.run = run_comparison<double>;
   } else if (type.is_float()) {
@@ -125,7 +125,9 @@ void decode_set(Decoder& decoder) {
   std::vector<Slot> halves{decoder.builder.temporary(kPredicate)};
   if (type.packed) halves.push_back(decoder.builder.temporary(kPredicate));
   emit_comparison(decoder, type, halves);
-  const uint32_t truth = result == kF32 ? 0x3f800000 : result.is_float() ? 0x3c003c00 : kAllLanes;
+  // A float is true as 1.0, and an integer as all ones.
+  const uint32_t one = result.is_float() ? float_bits(1, result.element(), {}) : kAllLanes;
+  const uint32_t truth = result.packed ? one << 16 | one : one;
   decoder.emit(
       {.run = run_set,
        .offset = truth,

@@ -115,7 +115,7 @@ bool needs_sm_90(const Instruction& instruction) {
   const Type to = instruction.type.element();
   const Type from = instruction.source_type;
   if (to == kBf16) return from != kF32 || instruction.rounding > Rounding::kZero;
-  return from == kBf16 && to != kF32;
+  return from == kBf16 && (to != kF32 || instruction.flushes);
 }
 
 void decode_cvt(Decoder& decoder) {
@@ -133,7 +133,7 @@ void decode_cvt(Decoder& decoder) {
   } else if (from.is_float() && !to.is_float()) {
     decoder.reject("a conversion to an integer needs a rounding mode");
   }
-  if (needs_sm_90(instruction)) decoder.reject("the instruction needs sm_90");
+  if (needs_sm_90(instruction)) decoder.require_sm_90();
   instruction.run = common_conversion(instruction);
   if (!instruction.run) instruction.scalar = convert;
   if (to.packed) return decoder.emit(instruction, to, {from, from});

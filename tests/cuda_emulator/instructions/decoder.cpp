@@ -41,6 +41,10 @@ void Decoder::reject(const std::string& reason) const {
   throw InvalidPtx(statement.line, reason + ": " + std::string(statement.text));
 }
 
+void Decoder::require_sm_90() const {
+  if (builder.target() < 90) reject("the instruction needs sm_90");
+}
+
 bool Decoder::take(std::string_view modifier) { return take_one_of({modifier}).has_value(); }
 
 std::optional<int> Decoder::take_one_of(std::initializer_list<std::string_view> choices) {

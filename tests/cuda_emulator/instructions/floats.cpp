@@ -94,7 +94,7 @@ void decode_float_arithmetic(Decoder& decoder) {
   if (decoder.take_one_of({"approx", "full"})) return decode_approximation(decoder);
   if (!decoder.peek_type().is_float()) decoder.reject();
   if (name == "add" || name == "sub" || name == "mul") {
-    if (decoder.peek_type().element() == kBf16) decoder.reject("the instruction needs sm_90");
+    if (decoder.peek_type().element() == kBf16) decoder.require_sm_90();
   }
   if (name == "add") return emit_float<2>(decoder, kAdd);
   if (name == "sub") return emit_float<2>(decoder, kSubtract);

@@ -50,6 +50,7 @@ class KernelBuilder {
   const Statement* find_branch_targets(std::string_view name) const;
   // Appends a copy of the function's body, in which its parameters are the caller's variables.
   void inline_call(const Statement& call);
+  int target() const { return syntax_.target; }
   bool in_entry() const { return callers_.size() == 1; }
 
   Kernel kernel;

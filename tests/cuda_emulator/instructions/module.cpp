@@ -11,12 +11,12 @@ namespace {
 constexpr int kFirstVersionOfSm80 = 70;
 constexpr int kNewestVersion = 90;
 
-void check_header(const ModuleSyntax& syntax) {
-  if (syntax.target > kComputeCapability) {
+void check_header(const ModuleSyntax& syntax, int capability) {
+  if (syntax.target > capability) {
     throw InvalidPtx(1, ".target sm_" + std::to_string(syntax.target) + " is above the device's");
   }
   if (syntax.version > kNewestVersion ||
-      (syntax.target == kComputeCapability && syntax.version < kFirstVersionOfSm80)) {
+      (syntax.target >= 80 && syntax.version < kFirstVersionOfSm80)) {
     throw InvalidPtx(1, "this .version is too new, or too old for the .target");
   }
 }
@@ -40,9 +40,10 @@ void initialise(const Variable& variable, const Module& module, const Allocation
 
 }  // namespace
 
-Module::Module(std::string source, Memory& memory, int device) : text(std::move(source)) {
+Module::Module(std::string source, Memory& memory, int device, int capability)
+    : text(std::move(source)) {
   const ModuleSyntax syntax = parse_module(text);
-  check_header(syntax);
+  check_header(syntax, capability);
   try {
     for (const Variable& variable : syntax.variables) {
       if (variable.space != Space::kGlobal && variable.space != Space::kConstant) continue;

@@ -11,12 +11,9 @@
 
 namespace emulator {
 
-// The emulated device is an sm_80.
-constexpr int kComputeCapability = 80;
-
 struct Module {
   // Parses and decodes all of the text. Throws InvalidPtx, and then leaves nothing allocated.
-  Module(std::string source, Memory& memory, int device);
+  Module(std::string source, Memory& memory, int device, int capability);
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
 
