@@ -16,6 +16,15 @@ Allocation& allocate_on_device(Allocation::Kind kind, uint64_t bytes) {
   return allocation;
 }
 
+// With unified addressing, all pinned memory is mapped and portable, whatever its flags.
+void* allocate_pinned(uint64_t bytes) {
+  const int device = current_device();
+  check_no_strict_capture();
+  require(bytes < kSharedWindow, CUDA_ERROR_OUT_OF_MEMORY);
+  if (bytes == 0) return nullptr;
+  return driver().machine.memory.allocate(Allocation::Kind::kPinned, device, bytes).data;
+}
+
 // Marks the allocation that starts at the address as being freed. Its bytes count as free at once,
 // since a pool can give them to later work in the same stream.
 Allocation& begin_free(uint64_t address, bool pinned) {
@@ -118,17 +127,12 @@ CUresult cuMemGetInfo(size_t* free_bytes, size_t* total_bytes) {
 }
 
 CUresult cuMemHostAlloc(void** pointer, size_t bytes, unsigned /*flags*/) {
-  return call([&] {
-    const int device = current_device();
-    check_no_strict_capture();
-    require(bytes < kSharedWindow, CUDA_ERROR_OUT_OF_MEMORY);
-    output(pointer) = nullptr;
-    if (bytes == 0) return;
-    *pointer = driver().machine.memory.allocate(Allocation::Kind::kPinned, device, bytes).data;
-  });
+  return call([&] { output(pointer) = allocate_pinned(bytes); });
 }
 
-CUresult cuMemAllocHost(void** pointer, size_t bytes) { return cuMemHostAlloc(pointer, bytes, 0); }
+CUresult cuMemAllocHost(void** pointer, size_t bytes) {
+  return call([&] { output(pointer) = allocate_pinned(bytes); });
+}
 
 CUresult cuMemFreeHost(void* pointer) {
   return call([&] { free_after_waiting(reinterpret_cast<uint64_t>(pointer), true); });

@@ -5,6 +5,8 @@
 //   returns before the device's memory is written.
 // - A synchronous copy between device addresses, and a memset of one, do not wait at all.
 // - Any other synchronous copy is complete when it returns.
+#include <algorithm>
+
 #include "driver/driver.h"
 #include "driver/streams.h"
 
@@ -34,6 +36,10 @@ CopyWork checked(CopyWork copy, Side destination, Side source) {
   copy.destination_pinned =
       check_side(copy.destination, copy.extent(copy.destination_pitch), destination);
   copy.source_pinned = check_side(copy.source, copy.extent(copy.source_pitch), source);
+  const uint64_t distance =
+      std::max(copy.destination, copy.source) - std::min(copy.destination, copy.source);
+  require(distance == 0 || distance >= copy.row_bytes, CUDA_ERROR_INVALID_VALUE,
+          "the source and the destination overlap, which is undefined");
   return copy;
 }
 

@@ -1,9 +1,11 @@
 // The .approx and .full instructions. Each result is off by a repeatable amount within the error
 // that the PTX documents allow, so code that takes one for exact fails here too.
 #include <algorithm>
+#include <limits>
 
 #include "instructions/decoder.h"
 #include "instructions/formats.h"
+#include "machine/warp.h"
 
 namespace emulator {
 namespace {
@@ -77,40 +79,56 @@ double approximate_tanh(const Instruction&, double a, double, double) {
   return std::clamp(with_relative_error(std::tanh(a), 0x1p-12), -1.0, 1.0);
 }
 
-ScalarFunction unary_approximation(std::string_view name) {
-  if (name == "ex2") return on_floats<approximate_exp2>;
-  if (name == "lg2") return on_floats<approximate_log2>;
-  if (name == "rcp") return on_floats<approximate_reciprocal>;
-  if (name == "sqrt") return on_floats<approximate_root>;
-  if (name == "rsqrt") return on_floats<approximate_reciprocal_root>;
-  if (name == "sin") return on_floats<approximate_sine>;
-  if (name == "cos") return on_floats<approximate_cosine>;
-  if (name == "tanh") return on_floats<approximate_tanh>;
-  return nullptr;
+// f32 has a handler of its own, as the exponentials and reciprocals of real models use it.
+template <double (*kCompute)(const Instruction&, double, double, double)>
+void run_single_approximation(Warp& warp, const Instruction& instruction, Mask lanes) {
+  const auto flush = [&](float value) {
+    const bool subnormal = std::fabs(value) < std::numeric_limits<float>::min();
+    return instruction.flushes && subnormal ? std::copysign(0.0F, value) : value;
+  };
+  const float* a = warp.row<float>(instruction.operands[1]);
+  const float* b = warp.row<float>(instruction.operands[2]);
+  float* results = warp.row<float>(instruction.operands[0]);
+  for_each_lane(lanes, [&](int lane) {
+    const double value = kCompute(instruction, flush(a[lane]), flush(b[lane]), 0);
+    results[lane] = flush(canonical(static_cast<float>(value)));
+  });
+}
+
+template <double (*kCompute)(const Instruction&, double, double, double)>
+void emit_approximation(Decoder& decoder) {
+  const Type type = decoder.take_type();
+  if (!type.is_float()) decoder.reject();
+  const Instruction instruction{.run = run_single_approximation<kCompute>,
+                                .flushes = decoder.take("ftz"),
+                                .type = type,
+                                .scalar = type == kF32 ? nullptr : on_floats<kCompute>};
+  if (decoder.statement.name == "div") return decoder.emit(instruction, type, {type, type});
+  decoder.emit(instruction, type, {type});
 }
 
 }  // namespace
 
 void decode_approximation(Decoder& decoder) {
-  const Type type = decoder.take_type();
-  if (!type.is_float()) decoder.reject();
-  Instruction instruction{.flushes = decoder.take("ftz"), .type = type};
-  if (decoder.statement.name != "div") {
-    instruction.scalar = unary_approximation(decoder.statement.name);
-    return decoder.emit(instruction, type, {type});
-  }
-  const bool full = std::ranges::count(decoder.statement.modifiers, "full") != 0;
-  instruction.scalar = full ? on_floats<full_range_quotient> : on_floats<approximate_quotient>;
-  decoder.emit(instruction, type, {type, type});
+  const std::string_view name = decoder.statement.name;
+  if (name == "div" && decoder.take("full"))
+    return emit_approximation<full_range_quotient>(decoder);
+  decoder.require_one_of({"approx"});
+  if (name == "div") return emit_approximation<approximate_quotient>(decoder);
+  if (name == "ex2") return emit_approximation<approximate_exp2>(decoder);
+  if (name == "lg2") return emit_approximation<approximate_log2>(decoder);
+  if (name == "rcp") return emit_approximation<approximate_reciprocal>(decoder);
+  if (name == "sqrt") return emit_approximation<approximate_root>(decoder);
+  if (name == "rsqrt") return emit_approximation<approximate_reciprocal_root>(decoder);
+  if (name == "sin") return emit_approximation<approximate_sine>(decoder);
+  if (name == "cos") return emit_approximation<approximate_cosine>(decoder);
+  if (name == "tanh") return emit_approximation<approximate_tanh>(decoder);
+  decoder.reject();
 }
 
 void add_approximate_opcodes(OpcodeTable& table) {
-  for (const char* name : {"ex2", "lg2", "rsqrt", "sin", "cos", "tanh"}) {
-    table[name] = [](Decoder& decoder) {
-      decoder.require_one_of({"approx"});
-      decode_approximation(decoder);
-    };
-  }
+  for (const char* name : {"ex2", "lg2", "rsqrt", "sin", "cos", "tanh"})
+    table[name] = decode_approximation;
 }
 
 }  // namespace emulator

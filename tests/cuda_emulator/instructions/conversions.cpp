@@ -11,16 +11,28 @@ namespace {
 constexpr uint8_t kToWholeNumber = 1;
 
 // The result saturates. A NaN gives 0, or only the top bit if either type has 64 bits.
-uint64_t float_to_integer(long double value, Type from, Type to) {
+uint64_t float_to_integer(double value, Type from, Type to) {
   if (std::isnan(value)) {
     return from.is_wide() || to.is_wide() ? extended(uint64_t{1} << (to.bits - 1), to) : 0;
   }
-  constexpr long double kBeyondAnyType = 0x1p65L;
+  constexpr double kBeyondAnyType = 0x1p65;
   if (std::fabs(value) > kBeyondAnyType) value = std::copysign(kBeyondAnyType, value);
   return saturated(static_cast<Int128>(value), to);
 }
 
-// A long double holds every integer and float of PTX exactly, so the result is rounded only once.
+// For any type but f64, the bits of a large integer that a double would lose are folded into one
+// that it keeps. The result is then rounded only once.
+double integer_to_double(uint64_t bits, Type from, Type to) {
+  constexpr uint64_t kLostBits = 0x7ff;
+  const Int128 value = integer_value(bits, from);
+  uint64_t kept = value;
+  if (to != kF64 && (value < 0 ? -value : value) >> 53 != 0 && (kept & kLostBits) != 0) {
+    kept = (kept & ~kLostBits) | (kLostBits + 1);
+  }
+  return from.is_signed() ? static_cast<double>(static_cast<int64_t>(kept))
+                          : static_cast<double>(kept);
+}
+
 uint64_t convert(const Instruction& instruction, const Sources& sources) {
   const Type to = instruction.type.element();
   const Type from = instruction.source_type;
@@ -30,10 +42,8 @@ uint64_t convert(const Instruction& instruction, const Sources& sources) {
   }
   // In a conversion, .ftz only concerns f32.
   Instruction output = instruction;
-  output.flushes = instruction.flushes && to == kF32;
-  if (!from.is_float()) {
-    return float_bits(static_cast<long double>(integer_value(sources[0], from)), to, output);
-  }
+  output.flushes &= to == kF32;
+  if (!from.is_float()) return float_bits(integer_to_double(sources[0], from, to), to, output);
   double value = float_value(sources[0], from, instruction.flushes && from == kF32);
   if (instruction.mode == kToWholeNumber) value = std::nearbyint(value);
   if (!to.is_float()) return float_to_integer(value, from, to);

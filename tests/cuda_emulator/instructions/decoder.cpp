@@ -45,6 +45,10 @@ void Decoder::require_sm_90() const {
   if (builder.target() < 90) reject("the instruction needs sm_90");
 }
 
+bool Decoder::has(std::string_view modifier) const {
+  return std::ranges::count(modifiers_, modifier) != 0;
+}
+
 bool Decoder::take(std::string_view modifier) { return take_one_of({modifier}).has_value(); }
 
 std::optional<int> Decoder::take_one_of(std::initializer_list<std::string_view> choices) {

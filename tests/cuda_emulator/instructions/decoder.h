@@ -21,6 +21,7 @@ class Decoder {
   // Rejects the statement if the module's .target is below sm_90.
   void require_sm_90() const;
 
+  bool has(std::string_view modifier) const;
   bool take(std::string_view modifier);
   // Takes the first of the statement's modifiers that is a choice, and returns the choice's index.
   std::optional<int> take_one_of(std::initializer_list<std::string_view> choices);

@@ -91,7 +91,7 @@ void emit_float(Decoder& decoder, Operation /*operation*/) {
 
 void decode_float_arithmetic(Decoder& decoder) {
   const std::string_view name = decoder.statement.name;
-  if (decoder.take_one_of({"approx", "full"})) return decode_approximation(decoder);
+  if (decoder.has("approx") || decoder.has("full")) return decode_approximation(decoder);
   if (!decoder.peek_type().is_float()) decoder.reject();
   if (name == "add" || name == "sub" || name == "mul") {
     if (decoder.peek_type().element() == kBf16) decoder.require_sm_90();

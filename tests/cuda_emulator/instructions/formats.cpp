@@ -11,14 +11,14 @@ uint64_t flushed(uint64_t bits, Type type) {
 
 // Rounds to the neighbour whose last bit is set. Rounding that to fewer bits gives what rounding
 // the value itself would.
-float rounded_to_odd(long double value) {
+float rounded_to_odd(double value) {
   const auto near = static_cast<float>(value);
   if (near == value || std::isnan(near)) return near;
   const uint32_t toward_zero = std::bit_cast<uint32_t>(near) - (std::fabs(near) > std::fabs(value));
   return std::bit_cast<float>(toward_zero | 1);
 }
 
-uint16_t half_bits(long double value, Type type, Rounding rounding) {
+uint16_t half_bits(double value, Type type, Rounding rounding) {
   const float odd = rounded_to_odd(value);
   const uint16_t near = type == kF16 ? to_f16(odd) : to_bf16(odd);
   if (rounding == Rounding::kNearest || std::isnan(odd)) return near;
@@ -36,7 +36,7 @@ double float_value(uint64_t bits, Type type, bool flush) {
   return type == kF16 ? from_f16(bits) : from_bf16(bits);
 }
 
-uint64_t float_bits(long double value, Type type, const Instruction& instruction) {
+uint64_t float_bits(double value, Type type, const Instruction& instruction) {
   if (instruction.saturates) value = value > 1 ? 1 : value > 0 ? value : 0;
   if (instruction.clamps_negatives && value < 0) value = 0;
   uint64_t bits = 0;

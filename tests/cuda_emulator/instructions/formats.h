@@ -53,7 +53,7 @@ double float_value(uint64_t bits, Type type, bool flush = false);
 
 // Rounds a number to a type that is not packed, and applies the instruction's .ftz, .sat and .relu.
 // The host's rounding mode must be the instruction's.
-uint64_t float_bits(long double value, Type type, const Instruction& instruction);
+uint64_t float_bits(double value, Type type, const Instruction& instruction);
 
 // A ScalarFunction that applies kCompute to the sources of a floating-point instruction, and to
 // each half on its own if the type is packed.

@@ -74,7 +74,7 @@ void decode_access(Decoder& decoder) {
                           .space = decoder.take_space(),
                           .strong = decoder.take_ordering()};
   if (!instruction.run || (!kLoads && instruction.space == Space::kConstant)) decoder.reject();
-  if (kLoads) decoder.take("nc");
+  instruction.non_coherent = kLoads && decoder.take("nc");
   decoder.take_cache_hints();
   const Operand& address = decoder.operand(kLoads ? 1 : 0);
   instruction.offset = decoder.bind_address(instruction, 0, address);

@@ -8,7 +8,7 @@ namespace emulator {
 namespace {
 
 // A history takes 4 to 28 times the memory that it describes, so larger allocations have none.
-constexpr uint64_t kLargestAllocationWithHistory = 32 << 20;
+constexpr uint64_t kLargestAllocationWithHistory = 8 << 20;
 
 constexpr std::array<uint8_t, 16> kAllInitialised{1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
 
@@ -43,6 +43,7 @@ std::string describe_hazard(const Hazard& hazard, Access access, const std::stri
   switch (hazard.kind) {
     case Hazard::Kind::kUninitialised: return "uninitialised " + action;
     case Hazard::Kind::kUnfinishedCopy: return action + " before the wait for its cp.async";
+    case Hazard::Kind::kStaleCache: return "non-coherent " + action + ", which this launch wrote";
     case Hazard::Kind::kOtherBlock:
       return "race between this " + action + " and a " + earlier + " by another block";
     case Hazard::Kind::kOtherThread: break;
@@ -93,8 +94,10 @@ class Transfer {
         addresses.strong || (kAccess == Access::kRead && launch.kernel.has_compare_and_swap);
     const Stamp first_thread = launch.now | (strong ? kStrong : 0) | warp.index * kWarpSize |
                                (addresses.shared_by_warp ? kLaneBits << kSpreadShift : 0);
-    Accessor who{launch.start, launch.block_start,          warp.barrier, warp.warp_barriers.data(),
-                 first_thread, launch.machine.reports_races};
+    Accessor who{launch.start,          launch.block_start,
+                 warp.barrier,          warp.warp_barriers.data(),
+                 first_thread,          launch.machine.reports_races,
+                 addresses.non_coherent};
     int lane = 0;
     try {
       for (; lanes != 0; lanes &= lanes - 1) {
@@ -207,6 +210,7 @@ Addresses addresses_of(const Warp& warp, const Instruction& instruction, int pla
   Addresses addresses;
   addresses.space = instruction.space;
   addresses.strong = instruction.strong;
+  addresses.non_coherent = instruction.non_coherent;
   const Slot slot = instruction.operands[place];
   if (instruction.wide_operands >> place & 1) {
     const uint64_t* bases = warp.row<uint64_t>(slot);

@@ -12,6 +12,7 @@ namespace emulator {
 struct Addresses {
   Space space;
   bool strong = false;
+  bool non_coherent = false;
   // Whether each lane's bytes go to other lanes, as those of ldmatrix do.
   bool shared_by_warp = false;
   std::array<uint64_t, kWarpSize> of_lane;

@@ -9,6 +9,7 @@ Stamp tick() {
 
 void History::check_order(Stamp earlier, Access earlier_access, const Accessor& who) {
   if (earlier == kInFlight) throw Hazard{Hazard::Kind::kUnfinishedCopy};
+  if (who.non_coherent) throw Hazard{Hazard::Kind::kStaleCache};
   if (!who.reports_races || (earlier & who.now & kStrong)) return;
   if (earlier < who.block || (earlier & kEarlierBlock)) {
     throw Hazard{Hazard::Kind::kOtherBlock, earlier_access};

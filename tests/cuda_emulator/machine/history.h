@@ -45,11 +45,13 @@ struct Accessor {
   const Stamp* warp_barriers;
   Stamp now;
   bool reports_races;
+  // ld.global.nc reads through a cache that does not see the launch's own writes.
+  bool non_coherent;
 };
 
 // Why an access is wrong. The caller, which knows the address, turns it into a Fault.
 struct Hazard {
-  enum class Kind { kUninitialised, kUnfinishedCopy, kOtherThread, kOtherBlock };
+  enum class Kind { kUninitialised, kUnfinishedCopy, kStaleCache, kOtherThread, kOtherBlock };
   Kind kind;
   Access earlier_access = Access::kWrite;
   int earlier_thread = 0;
@@ -121,6 +123,16 @@ class History {
     return now | flag | spread << kSpreadShift;
   }
 
+  // Whether plain reads by several threads already stand for this one. Any write that races with it
+  // also races with them. Most reads of a tile end here.
+  static bool is_covered(Stamp read, const Accessor& who) {
+    constexpr Stamp kLaneSpread = kLaneBits << kSpreadShift;
+    constexpr Stamp kWarpSpread = (kThreadBits & ~kLaneBits) << kSpreadShift;
+    if (read < who.barrier || (read & kStrong)) return false;
+    const bool same_warp_and_time = ((read ^ who.now) & ~(kLaneSpread | kLaneBits)) == 0;
+    return (read & kWarpSpread) || (same_warp_and_time && (read & kLaneSpread));
+  }
+
   // Throws a Hazard if nothing orders an earlier access of this launch before this one.
   static void check_order(Stamp earlier, Access earlier_access, const Accessor& who);
 
@@ -134,6 +146,7 @@ class History {
   template <int kBytes, Access kAccess, Lifetime kLifetime>
   [[gnu::always_inline]] void record_cell(uint64_t offset, const Accessor& who) {
     Cell& last = cell<kBytes>(offset);
+    if (kAccess == Access::kRead && last.write < who.barrier && is_covered(last.read, who)) return;
     const Stamp horizon = kLifetime == Lifetime::kBlock ? who.barrier : who.launch;
     if (last.write >= horizon) [[unlikely]] {
       if constexpr (kBytes > 1) {

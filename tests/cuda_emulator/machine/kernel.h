@@ -67,6 +67,8 @@ struct Instruction {
   bool clamps_negatives : 1 = false;
   // A memory access is atomic or volatile.
   bool strong : 1 = false;
+  // A load has .nc.
+  bool non_coherent : 1 = false;
   // Every thread must reach a barrier through this very instruction.
   bool aligned : 1 = false;
   Type type;

@@ -281,12 +281,16 @@ def float_instructions():
     yield instruction("mul.sat.f32", "f32 f32 f32", lambda a, b: np.fmin(np.fmax(a * b, 0), 1) + 0)
 
 
+def unordered(a, b):
+    return np.isnan(a) | np.isnan(b)
+
+
 def comparisons():
     ordered = {"eq": np.equal, "lt": np.less, "le": np.less_equal, "gt": np.greater}
     ordered |= {"ge": np.greater_equal, "ne": lambda a, b: (a < b) | (a > b)}
-    table = {"nan": lambda a, b: np.isnan(a) | np.isnan(b), "num": lambda a, b: (a <= b) | (a > b)}
+    table = {"nan": unordered, "num": lambda a, b: ~unordered(a, b)}
     for name, test in ordered.items():
-        table |= {name: test, f"{name}u": lambda a, b, f=test: f(a, b) | table["nan"](a, b)}
+        table |= {name: test, f"{name}u": lambda a, b, f=test: f(a, b) | unordered(a, b)}
     for t in ("f16", "f32", "f64"):
         for name, test in table.items():
             lines = f".reg .pred p; setp.{name}.{t} p, %1, %2; selp.u32 %0, 1, 0, p;"

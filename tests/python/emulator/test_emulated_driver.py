@@ -121,6 +121,11 @@ def test_a_copy_past_its_allocation_is_refused(cuda):
     assert cuda.status("cuMemcpyHtoD_v2", cuda.empty(2), np.zeros(9, np.int8), 9) == "INVALID_VALUE"
 
 
+def test_a_copy_onto_part_of_itself_is_refused(cuda):
+    array = cuda.empty(3)
+    assert cuda.status("cuMemcpyDtoD_v2", array, array.address + 4, 8) == "INVALID_VALUE"
+
+
 def test_asynchronous_copies_touch_the_host_only_at_the_wait(cuda):
     stream, array, source, target = (
         cuda.stream(),

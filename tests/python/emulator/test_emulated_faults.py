@@ -87,6 +87,7 @@ UNDEFINED = {
         "a read by another block",
     ),
     "threads in global memory": ("st.global.u32 [%b], %t;", "a write by another thread"),
+    "stale cache": ("st.global.u32 [%bt], 1; ld.global.nc.u32 %r1, [%bt];", "non-coherent read"),
     "lanes skip a barrier": (f"{FIRST_HALF} @%p0 bar.sync 0;", "barrier: thread 16 has exited"),
     "a warp skips a barrier": ("setp.lt.u32 %p0, %t, 32; @%p0 bar.sync 0;", "32 has exited"),
     "two barriers": (

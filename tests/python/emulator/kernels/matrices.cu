@@ -26,13 +26,13 @@ struct Fragments {
   }
 };
 
-#define PRODUCT(name, form, Element, Sum, constraint)                                         \
-  KERNEL name(const Element* a, const Element* b, Sum* c) {                                   \
-    Fragments<Element, Sum> f(a, b, c);                                                       \
-    asm("mma.sync.aligned." form " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"     \
-        : constraint(f.c[0]), constraint(f.c[1]), constraint(f.c[2]), constraint(f.c[3])      \
-        : "r"(f.a[0]), "r"(f.a[1]), "r"(f.a[2]), "r"(f.a[3]), "r"(f.b[0]), "r"(f.b[1]));      \
-    for (int i = 0; i < 4; ++i) c[f.c_index(i)] = f.c[i];                                     \
+#define PRODUCT(name, form, Element, Sum, constraint)                                     \
+  KERNEL name(const Element* a, const Element* b, Sum* c) {                               \
+    Fragments<Element, Sum> f(a, b, c);                                                   \
+    asm("mma.sync.aligned." form " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
+        : constraint(f.c[0]), constraint(f.c[1]), constraint(f.c[2]), constraint(f.c[3])  \
+        : "r"(f.a[0]), "r"(f.a[1]), "r"(f.a[2]), "r"(f.a[3]), "r"(f.b[0]), "r"(f.b[1]));  \
+    for (int i = 0; i < 4; ++i) c[f.c_index(i)] = f.c[i];                                 \
   }
 
 PRODUCT(f16_f16, "m16n8k16.row.col.f32.f16.f16.f32", unsigned short, float, "+f")
