@@ -26,7 +26,9 @@ void draw(const Model& model, const Arguments& arguments) {
 }  // namespace
 
 void explain(const Arguments& arguments) {
-  const Model model = load_model(arguments);
+  Arguments settled = arguments;
+  settled.options.require_device = false;
+  const Model model = load_model(settled);
   if (!arguments.page.empty()) {
     draw(model, arguments);
     if (arguments.json) print_json({{"html", arguments.page}});

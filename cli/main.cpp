@@ -33,6 +33,14 @@ void add_tolerance(CLI::App& command, const char* name, std::optional<double>& t
   command.add_option_function<double>(name, set, help);
 }
 
+Device device_named(const std::string& name) {
+  try {
+    return {name};
+  } catch (const InputError& unknown) {
+    throw UsageError(unknown.what());
+  }
+}
+
 using Body = void (*)(const Arguments&);
 
 CLI::App& add_command(CLI::App& app, const char* name, const char* help, Body body,
@@ -58,6 +66,11 @@ CLI::App& add_model_command(CLI::App& app, const char* name, const char* help, B
                  "A size of the seeded inputs; bench also takes a range, such as seq=1..512");
 
   Options& options = arguments.options;
+  command
+      .add_option_function<std::string>(
+          "--device", [&options](const std::string& text) { options.device = device_named(text); },
+          "Where the model runs: cpu, cuda or cuda:N (default: cpu)")
+      ->type_name("NAME");
   command.add_option("--threads", options.threads, "The most threads to use (default: all)")
       ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""));
   command.add_option("--max-variants", options.max_variants, "How many compiled variants to keep")

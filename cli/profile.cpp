@@ -73,43 +73,50 @@ std::pair<double, const char*> share_of_limit(const Row& row, const Limits& limi
                   [](const auto& a, const auto& b) { return a.first < b.first; });
 }
 
-void print_as_text(const Steps& steps, const Limits& limits) {
+std::string limit_text(const Row& row, const Limits& limits) {
+  const auto [share, limit] = share_of_limit(row, limits);
+  return fmt::format("{:3.0f}% of {:<10}  ", 100 * share, limit);
+}
+
+void print_as_text(const Steps& steps, const std::optional<Limits>& limits) {
   const double total = total_seconds(steps);
-  fmt::print(
-      "{:.3f} ms in {} launches. The limits are {:.1f} GFLOP/s, {:.1f} with bytes, and {:.1f} GB/s "
-      "from memory.\n\n",
-      total * 1e3, steps.size(), limits.flops / 1e9, limits.byte_flops / 1e9, limits.bytes / 1e9);
-  fmt::print("{:>9} {:>5} {:>8} {:>8} {:>7}  {:<18}  kernel\n", "ms", "share", "launches",
-             "GFLOP/s", "GB/s", "against its limit");
+  fmt::print("{:.3f} ms in {} launches.", total * 1e3, steps.size());
+  if (limits) {
+    fmt::print(" The limits are {:.1f} GFLOP/s, {:.1f} with bytes, and {:.1f} GB/s from memory.",
+               limits->flops / 1e9, limits->byte_flops / 1e9, limits->bytes / 1e9);
+  }
+  fmt::print("\n\n{:>9} {:>5} {:>8} {:>8} {:>7}  {}kernel\n", "ms", "share", "launches", "GFLOP/s",
+             "GB/s", limits ? "against its limit   " : "");
   for (const Row& row : rows_of(steps)) {
-    const auto [share, limit] = share_of_limit(row, limits);
     const auto& nodes = row.first.nodes;
-    fmt::print("{:9.3f} {:4.0f}% {:8} {:8.1f} {:7.1f}  {:3.0f}% of {:<10}  {}{}\n",
-               row.seconds * 1e3, 100 * row.seconds / total, row.launches,
-               row.rate(row.first.flops) / 1e9, row.rate(row.first.bytes) / 1e9, 100 * share, limit,
+    fmt::print("{:9.3f} {:4.0f}% {:8} {:8.1f} {:7.1f}  {}{}{}\n", row.seconds * 1e3,
+               100 * row.seconds / total, row.launches, row.rate(row.first.flops) / 1e9,
+               row.rate(row.first.bytes) / 1e9, limits ? limit_text(row, *limits) : "",
                row.first.name, nodes.empty() ? "" : ", to " + nodes.back());
   }
 }
 
-void print_as_json(const Steps& steps, const Limits& limits) {
+void print_as_json(const Steps& steps, const std::optional<Limits>& limits) {
   Json kernels = Json::array();
   for (const Row& row : rows_of(steps)) {
-    const auto [share, limit] = share_of_limit(row, limits);
     kernels.push_back({{"name", row.first.name},
                        {"nodes", row.first.nodes},
                        {"launches", row.launches},
                        {"ms", row.seconds * 1e3},
                        {"flops_per_second", row.rate(row.first.flops)},
-                       {"bytes_per_second", row.rate(row.first.bytes)},
-                       {"limit", limit},
-                       {"share_of_limit", share}});
+                       {"bytes_per_second", row.rate(row.first.bytes)}});
+    if (!limits) continue;
+    const auto [share, limit] = share_of_limit(row, *limits);
+    kernels.back().update({{"limit", limit}, {"share_of_limit", share}});
   }
-  print_json({{"total_ms", total_seconds(steps) * 1e3},
-              {"limits",
-               {{"flops_per_second", limits.flops},
-                {"byte_flops_per_second", limits.byte_flops},
-                {"bytes_per_second", limits.bytes}}},
-              {"kernels", kernels}});
+  Json measured;
+  if (limits) {
+    measured = {{"flops_per_second", limits->flops},
+                {"byte_flops_per_second", limits->byte_flops},
+                {"bytes_per_second", limits->bytes}};
+  }
+  print_json(
+      {{"total_ms", total_seconds(steps) * 1e3}, {"limits", measured}, {"kernels", kernels}});
 }
 
 // Chrome's trace event format, in which times are microseconds.
@@ -137,7 +144,8 @@ void profile(const Arguments& arguments) {
   const Model model = load_model(arguments);
   const Steps steps = median_call(model, single_call_inputs(model, arguments), arguments.runs);
   if (!arguments.trace.empty()) write_trace(steps, arguments.trace);
-  const Limits limits = measure_limits(arguments.options.threads);
+  std::optional<Limits> limits;  // only the CPU's are measured
+  if (arguments.options.device.is_host()) limits = measure_limits(arguments.options.threads);
   arguments.json ? print_as_json(steps, limits) : print_as_text(steps, limits);
 }
 

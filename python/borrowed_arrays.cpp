@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "device_array.h"
 #include "numpy.h"
 
 namespace frit::python {
@@ -81,6 +82,11 @@ Tensor BorrowedArrays::borrow_copy(const Role& role, nb::handle array, Access ac
 }
 
 Tensor BorrowedArrays::borrow_dlpack(const Role& role, nb::handle producer, Access access) {
+  if (nb::isinstance<DeviceArray>(producer)) {
+    // The view owns nothing, or else a kept plan would keep the array's memory.
+    arrays_.push_back(nb::borrow(producer));
+    return without_owner(nb::inst_ptr<DeviceArray>(producer)->tensor);
+  }
   DLPackView view = import_dlpack(role, producer, access);
   dlpack_owners_.push_back(std::move(view.owner));
   return std::move(view.tensor);

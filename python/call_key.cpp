@@ -10,6 +10,9 @@ namespace {
 // Enough for a dozen operands of rank 4. A call with a longer key is not a small call.
 constexpr size_t kMaxKeyBytes = 2048;
 
+// A plan on a GPU may need bytes to be aligned to this, so any others are left to `evaluate`.
+constexpr uintptr_t kGpuWordBytes = 4;
+
 class KeyWriter {
  public:
   std::optional<std::string> finish() const {
@@ -34,8 +37,8 @@ class KeyWriter {
   }
   /// Writes the tensor's dtype, shape and strides, and its elements too.
   void write(const Tensor& tensor) {
-    write_view(tensor);
-    if (!tensor.is_contiguous()) return give_up();
+    write_type(tensor);
+    if (!tensor.is_contiguous() || !tensor.device().is_host()) return give_up();
     if (tensor.size() > 0) write_bytes(tensor.data(), tensor.size() * dtype_size(tensor.dtype()));
   }
   void write(std::monostate /*nothing*/) {}
@@ -48,13 +51,22 @@ class KeyWriter {
 
   void write_view(const Tensor& tensor) {
     const auto address = reinterpret_cast<uintptr_t>(tensor.data());
-    if ((address & (dtype_size(tensor.dtype()) - 1)) != 0) give_up();
+    const Device device = tensor.device();
+    const uintptr_t size = dtype_size(tensor.dtype());
+    const uintptr_t alignment = size == 1 && !device.is_host() ? kGpuWordBytes : size;
+    if ((address & (alignment - 1)) != 0 || device_.value_or(device) != device) give_up();
+    device_ = device;
+    write(device.is_host() ? -1 : device.index());
+    write_type(tensor);
+  }
+
+ private:
+  void write_type(const Tensor& tensor) {
     write(tensor.dtype());
     write(tensor.shape());
     write(tensor.strides());
   }
 
- private:
   void write_bytes(const void* data, size_t count) {
     if (count > kMaxKeyBytes - length_) return give_up();
     std::memcpy(bytes_.data() + length_, data, count);
@@ -64,6 +76,8 @@ class KeyWriter {
   std::array<char, kMaxKeyBytes> bytes_;
   size_t length_ = 0;
   bool is_usable_ = true;
+  /// The one device of all the tensors that the plan takes.
+  std::optional<Device> device_;
 };
 
 // The byte range from the first byte of a tensor's elements to just past the last.

@@ -9,6 +9,7 @@
 
 #include "call_key.h"
 #include "conversions.h"
+#include "device_array.h"
 #include "gil.h"
 #include "numpy.h"
 
@@ -27,11 +28,12 @@ constexpr int64_t kMostElementsUnderGil = 4096;
 struct CachedCall {
   struct Result {
     nb::object shape;
-    DType dtype;
+    TensorType type;
   };
 
   /// Empty if calls with this key are left to `evaluate`.
   std::optional<Plan> plan;
+  Device device;
   size_t workspace_bytes = 0;
   /// The arrays to make, if the call has no `out`.
   std::vector<Result> results;
@@ -82,32 +84,50 @@ bool is_tiny(const std::vector<Operand>& operands, const std::vector<Tensor>& re
   return left > 0;
 }
 
+Device device_of(const std::vector<Operand>& operands, const std::vector<Tensor>& results) {
+  for (const Operand& operand : operands) {
+    const auto* tensor = std::get_if<Tensor>(&operand.content());
+    if (tensor != nullptr && !tensor->device().is_host()) return tensor->device();
+  }
+  return results.empty() ? Device() : results[0].device();
+}
+
 CachedCall plan_call(const std::string& op, const Arguments& arguments,
                      std::vector<Tensor> results) {
   const auto& operands = arguments.operands;
-  CachedCall call;
+  CachedCall call{.device = device_of(operands, results)};
+  // A GPU's memory is recycled in any case, and its kernels are short beside planning.
+  const auto is_too_large = [&](double bytes) {
+    return call.device.is_host() && bytes > kMostFreshBytes;
+  };
   std::vector<TensorType> types;
   if (results.empty()) {
     types = without_gil(
         [&] { return result_types(op, operands, arguments.attributes, arguments.options); });
-    if (bytes_of(types) > kMostFreshBytes) return {};
+    if (is_too_large(bytes_of(types))) return {};
   }
-  // Planning needs addresses that overlap nothing, but the plan must not keep that memory.
-  std::vector<Tensor> placeholders;
   for (const auto& [dtype, shape] : types) {
-    placeholders.push_back(Tensor::empty(dtype, shape));
-    results.emplace_back(dtype, shape, placeholders.back().data());
-    call.results.push_back({shape_to_python({{shape.begin(), shape.end()}}), dtype});
+    call.results.push_back({shape_to_python({{shape.begin(), shape.end()}}), {dtype, shape}});
   }
-  call.plan = without_gil(
-      [&] { return plan(op, operands, arguments.attributes, results, arguments.options); });
+  call.plan = without_gil([&] {
+    // Planning needs addresses that overlap nothing, but the plan must not keep that memory.
+    std::vector<Tensor> placeholders;
+    for (const auto& [dtype, shape] : types) {
+      placeholders.push_back(Tensor::empty(dtype, shape, call.device));
+      results.push_back(without_owner(placeholders.back()));
+    }
+    return plan(op, operands, arguments.attributes, results, arguments.options);
+  });
   call.workspace_bytes = call.plan->workspace_bytes();
   call.is_tiny = is_tiny(operands, results);
-  return call.workspace_bytes > kMostFreshBytes ? CachedCall{} : call;
+  return is_too_large(static_cast<double>(call.workspace_bytes)) ? CachedCall{} : call;
 }
 
-nb::object bare_or_tuple(const nb::tuple& arrays) {
-  return arrays.size() == 1 ? nb::object(arrays[0]) : nb::object(arrays);
+nb::object results_to_python(const std::vector<Tensor>& results) {
+  if (results.size() == 1) return tensor_to_python(results[0]);
+  nb::list arrays;
+  for (const Tensor& result : results) arrays.append(tensor_to_python(result));
+  return nb::tuple(arrays);
 }
 
 nb::object evaluate_call(const std::string& op, const Arguments& arguments,
@@ -115,14 +135,11 @@ nb::object evaluate_call(const std::string& op, const Arguments& arguments,
   const std::vector<Tensor> results = without_gil([&] {
     return evaluate(op, arguments.operands, arguments.attributes, out, arguments.options);
   });
-  if (!out.empty()) return nb::borrow(arguments.out);
-  nb::list arrays;
-  for (const Tensor& result : results) arrays.append(tensor_to_numpy(result));
-  return bare_or_tuple(nb::tuple(arrays));
+  return out.empty() ? results_to_python(results) : nb::borrow(arguments.out);
 }
 
 nb::object new_array(const CachedCall::Result& result, std::vector<void*>& addresses) {
-  nb::object array = empty_array(result.shape, result.dtype);
+  nb::object array = empty_array(result.shape, result.type.dtype);
   addresses.push_back(Buffer(array).buf);
   return array;
 }
@@ -136,16 +153,43 @@ nb::object new_results(const CachedCall& call, std::vector<void*>& addresses) {
 
 enum class Gil : uint8_t { kKept, kReleased };
 
-nb::object run_call(const CachedCall& call, const Arguments& arguments,
-                    const std::vector<Tensor>& out, Gil gil) {
-  const size_t operand_count = arguments.operands.size();
+// The addresses of the operands and of `out`, with room for those of the new results.
+std::vector<void*> given_addresses(const CachedCall& call, const Arguments& arguments,
+                                   const std::vector<Tensor>& out) {
   std::vector<void*> addresses;
-  addresses.reserve(operand_count + out.size() + call.results.size());
+  addresses.reserve(arguments.operands.size() + out.size() + call.results.size());
   for (const Operand& operand : arguments.operands) {
     const auto* tensor = std::get_if<Tensor>(&operand.content());
     addresses.push_back(tensor != nullptr ? tensor->data() : nullptr);
   }
   for (const Tensor& tensor : out) addresses.push_back(tensor.data());
+  return addresses;
+}
+
+// Even a tiny call may wait for the GPU, so none keeps the GIL.
+nb::object run_on_gpu(const CachedCall& call, const Arguments& arguments,
+                      const std::vector<Tensor>& out) {
+  std::vector<void*> addresses = given_addresses(call, arguments, out);
+  std::vector<Tensor> results;
+  without_gil([&] {
+    for (const auto& [shape, type] : call.results) {
+      addresses.push_back(
+          results.emplace_back(Tensor::empty(type.dtype, type.shape, call.device)).data());
+    }
+    const auto bytes = static_cast<int64_t>(call.workspace_bytes);
+    const std::span<void* const> all = addresses;
+    const size_t operand_count = arguments.operands.size();
+    call.plan->run({all.first(operand_count), all.subspan(operand_count)},
+                   bytes == 0 ? nullptr : Tensor::empty(DType::kUInt8, {bytes}, call.device).data(),
+                   bytes);
+  });
+  return out.empty() ? results_to_python(results) : nb::borrow(arguments.out);
+}
+
+nb::object run_call(const CachedCall& call, const Arguments& arguments,
+                    const std::vector<Tensor>& out, Gil gil) {
+  const size_t operand_count = arguments.operands.size();
+  std::vector<void*> addresses = given_addresses(call, arguments, out);
   nb::object results = out.empty() ? new_results(call, addresses) : nb::borrow(arguments.out);
 
   const auto run = [&] {
@@ -187,6 +231,7 @@ nb::object compute(const Parameters& parameters, const Arguments& arguments,
   const std::shared_ptr<const CachedCall> call =
       is_new ? keep_call(*std::move(key), parameters.op(), arguments, out) : found->second;
   if (!call->plan) return evaluate_call(parameters.op(), arguments, out);
+  if (!call->device.is_host()) return run_on_gpu(*call, arguments, out);
   // A first run may compile the bodies of loops.
   return run_call(*call, arguments, out, call->is_tiny && !is_new ? Gil::kKept : Gil::kReleased);
 }

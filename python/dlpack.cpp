@@ -3,49 +3,15 @@
 #include "dlpack.h"
 
 #include <fmt/core.h>
-#include <nanobind/ndarray.h>
 
 #include <optional>
 #include <vector>
 
+#include "dlpack_format.h"
 #include "frit/error.h"
 
 namespace frit::python {
 namespace {
-
-using Description = nb::dlpack::dltensor;
-
-// Minor versions only add dtypes and devices, which are checked anyway.
-constexpr uint32_t kMajorVersion = 1;
-constexpr uint32_t kMinorVersion = 1;
-
-constexpr uint64_t kIsReadOnly = 1;
-constexpr uint64_t kIsCopied = 2;
-
-// What a capsule points to, from DLPack 1.0 on. Later major versions keep the fields before
-// `flags`, so that a consumer can still release a tensor that it cannot read.
-struct Versioned {
-  static constexpr const char* kName = "dltensor_versioned";
-  static constexpr const char* kUsedName = "used_dltensor_versioned";
-
-  uint32_t major_version;
-  uint32_t minor_version;
-  void* context;
-  void (*deleter)(Versioned*);
-  uint64_t flags;
-  Description description;
-};
-
-// What a capsule points to before DLPack 1.0. With no flags, a producer has to refuse a tensor that
-// it cannot share.
-struct Unversioned {
-  static constexpr const char* kName = "dltensor";
-  static constexpr const char* kUsedName = "used_dltensor";
-
-  Description description;
-  void* context;
-  void (*deleter)(Unversioned*);
-};
 
 // Takes over the capsule's tensor, or gives null if the capsule is of another kind. Renaming the
 // capsule stops the capsule from calling the deleter itself.
@@ -61,8 +27,9 @@ std::shared_ptr<Managed> take_from(nb::handle capsule) {
 
 // A producer that is older than a keyword raises TypeError, so the keywords are dropped one by one,
 // the newest first.
-nb::object request_capsule(nb::handle producer, Access access) {
+nb::object request_capsule(nb::handle producer, Access access, std::optional<int> stream) {
   nb::dict keywords;
+  if (stream) keywords["stream"] = *stream;
   keywords["max_version"] = nb::make_tuple(kMajorVersion, kMinorVersion);
   if (access == Access::kWrite) keywords["copy"] = false;
   while (true) {
@@ -80,12 +47,13 @@ bool is_lazily_negated(nb::handle producer) {
   return nb::hasattr(producer, "is_neg") && producer.attr("is_neg")().is(Py_True);
 }
 
-nb::object capsule_of(const Role& role, nb::handle producer, Access access) {
+nb::object capsule_of(const Role& role, nb::handle producer, Access access,
+                      std::optional<int> stream) {
   try {
     if (is_lazily_negated(producer)) {
       role.refuse("has its negative bit set, which DLPack cannot pass on: use resolve_neg()");
     }
-    return request_capsule(producer, access);
+    return request_capsule(producer, access, stream);
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) throw;
     role.refuse(fmt::format("is a {} that refuses to share its memory by DLPack{}: {}",
@@ -111,14 +79,23 @@ std::optional<DType> dtype_from_dlpack(nb::dlpack::dtype dtype) {
 }
 
 // Memory that is pinned for a GPU is still the CPU's memory.
-bool is_host_memory(int32_t device) {
-  return device == nb::device::cpu::value || device == nb::device::cuda_host::value ||
-         device == nb::device::rocm_host::value;
+Device device_from_dlpack(const Role& role, nb::dlpack::device device) {
+  switch (device.device_type) {
+    case nb::device::cpu::value:
+    case nb::device::cuda_host::value:
+    case nb::device::rocm_host::value: return {};
+    case nb::device::cuda::value:
+    case nb::device::cuda_managed::value:
+      if (device.device_id >= 0) return Device::cuda(device.device_id);
+      break;
+    default: break;
+  }
+  role.refuse("is not in the CPU's memory, nor in that of a CUDA device");
 }
 
 Tensor tensor_of(const Role& role, const Description& description) {
   const auto& [data, device, rank, element, shape, strides, byte_offset] = description;
-  if (!is_host_memory(device.device_type)) role.refuse("is not in the CPU's memory");
+  const Device place = device_from_dlpack(role, device);
   const std::optional<DType> dtype = dtype_from_dlpack(element);
   if (!dtype) role.refuse("has a dtype which no tensor can have");
   if (rank < 0 || (rank > 0 && shape == nullptr)) role.refuse("has no valid shape");
@@ -127,7 +104,9 @@ Tensor tensor_of(const Role& role, const Description& description) {
     return {*dtype,
             {shape, shape + rank},
             data == nullptr ? nullptr : static_cast<std::byte*>(data) + byte_offset,
-            {strides, strides == nullptr ? nullptr : strides + rank}};
+            {strides, strides == nullptr ? nullptr : strides + rank},
+            nullptr,
+            place};
   } catch (const InputError& error) {
     role.refuse(fmt::format("is invalid: {}", error.what()));
   }
@@ -145,10 +124,9 @@ void check_header(const Role& role, const Versioned& managed, Access access) {
   }
 }
 
-}  // namespace
-
-DLPackView import_dlpack(const Role& role, nb::handle producer, Access access) {
-  const nb::object capsule = capsule_of(role, producer, access);
+DLPackView import_for(const Role& role, nb::handle producer, Access access,
+                      std::optional<int> stream) {
+  const nb::object capsule = capsule_of(role, producer, access, stream);
   if (const auto managed = take_from<Versioned>(capsule)) {
     check_header(role, *managed, access);
     return {tensor_of(role, managed->description), managed};
@@ -158,6 +136,16 @@ DLPackView import_dlpack(const Role& role, nb::handle producer, Access access) {
   }
   role.refuse(
       fmt::format("is a {} whose __dlpack__ gives no unused DLPack capsule", class_name(producer)));
+}
+
+}  // namespace
+
+// The CPU's producers refuse any stream, and PyTorch orders nothing unless it is given one. Asking
+// for the device first would slow every array of the CPU's, so an array on a GPU is asked twice.
+DLPackView import_dlpack(const Role& role, nb::handle producer, Access access) {
+  DLPackView view = import_for(role, producer, access, std::nullopt);
+  if (view.tensor.device().is_host()) return view;
+  return import_for(role, producer, access, kLegacyStream);
 }
 
 }  // namespace frit::python

@@ -21,7 +21,8 @@ struct DLPackView {
 };
 
 /// Asks `producer.__dlpack__` for its memory. Whatever the producer refuses is an InputError, and
-/// so is memory that no tensor can view, or whose changes the producer would not see.
+/// so is memory that no tensor can view, or whose changes the producer would not see. Memory on a
+/// GPU is ready for work on the legacy default stream, which Frit's calls follow.
 DLPackView import_dlpack(const Role& role, nb::handle producer, Access access);
 
 }  // namespace frit::python

@@ -8,6 +8,7 @@
 
 #include "bindings.h"
 #include "conversions.h"
+#include "device_array.h"
 #include "errors.h"
 #include "frit/interrupt.h"
 #include "frit/model.h"
@@ -58,14 +59,16 @@ std::optional<std::filesystem::path> cache_dir_from_python(nb::handle folder) {
 
 void construct_options(Options* options, int threads, int max_variants, bool optimize,
                        nb::handle disable_passes, nb::handle seed, nb::handle memory_limit,
-                       nb::handle cache_dir) {
+                       nb::handle cache_dir, nb::handle device, bool require_device) {
   new (options) Options{.threads = threads,
                         .max_variants = max_variants,
                         .optimize = optimize,
                         .disable_passes = names_from_python(disable_passes, "disable_passes"),
                         .seed = seed_from_python(seed),
                         .memory_limit = memory_limit_from_python(memory_limit),
-                        .cache_dir = cache_dir_from_python(cache_dir)};
+                        .cache_dir = cache_dir_from_python(cache_dir),
+                        .device = device_from_python(device),
+                        .require_device = require_device};
 }
 
 Model load_file(const std::filesystem::path& path, const Options& options) {
@@ -106,7 +109,7 @@ nb::dict run(const Model& model, const nb::dict& arrays, nb::handle wanted, nb::
   nb::dict results;
   for (const auto& [name, tensor] : outputs) {
     const nb::str key = name_to_python(name);
-    results[key] = options.out.contains(name) ? nb::object(out[key]) : tensor_to_numpy(tensor);
+    results[key] = options.out.contains(name) ? nb::object(out[key]) : tensor_to_python(tensor);
   }
   return results;
 }
@@ -185,7 +188,8 @@ void define(nb::module_& extension) {
   nb::class_<Options>(extension, "Options")
       .def("__init__", construct_options, nb::arg("threads"), nb::arg("max_variants"),
            nb::arg("optimize"), nb::arg("disable_passes").none(), nb::arg("seed").none(),
-           nb::arg("memory_limit").none(), nb::arg("cache_dir").none());
+           nb::arg("memory_limit").none(), nb::arg("cache_dir").none(), nb::arg("device").none(),
+           nb::arg("require_device"));
   nb::class_<std::stop_source>(extension, "StopSource")
       .def(nb::init<>())
       .def("request_stop", [](std::stop_source& source) { source.request_stop(); })
@@ -210,6 +214,7 @@ void define(nb::module_& extension) {
   extension.def("load_bytes", load_bytes);
   extension.def("copy_array", copy_array);
   extension.def("measure_limits", limits);
+  define_devices(extension);
   define_graphs(extension);
   define_registry(extension);
   define_functions(extension);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "frit/error.h"
+#include "gil.h"
 
 namespace frit::python {
 namespace {
@@ -104,6 +105,9 @@ nb::object tensor_to_numpy(const Tensor& tensor) {
 }
 
 nb::object copy_to_numpy(const Tensor& tensor) {
+  if (!tensor.device().is_host()) {
+    return tensor_to_numpy(without_gil([&] { return tensor.copy_to({}); }));
+  }
   nb::object array = tensor_to_numpy(Tensor::empty(tensor.dtype(), tensor.shape()));
   if (tensor.size() == 0) return array;
   const Buffer destination(array);

@@ -33,7 +33,7 @@ LAYERS: dict[str, list[str]] = {
     "plugin": ["builder"],
     "eager": ["jit", "reflection"],
     "explain": ["jit"],
-    "driver": ["builder", "explain"],
+    "driver": ["builder", "explain", "eager"],
     "c": [],
 }
 # Only the folders that name a target in LAYERS see that target. Other folders reach the target

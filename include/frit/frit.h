@@ -93,6 +93,13 @@ FRIT_API frit_status frit_tensor_view(frit_dtype dtype, frit_integers shape, voi
 FRIT_API frit_status frit_tensor_strided_view(frit_dtype dtype, frit_integers shape,
                                               frit_integers strides, int64_t offset, void* data,
                                               frit_tensor** tensor);
+/// As `frit_tensor_create` and `frit_tensor_strided_view`, in the memory of a device: "cpu", "cuda"
+/// or "cuda:N".
+FRIT_API frit_status frit_tensor_create_on(const char* device, frit_dtype dtype,
+                                           frit_integers shape, frit_tensor** tensor);
+FRIT_API frit_status frit_tensor_view_on(const char* device, frit_dtype dtype, frit_integers shape,
+                                         frit_integers strides, int64_t offset, void* data,
+                                         frit_tensor** tensor);
 /// Creates a bare number, which takes the dtype of the operands beside it. A bare number serves
 /// only as an operand.
 FRIT_API frit_status frit_tensor_from_integer(int64_t number, frit_tensor** tensor);
@@ -106,6 +113,18 @@ FRIT_API frit_integers frit_tensor_shape(const frit_tensor* tensor);
 FRIT_API frit_integers frit_tensor_strides(const frit_tensor* tensor);
 /// The address of the element whose indices are all zero.
 FRIT_API void* frit_tensor_data(const frit_tensor* tensor);
+/// The number of the GPU that has the tensor's memory, or -1 for anything else.
+FRIT_API int frit_tensor_cuda_index(const frit_tensor* tensor);
+
+/// Copies the elements of `from` to `to`, and returns when the copy is done. The tensors have the
+/// same dtype and shape, any strides and any devices, and share no memory.
+FRIT_API frit_status frit_tensor_copy(const frit_tensor* from, frit_tensor* to);
+/// Says that work on a `CUstream` uses a tensor that Frit allocated on a GPU, so that Frit reuses
+/// the memory only after that work. Work on the legacy default stream, which is null, needs no such
+/// call.
+FRIT_API frit_status frit_tensor_record_stream(const frit_tensor* tensor, void* cuda_stream);
+/// Gives back to the driver the memory that Frit keeps on a GPU for later calls.
+FRIT_API frit_status frit_release_idle_memory(const char* device);
 
 /// One size of a shape: the symbol `name` if `name` is not null, and otherwise the number `size`.
 /// Frit sets `size` to -1 for any size that is unknown.
@@ -208,8 +227,8 @@ typedef struct frit_named_tensor {
 } frit_named_tensor;
 
 /// Reads an ONNX model and compiles it. The options are the integers "threads", "max_variants",
-/// "optimize", "seed" and "memory_limit", the texts "disable_passes", and the text
-/// "cache_dir".
+/// "optimize", "seed", "memory_limit" and "require_device", the list of texts "disable_passes", and
+/// the texts "cache_dir" and "device".
 FRIT_API frit_status frit_model_load(const char* path, const frit_attribute* options,
                                      size_t option_count, frit_model** model);
 FRIT_API frit_status frit_model_load_bytes(const void* bytes, size_t size,
@@ -226,7 +245,8 @@ FRIT_API const frit_tensor_info* frit_model_overridable_initializer(const frit_m
                                                                     size_t index);
 
 /// Runs the model. Each entry of `outputs` names an output, and gets a new row-major tensor, which
-/// outlives the model. Inputs are never written to.
+/// outlives the model. Inputs are never written to. The outputs are on the model's GPU if any input
+/// is there.
 FRIT_API frit_status frit_model_run(const frit_model* model, const frit_named_tensor* inputs,
                                     size_t input_count, frit_named_tensor* outputs,
                                     size_t output_count);
@@ -323,21 +343,28 @@ FRIT_API frit_status frit_while_loop(frit_loop_part condition, frit_loop_part bo
 
 // ---- Single calls ----
 
-/// A stream runs its work in order, on a thread of its own.
+/// A stream runs its work in order.
 typedef struct frit_stream frit_stream;
 /// Compiled kernels, with one call's sizes and numbers. Any number of runs may go on at once, each
 /// with a workspace of its own.
 typedef struct frit_plan frit_plan;
 
+/// Creates a stream with a thread of its own, for plans on any device.
 FRIT_API frit_status frit_stream_create(frit_stream** stream);
-/// Waits for the work so far, and reports the first error since the last wait. The work after a
-/// failure is skipped until the next wait. A null stream has nothing to wait for.
+/// Creates a stream that puts the work of plans for a GPU on the caller's `CUstream`, which is of
+/// that GPU's primary context and outlives the stream. Null is the legacy default stream. A run
+/// waits only if it has to read a tensor on the host, and then reports any error so far itself.
+FRIT_API frit_status frit_stream_wrap(const char* device, void* cuda_stream, frit_stream** stream);
+/// Waits for the work so far, and reports the first error since the last wait. A stream with a
+/// thread skips the work after a failure until the next wait. A null stream has nothing to wait
+/// for.
 FRIT_API frit_status frit_stream_synchronize(frit_stream* stream);
 /// Waits for the stream's work, and drops any errors of that work.
 FRIT_API void frit_stream_destroy(frit_stream* stream);
 
 /// Checks nulls, dtypes, values and shapes, in that order, and finds or compiles the kernels.
-/// Planning writes no elements, and reads only the elements of operands that give sizes.
+/// Planning writes no elements, and reads only the elements of operands that give sizes. All the
+/// other tensors are on one device, where the workspace has to be too.
 FRIT_API frit_status frit_plan_create(const frit_call* call, frit_tensor* const* results,
                                       size_t result_count, frit_plan** plan,
                                       size_t* workspace_bytes);

@@ -41,7 +41,8 @@ struct Options {
   uint64_t seed = 0;
   /// The most bytes of tensors that one call may hold: its outputs, its intermediate values, and
   /// copies of its inputs. Weights do not count. 0 means the machine's memory, or the limit of the
-  /// process's control group.
+  /// process's control group. On a GPU the limit holds for the GPU's memory and for the host's,
+  /// each by itself.
   int64_t memory_limit = 0;
   /// The folder in which kernels are cached, and where `Model::store` writes. The folder holds
   /// code, so it has to be trusted. The default is the environment's FRIT_CACHE_DIR, or else a
@@ -50,6 +51,11 @@ struct Options {
   /// The CPU to compile for: "native", or one of LLVM's names such as "x86-64-v3". The default is
   /// the best CPU for which the cache holds the model, or else this machine's CPU.
   std::string cpu{};
+  /// Where the model runs, such as "cuda".
+  Device device{};
+  /// Whether loading fails if this machine lacks the device. With false, such a machine can still
+  /// compile, explain and store the model, and only a call fails.
+  bool require_device = true;
 };
 
 /// What an ONNX file says of itself.
@@ -96,8 +102,8 @@ struct RunOptions {
   /// stops between two kernels, and the next call goes on compiling from there.
   std::optional<std::chrono::duration<double>> timeout{};
   /// Tensors to write some of the outputs into, by the outputs' names. Each tensor has its output's
-  /// dtype and shape, may be strided, and may be an input too. After a failure, the tensors'
-  /// contents are unspecified.
+  /// dtype and shape, may be strided, may be on the host or on the model's GPU, and may be an input
+  /// too. After a failure, the tensors' contents are unspecified.
   std::map<std::string, Tensor, std::less<>> out{};
   /// Cancels the call from another thread, with the same effect as the timeout.
   std::stop_token stop_token{};
@@ -118,11 +124,13 @@ class FRIT_API Model {
 
   /// Runs the model, compiling a variant first if none fits these inputs. Inputs are never written
   /// to. The results that `out` does not give are row-major, own their memory and outlive the
-  /// model.
+  /// model. They are on the model's GPU if any input is there, and otherwise on the host. The call
+  /// comes after the work on CUDA's legacy default stream, and is done when it returns.
   std::vector<Output> run(const Inputs& inputs, const RunOptions& options = {}) const;
 
   /// Compiles whatever a call with such inputs needs. Preparing runs the call if the model has
-  /// loops, branches that its inputs alone do not decide, or sizes that depend on data.
+  /// loops, branches that its inputs alone do not decide, or sizes that depend on data. Without the
+  /// device, those parts stay uncompiled.
   void prepare(const Inputs& inputs) const;
 
   /// Writes the variants made so far, with the packed weights, to `Options::cache_dir`. Loading the
@@ -152,7 +160,8 @@ class FRIT_API Model {
   /// change.
   std::string explain() const;
   /// The report of `explain`, as a web page that needs no other file. Runs the model a few times,
-  /// to show each kernel's share of the time and the arena.
+  /// to show each kernel's share of the time and the arena. Without the device, the page has
+  /// neither.
   std::string explain_as_html(const Inputs& inputs) const;
 
   /// The IR of each function's newest variant at one stage of the compiler. An unknown stage is an

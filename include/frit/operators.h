@@ -76,7 +76,8 @@ struct Row {
   /// The layout of the first result.
   std::string result_layout{};
   std::string result_layout_for_unknown_sizes{};
-  std::string target = "cpu";
+  /// "cpu" or "cuda" for a row that only that target supports.
+  std::string target = "any";
 };
 
 struct OperatorInfo {

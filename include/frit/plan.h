@@ -15,27 +15,33 @@
 namespace frit {
 
 namespace eager {
+class DeviceStream;
 class PlannedCall;
 class WorkQueue;
 }  // namespace eager
 
-/// A stream runs its work in order, on a thread of its own. Any thread may add work or wait for the
-/// work.
+/// A stream runs its work in order. Any thread may add work or wait for the work.
 class FRIT_API Stream {
  public:
+  /// A stream with a thread of its own, for plans on any device.
   Stream();
+  /// Puts the work of plans for a GPU on the caller's `CUstream`, which is of that GPU's primary
+  /// context and outlives this object. Null is the legacy default stream. A run waits only if it
+  /// has to read a tensor on the host, and then throws any error so far itself.
+  Stream(Device device, void* cuda_stream);
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
   /// Waits for the stream's work, and drops any errors of that work.
   ~Stream();
 
-  /// Waits for the work so far, and throws the first error since the last wait. The work after a
-  /// failure is skipped until the next wait.
+  /// Waits for the work so far, and throws the first error since the last wait. A stream with a
+  /// thread skips the work after a failure until the next wait.
   void synchronize();
 
  private:
   friend class Plan;
   std::unique_ptr<eager::WorkQueue> queue_;
+  std::unique_ptr<eager::DeviceStream> device_stream_;
 };
 
 struct TensorType {
@@ -63,6 +69,8 @@ struct CallOptions {
 /// runs may go on at once, each with a workspace of its own.
 class FRIT_API Plan {
  public:
+  /// Where the plan's tensors and its workspace are.
+  Device device() const;
   size_t workspace_bytes() const;
 
   /// Runs on the tensors that were planned with. A run allocates no tensor memory. The workspace
@@ -86,7 +94,8 @@ class FRIT_API Plan {
 /// only the elements of operands that give sizes. Operands are tensors and numbers; tensors have
 /// any strides, and aligned elements. Dtypes are promoted, and results cast, as PyTorch does it.
 /// Checks run in the order: missing operands, their dtypes, values, their shapes, the results. An
-/// operator whose results' sizes depend on data is an UnsupportedError.
+/// operator whose results' sizes depend on data is an UnsupportedError. All the tensors are on one
+/// device, except that an operand that gives sizes may be anywhere.
 FRIT_API Plan plan(std::string_view op, const std::vector<Operand>& operands,
                    const Attributes& attributes, const std::vector<Tensor>& results,
                    const CallOptions& options = {});
@@ -100,6 +109,7 @@ FRIT_API std::vector<TensorType> result_types(std::string_view op,
 
 /// Plans and runs in one step. Writes into `results` if any are given, and otherwise into new
 /// tensors. Unlike `plan`, also takes unaligned tensors, and operators that cannot be planned.
+/// The call runs on a GPU if any tensor is there, and then copies the tensors that are on the host.
 FRIT_API std::vector<Tensor> evaluate(std::string_view op, const std::vector<Operand>& operands,
                                       const Attributes& attributes = {},
                                       const std::vector<Tensor>& results = {},

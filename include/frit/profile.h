@@ -24,6 +24,7 @@ struct ProfiledStep {
   /// The bytes that the kernel reads and writes outside its scratch, with each element counted
   /// once.
   int64_t bytes = 0;
+  /// On a GPU, the number of blocks.
   int threads = 1;
   /// The part of `flops` that the kernel does in dot products of bytes.
   int64_t byte_flops = 0;

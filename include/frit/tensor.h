@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "frit/device.h"
 #include "frit/dtype.h"
 #include "frit/export.h"
 
@@ -15,29 +16,43 @@ class FRIT_API Tensor {
  public:
   /// A new row-major tensor with unspecified contents.
   static Tensor empty(DType dtype, std::vector<int64_t> shape);
+  static Tensor empty(DType dtype, std::vector<int64_t> shape, Device device);
 
   /// Views `data`, which need not be aligned. `strides` count elements, and are row-major if left
   /// out. `owner`, if given, is kept for as long as any copy of the view; otherwise the caller
-  /// keeps the memory alive.
+  /// keeps the memory alive. `device` says whose address `data` is.
   Tensor(DType dtype, std::vector<int64_t> shape, void* data, std::vector<int64_t> strides = {},
-         std::shared_ptr<void> owner = nullptr);
+         std::shared_ptr<void> owner = nullptr, Device device = {});
 
   DType dtype() const { return dtype_; }
   const std::vector<int64_t>& shape() const { return shape_; }
   const std::vector<int64_t>& strides() const { return strides_; }
   /// The address of the element whose indices are all zero.
   void* data() const { return data_.get(); }
+  Device device() const { return device_; }
 
   /// The number of elements.
   int64_t size() const;
   /// Whether the elements are row-major, with no gaps.
   bool is_contiguous() const;
 
+  /// A new row-major tensor on `device`, with the same elements.
+  Tensor copy_to(Device device) const;
+
  private:
   DType dtype_;
   std::vector<int64_t> shape_;
   std::vector<int64_t> strides_;
   std::shared_ptr<void> data_;
+  Device device_;
 };
+
+/// Copies the elements of `from` to `to`, and returns when the copy is done. The tensors have the
+/// same dtype and shape, any strides and any devices, and share no memory.
+FRIT_API void copy_tensor(const Tensor& from, const Tensor& to);
+
+/// Says that work on a `CUstream` uses a tensor that Frit allocated on a GPU, so that Frit reuses
+/// the memory only after that work. Work on the legacy default stream needs no such call.
+FRIT_API void record_stream(const Tensor& tensor, void* cuda_stream);
 
 }  // namespace frit

@@ -9,6 +9,8 @@ from types import ModuleType as _ModuleType
 
 from frit import _core, ops
 from frit._control_flow import case, cond, while_loop
+from frit._core import DeviceArray
+from frit._devices import release_idle_memory, to_device
 from frit._errors import (
     Error,
     InputError,
@@ -26,6 +28,7 @@ from frit._registry import OperatorInfo, find_operator, load_plugin, operators
 __version__ = _core.version
 
 __all__ = [
+    "DeviceArray",
     "Error",
     "Graph",
     "InputError",
@@ -52,6 +55,8 @@ __all__ = [
     "op",
     "operators",
     "ops",
+    "release_idle_memory",
+    "to_device",
     "while_loop",
 ]
 

@@ -358,6 +358,8 @@ def compile(
     seed: int = 0,
     memory_limit: int | None = None,
     cache_dir: str | os.PathLike[str] | None = None,
+    device: str = "cpu",
+    require_device: bool = True,
 ) -> Model:
     """Compiles a graph for the likely sizes, with the options of `load`.
 
@@ -366,6 +368,14 @@ def compile(
     if not isinstance(graph, Graph):
         raise InputError(f"compile needs a frit.Graph, not {type(graph).__name__}")
     options = Options(
-        threads, max_variants, optimize, disable_passes, seed, memory_limit, cache_dir
+        threads,
+        max_variants,
+        optimize,
+        disable_passes,
+        seed,
+        memory_limit,
+        cache_dir,
+        device,
+        require_device,
     ).settled()
     return Model(_core.compile(graph._core, options.to_core()), options)

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from frit import _core
 from frit._errors import InputError, ModelError, UnsupportedError
@@ -90,12 +89,13 @@ class Model:
         *,
         out: Mapping[str, object] | None = None,
         timeout: float | None = None,
-    ) -> dict[str, NDArray[Any]]:
+    ) -> dict[str, Any]:
         """Runs the model, compiling a variant first if none fits these inputs.
 
         An input is a NumPy array, a scalar or any object with DLPack, and is never written to.
         Returns the named `outputs` in the order given, or else all outputs in the graph's order.
-        The arrays are the caller's to keep and to change.
+        The arrays are the caller's to keep and to change. They are NumPy arrays, or DeviceArrays if
+        any input is on the model's GPU.
 
         `out` gives arrays for some of the outputs, which are filled and returned. Each array must
         have its output's dtype and shape.
@@ -163,6 +163,8 @@ def load(
     seed: int = 0,
     memory_limit: int | None = None,
     cache_dir: str | os.PathLike[str] | None = None,
+    device: str = "cpu",
+    require_device: bool = True,
 ) -> Model:
     """Reads an ONNX model from a path or from bytes, and compiles it for the likely sizes.
 
@@ -178,9 +180,20 @@ def load(
         cache_dir: The folder of compiled code, such as a folder that `frit compile` wrote, or ""
             for no cache. The default is $FRIT_CACHE_DIR, or else a private folder in the user's
             cache.
+        device: Where the model runs: "cpu", "cuda", or "cuda:N" for the N-th GPU.
+        require_device: With False, a machine that lacks the device still compiles and explains the
+            model, and only a call fails.
     """
     options = Options(
-        threads, max_variants, optimize, disable_passes, seed, memory_limit, cache_dir
+        threads,
+        max_variants,
+        optimize,
+        disable_passes,
+        seed,
+        memory_limit,
+        cache_dir,
+        device,
+        require_device,
     ).settled()
     if isinstance(model, bytes):
         return Model(_core.load_bytes(model, options.to_core()), options)

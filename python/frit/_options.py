@@ -16,6 +16,8 @@ class Options(NamedTuple):
     seed: int
     memory_limit: int | None
     cache_dir: str | os.PathLike[str] | None
+    device: str
+    require_device: bool
 
     def settled(self) -> "Options":
         """The same options, made fit to be pickled and used again from any working folder.

@@ -67,6 +67,13 @@ frit_status frit_stream_create(frit_stream** stream) {
   return giving(stream, [] { return new frit_stream; });
 }
 
+frit_status frit_stream_wrap(const char* device, void* cuda_stream, frit_stream** stream) {
+  return giving(stream, [&] {
+    require(device, "the device");
+    return new frit_stream{Stream(device, cuda_stream)};
+  });
+}
+
 frit_status frit_stream_synchronize(frit_stream* stream) {
   return guarded([&] {
     if (stream != nullptr) stream->stream.synchronize();

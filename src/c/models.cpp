@@ -63,6 +63,10 @@ Options model_options(const AttributeList& options) {
   reader.read("seed", chosen.seed);
   reader.read("memory_limit", chosen.memory_limit);
   reader.read("cache_dir", chosen.cache_dir);
+  std::string device = chosen.device.name();
+  reader.read("device", device);
+  chosen.device = Device(device);
+  reader.read("require_device", chosen.require_device);
   reader.finish();
   return chosen;
 }

@@ -78,9 +78,15 @@ using namespace frit;
 using namespace frit::c;
 
 frit_status frit_tensor_create(frit_dtype dtype, frit_integers shape, frit_tensor** tensor) {
+  return frit_tensor_create_on("cpu", dtype, shape, tensor);
+}
+
+frit_status frit_tensor_create_on(const char* device, frit_dtype dtype, frit_integers shape,
+                                  frit_tensor** tensor) {
   return giving(tensor, [&] {
+    require(device, "the device");
     const std::vector<int64_t> sizes = to_vector(shape, "the shape");
-    return new frit_tensor{Tensor::empty(from_c(dtype), sizes)};
+    return new frit_tensor{Tensor::empty(from_c(dtype), sizes, device)};
   });
 }
 
@@ -95,7 +101,14 @@ frit_status frit_tensor_view(frit_dtype dtype, frit_integers shape, void* data,
 
 frit_status frit_tensor_strided_view(frit_dtype dtype, frit_integers shape, frit_integers strides,
                                      int64_t offset, void* data, frit_tensor** tensor) {
+  return frit_tensor_view_on("cpu", dtype, shape, strides, offset, data, tensor);
+}
+
+frit_status frit_tensor_view_on(const char* device, frit_dtype dtype, frit_integers shape,
+                                frit_integers strides, int64_t offset, void* data,
+                                frit_tensor** tensor) {
   return giving(tensor, [&] {
+    require(device, "the device");
     const std::vector<int64_t> sizes = to_vector(shape, "the shape");
     const std::vector<int64_t> steps = to_vector(strides, "the list of strides");
     require_data(data, sizes);
@@ -103,7 +116,8 @@ frit_status frit_tensor_strided_view(frit_dtype dtype, frit_integers shape, frit
     if (steps.size() != sizes.size()) {
       refuse("a tensor of rank {} cannot have {} strides", sizes.size(), steps.size());
     }
-    return new frit_tensor{Tensor(type, sizes, advance(data, offset, type), steps)};
+    return new frit_tensor{
+        Tensor(type, sizes, advance(data, offset, type), steps, nullptr, device)};
   });
 }
 
@@ -139,4 +153,31 @@ frit_integers frit_tensor_strides(const frit_tensor* tensor) {
 void* frit_tensor_data(const frit_tensor* tensor) {
   const Tensor* found = tensor_in(tensor);
   return found == nullptr ? nullptr : found->data();
+}
+
+int frit_tensor_cuda_index(const frit_tensor* tensor) {
+  const Tensor* found = tensor_in(tensor);
+  return found == nullptr || found->device().is_host() ? -1 : found->device().index();
+}
+
+frit_status frit_tensor_copy(const frit_tensor* from, frit_tensor* to) {
+  return guarded([&] {
+    require(from, "the source");
+    require(to, "the destination");
+    copy_tensor(tensor_of(*from, "the source"), tensor_of(*to, "the destination"));
+  });
+}
+
+frit_status frit_tensor_record_stream(const frit_tensor* tensor, void* cuda_stream) {
+  return guarded([&] {
+    require(tensor, "the tensor");
+    record_stream(tensor_of(*tensor, "the tensor"), cuda_stream);
+  });
+}
+
+frit_status frit_release_idle_memory(const char* device) {
+  return guarded([&] {
+    require(device, "the device");
+    release_idle_memory(device);
+  });
 }

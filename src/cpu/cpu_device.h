@@ -19,9 +19,13 @@ std::shared_ptr<const Callable> interpreted(loop::Kernel kernel);
 /// Every kernel that this device is given must be a `Callable`.
 class CpuDevice : public runtime::Device {
  public:
-  runtime::Partition partition(int64_t items, int64_t work, int threads) const override;
-  void launch(const Request& request, Cancellation& cancellation) override;
-  void wait() override {}
+  CpuDevice();
+
+  runtime::Partition partition(const runtime::Workload& workload) const override;
+  runtime::QueuePtr open_queue(std::optional<void*> stream) override;
+
+ private:
+  std::unique_ptr<runtime::Queue> queue_;
 };
 
 }  // namespace frit::cpu

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <atomic>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -14,8 +13,8 @@
 #include "cpu/cpu_device.h"
 #include "cpu/llvm/linker.h"
 #include "cpu/schedule/scheduler.h"
-#include "frit/progress.h"
 #include "os/locks.h"
+#include "target/progress.h"
 
 namespace frit::cpu {
 namespace {
@@ -34,9 +33,6 @@ class CompiledKernel : public Callable {
   std::shared_ptr<Linker> linker_;  // holds the code
   Entry* entry_;
 };
-
-std::atomic<int64_t> kernels_wanted = 0;
-std::atomic<int64_t> kernels_compiled = 0;
 
 // A function to generate: a kernel, or a strip that a kernel calls.
 struct Unit {
@@ -59,23 +55,6 @@ std::string entry_name(const Unit& unit, const Machine& machine) {
 struct Task {
   const Unit* unit = nullptr;
   bool is_cached = false;
-};
-
-// Shows tasks in `progress()`. Tasks that a stopped compile leaves undone are taken back.
-class ProgressCount {
- public:
-  explicit ProgressCount(int64_t tasks) : left_(tasks) { kernels_wanted += tasks; }
-  ProgressCount(const ProgressCount&) = delete;
-  ProgressCount& operator=(const ProgressCount&) = delete;
-  ~ProgressCount() { kernels_wanted -= left_; }
-
-  void advance() {
-    --left_;
-    ++kernels_compiled;
-  }
-
- private:
-  std::atomic<int64_t> left_;
 };
 
 class CpuTarget : public target::Target {
@@ -101,7 +80,7 @@ class CpuTarget : public target::Target {
     // Two threads may now generate the same kernel. That is rare, and neither thread waits for the
     // other.
     lock.unlock();
-    ProgressCount count(std::ssize(tasks));
+    target::ProgressCount count(std::ssize(tasks));
     parallel_for(std::ssize(tasks), [&](int64_t begin, int64_t end, int) {
       for (const Task& task : std::span(tasks).subspan(begin, end - begin)) {
         generate_object(task);
@@ -207,8 +186,3 @@ std::unique_ptr<target::Target> make_cpu_target(const Machine& machine,
 }
 
 }  // namespace frit::cpu
-
-frit::Progress frit::progress() {
-  const int64_t compiled = cpu::kernels_compiled;
-  return {.kernels_wanted = cpu::kernels_wanted, .kernels_compiled = compiled};
-}

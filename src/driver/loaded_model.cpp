@@ -23,7 +23,7 @@ LoadedModel::LoadedModel(graph::Draft given, const Options& options)
   const std::vector<ConstantPtr> own = constants();
   const auto store = std::make_shared<runtime::ConstantStore>(cache);
   module = std::make_unique<jit::Module>(std::move(source), jit::checked_options(options),
-                                         hardware.make_target(cache), store,
+                                         hardware.make_target(options.device, cache), store,
                                          jit::recall_variants(stored.functions, own, *store));
   overrides = std::make_unique<Overrides>(draft, *module);
   overrides->restore(stored.overrides, own);

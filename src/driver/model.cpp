@@ -7,12 +7,14 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "builder/graph_state.h"
+#include "driver/device_inputs.h"
 #include "driver/input_checks.h"
 #include "driver/loaded_model.h"
 #include "driver/output_buffers.h"
 #include "explain/explain.h"
 #include "frit/version.h"
 #include "graph/digest.h"
+#include "graph/formulas.h"
 #include "jit/store/variants.h"
 #include "onnx/export.h"
 #include "onnx/import.h"
@@ -42,20 +44,35 @@ class BoundCall {
       : module_(*model.module),
         entry_(model.overrides->select(given)),
         inputs_(entry_ ? model.overrides->arguments(*entry_, given)
-                       : driver::checked_inputs(model.inputs, given)) {}
+                       : driver::checked_inputs(model.inputs, given)) {
+    const Options& options = module_.options();
+    for (const auto& [name, tensor] : given) {
+      driver::check_device(tensor, "input", name, options.device);
+    }
+    copied_bytes_ = driver::make_dense_on_device(inputs_, options.memory_limit);
+  }
+
+  /// Brings the inputs that a guard may read to the host.
+  void download_small_inputs() {
+    for (Tensor& input : inputs_) {
+      if (input.device().is_host() || input.size() > graph::kMaxReadElements) continue;
+      input = input.copy_to({});
+    }
+  }
 
   std::span<const Tensor> inputs() const { return inputs_; }
 
   /// Hands the inputs over. The result is valid for as long as this object lives.
   jit::Module::Call take(uint64_t number) {
     return {entry_ ? *entry_->function : module_.main(), std::move(inputs_),
-            RandomKeys(module_.options().seed, number)};
+            RandomKeys(module_.options().seed, number), copied_bytes_};
   }
 
  private:
   jit::Module& module_;
   driver::Overrides::EntryPtr entry_;
   std::vector<Tensor> inputs_;
+  int64_t copied_bytes_ = 0;
 };
 
 }  // namespace
@@ -90,9 +107,11 @@ std::vector<Output> Model::run(const Inputs& inputs, const RunOptions& options) 
   Cancellation cancellation(driver::checked_timeout(options), options.stop_token);
   BoundCall call(model, inputs);
   const std::vector<int> chosen = driver::chosen_outputs(model.outputs, options);
-  const driver::OutputBuffers buffers(model.outputs, options);
+  const driver::OutputBuffers buffers(model.outputs, options, model.module->options().device);
+  const std::vector<int> downloaded = buffers.downloaded(chosen, call.inputs());
   const std::vector<View> places = buffers.places(call.inputs());
-  runtime::Outcome result = model.module->run(call.take(state_->calls++), places, cancellation);
+  runtime::Outcome result =
+      model.module->run(call.take(state_->calls++), {places, downloaded}, cancellation);
   buffers.deliver(result.outputs);
   state_->last_launches = result.launches;
   return map_to_vector(chosen,
@@ -101,6 +120,7 @@ std::vector<Output> Model::run(const Inputs& inputs, const RunOptions& options) 
 
 void Model::prepare(const Inputs& inputs) const {
   BoundCall call(*state_->loaded, inputs);
+  call.download_small_inputs();
   state_->loaded->module->prepare(call.take(state_->calls));
 }
 

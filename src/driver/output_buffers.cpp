@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "driver/device_inputs.h"
 #include "driver/input_checks.h"
 #include "tensor/overlap.h"
 #include "tensor/tensor.h"
@@ -19,10 +20,12 @@ bool surely_overlap(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-OutputBuffers::OutputBuffers(std::span<const TensorInfo> declared, const RunOptions& options)
-    : declared_(declared) {
+OutputBuffers::OutputBuffers(std::span<const TensorInfo> declared, const RunOptions& options,
+                             Device device)
+    : declared_(declared), device_(device) {
   for (const auto& [name, tensor] : options.out) {
     buffers_.push_back({position_of(declared, name, "output"), &tensor});
+    check_device(tensor, "out", name, device);
     if (options.outputs && !contains(*options.outputs, name)) {
       fail<InputError>("out has '{}', which is not among the outputs that the call asks for", name);
     }
@@ -55,6 +58,21 @@ std::vector<View> OutputBuffers::places(std::span<const Tensor> inputs) const {
   return places;
 }
 
+std::vector<int> OutputBuffers::downloaded(std::span<const int> chosen,
+                                           std::span<const Tensor> inputs) const {
+  if (device_.is_host()) return {};
+  const auto is_on_host = [](const Tensor& tensor) { return tensor.device().is_host(); };
+  const bool come_from_host = std::ranges::all_of(inputs, is_on_host);
+  std::vector<int> positions;
+  for (const int output : chosen) {
+    const auto given = std::ranges::find(buffers_, output, &OutputBuffer::output);
+    if (given == buffers_.end() ? come_from_host : is_on_host(*given->tensor)) {
+      append_unique(positions, output);
+    }
+  }
+  return positions;
+}
+
 void OutputBuffers::deliver(std::vector<Tensor>& outputs) const {
   for (const auto& [position, tensor] : buffers_) {
     const Tensor& output = outputs[position];
@@ -64,7 +82,7 @@ void OutputBuffers::deliver(std::vector<Tensor>& outputs) const {
                      dtype_name(output.dtype()), list_text(output.shape()));
   }
   for (const auto& [position, tensor] : buffers_) {
-    if (outputs[position].data() != tensor->data()) copy_elements(outputs[position], *tensor);
+    if (outputs[position].data() != tensor->data()) copy_tensor(outputs[position], *tensor);
     outputs[position] = *tensor;
   }
 }

@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/ranges.h"
+#include "eager/device_stream.h"
 #include "eager/planned_call.h"
 #include "eager/work_queue.h"
 #include "tensor/tensor.h"
@@ -21,25 +22,23 @@ void refuse_unless_plannable(const CheckedCall& call) {
                          call.node.op->name());
 }
 
-bool is_aligned(const Tensor& tensor) {
-  return reinterpret_cast<uintptr_t>(tensor.data()) % dtype_size(tensor.dtype()) == 0;
+// A GPU loads bytes as words of this size in a product of integers.
+constexpr uintptr_t kWordBytes = 4;
+
+bool is_usable_in_place(const Tensor& tensor, Device device) {
+  return tensor.device() == device && is_aligned(tensor);
 }
 
-// The same memory with one more axis, for the bytes of an element.
-Tensor as_bytes(const Tensor& tensor) {
-  const int64_t width = dtype_size(tensor.dtype());
-  std::vector<int64_t> shape = tensor.shape();
-  std::vector<int64_t> strides =
-      map_to_vector(tensor.strides(), [&](int64_t s) { return s * width; });
-  shape.push_back(width);
-  strides.push_back(1);
-  return {DType::kUInt8, shape, tensor.data(), strides};
+bool is_readable_in_place(const Tensor& tensor, const CheckedCall& call) {
+  const bool splits_words = !call.device.is_host() && dtype_size(tensor.dtype()) == 1 &&
+                            reinterpret_cast<uintptr_t>(tensor.data()) % kWordBytes != 0;
+  return is_usable_in_place(tensor, call.device) && !splits_words &&
+         (call.can_plan() || tensor.is_contiguous());
 }
 
 void copy_into(const Tensor& from, const Tensor& to, const CallOptions& options) {
   const CallOptions same_threads{.threads = options.threads};
-  const Tensor cast = evaluate("Cast", {from}, {{"to", to.dtype()}}, {}, same_threads)[0];
-  evaluate("Identity", {as_bytes(cast)}, {}, {as_bytes(to)}, same_threads);
+  copy_tensor(evaluate("Cast", {from}, {{"to", to.dtype()}}, {}, same_threads)[0], to);
 }
 
 // The pool for the results and workspaces of `evaluate`. The pool is never destroyed, like the
@@ -49,17 +48,21 @@ BlockPool& blocks() {
   return *pool;
 }
 
-Tensor new_tensor(const TensorType& type) {
-  const Memory memory = blocks().take(byte_count(type.dtype, type.shape));
+Tensor new_tensor(const TensorType& type, Device device) {
+  if (!device.is_host()) return Tensor::empty(type.dtype, type.shape, device);
+  const Memory memory = blocks().allocate(byte_count(type.dtype, type.shape));
   return {type.dtype, type.shape, memory.get(), {}, memory};
 }
 
 std::vector<Tensor> run_planned(const CheckedCall& call, std::vector<Tensor> results) {
   blocks().tick();
-  if (results.empty()) results = map_to_vector(call.results, new_tensor);
+  if (results.empty()) {
+    for (const TensorType& type : call.results) results.push_back(new_tensor(type, call.device));
+  }
   const Plan planned = PlannedCall::plan(call, results);
-  const Memory workspace = blocks().take(static_cast<int64_t>(planned.workspace_bytes()));
-  planned.run(workspace.get(), planned.workspace_bytes());
+  const auto bytes = static_cast<int64_t>(planned.workspace_bytes());
+  planned.run(bytes == 0 ? nullptr : new_tensor({DType::kUInt8, {bytes}}, call.device).data(),
+              bytes);
   return results;
 }
 
@@ -77,9 +80,14 @@ std::vector<Tensor> run_as_model(const CheckedCall& call) {
 
 Stream::Stream() : queue_(std::make_unique<eager::WorkQueue>()) {}
 
+Stream::Stream(Device device, void* cuda_stream)
+    : device_stream_(std::make_unique<eager::DeviceStream>(device, cuda_stream)) {}
+
 Stream::~Stream() = default;
 
-void Stream::synchronize() { queue_->wait(); }
+void Stream::synchronize() { device_stream_ ? device_stream_->wait() : queue_->wait(); }
+
+Device Plan::device() const { return call_->device(); }
 
 size_t Plan::workspace_bytes() const { return call_->workspace_bytes(); }
 
@@ -93,6 +101,10 @@ void Plan::run(const Addresses& addresses, void* workspace, size_t bytes, Stream
     call_->execute(addresses, workspace);
     return;
   }
+  if (stream->device_stream_) {
+    stream->device_stream_->run(*call_, addresses, workspace);
+    return;
+  }
   stream->queue_->push(
       [call = call_, workspace,
        operands = std::vector(addresses.operands.begin(), addresses.operands.end()),
@@ -103,7 +115,7 @@ void Plan::run(const Addresses& addresses, void* workspace, size_t bytes, Stream
 
 Plan plan(std::string_view op, const std::vector<Operand>& operands, const Attributes& attributes,
           const std::vector<Tensor>& results, const CallOptions& options) {
-  const CheckedCall call(op, operands, attributes, count_of(results), options);
+  const CheckedCall call(op, operands, attributes, results, options);
   refuse_unless_plannable(call);
   call.check_results(results);
   return PlannedCall::plan(call, results);
@@ -111,7 +123,7 @@ Plan plan(std::string_view op, const std::vector<Operand>& operands, const Attri
 
 std::vector<TensorType> result_types(std::string_view op, const std::vector<Operand>& operands,
                                      const Attributes& attributes, const CallOptions& options) {
-  const CheckedCall call(op, operands, attributes, 0, options);
+  const CheckedCall call(op, operands, attributes, {}, options);
   refuse_unless_plannable(call);
   return call.results;
 }
@@ -119,13 +131,17 @@ std::vector<TensorType> result_types(std::string_view op, const std::vector<Oper
 std::vector<Tensor> evaluate(std::string_view op, const std::vector<Operand>& operands,
                              const Attributes& attributes, const std::vector<Tensor>& results,
                              const CallOptions& options) {
-  CheckedCall call(op, operands, attributes, count_of(results), options);
+  CheckedCall call(op, operands, attributes, results, options);
   if (call.can_plan() && !results.empty()) call.check_results(results);
   for (CheckedCall::Input& input : call.inputs) {
-    const bool is_readable = call.can_plan() ? is_aligned(input.tensor) : is_dense(input.tensor);
-    if (!is_readable) input.tensor = dense_copy(input.tensor);
+    if (input.operand && !is_readable_in_place(input.tensor, call)) {
+      input.tensor = input.tensor.copy_to(call.device);
+    }
   }
-  if (call.can_plan() && std::ranges::all_of(results, is_aligned))
+  const auto is_writable = [&](const Tensor& each) {
+    return is_usable_in_place(each, call.device);
+  };
+  if (call.can_plan() && std::ranges::all_of(results, is_writable))
     return run_planned(call, results);
 
   std::vector<Tensor> computed = call.can_plan() ? run_planned(call, {}) : run_as_model(call);

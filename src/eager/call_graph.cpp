@@ -4,13 +4,14 @@
 
 #include <list>
 #include <mutex>
+#include <tuple>
 
 #include "base/ranges.h"
 #include "graph/digest.h"
 #include "hardware/hardware.h"
+#include "jit/options.h"
 #include "ops/ops.h"
 #include "os/locks.h"
-#include "os/quotas.h"
 
 namespace frit::eager {
 namespace {
@@ -134,13 +135,16 @@ class CallCache {
     return *cache;
   }
 
-  std::shared_ptr<jit::Module> find_or_add(const CallGraph& call, int threads) {
-    const std::pair key(call.key(), threads);
+  std::shared_ptr<jit::Module> find_or_add(const CallGraph& call, int threads, Device device) {
+    const Key key(call.key(), threads, device);
     if (std::shared_ptr<jit::Module> known = find(key)) return known;
-    const Options options{
-        .threads = threads, .max_variants = kMaxVariants, .memory_limit = usable_memory_bytes()};
+    const Options options =
+        jit::checked_options({.threads = threads, .max_variants = kMaxVariants, .device = device});
+    const hardware::Hardware hardware =
+        device.is_host() ? host_ : hardware::Hardware::wanted_by(options);
     // The module is made outside the lock, since making it may run a user's operator.
-    auto made = std::make_shared<jit::Module>(call.graph, options, hardware_.make_target(cache_));
+    auto made =
+        std::make_shared<jit::Module>(call.graph, options, hardware.make_target(device, cache_));
     const std::scoped_lock lock(mutex_);
     const auto rival = std::ranges::find(entries_, key, &Entry::key);
     if (rival != entries_.end()) return rival->module;
@@ -150,7 +154,7 @@ class CallCache {
   }
 
  private:
-  using Key = std::pair<Digest, int>;
+  using Key = std::tuple<Digest, int, Device>;
 
   struct Entry {
     Key key;
@@ -165,7 +169,7 @@ class CallCache {
     return found->module;
   }
 
-  hardware::Hardware hardware_ = hardware::Hardware::wanted_by({});
+  hardware::Hardware host_ = hardware::Hardware::wanted_by({});
   std::shared_ptr<Cache> cache_ = std::make_shared<Cache>(Options().cache_dir);
   Mutex mutex_;
   std::list<Entry> entries_;  // the most recently used first
@@ -175,7 +179,8 @@ class CallCache {
 
 CallModule module_for(const CheckedCall& call, std::span<const Tensor> results, Delivery delivery) {
   CallGraph built(call, results, delivery);
-  return {CallCache::instance().find_or_add(built, call.threads), std::move(built.sizes)};
+  return {CallCache::instance().find_or_add(built, call.threads, call.device),
+          std::move(built.sizes)};
 }
 
 }  // namespace frit::eager

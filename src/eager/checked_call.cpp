@@ -56,20 +56,40 @@ bool would_round_a_number(const std::vector<Operand>& operands, DType promoted,
          results.size() == 1 && results[0].dtype == promoted;
 }
 
+Device common_device(const OpDef& op, const std::vector<Operand>& operands,
+                     std::span<const Tensor> results) {
+  Device found;
+  const auto meet = [&](const Tensor& tensor) {
+    if (tensor.device().is_host()) return;
+    if (!found.is_host() && found != tensor.device()) {
+      fail<InputError>("{}: it has tensors on {} and on {}", op.name(), found.name(),
+                       tensor.device().name());
+    }
+    found = tensor.device();
+  };
+  for (const Operand& operand : operands) {
+    if (const auto* tensor = std::get_if<Tensor>(&operand.content())) meet(*tensor);
+  }
+  for (const Tensor& result : results) meet(result);
+  return found;
+}
+
 }  // namespace
 
 CheckedCall::CheckedCall(std::string_view op, const std::vector<Operand>& operands,
-                         const Attributes& attributes, int result_count, const CallOptions& options)
+                         const Attributes& attributes, std::span<const Tensor> given,
+                         const CallOptions& options)
     : node{.op = &callable_definition(op), .has_known_sizes = true},
       operand_count(count_of(operands)),
-      threads(thread_count(options)) {
+      threads(thread_count(options)),
+      device(common_device(*node.op, operands, given)) {
   node.origin =
       fmt::format("'{}' ({})", reflection::function_name(*node.op), node.op->short_name());
   node.attributes = reflection::to_graph_attributes(*node.op, attributes);
   node.inputs = map_to_vector(operands, [](const Operand& operand) {
     return std::holds_alternative<std::monostate>(operand.content()) ? kAbsent : 0;
   });
-  const std::optional<int> asked = result_count > 0 ? result_count : options.results;
+  const std::optional<int> asked = given.empty() ? options.results : count_of(given);
   node.outputs.resize(
       reflection::result_count(*node.op, node.attributes, length_of_last(operands), asked));
   try {
@@ -103,7 +123,7 @@ void CheckedCall::add_operands(const std::vector<Operand>& operands,
     const auto* given = std::get_if<Tensor>(&operands[i].content());
     const bool is_borrowed = given != nullptr && !wanted.gives_sizes;
     Tensor tensor = given != nullptr ? *given : number_operand(op, operands, i, promoted);
-    if (wanted.gives_sizes) tensor = dense_copy(tensor);
+    if (wanted.gives_sizes) tensor = tensor.copy_to({});
     node.inputs[i] = count_of(inputs);
     inputs.push_back({.name = wanted.arity < Arity::kVariadic
                                   ? wanted.name
@@ -138,7 +158,8 @@ void CheckedCall::infer() {
   const auto infer_body = [](const graph::Graph& body) {
     return specialize::infer_body(ops::registry(), body);
   };
-  graph::Builder builder(ops::registry(), env, {.infer_body = infer_body});
+  graph::Builder builder(ops::registry(), env,
+                         {.infer_body = infer_body, .target = device.target()});
   builder.set_origin(node.origin);
   graph::Node typed = node;
   for (graph::ValueId& id : typed.inputs) {

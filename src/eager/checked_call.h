@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -24,9 +25,10 @@ struct CheckedCall {
   };
 
   /// Checks, in this order: that operands are there, their dtypes, the attributes' values, and
-  /// shapes. Where `result_count` is 0, the options say how many results there are.
+  /// shapes. Without `given` results, the options say how many results there are.
   CheckedCall(std::string_view op, const std::vector<Operand>& operands,
-              const Attributes& attributes, int result_count, const CallOptions& options);
+              const Attributes& attributes, std::span<const Tensor> given,
+              const CallOptions& options);
 
   /// Refuses tensors that the operator's results cannot be written to.
   void check_results(const std::vector<Tensor>& given) const;
@@ -39,6 +41,8 @@ struct CheckedCall {
   /// The results' types. Empty unless the call can be planned.
   std::vector<TensorType> results;
   int threads = 1;
+  /// Where the call runs: on a GPU if any operand or result is there.
+  Device device;
 
  private:
   void add_operands(const std::vector<Operand>& operands, std::optional<DType> promoted);

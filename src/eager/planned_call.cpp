@@ -33,12 +33,21 @@ Plan PlannedCall::plan(const CheckedCall& call, const std::vector<Tensor>& resul
 
 PlannedCall::PlannedCall(const CheckedCall& call, std::vector<Tensor> results, Delivery delivery)
     : op_(call.node.op),
+      device_(call.device),
       delivery_(delivery),
       inputs_(call.inputs),
       results_(std::move(results)),
       operand_addresses_(call.operand_count) {
   std::vector<View> views;
+  const auto expect_on_device = [&](std::string_view name, const Tensor& tensor) {
+    if (tensor.device() == device_) return;
+    fail<InputError>("{}: {} is on {}, but the plan's other tensors are on {}", op_->name(), name,
+                     tensor.device().name(), device_.name());
+  };
   for (const CheckedCall::Input& input : inputs_) {
+    if (input.operand) expect_on_device(input.name, input.tensor);
+    on_device_.push_back(input.tensor.device() == device_ ? input.tensor
+                                                          : input.tensor.copy_to(device_));
     if (input.operand) operand_addresses_[*input.operand] = input.tensor.data();
     input_ranges_.emplace_back(input.tensor);
     // Choosing a variant reads only the elements of operands that give sizes.
@@ -46,6 +55,7 @@ PlannedCall::PlannedCall(const CheckedCall& call, std::vector<Tensor> results, D
     if (!input.gives_sizes) views.back().data = nullptr;
   }
   for (const Tensor& result : results_) {
+    expect_on_device("out", result);
     result_addresses_.push_back(result.data());
     result_ranges_.emplace_back(result);
   }
@@ -74,6 +84,7 @@ void PlannedCall::check(const Addresses& addresses, void* workspace, size_t byte
     fail<InputError>("{}: the plan needs a workspace of {} bytes, and got {}", op_->name(),
                      workspace_bytes(), workspace == nullptr ? "null" : std::to_string(bytes));
   }
+  if (workspace_bytes() > 0) check_memory("the workspace", workspace);
   check_tensors(addresses);
 }
 
@@ -87,14 +98,20 @@ void PlannedCall::check_tensors(const Addresses& addresses) const {
                              const void* address) {
     const bool is_usable =
         address != nullptr && (as_number(address) & (dtype_size(tensor.dtype()) - 1)) == 0;
-    if (is_usable || range.end == 0) return;
+    if (range.end == 0) return;
+    if (is_usable) return check_memory(name, address);
     fail<InputError>("{}: the address of {} is null, or not aligned for {}", op_->name(), name,
                      dtype_name(tensor.dtype()));
   };
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const auto& input = inputs_[i];
-    if (input.operand)
-      check_one(input.name, input.tensor, input_ranges_[i], addresses.operands[*input.operand]);
+    if (!input.operand) continue;
+    const void* address = addresses.operands[*input.operand];
+    check_one(input.name, input.tensor, input_ranges_[i], address);
+    const int64_t alignment = variant_->program.alignment(static_cast<int>(i));
+    if (input_ranges_[i].end == 0 || (as_number(address) & (alignment - 1)) == 0) continue;
+    fail<InputError>("{}: the address of {} must be a multiple of {} on {}", op_->name(),
+                     input.name, alignment, device_.name());
   }
   for (size_t i = 0; i < results_.size(); ++i) {
     check_one("out", results_[i], result_ranges_[i], addresses.results[i]);
@@ -110,14 +127,38 @@ void PlannedCall::check_tensors(const Addresses& addresses) const {
   }
 }
 
+// A kernel that touched the host's memory would break the GPU's context for the whole process.
+void PlannedCall::check_memory(std::string_view name, const void* address) const {
+  if (device_.is_host() || module_->resources().device->can_address(address)) return;
+  fail<InputError>("{}: {} is not in the memory of {}", op_->name(), name, device_.name());
+}
+
 void PlannedCall::execute(const Addresses& addresses, void* workspace) const {
-  const std::vector<View> views = map_to_vector(inputs_, [&](const CheckedCall::Input& input) {
-    View view = view_of(input.tensor);
-    if (input.operand) view.data = static_cast<std::byte*>(addresses.operands[*input.operand]);
-    return view;
-  });
+  const runtime::QueuePtr queue = module_->resources().device->open_queue({});
+  queue->follow_caller();
+  enqueue(addresses, workspace, *queue);
+  queue->wait();
+}
+
+void PlannedCall::record_stream(void* stream) const {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (!inputs_[i].operand)
+      module_->resources().device->record_stream(on_device_[i].data(), stream);
+  }
+}
+
+void PlannedCall::enqueue(const Addresses& addresses, void* workspace,
+                          runtime::Queue& queue) const {
+  std::vector<View> views = map_to_vector(on_device_, view_of);
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (const std::optional<int> operand = inputs_[i].operand) {
+      views[i].data = static_cast<std::byte*>(addresses.operands[*operand]);
+    } else {
+      views[i].mirror = static_cast<std::byte*>(inputs_[i].tensor.data());
+    }
+  }
   Cancellation cancellation;
-  runtime::Run run{module_->resources(), cancellation, next_random_keys()};
+  runtime::Run run{module_->resources(), queue, cancellation, next_random_keys()};
   std::vector<ResultBuffer> buffers = make_result_buffers(results_.size(), run.results());
   std::byte nowhere{};
   for (size_t i = 0; i < buffers.size(); ++i) {

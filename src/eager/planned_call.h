@@ -19,13 +19,19 @@ class PlannedCall {
 
   PlannedCall(const CheckedCall& call, std::vector<Tensor> results, Delivery delivery);
 
+  Device device() const { return device_; }
   size_t workspace_bytes() const;
   /// The addresses that the call was planned with.
   Addresses addresses() const { return {operand_addresses_, result_addresses_}; }
 
   /// Refuses, with an InputError, memory that `execute` must not be given.
   void check(const Addresses& addresses, void* workspace, size_t bytes) const;
+  /// Returns when the work is done.
   void execute(const Addresses& addresses, void* workspace) const;
+  /// Puts the work on a queue of the call's device.
+  void enqueue(const Addresses& addresses, void* workspace, runtime::Queue& queue) const;
+  /// Says that work on a caller's stream reads the plan's own memory.
+  void record_stream(void* stream) const;
 
   /// All the single calls of a process count as the calls of one model.
   static RandomKeys next_random_keys();
@@ -35,12 +41,16 @@ class PlannedCall {
 
  private:
   void check_tensors(const Addresses& addresses) const;
+  void check_memory(std::string_view name, const void* address) const;
   bool has_harmful_overlap(const Addresses& addresses) const;
   bool works_in_place(int input) const;
 
   const graph::OpDef* op_;
+  Device device_;
   Delivery delivery_;
   std::vector<CheckedCall::Input> inputs_;
+  /// For each input, the tensor that kernels read. It is a copy for a number on a GPU.
+  std::vector<Tensor> on_device_;
   std::vector<Tensor> results_;
   std::vector<void*> operand_addresses_;
   std::vector<void*> result_addresses_;

@@ -11,6 +11,17 @@
 
 namespace frit::exec {
 
+/// The positions of the tensors whose elements a native kernel neither reads nor writes itself. The
+/// kernel only moves their bytes through its results' buffers, so these tensors stay on a device.
+struct Moved {
+  std::vector<int> operands;
+  std::vector<int> results;
+
+  /// The positions below `count` that the kernel needs on the host.
+  std::vector<int> other_operands(int count) const;
+  std::vector<int> other_results(int count) const;
+};
+
 /// Runs an operator's native kernel.
 struct Native {
   std::shared_ptr<const NativeOperator> op;
@@ -19,6 +30,7 @@ struct Native {
   std::optional<Expr> scratch_bytes;
   /// Whether a result may take over the buffer of an operand.
   bool takes_buffers = false;
+  Moved moved;
 };
 
 /// Runs the body whose position the one operand holds.

@@ -124,6 +124,7 @@ class VariantFacts {
             {"name", host_step_name(variant_, host_step, index_)},
             {"nodes", texts({host_step.source})},
             {"scratch", ""},
+            {"copies", texts(copy_lines(variant_, host_step))},
             {"seconds", seconds_of(&host_step)}};
   }
 
@@ -185,9 +186,14 @@ std::string as_script_data(const Json& facts) {
 }  // namespace
 
 std::string explain_as_html(jit::Module& module, const jit::Module::Call& call) {
-  module.profile(call);  // compiles, and touches the memory
+  const bool can_run = module.resources().device->is_present();
+  if (can_run) {
+    module.profile(call);  // compiles, and touches the memory
+  } else {
+    module.prepare(call);
+  }
   const jit::FunctionIndex index(call.function);
-  const Timings timings = time_calls(module, call);
+  const Timings timings = can_run ? time_calls(module, call) : Timings();
   const auto function = [&](const jit::FunctionIndex::Entry& entry) {
     const auto variant = [&](const jit::VariantPtr& each) {
       return VariantFacts(*each, entry, index, timings).gather();
@@ -196,6 +202,8 @@ std::string explain_as_html(jit::Module& module, const jit::Module::Call& call) 
                 {"variants", map_to_vector(entry.variants, variant)}};
   };
   const Json facts{{"version", version()},
+                   {"device", module.options().device.name()},
+                   {"timed", can_run},
                    {"threads", module.options().threads},
                    {"inputs", input_facts(call.function.source(), call.inputs)},
                    {"functions", map_to_vector(index.entries(), function)}};

@@ -77,6 +77,7 @@ function stepRow(variant, numbers, longest) {
     seconds && `${milliseconds(seconds / steps.length)} each`,
     step.weights && `weights: ${bytesText(step.weights)}`,
     step.scratch && `scratch: ${step.scratch}`,
+    ...(step.copies ?? []),
   ];
   const summary = html("summary", {},
     html("span", { class: "faint" }, `${numbers[0]}`),
@@ -220,10 +221,13 @@ function functionSection({ role, variants }, number) {
 }
 
 const call = facts.inputs.map(({ name, dtype, shape }) => `${name}: ${dtype}[${shape.join(", ")}]`);
+const place = facts.device === "cpu" ? `up to ${count(facts.threads, "thread")}` : facts.device;
 fill(document.body, {}, [
   html("h1", {}, document.title),
-  html("p", {}, `One call takes ${milliseconds(totalSeconds)} on up to ` +
-    `${count(facts.threads, "thread")}, in Frit ${facts.version}. The times and the arena are for:`),
+  html("p", {}, facts.timed
+    ? `One call takes ${milliseconds(totalSeconds)} on ${place}, in Frit ${facts.version}. ` +
+      "The times and the arena are for:"
+    : `This machine lacks ${facts.device}, so nothing is timed. Frit ${facts.version} compiled for:`),
   html("ul", {}, call.map((line) => html("li", {}, line))),
   facts.functions.map(functionSection),
 ]);

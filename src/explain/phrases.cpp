@@ -37,7 +37,7 @@ std::string scratch_text(const jit::Variant& variant, const exec::Launch& launch
     const std::optional<sym::Symbol> size = launch.sizes[symbol.id].symbol();
     return size ? namer(*size) : fmt::format("tile{}", position_or_append(tiles, symbol.id));
   });
-  text += " bytes a thread";
+  text += variant.program.place().is_host() ? " bytes a thread" : " bytes an item";
   for (int i = 0; i < count_of(tiles); ++i) {
     text += fmt::format(", tile{} = {}", i, sym::to_string(launch.sizes[tiles[i]], namer));
   }
@@ -52,6 +52,43 @@ std::string host_step_name(const jit::Variant& variant, const exec::HostStep& ho
     return fmt::format("function {}", index.number(variant, body));
   });
   return kActions.at(host_step.action.index()) + (functions.empty() ? "" : ": " + functions);
+}
+
+std::vector<std::string> copy_lines(const jit::Variant& variant, const exec::HostStep& host_step) {
+  const Device place = variant.program.place();
+  if (place.is_host()) return {};
+  std::vector<std::string> lines;
+  const auto add = [&](std::string_view to, const std::vector<int>& arrays,
+                       const std::vector<int>& positions) {
+    for (const int position : positions) {
+      if (variant.compiled.plan.arrays[arrays[position]].constant) continue;
+      lines.push_back(fmt::format("copy to {}: {}", to, types_text(variant, {arrays[position]})));
+    }
+  };
+  if (const auto* native = std::get_if<exec::Native>(&host_step.action)) {
+    add("the host", host_step.operands, native->moved.other_operands(count_of(host_step.operands)));
+    add(place.name(), host_step.results, native->moved.other_results(count_of(host_step.results)));
+  } else if (std::holds_alternative<exec::Branch>(host_step.action)) {
+    add("the host", host_step.operands, {0});
+  } else if (const auto* repeat = std::get_if<exec::Repeat>(&host_step.action)) {
+    add("the host", host_step.operands,
+        repeat->sequences.empty() ? std::vector{0, 1} : std::vector{1});
+    if (repeat->counter_rank) {
+      lines.push_back(fmt::format("copy to {}: the counter, in each iteration", place.name()));
+    }
+    if (repeat->yields_condition || host_step.bodies.size() > 1) {
+      lines.emplace_back("copy to the host: the condition, in each iteration");
+    }
+  }
+  return lines;
+}
+
+std::vector<std::string> guard_copy_lines(const jit::Variant& variant, const graph::Graph& source) {
+  if (variant.program.place().is_host()) return {};
+  return map_to_vector(variant.read_inputs, [&](int input) {
+    return fmt::format("copy to the host: input {}, unless it came from there",
+                       in_quotes(source.inputs[input].declared.name));
+  });
 }
 
 std::vector<std::string> check_lines(const sym::Contract& contract, sym::Check::Kind kind) {

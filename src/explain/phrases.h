@@ -10,7 +10,6 @@ namespace frit::explain {
 
 /// The number of each launch's kernel. Distinct kernels are numbered in the order of first use.
 std::vector<int> number_kernels(const exec::ExecutionPlan& plan);
-
 /// The arrays' types, such as "float32[batch, 384]".
 std::string types_text(const jit::Variant& variant, const std::vector<int>& arrays);
 /// The size of the launch's scratch. The text is empty if the launch needs no scratch.
@@ -18,6 +17,9 @@ std::string scratch_text(const jit::Variant& variant, const exec::Launch& launch
 /// The step's kind and the functions that it runs, such as "loop: function 1".
 std::string host_step_name(const jit::Variant& variant, const exec::HostStep& host_step,
                            const jit::FunctionIndex& index);
+/// A line for each copy between the host and a GPU that a host step makes, or that the guards make.
+std::vector<std::string> copy_lines(const jit::Variant& variant, const exec::HostStep& host_step);
+std::vector<std::string> guard_copy_lines(const jit::Variant& variant, const graph::Graph& source);
 /// The guards, or the requirements, each with the node that asked.
 std::vector<std::string> check_lines(const sym::Contract& contract, sym::Check::Kind kind);
 std::vector<std::string> abbreviation_lines(const sym::Contract& contract);

@@ -30,8 +30,10 @@ std::string launch_text(const jit::Variant& variant, const exec::Launch& launch)
 
 std::string host_step_text(const jit::Variant& variant, const exec::HostStep& host_step,
                            const jit::FunctionIndex& index) {
-  return fmt::format("{} -> {}\n      nodes: {}\n", host_step_name(variant, host_step, index),
-                     types_text(variant, host_step.results), host_step.source);
+  const auto indented = [](const std::string& line) { return "      " + line + "\n"; };
+  return fmt::format("{} -> {}\n      nodes: {}\n{}", host_step_name(variant, host_step, index),
+                     types_text(variant, host_step.results), host_step.source,
+                     join(copy_lines(variant, host_step), "", indented));
 }
 
 // The reasons in order, each with the first few places where it holds.
@@ -62,17 +64,22 @@ std::string refusals_text(const jit::CompiledGraph& compiled) {
   return reasons_text("not rewritten", of_rules) + reasons_text("not fused", of_fusion);
 }
 
-std::string variant_text(const jit::Variant& variant, const jit::FunctionIndex& index) {
+std::string variant_text(const jit::Variant& variant, const graph::Graph& source,
+                         const jit::FunctionIndex& index) {
   const exec::ExecutionPlan& plan = variant.compiled.plan;
   const std::vector<int> numbers = number_kernels(plan);
   std::string text = fmt::format(
       "variant {}{}: {} launches of {} distinct kernels\n  hits: {}\n", variant.history.number,
       variant.request.is_general ? " (general)" : "", numbers.size(),
       std::set(numbers.begin(), numbers.end()).size(), variant.hits.load());
+  const Device place = variant.program.place();
+  if (!place.is_host()) text += "  device: " + place.name() + "\n";
   if (!variant.history.cause.empty()) text += "  compiled because " + variant.history.cause + "\n";
   text += lines_text("guards", check_lines(variant.compiled.contract, sym::Check::Kind::kGuard));
   text += lines_text("requirements",
                      check_lines(variant.compiled.contract, sym::Check::Kind::kRequirement));
+  const std::vector<std::string> copies = guard_copy_lines(variant, source);
+  if (!copies.empty()) text += lines_text("before the guards", copies);
   const std::vector<std::string> sizes = abbreviation_lines(variant.compiled.contract);
   text += (sizes.empty() ? "" : lines_text("sizes", sizes)) + "  steps:\n";
   for (int i = 0; i < count_of(plan.steps); ++i) {
@@ -92,8 +99,9 @@ std::string explain(const jit::Function& function) {
   if (function.variants().empty()) return std::string(kNoVariant) + "\n";
   const jit::FunctionIndex index(function);
   return each_function(index, [&](const jit::FunctionIndex::Entry& entry) {
-    return join(entry.variants, "",
-                [&](const jit::VariantPtr& variant) { return variant_text(*variant, index); });
+    return join(entry.variants, "", [&](const jit::VariantPtr& variant) {
+      return variant_text(*variant, entry.function->source(), index);
+    });
   });
 }
 

@@ -32,7 +32,8 @@ Builder::Builder(const Registry& registry, sym::ShapeEnv& env, Setting setting)
       env_(&env),
       graph_{.values = std::move(setting.values)},
       formulas_(graph_, env, setting.inputs),
-      infer_body_(std::move(setting.infer_body)) {}
+      infer_body_(std::move(setting.infer_body)),
+      target_(setting.target) {}
 
 Handle Builder::input(const TensorInfo& declared, Shape shape, std::optional<Shape> strides) {
   const Handle handle = add({.name = declared.name,
@@ -64,7 +65,7 @@ std::vector<Handle> Builder::call(Node node) {
   for (const ValueId input : node.inputs) {
     if (input != kAbsent) simplify(graph_[input]);
   }
-  check_dtypes_and_values(Call(graph_, node));
+  check_dtypes_and_values(Call(graph_, node), target_);
   while (node.op->has(Trait::kAssociative) && node.inputs.size() > kMaxOperands) {
     node.inputs = results_of_runs(node);
   }

@@ -45,6 +45,8 @@ class Builder {
     std::function<BodyTypes(const Graph&)> infer_body;
     /// The values of a graph that is being rewritten, which calls may then read.
     std::vector<Value> values;
+    /// The target whose rows count, as `Device::target` names it. Empty if that is not known yet.
+    std::string_view target;
   };
 
   Builder(const Registry& registry, sym::ShapeEnv& env, Setting setting = {});
@@ -81,6 +83,7 @@ class Builder {
   const Graph& graph() const { return graph_; }
   const Registry& registry() const { return *registry_; }
   sym::ShapeEnv& env() const { return *env_; }
+  std::string_view target() const { return target_; }
   Formulas& formulas() { return formulas_; }
   BodyTypes infer_body(const Graph& body) const { return infer_body_(body); }
 
@@ -107,6 +110,7 @@ class Builder {
   std::unordered_set<ValueId> ports_;  // the values that are inputs or outputs
   Formulas formulas_;
   std::function<BodyTypes(const Graph&)> infer_body_;
+  std::string_view target_;
   std::vector<Decomposed> decomposed_;  // each call comes after the calls inside it
   std::string origin_;
 };

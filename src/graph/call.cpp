@@ -126,8 +126,8 @@ void conform_to_definition(Node& node) {
   }
 }
 
-void check_dtypes_and_values(const Call& call) {
-  match_row(call);
+void check_dtypes_and_values(const Call& call, std::string_view target) {
+  match_row(call, target);
   if (const ValueCheck& check = call.node().op->value_check()) check(call);
 }
 

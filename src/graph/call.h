@@ -74,6 +74,6 @@ int checked_axis(const Node& node, int64_t axis, int rank);
 /// defaults.
 void conform_to_definition(Node& node);
 /// Checks the operands against the definition's rows, and then the attributes' values.
-void check_dtypes_and_values(const Call& call);
+void check_dtypes_and_values(const Call& call, std::string_view target = {});
 
 }  // namespace frit::graph

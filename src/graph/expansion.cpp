@@ -89,7 +89,8 @@ std::vector<Handle> Expansion::add_native(NativeUse use) const {
   exec::Native native{.op = use.own_kernel ? use.own_kernel : node().op->native_operator(),
                       .attributes = std::move(use.attributes),
                       .scratch_bytes = use.scratch_bytes,
-                      .takes_buffers = use.takes_buffers};
+                      .takes_buffers = use.takes_buffers,
+                      .moved = std::move(use.moved)};
   return builder_->add_host_step(
       {.op = node().op,
        .inputs = map_to_vector(use.operands, [](Handle operand) { return operand.id; }),

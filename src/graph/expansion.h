@@ -28,6 +28,7 @@ struct NativeUse {
   std::optional<Expr> scratch_bytes;
   /// Whether a result may take over the buffer of an operand, as in `exec::Native`.
   bool takes_buffers = false;
+  exec::Moved moved;
   /// If set, this kernel runs in place of the operator's kernel. A plugin's kernel is a closure
   /// that is made for each use.
   std::shared_ptr<const exec::NativeOperator> own_kernel;

@@ -58,10 +58,10 @@ bool allows(const Row& row, const Call& call, bool has_unknown_sizes) {
         call.layout(i).empty() ? count_of(layout) == call.rank(i) : call.layout(i) == layout;
     if (!layout.empty() && !has_layout) return false;
   }
-  return row.target == kCpuTarget;
+  return true;
 }
 
-[[noreturn]] void refuse(const Call& call) {
+[[noreturn]] void refuse(const Call& call, std::string_view target) {
   const OpDef& op = *call.node().op;
   std::vector<std::string> given;
   for (int i = 0; i < call.operand_count(); ++i) {
@@ -73,8 +73,8 @@ bool allows(const Row& row, const Call& call, bool has_unknown_sizes) {
   }
   const auto names = map_to_vector(op.inputs(), [](const OperandDef& input) { return input.name; });
   fail<UnsupportedError>(
-      "node {} has {}, which is none of its rows for the target {}:\n  {}", call.node().origin,
-      join(given, ", "), kCpuTarget,
+      "node {} has {}, which is none of its rows{}:\n  {}", call.node().origin, join(given, ", "),
+      target.empty() ? "" : fmt::format(" for the target {}", target),
       join(op.listed_rows(), "\n  ", [&](const Row& row) { return row_text(names, row); }));
 }
 
@@ -93,7 +93,7 @@ std::vector<Row> rows_of(const OpDef& definition) {
   return rows;
 }
 
-std::string match_row(const Call& call) {
+std::string match_row(const Call& call, std::string_view target) {
   const std::vector<Row>& rows = call.node().op->listed_rows();
   if (rows.empty()) {
     check_dtype_sets(call);
@@ -106,11 +106,12 @@ std::string match_row(const Call& call) {
   // A single call is compiled for any sizes, but the caller knows the sizes.
   has_unknown_sizes = has_unknown_sizes && !call.node().has_known_sizes;
   for (const Row& row : rows) {
-    if (!allows(row, call, has_unknown_sizes)) continue;
+    const bool suits_target = target.empty() || row.target == kAnyTarget || row.target == target;
+    if (!suits_target || !allows(row, call, has_unknown_sizes)) continue;
     return std::string(
         either(row.result_layout, row.result_layout_for_unknown_sizes, has_unknown_sizes));
   }
-  refuse(call);
+  refuse(call, target);
 }
 
 bool is_layout(std::string_view text) {
@@ -146,7 +147,7 @@ std::string row_text(const std::vector<std::string>& input_names, const Row& row
   }
   const std::string result = layouts_text(row.result_layout, row.result_layout_for_unknown_sizes);
   return join(forms, ", ") + (result.empty() ? "" : " ->" + result) +
-         (row.target == kCpuTarget ? "" : " on " + row.target);
+         (row.target == kAnyTarget ? "" : " on " + row.target);
 }
 
 }  // namespace frit::graph

@@ -10,14 +10,15 @@
 
 namespace frit::graph {
 
-/// The only target so far. The interpreter runs every row that the CPU target runs.
-inline constexpr std::string_view kCpuTarget = "cpu";
+/// The target of a row that every target supports.
+inline constexpr std::string_view kAnyTarget = "any";
 
 /// The rows that the definition lists, or else one row for each of the operator's dtypes.
 std::vector<Row> rows_of(const OpDef& definition);
 
-/// Refuses operands that no row allows. Returns the layout that the first result then has.
-std::string match_row(const Call& call);
+/// Refuses operands that no row allows. Returns the layout that the first result then has. With
+/// no `target`, the rows of all targets count.
+std::string match_row(const Call& call, std::string_view target = {});
 
 /// Whether the text is a distinct capital letter for each of some axes.
 bool is_layout(std::string_view text);

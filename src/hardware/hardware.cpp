@@ -1,19 +1,31 @@
 #include "hardware/hardware.h"
 
 #include <algorithm>
+#include <map>
 
+#include "base/fail.h"
+#include "cpu/cpu_device.h"
 #include "cpu/cpu_target.h"
 #include "cpu/limits.h"
+#include "cuda/cuda_target.h"
+#include "os/locks.h"
 #include "os/thread_pool.h"
 
 namespace frit::hardware {
 
 Hardware Hardware::wanted_by(const Options& options) {
-  return {cpu::named_machine(options.cpu.empty() ? "native" : options.cpu)};
+  if (options.device.is_host()) {
+    return {.machine = cpu::named_machine(options.cpu.empty() ? "native" : options.cpu)};
+  }
+  if (!options.cpu.empty()) {
+    fail<InputError>("cpu is '{}', but the device is {}", options.cpu, options.device.name());
+  }
+  return {.kind = options.device.kind()};
 }
 
 bool Hardware::may_stand_in(const Options& options) const {
-  return options.cpu.empty() && machine.runs_here();
+  return kind == Device::Kind::kCpu && options.device.is_host() && options.cpu.empty() &&
+         machine.runs_here();
 }
 
 // The widest vectors count first, and then the most features.
@@ -24,8 +36,22 @@ bool Hardware::is_faster_than(const Hardware& other) const {
   return worth(machine) > worth(other.machine);
 }
 
-std::unique_ptr<target::Target> Hardware::make_target(std::shared_ptr<Cache> cache) const {
-  return cpu::make_cpu_target(machine, std::move(cache));
+std::unique_ptr<target::Target> Hardware::make_target(Device device,
+                                                      std::shared_ptr<Cache> cache) const {
+  if (kind == Device::Kind::kCpu) return cpu::make_cpu_target(machine, std::move(cache));
+  return cuda::make_cuda_target(device, cpu::make_cpu_target(cpu::host_machine(), cache), cache);
+}
+
+// The devices are never destroyed, since a stream may still be at work when the process ends.
+runtime::Device& device_at(Device place) {
+  static Mutex mutex;
+  const std::scoped_lock lock(mutex);
+  static auto* const devices = new std::map<Device, std::shared_ptr<runtime::Device>>;
+  std::shared_ptr<runtime::Device>& device = (*devices)[place];
+  if (!device) {
+    device = place.is_host() ? std::make_shared<cpu::CpuDevice>() : cuda::make_cuda_device(place);
+  }
+  return *device;
 }
 
 Limits measure_host(int threads) {

@@ -33,13 +33,14 @@ int64_t constant_bytes(const exec::ExecutionPlan& plan) {
 
 std::vector<Tensor> run_once(const runtime::Program& program, runtime::Resources& resources) {
   Cancellation cancellation;
-  runtime::Run run{resources, cancellation};
+  const runtime::QueuePtr queue = resources.device->open_queue({});
+  runtime::Run run{resources, *queue, cancellation};
   std::vector<ResultBuffer> results =
       make_result_buffers(program.plan().outputs.size(), run.results());
   runtime::Frame frame(program, run);
   frame.set_sizes({});
   frame.execute({.results = addresses_of(results)});
-  return map_to_vector(results, [](const ResultBuffer& result) { return result.to_tensor(); });
+  return map_to_vector(results, [](const ResultBuffer& result) { return result.to_tensor({}); });
 }
 
 }  // namespace

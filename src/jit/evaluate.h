@@ -11,6 +11,7 @@ namespace frit::jit {
 /// Implements `passes::Context::evaluate` for one pass, whose evaluations share one limit on work.
 class ConstantEvaluator {
  public:
+  /// The target's device is the host.
   ConstantEvaluator(const Options& options, target::Target& target, Cancellation& cancellation);
 
   /// The result is empty if the graph is better left for the calls to compute.

@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "graph/formulas.h"
 #include "jit/load_kernels.h"
 #include "jit/module.h"
 #include "jit/variant_dispatcher.h"
@@ -40,6 +41,15 @@ int choose_victim(const std::vector<VariantPtr>& variants) {
     return std::pair(!is_spare, variant->last_use);
   };
   return static_cast<int>(std::ranges::min_element(variants, {}, worth) - variants.begin());
+}
+
+// Compiling may read any small input.
+void fetch_small_inputs(std::span<const View> inputs, runtime::Readback& readback) {
+  std::vector<int> positions;
+  for (int i = 0; i < count_of(inputs); ++i) {
+    if (inputs[i].size() <= graph::kMaxReadElements) positions.push_back(i);
+  }
+  readback.fetch(positions);
 }
 
 }  // namespace
@@ -83,13 +93,14 @@ void Function::compile_ahead() {
 }
 
 VariantPtr Function::select(const runtime::CallArguments& arguments, GuardState& guards,
-                            Cancellation& cancellation) {
-  if (VariantPtr variant = find(arguments, guards)) return variant;
+                            Cancellation& cancellation, runtime::Readback* readback) {
+  if (VariantPtr variant = find(arguments, guards, readback)) return variant;
+  if (readback != nullptr) fetch_small_inputs(arguments.inputs, *readback);
   std::unique_lock lock(compiling_, std::defer_lock);
   for (cancellation.check(); !lock.try_lock(); cancellation.check())
     std::this_thread::sleep_for(kWaitInterval);
   // Another thread may have compiled the variant while this thread waited.
-  if (VariantPtr variant = find(arguments, guards)) return variant;
+  if (VariantPtr variant = find(arguments, guards, readback)) return variant;
   try {
     compile(std::make_shared<specialize::ExampleInputs>(
                 specialize::ExampleInputs::of(arguments.inputs, arguments.sizes)),
@@ -98,7 +109,7 @@ VariantPtr Function::select(const runtime::CallArguments& arguments, GuardState&
     if (knows_ranks()) throw;
     throw InputError(error.what());  // at other ranks, the graph may well be valid
   }
-  if (VariantPtr variant = find(arguments, guards)) return variant;
+  if (VariantPtr variant = find(arguments, guards, readback)) return variant;
   bug("a variant's guards fail for the call that it was compiled for");
 }
 
@@ -113,10 +124,17 @@ void Function::replay(const Variant& variant, const Observer& observer) const {
                 observer);
 }
 
-VariantPtr Function::find(const runtime::CallArguments& arguments, GuardState& guards) const {
-  const std::scoped_lock lock(variants_mutex_);
+VariantPtr Function::find(const runtime::CallArguments& arguments, GuardState& guards,
+                          runtime::Readback* readback) const {
+  std::unique_lock lock(variants_mutex_);
   for (const VariantPtr& variant : variants_) {
     if (variant->first_misfit(arguments.inputs)) continue;
+    const std::vector<int> unread = variant->unread_inputs(arguments.inputs);
+    if (!unread.empty() && readback != nullptr) {
+      lock.unlock();  // fetching waits for the device
+      readback->fetch(unread);
+      return find(arguments, guards, readback);
+    }
     const sym::Check* failure = variant->check(arguments, guards);
     if (failure == nullptr) {
       variant->last_use = ++clock_;

@@ -8,6 +8,7 @@
 
 #include "jit/variant.h"
 #include "os/locks.h"
+#include "runtime/transfers.h"
 
 namespace frit::jit {
 
@@ -60,9 +61,10 @@ class Function : public runtime::Callee {
   /// Compiles the likely variant, unless compiling needs a call's inputs.
   void compile_ahead();
   /// The variant for a call, whose sizes are then in `guards`. `cancellation` can stop the
-  /// compiling, or the wait while another thread compiles.
+  /// compiling, or the wait while another thread compiles. The inputs are as the host reads them.
+  /// If `readback` shows them, it fetches the inputs that guards need.
   VariantPtr select(const runtime::CallArguments& arguments, GuardState& guards,
-                    Cancellation& cancellation);
+                    Cancellation& cancellation, runtime::Readback* readback = nullptr);
 
   const graph::Graph& source() const { return *source_; }
   Digest identity() const { return identity_; }
@@ -73,7 +75,8 @@ class Function : public runtime::Callee {
   void replay(const Variant& variant, const Observer& observer) const;
 
  private:
-  VariantPtr find(const runtime::CallArguments& arguments, GuardState& guards) const;
+  VariantPtr find(const runtime::CallArguments& arguments, GuardState& guards,
+                  runtime::Readback* readback) const;
   std::string why_missed(const runtime::CallArguments& arguments) const;
   void compile(std::shared_ptr<const specialize::ExampleInputs> call, std::string cause,
                Cancellation& cancellation);

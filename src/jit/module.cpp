@@ -4,6 +4,7 @@
 #include "graph/digest.h"
 #include "graph/formulas.h"
 #include "os/float_mode.h"
+#include "os/quotas.h"
 #include "tensor/tensor.h"
 
 namespace frit::jit {
@@ -15,8 +16,12 @@ Module::Module(graph::Graph source, Options options, std::shared_ptr<target::Tar
       resources_{.device = target_->device(),
                  .threads = options_.threads,
                  .memory_limit = options_.memory_limit,
+                 .host_memory_limit = options_.device.is_host()
+                                          ? options_.memory_limit
+                                          : std::min(options_.memory_limit, usable_memory_bytes()),
                  .constants = std::move(constants)},
       main_(std::make_shared<const graph::Graph>(std::move(source)), *this, Function::kMain) {
+  if (options_.require_device) resources_.device->expect_present();
   restore(main_, std::move(recalled));
   if (main_.variants().empty()) main_.compile_ahead();
 }
@@ -26,11 +31,13 @@ runtime::Outcome Module::run(std::vector<Tensor> inputs, const RandomKeys& rando
   return run({main_, std::move(inputs), random_keys}, {}, cancellation);
 }
 
-runtime::Outcome Module::run(Call call, std::span<const View> places, Cancellation& cancellation,
-                             runtime::Profiler* profiler) {
+runtime::Outcome Module::run(Call call, const runtime::Destinations& destinations,
+                             Cancellation& cancellation, runtime::Profiler* profiler) {
+  const runtime::QueuePtr queue = resources_.device->open_queue({});
+  runtime::Run run{resources_, *queue, cancellation, call.random_keys, profiler};
+  run.budget.claim(call.copied_bytes);
   return runtime::run_to_end(call.function, std::move(call.inputs),
-                             count_of(call.function.source().outputs), places,
-                             {resources_, cancellation, call.random_keys, profiler});
+                             count_of(call.function.source().outputs), destinations, run);
 }
 
 std::vector<runtime::Profiler::Visit> Module::profile(const Call& call) {
@@ -61,7 +68,8 @@ void Module::prepare(Call call) {
   Cancellation cancellation;
   const VariantPtr variant =
       call.function.select({.inputs = map_to_vector(call.inputs, view_of)}, guards, cancellation);
-  if (!variant->program.callees().empty()) run(std::move(call), {}, cancellation);
+  if (variant->program.callees().empty() || !resources_.device->is_present()) return;
+  run(std::move(call), {}, cancellation);
 }
 
 std::shared_ptr<Function> Module::function_for(const std::shared_ptr<const graph::Graph>& body,

@@ -31,16 +31,20 @@ class Module {
     /// The inputs are in the order of the function's graph, and match the graph's declarations.
     std::vector<Tensor> inputs;
     RandomKeys random_keys;
+    /// The bytes of the inputs that are the caller's own copies on the device, which count against
+    /// the memory limit.
+    int64_t copied_bytes = 0;
   };
 
-  /// `places` has the same meaning as for `runtime::run_to_end`, and may be empty.
-  runtime::Outcome run(Call call, std::span<const View> places, Cancellation& cancellation,
-                       runtime::Profiler* profiler = nullptr);
+  /// The inputs are as `runtime::run_to_end` takes them.
+  runtime::Outcome run(Call call, const runtime::Destinations& destinations,
+                       Cancellation& cancellation, runtime::Profiler* profiler = nullptr);
   /// Calls `main()`, with no timeout.
   runtime::Outcome run(std::vector<Tensor> inputs, const RandomKeys& random_keys = {});
   std::vector<runtime::Profiler::Visit> profile(const Call& call);
   /// Compiles what a call needs. Only running can tell which bodies a call reaches, and at what
-  /// sizes. So `prepare` runs the call if the call's variant has any body or continuation.
+  /// sizes. So `prepare` runs the call if the call's variant has any body or continuation, and if
+  /// the device is there. The inputs that guards may read are on the host.
   void prepare(Call call);
 
   /// Gives their recalled variants to a function of the model's own graph, and to the functions

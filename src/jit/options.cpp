@@ -32,7 +32,10 @@ Options checked_options(Options options) {
     fail<InputError>("there is no optional pass '{}'; there are {}", name, join(passes, ", "));
   }
   if (options.threads == 0) options.threads = usable_cpu_count();
-  if (options.memory_limit == 0) options.memory_limit = usable_memory_bytes();
+  if (options.memory_limit == 0) {
+    // A GPU has no overcommit: an allocation beyond its memory fails.
+    options.memory_limit = options.device.is_host() ? usable_memory_bytes() : INT64_MAX;
+  }
   return options;
 }
 

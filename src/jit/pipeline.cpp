@@ -49,7 +49,8 @@ CompiledGraph compile_graph(const graph::Graph& source, const VariantRequest& re
                               .registry = ops::registry(),
                               .call = request.call.get(),
                               .is_inner = request.is_inner,
-                              .selects_branches = is_enabled(kSelectBranches)},
+                              .selects_branches = is_enabled(kSelectBranches),
+                              .target = options.device.target()},
                              env);
   if (observer) observer(kSelectBranches, graph::source_to_string(selected));
   const auto after = [&](std::string_view stage, const graph::Graph& typed) {
@@ -68,7 +69,7 @@ CompiledGraph compile_graph(const graph::Graph& source, const VariantRequest& re
       pass.run(graph, {.registry = ops::registry(),
                        .env = env,
                        .target = target.info(),
-                       .evaluate = ConstantEvaluator(options, target, cancellation),
+                       .evaluate = ConstantEvaluator(options, target.host(), cancellation),
                        .refusals = rule_refusals});
     }
     expect(count_guards() == guard_count, "a pass adds no guard");

@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "base/ranges.h"
+#include "graph/formulas.h"
 
 namespace frit::jit {
 
@@ -13,6 +14,16 @@ std::vector<Variant::InputType> input_types_of(const exec::ExecutionPlan& plan) 
   });
 }
 
+std::vector<int> inputs_read_by(std::span<const loop::Formula> formulas) {
+  std::vector<int> positions;
+  for (const loop::Formula& formula : formulas) {
+    for (const loop::Instruction& instruction : formula.body) {
+      if (instruction.op == loop::Op::kLoad) append_unique(positions, instruction.ref);
+    }
+  }
+  return positions;
+}
+
 }  // namespace
 
 Variant::Variant(VariantRequest made_for, History place, CompiledGraph graph,
@@ -22,6 +33,7 @@ Variant::Variant(VariantRequest made_for, History place, CompiledGraph graph,
       history(std::move(place)),
       compiled(std::move(graph)),
       input_types(input_types_of(compiled.plan)),
+      read_inputs(inputs_read_by(compiled.formulas)),
       program(compiled.plan, std::move(kernels), std::move(callees), resources) {}
 
 std::optional<int> Variant::first_misfit(std::span<const View> inputs) const {
@@ -29,6 +41,17 @@ std::optional<int> Variant::first_misfit(std::span<const View> inputs) const {
     if (InputType{inputs[i].dtype, inputs[i].shape.size()} != input_types[i]) return i;
   }
   return std::nullopt;
+}
+
+// A larger input fails a guard on its size before any formula reads it.
+std::vector<int> Variant::unread_inputs(std::span<const View> inputs) const {
+  std::vector<int> positions;
+  for (const int i : read_inputs) {
+    if (inputs[i].data == nullptr && inputs[i].size() <= graph::kMaxReadElements) {
+      positions.push_back(i);
+    }
+  }
+  return positions;
 }
 
 const sym::Check* Variant::check(const runtime::CallArguments& arguments,

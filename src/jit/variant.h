@@ -40,6 +40,8 @@ struct Variant {
 
   /// The position of the first input whose rank or dtype is not the variant's, if any.
   std::optional<int> first_misfit(std::span<const View> inputs) const;
+  /// Those of `read_inputs` that lack their elements, and are small enough for a guard to read.
+  std::vector<int> unread_inputs(std::span<const View> inputs) const;
   /// The first check that fails, or null. The inputs have no misfit.
   const sym::Check* check(const runtime::CallArguments& arguments, GuardState& guards) const;
 
@@ -47,6 +49,8 @@ struct Variant {
   History history;
   CompiledGraph compiled;
   std::vector<InputType> input_types;
+  /// The positions of the inputs whose elements the guards read.
+  std::vector<int> read_inputs;
   runtime::Program program;
   /// The lock of the variant's function guards `last_use`.
   mutable int64_t last_use = 0;

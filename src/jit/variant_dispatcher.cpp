@@ -38,12 +38,14 @@ bool VariantDispatcher::has_same_sizes(const runtime::CallArguments& arguments) 
 bool VariantDispatcher::current_fits(const runtime::CallArguments& arguments) {
   if (current_ == nullptr) return false;
   const Variant& variant = *current_->variant;
-  return !variant.request.is_general && !variant.first_misfit(arguments.inputs) &&
-         variant.check(arguments, guards_) == nullptr;
+  if (variant.request.is_general || variant.first_misfit(arguments.inputs)) return false;
+  if (!run_.is_on_host) readback_.fetch(variant.unread_inputs(arguments.inputs));
+  return variant.check(arguments, guards_) == nullptr;
 }
 
 void VariantDispatcher::select(const runtime::CallArguments& arguments) {
-  VariantPtr variant = function_.select(arguments, guards_, run_.cancellation);
+  VariantPtr variant = function_.select(arguments, guards_, run_.cancellation,
+                                        run_.is_on_host ? nullptr : &readback_);
   const auto runs_it = [&](const auto& entry) { return entry->variant == variant; };
   const auto known = std::ranges::find_if(entries_, runs_it);
   if (known == entries_.end()) {
@@ -56,7 +58,8 @@ void VariantDispatcher::select(const runtime::CallArguments& arguments) {
 }
 
 void VariantDispatcher::enter(const runtime::CallArguments& arguments) {
-  if (!current_fits(arguments)) select(arguments);
+  const runtime::CallArguments shown{readback_.show(arguments.inputs), arguments.sizes};
+  if (!current_fits(shown)) select(shown);
   current_->frame.set_sizes(guards_.sizes);
 
   signature_.clear();

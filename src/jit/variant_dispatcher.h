@@ -11,7 +11,8 @@ namespace frit::jit {
 
 class VariantDispatcher : public runtime::Invocation {
  public:
-  VariantDispatcher(Function& function, runtime::Run& run) : function_(function), run_(run) {}
+  VariantDispatcher(Function& function, runtime::Run& run)
+      : function_(function), run_(run), readback_(run) {}
 
   void call(const runtime::CallArguments& arguments) override;
 
@@ -35,6 +36,7 @@ class VariantDispatcher : public runtime::Invocation {
 
   Function& function_;
   runtime::Run& run_;
+  runtime::Readback readback_;
   GuardState guards_;
   /// One entry for each variant that has run here, so that a loop may go back and forth between
   /// variants.

@@ -53,6 +53,12 @@ void MemorySpace::copy(const std::byte* from, std::byte* to, int64_t bytes) {
   std::copy_n(from, bytes, to);
 }
 
+void MemorySpace::copy_rows(const RowCopy& rows) {
+  for (int64_t i = 0; i < rows.rows && rows.row_bytes > 0; ++i) {
+    std::copy_n(rows.from + (i * rows.from_stride), rows.row_bytes, rows.to + (i * rows.to_stride));
+  }
+}
+
 void trim_heap() { malloc_trim(0); }
 
 }  // namespace frit

@@ -15,15 +15,27 @@ using Memory = std::shared_ptr<std::byte>;
 /// Uninitialised memory, aligned to `kAlignment` and never null. Throws ResourceError.
 Memory allocate(int64_t bytes);
 
-/// Where a device keeps its tensors. This base class is the host's own memory.
+/// Runs of bytes that lie at even distances, and where a copy of them goes.
+struct RowCopy {
+  const std::byte* from = nullptr;
+  int64_t from_stride = 0;
+  std::byte* to = nullptr;
+  int64_t to_stride = 0;
+  int64_t row_bytes = 0;
+  int64_t rows = 0;
+};
+
+/// Where a call keeps its tensors. This base class is the host's own memory. A device's memory
+/// space does its copies in order with its launches.
 class MemorySpace {
  public:
   virtual ~MemorySpace() = default;
 
   /// Makes the same promises as `frit::allocate`.
   virtual Memory allocate(int64_t bytes);
-  /// Copies between two ranges that do not overlap, and returns when the copy is done.
+  /// Copies between two ranges that do not overlap.
   virtual void copy(const std::byte* from, std::byte* to, int64_t bytes);
+  virtual void copy_rows(const RowCopy& rows);
 };
 
 /// Gives the C heap's free pages back to the system.

@@ -19,8 +19,10 @@ bool writes_nothing(const loop::Kernel& kernel, const sym::Bindings& arguments) 
 
 }  // namespace
 
-BoundPlan::BoundPlan(const exec::ExecutionPlan& plan, const Device& device, int threads)
+BoundPlan::BoundPlan(const exec::ExecutionPlan& plan, const LoadedKernels& kernels,
+                     const Device& device, int threads)
     : plan_(&plan),
+      kernels_(&kernels),
       device_(&device),
       threads_(threads),
       lifetimes_(plan.steps.size()),
@@ -53,7 +55,7 @@ bool BoundPlan::set_sizes(const sym::Bindings& sizes) {
     }
     const auto [kind, position] = plan_->steps[i];
     if (kind == exec::Step::Kind::kLaunch) {
-      bind_launch(plan_->launches[position], launches_[position]);
+      bind_launch(position);
     } else {
       bind_scratch(plan_->host_steps[position], scratches_[position]);
     }
@@ -73,16 +75,20 @@ std::vector<BoundPlan::Allocation> BoundPlan::allocations() const {
     }
     const auto [kind, position] = plan_->steps[i];
     const auto of_launch = [](const BoundLaunch& launch) {
-      return Scratch{launch.scratch_offset, launch.scratch_stride * launch.partition.workers};
+      return Scratch{launch.scratch_offset,
+                     launch.partition.scratch_bytes * launch.partition.workers};
     };
     const auto [offset, bytes] =
         kind == exec::Step::Kind::kLaunch ? of_launch(launches_[position]) : scratches_[position];
-    if (bytes > 0) all.push_back({i, i, offset, bytes, true});
+    const bool is_in_arena = kind == exec::Step::Kind::kLaunch || device_->place().is_host();
+    if (bytes > 0 && is_in_arena) all.push_back({i, i, offset, bytes, true});
   }
   return all;
 }
 
-void BoundPlan::bind_launch(const exec::Launch& planned, BoundLaunch& launch) {
+void BoundPlan::bind_launch(int position) {
+  const exec::Launch& planned = plan_->launches[position];
+  BoundLaunch& launch = launches_[position];
   sym::evaluate(planned.sizes, sizes_, launch.sizes);
   for (int id = 0; id < count_of(launch.sizes); ++id) {
     arguments_.set({sym::Symbol::Kind::kSize, id}, launch.sizes[id]);
@@ -94,10 +100,17 @@ void BoundPlan::bind_launch(const exec::Launch& planned, BoundLaunch& launch) {
   const int64_t work = sym::evaluate(planned.cost.work, sizes_);
   // An empty tensor may still have any number of rows.
   if (work == 0 || writes_nothing(planned.kernel, arguments_)) launch.items = 0;
-  launch.partition = device_->partition(launch.items, work, threads_);
-  launch.scratch_stride =
-      launch.items > 0 ? sym::evaluate(planned.kernel.scratch_bytes, arguments_) : 0;
-  const int64_t bytes = checked_multiply(launch.scratch_stride, launch.partition.workers);
+  launch.partition = {};
+  if (launch.items > 0) {
+    launch.partition = device_->partition(
+        {.kernel = (*kernels_)[position].get(),
+         .sizes = launch.sizes,
+         .items = launch.items,
+         .work = work,
+         .scratch_bytes = sym::evaluate(planned.kernel.scratch_bytes, arguments_),
+         .threads = threads_});
+  }
+  const int64_t bytes = checked_multiply(launch.partition.scratch_bytes, launch.partition.workers);
   launch.scratch_offset = bytes > 0 ? place_scratch(bytes) : 0;
 }
 
@@ -105,7 +118,7 @@ void BoundPlan::bind_scratch(const exec::HostStep& step, Scratch& scratch) {
   const auto* native = std::get_if<exec::Native>(&step.action);
   if (native == nullptr || !native->scratch_bytes) return;
   scratch.bytes = sym::evaluate(*native->scratch_bytes, sizes_);
-  scratch.offset = place_scratch(scratch.bytes);
+  if (device_->place().is_host()) scratch.offset = place_scratch(scratch.bytes);
 }
 
 // Scratch lasts for one step, so the next step may have the same place.

@@ -25,8 +25,9 @@ class BoundPlan {
     int64_t bytes = 0;
   };
 
-  /// The plan and the device outlive this object.
-  BoundPlan(const exec::ExecutionPlan& plan, const Device& device, int threads);
+  /// The arguments outlive this object. There is a kernel for each launch.
+  BoundPlan(const exec::ExecutionPlan& plan, const LoadedKernels& kernels, const Device& device,
+            int threads);
 
   /// Allocates only the first time, so a loop may set the sizes at every iteration. Returns false
   /// if the bound plan had these sizes already.
@@ -34,7 +35,8 @@ class BoundPlan {
 
   const sym::Bindings& sizes() const { return sizes_; }
   const BoundLaunch& launch(int position) const { return launches_[position]; }
-  /// The scratch of a native step that states the size of its scratch.
+  /// The scratch of a native step that states the size of its scratch. Only the host's arena has
+  /// a place for it.
   const Scratch& scratch(int host_step) const { return scratches_[host_step]; }
   /// The shape of an array that a step writes, unless the array is dynamically typed.
   const std::vector<int64_t>& shape(int array) const { return shapes_[array]; }
@@ -50,11 +52,12 @@ class BoundPlan {
     std::vector<int> ended;
   };
 
-  void bind_launch(const exec::Launch& planned, BoundLaunch& launch);
+  void bind_launch(int position);
   void bind_scratch(const exec::HostStep& step, Scratch& scratch);
   int64_t place_scratch(int64_t bytes);
 
   const exec::ExecutionPlan* plan_;
+  const LoadedKernels* kernels_;
   const Device* device_;
   int threads_;
   std::vector<Lifetimes> lifetimes_;  // for each step

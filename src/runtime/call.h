@@ -22,28 +22,39 @@ class Profiler;
 struct Resources {
   std::shared_ptr<Device> device;
   int threads = 1;
-  /// The most bytes of tensors that one call may hold.
+  /// The most bytes of tensors that one call may hold on the device.
   int64_t memory_limit = INT64_MAX;
+  /// The same for the host, where the device is another.
+  int64_t host_memory_limit = INT64_MAX;
   std::shared_ptr<ConstantStore> constants = std::make_shared<ConstantStore>();
-  BlockPool arenas{device};
-  BlockPool results{device};
+  /// The host's memory. Any other device has a pool of its own.
+  BlockPool arenas{};
+  BlockPool results{};
 };
 
 /// What all the functions that run in one call of a model share.
 struct Run {
   Resources& resources;
+  Queue& queue;
   Cancellation& cancellation;
   RandomKeys random_keys;
   Profiler* profiler = nullptr;
   MemoryBudget budget{resources.memory_limit};
+  MemoryBudget host_budget{resources.host_memory_limit};
+  bool is_on_host = resources.device->place().is_host();
   int64_t launches = 0;
   /// How many loops are running. Outside any loop, a step runs only once, and need keep nothing.
   int loop_depth = 0;
 
-  Allocator arenas() { return {&resources.arenas, &budget}; }
-  Allocator results() { return {&resources.results, &budget}; }
+  /// The memory that kernels use.
+  Allocator arenas() { return is_on_host ? host_memory() : Allocator{&queue, &budget}; }
+  Allocator results() { return is_on_host ? host_results() : Allocator{&queue, &budget}; }
+  /// The memory that the host uses.
+  Allocator host_memory() { return {&resources.arenas, is_on_host ? &budget : &host_budget}; }
+  Allocator host_results() { return {&resources.results, is_on_host ? &budget : &host_budget}; }
 };
 
+/// The inputs and the results are in the memory that kernels use.
 struct CallArguments {
   std::span<const View> inputs;
   /// The values of the graph's size parameters.
@@ -76,9 +87,17 @@ struct Outcome {
   int64_t launches = 0;
 };
 
-/// Makes one whole run, from outside any function. `places` is empty, or has the place that is
-/// offered to each output's buffer.
+/// Where a run's outputs go.
+struct Destinations {
+  /// Empty, or the place that is offered to each output's buffer.
+  std::span<const View> places;
+  /// The outputs to copy from a device to the host. Their places are the host's.
+  std::span<const int> downloaded;
+};
+
+/// Makes one whole run, from outside any function, and waits for it. An input is on the host, or
+/// else is dense and on the run's device.
 Outcome run_to_end(Callee& function, std::vector<Tensor> inputs, int output_count,
-                   std::span<const View> places, Run run);
+                   const Destinations& destinations, Run& run);
 
 }  // namespace frit::runtime

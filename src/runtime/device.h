@@ -1,64 +1,66 @@
-// What the runtime needs of the hardware that runs kernels: memory, copies, launches and waiting.
+// What the runtime needs of the hardware that runs kernels. A call does its work through a `Queue`
+// of the device.
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
-#include <string>
 #include <vector>
 
-#include "os/cancellation.h"
-#include "os/memory.h"
+#include "frit/device.h"
+#include "runtime/queue.h"
 
 namespace frit::runtime {
 
-/// A kernel that is ready to launch. Only the device of the kernel's own target knows what is
-/// inside.
-class LoadedKernel {
+/// What a device needs to know to divide a launch.
+struct Workload {
+  const LoadedKernel* kernel = nullptr;
+  std::span<const int64_t> sizes;
+  /// At least 1.
+  int64_t items = 1;
+  /// Has the same meaning as in `exec::Cost`.
+  int64_t work = 0;
+  /// The value of `loop::Kernel::scratch_bytes`.
+  int64_t scratch_bytes = 0;
+  /// The model's option.
+  int threads = 1;
+};
+
+/// A constant as the host has packed it.
+struct PackedConstant {
+  Memory memory;
+  int64_t bytes = 0;
+};
+
+/// Any number of threads may use a device at once.
+class Device {
  public:
-  virtual ~LoadedKernel() = default;
-};
-using LoadedKernels = std::vector<std::shared_ptr<const LoadedKernel>>;
+  /// The default is the host. The host cannot address the memory of any other place.
+  explicit Device(frit::Device place = {}) : place_(place) {}
+  virtual ~Device() = default;
 
-/// How a device divides the items of one launch.
-struct Partition {
-  /// Each worker gets its own scratch in the arena.
-  int workers = 1;
-  /// A worker polls the call's cancellation after so many items.
-  int64_t items_at_once = 1;
-};
+  frit::Device place() const { return place_; }
 
-/// A launch with one call's numbers filled in.
-struct BoundLaunch {
-  std::vector<int64_t> sizes;
-  int64_t items = 0;
-  Partition partition;
-  int64_t scratch_offset = 0;  // in the arena
-  int64_t scratch_stride = 0;  // from one worker's scratch to the next
-};
+  /// Throws the reason if this process cannot use the device. Such a device still takes kernels and
+  /// constants, so that a model can be compiled and explained, but it opens no queue.
+  virtual void expect_present() const {}
+  bool is_present() const;
 
-/// Any number of threads may use a device at once, and each thread's launches run in order.
-///
-/// A launch may finish after `launch` returns. So the runtime calls `wait` before the host reads,
-/// writes, copies or frees any memory that the launch uses.
-class Device : public MemorySpace {
- public:
-  /// The device copies whatever it will need of a request after `launch` has returned, except
-  /// `faults`.
-  struct Request {
-    const LoadedKernel& kernel;
-    const BoundLaunch& bound;
-    std::span<std::byte* const> buffers;
-    std::byte* arena;
-    /// The message for each of the kernel's faults.
-    std::span<const std::string> faults;
-  };
+  virtual Partition partition(const Workload& workload) const = 0;
+  /// A queue for one call. With a `stream`, which is a handle of the device's own driver, the queue
+  /// puts its work there, and waits only where it is asked to.
+  virtual QueuePtr open_queue(std::optional<void*> stream) = 0;
+  /// The device's memory for each constant. Null memory stays null.
+  virtual std::vector<Memory> hold(std::span<const PackedConstant> constants);
 
-  /// `work` has the same meaning as in `exec::Cost`, and `threads` is the model's option.
-  virtual Partition partition(int64_t items, int64_t work, int threads) const = 0;
-  /// A kernel's fault is an InputError, thrown either by `launch` or by the next `wait`.
-  virtual void launch(const Request& request, Cancellation& cancellation) = 0;
-  /// Returns when all the launches of the calling thread are done.
-  virtual void wait() = 0;
+  /// False if the address is surely not the device's.
+  virtual bool can_address(const void* /*address*/) const { return true; }
+  /// These two have the meanings of the public functions of the same names.
+  virtual void record_stream(const void* /*address*/, void* /*stream*/) {}
+  virtual void release_idle_memory() {}
+
+ private:
+  frit::Device place_;
 };
 
 }  // namespace frit::runtime

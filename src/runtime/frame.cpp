@@ -14,7 +14,6 @@ Frame::Frame(const Program& program, Run& run)
     : program_(program),
       plan_(program.plan()),
       run_(run),
-      device_(*run.resources.device),
       own_arena_(run.arenas()),
       arrays_(plan_.arrays.size()),
       host_steps_(plan_.host_steps.size()),
@@ -23,9 +22,7 @@ Frame::Frame(const Program& program, Run& run)
   for (int id = 0; id < count_of(arrays_); ++id) {
     const exec::Array& array = plan_.arrays[id];
     if (array.home == kOwnBuffer) disposable_[id] = &own_buffers_[array.position];
-    if (array.home == kConstant) {
-      arrays_[id] = {array.dtype, array.constant->shape(), program.constant(id)};
-    }
+    if (array.home == kConstant) arrays_[id] = program.constant(id);
   }
 }
 
@@ -57,14 +54,15 @@ void Frame::execute(const CallArguments& arguments) {
   for (size_t i = 0; i < arguments.donors.size() && !disposable_.empty(); ++i) {
     disposable_[plan_.inputs[i]] = arguments.donors[i];
   }
+  if (!run_.is_on_host) align_inputs();
   outputs_ = arguments.results;
   try {
     run_steps();
   } catch (...) {
-    device_.wait();
+    run_.queue.submit();
     throw;
   }
-  device_.wait();
+  run_.queue.submit();
 }
 
 void Frame::place_arrays() {
@@ -76,6 +74,20 @@ void Frame::place_arrays() {
   has_arena_ = true;
 }
 
+// A caller's slice of bytes may start anywhere, and so may an entry that a loop scans. Neither has
+// a donor.
+void Frame::align_inputs() {
+  for (int i = 0; i < count_of(plan_.inputs); ++i) {
+    View& input = arrays_[plan_.inputs[i]];
+    if (reinterpret_cast<uintptr_t>(input.data) % program_.alignment(i) == 0) continue;
+    if (aligned_inputs_.empty()) {
+      aligned_inputs_ = make_result_buffers(plan_.inputs.size(), run_.results());
+    }
+    aligned_inputs_[i].assign(input);
+    input.data = aligned_inputs_[i].view().data;
+  }
+}
+
 void Frame::run_steps() {
   for (int i = 0; i < count_of(plan_.steps); ++i) {
     const auto [kind, position] = plan_.steps[i];
@@ -84,7 +96,6 @@ void Frame::run_steps() {
       allocate(events);
       launch(position);
     } else {
-      device_.wait();
       free_dead_memory(events, i + 1 == count_of(plan_.steps));
       allocate(events);
       run_host_step(position, events);
@@ -127,12 +138,14 @@ void Frame::launch(int position) {
   addresses_.resize(planned.arrays.size());
   std::ranges::transform(planned.arrays, addresses_.begin(),
                          [&](int id) { return arrays_[id].data; });
-  if (run_.profiler != nullptr) run_.profiler->start();
-  device_.launch({program_.kernel(position), bound, addresses_, arena_, planned.faults},
-                 run_.cancellation);
-  if (run_.profiler != nullptr) {
-    device_.wait();
-    run_.profiler->finish(planned, arrays_, bound_plan_->sizes(), bound.partition.workers);
+  const Queue::Request request{program_.kernel(position), bound, addresses_, arena_,
+                               planned.faults};
+  if (run_.profiler == nullptr) {
+    run_.queue.launch(request, run_.cancellation);
+  } else {
+    run_.profiler->start();
+    const Seconds time = run_.queue.time(request, run_.cancellation);
+    run_.profiler->finish(planned, arrays_, bound_plan_->sizes(), bound.partition.workers, time);
   }
   ++run_.launches;
 }
@@ -174,7 +187,10 @@ void Frame::run_host_step(int position, const BufferEvents& events) {
                 std::ranges::equal(arrays_[id].shape, bound_plan_->shape(id))),
            "a result has the type that was inferred for it");
   }
-  if (is_timed) run_.profiler->finish(step, arrays_, bound_plan_->sizes());
+  if (is_timed) {
+    run_.queue.wait();
+    run_.profiler->finish(step, arrays_, bound_plan_->sizes());
+  }
   if (run_.loop_depth == 0) runner.reset();
 }
 

@@ -22,8 +22,8 @@ class Frame {
 
   /// Call this before the first `execute`, and whenever the sizes may have changed.
   void set_sizes(const sym::Bindings& sizes);
-  /// The inputs have the shapes that the plan gives for the sizes. A kernel's fault is an
-  /// InputError. The device is idle afterwards, even after an error.
+  /// The inputs have the shapes that the plan gives for the sizes. The run's queue has started all
+  /// the launches afterwards, even after an error, but they need not be done.
   void execute(const CallArguments& arguments);
 
  private:
@@ -36,6 +36,7 @@ class Frame {
   };
 
   void place_arrays();
+  void align_inputs();
   void run_steps();
   ResultBuffer& buffer_of(int array);
   void allocate(const BufferEvents& events);
@@ -46,7 +47,6 @@ class Frame {
   const Program& program_;
   const exec::ExecutionPlan& plan_;
   Run& run_;
-  Device& device_;
   std::unique_ptr<BoundPlan> own_bound_plan_;
   const BoundPlan* bound_plan_ = nullptr;
   Block own_arena_;
@@ -58,6 +58,7 @@ class Frame {
   std::vector<std::byte*> addresses_;  // of one launch's buffers
   std::vector<HostStepState> host_steps_;
   std::vector<ResultBuffer> own_buffers_;
+  std::vector<ResultBuffer> aligned_inputs_;
   /// For each array, the buffer that this frame may donate or free: one of the frame's own buffers,
   /// or a donor that came with an input. Only a plan with host steps has entries.
   std::vector<ResultBuffer*> disposable_;

@@ -5,55 +5,21 @@
 
 #include "base/fail.h"
 #include "base/ranges.h"
+#include "runtime/transfers.h"
 
 namespace frit::runtime {
 namespace {
-
-class NativeRunner : public Runner {
- public:
-  NativeRunner(const exec::HostStep& step, Run& run)
-      : step_(step),
-        run_(run),
-        inputs_(step.operands.size()),
-        donors_(step.operands.size()),
-        scratch_(run.arenas()) {}
-
-  void execute(const FrameView& frame, std::span<ResultBuffer* const> results) override {
-    for (int i = 0; i < count_of(inputs_); ++i) {
-      inputs_[i] = frame.arrays[step_.operands[i]];
-      donors_[i] = frame.donor(step_.operands[i]);
-    }
-    const auto& native = std::get<exec::Native>(step_.action);
-    if (native.scratch_bytes) scratch_.fix(frame.scratch);
-    native.op->kernel({.inputs = inputs_,
-                       .donors = donors_,
-                       .results = results,
-                       .attributes = native.attributes,
-                       .origin = step_.source,
-                       .scratch = scratch_,
-                       .cancellation = run_.cancellation,
-                       .random_keys = run_.random_keys,
-                       .threads = run_.resources.threads});
-    ++run_.launches;
-  }
-
- private:
-  const exec::HostStep& step_;
-  Run& run_;
-  std::vector<View> inputs_;
-  std::vector<ResultBuffer*> donors_;
-  ResultBuffer scratch_;
-};
 
 // A cut runs here too, as a branch with one body and nothing to choose.
 class BranchRunner : public Runner {
  public:
   BranchRunner(const exec::HostStep& step, std::span<const CalleePtr> callees, Run& run)
-      : step_(step), callees_(callees), run_(run), sites_(step.bodies.size()) {}
+      : step_(step), callees_(callees), run_(run), readback_(run), sites_(step.bodies.size()) {}
 
   void execute(const FrameView& frame, std::span<ResultBuffer* const> results) override {
     const bool chooses = std::holds_alternative<exec::Branch>(step_.action);
-    const int64_t chosen = chooses ? frame.arrays[step_.operands[0]].element(0).integer() : 0;
+    const int64_t chosen =
+        chooses ? readback_.read(frame.arrays[step_.operands[0]]).element(0).integer() : 0;
     expect(chosen >= 0 && chosen < count_of(sites_), "a selector gives the position of a body");
     std::optional<CallSite>& site = sites_[chosen];
     if (!site) site.emplace(step_.bodies[chosen], 0, callees_, run_);
@@ -67,6 +33,7 @@ class BranchRunner : public Runner {
   const exec::HostStep& step_;
   std::span<const CalleePtr> callees_;
   Run& run_;
+  Readback readback_;
   std::vector<std::optional<CallSite>> sites_;
 };
 
@@ -91,7 +58,7 @@ std::unique_ptr<Runner> make_runner(const exec::HostStep& step, std::span<const 
     return make_repeater(step, callees, run);
   }
   if (std::holds_alternative<exec::Native>(step.action)) {
-    return std::make_unique<NativeRunner>(step, run);
+    return make_native_runner(step, run);
   }
   return std::make_unique<BranchRunner>(step, callees, run);
 }

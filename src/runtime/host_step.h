@@ -63,6 +63,8 @@ class CallSite {
   std::vector<int64_t> sizes_;
 };
 
+// native_runner.cpp
+std::unique_ptr<Runner> make_native_runner(const exec::HostStep& step, Run& run);
 // repeat.cpp
 std::unique_ptr<Runner> make_repeater(const exec::HostStep& step,
                                       std::span<const CalleePtr> callees, Run& run);

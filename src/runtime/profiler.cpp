@@ -18,13 +18,12 @@ std::string types_text(const std::vector<int>& ids, std::span<const View> arrays
 }  // namespace
 
 void Profiler::finish(const exec::Launch& launch, std::span<const View> arrays,
-                      const sym::Bindings& sizes, int threads) {
-  const double seconds = now() - started_;
+                      const sym::Bindings& sizes, int threads, Seconds time) {
   const ProfiledStep figures{
       .name = loop::stage_names(launch.kernel) + " -> " + types_text(launch.results(), arrays),
       .nodes = launch.sources,
       .start = started_,
-      .seconds = seconds,
+      .seconds = time.count(),
       .flops = sym::evaluate(launch.cost.flops, sizes),
       .bytes = sym::evaluate(launch.cost.bytes, sizes),
       .threads = threads,

@@ -25,7 +25,7 @@ class Profiler {
   void start() { started_ = now(); }
   /// `arrays` are the plan's arrays, and `sizes` are the variant's sizes.
   void finish(const exec::Launch& launch, std::span<const View> arrays, const sym::Bindings& sizes,
-              int threads);
+              int threads, Seconds time);
   void finish(const exec::HostStep& native, std::span<const View> arrays,
               const sym::Bindings& sizes);
 

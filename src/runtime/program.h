@@ -23,7 +23,15 @@ class Program {
   const exec::ExecutionPlan& plan() const { return plan_; }
   const std::vector<CalleePtr>& callees() const { return callees_; }
   const LoadedKernel& kernel(int launch) const { return *kernels_[launch]; }
-  std::byte* constant(int array) const { return constants_[array].get(); }
+  View constant(int array) const {
+    const exec::Array& planned = plan_.arrays[array];
+    return {planned.dtype, planned.constant->shape(), constants_[array].get(),
+            planned.packing ? nullptr : packed_[array].memory.get()};
+  }
+  /// What an input's address must be a multiple of. A GPU needs more than the size of an element
+  /// where a kernel loads bytes as words.
+  int64_t alignment(int input) const { return alignments_[input]; }
+  frit::Device place() const { return device_->place(); }
   const BufferEvents& events(int step) const { return events_[step]; }
   int threads() const { return threads_; }
 
@@ -39,8 +47,11 @@ class Program {
   std::vector<CalleePtr> callees_;
   std::shared_ptr<Device> device_;
   int threads_;
-  std::vector<Memory> constants_;  // for each array; null unless the array is a constant
+  /// Each array on the host and on the device. The memory is null unless the array is a constant.
+  std::vector<PackedConstant> packed_;
+  std::vector<Memory> constants_;
   std::vector<BufferEvents> events_;
+  std::vector<int64_t> alignments_;
 
   mutable Mutex mutex_;
   mutable std::unique_ptr<BoundPlan> idle_bound_plan_;

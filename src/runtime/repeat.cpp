@@ -8,6 +8,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "runtime/host_step.h"
+#include "runtime/transfers.h"
 #include "tensor/tensor.h"
 
 namespace frit::runtime {
@@ -51,12 +52,18 @@ class Stack {
     const auto axis = static_cast<int>(order_.axis < 0 ? order_.axis + rank : order_.axis);
     std::byte* to = result.resize_to_stack({dtype_, shape_}, axis, count);
     const int64_t run = byte_count(dtype_, std::span(shape_).subspan(axis));
-    for (int64_t within = 0; within < entry_bytes_; within += run) {
-      for (int64_t i = 0; i < count; ++i) {
-        const int64_t entry = order_.is_reversed ? count - 1 - i : i;
-        block_.space().copy(block_.memory().get() + (entry * entry_bytes_) + within, to, run);
-        to += run;
-      }
+    const std::byte* entries = block_.memory().get();
+    if (run == entry_bytes_ && !order_.is_reversed) {
+      return block_.space().copy(entries, to, count * run);
+    }
+    for (int64_t i = 0; i < count && entry_bytes_ > 0; ++i) {
+      const int64_t entry = order_.is_reversed ? count - 1 - i : i;
+      block_.space().copy_rows({.from = entries + (entry * entry_bytes_),
+                                .from_stride = run,
+                                .to = to + (i * run),
+                                .to_stride = count * run,
+                                .row_bytes = run,
+                                .rows = entry_bytes_ / run});
     }
   }
 
@@ -81,12 +88,11 @@ class Repeater : public Runner {
         body_(step.bodies[0], first_input_ + repeat_.carried + count_of(repeat_.sequences), callees,
               run),
         verdict_(run.results()),
+        counter_copy_(run.results()),
+        readback_(run),
         poller_(run.cancellation) {
     if (step.bodies.size() > 1) test_.emplace(step.bodies[1], repeat_.carried, callees, run);
-    if (repeat_.counter_rank) {
-      body_.input(0) = {DType::kInt64, std::span(kOneElement).first(*repeat_.counter_rank),
-                        reinterpret_cast<std::byte*>(&counter_)};
-    }
+    if (repeat_.counter_rank) body_.input(0) = counter_view();
     for (auto& [buffers, addresses] : result_sets_) {
       buffers = make_result_buffers(first_result_ + step.results.size(), run.results());
       addresses = addresses_of(buffers);
@@ -100,8 +106,8 @@ class Repeater : public Runner {
     const auto operand = [&](int position) { return frame.arrays[step_.operands[position]]; };
     const int first_sequence = 2 + repeat_.carried;
     const int sequences = count_of(repeat_.sequences);
-    const int64_t limit =
-        sequences > 0 ? operand(first_sequence).shape[0] : operand(0).element(0).integer();
+    const int64_t limit = sequences > 0 ? operand(first_sequence).shape[0]
+                                        : readback_.read(operand(0)).element(0).integer();
     body_.capture(frame);
     if (test_) test_->capture(frame);
     for (int i = 0; i < repeat_.carried; ++i) {
@@ -141,6 +147,11 @@ class Repeater : public Runner {
     return result;
   }
 
+  View counter_view() {
+    return {DType::kInt64, std::span(kOneElement).first(*repeat_.counter_rank),
+            reinterpret_cast<std::byte*>(&counter_)};
+  }
+
   View& carried(int position) { return body_.input(first_input_ + position); }
 
   // Nothing else reads a carried value, so the next iteration may take the value's buffer over.
@@ -148,6 +159,9 @@ class Repeater : public Runner {
 
   bool iterate() {
     const auto& [buffers, addresses] = result_sets_[counter_ & 1];
+    if (repeat_.counter_rank && !run_.is_on_host) {
+      body_.input(0) = upload(counter_view(), counter_copy_, run_);
+    }
     body_.call(addresses);
     for (int i = 0; i < repeat_.carried; ++i) {
       donor(i) = addresses[first_result_ + i];
@@ -166,12 +180,12 @@ class Repeater : public Runner {
     return is_true(verdict_.view());
   }
 
-  bool is_true(const View& condition) const {
+  bool is_true(const View& condition) {
     if (condition.dtype != DType::kBool || (!condition.shape.empty() && condition.size() != 1)) {
       fail<InputError>("node {} needs one bool for its condition, but gets {}{}", step_.source,
                        dtype_name(condition.dtype), list_text(condition.shape));
     }
-    return *condition.data != std::byte{0};
+    return *readback_.read(condition).data != std::byte{0};
   }
 
   const exec::HostStep& step_;
@@ -182,6 +196,8 @@ class Repeater : public Runner {
   CallSite body_;
   std::optional<CallSite> test_;
   ResultBuffer verdict_;
+  ResultBuffer counter_copy_;
+  Readback readback_;
   Poller poller_;
   int64_t counter_ = 0;
   std::array<ResultSet, 2> result_sets_;

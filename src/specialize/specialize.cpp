@@ -28,7 +28,8 @@ constexpr int64_t kMaxSizeWeight = 48;
 graph::Builder::Setting setting_for(const Request& request, std::span<const View> inputs) {
   return {
       .inputs = request.call != nullptr ? std::optional(inputs) : std::nullopt,
-      .infer_body = [&request](const Graph& body) { return infer_body(request.registry, body); }};
+      .infer_body = [&request](const Graph& body) { return infer_body(request.registry, body); },
+      .target = request.target};
 }
 
 // A kernel copies a small tensor as quickly as a host step would hand its buffer on.

@@ -21,6 +21,8 @@ struct Request {
   /// Whether the pass select-branches runs. That pass has to run within this step, because the
   /// types of all that follows a branch depend on the choice.
   bool selects_branches = true;
+  /// Has the same meaning as in `graph::Builder::Setting`.
+  std::string_view target;
 };
 
 struct Specialized {

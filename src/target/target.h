@@ -29,6 +29,8 @@ class Target {
   virtual const fusion::Scheduler& scheduler() const = 0;
   /// The device on which the runtime launches kernels.
   virtual std::shared_ptr<runtime::Device> device() const = 0;
+  /// The target that folds constants, whose device is the host.
+  virtual Target& host() { return *this; }
 
   /// Makes each kernel ready for the device. The results may outlive the target. `parallel_for`
   /// gets an item for each function that needs work, and may run a user's code or throw between two

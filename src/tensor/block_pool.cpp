@@ -28,13 +28,12 @@ struct BlockPool::FreeList {
   int64_t calls = 0;
 };
 
-BlockPool::BlockPool(std::shared_ptr<MemorySpace> space)
-    : space_(std::move(space)), free_list_(std::make_shared<FreeList>()) {
+BlockPool::BlockPool() : free_list_(std::make_shared<FreeList>()) {
   free_list_->blocks.reserve(kMaxIdleBlocks);
 }
 
-Memory BlockPool::take(int64_t bytes) {
-  if (bytes < kLeastPooledBytes || bytes > kMostPooledBytes) return space_->allocate(bytes);
+Memory BlockPool::allocate(int64_t bytes) {
+  if (bytes < kLeastPooledBytes || bytes > kMostPooledBytes) return frit::allocate(bytes);
   // Powers of two let calls of similar sizes share a block. Pages never touched cost nothing.
   const auto capacity = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(bytes)));
   Memory memory;
@@ -48,7 +47,7 @@ Memory BlockPool::take(int64_t bytes) {
       blocks.erase(std::next(found).base());
     }
   }
-  if (!memory) memory = space_->allocate(capacity);
+  if (!memory) memory = frit::allocate(capacity);
   return {memory.get(), [memory, capacity, home = std::weak_ptr(free_list_)](std::byte*) {
             const std::shared_ptr<FreeList> list = home.lock();
             if (!list) return;

@@ -30,7 +30,7 @@ std::byte* Block::reserve(int64_t bytes, int64_t kept) {
   if (memory_ && bytes <= capacity_) return memory_.get();
   // Doubling keeps a value that grows at every iteration from allocating at every iteration.
   const int64_t capacity = std::max(bytes, 2 * capacity_);
-  Memory larger = allocator_.pool->take(capacity);
+  Memory larger = space().allocate(capacity);
   // For a moment, the kept bytes are in memory twice.
   allocator_.budget->claim(kept);
   if (kept > 0) space().copy(memory_.get(), larger.get(), kept);
@@ -49,7 +49,7 @@ void Block::release(int64_t least_bytes) {
 
 void Block::shrink(int64_t bytes) {
   if (2 * bytes >= claimed_) return;
-  Memory smaller = allocator_.pool->take(bytes);
+  Memory smaller = space().allocate(bytes);
   space().copy(memory_.get(), smaller.get(), bytes);
   memory_ = std::move(smaller);
   capacity_ = bytes;

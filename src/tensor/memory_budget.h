@@ -23,7 +23,7 @@ class MemoryBudget {
 
 /// Where one call gets a kind of memory.
 struct Allocator {
-  BlockPool* pool = nullptr;
+  MemorySpace* space = nullptr;
   MemoryBudget* budget = nullptr;
 };
 
@@ -47,7 +47,7 @@ class Block {
   /// The two blocks have one budget.
   void swap(Block& other) noexcept;
 
-  MemorySpace& space() const { return allocator_.pool->space(); }
+  MemorySpace& space() const { return *allocator_.space; }
   /// Null until something is reserved.
   const Memory& memory() const { return memory_; }
 

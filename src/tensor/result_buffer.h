@@ -45,7 +45,11 @@ class ResultBuffer {
   /// The view is valid until the buffer changes.
   View view() const { return {dtype_, shape_, data_}; }
   /// The tensor shares the buffer's own memory, so the buffer must not be used again.
-  Tensor to_tensor() const { return {dtype_, shape_, data_, {}, block_.memory()}; }
+  Tensor to_tensor(Device device) const {
+    return {dtype_, shape_, data_, {}, block_.memory(), device};
+  }
+  /// Copies to this buffer's memory from memory of the same kind.
+  MemorySpace& space() const { return block_.space(); }
 
  private:
   bool is_fixed() const { return data_ != nullptr && !block_.memory(); }

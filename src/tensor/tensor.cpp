@@ -47,11 +47,12 @@ Tensor Tensor::empty(DType dtype, std::vector<int64_t> shape) {
 }
 
 Tensor::Tensor(DType dtype, std::vector<int64_t> shape, void* data, std::vector<int64_t> strides,
-               std::shared_ptr<void> owner)
+               std::shared_ptr<void> owner, Device device)
     : dtype_(dtype),
       shape_(std::move(shape)),
       strides_(strides.empty() ? row_major_strides(shape_) : std::move(strides)),
-      data_(std::move(owner), data) {
+      data_(std::move(owner), data),
+      device_(device) {
   if (strides_.size() != shape_.size()) {
     fail<InputError>("a tensor of shape {} cannot have strides {}", list_text(shape_),
                      list_text(strides_));
@@ -84,12 +85,17 @@ int64_t byte_count(DType dtype, std::span<const int64_t> shape) {
   return checked_multiply(element_count(shape), dtype_size(dtype));
 }
 
-bool is_dense(const Tensor& tensor) {
-  const auto address = reinterpret_cast<uintptr_t>(tensor.data());
-  return tensor.is_contiguous() && address % dtype_size(tensor.dtype()) == 0;
+bool is_aligned(const Tensor& tensor) {
+  return reinterpret_cast<uintptr_t>(tensor.data()) % dtype_size(tensor.dtype()) == 0;
 }
 
+bool is_dense(const Tensor& tensor) { return tensor.is_contiguous() && is_aligned(tensor); }
+
 void copy_elements(const Tensor& from, const Tensor& to, Poller* poller) {
+  for (const Device device : {from.device(), to.device()}) {
+    if (device.is_host()) continue;
+    fail<InputError>("a tensor is on {}, but is needed in the CPU's memory", device.name());
+  }
   if (from.size() > 0) copy_from_axis(from, to, 0, 0, 0, poller);
 }
 

@@ -14,6 +14,8 @@ struct View {
   DType dtype = DType::kFloat32;
   std::span<const int64_t> shape;
   std::byte* data = nullptr;
+  /// The same elements in the host's memory, if `data` is a device's and such a copy is at hand.
+  std::byte* mirror = nullptr;
 
   int64_t size() const;
   int64_t bytes() const;

@@ -11,7 +11,9 @@ namespace {
 
 runtime::BoundPlan bind(const exec::ExecutionPlan& plan, const Integers& sizes) {
   static const cpu::CpuDevice device;
-  runtime::BoundPlan bound_plan(plan, device, 1);
+  static runtime::LoadedKernels kernels;  // the CPU's partition does not look at them
+  kernels.resize(std::max(kernels.size(), plan.launches.size()));
+  runtime::BoundPlan bound_plan(plan, kernels, device, 1);
   bound_plan.set_sizes(bind_sizes(sizes));
   return bound_plan;
 }
@@ -65,7 +67,7 @@ TEST(Fusion, ScratchBuffersWithDisjointLifetimesShareSpace) {
   const exec::ExecutionPlan plan = g.fuse().plan;
   ASSERT_EQ(plan.launches.size(), 1U);
   // Five whole rows pass through scratch, and no stage touches more than two of them.
-  EXPECT_LE(bind(plan, {1}).launch(0).scratch_stride, (3 * 4096 * 4) + 256);
+  EXPECT_LE(bind(plan, {1}).launch(0).partition.scratch_bytes, (3 * 4096 * 4) + 256);
 }
 
 TEST(Fusion, LongChainIsCutIntoStagesOfBoundedSize) {

@@ -37,10 +37,10 @@ TEST(ArenaLayout, JoinsNeighbouringGapsInAnyOrder) {
 TEST(BlockPool, RecyclesABlockAndFreesItAfterASpike) {
   constexpr int64_t kBytes = 1 << 20;
   BlockPool pool;
-  const std::byte* first = pool.take(kBytes).get();
+  const std::byte* first = pool.allocate(kBytes).get();
   EXPECT_EQ(pool.idle_bytes(), kBytes);
   {
-    const Memory again = pool.take(kBytes - 100);
+    const Memory again = pool.allocate(kBytes - 100);
     EXPECT_EQ(again.get(), first);
     EXPECT_EQ(pool.idle_bytes(), 0);
   }

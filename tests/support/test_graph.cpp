@@ -148,7 +148,7 @@ GuardedProgram::GuardedProgram(exec::ExecutionPlan plan, target::Target& target)
 std::vector<Tensor> GuardedProgram::run(const std::vector<Tensor>& inputs,
                                         const sym::Bindings& sizes, Guard guard) const {
   const cpu::CpuDevice device;
-  runtime::BoundPlan bound_plan(plan_, device, 1);
+  runtime::BoundPlan bound_plan(plan_, kernels_, device, 1);
   bound_plan.set_sizes(sizes);
   const std::vector<Memory> arrays = map_to_vector(plan_.arrays, [&](const exec::Array& array) {
     return fill_array(array, inputs, sizes, guard);
@@ -159,7 +159,7 @@ std::vector<Tensor> GuardedProgram::run(const std::vector<Tensor>& inputs,
         map_to_vector(plan_.launches[i].arrays, [&](int id) { return arrays[id].get(); });
     // The items run in two ranges, the later range first, each with fresh scratch, as on threads.
     for (const auto& [begin, end] : {std::pair(step.items / 2, step.items), {0, step.items / 2}}) {
-      const Memory scratch = guarded_buffer(step.scratch_stride, guard);
+      const Memory scratch = guarded_buffer(step.partition.scratch_bytes, guard);
       const int status = static_cast<const cpu::Callable&>(*kernels_[i])
                              .run({buffers.data(), step.sizes.data(), scratch.get(), begin, end});
       if (status != loop::kSuccess) throw InputError(plan_.launches[i].faults[status]);

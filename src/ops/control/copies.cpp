@@ -1,4 +1,6 @@
 // Copies that are host steps, for the sake of ordering or of memory.
+#include <numeric>
+
 #include "ops/common.h"
 
 namespace frit::ops {
@@ -11,11 +13,16 @@ void forward_operand(const exec::NativeCall& call) {
 }
 
 graph::NativeUse use_after(Expansion& x) {
-  return {.operands = x.inputs(), .results = {Type{x.dtype(0), x.shape(0)}}};
+  std::vector<int> all(x.operand_count());
+  std::iota(all.begin(), all.end(), 0);
+  return {.operands = x.inputs(), .results = {Type{x.dtype(0), x.shape(0)}}, .moved = {all, {0}}};
 }
 
 graph::NativeUse use_forward(Expansion& x) {
-  return {.operands = x.inputs(), .results = {Type{x.dtype(0), x.shape(0)}}, .takes_buffers = true};
+  return {.operands = x.inputs(),
+          .results = {Type{x.dtype(0), x.shape(0)}},
+          .takes_buffers = true,
+          .moved = {{0}, {0}}};
 }
 
 }  // namespace

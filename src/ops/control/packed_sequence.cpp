@@ -15,6 +15,12 @@ namespace {
 
 constexpr int kLeadingColumns = PackedSequence::kLeadingColumns;
 
+// Returns the end of the copy.
+std::byte* append_bytes(MemorySpace& space, const std::byte* from, int64_t bytes, std::byte* to) {
+  space.copy(from, to, bytes);
+  return to + bytes;
+}
+
 // Fills the rows of a table in order.
 class TableWriter {
  public:
@@ -78,9 +84,10 @@ void PackedSequence::splice(int64_t position, int64_t removed, std::span<const V
 
   const int64_t bytes = dtype_size(dtype);
   std::byte* to = destination.elements.resize(dtype, std::array{total});
-  to = std::copy_n(elements_.data, start(position) * bytes, to);
-  for (const View& each : added) to = std::copy_n(each.data, each.bytes(), to);
-  std::copy_n(elements_.data + (start(rest) * bytes), after * bytes, to);
+  MemorySpace& space = destination.elements.space();
+  to = append_bytes(space, elements_.data, start(position) * bytes, to);
+  for (const View& each : added) to = append_bytes(space, each.data, each.bytes(), to);
+  append_bytes(space, elements_.data + (start(rest) * bytes), after * bytes, to);
 
   TableWriter rows(destination.table, length() - removed + std::ssize(added), width);
   const auto keep = [&](int64_t begin, int64_t end) {
@@ -105,7 +112,7 @@ void PackedSequence::replace_end(int64_t position, std::span<const View> added, 
                                   position + std::ssize(added), destination.table_donor),
       kept_rows[1], kept_elements[0]);
   for (const View& each : added) {
-    to = std::copy_n(each.data, each.bytes(), to);
+    to = append_bytes(destination.elements.space(), each.data, each.bytes(), to);
     rows.add(each.shape, each.size());
   }
 }
@@ -136,11 +143,16 @@ void PackedSequence::concatenate(int64_t axis, bool is_new_axis, ResultBuffer& r
   if (elements_.size() == 0) return;
   const int64_t outer = element_count(first.shape.first(joined));
   const int64_t bytes = dtype_size(first.dtype);
-  for (int64_t before = 0; before < outer; ++before) {
-    for (int64_t i = 0; i < length(); ++i) {
-      const int64_t run = (start(i + 1) - start(i)) / outer;
-      to = std::copy_n(elements_.data + ((start(i) + (before * run)) * bytes), run * bytes, to);
-    }
+  if (outer == 1) return result.space().copy(elements_.data, to, elements_.bytes());
+  for (int64_t i = 0; i < length(); ++i) {
+    const int64_t run = (start(i + 1) - start(i)) / outer * bytes;
+    result.space().copy_rows({.from = elements_.data + (start(i) * bytes),
+                              .from_stride = run,
+                              .to = to,
+                              .to_stride = elements_.bytes() / outer,
+                              .row_bytes = run,
+                              .rows = outer});
+    to += run;
   }
 }
 
@@ -185,20 +197,23 @@ std::vector<int64_t> Parts::shape_with(int64_t size) const {
   return shape;
 }
 
-std::byte* Parts::copy(int64_t first, int64_t size, std::byte* to) const {
+std::byte* Parts::copy(int64_t first, int64_t size, std::byte* to, MemorySpace& space) const {
   const AroundAxis around(data_, axis_);
   const int64_t bytes = dtype_size(data_.dtype);
-  for (int64_t before = 0; before < around.outer && size * around.inner > 0; ++before) {
-    to = std::copy_n(data_.data + (around.offset(before, first, 0) * bytes),
-                     size * around.inner * bytes, to);
-  }
-  return to;
+  const int64_t run = size * around.inner * bytes;
+  space.copy_rows({.from = data_.data + (around.offset(0, first, 0) * bytes),
+                   .from_stride = around.length * around.inner * bytes,
+                   .to = to,
+                   .to_stride = run,
+                   .row_bytes = run,
+                   .rows = around.outer});
+  return to + (run * around.outer);
 }
 
 void Parts::take(int64_t position, ResultBuffer& part) const {
   int64_t first = 0;
   for (int64_t i = 0; i < position; ++i) first += size(i);
-  copy(first, size(position), part.resize_like(data_, axis_, size(position)));
+  copy(first, size(position), part.resize_like(data_, axis_, size(position)), part.space());
 }
 
 void Parts::pack(ResultBuffer& elements, ResultBuffer& table) const {
@@ -207,7 +222,7 @@ void Parts::pack(ResultBuffer& elements, ResultBuffer& table) const {
   for (int64_t i = 0, first = 0; i < count_; first += size(i++)) {
     const std::vector<int64_t> shape = shape_with(size(i));
     rows.add(shape, element_count(shape));
-    to = copy(first, size(i), to);
+    to = copy(first, size(i), to, elements.space());
   }
 }
 

@@ -1,6 +1,7 @@
 // A packed sequence holds any sequence as two tensors: a vector with the elements of each entry in
 // turn, and an int64 table with a row for each entry. A row holds where the entry begins, its rank,
-// and its sizes, followed by zeros. An empty sequence's dtype means nothing.
+// and its sizes, followed by zeros. An empty sequence's dtype means nothing. Only the table has to
+// be on the host: the elements move through the memory space of the result.
 #pragma once
 
 #include <cstdint>
@@ -74,7 +75,7 @@ class Parts {
  private:
   int64_t size(int64_t position) const;
   std::vector<int64_t> shape_with(int64_t size) const;
-  std::byte* copy(int64_t first, int64_t size, std::byte* to) const;
+  std::byte* copy(int64_t first, int64_t size, std::byte* to, MemorySpace& space) const;
 
   View data_;
   View split_;

@@ -33,10 +33,12 @@ Handle list_at(Expansion& x) {
   const int length = x.operand_count() - 1;
   if (x.value(0).constant) return x.input(1 + static_cast<int>(position_below(x, length).offset()));
   std::optional<Type> type = Type{x.dtype(1), x.shape(1)};
-  for (int i = 2; i <= length; ++i) {
+  exec::Moved moved{.results = {0}};
+  for (int i = 1; i <= length; ++i) {
     if (x.shape(i) != x.shape(1)) type.reset();
+    moved.operands.push_back(i);
   }
-  return x.add_native({.operands = x.inputs(), .results = {type}})[0];
+  return x.add_native({.operands = x.inputs(), .results = {type}, .moved = moved})[0];
 }
 
 void take_list_entry(const NativeCall& call) {
@@ -108,7 +110,8 @@ Handle split_at(Expansion& x) {
   shape[split.axis] = x.count();
   return x.add_native({.operands = {one_element_input(x, 0), split.data, split.sizes},
                        .results = {Type{split.data.dtype(), shape}},
-                       .attributes = axis_attribute(split.axis)})[0];
+                       .attributes = axis_attribute(split.axis),
+                       .moved = {{1}, {0}}})[0];
 }
 
 void take_part(const NativeCall& call) {
@@ -124,7 +127,8 @@ graph::NativeUse pack_split(Expansion& x) {
       .results = {Type{x.dtype(0), {sym::product(x.shape(0))}},
                   Type{DType::kInt64, {split.count, PackedSequence::kLeadingColumns + x.rank(0)}}},
       .attributes = {{"axis", int64_t{split.axis}},
-                     {"keepdims", int64_t{split.drops_axis ? 0 : 1}}}};
+                     {"keepdims", int64_t{split.drops_axis ? 0 : 1}}},
+      .moved = {{0}, {0}}};
 }
 
 void pack_parts(const NativeCall& call) {
@@ -154,14 +158,17 @@ graph::NativeUse packed_insert(Expansion& x) {
   Expr total = x.shape(0)[0];
   Shape table = x.shape(1);
   std::vector<Handle> operands = with_position(x, table[0]);
+  exec::Moved moved{{0}, {0}};
   for (int i = kFirstEntry; i < x.operand_count(); ++i) {
+    moved.operands.push_back(i);
     operands.push_back(x.input(i));
     total = total + sym::product(x.shape(i));
     table = {table[0] + 1, sym::max(table[1], PackedSequence::kLeadingColumns + x.rank(i))};
   }
   return {.operands = std::move(operands),
           .results = {Type{x.dtype(kFirstEntry), {total}}, Type{DType::kInt64, table}},
-          .takes_buffers = true};
+          .takes_buffers = true,
+          .moved = moved};
 }
 
 void insert_entries(const NativeCall& call) {
@@ -175,7 +182,8 @@ graph::NativeUse packed_erase(Expansion& x) {
   const Shape table = x.shape(1);
   return {.operands = with_position(x, -1),
           .results = {Type{x.dtype(0), {x.count()}}, Type{DType::kInt64, {table[0] - 1, table[1]}}},
-          .takes_buffers = true};
+          .takes_buffers = true,
+          .moved = {{0}, {0}}};
 }
 
 void erase_entry(const NativeCall& call) {
@@ -188,7 +196,7 @@ void erase_entry(const NativeCall& call) {
 // Only a run can tell even the rank of an entry.
 graph::NativeUse of_entries(Expansion& x) {
   if (x.has(2)) one_element_input(x, 2);
-  return {.operands = x.inputs(), .results = {std::nullopt}};
+  return {.operands = x.inputs(), .results = {std::nullopt}, .moved = {{0}, {0}}};
 }
 
 void take_packed_entry(const NativeCall& call) {
