@@ -77,8 +77,7 @@ bool advance_all(std::vector<OperationPointer>& stack, Clock::time_point deadlin
     auto& dependencies = operation.dependencies;
     std::erase_if(dependencies, [](const OperationPointer& other) { return other->done; });
     if (!dependencies.empty()) {
-      // Where the order is free, the latest goes first, which is the order least likely to be
-      // meant.
+      // Where the order is free, the latest goes first, so that a missing dependency shows.
       stack.push_back(*std::ranges::max_element(dependencies, {}, &Operation::number));
       continue;
     }

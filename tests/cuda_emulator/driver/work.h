@@ -1,6 +1,5 @@
 // Work that has been submitted to a stream. None of it runs until something waits for it, and a
-// wait runs only what it depends on, so a missing wait or dependency shows as stale or unwritten
-// memory.
+// wait runs only what it depends on, so a missing wait or dependency shows as stale memory.
 #pragma once
 
 #include <memory>

@@ -25,8 +25,7 @@ void decode_logic(Decoder& decoder) {
   decoder.emit({.run = run}, type, {type, type});
 }
 
-// The second source is slot 0, which is followed by at least one row, so it can be read at any
-// width.
+// `not` has no second source. Its slot is 0, which is safe to read at any width.
 struct InvertFirst {
   template <class T>
   T operator()(T a, T /*unused*/) const {

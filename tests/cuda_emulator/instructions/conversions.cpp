@@ -1,5 +1,4 @@
-// cvt. One scalar function does every conversion, and the common ones also have vectorised
-// handlers.
+// cvt. One scalar function does every conversion, and common ones have vectorised handlers too.
 #include "instructions/decoder.h"
 #include "instructions/formats.h"
 #include "instructions/lanewise.h"

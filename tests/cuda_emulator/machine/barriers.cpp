@@ -1,5 +1,4 @@
-// What a block does when none of its lanes can run: it releases a barrier, or reports why it
-// cannot.
+// When none of a block's lanes can run, the block releases a barrier or reports why it cannot.
 //
 // Hardware counts a thread that has exited as having arrived. The emulator does not, since CUDA C++
 // and LLVM both leave a barrier that only some threads reach undefined.

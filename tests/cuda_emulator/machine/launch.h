@@ -55,8 +55,7 @@ class Launch {
   Launch(const Launch&) = delete;
   Launch& operator=(const Launch&) = delete;
 
-  // Runs until the launch ends or the deadline passes, and returns whether it ended. Throws a
-  // Fault.
+  // Returns whether the launch ended before the deadline. Throws a Fault.
   bool advance(Clock::time_point deadline);
 
   // The allocation that holds these bytes of global memory. Throws a Fault if none does.
