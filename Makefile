@@ -28,8 +28,10 @@ CLANG_FORMAT ?= clang-format-22
 CLANG_TIDY ?= clang-tidy-22
 
 BIN := .venv/bin
-CTEST := ctest --output-on-failure --no-tests=error --parallel $$(nproc)
-PYTEST := $(BIN)/pytest --numprocesses=auto --dist=worksteal
+# The tests find the emulated CUDA driver before any real one.
+EMULATED := LD_LIBRARY_PATH="$(CURDIR)/build/cuda-emulator$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"
+CTEST := $(EMULATED) ctest --output-on-failure --no-tests=error --parallel $$(nproc)
+PYTEST := $(EMULATED) $(BIN)/pytest --numprocesses=auto --dist=worksteal
 PYTHON_WITH_FRIT := PYTHONPATH=build/python $(BIN)/python
 PYTHON_WITH_BENCH := PYTHONPATH=build/python:bench $(BIN)/python
 CXX_FILES = $(shell find cli examples include python src tests tools -name '*.cpp' -o -name '*.[ch]')

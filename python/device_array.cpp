@@ -102,7 +102,9 @@ nb::object export_array(const DeviceArray& array, std::optional<int64_t> stream,
                       std::move(tensor));
 }
 
-nb::object array_to_numpy(const DeviceArray& array) { return copy_to_numpy(array.tensor); }
+nb::object array_to_numpy(const DeviceArray& array) {
+  return tensor_to_numpy(without_gil([&] { return array.tensor.copy_to({}); }));
+}
 
 // NumPy casts the result to `dtype` itself.
 nb::object as_array(const DeviceArray& array, nb::handle /*dtype*/, std::optional<bool> copy) {

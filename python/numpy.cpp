@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "frit/error.h"
-#include "gil.h"
 
 namespace frit::python {
 namespace {
@@ -106,7 +105,8 @@ nb::object tensor_to_numpy(const Tensor& tensor) {
 
 nb::object copy_to_numpy(const Tensor& tensor) {
   if (!tensor.device().is_host()) {
-    return tensor_to_numpy(without_gil([&] { return tensor.copy_to({}); }));
+    throw InputError("a tensor is on " + tensor.device().name() +
+                     ", but is needed in the CPU's memory");
   }
   nb::object array = tensor_to_numpy(Tensor::empty(tensor.dtype(), tensor.shape()));
   if (tensor.size() == 0) return array;

@@ -46,7 +46,7 @@ nb::object empty_array(nb::handle shape, DType dtype);
 /// A writable array that shares a contiguous tensor's memory, and keeps that memory alive.
 nb::object tensor_to_numpy(const Tensor& tensor);
 
-/// A new array with the elements of a tensor of any strides, on any device.
+/// A new array with the elements of a tensor of any strides, which has to be on the host.
 nb::object copy_to_numpy(const Tensor& tensor);
 
 }  // namespace frit::python

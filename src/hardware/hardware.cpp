@@ -47,11 +47,13 @@ runtime::Device& device_at(Device place) {
   static Mutex mutex;
   const std::scoped_lock lock(mutex);
   static auto* const devices = new std::map<Device, std::shared_ptr<runtime::Device>>;
-  std::shared_ptr<runtime::Device>& device = (*devices)[place];
-  if (!device) {
-    device = place.is_host() ? std::make_shared<cpu::CpuDevice>() : cuda::make_cuda_device(place);
+  if (!devices->contains(place)) {
+    std::shared_ptr<runtime::Device> device =
+        place.is_host() ? std::make_shared<cpu::CpuDevice>() : cuda::make_cuda_device(place);
+    device->expect_present();
+    devices->emplace(place, std::move(device));
   }
-  return *device;
+  return *devices->at(place);
 }
 
 Limits measure_host(int threads) {

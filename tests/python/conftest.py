@@ -4,10 +4,13 @@ from pathlib import Path
 
 import pytest
 
+from cuda_tools import use_emulator_unless_there_is_a_driver
 from seeded import reseed
 
 # ONNX Runtime reads this variable when it is imported, here or in a child process.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+use_emulator_unless_there_is_a_driver()
 
 pytest.register_assert_rewrite("oracles")
 

@@ -32,10 +32,12 @@ Gpu& CudaDevice::gpu() const {
 }
 
 runtime::Partition CudaDevice::partition(const runtime::Workload& workload) const {
-  const Geometry geometry =
-      static_cast<const CudaKernel&>(*workload.kernel).entries().geometry(workload.sizes);
+  const auto& kernel = static_cast<const CudaKernel&>(*workload.kernel);
+  const Geometry geometry = kernel.entries().geometry(workload.sizes);
   expect(geometry.blocks >= 1 && geometry.blocks <= INT32_MAX, "a launch's blocks fit a grid");
-  const int64_t threads = std::min(geometry.blocks * geometry.threads, kResidentThreads);
+  const bool may_be_serial = geometry.blocks == 1 && kernel.has_update();
+  const int64_t threads =
+      may_be_serial ? 1 : std::min(geometry.blocks * geometry.threads, kResidentThreads);
   return {.workers = static_cast<int>(geometry.blocks),
           .scratch_bytes = geometry.scratch_bytes,
           .block = {.entry = geometry.entry,

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 
@@ -12,7 +13,11 @@ std::atomic<uint64_t> kernels_made = 0;
 
 }  // namespace
 
-CudaKernel::CudaKernel(const loop::Kernel& kernel) : entries_(kernel), number_(kernels_made++) {}
+CudaKernel::CudaKernel(const loop::Kernel& kernel)
+    : entries_(kernel),
+      has_update_(
+          std::ranges::count(kernel.stages, loop::Stage::Kind::kUpdate, &loop::Stage::kind) > 0),
+      number_(kernels_made++) {}
 
 CudaKernel::~CudaKernel() {
   if (module_ == nullptr) return;

@@ -23,12 +23,15 @@ class CudaKernel : public runtime::LoadedKernel, public std::enable_shared_from_
   void load(Gpu& gpu, const std::string& ptx);
 
   const Entries& entries() const { return entries_; }
+  /// Whether a thread may take all of its work in order, as in a scan or a scatter.
+  bool has_update() const { return has_update_; }
   api::Function function(int entry) const { return functions_[entry]; }
   /// No other kernel of the process has this number, whereas addresses and handles are reused.
   uint64_t number() const { return number_; }
 
  private:
   Entries entries_;
+  bool has_update_;
   uint64_t number_;
   const GpuContext* context_ = nullptr;
   api::Module module_ = nullptr;

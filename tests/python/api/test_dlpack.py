@@ -121,7 +121,7 @@ def test_read_only_or_copied_memory_is_only_read(write, kind, flags, message):
     [
         ({"version": (2, 0)}, r"version 2\.0"),
         ({"version": (0, 9)}, r"version 0\.9"),
-        ({"device_type": 2}, "not in the CPU's memory"),
+        ({"device_type": 10}, "not in the CPU's memory"),
         ({"lanes": 4}, "dtype"),
         ({"bits": 24}, "dtype"),
         ({"code": 99}, "dtype"),

@@ -201,11 +201,11 @@ def test_one_faulty_definition_keeps_all_out(libraries, monkeypatch, fault, prob
     assert names() == before
 
 
-def channel_bias(dtype, shape, layout, bias):
+def channel_bias(dtype, shape, layout, bias, device="cpu"):
     graph = frit.Graph()
     y = frit.ops.channel_bias(graph.input("x", dtype, shape, layout), bias)
     graph.output("y", y)
-    return y.layout, frit.compile(graph)
+    return y.layout, frit.compile(graph, device=device)
 
 
 @pytest.mark.usefixtures("forms")
@@ -248,9 +248,39 @@ def test_a_call_that_matches_no_row_lists_the_rows(dtype, shape, layout):
         channel_bias(dtype, shape, layout, np.zeros(3, dtype))
     assert [line.strip() for line in str(raised.value).splitlines()[1:]] == [
         "x: float32 NHWC (NCHW at unknown sizes), bias: float32 -> NHWC (NCHW at unknown sizes)",
-        "x: int32 NCHW, bias: int8 -> NCHW",
+        "x: int32 NCHW, bias: int8 -> NCHW on cpu",
         "x: float64, bias: float64 on cuda",
     ]
+
+
+@pytest.mark.usefixtures("forms")
+@pytest.mark.parametrize(
+    "dtype", ["float32", "float64"]
+)  # a row for any target, and for CUDA alone
+def test_a_row_serves_the_gpu(dtype):
+    x, bias = normal(2, 3, 3, 3, dtype=dtype), normal(3, dtype=dtype)
+    _, model = channel_bias(dtype, x.shape, "NHWC", bias, device="cuda")
+    np.testing.assert_array_equal(model.run({"x": x})["y"], x + bias)
+
+
+@pytest.mark.usefixtures("forms")
+def test_a_row_for_the_cpu_alone_is_refused_on_the_gpu():
+    x, bias = np.zeros((1, 2, 2, 2), np.int32), np.zeros(2, np.int8)
+    with pytest.raises(frit.UnsupportedError, match="none of its rows for the target cuda"):
+        channel_bias("int32", x.shape, "NCHW", bias, device="cuda")
+    with pytest.raises(frit.UnsupportedError, match="none of its rows for the target cuda"):
+        frit.ops.channel_bias(frit.to_device(x, "cuda"), bias)
+
+
+@pytest.mark.usefixtures("example")
+def test_each_way_to_compute_an_operator_runs_on_the_gpu():
+    text = """(float[n, 5] x) => (float[n] y) {
+        s = com.example.Silu(x) g = com.example.Gated(s, x) y = com.example.Median(g) }"""
+    model, x = frit.load(parse_with_plugins(text), device="cuda"), normal(3, 5)
+    expected = np.median((x / (1 + np.exp(-x))) ** 2, axis=1)
+    np.testing.assert_allclose(model.run({"x": x})["y"], expected, **CLOSE)
+    assert model.stats.launches == 2
+    assert "copy to the host: float32[n, 5]" in model.explain()
 
 
 @pytest.mark.usefixtures("forms")

@@ -1,5 +1,6 @@
 """The emulated CUDA driver, and the programs of NVIDIA's Python packages. No GPU is needed."""
 
+import ctypes
 import os
 import subprocess
 import sysconfig
@@ -17,6 +18,16 @@ def emulated_environment(**variables):
     """The environment of a child process that finds the emulator as its CUDA driver."""
     folders = [str(EMULATOR_FOLDER), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
     return os.environ | {"LD_LIBRARY_PATH": os.pathsep.join(folders)} | variables
+
+
+def use_emulator_unless_there_is_a_driver():
+    """Lets pytest run without `make test`, which names the emulator in LD_LIBRARY_PATH."""
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        if EMULATOR.exists():
+            ctypes.CDLL(EMULATOR)
+            os.environ.update(emulated_environment())
 
 
 def compile_to_ptx(source, *options):

@@ -19,7 +19,7 @@ OpDef bias() {
       .input("bias")
       .output("y")
       .row({{{{DType::kFloat32}, "NHWC", "NCHW"}, {{DType::kFloat32}, "", ""}}, "NHWC", "NCHW"})
-      .row({{{{DType::kInt32}, "NCHW"}, {{DType::kInt8}}}, "NCHW"})
+      .row({{{{DType::kInt32}, "NCHW"}, {{DType::kInt8}}}, "NCHW", "", "cpu"})
       .row({.inputs = {{{DType::kFloat64}}, {{DType::kFloat64}}}, .target = "cuda"})
       .shape([](Inference& call) { return Type{call.dtype("x"), call.shape("x")}; })
       .lower(add_bias);

@@ -1,0 +1,172 @@
+"""Where a call's inputs and outputs are, and DLPack in both directions."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import frit
+from cuda_models import NEGATE, SUM_AND_PRODUCT, whole_numbers
+from device_arrays import (
+    CUDA,
+    LEGACY_STREAM,
+    Allocation,
+    ForeignArray,
+    OnSecondGpu,
+    contents,
+    get,
+    new_stream,
+)
+from dlpack_producers import IS_COPIED, Unversioned, Versioned
+from graphs import DTYPES, parse
+
+VIEWS = {
+    "dense": lambda x: x,
+    "transposed": lambda x: x.T,
+    "with gaps and reversed": lambda x: x[::-1, 1::2],
+    "broadcast": lambda x: np.broadcast_to(x[1], (3, 6)),
+    "empty": lambda x: x[:0],
+}
+
+
+@pytest.fixture(scope="module")
+def negate():
+    return frit.load(NEGATE, device="cuda")
+
+
+def test_host_inputs_give_numpy_arrays(negate):
+    x = whole_numbers(4, 6)[:, ::2]
+    y = negate.run({"x": x})["y"]
+    assert isinstance(y, np.ndarray)
+    assert_array_equal(y, -x)
+
+
+def test_a_tensor_too_large_to_stage_goes_there_and_back():
+    x = whole_numbers(300, 1000)
+    assert_array_equal(frit.to_device(x, "cuda").numpy(), x)
+
+
+def test_one_input_on_the_gpu_keeps_all_outputs_there():
+    a, b = whole_numbers(5), whole_numbers(5, seed=1)
+    model = frit.load(SUM_AND_PRODUCT, device="cuda")
+    s, p = model.run({"a": a, "b": frit.to_device(b, "cuda")}).values()
+    del model
+    assert isinstance(s, frit.DeviceArray)
+    assert (s.shape, s.dtype, s.device) == ((5,), np.float32, "cuda:0")
+    assert repr(s) == "<frit.DeviceArray of float32, shape (5,), on cuda:0>"
+    assert_array_equal(s.numpy(), a + b)
+    assert_array_equal(np.asarray(p), a * b)
+
+
+@pytest.mark.parametrize("is_versioned", [True, False])
+@pytest.mark.parametrize("view", VIEWS)
+def test_an_input_is_read_after_its_producers_work(negate, view, is_versioned):
+    x = whole_numbers(4, 6)
+    producer = ForeignArray(x, VIEWS[view], is_versioned)
+    assert_array_equal(negate.run({"x": producer})["y"].numpy(), -VIEWS[view](x))
+    producer.check_released()
+
+
+def test_bytes_that_start_inside_a_word_are_multiplied():
+    text = "(int8[2, 16] a, int8[16, 8] b) => (int32[2, 8] y) { y = MatMulInteger(a, b) }"
+    a, b = whole_numbers(33).astype(np.int8), whole_numbers(16, 8).astype(np.int8)
+    shifted = ForeignArray(a, lambda whole: whole[1:].reshape(2, 16))
+    expected = shifted.array.astype(np.int32) @ b
+    y = frit.load(parse(text), device="cuda").run({"a": shifted, "b": b})["y"]
+    assert_array_equal(y.numpy(), expected)
+    assert_array_equal(frit.ops.call("MatMulInteger", shifted, b).numpy(), expected)
+
+
+@pytest.mark.parametrize("input_device", ["cpu", "cuda"])
+@pytest.mark.parametrize("view", ["dense", "transposed", "with gaps and reversed"])
+def test_out_may_be_on_either_side(negate, view, input_device):
+    on_host = np.full((4, 6), 9, np.float32)
+    on_gpu = ForeignArray(on_host.copy(), VIEWS[view])
+    x = whole_numbers(*on_gpu.array.shape)
+    for out in [VIEWS[view](on_host), on_gpu]:
+        assert negate.run({"x": frit.to_device(x, input_device)}, out={"y": out})["y"] is out
+    assert_array_equal(VIEWS[view](on_host), -x)
+    assert_array_equal(on_gpu.whole(), on_host)
+
+
+def test_out_may_be_the_input(negate):
+    x = frit.to_device(whole_numbers(2, 3), "cuda")
+    negate.run({"x": x}, out={"y": x})
+    assert_array_equal(x.numpy(), -whole_numbers(2, 3))
+
+
+def test_a_tensor_on_another_device_than_the_models_is_refused(negate):
+    x = whole_numbers(2, 3)
+    elsewhere = OnSecondGpu(x)
+    with pytest.raises(frit.InputError, match="input 'x' is on cuda:1, but the model is on cuda:0"):
+        negate.run({"x": elsewhere})
+    with pytest.raises(frit.InputError, match="out 'y' is on cuda:1, but the model is on cuda:0"):
+        negate.run({"x": x}, out={"y": elsewhere})
+    with pytest.raises(frit.InputError, match="input 'x' is on cuda:0, but the model is on cpu"):
+        frit.load(NEGATE).run({"x": frit.to_device(x, "cuda")})
+
+
+@pytest.mark.parametrize("dtype", [None, "float64"])
+def test_a_graphs_constant_comes_from_the_host(dtype):
+    with pytest.raises(frit.InputError, match="is on cuda:0, but is needed in the CPU's memory"):
+        frit.Graph().constant(frit.to_device(whole_numbers(2), "cuda"), dtype)
+
+
+@pytest.mark.emulator
+def test_a_second_gpu_runs_its_own_models():
+    x = whole_numbers(2, 3)
+    moved = frit.to_device(frit.to_device(x, "cuda:0"), "cuda:1")
+    y = frit.load(NEGATE, device="cuda:1").run({"x": moved})["y"]
+    assert (y.device, y.__dlpack_device__()) == ("cuda:1", (CUDA, 1))
+    assert_array_equal(y.numpy(), -x)
+
+
+def test_a_call_leaves_the_threads_context_as_it_was(negate):
+    before = get("cuCtxGetCurrent")
+    negate.run({"x": whole_numbers(2, 3)})
+    assert get("cuCtxGetCurrent") == before
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_capsule_describes_the_array(dtype):
+    x = whole_numbers(2, 3).astype(dtype)
+    capsule = frit.to_device(x, "cuda").__dlpack__(max_version=(1, 0))
+    managed, tensor = contents(capsule), contents(capsule).tensor
+    code = 4 if x.dtype == ml_dtypes.bfloat16 else {"i": 0, "u": 1, "f": 2, "b": 6}[x.dtype.kind]
+    assert (managed.major, managed.flags, tensor.device_type, tensor.device_id) == (1, 0, CUDA, 0)
+    assert (tensor.code, tensor.bits, tensor.lanes) == (code, 8 * x.itemsize, 1)
+    assert (tensor.shape[: tensor.ndim], tensor.strides[: tensor.ndim]) == ([2, 3], [3, 1])
+    copy = Allocation(np.zeros_like(x))
+    copy.fill_later(tensor.data + tensor.byte_offset, LEGACY_STREAM)
+    assert_array_equal(copy.read(), x)
+
+
+def test_a_consumer_gets_the_capsule_that_it_asks_for():
+    x = whole_numbers(2, 3)
+    array = frit.to_device(x, "cuda")
+    old, shared = array.__dlpack__(), array.__dlpack__(max_version=(2, 0), copy=False)
+    copied = array.__dlpack__(max_version=(1, 0), copy=True)
+    assert isinstance(contents(old), Unversioned)
+    assert isinstance(contents(shared), Versioned)
+    assert contents(old).tensor.data == contents(shared).tensor.data != contents(copied).tensor.data
+    assert contents(copied).flags == IS_COPIED
+    assert_array_equal(np.from_dlpack(array, device="cpu"), x)
+    for refused in [{"dl_device": (1, 0), "copy": False}, {"dl_device": (CUDA, 1)}]:
+        with pytest.raises(BufferError):
+            array.__dlpack__(**refused)
+    with pytest.raises(frit.InputError, match="stream is 0"):
+        array.__dlpack__(stream=0)
+
+
+@pytest.mark.parametrize("kind", ["default", "own", "unnamed"])
+def test_an_outputs_memory_serves_again_only_after_the_consumers_work(negate, kind):
+    x = whole_numbers(4, 6)
+    stream = LEGACY_STREAM if kind == "default" else new_stream()
+    copy, given = Allocation(np.zeros_like(x)), frit.to_device(x, "cuda")
+    frit.release_idle_memory()
+    capsule = negate.run({"x": given})["y"].__dlpack__(stream=-1 if kind == "unnamed" else stream)
+    copy.fill_later(contents(capsule).tensor.data, stream)
+    del capsule
+    # The output's block is the only idle one, so it takes this input.
+    assert_array_equal(negate.run({"x": x + 100})["y"], -x - 100)
+    assert_array_equal(copy.read(), -x)
