@@ -7,7 +7,7 @@
 namespace emulator {
 namespace {
 
-// A history takes 4 to 28 times the memory that it describes, so larger allocations have none.
+// A history takes up to 29 times the memory that it describes, so larger allocations have none.
 constexpr uint64_t kLargestAllocationWithHistory = 8 << 20;
 
 constexpr std::array<uint8_t, 16> kAllInitialised{1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};

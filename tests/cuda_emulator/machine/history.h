@@ -5,6 +5,7 @@
 // threads passed lies between them. The clock never goes back, so no history is ever cleared.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
@@ -26,7 +27,7 @@ constexpr Stamp kEarlierBlock = Stamp{1} << 21;
 constexpr Stamp kTick = Stamp{1} << 22;
 // The write of a cp.async that its thread has not waited for.
 constexpr Stamp kInFlight = Stamp{1} << 62;
-// The cell's history is in the two cells of half its size.
+// The cell's history is in the cells of its parts.
 constexpr Stamp kSplit = Stamp{1} << 63;
 
 // Advances the logical clock, and returns its new time.
@@ -60,27 +61,30 @@ struct Hazard {
 class History {
  public:
   History() = default;
-  explicit History(size_t bytes) : bytes_(round_up(bytes, 4)) {
-    levels_[2] = Buffer<Cell>(bytes_ / 4);
+  explicit History(size_t bytes) : bytes_(round_up(bytes, 16)) {
+    level<16>() = Buffer<Cell>(bytes_ / 16);
   }
   explicit operator bool() const { return bytes_ != 0; }
 
   // Notes an aligned access of kBytes. Throws a Hazard.
   template <int kBytes, Access kAccess, Lifetime kLifetime>
   [[gnu::always_inline]] void record(uint64_t offset, const Accessor& who) {
-    if constexpr (kBytes < 4) {
-      split<4>(offset);
-      if constexpr (kBytes == 1) split<2>(offset);
-      record_cell<kBytes, kAccess, kLifetime>(offset, who);
-    } else {
-      for (int word = 0; word < kBytes; word += 4) {
-        record_cell<4, kAccess, kLifetime>(offset + word, who);
-      }
+    if constexpr (kBytes < 16) split<16>(offset);
+    if constexpr (kBytes < 4) split<4>(offset);
+    if constexpr (kBytes < 2) split<2>(offset);
+    constexpr int kCellBytes = kBytes == 8 ? 4 : kBytes;
+    for (int part = 0; part < kBytes; part += kCellBytes) {
+      record_cell<kCellBytes, kAccess, kLifetime>(offset + part, who);
     }
   }
 
-  // Replaces the last write of whole words, without any check.
+  // Replaces the last write of 4, 8 or 16 aligned bytes, without any check.
   void set_write(uint64_t offset, int bytes, Stamp stamp) {
+    if (bytes == 16) {
+      cell<16>(offset) = {.write = stamp};
+      return;
+    }
+    split<16>(offset);
     for (int word = 0; word < bytes; word += 4) cell<4>(offset + word) = {.write = stamp};
   }
 
@@ -90,18 +94,26 @@ class History {
     Stamp read;
   };
 
+  // A cell stands for 16 bytes until a narrower access splits it into words, halves and then bytes.
+  static constexpr int part_bytes(int bytes) { return bytes == 16 ? 4 : bytes / 2; }
+
   template <int kBytes>
-  Cell& cell(uint64_t offset) {
-    return levels_[kBytes / 2][offset / kBytes];
+  Buffer<Cell>& level() {
+    return levels_[kBytes == 16 ? 3 : kBytes / 2];
   }
 
   template <int kBytes>
-  void split(uint64_t offset) {
+  Cell& cell(uint64_t offset) {
+    return level<kBytes>()[offset / kBytes];
+  }
+
+  template <int kBytes>
+  [[gnu::always_inline]] void split(uint64_t offset) {
     Cell& whole = cell<kBytes>(offset);
     if (whole.write == kSplit) return;
-    Buffer<Cell>& halves = levels_[kBytes / 4];
-    if (!halves) halves = Buffer<Cell>(bytes_ * 2 / kBytes);
-    halves[offset / kBytes * 2] = halves[offset / kBytes * 2 + 1] = whole;
+    constexpr int kPart = part_bytes(kBytes);
+    if (!level<kPart>()) level<kPart>() = Buffer<Cell>(bytes_ / kPart);
+    std::fill_n(&cell<kPart>(offset - offset % kBytes), kBytes / kPart, whole);
     whole.write = kSplit;
   }
 
@@ -137,9 +149,10 @@ class History {
   static void check_order(Stamp earlier, Access earlier_access, const Accessor& who);
 
   template <int kBytes, Access kAccess, Lifetime kLifetime>
-  [[gnu::noinline]] void record_halves(uint64_t offset, const Accessor& who) {
-    record_cell<kBytes / 2, kAccess, kLifetime>(offset, who);
-    record_cell<kBytes / 2, kAccess, kLifetime>(offset + kBytes / 2, who);
+  [[gnu::noinline]] void record_parts(uint64_t offset, const Accessor& who) {
+    for (int part = 0; part < kBytes; part += part_bytes(kBytes)) {
+      record_cell<part_bytes(kBytes), kAccess, kLifetime>(offset + part, who);
+    }
     if (kAccess == Access::kWrite && !(who.now & kStrong)) cell<kBytes>(offset) = {who.now, 0};
   }
 
@@ -150,7 +163,7 @@ class History {
     const Stamp horizon = kLifetime == Lifetime::kBlock ? who.barrier : who.launch;
     if (last.write >= horizon) [[unlikely]] {
       if constexpr (kBytes > 1) {
-        if (last.write == kSplit) return record_halves<kBytes, kAccess, kLifetime>(offset, who);
+        if (last.write == kSplit) return record_parts<kBytes, kAccess, kLifetime>(offset, who);
       }
       check_order(last.write, Access::kWrite, who);
     }
@@ -166,8 +179,8 @@ class History {
   }
 
   size_t bytes_ = 0;
-  // Cells of 1, 2 and 4 bytes. The narrow ones are made when a narrow access needs them.
-  std::array<Buffer<Cell>, 3> levels_;
+  // Cells of 1, 2, 4 and 16 bytes. The narrow ones are made when a narrow access needs them.
+  std::array<Buffer<Cell>, 4> levels_;
 };
 
 }  // namespace emulator

@@ -70,6 +70,12 @@ UNDEFINED = {
         "thread (63, 0, 0)",
     ),
     "writes of one value": ("st.shared.u32 [dynamic], 1;", "race between this write"),
+    "a word of a vector": (
+        "setp.eq.u32 %p0, %t, 0; @%p0 st.shared.v2.u64 [dynamic], {%a, %b};"
+        "ld.shared.u32 %r1, [dynamic+12];",
+        "thread (1, 0, 0)",
+    ),
+    "a vector of words": (f"{WRITE} ld.shared.v2.u64 {{%d0, %d1}}, [dynamic];", "race"),
     "a byte of a word": (f"{WRITE} xor.b32 %r1, %r0, 5; ld.shared.u8 %r2, [%r1];", "race"),
     "atomic and plain": (
         f"{WRITE} bar.sync 0; red.shared.add.u32 [dynamic], 1; {READ_OWN}",
