@@ -29,6 +29,9 @@ struct TargetInfo {
   DType dot_bytes = DType::kUInt8;
   /// Whether sums of bytes that are scaled block by block are faster than floats.
   bool has_block_dots = false;
+  /// Whether the target has memory of its own and many thousands of threads, as a GPU has. A native
+  /// kernel then costs two copies, and a few long reductions leave most of the threads idle.
+  bool is_accelerator = false;
   /// Empty if the target always takes the direct sum.
   std::optional<WinogradCosts> winograd;
 };

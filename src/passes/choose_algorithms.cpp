@@ -5,6 +5,8 @@
 #include "ops/conv/winograd_accuracy.h"
 #include "ops/quantized/block_products.h"
 #include "ops/quantized/byte_convolution.h"
+#include "ops/reduce/histc_primitives.h"
+#include "ops/reduce/parts.h"
 #include "passes/rewriter.h"
 #include "tensor/tensor.h"
 
@@ -119,11 +121,25 @@ std::optional<graph::Handle> multiply_by_blocks(const Match& product) {
   return total;
 }
 
+std::optional<graph::Handle> count_with_kernels(const Match& histc) {
+  return histc.target().is_accelerator ? std::optional(ops::histc_of_primitives(histc))
+                                       : std::nullopt;
+}
+
+std::optional<graph::Handle> split_long_reduction(const Match& reduction) {
+  return reduction.target().is_accelerator
+             ? ops::reduce_in_parts(reduction.input(0), reduction.attribute<std::string>("how"),
+                                    reduction.attribute<graph::Integers>("axes"))
+             : std::nullopt;
+}
+
 constexpr std::array kAlgorithmRules{
     Rule{"Conv", use_winograd},
     Rule{"frit.MatrixProduct", multiply_by_blocks},
     Rule{"frit.ByteProduct", use_dot_products},
     Rule{"frit.ByteConvolve", convolve_by_dot_products},
+    Rule{"frit.Histc", count_with_kernels},
+    Rule{"frit.Reduce", split_long_reduction},
 };
 
 }  // namespace

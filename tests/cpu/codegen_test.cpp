@@ -11,6 +11,7 @@
 #include "base/ranges.h"
 #include "cpu/cpu_target.h"
 #include "emulation/emulated_target.h"
+#include "support/comparisons.h"
 #include "support/sample_graphs.h"
 
 namespace frit::testing {
@@ -42,22 +43,6 @@ std::vector<Integers> sizes_to_try(const cpu::RegisterBlocking& blocking, Random
     sizes.push_back({random.pick(ms), n});
   }
   return sizes;
-}
-
-::testing::AssertionResult agree(const Tensor& found, const Tensor& wanted, double tolerance) {
-  if (found.shape() != wanted.shape()) return ::testing::AssertionFailure() << "the shapes differ";
-  for (int64_t i = 0, count = wanted.size(); i < count; ++i) {
-    const Scalar a = Scalar::load(found.dtype(), found.data(), i);
-    const Scalar b = Scalar::load(wanted.dtype(), wanted.data(), i);
-    if (a == b) continue;
-    const bool both_nan = std::isnan(a.real()) && std::isnan(b.real());
-    const bool is_close = std::isfinite(b.real()) &&
-                          std::abs(a.real() - b.real()) <= tolerance * (1 + std::abs(b.real()));
-    if (is_float(a.dtype()) && (both_nan || is_close)) continue;
-    return ::testing::AssertionFailure()
-           << "element " << i << " is " << a.to_string() << ", not " << b.to_string();
-  }
-  return ::testing::AssertionSuccess();
 }
 
 void expect_agreement(int position, const cpu::Machine& machine, target::Target& target,

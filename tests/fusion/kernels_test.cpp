@@ -1,10 +1,9 @@
 // Small graphs, and the steps that they should become.
 #include <gtest/gtest.h>
 
-#include "base/text.h"
 #include "cpu/schedule/scheduler.h"
-#include "loop/printer.h"
 #include "ops/common.h"
+#include "support/comparisons.h"
 #include "support/sample_graphs.h"
 
 namespace frit::testing {
@@ -22,13 +21,6 @@ struct FusionCase {
   /// A part of the first refusal's reason.
   std::string refusal;
 };
-
-std::string steps_of(const exec::ExecutionPlan& plan) {
-  return join(plan.steps, " | ", [&](const exec::Step& step) {
-    return step.kind == exec::Step::Kind::kHost ? "host"
-                                                : stage_names(plan.launches[step.position].kernel);
-  });
-}
 
 Handle times_weights(TestGraph& g, Handle x, int64_t columns = 64) {
   return call("MatMul", {x, g.weights({x.shape().back().offset(), columns})});

@@ -129,7 +129,8 @@ class AttentionBlock {
   Value real(double number) { return e_.constant(Scalar::from_real(DType::kFloat32, number)); }
   Value wide(Value position) { return e_.convert(position, DType::kInt64); }
   Value row_position(int own_row) {
-    return first_row_ + wide(own_first_row_ + results_.row(own_row));
+    return first_row_ + wide(own_first_row_ + results_.first_row()) +
+           e_.integer(Sums::row_step(own_row));
   }
   const Variable& result_of(int stage) { return scope_.registers(stages_[stage].store().ref)[0]; }
 
@@ -174,8 +175,9 @@ class AttentionBlock {
   void finish_scores(const Sums& scores, int own_row, Value first_key) {
     scope_.bind(plan_.rows().index,
                 lesser(row_position(own_row), scope_.evaluate(plan_.rows().extent - 1)));
+    const Value own_first_key = first_key + wide(scores.first_column());
     for (int j = 0; j < scores.own_columns(); ++j) {
-      const Value key = first_key + wide(scores.column(j));
+      const Value key = own_first_key + e_.integer(Sums::column_step(j));
       const Value is_key = key < key_count_;
       scope_.bind(plan_.keys.across.index, select(is_key, key, first_key));
       const Values product{scores.get(own_row, j)};
@@ -239,7 +241,7 @@ class AttentionBlock {
         Values sums(width);
         for (int k = 0; k < width; ++k)
           sums[k] = select(is_replaced, real(0), results_.get(own_row, j + k) * factor);
-        const Value column = wide(results_.column(j));
+        const Value column = wide(results_.first_column()) + e_.integer(Sums::column_step(j));
         e_.branch(column < scope_.evaluate(columns.extent), [&] {
           visit_run(scope_, columns, width, column >> (width - 1), [&](const Run& run) {
             emit_body(scope_, stages_.back().body, {.run = run, .accumulators = {&sums, 1}});

@@ -29,14 +29,13 @@ Sums::Sums(Emitter& emitter, DType dtype, int rows, int columns)
     sum = emitter.variable(emitter.constant(Scalar::from_integer(dtype, 0)));
 }
 
-Value Sums::row(int own_row) const {
-  return (lane_ >> 2) + e_->number(int64_t{own_row} * kMatrixRows);
-}
+Value Sums::first_row() const { return lane_ >> 2; }
 
-Value Sums::column(int own_column) const {
-  return ((lane_ & e_->number(kLanesPerRow - 1)) << 1) +
-         e_->number((own_column / 2 * kMatrixRows) + (own_column % 2));
-}
+Value Sums::first_column() const { return (lane_ & e_->number(kLanesPerRow - 1)) << 1; }
+
+int Sums::row_step(int own_row) { return own_row * kMatrixRows; }
+
+int Sums::column_step(int own_column) { return (own_column / 2 * kMatrixRows) + (own_column % 2); }
 
 Value Sums::get(int own_row, int own_column) const {
   return e_->get(sums_[(own_row * own_columns_) + own_column]);
@@ -63,11 +62,10 @@ void Sums::add_products(loop::Op product, const PlacedTile& left, const PlacedTi
 }
 
 void Sums::store(const PlacedTile& tile) const {
-  const PlacedTile own = tile.from(row(0), column(0));
+  const PlacedTile own = tile.from(first_row(), first_column());
   for (int i = 0; i < own_rows_; ++i) {
     for (int j = 0; j < own_columns_; j += 2) {
-      const Pointer first = own.element(e_->number(int64_t{i} * kMatrixRows),
-                                        e_->number(int64_t{j / 2} * kMatrixRows));
+      const Pointer first = own.element(e_->number(row_step(i)), e_->number(column_step(j)));
       const Values pair{to_memory(get(i, j), tile.dtype), to_memory(get(i, j + 1), tile.dtype)};
       if (tile.has_depth_lines) {
         e_->store_aligned(first, pair);
@@ -95,12 +93,11 @@ std::array<Value, 4> Sums::load_square(const PlacedTile& tile, int across, int d
 void Sums::multiply_matrices(DType factors, const PlacedTile& left, const PlacedTile& right) const {
   for (int depth = 0; depth < left.depth; depth += 2 * left.vector()) {
     std::vector<std::array<Value, 4>> squares(own_rows_ / 2);
-    for (int i = 0; i < own_rows_; i += 2)
-      squares[i / 2] = load_square(left, i * kMatrixRows, depth);
+    for (int i = 0; i < own_rows_; i += 2) squares[i / 2] = load_square(left, row_step(i), depth);
     std::array<Value, 4> columns;
     for (int j = 0; j < own_columns_; j += 2) {
       const int half = j / 2 % 2;
-      if (half == 0) columns = load_square(right, j / 2 * kMatrixRows, depth);
+      if (half == 0) columns = load_square(right, column_step(j), depth);
       for (int i = 0; i < own_rows_; i += 2) {
         const std::array<Value, 4> totals =
             e_->multiply_matrices(factors, squares[i / 2], {columns[half], columns[half + 2]},
@@ -117,14 +114,13 @@ void Sums::multiply_elements(loop::Op product, const PlacedTile& left,
   const Value zero = e.number(0);
   e.loop(e.integer(0), e.integer(left.depth / left.vector()), [&](Value step) {
     const Value depth = e.convert(step, DType::kInt32) * e.number(left.vector());
-    const PlacedTile own_left = left.from(row(0), depth);
-    const PlacedTile own_right = right.from(column(0), depth);
+    const PlacedTile own_left = left.from(first_row(), depth);
+    const PlacedTile own_right = right.from(first_column(), depth);
     std::vector<Values> rows(own_rows_);
     for (int i = 0; i < own_rows_; ++i)
-      rows[i] = load_depth(e, own_left.from(e.number(int64_t{i} * kMatrixRows), zero));
+      rows[i] = load_depth(e, own_left.from(e.number(row_step(i)), zero));
     for (int j = 0; j < own_columns_; ++j) {
-      const Values factors =
-          load_depth(e, own_right.from(e.number((j / 2 * kMatrixRows) + (j % 2)), zero));
+      const Values factors = load_depth(e, own_right.from(e.number(column_step(j)), zero));
       for (int i = 0; i < own_rows_; ++i) {
         Value sum = get(i, j);
         for (int k = 0; k < left.vector(); ++k) {

@@ -22,9 +22,12 @@ class Sums {
 
   int own_rows() const { return own_rows_; }
   int own_columns() const { return own_columns_; }
-  /// Which of the warp's rows or columns this thread's own one is, as an int32.
-  Value row(int own_row) const;
-  Value column(int own_column) const;
+  /// Which of the warp's rows and columns are this thread's first, as int32s.
+  Value first_row() const;
+  Value first_column() const;
+  /// How far one of this thread's own rows or columns is from its first.
+  static int row_step(int own_row);
+  static int column_step(int own_column);
 
   Value get(int own_row, int own_column) const;
   void set(int own_row, int own_column, Value value) const;

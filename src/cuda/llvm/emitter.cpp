@@ -21,6 +21,9 @@ constexpr const char* kTriple = "nvptx64-nvidia-cuda";
 constexpr const char* kPtxVersion = "+ptx70";
 constexpr unsigned kGlobalSpace = 1;
 constexpr int kAllLanes = -1;
+// With two blocks on a multiprocessor, one computes while the other waits at a barrier. Told
+// nothing, NVIDIA's assembler spills registers to fit more blocks.
+constexpr int kResidentBlocks = 2;
 
 void annotate(llvm::Function& function, llvm::StringRef key, int value) {
   llvm::LLVMContext& context = function.getContext();
@@ -55,6 +58,7 @@ void Emitter::define_entry(const std::string& name, std::span<const Parameter> p
   state_->function->setConvergent();
   annotate(*state_->function, "kernel", 1);
   annotate(*state_->function, "maxntidx", threads);
+  annotate(*state_->function, "minctasm", kResidentBlocks);
   ir.SetInsertPoint(state_->new_block());
   body();
   ir.CreateRetVoid();

@@ -1,4 +1,5 @@
 // The emitter's memory accesses. Several elements move together as words of 32 bits.
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
 #include "codegen/llvm/emitter_state.h"
@@ -184,10 +185,16 @@ void Emitter::add_atomically(Pointer pointer, Value integer) {
                              llvm::Align(size_of(integer.dtype)), llvm::AtomicOrdering::Monotonic);
 }
 
+// LLVM 19's intrinsic wants two addresses of one width, and a shared address has only 32 bits.
 void Emitter::copy_async(Pointer to, Pointer from, Value is_inside) {
-  const Value bytes = select(is_inside, number(kVectorBytes), number(0));
-  state_->ir.CreateIntrinsic(llvm::Intrinsic::nvvm_cp_async_cg_shared_global_16_s, {},
-                             {to.address.raw, from.address.raw, bytes.raw});
+  llvm::IRBuilder<>& ir = state_->ir;
+  const std::array operands{to.address.raw, from.address.raw,
+                            select(is_inside, number(kVectorBytes), number(0)).raw};
+  const auto types = map_to_vector(operands, std::mem_fn(&llvm::Value::getType));
+  ir.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(ir.getVoidTy(), types, false),
+                                     "cp.async.cg.shared.global [$0], [$1], 16, $2;",
+                                     "r,l,r,~{memory}", true),
+                operands);
 }
 
 void Emitter::commit_copies() {

@@ -37,7 +37,9 @@ bool suits_one_block(const Candidate& candidate) {
 }  // namespace
 
 // Bytes are multiplied as signed words by mma.sync, whose narrowest tile has 8 columns.
-graph::TargetInfo target_info() { return {.lanes = 8, .dot_terms = 4, .dot_bytes = DType::kInt8}; }
+graph::TargetInfo target_info() {
+  return {.lanes = 8, .dot_terms = 4, .dot_bytes = DType::kInt8, .is_accelerator = true};
+}
 
 std::string_view CudaScheduler::why_unprofitable(const Candidate& candidate) const {
   if (is_too_large(candidate)) return "the kernel is as large as it may be";

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ops/reduce/moments.h"
+#include "ops/reduce/parts.h"
 
 namespace frit::ops {
 namespace {
@@ -13,11 +14,7 @@ loop::Value reduced_element(Element& e) {
   std::erase_if(axes, [&](int axis) { return !contains(e.attribute<Integers>("axes"), axis); });
   const Shape extents = map_to_vector(axes, [&](int axis) { return e.shape(0)[axis]; });
 
-  Op combine = Op::kAdd;
-  if (how == "prod") combine = Op::kMul;
-  if (how == "max") combine = Op::kMax;
-  if (how == "min") combine = Op::kMin;
-  const loop::Value total = e.reduce(combine, extents, [&](const Index& position) {
+  const loop::Value total = e.reduce(combination_of(how), extents, [&](const Index& position) {
     Index source = e.index();
     for (int i = 0; i < count_of(axes); ++i) source[axes[i]] = position[i];
     return e.load(0, source);
