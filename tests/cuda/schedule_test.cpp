@@ -127,6 +127,46 @@ TEST_P(GpuKernels, MeanWhatTheUnfusedPrimitivesDo) {
 INSTANTIATE_TEST_SUITE_P(Samples, GpuKernels, ::testing::Range(0, count_of(sample_graphs())),
                          [](const auto& each) { return sample_graphs()[each.param].name; });
 
+// The PTX of the last kernel.
+std::string ptx_of(TestGraph& g, Handle output) {
+  return cuda::Entries(fuse_for_gpu(g, {output}).plan.launches.back().kernel)
+      .generate(target::Listing::kAssembly);
+}
+
+bool has(const std::string& ptx, std::string_view instruction) {
+  return ptx.find(instruction) != std::string::npos;
+}
+
+std::string second_layer(DType dtype) {
+  TestGraph g;
+  const Handle hidden =
+      call("MatMul", {g.input(dtype, {g.size("n"), 64}), g.weights(dtype, {64, 64})});
+  return ptx_of(g, call("MatMul", {call("Tanh", {hidden}), g.weights(dtype, {64, 64})}));
+}
+
+TEST(GpuCode, NarrowProductsTakeMatrixInstructionsAndFloat32DoesNot) {
+  EXPECT_TRUE(
+      has(second_layer(DType::kFloat16), "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"));
+  EXPECT_TRUE(
+      has(second_layer(DType::kBFloat16), "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32"));
+  EXPECT_FALSE(has(second_layer(DType::kFloat32), "mma.sync"));
+  TestGraph g;
+  const Handle bytes = call("MatMulInteger", {g.input(DType::kUInt8, {g.size("n"), 64}),
+                                              g.weights(DType::kInt8, {64, 64})});
+  EXPECT_TRUE(has(ptx_of(g, bytes), "mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32"));
+}
+
+TEST(GpuCode, OnlyIntegersAreScatteredAtomically) {
+  for (const DType dtype : {DType::kInt64, DType::kFloat32}) {
+    TestGraph g;
+    const Expr n = g.size("n");
+    const Handle sums = call(
+        "ScatterElements", {g.input(dtype, {9}), g.input(DType::kInt64, {n}), g.input(dtype, {n})},
+        {{"reduction", std::string("add")}});
+    EXPECT_EQ(has(ptx_of(g, sums), "atom."), dtype == DType::kInt64);
+  }
+}
+
 cuda::Geometry geometry_at(const exec::Launch& launch, const Integers& sizes) {
   return cuda::Entries(launch.kernel).geometry(sym::evaluate(launch.sizes, bind_sizes(sizes)));
 }

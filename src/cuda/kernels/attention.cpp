@@ -268,7 +268,7 @@ class AttentionMapping : public Mapping {
  public:
   explicit AttentionMapping(const loop::Kernel& kernel) : plan_(kernel), blocks_(plan_.blocks()) {}
 
-  int threads() const override { return kAttentionThreads; }
+  Emitter::Bounds bounds() const override { return {kAttentionThreads}; }
 
   std::optional<Geometry> geometry(const sym::Bindings& sizes) const override {
     const int64_t blocks = sym::evaluate(blocks_, sizes);

@@ -99,7 +99,13 @@ class TileMapping : public Mapping {
            (blocking_.has_totals || dtype_size(sum_type_) == 4);
   }
 
-  int threads() const override { return blocking_.threads(); }
+  // Two blocks of the largest tile leave each thread 128 registers. That is enough only for matrix
+  // instructions.
+  Emitter::Bounds bounds() const override {
+    const bool has_room =
+        blocking_.has_totals || stage_.precision || is_dot(stage_.inner[stage_.product()].op);
+    return {blocking_.threads(), has_room ? 2 : 1};
+  }
 
   std::optional<Geometry> geometry(const sym::Bindings& sizes) const override {
     if (std::ranges::any_of(margins_,
@@ -152,8 +158,8 @@ class TileMapping : public Mapping {
     };
     const auto fill = [&](Value slot, Value step) {
       const Value depth = step * e.integer(left_tile_.depth);
-      fill_tile(scope, left_, left_in(slot), tile.row, depth, threads());
-      fill_tile(scope, right_, right_in(slot), tile.column, depth, threads());
+      fill_tile(scope, left_, left_in(slot), tile.row, depth, blocking_.threads());
+      fill_tile(scope, right_, right_in(slot), tile.column, depth, blocking_.threads());
     };
 
     const Expr steps = sym::ceil_div(left_.depth_extent(), left_tile_.depth);
@@ -198,7 +204,7 @@ class TileMapping : public Mapping {
     const int width = run_width(std::array{&stage_.body}, along);
     const Value runs_in_line = e.number(blocking_.side / width);
     scope.for_steps(
-        e.thread(), e.number(blocking_.side) * runs_in_line, e.number(threads()),
+        e.thread(), e.number(blocking_.side) * runs_in_line, e.number(blocking_.threads()),
         [&](Value position) {
           const Value own_line = position / runs_in_line;
           const Value line = first_line + e.convert(own_line, DType::kInt64);

@@ -55,7 +55,7 @@ Geometry Entries::geometry(std::span<const int64_t> sizes) const {
     std::optional<Geometry> found = mappings_[entry]->geometry(bindings);
     if (!found) continue;
     found->entry = entry;
-    found->threads = mappings_[entry]->threads();
+    found->threads = mappings_[entry]->bounds().threads;
     return *found;
   }
   bug("a kernel's last mapping takes any sizes");
@@ -66,7 +66,7 @@ std::string Entries::generate(target::Listing listing) const {
   Emitter emitter;
   for (int entry = 0; entry < count(); ++entry) {
     const Mapping& mapping = *mappings_[entry];
-    emitter.define_entry(name(entry), entry_parameters(kernel_), mapping.threads(),
+    emitter.define_entry(name(entry), entry_parameters(kernel_), mapping.bounds(),
                          [&] { mapping.emit(emitter); });
   }
   return emitter.finish(listing == target::Listing::kLlvmIr ? codegen::Format::kLlvmIr

@@ -15,7 +15,7 @@ class Mapping {
  public:
   virtual ~Mapping() = default;
 
-  virtual int threads() const = 0;
+  virtual Emitter::Bounds bounds() const = 0;
   /// How to launch the entry, or nothing if the sizes are better left to a later mapping. The
   /// caller fills in `entry` and `threads`.
   virtual std::optional<Geometry> geometry(const sym::Bindings& sizes) const = 0;

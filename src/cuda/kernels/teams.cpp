@@ -215,7 +215,7 @@ class TeamMapping : public Mapping {
       append_unique(run_counts_, shared_runs(stage).count());
   }
 
-  int threads() const override { return kTeamThreads; }
+  Emitter::Bounds bounds() const override { return {kTeamThreads}; }
 
   std::optional<Geometry> geometry(const sym::Bindings& sizes) const override {
     const int64_t points = std::max<int64_t>(sym::evaluate(points_, sizes), 1);

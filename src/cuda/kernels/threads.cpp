@@ -60,7 +60,7 @@ class ThreadMapping : public Mapping {
                                   : sym::product(tiled_extents()) * kLoneThreads;
   }
 
-  int threads() const override { return kLoneThreads; }
+  Emitter::Bounds bounds() const override { return {kLoneThreads}; }
 
   std::optional<Geometry> geometry(const sym::Bindings& sizes) const override {
     const int64_t blocks = ((sym::evaluate(count_, sizes) - 1) / kLoneThreads) + 1;

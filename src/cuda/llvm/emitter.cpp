@@ -21,9 +21,6 @@ constexpr const char* kTriple = "nvptx64-nvidia-cuda";
 constexpr const char* kPtxVersion = "+ptx70";
 constexpr unsigned kGlobalSpace = 1;
 constexpr int kAllLanes = -1;
-// With two blocks on a multiprocessor, one computes while the other waits at a barrier. Told
-// nothing, NVIDIA's assembler spills registers to fit more blocks.
-constexpr int kResidentBlocks = 2;
 
 void annotate(llvm::Function& function, llvm::StringRef key, int value) {
   llvm::LLVMContext& context = function.getContext();
@@ -46,7 +43,7 @@ intrinsic::ID matrix_product(DType factors) {
 Emitter::Emitter() : codegen::Emitter("frit", kTriple) {}
 
 void Emitter::define_entry(const std::string& name, std::span<const Parameter> parameters,
-                           int threads, const std::function<void()>& body) {
+                           Bounds bounds, const std::function<void()>& body) {
   llvm::IRBuilder<>& ir = state_->ir;
   const auto types = map_to_vector(parameters, [&](Parameter kind) -> llvm::Type* {
     if (kind == Parameter::kAddress) return ir.getPtrTy(kGlobalSpace);
@@ -57,8 +54,8 @@ void Emitter::define_entry(const std::string& name, std::span<const Parameter> p
   state_->function->setDoesNotThrow();
   state_->function->setConvergent();
   annotate(*state_->function, "kernel", 1);
-  annotate(*state_->function, "maxntidx", threads);
-  annotate(*state_->function, "minctasm", kResidentBlocks);
+  annotate(*state_->function, "maxntidx", bounds.threads);
+  annotate(*state_->function, "minctasm", bounds.resident_blocks);
   ir.SetInsertPoint(state_->new_block());
   body();
   ir.CreateRetVoid();

@@ -28,8 +28,15 @@ class Emitter : public codegen::Emitter {
   Emitter();
 
   enum class Parameter : uint8_t { kAddress, kInteger };
-  /// Adds a function that the host can launch with blocks of `threads` threads.
-  void define_entry(const std::string& name, std::span<const Parameter> parameters, int threads,
+  struct Bounds {
+    int threads = 1;
+    /// How many blocks should fit on a multiprocessor, which bounds a thread's registers. With two,
+    /// one block computes while the other waits at a barrier. Told nothing, NVIDIA's assembler
+    /// would spill registers to fit more blocks.
+    int resident_blocks = 2;
+  };
+  /// Adds a function that the host can launch.
+  void define_entry(const std::string& name, std::span<const Parameter> parameters, Bounds bounds,
                     const std::function<void()>& body);
   Pointer address_parameter(int position, DType element);
   Value integer_parameter(int position);

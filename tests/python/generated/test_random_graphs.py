@@ -16,13 +16,17 @@ SIZES = [
 SEEDS = [*range(150), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(150, 1000))]
 
 
-@pytest.mark.parametrize("optimize", [True, False], ids=["optimized", "plain"])
-@pytest.mark.parametrize("seed", SEEDS)
-def test_random_graph_matches_onnx_runtime(seed, optimize):
+def check_random_graph(seed, **options):
     graph = RandomGraph(seed)
     print(to_text(graph.model))  # Shown if the test fails.
     oracle = onnx_runtime(graph.model)
-    model = frit.load(graph.model, optimize=optimize)
+    model = frit.load(graph.model, **options)
     for sizes in SIZES:
         inputs = graph.draw(sizes)
         assert_outputs_match(model.run(inputs), oracle(inputs), MODEL_TOLERANCE, f"at {sizes}")
+
+
+@pytest.mark.parametrize("optimize", [True, False], ids=["optimized", "plain"])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_graph_matches_onnx_runtime(seed, optimize):
+    check_random_graph(seed, optimize=optimize)

@@ -35,12 +35,11 @@ def excuse_unstable(wrong, graph, call, name):
     return wrong
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_random_operators_match_their_oracles(seed):
+def check_random_operators(seed, **options):
     graph = RandomOperators(seed)
     print(*graph.cases, to_text(graph.model), sep="\n")  # Shown if the test fails.
     # Every fifth seed compiles as a general variant.
-    model = frit.load(graph.model, max_variants=1 if seed % 5 == 0 else 8)
+    model = frit.load(graph.model, max_variants=1 if seed % 5 == 0 else 8, **options)
     for call in graph.calls:
         outputs = model.run(graph.inputs(call))
         for name, wanted in graph.expected(call).items():
@@ -48,3 +47,8 @@ def test_random_operators_match_their_oracles(seed):
             assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape), name
             wrong = excuse_unstable(differences(actual, wanted), graph, call, name)
             assert not wrong.any(), f"{name} has {actual[wrong]}, not {wanted[wrong]}"
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_operators_match_their_oracles(seed):
+    check_random_operators(seed)
