@@ -47,13 +47,14 @@ void CudaQueue::open(std::optional<void*> stream) {
 
 void CudaQueue::close() noexcept {
   batch_.clear();
+  // A fork does not inherit pinned memory, and a driver that has shut down may have unmapped it. So
+  // a queue that cannot wait is abandoned.
+  if (api::is_forked()) return;
   try {
     synchronize();
   } catch (const std::exception&) {
-    // The context is broken, or belongs to a parent process. The next call will say so.
-    is_busy_ = must_follow_ = false;
+    return;
   }
-  if (api::is_forked()) return;  // a child does not inherit pinned memory
   pinned_.take_fault();
   pinned_.set_stopped(false);
   faults_.trim();
