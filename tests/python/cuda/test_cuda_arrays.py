@@ -163,10 +163,11 @@ def test_an_outputs_memory_serves_again_only_after_the_consumers_work(negate, ki
     x = whole_numbers(4, 6)
     stream = LEGACY_STREAM if kind == "default" else new_stream()
     copy, given = Allocation(np.zeros_like(x)), frit.to_device(x, "cuda")
+    other_model, other = frit.load(SUM_AND_PRODUCT, device="cuda"), x.ravel() + 100
     frit.release_idle_memory()
     capsule = negate.run({"x": given})["y"].__dlpack__(stream=-1 if kind == "unnamed" else stream)
     copy.fill_later(contents(capsule).tensor.data, stream)
     del capsule
-    # The output's block is the only idle one, so it takes this input.
-    assert_array_equal(negate.run({"x": x + 100})["y"], -x - 100)
+    # Only the blocks of that call's arena and output are idle, so they take these two inputs.
+    assert_array_equal(other_model.run({"a": other, "b": other})["s"], 2 * other)
     assert_array_equal(copy.read(), -x)

@@ -23,8 +23,9 @@ FILL = parse("""(int64[1] n) => (float[] y) <float one = {1}> { y = Expand(one, 
 
 # Each graph gives n + 1 for a small `n`, and runs for hours on a large `n`.
 ENDLESS = {
-    "loop": """y = Loop(n, yes, one) <body = step (int64 i, bool go, float a) => (bool on, float b) {
-        on = Identity(go) b = Add(a, one) }>""",
+    "loop": """
+        y = Loop(n, yes, one) <body = step (int64 i, bool go, float a) => (bool on, float b) {
+            on = Identity(go) b = Add(a, one) }>""",
     "one sum": """size = Unsqueeze(n, first) ones = Expand(one, size)
         sum = ReduceSum<keepdims = 0>(ones) y = Add(sum, one)""",
     "one scatter": """size = Unsqueeze(n, first) places = Expand(zero, size)
@@ -106,7 +107,7 @@ def test_a_forked_process_is_refused_and_leaves_its_parent_alone():
         status = 1
         try:
             for use in [lambda: model.run({"x": x}), array.numpy, lambda: frit.ops.neg(array)]:
-                with pytest.raises(frit.ResourceError, match="fork.*'spawn'"):
+                with pytest.raises(frit.ResourceError, match=r"fork.*'spawn'"):
                     use()
             with pytest.raises(frit.ResourceError, match="fork"):
                 frit.load(NEGATE, device="cuda")

@@ -16,7 +16,8 @@ BRANCHES = """<then_branch = a () => (float[] t) { t = Neg(x) },
 # Each graph takes a matrix `x` and a small integer `k`, and gives `y`.
 GRAPHS = {
     "guard on an element": f"c = Greater(k, one) y = If(c) {BRANCHES}",
-    "branch on a result": f"s = ReduceSum<keepdims = 0>(x) c = Greater(s, zero) y = If(c) {BRANCHES}",
+    "branch on a result": f"""s = ReduceSum<keepdims = 0>(x) c = Greater(s, zero)
+        y = If(c) {BRANCHES}""",
     "size from an input": "first = Sub(two, two) size = Unsqueeze(k, first) y = Expand(zero, size)",
     "size from data": "places = NonZero(x) y = Cast<to = 1>(places)",
     "native kernel": "doubled = Add(x, x) top, places = TopK(doubled, two) y = Neg(top)",

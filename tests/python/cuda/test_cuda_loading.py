@@ -41,7 +41,7 @@ def test_a_gpu_that_the_machine_lacks_is_refused():
 @in_child
 def test_a_machine_with_no_gpu_is_refused():
     os.environ.update(CUDA_VISIBLE_DEVICES="", CUDA_EMULATOR_DEVICES="0")
-    with pytest.raises(frit.ResourceError, match="CUDA has no GPU to use.*CUDA_ERROR_NO_DEVICE"):
+    with pytest.raises(frit.ResourceError, match=r"CUDA has no GPU to use.*CUDA_ERROR_NO_DEVICE"):
         frit.load(NEGATE, device="cuda")
 
 
