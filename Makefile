@@ -4,9 +4,12 @@
 #   make run MODEL=path  your own model; ARGS="--dim batch=4" goes to `frit run`
 #   make test            the C++ and Python tests; ARGS goes to pytest
 #   make test-full       also the slow ones: real models, the wheel, other programs, a browser,
-#                        AArch64 and the sanitizers
+#                        AArch64, the sanitizers and gpu-rehearsal
 #   make test-sanitized  the C++ tests under AddressSanitizer, UBSan and ThreadSanitizer
 #   make wheel           manylinux wheels in dist/; it needs micromamba, as test-full does
+#   make gpu-check       a bundle in build/gpu-check that checks and times Frit on another
+#                        machine's GPU; it needs micromamba too
+#   make gpu-rehearsal   runs every part of that bundle on the emulated driver, at tiny sizes
 #   make install         the library, its headers and the command, under PREFIX
 #   make fuzz            the readers of ONNX and .npy files, each for FUZZ_SECONDS
 #   make lint            formatting, clang-tidy, ruff, mypy and the include rules
@@ -17,6 +20,7 @@
 #   make bench BENCH=control_flow   guarded calls and loops against ONNX Runtime
 #   make bench BENCH=calls          direct calls against NumPy, PyTorch and memcpy
 #   make bench BENCH=scaling        how loading grows with the number of nodes
+#   make bench BENCH=gpu            Frit against PyTorch on this machine's GPU
 #   make zoo             real models against ONNX Runtime; ARGS picks them by name
 
 PYTHON ?= python3
@@ -43,7 +47,7 @@ export CCACHE_NOHASHDIR := 1
 export ORT_DISABLE_TELEMETRY := 1
 
 .PHONY: build run test test-full test-sanitized fuzz lint format operators bench zoo clean
-.PHONY: wheel install packages lint-packages
+.PHONY: wheel gpu-check gpu-rehearsal install packages lint-packages
 .NOTPARALLEL:
 
 build: build/.configured
@@ -61,6 +65,16 @@ endif
 wheel: .venv/.installed
 	$(BIN)/python tools/wheels.py dist
 
+gpu-check: .venv/.installed
+	rm -rf build/abi3 build/gpu-check
+	$(BIN)/python tools/wheels.py build/abi3 --only python3.12
+	$(BIN)/python tools/gpu_check/bundle.py build/abi3/*.whl build/gpu-check
+
+gpu-rehearsal: gpu-check build/.configured build/rehearsal/.installed
+	cmake --build build --target cuda_emulator
+	$(EMULATED) build/rehearsal/bin/python build/gpu-check/check.py build/rehearsal/results \
+	  $(or $(PARTS),all) --rehearse
+
 install: build/.configured
 	cmake --build build --target frit_cli
 	cmake --install build --strip --prefix "$(PREFIX)"
@@ -69,7 +83,8 @@ test: build
 	$(CTEST) --test-dir build
 	$(PYTEST) -m "not full" $(ARGS)
 
-test-full: wheel test test-sanitized build/neighbours/.installed build/triton/.installed
+test-full: wheel test test-sanitized gpu-rehearsal
+test-full: build/neighbours/.installed build/triton/.installed
 	@tools/install_packages.sh full-tests
 	$(BIN)/python tools/conda_environments.py torch build/conda-torch
 	build/tests/frit_tests --gtest_filter='Emulated.*'
@@ -110,6 +125,10 @@ operators: build/.configured
 	cmake --build build --target frit_generated
 	cp build/generated/operators.md docs/operators.md
 
+ifeq ($(BENCH),gpu)
+bench: PYTHON_WITH_BENCH := PYTHONPATH=build/python:bench build/gpu-bench/bin/python
+bench: build/gpu-bench/.installed
+endif
 bench: build/.configured $(if $(filter speed,$(BENCH)),.venv/.installed-peers)
 	cmake --build build --target frit_python frit_cli
 	$(PYTHON_WITH_BENCH) -m $(BENCH) $(ARGS)
@@ -139,9 +158,17 @@ lint-packages:
 
 build/neighbours/.installed: tests/python/models/neighbours/requirements.txt | packages
 build/triton/.installed: tests/python/emulator/triton_kernels/requirements.txt | packages
-build/neighbours/.installed build/triton/.installed:
+build/gpu-bench/.installed: bench/gpu/requirements.txt | packages
+build/neighbours/.installed build/triton/.installed build/gpu-bench/.installed:
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --requirement $^
+	@touch $@
+
+build/rehearsal/.installed: bench/gpu/requirements.txt cmake/conda-packages.txt | .venv/.installed
+	mkdir -p build
+	$(BIN)/python tools/conda_environments.py rehearsal build/conda-rehearsal
+	build/conda-rehearsal/bin/python -m venv --clear --system-site-packages $(@D)
+	$(@D)/bin/python -m pip install --quiet --requirement $<
 	@touch $@
 
 build/.configured: Makefile .venv/.installed

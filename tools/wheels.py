@@ -63,18 +63,20 @@ def build_wheel(python: Path, folder: Path, variables: dict[str, str]) -> None:
 
 
 def main() -> None:
+    pythons = [name for name in packages_by_environment() if name.startswith("python")]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where the wheels go")
-    folder = parser.parse_args().folder
+    parser.add_argument("--only", choices=pythons, help="builds the wheel for this Python alone")
+    arguments = parser.parse_args()
+    folder = arguments.folder
 
     toolchain = environment("toolchain")
     untagged = BUILD / "untagged"
     shutil.rmtree(untagged, ignore_errors=True)
     untagged.mkdir(parents=True)
     variables = build_variables(toolchain)
-    for name in packages_by_environment():
-        if name.startswith("python"):
-            build_wheel(environment(name) / "bin" / "python", untagged, variables)
+    for name in [arguments.only] if arguments.only else pythons:
+        build_wheel(environment(name) / "bin" / "python", untagged, variables)
 
     # auditwheel gives the tag only to a wheel that meets the policy. auditwheel needs patchelf.
     options = [f"--plat={POLICY}", "--only-plat", f"--wheel-dir={folder}"]

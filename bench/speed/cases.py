@@ -31,9 +31,13 @@ class Case(NamedTuple):
     tolerance: float = Entry.tolerance
 
 
-def _trace() -> list[Arrays]:
+def trace_lengths() -> list[int]:
     lengths = np.linspace(SHORTEST, LONGEST, TRACE_CALLS, dtype=int)
-    return [models.minilm_inputs(1, n) for n in np.random.default_rng(0).permutation(lengths)]
+    return [int(length) for length in np.random.default_rng(0).permutation(lengths)]
+
+
+def _trace() -> list[Arrays]:
+    return [models.minilm_inputs(1, length) for length in trace_lengths()]
 
 
 def decoder_step(model: str, length: int, cached: int) -> Arrays:

@@ -1,6 +1,6 @@
 """Exports one of the zoo's models to ONNX, from its published PyTorch weights where it has any.
 
-This file alone needs the packages of requirements.txt, and runs in an environment of its own.
+Of the zoo, this file alone needs the packages of requirements.txt, and runs in its own environment.
 """
 
 import argparse
@@ -12,7 +12,6 @@ from typing import Any
 
 import torch
 import transformers
-from optimum.exporters.onnx import main_export
 
 BERT = "google-bert/bert-base-uncased"
 # An old opset and the newest opset of each exporter. Asked for 14, the dynamo exporter writes 18.
@@ -20,6 +19,9 @@ BERT_OPSETS = {"torchscript": [14, 20], "dynamo": [18, 25]}
 
 
 def with_optimum(name: str, task: str, folder: Path) -> None:
+    # The races on a GPU import this file, and have no Optimum.
+    from optimum.exporters.onnx import main_export
+
     main_export(name, folder, task=task, opset=18, do_validation=False)
 
 

@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import subprocess
 from pathlib import Path
@@ -37,11 +38,14 @@ def shared_cache(tmp_path_factory):
 def command(pytestconfig, tmp_path, monkeypatch):
     """Runs `frit` in an empty folder, and checks its exit status. A `model` goes in model.onnx."""
     monkeypatch.chdir(tmp_path)
+    # The bundle of `make gpu-check` has no build, and a wheel has the command in its package.
+    program = pytestconfig.rootpath / "build" / "frit"
+    if not program.exists():
+        program = Path(importlib.util.find_spec("frit").origin).with_name("frit")
 
     def run(line, model=None, status=0):
         if model is not None:
             Path("model.onnx").write_bytes(model)
-        program = pytestconfig.rootpath / "build" / "frit"
         result = subprocess.run([program, *line.split()], capture_output=True, text=True)
         assert result.returncode == status, result.stderr
         return result

@@ -43,6 +43,7 @@ def test_resnet50_on_small_images():
 
 
 @pytest.mark.full
+@pytest.mark.download
 @pytest.mark.parametrize(
     ("name", "tolerance"),
     [("model.onnx", MODEL_TOLERANCE), ("model_fp16.onnx", {"rtol": 2e-2, "atol": 2e-2})],
@@ -56,6 +57,7 @@ def test_minilm(name, tolerance):
 
 
 @pytest.mark.full
+@pytest.mark.download
 def test_a_decoder_with_its_cache():
     entry = CATALOG["distilgpt2"]
     model, run = checker(entry.path(), {"rtol": 1e-3, "atol": 1e-3})
