@@ -11,6 +11,8 @@ from gpu_check.processes import Commands
 TESTS = "tests/python/cuda"
 SMOKE_TESTS = f"{TESTS}/test_cuda_smoke.py"
 TORCH_TESTS = f"{TESTS}/test_cuda_torch.py"
+# PyTorch is slow to import, and has a part of its own.
+TESTS_WITHOUT_TORCH = [TESTS, f"--ignore={TORCH_TESTS}"]
 # The other tests start processes, exhaust memory or run for ever on purpose.
 SANITIZED_TESTS = [
     SMOKE_TESTS,
@@ -55,11 +57,6 @@ def pytest(*arguments: str, markers: str = "not full", workers: int = WORKERS) -
     return [*line, "-m", f"({markers}) and not emulator and not download", *arguments]
 
 
-def sample(run: Run) -> str:
-    seconds = REHEARSED_SAMPLE_SECONDS if run.is_rehearsal else SAMPLED_SHARE * run.seconds
-    return f"--sample-seconds={seconds}"
-
-
 def smoke(run: Run) -> Commands:
     describe = [sys.executable, "-m", "gpu_check.machine", *["--rehearse"] * run.is_rehearsal]
     return {
@@ -69,7 +66,7 @@ def smoke(run: Run) -> Commands:
 
 
 def usual_tests(_: Run) -> Commands:
-    return {"": pytest(TESTS, f"--ignore={TORCH_TESTS}", "--durations=5")}
+    return {"": pytest(*TESTS_WITHOUT_TORCH, "--durations=5")}
 
 
 def torch_tests(run: Run) -> Commands:
@@ -91,7 +88,8 @@ def under_sanitizer(tool: str) -> list[str]:
 
 def sanitized_tests(run: Run) -> Commands:
     """compute-sanitizer cannot attach to the emulator, so a rehearsal runs the bare tests."""
-    tests = pytest("--verbosity=1", sample(run), *SANITIZED_TESTS, workers=0)
+    seconds = REHEARSED_SAMPLE_SECONDS if run.is_rehearsal else SAMPLED_SHARE * run.seconds
+    tests = pytest("--verbosity=1", f"--sample-seconds={seconds:.0f}", *SANITIZED_TESTS, workers=0)
     return {
         tool: tests if run.is_rehearsal else [*under_sanitizer(tool), *tests]
         for tool in SANITIZER_TOOLS
@@ -99,9 +97,8 @@ def sanitized_tests(run: Run) -> Commands:
 
 
 def full_tests(run: Run) -> Commands:
-    # On the emulator, ResNet-50 would outlast the sample.
-    fewer = ["-k", "not resnet50"] * run.is_rehearsal
-    return {"": pytest(TESTS, "--verbosity=0", sample(run), *fewer, markers="full")}
+    sample = f"--sample-seconds={SAMPLED_SHARE * run.seconds:.0f}"
+    return {"": pytest(*TESTS_WITHOUT_TORCH, "--verbosity=0", sample, markers="full")}
 
 
 def races(*cases: str) -> Callable[[Run], Commands]:

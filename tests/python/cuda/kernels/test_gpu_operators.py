@@ -15,9 +15,19 @@ from random_control_flow import RandomControlFlow
 from test_random_graphs import check_random_graph
 from test_random_operators import check_random_operators
 
+# The bundle of `make gpu-check` may meet older packages than those of requirements-dev.txt. These
+# cases have other expected outputs in onnx 1.23, which Frit does not give on the CPU either.
+CHANGED_IN_ONNX_1_24 = [
+    "test_maxunpool_export_with_output_shape",
+    "test_resize_downsample_scales_cubic_align_corners",
+    "test_resize_downsample_scales_linear_align_corners",
+]
+
 
 @pytest.mark.parametrize("case", sampled(all_cases(), 20, lambda x: f"{x}@{x.opset}"))
 def test_one_model_serves_every_size(case):
+    if "left_window_size" in case.attributes:
+        pytest.importorskip("onnxruntime", minversion="1.32")
     oracle = case.oracle()
     model = frit.load(case.model({}), device="cuda")
     for sizes in SIZES:
@@ -28,6 +38,8 @@ def test_one_model_serves_every_size(case):
 
 @pytest.mark.parametrize("case", sampled(test_onnx_suite.PASSING, 15, lambda case: case.name))
 def test_a_case_of_onnx_gives_the_expected_outputs(case):
+    if case.name in CHANGED_IN_ONNX_1_24:
+        pytest.importorskip("onnx", minversion="1.24")
     inputs, expected = case.data()
     model = frit.load(case.model().SerializeToString(), device="cuda")
     case.assert_matches(model.run(inputs).values(), expected)
