@@ -40,7 +40,10 @@ def pytest_runtest_protocol(item: pytest.Item) -> bool | None:
 
 def context_error() -> int:
     """The error that a kernel's fault has left in the first GPU's context for good, or 0."""
-    driver, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+    try:
+        driver, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+    except OSError:
+        return 0
     if driver.cuInit(0):
         return 0
     error: int = (
