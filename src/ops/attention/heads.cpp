@@ -214,7 +214,8 @@ Handle Attention::result(Handle values, Heads heads) const {
   env.require(sym::equal(sizes[2], shape_[3]), "a value for each key");
   const Shape shape = heads == Heads::kMerged ? Shape{shape_[0], shape_[2], shape_[1] * sizes[3]}
                                               : Shape{shape_[0], shape_[1], shape_[2], sizes[3]};
-  if (compute_type(values.dtype()) != dtype()) values = cast(values, dtype());
+  // A target may round the weights to the values' dtype, which suits only queries of that dtype.
+  if (values.dtype() != result_dtype_) values = cast(values, dtype());
   const auto [weights, total] = softmax();
   return cast(call("frit.WeighValues", {weights, values, total}, {{"shape", shape}}),
               result_dtype_);

@@ -2,6 +2,7 @@
 
 import onnx
 import pytest
+from onnxruntime.transformers.float16 import convert_float_to_float16
 
 import frit
 import models
@@ -10,9 +11,9 @@ from oracles import MODEL_TOLERANCE, assert_outputs_match, onnx_runtime
 from zoo.catalog import CATALOG
 
 
-def checker(source, tolerance=MODEL_TOLERANCE):
+def checker(source, tolerance=MODEL_TOLERANCE, original=None):
     """Gives the model, and a function that runs it and compares."""
-    model, oracle = frit.load(source, device="cuda"), onnx_runtime(source)
+    model, oracle = frit.load(source, device="cuda"), onnx_runtime(original or source)
 
     def run(inputs):
         outputs = model.run(inputs)
@@ -44,12 +45,14 @@ def test_resnet50_on_small_images():
 
 @pytest.mark.full
 @pytest.mark.download
-@pytest.mark.parametrize(
-    ("name", "tolerance"),
-    [("model.onnx", MODEL_TOLERANCE), ("model_fp16.onnx", {"rtol": 2e-2, "atol": 2e-2})],
-)
-def test_minilm(name, tolerance):
-    model, run = checker(models.minilm_path(name), tolerance)
+@pytest.mark.parametrize("is_float16", [False, True])
+def test_minilm(is_float16):
+    path = models.minilm_path()
+    if is_float16:
+        halves = convert_float_to_float16(onnx.load(path), keep_io_types=True)
+        model, run = checker(halves.SerializeToString(), {"rtol": 2e-2, "atol": 2e-2}, path)
+    else:
+        model, run = checker(path)
     for batch, length in [(1, 1), (1, 16), (3, 37), (1, 130)]:
         run(models.minilm_inputs(batch, length, padded=True))
         assert model.stats.launches <= 60
