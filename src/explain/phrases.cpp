@@ -30,14 +30,15 @@ std::string types_text(const jit::Variant& variant, const std::vector<int>& arra
 // A size argument that is a formula is a tile size. A tile size gets a short name, which the text
 // then defines.
 std::string scratch_text(const jit::Variant& variant, const exec::Launch& launch) {
-  if (launch.kernel.scratch_bytes == 0) return "";
+  // On a GPU each launch decides what is in registers, in shared memory or in the arena.
+  if (launch.kernel.scratch_bytes == 0 || !variant.program.place().is_host()) return "";
   const sym::Namer namer = variant.compiled.contract.namer();
   std::vector<int> tiles;
   std::string text = sym::to_string(launch.kernel.scratch_bytes, [&](sym::Symbol symbol) {
     const std::optional<sym::Symbol> size = launch.sizes[symbol.id].symbol();
     return size ? namer(*size) : fmt::format("tile{}", position_or_append(tiles, symbol.id));
   });
-  text += variant.program.place().is_host() ? " bytes a thread" : " bytes an item";
+  text += " bytes a thread";
   for (int i = 0; i < count_of(tiles); ++i) {
     text += fmt::format(", tile{} = {}", i, sym::to_string(launch.sizes[tiles[i]], namer));
   }
