@@ -26,7 +26,8 @@ using loop::Stage;
 constexpr int kAttentionThreads = 128;
 constexpr int kQueries = kAttentionThreads / kWarpThreads * kSquareSide;
 constexpr int kKeySlots = 2;
-// With more keys in a tile, the scores and the results would not both fit in registers.
+// With more keys in a tile, the scores and the results would not both fit in registers. Plain
+// multiply-adds hold their factors in registers too, and so take half as many keys.
 constexpr int kMostKeys = 64;
 // With no more shared memory than this, a multiprocessor holds at least two blocks.
 constexpr int kWantedAttentionBytes = 64 << 10;
@@ -53,7 +54,8 @@ struct AttentionPlan {
     const auto head = static_cast<int>(
         round_up(queries.depth_extent().offset(), kDepthStepBytes / dtype_size(queries.dtype)));
     const auto columns = static_cast<int>(round_up(values.across.extent.offset(), kSquareSide));
-    for (int count = kMostKeys; count >= kSquareSide; count /= 2) {
+    const bool is_narrow = dtype_size(keys.dtype) == 2 && dtype_size(values.dtype) == 2;
+    for (int count = is_narrow ? kMostKeys : kMostKeys / 2; count >= kSquareSide; count /= 2) {
       tiles = {queries.tile(kQueries, head),
                {values.dtype, kQueries, count},
                keys.tile(count, head),
