@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/ranges.h"
+#include "fusion/axes.h"
 #include "fusion/splice.h"
 #include "fusion/stage_graph.h"
 #include "fusion/weights.h"
@@ -74,6 +75,18 @@ std::vector<bool> find_narrowed_results(const StageGraph& stage_graph) {
                                           dtype_size(definition.stage.store().dtype) > 1;
   }
   return is_narrowed;
+}
+
+// Whether the index is that of windows that may overlap. Windows that only adjoin do not.
+bool slides(const Expr& index, const Stage& stage) {
+  const auto moving = [&](std::vector<loop::Axis> axes) {
+    std::erase_if(axes, [&](const loop::Axis& axis) { return !index.depends_on(axis.index); });
+    return axes;
+  };
+  const std::vector<loop::Axis> outer = moving(stage.axes);
+  const std::vector<loop::Axis> inner = moving(stage.reduced);
+  if (outer.empty() || inner.empty()) return false;
+  return outer.size() > 1 || inner.size() > 1 || !collapses(index, outer[0], inner[0]);
 }
 
 class Inliner {
@@ -198,11 +211,7 @@ class Inliner {
       return true;
     }
     if (reader.iterations() == stage_graph_.element_count(load.ref)) return false;
-    return std::ranges::any_of(load.index, [&](const Expr& index) {
-      const auto moves_it = [&](const loop::Axis& axis) { return index.depends_on(axis.index); };
-      return std::ranges::any_of(stage.axes, moves_it) &&
-             std::ranges::any_of(stage.reduced, moves_it);
-    });
+    return std::ranges::any_of(load.index, [&](const Expr& index) { return slides(index, stage); });
   }
 
   void inline_into(const Definition& map, Definition& reader) const {

@@ -51,6 +51,8 @@ const std::vector<GpuCase> kGpuCases{
     {"arithmetic_stays_before_a_product",
      FRIT_GRAPH { return {call("MatMul", {call("Exp", {x}), g.input({200, 8})})}; },
      "map | contract", "tile by tile"},
+    {"a_long_reduction_with_few_results_is_in_parts",
+     FRIT_GRAPH { return {reduce(x * x, "mean", {0})}; }, "reduce | reduce", "split among blocks"},
     {"attention", FRIT_GRAPH { return {weigh(g, softmax(scores_of(x)))}; }, kAttention},
     {"attention_that_zeroes_hidden_rows",
      FRIT_GRAPH { return {attention(g, 2, x.shape()[0])}; }, kAttention},

@@ -20,15 +20,15 @@ inline constexpr int64_t kMaxSharedBytes = int64_t{96} << 10;
 
 /// Memory that the host and the kernels of a call both address.
 struct Status {
-  /// A failed check stores `Parameters::first_fault` plus the check's fault here, unless the word is
-  /// already other than 0. The kernel goes on, and stays inside its buffers.
+  /// A failed check stores `Parameters::first_fault` plus the check's fault here, unless the word
+  /// is already other than 0. The kernel goes on, and stays inside its buffers.
   int32_t fault = 0;
   /// The host sets this word to make a kernel that polls end early.
   int32_t is_stopped = 0;
 };
 
-/// An entry takes a device address for each buffer that is not scratch, then the kernel's sizes, and
-/// then these members in order. Each parameter has 8 bytes.
+/// An entry takes a device address for each buffer that is not scratch, then the kernel's sizes,
+/// and then these members in order. Each parameter has 8 bytes.
 struct Parameters {
   /// The device address of `Geometry::scratch_bytes` for each block, aligned to 16 bytes.
   uint64_t scratch = 0;

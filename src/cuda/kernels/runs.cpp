@@ -31,7 +31,8 @@ int run_width(std::span<const loop::Body* const> bodies, const Axis& axis) {
   for (const loop::Body* body : bodies) {
     size += count_of(*body);
     for (const loop::Instruction& access : *body) {
-      if (is_along(access, axis.index) && dtype_size(access.dtype) <= 2) width = kNarrowWidth;
+      if (access.is_access() && access.depends_on(axis.index) && dtype_size(access.dtype) <= 2)
+        width = kNarrowWidth;
     }
   }
   // On a short axis, a short last run would be much of the work.

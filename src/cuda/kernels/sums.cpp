@@ -77,12 +77,16 @@ void Sums::store(const PlacedTile& tile) const {
   }
 }
 
-// The four matrices of 16 positions across and one step of depth: both halves across of the first
-// half of the depth, and then of the second. That is the order of mma's left operand.
-std::array<Value, 4> Sums::load_square(const PlacedTile& tile, int across, int depth) const {
+// The four matrices of 16 positions across and one step of depth, in the order of mma's operands,
+// whose registers have to be neighbours. On the left the two halves across come one after the
+// other, and on the right the two halves of the depth.
+std::array<Value, 4> Sums::load_square(const PlacedTile& tile, Side side, int across,
+                                       int depth) const {
   const Value line = lane_ & e_->number(kMatrixRows - 1);
-  const Value half_across = lane_ & e_->number(kMatrixRows);
-  const Value half_depth = (lane_ >> 4) * e_->number(tile.vector());
+  const Value minor = (lane_ >> 3) & e_->number(1);
+  const Value major = lane_ >> 4;
+  const Value half_across = (side == Side::kLeft ? minor : major) * e_->number(kMatrixRows);
+  const Value half_depth = (side == Side::kLeft ? major : minor) * e_->number(tile.vector());
   const PlacedTile own = tile.has_depth_lines ? tile.from(half_across + line, half_depth)
                                               : tile.from(half_across, half_depth + line);
   return e_->load_matrices(
@@ -93,14 +97,15 @@ std::array<Value, 4> Sums::load_square(const PlacedTile& tile, int across, int d
 void Sums::multiply_matrices(DType factors, const PlacedTile& left, const PlacedTile& right) const {
   for (int depth = 0; depth < left.depth; depth += 2 * left.vector()) {
     std::vector<std::array<Value, 4>> squares(own_rows_ / 2);
-    for (int i = 0; i < own_rows_; i += 2) squares[i / 2] = load_square(left, row_step(i), depth);
+    for (int i = 0; i < own_rows_; i += 2)
+      squares[i / 2] = load_square(left, Side::kLeft, row_step(i), depth);
     std::array<Value, 4> columns;
     for (int j = 0; j < own_columns_; j += 2) {
-      const int half = j / 2 % 2;
-      if (half == 0) columns = load_square(right, column_step(j), depth);
+      const int pair = j % 4;
+      if (pair == 0) columns = load_square(right, Side::kRight, column_step(j), depth);
       for (int i = 0; i < own_rows_; i += 2) {
         const std::array<Value, 4> totals =
-            e_->multiply_matrices(factors, squares[i / 2], {columns[half], columns[half + 2]},
+            e_->multiply_matrices(factors, squares[i / 2], {columns[pair], columns[pair + 1]},
                                   {get(i, j), get(i, j + 1), get(i + 1, j), get(i + 1, j + 1)});
         for (int k = 0; k < 4; ++k) set(i + (k / 2), j + (k % 2), totals[k]);
       }

@@ -41,7 +41,9 @@ class Sums {
   void store(const PlacedTile& tile) const;
 
  private:
-  std::array<Value, 4> load_square(const PlacedTile& tile, int across, int depth) const;
+  enum class Side : uint8_t { kLeft, kRight };
+
+  std::array<Value, 4> load_square(const PlacedTile& tile, Side side, int across, int depth) const;
   void multiply_matrices(DType factors, const PlacedTile& left, const PlacedTile& right) const;
   void multiply_elements(loop::Op product, const PlacedTile& left, const PlacedTile& right) const;
 

@@ -15,12 +15,26 @@ constexpr int kMaxStages = 16;
 constexpr int kMaxInstructions = fusion::kMaxStageInstructions * 3 / 2;
 // One block takes this many elements in about the time of one more launch.
 constexpr int64_t kMaxPointsForOneBlock = 16384;
+// So does one thread with this many terms.
+constexpr int64_t kMaxSerialTerms = 64;
 
 bool is_too_large(const Candidate& candidate) {
   const int count = count_of(candidate.group().members);
   int size = 0;
   for (int i = 0; i < count; ++i) size += candidate.member(i).size();
   return count > kMaxStages || size > kMaxInstructions;
+}
+
+// A team shares out a stage's own axes if it has any, and each member then reduces by itself.
+bool leaves_long_serial_reduction(const Candidate& candidate) {
+  for (int i = 0; i < count_of(candidate.group().members); ++i) {
+    const loop::Stage& stage = candidate.member(i).stage;
+    const sym::Expr terms = sym::product(extents(stage.reduced));
+    if (stage.axes.size() > candidate.group().shared.size() &&
+        !candidate.stage_graph().facts.proves(sym::at_most(terms, kMaxSerialTerms)))
+      return true;
+  }
+  return false;
 }
 
 // A group with no shared axis runs in one block, as a reduction to one number does anyway.
@@ -49,6 +63,8 @@ std::string_view CudaScheduler::why_unprofitable(const Candidate& candidate) con
     return "a contraction takes its operands from memory, tile by tile";
   if (candidate.is_broadcast())
     return "it is broadcast to a larger shape, which has more to run in parallel";
+  if (leaves_long_serial_reduction(candidate))
+    return "a long reduction keeps all its parallel axes to split among blocks";
   if (candidate.group().shared.empty() && !suits_one_block(candidate))
     return "no parallel axis would be left";
   return {};
