@@ -53,6 +53,14 @@ const std::vector<GpuCase> kGpuCases{
      "map | contract", "tile by tile"},
     {"a_long_reduction_with_few_results_is_in_parts",
      FRIT_GRAPH { return {reduce(x * x, "mean", {0})}; }, "reduce | reduce", "split among blocks"},
+    {"a_long_reduction_of_two_rows_is_in_parts",
+     FRIT_GRAPH { return {reduce(g.input({2, x.shape()[0]}), "sum", {1})}; }, "reduce | reduce", "split among blocks"},
+    {"maps_that_share_only_a_batch_stay_apart",
+     FRIT_GRAPH {
+       const Handle e = call("Exp", {g.input({2, 512, 512})});
+       return {e + transpose(e, {0, 2, 1})};
+     },
+     "map | map", "too few parallel axes"},
     {"attention", FRIT_GRAPH { return {weigh(g, softmax(scores_of(x)))}; }, kAttention},
     {"attention_that_zeroes_hidden_rows",
      FRIT_GRAPH { return {attention(g, 2, x.shape()[0])}; }, kAttention},

@@ -78,10 +78,15 @@ struct AttentionPlan {
   AttentionTiles tiles;
 };
 
-// The body with no rounding to 16 bits.
-loop::Body without_rounding(loop::Body body) {
+// The body, with no rounding of what it computes from the buffer `weights`. A model's rounding of
+// each weight averages out, and the same rounding of a whole row's factor would not.
+loop::Body without_rounding(loop::Body body, int weights) {
+  std::vector<bool> is_weighed;
   for (loop::Instruction& instruction : body) {
-    if (instruction.op == Op::kCast) instruction.dtype = instruction.type();
+    const auto follows = [&](int operand) { return operand != loop::kNone && is_weighed[operand]; };
+    is_weighed.push_back((instruction.op == Op::kLoad && instruction.ref == weights) ||
+                         std::ranges::any_of(instruction.operands, follows));
+    if (is_weighed.back() && instruction.op == Op::kCast) instruction.dtype = instruction.type();
   }
   return body;
 }
@@ -223,7 +228,10 @@ class AttentionBlock {
     finish_reduction(kTotal, total * factor);
     if (count_of(stages_) == kNormalised + 2) {
       e_.set(result_of(kWeights), factor);
-      factor = emit_body(scope_, without_rounding(stages_[kNormalised].body), {}).back()[0];
+      factor =
+          emit_body(scope_,
+                    without_rounding(stages_[kNormalised].body, stages_[kWeights].store().ref), {})
+              .back()[0];
     }
     return select(has_keys, factor, real(0));
   }

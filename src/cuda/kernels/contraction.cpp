@@ -100,10 +100,11 @@ class TileMapping : public Mapping {
   }
 
   // Two blocks of the largest tile leave each thread 128 registers. That is enough only for matrix
-  // instructions.
+  // instructions, on operands that need no decoding and no arithmetic on a window's position.
   Emitter::Bounds bounds() const override {
-    const bool has_room =
-        blocking_.has_totals || stage_.precision || is_dot(stage_.inner[stage_.product()].op);
+    const bool is_narrow = stage_.precision || is_dot(stage_.inner[stage_.product()].op);
+    const bool is_plain = stage_.reduced.size() == 1 && right_.body.size() == 1;
+    const bool has_room = blocking_.has_totals || (is_narrow && is_plain);
     return {blocking_.threads(), has_room ? 2 : 1};
   }
 

@@ -12,6 +12,9 @@
 namespace frit::cuda {
 namespace {
 
+// The parameters of a launch have 4 KB.
+constexpr size_t kMaxParameters = 512;
+
 // A contraction with few rows or columns reuses nothing, and is as well a sum for each element.
 loop::Kernel as_reduction(loop::Kernel kernel) {
   loop::Stage& stage = kernel.stages[0];
@@ -37,7 +40,14 @@ std::vector<MappingPtr> mappings_of(const loop::Kernel& kernel) {
 
 }  // namespace
 
-Entries::Entries(const loop::Kernel& kernel) : kernel_(kernel), mappings_(mappings_of(kernel)) {}
+Entries::Entries(const loop::Kernel& kernel) : kernel_(kernel), mappings_(mappings_of(kernel)) {
+  if (const size_t count = entry_parameters(kernel).size(); count > kMaxParameters) {
+    fail<UnsupportedError>(
+        "a kernel needs {} tensors, sizes and strides, and a launch on a GPU takes at most {}: "
+        "pass fewer operands at once, or turn off optimize",
+        count, kMaxParameters);
+  }
+}
 
 Entries::~Entries() = default;
 

@@ -59,7 +59,7 @@ class Mapping;
 /// The entries of one kernel. Making them is cheap, and any number of threads may use them at once.
 class Entries {
  public:
-  /// The kernel comes from `CudaScheduler`.
+  /// The kernel comes from `CudaScheduler`. Too many parameters are an UnsupportedError.
   explicit Entries(const loop::Kernel& kernel);
   Entries(const Entries&) = delete;
   Entries& operator=(const Entries&) = delete;

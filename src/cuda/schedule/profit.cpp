@@ -10,7 +10,7 @@ namespace {
 
 using fusion::Candidate;
 
-// Bounds the time to compile one kernel, and keeps its parameters within a launch's 4 KB.
+// Bounds the time to compile one kernel, and the kernel's parameters.
 constexpr int kMaxStages = 16;
 constexpr int kMaxInstructions = fusion::kMaxStageInstructions * 3 / 2;
 // One block takes this many elements in about the time of one more launch.
@@ -37,15 +37,22 @@ bool leaves_long_serial_reduction(const Candidate& candidate) {
   return false;
 }
 
-// A group with no shared axis runs in one block, as a reduction to one number does anyway.
-bool suits_one_block(const Candidate& candidate) {
+// One block takes each outer point, and there may be few such points. That costs nothing if the
+// points' work is small, or if a member reduces each point's whole row in one block anyway. But
+// with no outer axis the maps are better off by themselves.
+bool leaves_blocks_too_much(const Candidate& candidate) {
+  const std::vector<fusion::SharedAxis>& shared = candidate.group().shared;
+  const sym::Expr points =
+      sym::product(map_to_vector(shared, std::mem_fn(&fusion::SharedAxis::extent)));
+  bool reduces_rows = false;
+  bool has_large_member = false;
   for (int i = 0; i < count_of(candidate.group().members); ++i) {
     const fusion::Definition& member = candidate.member(i);
-    const bool is_small = candidate.stage_graph().facts.proves(
-        sym::at_most(member.iterations(), kMaxPointsForOneBlock));
-    if (!member.stage.axes.empty() && !is_small) return false;
+    const sym::Expr work = sym::floor_div(member.iterations(), points);
+    if (candidate.stage_graph().facts.proves(sym::at_most(work, kMaxPointsForOneBlock))) continue;
+    (member.stage.axes.size() == shared.size() ? reduces_rows : has_large_member) = true;
   }
-  return true;
+  return has_large_member && (shared.empty() || !reduces_rows);
 }
 
 }  // namespace
@@ -65,8 +72,7 @@ std::string_view CudaScheduler::why_unprofitable(const Candidate& candidate) con
     return "it is broadcast to a larger shape, which has more to run in parallel";
   if (leaves_long_serial_reduction(candidate))
     return "a long reduction keeps all its parallel axes to split among blocks";
-  if (candidate.group().shared.empty() && !suits_one_block(candidate))
-    return "no parallel axis would be left";
+  if (leaves_blocks_too_much(candidate)) return "too few parallel axes would be left";
   return {};
 }
 

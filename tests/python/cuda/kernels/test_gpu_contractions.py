@@ -116,6 +116,18 @@ def test_convolutions_one_after_another(dtype):
     assert model.stats.compilations == 1
 
 
+@pytest.mark.parametrize(
+    ("convolve", "dtype"), [(ops.conv, np.float16), (ops.conv_integer, np.int8)]
+)
+def test_a_convolution_in_the_largest_tile(convolve, dtype):
+    weights, x = whole_numbers(dtype, 128, 16, 3, 3), whole_numbers(dtype, 2, 16, 79, 78)
+    model = on_gpu(lambda x: convolve(x, weights, pads=[1] * 4), x=(dtype, ["n", 16, "h", "w"]))
+    padded = np.pad(x.astype(np.float32), [(0, 0), (0, 0), (1, 1), (1, 1)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3))
+    expected = np.einsum("nchwij,ocij->nohw", windows, weights.astype(np.float32), optimize=True)
+    np.testing.assert_array_equal(model(x), expected)
+
+
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
 def test_weights_of_4_bits_are_decoded_in_the_product(dtype):
     random = np.random.default_rng(0)

@@ -107,3 +107,10 @@ def test_histc_has_no_host_step():
     counts = on_gpu(ops.histc, x=(np.float32, ["n"]))
     assert "native" not in counts.model.explain()
     assert_same(counts(np.arange(200, dtype=np.float32)), np.full(100, 2))
+
+
+def test_a_kernel_with_too_many_parameters_is_refused():
+    graph = frit.Graph()
+    graph.output("y", ops.sum(*(graph.input(f"x{i}", "float32", [None] * 5) for i in range(110))))
+    with pytest.raises(frit.UnsupportedError, match="at most 512"):
+        frit.compile(graph, device="cuda", max_variants=1)
