@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(frit VERSION 0.1.0 LANGUAGES C CXX)
+project(frit VERSION 0.2.0 LANGUAGES C CXX)
 
 option(FRIT_TESTS "Build the C++ tests" OFF)
 option(FRIT_PYTHON "Build the Python extension" OFF)

@@ -83,6 +83,7 @@ Tensor BorrowedArrays::borrow_copy(const Role& role, nb::handle array, Access ac
 
 Tensor BorrowedArrays::borrow_dlpack(const Role& role, nb::handle producer, Access access) {
   if (nb::isinstance<DeviceArray>(producer)) {
+    if (!nb::inst_ready(producer)) role.refuse("is a DeviceArray that Frit did not make");
     // The view owns nothing, or else a kept plan would keep the array's memory.
     arrays_.push_back(nb::borrow(producer));
     return without_owner(nb::inst_ptr<DeviceArray>(producer)->tensor);

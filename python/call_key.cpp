@@ -4,14 +4,13 @@
 #include <cstring>
 #include <type_traits>
 
+#include "frit/plan.h"
+
 namespace frit::python {
 namespace {
 
 // Enough for a dozen operands of rank 4. A call with a longer key is not a small call.
 constexpr size_t kMaxKeyBytes = 2048;
-
-// A plan on a GPU may need bytes to be aligned to this, so any others are left to `evaluate`.
-constexpr uintptr_t kGpuWordBytes = 4;
 
 class KeyWriter {
  public:

@@ -112,6 +112,20 @@ nb::object as_array(const DeviceArray& array, nb::handle /*dtype*/, std::optiona
   return array_to_numpy(array);
 }
 
+// NumPy says which arrays have a truth value or are a number.
+auto converted_by(const char* method) {
+  return [method](const DeviceArray& array) { return array_to_numpy(array).attr(method)(); };
+}
+
+int64_t length_of(const DeviceArray& array) {
+  if (array.tensor.shape().empty()) throw nb::type_error("len() of a DeviceArray of rank 0");
+  return array.tensor.shape()[0];
+}
+
+void record_use(const DeviceArray& array, int64_t stream) {
+  record_stream(array.tensor, reinterpret_cast<void*>(stream));
+}
+
 nb::object shape_of(const DeviceArray& array) {
   return shape_to_python({{array.tensor.shape().begin(), array.tensor.shape().end()}});
 }
@@ -156,6 +170,12 @@ void define_devices(nb::module_& extension) {
                    [](const DeviceArray& array) { return dtype_to_numpy(array.tensor.dtype()); })
       .def_prop_ro("device", [](const DeviceArray& array) { return array.tensor.device().name(); })
       .def("numpy", array_to_numpy, "A NumPy array with a copy of the elements.")
+      .def("record_stream", record_use, nb::arg("stream"),
+           "Says that work on the CUDA stream with this handle uses the array.")
+      .def("__bool__", converted_by("__bool__"))
+      .def("__int__", converted_by("__int__"))
+      .def("__float__", converted_by("__float__"))
+      .def("__len__", length_of)
       .def("__array__", as_array, nb::arg("dtype") = nb::none(), nb::arg("copy") = nb::none())
       .def("__dlpack__", export_array, nb::kw_only(), nb::arg("stream") = nb::none(),
            nb::arg("max_version") = nb::none(), nb::arg("dl_device") = nb::none(),

@@ -42,6 +42,38 @@ nb::object request_capsule(nb::handle producer, Access access, std::optional<int
   }
 }
 
+// PyTorch exports only the tensors of its current GPU. Gives the context manager that makes the
+// GPU of a PyTorch tensor current, or None for any other producer.
+nb::object torch_device_scope(nb::handle producer) {
+  const nb::object torch = nb::module_::import_("sys").attr("modules").attr("get")("torch");
+  const bool is_needed = nb::hasattr(torch, "Tensor") &&
+                         nb::isinstance(producer, torch.attr("Tensor")) &&
+                         producer.attr("is_cuda").is(Py_True);
+  return is_needed ? torch.attr("cuda").attr("device")(producer.attr("device")) : nb::none();
+}
+
+nb::object request_from_any_gpu(nb::handle producer, Access access, std::optional<int> stream) {
+  nb::object scope;
+  try {
+    return request_capsule(producer, access, stream);
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_BufferError)) throw;
+    scope = torch_device_scope(producer);
+    if (scope.is_none()) throw;
+  }
+  const auto leave = [&] { scope.attr("__exit__")(nb::none(), nb::none(), nb::none()); };
+  scope.attr("__enter__")();
+  nb::object capsule;
+  try {
+    capsule = request_capsule(producer, access, stream);
+  } catch (...) {
+    leave();
+    throw;
+  }
+  leave();
+  return capsule;
+}
+
 // PyTorch negates some views lazily, and exports their memory as if it had not negated them.
 bool is_lazily_negated(nb::handle producer) {
   return nb::hasattr(producer, "is_neg") && producer.attr("is_neg")().is(Py_True);
@@ -53,7 +85,7 @@ nb::object capsule_of(const Role& role, nb::handle producer, Access access,
     if (is_lazily_negated(producer)) {
       role.refuse("has its negative bit set, which DLPack cannot pass on: use resolve_neg()");
     }
-    return request_capsule(producer, access, stream);
+    return request_from_any_gpu(producer, access, stream);
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) throw;
     role.refuse(fmt::format("is a {} that refuses to share its memory by DLPack{}: {}",

@@ -20,6 +20,10 @@ class PlannedCall;
 class WorkQueue;
 }  // namespace eager
 
+/// A GPU's kernel may load elements of one byte as words. So a plan for a GPU may need the address
+/// of such an operand to be a multiple of this.
+inline constexpr size_t kGpuWordBytes = 4;
+
 /// A stream runs its work in order. Any thread may add work or wait for the work.
 class FRIT_API Stream {
  public:

@@ -1,4 +1,4 @@
 // The release that these headers belong to. `frit::version()` gives the library's release.
 #pragma once
 
-#define FRIT_VERSION "0.1.0"
+#define FRIT_VERSION "0.2.0"

@@ -44,7 +44,7 @@ class CpuQueue : public runtime::Queue {
   void download(std::span<const runtime::Transfer> transfers) override {
     for (const auto& [from, to, bytes] : transfers) copy(from, to, bytes);
   }
-  void follow_caller() override {}
+  void follow_caller(const void* /*address*/) override {}
   void close() noexcept override {}
 };
 

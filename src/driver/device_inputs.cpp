@@ -1,6 +1,7 @@
 #include "driver/device_inputs.h"
 
 #include "base/fail.h"
+#include "hardware/hardware.h"
 #include "tensor/memory_budget.h"
 #include "tensor/tensor.h"
 
@@ -8,7 +9,10 @@ namespace frit::driver {
 
 void check_device(const Tensor& tensor, std::string_view role, const std::string& name,
                   Device model_device) {
-  if (tensor.device().is_host() || tensor.device() == model_device) return;
+  if (tensor.device().is_host()) return;
+  if (tensor.device() == model_device) {
+    return hardware::check_memory(tensor, fmt::format("{} '{}'", role, name));
+  }
   fail<InputError>(
       "{0} '{1}' is on {2}, but the model is on {3}: copy it, or load the model with the device "
       "{2}",

@@ -10,8 +10,8 @@
 
 namespace frit::driver {
 
-/// Refuses a tensor that is neither on the host nor on the model's device. `role` is "input" or
-/// "out".
+/// Refuses a tensor that is neither on the host nor in the memory of the model's device. `role` is
+/// "input" or "out".
 void check_device(const Tensor& tensor, std::string_view role, const std::string& name,
                   Device model_device);
 

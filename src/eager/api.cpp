@@ -8,6 +8,7 @@
 #include "eager/device_stream.h"
 #include "eager/planned_call.h"
 #include "eager/work_queue.h"
+#include "hardware/hardware.h"
 #include "tensor/tensor.h"
 
 namespace frit {
@@ -22,16 +23,13 @@ void refuse_unless_plannable(const CheckedCall& call) {
                          call.node.op->name());
 }
 
-// A GPU loads bytes as words of this size in a product of integers.
-constexpr uintptr_t kWordBytes = 4;
-
 bool is_usable_in_place(const Tensor& tensor, Device device) {
   return tensor.device() == device && is_aligned(tensor);
 }
 
 bool is_readable_in_place(const Tensor& tensor, const CheckedCall& call) {
   const bool splits_words = !call.device.is_host() && dtype_size(tensor.dtype()) == 1 &&
-                            reinterpret_cast<uintptr_t>(tensor.data()) % kWordBytes != 0;
+                            reinterpret_cast<uintptr_t>(tensor.data()) % kGpuWordBytes != 0;
   return is_usable_in_place(tensor, call.device) && !splits_words &&
          (call.can_plan() || tensor.is_contiguous());
 }
@@ -67,6 +65,9 @@ std::vector<Tensor> run_planned(const CheckedCall& call, std::vector<Tensor> res
 }
 
 std::vector<Tensor> run_as_model(const CheckedCall& call) {
+  for (const CheckedCall::Input& input : call.inputs) {
+    hardware::check_memory(input.tensor, fmt::format("{}: {}", call.node.op->name(), input.name));
+  }
   const auto module = eager::module_for(call, {}, eager::Delivery::kDirect).module;
   const int64_t before = module->compilations();
   runtime::Outcome outcome =

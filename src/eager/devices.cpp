@@ -40,7 +40,8 @@ void copy_bytes(const Tensor& from, const Tensor& to) {
   const Device place = from.device().is_host() ? to.device() : from.device();
   const runtime::QueuePtr queue = hardware::device_at(place).open_queue({});
   const runtime::Transfer transfer{view_of(from).data, view_of(to).data, view_of(to).bytes()};
-  queue->follow_caller();
+  queue->follow_caller(transfer.from);
+  queue->follow_caller(transfer.to);
   if (from.device().is_host()) {
     queue->upload(transfer);
   } else if (to.device().is_host()) {
@@ -90,6 +91,8 @@ void copy_tensor(const Tensor& from, const Tensor& to) {
     fail<InputError>("a copy's destination has strides {}, by which its elements may share memory",
                      list_text(to.strides()));
   }
+  hardware::check_memory(from, "a copy's source");
+  hardware::check_memory(to, "a copy's destination");
   if (to.size() > 0) copy_checked(from, to);
 }
 

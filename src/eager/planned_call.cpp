@@ -135,7 +135,9 @@ void PlannedCall::check_memory(std::string_view name, const void* address) const
 
 void PlannedCall::execute(const Addresses& addresses, void* workspace) const {
   const runtime::QueuePtr queue = module_->resources().device->open_queue({});
-  queue->follow_caller();
+  for (const void* address : addresses.operands) queue->follow_caller(address);
+  for (const void* address : addresses.results) queue->follow_caller(address);
+  queue->follow_caller(workspace);
   enqueue(addresses, workspace, *queue);
   queue->wait();
 }

@@ -56,6 +56,12 @@ runtime::Device& device_at(Device place) {
   return *devices->at(place);
 }
 
+void check_memory(const Tensor& tensor, std::string_view name) {
+  const Device place = tensor.device();
+  if (place.is_host() || tensor.size() == 0 || device_at(place).can_address(tensor.data())) return;
+  fail<InputError>("{} is not in the memory of {}", name, place.name());
+}
+
 Limits measure_host(int threads) {
   return cpu::measure_limits(cpu::host_machine(), parallel_for_on(threads), threads);
 }

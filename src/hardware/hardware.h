@@ -37,6 +37,10 @@ struct Hardware {
 /// A device for the memory and the copies that belong to no model. It lasts as long as the process.
 runtime::Device& device_at(Device place);
 
+/// Refuses a tensor whose memory the GPU that it names cannot address. A kernel that touched such
+/// memory would break the GPU's context for the whole process.
+void check_memory(const Tensor& tensor, std::string_view name);
+
 /// Measures the host's limits for `frit::measure_limits`. `threads` is at least 1.
 Limits measure_host(int threads);
 

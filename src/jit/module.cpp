@@ -19,7 +19,8 @@ Module::Module(graph::Graph source, Options options, std::shared_ptr<target::Tar
                  .host_memory_limit = options_.device.is_host()
                                           ? options_.memory_limit
                                           : std::min(options_.memory_limit, usable_memory_bytes()),
-                 .constants = std::move(constants)},
+                 .constants = std::move(constants),
+                 .defers_constants = !options_.require_device},
       main_(std::make_shared<const graph::Graph>(std::move(source)), *this, Function::kMain) {
   if (options_.require_device) resources_.device->expect_present();
   restore(main_, std::move(recalled));

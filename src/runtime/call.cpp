@@ -27,7 +27,7 @@ std::vector<View> on_device(std::span<const Tensor> inputs, std::vector<ResultBu
     if (input.device().is_host()) {
       return upload(view_of(input), copies.emplace_back(run.results()), run);
     }
-    run.queue.follow_caller();
+    run.queue.follow_caller(input.data());
     return view_of(input);
   });
 }
@@ -61,7 +61,7 @@ Outcome run_to_end(Callee& function, std::vector<Tensor> inputs, int output_coun
   for (int i = 0; i < count_of(destinations.places); ++i) {
     if (destinations.places[i].data == nullptr || contains(destinations.downloaded, i)) continue;
     buffers[i].offer(destinations.places[i]);
-    run.queue.follow_caller();
+    run.queue.follow_caller(destinations.places[i].data);
   }
   std::vector<ResultBuffer> copies;
   try {
@@ -75,6 +75,8 @@ Outcome run_to_end(Callee& function, std::vector<Tensor> inputs, int output_coun
   std::vector<Tensor> outputs =
       map_to_vector(buffers, [&](const ResultBuffer& buffer) { return buffer.to_tensor(place); });
   destinations.downloaded.empty() ? run.queue.wait() : download(outputs, destinations, run);
+  // Short launches do not poll, so the time may have run out during that wait.
+  if (!run.is_on_host) run.cancellation.check();
   return {std::move(outputs), run.launches};
 }
 

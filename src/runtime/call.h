@@ -27,6 +27,8 @@ struct Resources {
   /// The same for the host, where the device is another.
   int64_t host_memory_limit = INT64_MAX;
   std::shared_ptr<ConstantStore> constants = std::make_shared<ConstantStore>();
+  /// Whether a program puts its constants on the device only when it first runs.
+  bool defers_constants = false;
   /// The host's memory. Any other device has a pool of its own.
   BlockPool arenas{};
   BlockPool results{};

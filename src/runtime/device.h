@@ -41,8 +41,8 @@ class Device {
 
   frit::Device place() const { return place_; }
 
-  /// Throws the reason if this process cannot use the device. Such a device still takes kernels and
-  /// constants, so that a model can be compiled and explained, but it opens no queue.
+  /// Throws the reason if this process cannot use the device. Such a device still takes kernels, so
+  /// that a model can be compiled and explained, but it holds no constants and opens no queue.
   virtual void expect_present() const {}
   bool is_present() const;
 

@@ -19,6 +19,7 @@ Frame::Frame(const Program& program, Run& run)
       host_steps_(plan_.host_steps.size()),
       own_buffers_(make_result_buffers(plan_.own_buffer_count, run.results())),
       disposable_(host_steps_.empty() ? 0 : arrays_.size()) {
+  program.hold_constants();
   for (int id = 0; id < count_of(arrays_); ++id) {
     const exec::Array& array = plan_.arrays[id];
     if (array.home == kOwnBuffer) disposable_[id] = &own_buffers_[array.position];

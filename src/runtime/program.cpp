@@ -46,9 +46,17 @@ Program::Program(const exec::ExecutionPlan& plan, LoadedKernels kernels,
       device_(resources.device),
       threads_(resources.threads),
       packed_(pack_constants(plan, resources)),
-      constants_(device_->hold(packed_)),
       events_(find_buffer_events(plan)),
-      alignments_(input_alignments(plan, device_->place())) {}
+      alignments_(input_alignments(plan, device_->place())) {
+  if (!resources.defers_constants) hold_constants();
+}
+
+void Program::hold_constants() const {
+  if (holds_constants_) return;
+  const std::scoped_lock lock(mutex_);
+  if (!holds_constants_) constants_ = device_->hold(packed_);
+  holds_constants_ = true;
+}
 
 std::unique_ptr<BoundPlan> Program::new_bound_plan() const {
   return std::make_unique<BoundPlan>(plan_, kernels_, *device_, threads_);

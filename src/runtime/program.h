@@ -1,6 +1,7 @@
 // An execution plan that is ready to run: its kernels are loaded and its weights are packed.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <vector>
 
@@ -23,6 +24,8 @@ class Program {
   const exec::ExecutionPlan& plan() const { return plan_; }
   const std::vector<CalleePtr>& callees() const { return callees_; }
   const LoadedKernel& kernel(int launch) const { return *kernels_[launch]; }
+  /// Puts the constants on the device, unless they are there. `constant` needs that.
+  void hold_constants() const;
   View constant(int array) const {
     const exec::Array& planned = plan_.arrays[array];
     return {planned.dtype, planned.constant->shape(), constants_[array].get(),
@@ -49,7 +52,8 @@ class Program {
   int threads_;
   /// Each array on the host and on the device. The memory is null unless the array is a constant.
   std::vector<PackedConstant> packed_;
-  std::vector<Memory> constants_;
+  mutable std::vector<Memory> constants_;
+  mutable std::atomic<bool> holds_constants_ = false;
   std::vector<BufferEvents> events_;
   std::vector<int64_t> alignments_;
 

@@ -80,8 +80,9 @@ class Queue : public MemorySpace {
   virtual void upload(const Transfer& transfer) = 0;
   /// Returns when the copies, and all the work before them, are done.
   virtual void download(std::span<const Transfer> transfers) = 0;
-  /// Orders the queue's work after the work that gave a caller's tensors their elements.
-  virtual void follow_caller() = 0;
+  /// Orders the queue's work after the work that gave the caller's tensor at this address its
+  /// elements.
+  virtual void follow_caller(const void* address) = 0;
 
   /// Waits, drops any fault, and gives the queue back to its device.
   virtual void close() noexcept = 0;

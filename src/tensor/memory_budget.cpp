@@ -6,6 +6,33 @@
 #include "base/fail.h"
 
 namespace frit {
+namespace {
+
+// Room to grow takes at most a quarter of what a budget has left, since the call's other tensors
+// need the rest.
+constexpr int64_t kLeftPerSpareByte = 4;
+
+// The pages of the host's pool cost nothing until they are touched, whereas a GPU's memory does.
+bool counts_spare_bytes(const MemorySpace& space) {
+  return dynamic_cast<const BlockPool*>(&space) == nullptr;
+}
+
+// Claims as much of `spare` as the budget can afford beside `kept` bytes more, and returns that.
+int64_t claim_spare(MemoryBudget& budget, int64_t spare, int64_t kept) {
+  for (; spare > 0; spare /= 2) {
+    const int64_t needed = kept + (kLeftPerSpareByte * spare);
+    try {
+      budget.claim(needed);
+    } catch (const ResourceError&) {
+      continue;
+    }
+    budget.release(needed - spare);
+    break;
+  }
+  return spare;
+}
+
+}  // namespace
 
 void MemoryBudget::claim(int64_t bytes) {
   if (bytes > limit_ - used_) {
@@ -29,14 +56,25 @@ std::byte* Block::reserve(int64_t bytes, int64_t kept) {
   }
   if (memory_ && bytes <= capacity_) return memory_.get();
   // Doubling keeps a value that grows at every iteration from allocating at every iteration.
-  const int64_t capacity = std::max(bytes, 2 * capacity_);
-  Memory larger = space().allocate(capacity);
+  int64_t spare = std::max<int64_t>(0, (2 * capacity_) - bytes);
+  if (counts_spare_bytes(space())) {
+    spare = claim_spare(*allocator_.budget, spare, kept);
+    claimed_ += spare;
+  }
+  Memory larger;
+  try {
+    larger = space().allocate(bytes + spare);
+  } catch (const ResourceError&) {
+    if (std::exchange(spare, 0) == 0) throw;
+    allocator_.budget->release(std::exchange(claimed_, bytes) - bytes);
+    larger = space().allocate(bytes);
+  }
   // For a moment, the kept bytes are in memory twice.
   allocator_.budget->claim(kept);
   if (kept > 0) space().copy(memory_.get(), larger.get(), kept);
   allocator_.budget->release(kept);
   memory_ = std::move(larger);
-  capacity_ = capacity;
+  capacity_ = bytes + spare;
   return memory_.get();
 }
 

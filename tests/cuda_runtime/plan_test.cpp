@@ -6,6 +6,7 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <optional>
 #include <thread>
 
 // NOLINTNEXTLINE(readability-identifier-naming)
@@ -143,6 +144,41 @@ TEST_F(CudaPlan, RefusesMemoryAndStreamsOfAnotherDevice) {
   Stream stream("cuda", own_stream_);
   EXPECT_THROW(plan("Neg", {on_host}, {}, {on_host}).run(nullptr, 0, &stream), InputError);
   EXPECT_THROW(Stream("cpu", own_stream_), InputError);
+}
+
+TEST_F(CudaPlan, NoCallTouchesAnAddressThatTheGpuCannotReach) {
+  Graph graph;
+  graph.output(
+      "y", graph.call("Neg", {graph.input("x", DType::kFloat32, std::vector<Dimension>{2})})[0]);
+  const Model model = compile(graph, {.cache_dir = "", .device = "cuda"});
+  const Tensor x = on_gpu<float>({1, 2});
+  for (const Tensor& elsewhere : {x.copy_to("cpu"), x.copy_to("cuda:1")}) {
+    const Tensor mislabelled(DType::kFloat32, {2}, elsewhere.data(), {}, nullptr, "cuda");
+    EXPECT_THROW(plan("Neg", {mislabelled}, {}, {x}), InputError);
+    EXPECT_THROW(evaluate("NonZero", {mislabelled}), InputError);
+    EXPECT_THROW(copy_tensor(mislabelled, x), InputError);
+    EXPECT_THROW(copy_tensor(x, mislabelled), InputError);
+    EXPECT_THROW(model.run({{"x", mislabelled}}), InputError);
+    EXPECT_THROW(model.run({{"x", x}}, {.out = {{"y", mislabelled}}}), InputError);
+  }
+  EXPECT_EQ(floats_of(model.run({{"x", x}})[0].tensor), (Floats{-1, -2}));
+}
+
+TEST_F(CudaPlan, KernelsAreUnloadedAfterOneWaitForTheCallersStreams) {
+  const Tensor x = on_gpu<float>({1, 2});
+  const Plan negate = plan("Neg", {x}, {}, {x});
+  Graph graph;
+  const Value input = graph.input("x", DType::kFloat32, std::vector<Dimension>{2});
+  graph.output("y", graph.call("Abs", {graph.call("Neg", {input})[0]})[0]);
+  std::optional model = compile(graph, {.optimize = false, .device = "cuda"});
+  Stream stream("cuda", own_stream_);
+  release_idle_memory("cuda");
+  negate.run(nullptr, 0, &stream);
+  const uint64_t waits = cuEmulatorCounter("cuCtxSynchronize");
+  const uint64_t unloads = cuEmulatorCounter("cuModuleUnload");
+  model.reset();
+  EXPECT_EQ(cuEmulatorCounter("cuModuleUnload"), unloads + 2);
+  EXPECT_EQ(cuEmulatorCounter("cuCtxSynchronize"), waits + 1);
 }
 
 TEST_F(CudaPlan, CopiesElementsThatAreNotAligned) {

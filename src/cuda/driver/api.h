@@ -34,7 +34,8 @@ using GraphExec = struct OpaqueGraphExec*;
   F(kJitErrorLogBytes, 6, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)              \
   F(kMaxDynamicShared, 8, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) \
   F(kHostMemoryMapped, 2, CU_MEMHOSTALLOC_DEVICEMAP)                       \
-  F(kPointerMemoryType, 2, CU_POINTER_ATTRIBUTE_MEMORY_TYPE)               \
+  F(kDevicePointer, 3, CU_POINTER_ATTRIBUTE_DEVICE_POINTER)                \
+  F(kRelaxedCapture, 2, CU_STREAM_CAPTURE_MODE_RELAXED)                    \
   F(kDeviceMemory, 2, CU_MEMORYTYPE_DEVICE)                                \
   F(kStreamNonBlocking, 1, CU_STREAM_NON_BLOCKING)                         \
   F(kEventDefault, 0, CU_EVENT_DEFAULT)                                    \
@@ -93,6 +94,7 @@ struct Copy2D {
   F(retain_primary_context, cuDevicePrimaryCtxRetain, Context*, int)                              \
   F(push_context, cuCtxPushCurrent_v2, Context)                                                   \
   F(pop_context, cuCtxPopCurrent_v2, Context*)                                                    \
+  F(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, int*)                               \
   F(wait_for_context, cuCtxSynchronize, void)                                                     \
   F(load_module, cuModuleLoadDataEx, Module*, const void*, unsigned, int*, void**)                \
   F(unload_module, cuModuleUnload, Module)                                                        \

@@ -35,13 +35,26 @@ GpuContext::GpuContext(int index) : functions_(api::functions()), index_(index) 
   api::check(functions_.retain_primary_context(&context_, device), "open a GPU");
 }
 
-CurrentContext::CurrentContext(const GpuContext& context) : functions_(api::functions()) {
-  api::check(functions_.push_context(context.context_), "enter a GPU's context");
+// In the default mode, a thread that allocates, frees or waits for a stream breaks the capture of
+// a CUDA graph in any thread.
+api::Result GpuContext::enter(int& capture_mode) const noexcept {
+  const api::Result result = functions_.push_context(context_);
+  capture_mode = api::kRelaxedCapture;
+  if (result == api::kSuccess) functions_.exchange_capture_mode(&capture_mode);
+  return result;
 }
 
-CurrentContext::~CurrentContext() {
+void GpuContext::leave(int capture_mode) const noexcept {
+  functions_.exchange_capture_mode(&capture_mode);
   api::Context popped = nullptr;
   functions_.pop_context(&popped);
 }
+
+CurrentContext::CurrentContext(const GpuContext& context)
+    : functions_(api::functions()), context_(context) {
+  api::check(context.enter(capture_mode_), "enter a GPU's context");
+}
+
+CurrentContext::~CurrentContext() { context_.leave(capture_mode_); }
 
 }  // namespace frit::cuda

@@ -19,14 +19,18 @@ class GpuContext {
   /// process, or once the driver has shut down as the process ends.
   template <typename Destroy>
   void clean_up(const Destroy& destroy) const noexcept {
-    if (api::is_forked() || functions_.push_context(context_) != api::kSuccess) return;
+    int capture_mode = 0;
+    if (api::is_forked() || enter(capture_mode) != api::kSuccess) return;
     destroy(functions_);
-    api::Context popped = nullptr;
-    functions_.pop_context(&popped);
+    leave(capture_mode);
   }
 
  private:
   friend class CurrentContext;
+
+  /// `capture_mode` gets the thread's earlier mode, which `leave` restores.
+  api::Result enter(int& capture_mode) const noexcept;
+  void leave(int capture_mode) const noexcept;
 
   const api::Functions& functions_;
   int index_;
@@ -46,6 +50,8 @@ class CurrentContext {
 
  private:
   const api::Functions& functions_;
+  const GpuContext& context_;
+  int capture_mode_ = 0;
 };
 
 /// Destroys a handle with one of the driver's functions.

@@ -22,7 +22,7 @@ CudaDevice::CudaDevice(frit::Device place) : Device(place) {
 }
 
 CudaDevice::~CudaDevice() {
-  if (gpu_ != nullptr) gpu_->pool().free_idle();
+  if (gpu_ != nullptr) gpu_->free_idle();
 }
 
 Gpu& CudaDevice::gpu() const {
@@ -52,14 +52,15 @@ runtime::QueuePtr CudaDevice::open_queue(std::optional<void*> stream) {
 }
 
 std::vector<Memory> CudaDevice::hold(std::span<const runtime::PackedConstant> constants) {
-  return is_present() ? weights_.hold(gpu(), constants) : std::vector<Memory>(constants.size());
+  return weights_.hold(gpu(), constants);
 }
 
-// The driver knows nothing of the host's ordinary memory.
+// The driver has no device pointer for the host's ordinary memory, nor for the memory of a GPU that
+// this context has no peer access to.
 bool CudaDevice::can_address(const void* address) const {
-  unsigned type = 0;
+  api::Address on_device = 0;
   return CurrentContext(gpu().context())
-             ->pointer_attribute(&type, api::kPointerMemoryType, api::address_of(address)) !=
+             ->pointer_attribute(&on_device, api::kDevicePointer, api::address_of(address)) !=
          api::kInvalidValue;
 }
 
@@ -67,6 +68,6 @@ void CudaDevice::record_stream(const void* address, void* stream) {
   if (stream != nullptr && stream != api::legacy_stream()) gpu().pool().share(address);
 }
 
-void CudaDevice::release_idle_memory() { gpu().pool().free_idle(); }
+void CudaDevice::release_idle_memory() { gpu().free_idle(); }
 
 }  // namespace frit::cuda

@@ -21,14 +21,12 @@ CudaKernel::CudaKernel(const loop::Kernel& kernel)
 
 CudaKernel::~CudaKernel() {
   if (module_ == nullptr) return;
-  context_->clean_up([&](const api::Functions& cuda) {
-    cuda.wait_for_context();
-    cuda.unload_module(module_);
-  });
+  gpu_->retire(
+      [module = module_](const api::Functions& cuda) { return cuda.unload_module(module); });
 }
 
 void CudaKernel::load(Gpu& gpu, const std::string& ptx) {
-  context_ = &gpu.context();
+  gpu_ = &gpu;
   const CurrentContext cuda(gpu.context());
   std::array<char, 1024> log{};
   api::Module module = nullptr;

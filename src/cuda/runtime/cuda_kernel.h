@@ -16,7 +16,6 @@ class CudaKernel : public runtime::LoadedKernel, public std::enable_shared_from_
   explicit CudaKernel(const loop::Kernel& kernel);
   CudaKernel(const CudaKernel&) = delete;
   CudaKernel& operator=(const CudaKernel&) = delete;
-  /// Waits for the GPU, since a caller's stream may still run the kernel.
   ~CudaKernel() override;
 
   /// `ptx` is what the entries generate.
@@ -33,7 +32,7 @@ class CudaKernel : public runtime::LoadedKernel, public std::enable_shared_from_
   Entries entries_;
   bool has_update_;
   uint64_t number_;
-  const GpuContext* context_ = nullptr;
+  Gpu* gpu_ = nullptr;
   api::Module module_ = nullptr;
   std::vector<api::Function> functions_;
 };

@@ -140,7 +140,12 @@ void CudaQueue::launch_batch(const CurrentContext& cuda) {
                           node.shared_bytes, stream_, node.arguments, nullptr);
     };
     api::check(gpu_.with_room(start), "launch a kernel");
+    count_work();
   }
+}
+
+void CudaQueue::count_work() {
+  if (!is_on_own_stream()) gpu_.count_work_for_caller();
 }
 
 // The interrupt check runs a user's code, so the context is not current meanwhile.

@@ -22,10 +22,10 @@ class CudaQueue : public runtime::Queue {
   Seconds time(const Request& request, Cancellation& cancellation) override;
   void submit() override;
   void wait() override;
-  void follow_caller() override { must_follow_ = true; }
 
   // cuda_queue_memory.cpp
   Memory allocate(int64_t bytes) override;
+  void follow_caller(const void* address) override;
   void copy(const std::byte* from, std::byte* to, int64_t bytes) override;
   void copy_rows(const RowCopy& rows) override;
   void upload(const runtime::Transfer& transfer) override;
@@ -40,6 +40,8 @@ class CudaQueue : public runtime::Queue {
   void hold_back(const Request& request);
   /// The stream, with all the work so far on it, for more work to follow.
   api::Stream next_in_stream(const CurrentContext& cuda);
+  /// Follows each launch or copy that may use a kernel or a weight after the call has returned.
+  void count_work();
   void launch_batch(const CurrentContext& cuda);
   void wait_or_stop(Cancellation& cancellation);
   void synchronize();

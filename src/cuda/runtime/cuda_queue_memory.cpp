@@ -10,12 +10,18 @@ Memory CudaQueue::allocate(int64_t bytes) {
   DevicePool::Taken taken = gpu_.pool().take(bytes, calls_);
   if (!taken.memory) {
     wait();
-    gpu_.pool().free_idle(&calls_);
+    gpu_.free_idle(&calls_);
     taken = gpu_.pool().take(bytes, calls_);
   }
   if (!taken.memory) out_of_device_memory(gpu_.context(), bytes);
-  if (taken.was_given_away) follow_caller();
+  if (taken.was_given_away) must_follow_ = true;
   return std::move(taken.memory);
+}
+
+void CudaQueue::follow_caller(const void* address) {
+  must_follow_ = true;
+  if (!gpu_.pool().is_shared(address)) return;
+  api::check(CurrentContext(gpu_.context())->wait_for_context(), "wait for a GPU");
 }
 
 void CudaQueue::copy(const std::byte* from, std::byte* to, int64_t bytes) {
@@ -23,6 +29,7 @@ void CudaQueue::copy(const std::byte* from, std::byte* to, int64_t bytes) {
   const CurrentContext cuda(gpu_.context());
   api::check(cuda->copy(api::address_of(to), api::address_of(from), bytes, next_in_stream(cuda)),
              "copy on a GPU");
+  count_work();
 }
 
 void CudaQueue::copy_rows(const RowCopy& rows) {
@@ -34,6 +41,7 @@ void CudaQueue::copy_rows(const RowCopy& rows) {
                           static_cast<size_t>(rows.row_bytes), static_cast<size_t>(rows.rows)};
     const CurrentContext cuda(gpu_.context());
     const api::Result result = cuda->copy_2d(&all, next_in_stream(cuda));
+    count_work();
     // The driver may refuse strides that are very large, or not of its own making.
     if (result != api::kInvalidValue) return api::check(result, "copy on a GPU");
   }

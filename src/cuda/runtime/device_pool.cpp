@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <utility>
-#include <vector>
 
 #include "base/checked.h"
 #include "base/fail.h"
@@ -52,16 +51,30 @@ DevicePool::Taken DevicePool::take(int64_t bytes, const Calls& queue) {
   }
   Memory memory(api::pointer_to(address), [this, address](std::byte*) { give_back(address); });
   // The stream itself may be gone by now, so only the whole context can be waited for.
-  if (before.is_shared) api::check(CurrentContext(context_)->wait_for_context(), "wait for a GPU");
+  if (before.is_shared) {
+    const api::Result result = CurrentContext(context_)->wait_for_context();
+    if (result != api::kSuccess) share(memory.get());
+    api::check(result, "wait for a GPU");
+  }
   return {std::move(memory), before.was_given_away && !before.is_shared};
 }
 
 void DevicePool::share(const void* address) {
   const std::scoped_lock lock(mutex_);
+  if (Entry* entry = find(address)) entry->is_shared = true;
+}
+
+bool DevicePool::is_shared(const void* address) {
+  const std::scoped_lock lock(mutex_);
+  const Entry* entry = find(address);
+  return entry != nullptr && entry->is_shared;
+}
+
+DevicePool::Entry* DevicePool::find(const void* address) {
   const auto next = blocks_.upper_bound(api::address_of(address));
-  if (next == blocks_.begin()) return;
+  if (next == blocks_.begin()) return nullptr;
   auto& [start, entry] = *std::prev(next);
-  if (api::address_of(address) < start + entry.capacity) entry.is_shared = true;
+  return api::address_of(address) < start + entry.capacity ? &entry : nullptr;
 }
 
 void DevicePool::tick() {
@@ -96,20 +109,32 @@ void DevicePool::free_outgrown(int64_t capacity) {
 }
 
 void DevicePool::free_where(const Choice& is_chosen) {
-  std::vector<api::Address> chosen;
+  std::map<api::Address, Entry> chosen;
+  bool is_shared = false;
+  bool was_given_away = false;
   {
     const std::scoped_lock lock(mutex_);
     std::erase_if(idle_, [&](const auto& idle) {
-      if (!is_chosen(blocks_.at(idle.second))) return false;
-      blocks_.erase(chosen.emplace_back(idle.second));
+      const Entry& entry = blocks_.at(idle.second);
+      if (!is_chosen(entry)) return false;
+      is_shared |= entry.is_shared;
+      was_given_away |= entry.was_given_away;
+      chosen.insert(blocks_.extract(idle.second));
       return true;
     });
   }
   if (chosen.empty()) return;
   context_.clean_up([&](const api::Functions& cuda) {
-    cuda.wait_for_context();  // freeing does not promise to wait for a consumer's work
-    for (const api::Address address : chosen) cuda.free(address);
+    // Freeing does not promise to wait for a consumer's work.
+    if (is_shared && cuda.wait_for_context() != api::kSuccess) return;
+    if (was_given_away && cuda.wait_for_stream(api::legacy_stream()) != api::kSuccess) return;
+    std::erase_if(chosen,
+                  [&](const auto& block) { return cuda.free(block.first) == api::kSuccess; });
   });
+  // A block that could not be freed is idle again.
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [address, entry] : chosen) idle_.emplace(entry.capacity, address);
+  blocks_.merge(chosen);
 }
 
 void DevicePool::give_back(api::Address address) {

@@ -34,6 +34,7 @@ class DevicePool {
   Taken take(int64_t bytes, const Calls& queue);
   /// Says that an unknown stream uses the block at this address, if the pool has such a block.
   void share(const void* address);
+  bool is_shared(const void* address);
   /// Marks the passing of one call.
   void tick();
   /// Frees the blocks that no call uses. `idle_queue` is null, or has no unfinished work.
@@ -53,6 +54,8 @@ class DevicePool {
   };
   using Choice = std::function<bool(const Entry&)>;
 
+  /// The block that holds the address, or null. The caller holds the lock.
+  Entry* find(const void* address);
   api::Address take_idle(int64_t capacity, const Calls& queue);
   void free_outgrown(int64_t capacity);
   void free_where(const Choice& is_chosen);

@@ -20,12 +20,9 @@ Memory allocate_for_weights(Gpu& gpu, int64_t bytes, std::vector<Memory> origina
   if (result == api::kOutOfMemory) out_of_device_memory(context, bytes);
   api::check(result, "allocate memory");
   // A deleter lasts for as long as any weak pointer does, so it lets the originals go itself.
-  return {api::pointer_to(address),
-          [&context, kept = std::move(originals)](std::byte* block) mutable {
-            context.clean_up([&](const api::Functions& cuda) {
-              cuda.wait_for_context();
-              cuda.free(api::address_of(block));
-            });
+  return {api::pointer_to(address), [&gpu, kept = std::move(originals)](std::byte* block) mutable {
+            gpu.retire(
+                [block](const api::Functions& cuda) { return cuda.free(api::address_of(block)); });
             kept.clear();
           }};
 }

@@ -1,6 +1,7 @@
 #include "cuda/runtime/gpu.h"
 
 #include <map>
+#include <utility>
 
 #include "cuda/runtime/cuda_queue.h"
 
@@ -34,6 +35,36 @@ runtime::QueuePtr Gpu::open_queue(std::optional<void*> stream) {
 void Gpu::give_back(CudaQueue& queue) {
   const std::scoped_lock lock(mutex_);
   idle_queues_.push_back(&queue);
+}
+
+void Gpu::retire(Release release) {
+  {
+    const std::scoped_lock lock(mutex_);
+    retired_.push_back(std::move(release));
+  }
+  release_retired();
+}
+
+void Gpu::free_idle(const DevicePool::Calls* idle_queue) {
+  release_retired();
+  pool_.free_idle(idle_queue);
+}
+
+void Gpu::release_retired() {
+  std::vector<Release> releases;
+  {
+    const std::scoped_lock lock(mutex_);
+    releases.swap(retired_);
+  }
+  if (releases.empty()) return;
+  context_.clean_up([&](const api::Functions& cuda) {
+    const uint64_t work = work_for_callers_;
+    if (work != finished_for_callers_ && cuda.wait_for_context() != api::kSuccess) return;
+    finished_for_callers_ = work;
+    std::erase_if(releases, [&](const Release& release) { return release(cuda) == api::kSuccess; });
+  });
+  const std::scoped_lock lock(mutex_);
+  retired_.insert(retired_.end(), releases.begin(), releases.end());
 }
 
 }  // namespace frit::cuda

@@ -162,6 +162,10 @@ CUresult cuPointerGetAttribute(void* data, CUpointer_attribute attribute, CUdevi
   return call([&] {
     const Allocation* allocation = driver().machine.memory.find(pointer);
     require(allocation != nullptr, CUDA_ERROR_INVALID_VALUE);
+    // The devices have no peer access, so kernels cannot reach another device's memory.
+    require(attribute != CU_POINTER_ATTRIBUTE_DEVICE_POINTER || allocation->is_pinned() ||
+                allocation->device == current_device(),
+            CUDA_ERROR_INVALID_VALUE);
     write_pointer_attribute(allocation, pointer, attribute, data);
   });
 }

@@ -1,5 +1,9 @@
 """Where a call's inputs and outputs are, and DLPack in both directions."""
 
+import contextlib
+import sys
+from types import SimpleNamespace
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -13,9 +17,11 @@ from device_arrays import (
     Allocation,
     ForeignArray,
     OnSecondGpu,
+    call,
     contents,
     get,
     new_stream,
+    on_gpu,
 )
 from dlpack_producers import IS_COPIED, Unversioned, Versioned
 from graphs import DTYPES, parse
@@ -81,12 +87,12 @@ def test_bytes_that_start_inside_a_word_are_multiplied():
 @pytest.mark.parametrize("view", ["dense", "transposed", "with gaps and reversed"])
 def test_out_may_be_on_either_side(negate, view, input_device):
     on_host = np.full((4, 6), 9, np.float32)
-    on_gpu = ForeignArray(on_host.copy(), VIEWS[view])
-    x = whole_numbers(*on_gpu.array.shape)
-    for out in [VIEWS[view](on_host), on_gpu]:
+    foreign = ForeignArray(on_host.copy(), VIEWS[view])
+    x = whole_numbers(*foreign.array.shape)
+    for out in [VIEWS[view](on_host), foreign]:
         assert negate.run({"x": frit.to_device(x, input_device)}, out={"y": out})["y"] is out
     assert_array_equal(VIEWS[view](on_host), -x)
-    assert_array_equal(on_gpu.whole(), on_host)
+    assert_array_equal(foreign.whole(), on_host)
 
 
 def test_out_may_be_the_input(negate):
@@ -158,16 +164,81 @@ def test_a_consumer_gets_the_capsule_that_it_asks_for():
         array.__dlpack__(stream=0)
 
 
-@pytest.mark.parametrize("kind", ["default", "own", "unnamed"])
+@pytest.mark.parametrize("kind", ["default", "own", "unnamed", "recorded"])
 def test_an_outputs_memory_serves_again_only_after_the_consumers_work(negate, kind):
     x = whole_numbers(4, 6)
     stream = LEGACY_STREAM if kind == "default" else new_stream()
     copy, given = Allocation(np.zeros_like(x)), frit.to_device(x, "cuda")
     other_model, other = frit.load(SUM_AND_PRODUCT, device="cuda"), x.ravel() + 100
     frit.release_idle_memory()
-    capsule = negate.run({"x": given})["y"].__dlpack__(stream=-1 if kind == "unnamed" else stream)
+    y = negate.run({"x": given})["y"]
+    capsule = y.__dlpack__(stream={"unnamed": -1, "recorded": LEGACY_STREAM}.get(kind, stream))
+    if kind == "recorded":
+        y.record_stream(stream)
     copy.fill_later(contents(capsule).tensor.data, stream)
-    del capsule
+    del capsule, y
     # Only the blocks of that call's arena and output are idle, so they take these two inputs.
     assert_array_equal(other_model.run({"a": other, "b": other})["s"], 2 * other)
     assert_array_equal(copy.read(), -x)
+
+
+@pytest.mark.parametrize("reader", ["model", "direct call", "NonZero", "numpy"])
+def test_an_array_is_read_after_its_consumer_has_written_it(negate, reader):
+    x = whole_numbers(4, 6)
+    read, expected = {
+        "model": (lambda a: negate.run({"x": a})["y"].numpy(), -x),
+        "direct call": (lambda a: frit.ops.neg(a).numpy(), -x),
+        "NonZero": (lambda a: frit.ops.call("NonZero", a).numpy(), np.nonzero(x)),
+        "numpy": (lambda a: a.numpy(), x),
+    }[reader]
+    array, source, stream = frit.to_device(np.ones_like(x), "cuda"), Allocation(x), new_stream()
+    read(array)
+    capsule = array.__dlpack__(stream=stream)
+    with on_gpu():
+        call(
+            "cuMemcpyDtoDAsync_v2", contents(capsule).tensor.data, source.address, x.nbytes, stream
+        )
+    assert_array_equal(read(array), expected)
+
+
+def test_an_array_has_numpys_truth_value_length_and_number():
+    zero, half, several = (frit.to_device(np.float32(x), "cuda") for x in [[0], 2.5, [1, 2, 3]])
+    assert (bool(zero), bool(half), len(several)) == (False, True, 3)
+    assert (float(half), int(half)) == (2.5, 2)
+    with pytest.raises(ValueError, match="ambiguous"):
+        bool(several)
+    for refused in [lambda: len(half), lambda: float(several)]:
+        with pytest.raises(TypeError):
+            refused()
+
+
+def test_an_array_that_was_never_constructed_is_refused():
+    with pytest.raises(frit.InputError, match="Frit did not make"):
+        frit.ops.neg(frit.DeviceArray.__new__(frit.DeviceArray))
+
+
+def test_a_pytorch_tensor_is_exported_with_its_gpu_current(negate, monkeypatch):
+    current = ["another"]
+
+    @contextlib.contextmanager
+    def make_current(device):
+        current.append(device)
+        yield
+        current.pop()
+
+    class Tensor(ForeignArray):
+        is_cuda, device, requires_grad = True, "its own", False
+
+        def __dlpack__(self, **keywords):
+            if self.requires_grad or current[-1] != self.device:
+                raise BufferError("cannot export")
+            return super().__dlpack__(**keywords)
+
+    torch = SimpleNamespace(Tensor=Tensor, cuda=SimpleNamespace(device=make_current))
+    monkeypatch.setitem(sys.modules, "torch", torch)
+    x = whole_numbers(2, 3)
+    assert_array_equal(negate.run({"x": Tensor(x)})["y"].numpy(), -x)
+    Tensor.requires_grad = True
+    with pytest.raises(frit.InputError, match="cannot export"):
+        negate.run({"x": Tensor(x)})
+    assert current == ["another"]

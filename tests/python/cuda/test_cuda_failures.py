@@ -11,15 +11,19 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import frit
-from children import in_child
+from children import in_cuda_child
 from cuda_models import LOOKUP, NEGATE, whole_numbers
-from device_arrays import ForeignArray, counter
+from device_arrays import ForeignArray, counted, counter
 from graphs import parse
 
 TWO_CHECKS = parse("""(int64[n] x, int64[n] i, int64[n] d) => (int64[] y) {
     picked = Gather(x, i) distinct = Unique(d) quotient = Div(picked, d)
     y = Concat<axis = 0>(quotient, distinct) }""")
 FILL = parse("""(int64[1] n) => (float[] y) <float one = {1}> { y = Expand(one, n) }""")
+
+STACK = parse("""(int64 n, float[k] x) => (y) <bool yes = {1}> {
+    y = Loop(n, yes) <body = step (int64 i, bool go) => (bool on, float[?] entry) {
+        on = Identity(go) entry = Identity(x) }> }""")
 
 # Each graph gives n + 1 for a small `n`, and runs for hours on a large `n`.
 ENDLESS = {
@@ -62,6 +66,32 @@ def test_the_memory_limit_counts_outputs_and_copies_of_inputs():
     assert_array_equal(model.run({"x": ForeignArray(x)})["y"].numpy(), -x)
 
 
+@pytest.mark.emulator
+@pytest.mark.parametrize("bound", ["memory_limit", "the GPU"])
+@in_cuda_child
+def test_a_stacks_room_to_grow_stays_within_the_memory_that_there_is(bound):
+    # 17 entries and their result fit, but not a stack that has doubled from 16 entries to 32.
+    x = whole_numbers(1 << 18)
+    limit = 44 * x.nbytes
+    os.environ["CUDA_EMULATOR_MEMORY"] = str(limit if bound == "the GPU" else 1 << 30)
+    options = {"memory_limit": limit} if bound == "memory_limit" else {}
+    model = frit.load(STACK, device="cuda", **options)
+    y = model.run({"n": 17, "x": frit.to_device(x, "cuda")})["y"]
+    assert_array_equal(y.numpy(), np.tile(x, (17, 1)))
+    if bound == "memory_limit":
+        # The stack's block is the largest that is idle, so a tensor of 32 entries would take it.
+        grown = counted(lambda: frit.to_device(np.tile(x, 32), "cuda"), "allocations")
+        assert grown == {"allocations": 1}
+
+
+@pytest.mark.emulator
+def test_a_timeout_that_passes_during_the_last_wait_is_raised():
+    model = frit.load(parse("(float[n, n] x) => (y) { y = MatMul(x, x) }"), device="cuda")
+    x = frit.to_device(whole_numbers(512, 512), "cuda")
+    with pytest.raises(frit.ResourceError, match="timeout"):
+        model.run({"x": x}, timeout=0.02)
+
+
 def test_more_memory_than_the_gpu_has_is_a_resource_error():
     model = frit.load(FILL, device="cuda")
     with pytest.raises(frit.ResourceError, match=f"cannot allocate {2**42} bytes on cuda:0"):
@@ -70,7 +100,7 @@ def test_more_memory_than_the_gpu_has_is_a_resource_error():
 
 
 @pytest.mark.emulator
-@in_child
+@in_cuda_child
 def test_idle_memory_is_freed_before_an_allocation_fails():
     os.environ["CUDA_EMULATOR_MEMORY"] = str(10 << 20)
     frit.to_device(np.zeros(3 << 20, np.uint8), "cuda")
@@ -82,7 +112,7 @@ def test_idle_memory_is_freed_before_an_allocation_fails():
 
 
 @pytest.mark.parametrize("kind", ENDLESS)
-@in_child
+@in_cuda_child
 def test_a_timeout_and_control_c_stop_a_call(kind):
     constants = "<bool yes = {1}, float one = {1}, int64 zero = {0}, int64[1] first = {0}>"
     text = f"(int64 n) => (float y) {constants} {{ {ENDLESS[kind]} }}"
@@ -99,7 +129,7 @@ def test_a_timeout_and_control_c_stop_a_call(kind):
     assert model.run({"n": 5})["y"] == 6
 
 
-@in_child
+@in_cuda_child
 def test_a_forked_process_is_refused_and_leaves_its_parent_alone():
     model, x = frit.load(NEGATE, device="cuda"), whole_numbers(2, 3)
     array = model.run({"x": frit.to_device(x, "cuda")})["y"]

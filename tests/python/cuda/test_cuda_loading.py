@@ -10,8 +10,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import frit
-from children import in_child
+from children import in_cuda_child
 from cuda_models import LAYERS, NEGATE, WIDTH, through_layers, whole_numbers
+from device_arrays import counter
 from graphs import parse
 
 LOOP = parse("""(float[n] x, int64 k) => (float[n] y) <bool yes = {1}, float two = {2}> {
@@ -38,7 +39,7 @@ def test_a_gpu_that_the_machine_lacks_is_refused():
         frit.load(NEGATE, device="cuda:99")
 
 
-@in_child
+@in_cuda_child
 def test_a_machine_with_no_gpu_is_refused():
     os.environ.update(CUDA_VISIBLE_DEVICES="", CUDA_EMULATOR_DEVICES="0")
     with pytest.raises(frit.ResourceError, match=r"CUDA has no GPU to use.*CUDA_ERROR_NO_DEVICE"):
@@ -46,7 +47,7 @@ def test_a_machine_with_no_gpu_is_refused():
 
 
 @pytest.mark.emulator
-@in_child
+@in_cuda_child
 def test_an_old_gpu_is_refused():
     os.environ["CUDA_EMULATOR_CAPABILITY"] = "75"
     with pytest.raises(frit.UnsupportedError, match="is sm_75, but Frit needs sm_80 or later"):
@@ -54,7 +55,7 @@ def test_an_old_gpu_is_refused():
 
 
 @pytest.mark.usefixtures("no_driver")
-@in_child
+@in_cuda_child
 def test_without_a_driver_a_model_is_only_explained():
     inputs = {"x": whole_numbers(3), "k": 2}
     model = frit.load(LOOP, device="cuda", require_device=False)
@@ -69,7 +70,18 @@ def test_without_a_driver_a_model_is_only_explained():
             use()
 
 
-@in_child
+@pytest.mark.emulator
+@in_cuda_child
+def test_a_model_that_does_not_require_its_gpu_uploads_its_weights_at_the_first_call():
+    x = whole_numbers(2, WIDTH)
+    model = frit.load(LAYERS, device="cuda", require_device=False)
+    model.prepare({"x0": x})
+    assert "device: cuda:0" in model.explain()
+    assert counter("live_device_bytes") == 0
+    assert_array_equal(model.run({"x0": x})["x5"], through_layers(x))
+
+
+@in_cuda_child
 def test_the_cpu_does_not_open_the_driver():
     frit.load(NEGATE).run({"x": frit.ops.neg(whole_numbers(2, 3))})
     assert "libcuda" not in Path("/proc/self/maps").read_text()

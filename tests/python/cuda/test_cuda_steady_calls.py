@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import frit
-from children import in_child
+from children import in_cuda_child
 from cuda_models import LAYERS, LOOKUP, WIDTH, through_layers, whole_numbers
 from device_arrays import counted, counter
 from graphs import parse, with_constants
@@ -52,7 +52,7 @@ def test_a_graph_does_not_outlive_its_model():
 
 
 @pytest.mark.emulator
-@in_child
+@in_cuda_child
 def test_more_sizes_than_the_cache_holds_are_launched_one_by_one():
     text = "(float[n] x) => (float[n] y) { a = Neg(x) b = Abs(a) c = Neg(b) y = Add(c, x) }"
     model = frit.load(parse(text), device="cuda", optimize=False)
@@ -83,7 +83,7 @@ def test_threads_share_a_model_and_keep_their_own_faults(layers):
 
 
 @pytest.mark.emulator
-@in_child
+@in_cuda_child
 def test_variants_share_a_weight_and_a_dropped_model_frees_it():
     branch = """<then_branch = a () => (float[] t) { t = Gather(w, i) },
                  else_branch = b () => (float[] e) { g = Gather(w, i) e = Neg(g) }>"""
@@ -98,7 +98,7 @@ def test_variants_share_a_weight_and_a_dropped_model_frees_it():
 
 
 @pytest.mark.emulator
-@in_child
+@in_cuda_child
 def test_idle_memory_follows_a_growing_tensor_and_is_freed_in_the_end():
     for size in range(1 << 20, 4 << 20, 1 << 17):
         frit.to_device(np.zeros(size, np.uint8), "cuda")

@@ -157,3 +157,10 @@ def test_pytorch_goes_on_after_frit_refuses_an_index():
     with pytest.raises(frit.InputError, match="Gather"):
         model.run({"i": index})
     assert_equal(model.run({"i": index - 1})["y"], torch.tensor([30.0], device=DEVICE))
+
+
+@pytest.mark.skipif(DEVICE == "cpu" or torch.cuda.device_count() < 2, reason="needs two GPUs")
+def test_a_tensor_need_not_be_on_the_current_gpu():
+    x = tensor(4, 6).to("cuda:1")
+    assert_equal(frit.load(NEGATE, device="cuda:1").run({"x": x})["y"], -x)
+    assert torch.cuda.current_device() == 0

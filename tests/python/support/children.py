@@ -15,13 +15,13 @@ MOST_SECONDS = 300
 MOST_BYTES = 4 << 30
 
 
-def in_child(test):
-    """The test's arguments must be picklable."""
+def in_child(test, most_bytes=MOST_BYTES):
+    """The test's arguments must be picklable. A `most_bytes` of 0 sets no bound."""
 
     @functools.wraps(test)
     def parent(**arguments):
         child = subprocess.run(
-            [sys.executable, __file__, test.__module__, test.__name__],
+            [sys.executable, __file__, test.__module__, test.__name__, str(most_bytes)],
             input=pickle.dumps(arguments),
             # NumPy's own threads would count as the test's.
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
@@ -31,6 +31,11 @@ def in_child(test):
         assert child.returncode == 0, child.stderr.decode(errors="replace")
 
     return parent
+
+
+def in_cuda_child(test):
+    """Sets no bound on memory, since NVIDIA's driver may map more than any test needs."""
+    return in_child(test, most_bytes=0)
 
 
 def process_status(field):
@@ -43,6 +48,7 @@ def process_status(field):
 
 
 if __name__ == "__main__":
-    resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
-    module, name = sys.argv[1:]
+    module, name, bound = sys.argv[1:]
+    if most_bytes := int(bound):
+        resource.setrlimit(resource.RLIMIT_DATA, (most_bytes, most_bytes))
     getattr(importlib.import_module(module), name).__wrapped__(**pickle.load(sys.stdin.buffer))
