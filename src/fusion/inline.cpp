@@ -77,7 +77,7 @@ std::vector<bool> find_narrowed_results(const StageGraph& stage_graph) {
   return is_narrowed;
 }
 
-// Whether the index is that of windows that may overlap. Windows that only adjoin do not.
+// Whether the index is that of a sliding window. Long parts that only adjoin are no such window.
 bool slides(const Expr& index, const Stage& stage) {
   const auto moving = [&](std::vector<loop::Axis> axes) {
     std::erase_if(axes, [&](const loop::Axis& axis) { return !index.depends_on(axis.index); });
@@ -86,7 +86,8 @@ bool slides(const Expr& index, const Stage& stage) {
   const std::vector<loop::Axis> outer = moving(stage.axes);
   const std::vector<loop::Axis> inner = moving(stage.reduced);
   if (outer.empty() || inner.empty()) return false;
-  return outer.size() > 1 || inner.size() > 1 || !collapses(index, outer[0], inner[0]);
+  return is_window(stage) || outer.size() > 1 || inner.size() > 1 ||
+         !collapses(index, outer[0], inner[0]);
 }
 
 class Inliner {

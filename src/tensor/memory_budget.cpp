@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "tensor/allocation_failure.h"
 
 namespace frit {
 namespace {
@@ -64,7 +65,7 @@ std::byte* Block::reserve(int64_t bytes, int64_t kept) {
   Memory larger;
   try {
     larger = space().allocate(bytes + spare);
-  } catch (const ResourceError&) {
+  } catch (const AllocationFailure&) {
     if (std::exchange(spare, 0) == 0) throw;
     allocator_.budget->release(std::exchange(claimed_, bytes) - bytes);
     larger = space().allocate(bytes);

@@ -6,6 +6,7 @@
 
 #include "base/checked.h"
 #include "base/fail.h"
+#include "tensor/allocation_failure.h"
 
 namespace frit::cuda {
 namespace {
@@ -146,7 +147,8 @@ void DevicePool::give_back(api::Address address) {
 }
 
 void out_of_device_memory(const GpuContext& context, int64_t bytes) {
-  fail<ResourceError>("out of memory: cannot allocate {} bytes on cuda:{}", bytes, context.index());
+  fail<AllocationFailure>("out of memory: cannot allocate {} bytes on cuda:{}", bytes,
+                          context.index());
 }
 
 }  // namespace frit::cuda
