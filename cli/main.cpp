@@ -80,6 +80,8 @@ CLI::App& add_model_command(CLI::App& app, const char* name, const char* help, B
       "--no-optimize", [&options] { options.optimize = false; }, "No optional pass, and no fusion");
   add_repeatable(command, "--disable-pass", "NAME", options.disable_passes,
                  "Leave out an optional pass");
+  command.add_flag("--skip-padding", options.skip_padding,
+                   "Give zeros for the padded rows of outputs, and do not compute those rows");
   command.add_option("--seed", options.seed, "Where the model's random operators start")
       ->check(CLI::Validator(CLI::NonNegativeNumber).description(""));
   command

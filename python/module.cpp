@@ -59,7 +59,8 @@ std::optional<std::filesystem::path> cache_dir_from_python(nb::handle folder) {
 
 void construct_options(Options* options, int threads, int max_variants, bool optimize,
                        nb::handle disable_passes, nb::handle seed, nb::handle memory_limit,
-                       nb::handle cache_dir, nb::handle device, bool require_device) {
+                       nb::handle cache_dir, nb::handle device, bool require_device,
+                       bool skip_padding) {
   new (options) Options{.threads = threads,
                         .max_variants = max_variants,
                         .optimize = optimize,
@@ -68,7 +69,8 @@ void construct_options(Options* options, int threads, int max_variants, bool opt
                         .memory_limit = memory_limit_from_python(memory_limit),
                         .cache_dir = cache_dir_from_python(cache_dir),
                         .device = device_from_python(device),
-                        .require_device = require_device};
+                        .require_device = require_device,
+                        .skip_padding = skip_padding};
 }
 
 Model load_file(const std::filesystem::path& path, const Options& options) {
@@ -189,7 +191,7 @@ void define(nb::module_& extension) {
       .def("__init__", construct_options, nb::arg("threads"), nb::arg("max_variants"),
            nb::arg("optimize"), nb::arg("disable_passes").none(), nb::arg("seed").none(),
            nb::arg("memory_limit").none(), nb::arg("cache_dir").none(), nb::arg("device").none(),
-           nb::arg("require_device"));
+           nb::arg("require_device"), nb::arg("skip_padding"));
   nb::class_<std::stop_source>(extension, "StopSource")
       .def(nb::init<>())
       .def("request_stop", [](std::stop_source& source) { source.request_stop(); })

@@ -37,7 +37,7 @@ typedef enum frit_status {
 /// failure.
 FRIT_API const char* frit_last_error(void);
 
-/// Frit's version, such as "0.1.0".
+/// Frit's version, such as "0.2.0".
 FRIT_API const char* frit_version(void);
 
 /// Adds the operators of a shared library, for the rest of the process.
@@ -227,8 +227,8 @@ typedef struct frit_named_tensor {
 } frit_named_tensor;
 
 /// Reads an ONNX model and compiles it. The options are the integers "threads", "max_variants",
-/// "optimize", "seed", "memory_limit" and "require_device", the list of texts "disable_passes", and
-/// the texts "cache_dir" and "device".
+/// "optimize", "seed", "memory_limit", "require_device" and "skip_padding", the list of texts
+/// "disable_passes", and the texts "cache_dir" and "device".
 FRIT_API frit_status frit_model_load(const char* path, const frit_attribute* options,
                                      size_t option_count, frit_model** model);
 FRIT_API frit_status frit_model_load_bytes(const void* bytes, size_t size,
@@ -246,7 +246,7 @@ FRIT_API const frit_tensor_info* frit_model_overridable_initializer(const frit_m
 
 /// Runs the model. Each entry of `outputs` names an output, and gets a new row-major tensor, which
 /// outlives the model. Inputs are never written to. The outputs are on the model's GPU if any input
-/// is there.
+/// is there. The first call that names some set of outputs compiles the model for that set alone.
 FRIT_API frit_status frit_model_run(const frit_model* model, const frit_named_tensor* inputs,
                                     size_t input_count, frit_named_tensor* outputs,
                                     size_t output_count);

@@ -23,7 +23,7 @@
 
 namespace frit {
 
-/// Frit's version, such as "0.1.0".
+/// Frit's version, such as "0.2.0".
 FRIT_API std::string_view version();
 
 struct Options {
@@ -56,6 +56,9 @@ struct Options {
   /// Whether loading fails if this machine lacks the device. With false, such a machine can still
   /// compile, explain and store the model, and only a call fails.
   bool require_device = true;
+  /// With true, the rows of an output that belong to padding are zeros, and are not computed. A
+  /// position is padding if the attention mask hides it from every query.
+  bool skip_padding = false;
 };
 
 /// What an ONNX file says of itself.
@@ -95,9 +98,14 @@ struct Output {
   Tensor tensor;
 };
 
+/// The outputs that a call asks for. Without a list, the call asks for all the outputs.
+using OutputNames = std::optional<std::vector<std::string>>;
+
 struct RunOptions {
   /// The outputs to return, in this order. The default is all the outputs, in the graph's order.
-  std::optional<std::vector<std::string>> outputs{};
+  /// The first call that asks for some set of outputs compiles the model for that set alone, so
+  /// that the other outputs cost nothing.
+  OutputNames outputs{};
   /// A call that takes longer than this stops with a ResourceError. A call that has to compile
   /// stops between two kernels, and the next call goes on compiling from there.
   std::optional<std::chrono::duration<double>> timeout{};
@@ -128,10 +136,10 @@ class FRIT_API Model {
   /// comes after the work on CUDA's legacy default stream, and is done when it returns.
   std::vector<Output> run(const Inputs& inputs, const RunOptions& options = {}) const;
 
-  /// Compiles whatever a call with such inputs needs. Preparing runs the call if the model has
-  /// loops, branches that its inputs alone do not decide, or sizes that depend on data. Without the
-  /// device, those parts stay uncompiled.
-  void prepare(const Inputs& inputs) const;
+  /// Compiles whatever a call with such inputs and outputs needs. Preparing runs the call if the
+  /// model has loops, branches that its inputs alone do not decide, or sizes that depend on data.
+  /// Without the device, those parts stay uncompiled.
+  void prepare(const Inputs& inputs, const OutputNames& outputs = {}) const;
 
   /// Writes the variants made so far, with the packed weights, to `Options::cache_dir`. Loading the
   /// same model with that folder then finds the variants and the weights.
@@ -142,7 +150,7 @@ class FRIT_API Model {
 
   /// Runs the model once, and gives its kernels in the order in which they ran. The run does not
   /// count as a call for random operators.
-  std::vector<ProfiledStep> profile(const Inputs& inputs) const;
+  std::vector<ProfiledStep> profile(const Inputs& inputs, const OutputNames& outputs = {}) const;
 
   Stats stats() const;
 
@@ -157,16 +165,18 @@ class FRIT_API Model {
 
   /// A report of each variant's guards, hits and cause, the variant's kernels with their source
   /// nodes and scratch, and what did not fuse and why. The text is for people, and its format may
-  /// change.
-  std::string explain() const;
+  /// change. Given `outputs`, the report covers only the calls that ask for those outputs, and
+  /// their likely variant is compiled first if they have none.
+  std::string explain(const OutputNames& outputs = {}) const;
   /// The report of `explain`, as a web page that needs no other file. Runs the model a few times,
   /// to show each kernel's share of the time and the arena. Without the device, the page has
   /// neither.
-  std::string explain_as_html(const Inputs& inputs) const;
+  std::string explain_as_html(const Inputs& inputs, const OutputNames& outputs = {}) const;
 
   /// The IR of each function's newest variant at one stage of the compiler. An unknown stage is an
   /// InputError that lists the stages. The text is for people, and its format may change.
-  std::string dump(std::string_view stage) const;
+  /// `outputs` has the same meaning as for `explain`.
+  std::string dump(std::string_view stage, const OutputNames& outputs = {}) const;
 
  private:
   struct State;

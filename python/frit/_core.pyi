@@ -23,6 +23,7 @@ class Options:
         cache_dir: str | os.PathLike[str] | None,
         device: str,
         require_device: bool,
+        skip_padding: bool,
     ) -> None: ...
 
 class DeviceArray:

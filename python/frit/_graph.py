@@ -360,6 +360,7 @@ def compile(
     cache_dir: str | os.PathLike[str] | None = None,
     device: str = "cpu",
     require_device: bool = True,
+    skip_padding: bool = False,
 ) -> Model:
     """Compiles a graph for the likely sizes, with the options of `load`.
 
@@ -377,5 +378,6 @@ def compile(
         cache_dir,
         device,
         require_device,
+        skip_padding,
     ).settled()
     return Model(_core.compile(graph._core, options.to_core()), options)

@@ -165,6 +165,7 @@ def load(
     cache_dir: str | os.PathLike[str] | None = None,
     device: str = "cpu",
     require_device: bool = True,
+    skip_padding: bool = False,
 ) -> Model:
     """Reads an ONNX model from a path or from bytes, and compiles it for the likely sizes.
 
@@ -183,6 +184,8 @@ def load(
         device: Where the model runs: "cpu", "cuda", or "cuda:N" for the N-th GPU.
         require_device: With False, a machine that lacks the device still compiles and explains the
             model, and only a call fails.
+        skip_padding: With True, the rows of an output that belong to padding are zeros, and are
+            not computed.
     """
     options = Options(
         threads,
@@ -194,6 +197,7 @@ def load(
         cache_dir,
         device,
         require_device,
+        skip_padding,
     ).settled()
     if isinstance(model, bytes):
         return Model(_core.load_bytes(model, options.to_core()), options)

@@ -18,6 +18,7 @@ class Options(NamedTuple):
     cache_dir: str | os.PathLike[str] | None
     device: str
     require_device: bool
+    skip_padding: bool
 
     def settled(self) -> "Options":
         """The same options, made fit to be pickled and used again from any working folder.

@@ -84,7 +84,11 @@ class ExecutionOrder(enum.IntEnum):
 
 @dataclass(slots=True, eq=False)
 class SessionOptions:
-    """`intra_op_num_threads` is Frit's `threads`. The other options have no effect."""
+    """`intra_op_num_threads` is Frit's `threads`.
+
+    The configuration entry "frit.skip_padding", which is "0" or "1", is Frit's `skip_padding`. The
+    other options have no effect.
+    """
 
     intra_op_num_threads: int = 0
     inter_op_num_threads: int = 0
@@ -192,7 +196,8 @@ class InferenceSession:
         self._options = sess_options or SessionOptions()
         self.set_providers(providers, provider_options)
         threads = max(self._options.intra_op_num_threads, 0)
-        self._model = frit.load(path_or_bytes, threads=threads)
+        skip_padding = _switch(self._options._entries, "frit.skip_padding")
+        self._model = frit.load(path_or_bytes, threads=threads, skip_padding=skip_padding)
         self._required = [info.name for info in self._model.inputs]
         accepted = self._model.inputs + self._model.overridable_initializers
         self._dtypes = {info.name: info.dtype for info in accepted}
@@ -347,3 +352,10 @@ def _entry(entries: dict[str, str], key: str) -> str:
     if key not in entries:
         raise RuntimeError(f"there is no entry {key!r}")
     return entries[key]
+
+
+def _switch(entries: dict[str, str], key: str) -> bool:
+    value = entries.get(key, "0")
+    if value not in ("0", "1"):
+        raise frit.InputError(f"the configuration entry {key!r} must be '0' or '1', not {value!r}")
+    return value == "1"

@@ -67,6 +67,7 @@ Options model_options(const AttributeList& options) {
   reader.read("device", device);
   chosen.device = Device(device);
   reader.read("require_device", chosen.require_device);
+  reader.read("skip_padding", chosen.skip_padding);
   reader.finish();
   return chosen;
 }

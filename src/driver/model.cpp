@@ -118,7 +118,7 @@ std::vector<Output> Model::run(const Inputs& inputs, const RunOptions& options) 
                        [&](int i) { return Output{model.outputs[i].name, result.outputs[i]}; });
 }
 
-void Model::prepare(const Inputs& inputs) const {
+void Model::prepare(const Inputs& inputs, const OutputNames& /*outputs*/) const {
   BoundCall call(*state_->loaded, inputs);
   call.download_small_inputs();
   state_->loaded->module->prepare(call.take(state_->calls));
@@ -154,7 +154,8 @@ std::vector<std::byte> Model::to_bytes() const {
   return {bytes.begin(), bytes.end()};
 }
 
-std::vector<ProfiledStep> Model::profile(const Inputs& inputs) const {
+std::vector<ProfiledStep> Model::profile(const Inputs& inputs,
+                                         const OutputNames& /*outputs*/) const {
   BoundCall call(*state_->loaded, inputs);
   return map_to_vector(state_->loaded->module->profile(call.take(state_->calls)),
                        [](const runtime::Profiler::Visit& visit) { return visit.figures; });
@@ -182,7 +183,7 @@ std::string Model::fingerprint() const {
   return to_string(digest(key));
 }
 
-std::string Model::explain() const {
+std::string Model::explain(const OutputNames& /*outputs*/) const {
   driver::LoadedModel& model = *state_->loaded;
   std::string text = model.for_each_function(explain::explain);
   if (model.was_stored) {
@@ -191,12 +192,12 @@ std::string Model::explain() const {
   return text;
 }
 
-std::string Model::explain_as_html(const Inputs& inputs) const {
+std::string Model::explain_as_html(const Inputs& inputs, const OutputNames& /*outputs*/) const {
   BoundCall call(*state_->loaded, inputs);
   return explain::explain_as_html(*state_->loaded->module, call.take(state_->calls));
 }
 
-std::string Model::dump(std::string_view stage) const {
+std::string Model::dump(std::string_view stage, const OutputNames& /*outputs*/) const {
   return state_->loaded->for_each_function([&](const jit::Function& function) {
     return explain::dump(function, state_->loaded->module->target(), stage);
   });

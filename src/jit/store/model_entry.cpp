@@ -23,8 +23,8 @@ ModelEntries::ModelEntries(std::shared_ptr<Cache> cache, const graph::Graph& sou
   if (!cache_->holds_models()) return;
   const std::set disabled(options.disable_passes.begin(), options.disable_passes.end());
   group_ = Cache::name(
-      "variants", fmt::format("{} {} {} {}", to_string(graph::digest(source)), options.optimize,
-                              options.max_variants, join(disabled, ",")));
+      "variants", fmt::format("{} {} {} {} {}", to_string(graph::digest(source)), options.optimize,
+                              options.skip_padding, options.max_variants, join(disabled, ",")));
 }
 
 StoredModel ModelEntries::find(const Options& options) const {
