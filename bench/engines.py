@@ -42,18 +42,25 @@ class Engine(NamedTuple):
 
 
 class FritModel:
-    """A model in Frit, which ignores the setup's sizes: the file's open sizes stay symbolic."""
+    """A model in Frit, which ignores the setup's sizes: the file's open sizes stay symbolic.
 
-    def __init__(self, setup: Setup) -> None:
+    `package_folder` has the package of another build, for a process that has not imported Frit.
+    """
+
+    def __init__(self, setup: Setup, package_folder: Path | None = None, **options: Any) -> None:
+        if package_folder:
+            sys.path.insert(0, str(package_folder))
         import frit
 
-        self.model = frit.load(setup.path, threads=setup.threads, cache_dir=setup.cache_dir)
+        self.model = frit.load(
+            setup.path, threads=setup.threads, cache_dir=setup.cache_dir, **options
+        )
 
     def __call__(self, inputs: Arrays) -> list[NDArray[Any]]:
         return list(self.model.run(inputs).values())
 
 
-def _load_onnxruntime(setup: Setup, *, exact_int8: bool = False) -> Run:
+def onnxruntime_session(setup: Setup, *, exact_int8: bool = False) -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
@@ -66,11 +73,15 @@ def _load_onnxruntime(setup: Setup, *, exact_int8: bool = False) -> Run:
     if setup.sizes:
         for name, size in setup.sizes.named.items():
             options.add_free_dimension_override_by_name(name, size)
-    session = onnxruntime.InferenceSession(setup.path, options, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(setup.path, options, ["CPUExecutionProvider"])
+
+
+def _load_onnxruntime(setup: Setup, *, exact_int8: bool = False) -> Run:
+    session = onnxruntime_session(setup, exact_int8=exact_int8)
     return functools.partial(session.run, [output.name for output in session.get_outputs()])
 
 
-def _load_openvino(setup: Setup) -> Run:
+def openvino_model(setup: Setup) -> Any:
     # The package imports its converter if it can, and that import alone sends a usage report.
     sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
     import openvino
@@ -87,7 +98,11 @@ def _load_openvino(setup: Setup) -> Run:
         "NUM_STREAMS": "1",
         "INFERENCE_NUM_THREADS": setup.threads,
     }
-    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    return core.compile_model(model, "CPU", settings)
+
+
+def _load_openvino(setup: Setup) -> Run:
+    request = openvino_model(setup).create_infer_request()
     return lambda inputs: list(
         request.infer(inputs, share_inputs=True, share_outputs=True).to_tuple()
     )

@@ -12,6 +12,8 @@ from speed.contest import Options, WrongAnswerError
 from speed.groups import GROUPS, select
 from speed.ratios import Record
 
+PACKAGES = {"ONNX Runtime": "onnxruntime", "GenAI": "onnxruntime-genai", "OpenVINO": "openvino"}
+
 
 def parse_arguments() -> argparse.Namespace:
     cases = "; ".join(f"{name}: {', '.join(group.cases)}" for name, group in GROUPS.items())
@@ -20,6 +22,12 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--threads", nargs="+", type=positive, default=[1, 2])
     parser.add_argument("--rounds", type=positive, default=7)
     parser.add_argument("--open-sizes", action="store_true", help="do not tell the peers the sizes")
+    parser.add_argument(
+        "--baseline",
+        type=Path,
+        metavar="DIR",
+        help="another checkout's build/python, to race on the batches with no padding",
+    )
     parser.add_argument("--json", type=Path, metavar="FILE", help="write every round's times")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the models as SVG")
     arguments = parser.parse_args()
@@ -29,6 +37,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(str(error))
     if arguments.chart and "models" not in arguments.groups:
         parser.error("--chart needs a case of the models group")
+    if arguments.baseline and not (arguments.baseline / "frit").is_dir():
+        parser.error(f"'{arguments.baseline}' has no package frit")
     for path in filter(None, [arguments.json, arguments.chart]):
         if not path.parent.is_dir():
             parser.error(f"there is no folder '{path.parent}'")
@@ -37,7 +47,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def describe_run(options: Options) -> str:
     try:
-        peers = f"ONNX Runtime {version('onnxruntime')}, OpenVINO {version('openvino')}"
+        peers = ", ".join(f"{name} {version(package)}" for name, package in PACKAGES.items())
     except PackageNotFoundError as error:
         sys.exit(f"{error.name} is missing; `make bench` installs it")
     sizes = "open" if options.open_sizes else "fixed where a case has one size"
@@ -49,7 +59,7 @@ def describe_run(options: Options) -> str:
 
 def main() -> None:
     arguments = parse_arguments()
-    options = Options(arguments.threads, arguments.rounds, arguments.open_sizes)
+    options = Options(arguments.threads, arguments.rounds, arguments.open_sizes, arguments.baseline)
     description = describe_run(options)
     print(description)
     records: dict[str, list[Record]] = {}

@@ -29,6 +29,8 @@ class Case(NamedTuple):
     calls: list[Arrays]
     #: The absolute part of the tolerance, as in the zoo.
     tolerance: float = Entry.tolerance
+    #: Makes an answer into what is compared.
+    compared: Callable[[Arrays], Arrays] = dict
 
 
 def trace_lengths() -> list[int]:
@@ -70,7 +72,7 @@ def from_zoo(name: str, model: str, inputs: Arrays | list[Arrays]) -> Case:
     """Downloads or exports the model on first use."""
     entry = CATALOG[model]
     calls = inputs if isinstance(inputs, list) else [inputs]
-    return Case(name, entry.path(), calls, entry.tolerance)
+    return Case(name, entry.path(), calls, entry.tolerance, entry.compared)
 
 
 def from_chain(name: str, chain: Chain) -> Case:

@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from engines import FRIT, Arrays, Engine, Setup
@@ -25,6 +26,8 @@ class Options(NamedTuple):
     threads: Sequence[int]
     rounds: int
     open_sizes: bool = False
+    #: A folder with the Python package of another build of Frit.
+    baseline: Path | None = None
 
 
 class WrongAnswerError(Exception):
@@ -88,9 +91,9 @@ class Contest:
     def answers(self) -> dict[str, Arrays]:
         """Waits for the engines, and leaves out the peers that failed."""
         return {
-            name: worker.start.answer
+            name: self.case.compared(worker.start.answer)
             for name, worker in self.workers.items()
-            if worker.engine is FRIT or not worker.failure
+            if name == FRIT.name or not worker.failure
         }
 
     def faults(self) -> dict[str, str]:
@@ -121,8 +124,13 @@ class Contest:
         if ours in faults:
             raise WrongAnswerError(self._describe_distances(ours))
         for name, fault in faults.items():
+            self.drop(name, fault)
+
+    def drop(self, name: str, reason: str) -> None:
+        """Takes a peer out of the contest, unless it is out already."""
+        if name in self.workers:
             self.workers.pop(name).close()
-            self.notes[name] = fault
+            self.notes[name] = reason
 
     def _describe_distances(self, ours: str) -> str:
         answers = self.answers()

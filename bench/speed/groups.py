@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from report import matching
-from speed import latency, memory, quantized, service, sizes
+from speed import decoding, latency, memory, padding, quantized, service, sizes
 from speed.cases import MODELS
 from speed.chains import CHAINS
 from speed.contest import Options
@@ -24,6 +24,14 @@ GROUPS = {
     "models": Group(list(MODELS), latency.run_models, SPEED),
     "chains": Group(list(CHAINS), latency.run_chains, SPEED),
     "quantized": Group(list(quantized.CASES), quantized.run, SPEED),
+    "padding": Group(
+        list(padding.CASES),
+        padding.run,
+        f"{SPEED} The last ratio is Frit's time over that of another run of Frit.",
+    ),
+    "decoding": Group(
+        list(decoding.CASES), decoding.run, f"{SPEED} A time is for the prompt, or for one step."
+    ),
     "callers": Group(
         [service.CALLERS_CASE],
         service.run_callers,

@@ -31,6 +31,10 @@ def _facts(path: Path) -> _Facts:
     return _Facts(size_names, sum(tensor.ByteSize() for tensor in tables))
 
 
+def input_names(path: Path) -> list[str]:
+    return list(_facts(path).size_names)
+
+
 def weight_bytes(path: Path) -> int:
     """The file's size without its embedding tables, of which a call reads only a few rows."""
     return path.stat().st_size - _facts(path).table_bytes

@@ -10,6 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engines import Arrays, FritModel, Run
+from speed.decoders import Decoder
+
+# The first steps after a rewind wake the threads, and may copy the cache that they go back to. The
+# timed steps are few enough to leave the context's length much as it is.
+UNTIMED_STEPS, TIMED_STEPS = 3, 12
 
 
 class Loaded(NamedTuple):
@@ -45,6 +50,14 @@ def call_all(loaded: Loaded) -> None:
 
 def take_turn(loaded: Loaded, seconds: float) -> float:
     return typical_seconds(functools.partial(call_all, loaded), seconds)
+
+
+def generate(loaded: Loaded) -> float:
+    """The median time of a step of greedy decoding, right after the decoder's context."""
+    assert isinstance(loaded.run, Decoder)
+    loaded.run.rewind()
+    times = [repeat(loaded.run.generate, 0)[0] for _ in range(UNTIMED_STEPS + TIMED_STEPS)]
+    return statistics.median(times[UNTIMED_STEPS:])
 
 
 def call_together(loaded: Loaded, callers: int, seconds: float) -> tuple[float, list[float]]:

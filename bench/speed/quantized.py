@@ -10,7 +10,7 @@ import models
 from engines import EXACT_ONNX_RUNTIME, FRIT, ONNX_RUNTIME, OPENVINO, Arrays, Setup
 from report import Table
 from speed import cases, latency, probes
-from speed.contest import Options, WrongAnswerError, distance, peer_setup, unchecked
+from speed.contest import Contest, Options, WrongAnswerError, distance, peer_setup, unchecked
 from speed.ratios import RATIO_WIDTH, Record, Timings
 from speed.worker import Worker
 from zoo import workloads
@@ -38,6 +38,25 @@ CASES = {name: (name, inputs) for name, inputs in _INPUTS.items()}
 CASES |= {f"smollm2-int4-{n}": ("smollm2-int4", partial(_PROMPT, n)) for n in [32, 512]}
 
 
+def check_errors(contest: Contest, expected: dict[str, Arrays]) -> dict[str, float]:
+    """Each engine's error against its `expected` answer. Drops the peers that fail."""
+    case = contest.case
+    errors = {
+        name: distance(answer, expected[name], case.tolerance).root_mean_square
+        for name, answer in contest.answers().items()
+    }
+    if not errors[FRIT.name] <= LARGEST_RATIO * errors[EXACT_ONNX_RUNTIME.name]:
+        raise WrongAnswerError(f"{case.name}: the errors against float32 are {errors}")
+    for name in contest.workers.keys() - errors.keys():
+        contest.drop(name, "fails")
+    return errors
+
+
+def saturates(errors: dict[str, float]) -> bool:
+    """Without VNNI the peers' sums saturate by default, and only the exact mode sets the mark."""
+    return errors[ONNX_RUNTIME.name] > LARGEST_RATIO * errors[EXACT_ONNX_RUNTIME.name]
+
+
 def run(names: list[str], options: Options) -> Iterator[Record]:
     chosen = [cases.from_zoo(name, CASES[name][0], CASES[name][1]()) for name in names]
     table = Table(
@@ -59,33 +78,23 @@ def run(names: list[str], options: Options) -> Iterator[Record]:
         entrants = {FRIT: Setup(case.path, threads), FLOAT_FRIT: Setup(original(), threads)}
         entrants |= dict.fromkeys(PEERS, peer_setup(case, threads, options))
         with unchecked(case, threads, entrants) as contest:
-            answers = {name: entry.compared(each) for name, each in contest.answers().items()}
-            own = {FRIT.name: answers[FLOAT_FRIT.name]} if entry.is_ill_conditioned else {}
-            errors = {
-                name: distance(answer, own.get(name, expected), case.tolerance).root_mean_square
-                for name, answer in answers.items()
-            }
-            ratios = {name: errors[name] / errors[EXACT_ONNX_RUNTIME.name] for name in errors}
-            if not ratios[FRIT.name] <= LARGEST_RATIO:
-                raise WrongAnswerError(f"{case.name}: the errors against float32 are {errors}")
-            for name in contest.workers.keys() - errors.keys():
-                contest.workers.pop(name).close()
-                contest.notes[name] = "fails"
+            wanted = dict.fromkeys(contest.workers, expected)
+            if entry.is_ill_conditioned:
+                wanted[FRIT.name] = contest.answers()[FLOAT_FRIT.name]
+            errors = check_errors(contest, wanted)
             timings = contest.race(options.rounds)
             resident = {
                 engine.name: contest.workers[engine.name].ask(probes.present_bytes)
                 for engine in [FRIT, ONNX_RUNTIME]
             }
-        # Without VNNI the peers' sums saturate by default, and only the exact mode sets the mark.
-        saturates = ratios[ONNX_RUNTIME.name] > LARGEST_RATIO
-        peers = [EXACT_ONNX_RUNTIME] if saturates else PEERS
+        peers = [EXACT_ONNX_RUNTIME] if saturates(errors) else PEERS
         marks = [engine.name for engine in [FRIT, *peers] if engine.name in errors]
         results.append(Timings(case.name, threads, {name: timings.seconds[name] for name in marks}))
         table.row(
             *latency.cells(timings, PEERS),
             f"{results[-1].over_faster_peer():.2f}",
             timings.speed_cell(FLOAT_FRIT.name),
-            f"{ratios[FRIT.name]:.2f}",
+            f"{errors[FRIT.name] / errors[EXACT_ONNX_RUNTIME.name]:.2f}",
             f"{resident[FRIT.name] / resident[ONNX_RUNTIME.name]:.2f}",
         )
         yield timings.record() | {

@@ -1,7 +1,7 @@
 """An engine in a process of its own, which is asleep unless it has been asked for something.
 
-The engine's process imports only this file, `engines` and `probes`, which need nothing but NumPy.
-So the process's time to start and its memory are the engine's.
+The engine's process imports only this file, `engines`, `decoders` and `probes`, which need nothing
+but NumPy. So the process's time to start and its memory are the engine's.
 """
 
 import multiprocessing

@@ -78,6 +78,7 @@ CATALOG = {
     "minilm-int8": encoder(
         partial(models.minilm_path, "model_quantized.onnx"), layers=6, original=models.minilm_path
     ),
+    "reranker": encoder(partial(files.exported, "reranker"), layers=6),
     "bert-base": encoder(partial(files.exported, "bert-base"), layers=12),
     **{name: encoder(partial(files.exported, name), layers=2) for name in BERT_EXPORTS},
     "vit-base": batches(partial(files.exported, "vit-base"), workloads.images, attentions=12),

@@ -88,6 +88,9 @@ def random_mobilenet(folder: Path) -> None:
 
 RECIPES: dict[str, Callable[[Path], None]] = {
     "bert-base": functools.partial(with_optimum, BERT, "feature-extraction"),
+    "reranker": functools.partial(
+        with_optimum, "cross-encoder/ms-marco-MiniLM-L6-v2", "text-classification"
+    ),
     "vit-base": functools.partial(classifier, "google/vit-base-patch16-224"),
     "resnet50": functools.partial(classifier, "microsoft/resnet-50"),
     "mobilenet-v2": random_mobilenet,

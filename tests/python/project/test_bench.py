@@ -7,11 +7,14 @@ import onnx
 import pytest
 
 import frit
+from engines import Setup
 from graphs import parse
-from speed import chart, groups, model_files
+from speed import chart, decoders, groups, model_files, texts
 from speed.chains import ATTENTION, CHAINS
 from speed.contest import is_borne_out, take_turns
+from speed.decoding import logits_distance
 from speed.limits import model_share
+from speed.padding import real_rows
 from speed.ratios import Timings, paired_ratio, summarise
 from speed.sizes import fresh_lengths
 
@@ -86,6 +89,55 @@ def test_sizes_are_read_from_a_file_and_fixed_in_it(tmp_path):
     assert model_files.sizes_of(path, inputs) == ({"a": (2, 3), "b": (2, 4)}, {"n": 2})
     model_files.save_with_fixed_sizes(path, inputs, fixed)
     assert [info.shape for info in frit.load(fixed).inputs] == [(2, 3), (2, 4)]
+
+
+def test_a_batch_loses_its_padding():
+    mask = np.array([[1, 1, 1, 1], [1, 0, 0, 0]])
+    batch = {"input_ids": np.array([[1, 2, 3, 4], [5, 0, 0, 0]]), "attention_mask": mask}
+    unpadded = {name: array.tolist() for name, array in texts.without_padding(batch).items()}
+    assert unpadded == {"input_ids": [[1, 2], [3, 4]], "attention_mask": [[1, 1], [1, 1]]}
+    compared = real_rows(batch, {"hidden": batch["input_ids"][..., None], "score": mask[:, :1]})
+    assert compared["hidden"].tolist() == [[1], [2], [3], [4], [5]]
+    assert compared["score"].tolist() == [[1], [1]]
+
+
+# The logits are the sum of all tokens so far, the position, and the mask's length.
+TOY_DECODER = """(int64[1, 1] input_ids, int64[1, 1] position_ids, int64[1, m] attention_mask,
+                  float[1, 1, n, 1] "past_key_values.0.key")
+              => (float[1, 1, 3] logits, float[1, 1, m, 1] "present.0.key") {
+    last = Constant<value_ints = [-1]>()
+    inner = Constant<value_ints = [2, 3]>()
+    token = Cast<to = 1>(input_ids)
+    key = Unsqueeze(token, inner)
+    "present.0.key" = Concat<axis = 2>("past_key_values.0.key", key)
+    total = ReduceSum<keepdims = 0>("present.0.key", inner)
+    length = ReduceSum(attention_mask, last)
+    counts = Concat<axis = 1>(position_ids, length)
+    reals = Cast<to = 1>(counts)
+    row = Concat<axis = 1>(total, reals)
+    first = Constant<value_ints = [0]>()
+    logits = Unsqueeze(row, first)
+}"""
+
+
+@pytest.mark.parametrize("engine", [decoders.FRIT, decoders.FRIT_IN_VIEWS, decoders.ONNX_RUNTIME])
+def test_a_decoder_feeds_its_cache_back_and_rewinds(tmp_path, engine):
+    path = tmp_path / "decoder.onnx"
+    path.write_bytes(parse(TOY_DECODER))
+    context = decoders.per_token(np.array([[1, 2, 10, 20]]), start=0)
+    del context["cache_position"]
+    context["past_key_values.0.key"] = np.float32([1, 2]).reshape(1, 1, 2, 1)
+    decoder = engine.load(Setup(path, threads=1))
+    assert [logits.tolist() for logits in decoder(context)] == [[13, 2, 3], [33, 3, 4]]
+    decoder.rewind()
+    decoder.generate()
+    assert decoder.read(100).tolist() == [113, 3, 4]
+
+
+def test_logits_are_as_far_apart_as_their_worst_step():
+    expected = {"0": np.array([-2, 2]), "1": np.array([-2, 2])}
+    assert logits_distance({"0": np.array([8, 12]), "1": np.array([-3, 3])}, expected) == 0.5
+    assert np.isnan(logits_distance(expected | {"1": np.array([np.nan, 2])}, expected))
 
 
 def test_the_chart_draws_bars_to_scale():
