@@ -46,7 +46,8 @@ void emit_item(Scope& scope, const loop::Kernel& kernel, Value item) {
         (is_first[level + 1] & equal(value, e.integer(0))) | equal(item, e.begin_argument());
   }
   for (const loop::Stage& stage : kernel.stages) {
-    e.branch(is_first[stage.level], [&] { emit_stage(scope, stage); });
+    const Value is_wanted = !equal(scope.evaluate(stage.condition), e.integer(0));
+    e.branch(is_first[stage.level] & is_wanted, [&] { emit_stage(scope, stage); });
   }
 }
 
@@ -87,8 +88,10 @@ std::string generate(const loop::Kernel& kernel, const Machine& machine, Format 
 }
 
 std::string generate(const Strip& strip, const Machine& machine, Format format) {
-  return generate_function(symbol_name(strip), machine, format,
-                           [&](Emitter& emitter) { emit_strip(emitter, strip, machine.blocking); });
+  return generate_function(symbol_name(strip), machine, format, [&](Emitter& emitter) {
+    strip.is_in_place() ? emit_strip_in_place(emitter, strip, machine.blocking)
+                        : emit_strip(emitter, strip, machine.blocking);
+  });
 }
 
 }  // namespace frit::cpu

@@ -3,7 +3,6 @@
 // runs over that buffer as an ordinary map. A deep sum is taken in parts, which add to that buffer.
 #include <algorithm>
 
-#include "base/fail.h"
 #include "base/ranges.h"
 #include "cpu/body.h"
 #include "cpu/codegen.h"
@@ -21,13 +20,6 @@ using loop::Axis;
 using loop::Instruction;
 using loop::Stage;
 
-// Keeps a strip's sums within a third of the nearest cache.
-constexpr int64_t kMaxBufferColumns = 256;
-
-// When a panel is taken in parts for the cache, this many strips keep their sums from one part to
-// the next.
-constexpr int64_t kStripsInParts = 32;
-
 // Adding parts drifts as adding terms does. So each later round of this many parts is summed apart,
 // and then added to the first round's sums.
 constexpr int64_t kPartsInRound = 512;
@@ -43,13 +35,9 @@ class Contraction {
         stage_(stage),
         rows_(stage.axes[stage.axes.size() - 2]),
         columns_(stage.axes.back()),
-        cut_(cut_into_parts(stage, scope.blocking())),
-        buffer_columns_(cut_.are_shared ? stage.panel
-                                        : kMaxBufferColumns / stage.panel * stage.panel) {
-    expect(stage.panel > 0 && stage.panel % scope.blocking().lanes == 0,
-           "a panel is a whole number of vectors");
+        cut_(cut_into_parts(stage, scope.blocking())) {
     number_parts();
-    const int64_t size = (cut_.are_shared ? kStripsInParts : 1) * strip_sums();
+    const int64_t size = cut_.strips * strip_sums();
     const bool has_rounds =
         is_float(sum_type(stage)) && scope.facts().range(last_part_).high >= kPartsInRound;
     later_rounds_ = has_rounds ? size : 0;
@@ -61,19 +49,19 @@ class Contraction {
   }
 
   void emit() {
-    const Axis blocks = scope_.new_axis(sym::ceil_div(columns_.extent, buffer_columns_));
-    first_column_ = Expr(blocks.index) * buffer_columns_;
-    width_ = scope_.new_axis(sym::min(columns_.extent - first_column_, buffer_columns_));
+    const Axis blocks = scope_.new_axis(sym::ceil_div(columns_.extent, cut_.columns));
+    first_column_ = Expr(blocks.index) * cut_.columns;
+    width_ = scope_.new_axis(sym::min(columns_.extent - first_column_, cut_.columns));
     std::vector<Axis> outer(stage_.axes.begin(), stage_.axes.end() - 2);
     outer.push_back(blocks);
 
     // The strips of a group all use one part before any strip takes the next part.
-    const int64_t group_size = cut_.are_shared ? kStripsInParts : 1;
+    const int64_t group_size = cut_.strips;
     const Expr all_strips = sym::ceil_div(rows_.extent, cut_.strip_rows());
     const Axis groups = scope_.new_axis(sym::ceil_div(all_strips, group_size));
     const Expr first_strip = Expr(groups.index) * group_size;
     const Axis strips =
-        scope_.new_axis(cut_.are_shared ? sym::min(all_strips - first_strip, group_size) : 1);
+        scope_.new_axis(group_size > 1 ? sym::min(all_strips - first_strip, group_size) : 1);
     outer.push_back(groups);
     outer.insert(outer.end(), parts_.begin(), parts_.end());
     outer.push_back(strips);
@@ -93,7 +81,7 @@ class Contraction {
       }
       e_.branch(stores_any_row(finishing), [&] {
         poll_cancellation();
-        multiply(cut_.are_shared ? strips : groups);
+        multiply(group_size > 1 ? strips : groups);
         const Value is_last = equal(scope_.evaluate(part_), scope_.evaluate(last_part_));
         if (later_rounds_ != 0) finish_round(is_last);
         e_.branch(is_last, [&] { emit_loops(scope_, finishing); });
@@ -108,7 +96,7 @@ class Contraction {
     Expr pace;
   };
 
-  int64_t strip_sums() const { return cut_.strip_rows() * buffer_columns_; }
+  int64_t strip_sums() const { return cut_.strip_rows() * cut_.columns; }
 
   // An empty sum has one part, which gives zeros.
   void number_parts() {
@@ -172,7 +160,9 @@ class Contraction {
     return e_.integer(cut_.direct.strip.rows) < scope_.evaluate(rows_.extent);
   }
 
-  Expr panel_count() const { return sym::ceil_div(width_.extent, stage_.panel); }
+  Expr panel_count() const {
+    return sym::ceil_div(width_.extent, std::max<int64_t>(stage_.panel, 1));
+  }
 
   // The `strips` use the same weights in turn.
   void multiply(const Axis& strips) {
@@ -190,7 +180,7 @@ class Contraction {
     std::vector<Expr> sizes(kStripRowOffsets);
     sizes[kStripHeight] = height_.extent;
     sizes[kStripPanels] = panel_count();
-    sizes[kStripSumsStride] = buffer_columns_;
+    sizes[kStripSumsStride] = cut_.columns;
     sizes[kStripAdds] = sym::min(later_rounds_ != 0 ? sym::mod(part_, kPartsInRound) : part_, 1);
     sizes[kStripPace] = fetch.pace;
     std::vector<Value> arguments =
@@ -224,10 +214,11 @@ class Contraction {
     return nullptr;
   }
 
-  // The next weights follow the current weights in memory.
+  // The next weights follow the current weights in memory. A strip that reads in place fetches for
+  // itself.
   Fetch fetch_ahead(const Axis& strips, bool is_decoded) {
     const Instruction* weights = streamed_load();
-    if (weights == nullptr) return {scope_.address(buffer_, 0), 0};
+    if (weights == nullptr || stage_.panel == 0) return {scope_.address(buffer_, 0), 0};
     Expr count = panel_count() * stage_.panel;
     // The bytes that a strip reads for each stored byte. A byte of several fields is read once for
     // each field.
@@ -254,7 +245,7 @@ class Contraction {
       if (instruction.op != loop::Op::kAccumulator) continue;
       instruction.op = loop::Op::kLoad;
       instruction.ref = buffer_;
-      instruction.index = {first_sum_ + (Expr(height_.index) * buffer_columns_) + width_.index};
+      instruction.index = {first_sum_ + (Expr(height_.index) * cut_.columns) + width_.index};
     }
     return map;
   }
@@ -265,7 +256,6 @@ class Contraction {
   const Axis& rows_;
   const Axis& columns_;
   ContractionParts cut_;
-  int64_t buffer_columns_;
   int buffer_ = 0;
   Pointer decoded_;
   /// Where in the buffer the sums of later rounds start. The offset is 0 if there is only one

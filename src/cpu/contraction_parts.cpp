@@ -1,5 +1,6 @@
 #include "cpu/contraction_parts.h"
 
+#include "base/fail.h"
 #include "base/ranges.h"
 #include "cpu/chunks.h"
 #include "fusion/panels.h"
@@ -13,6 +14,12 @@ namespace {
 constexpr int64_t kMaxPartBytes = int64_t{96} << 10;
 // A decoded part lies on the stack, and stays in the nearest cache.
 constexpr int64_t kMaxDecodedBytes = int64_t{32} << 10;
+// When a panel is taken in parts for the cache, this many strips keep their sums from one part to
+// the next.
+constexpr int64_t kStripsInParts = 32;
+// A part that is read in place fits the second-level cache, and its strips' sums fit the nearest.
+constexpr int64_t kInPlaceTerms = 512;
+constexpr int64_t kStripsInPlace = 8;
 
 // In how many parts a panel suits the cache. A panel of unknown depth is taken whole.
 int64_t cache_parts(const Stage& stage) {
@@ -80,6 +87,11 @@ std::vector<Strip> ContractionParts::functions() const {
 }
 
 ContractionParts cut_into_parts(const Stage& stage, const RegisterBlocking& blocking) {
+  if (stage.panel == 0) {
+    const std::vector<Expr> lengths = lengths_within(stage, kInPlaceTerms);
+    return {lengths, kMaxStripColumns, kStripsInPlace, outline_part(stage, kInPlaceRows, lengths)};
+  }
+  expect(stage.panel % blocking.lanes == 0, "a panel is a whole number of vectors");
   // A vector of 8-byte elements takes two registers.
   const int rows = blocking.tile_rows(static_cast<int>(stage.panel) / blocking.lanes) /
                    (dtype_size(stage.left().type()) == 8 ? 2 : 1);
@@ -89,11 +101,13 @@ ContractionParts cut_into_parts(const Stage& stage, const RegisterBlocking& bloc
   const int direct_rows = is_decoded ? rows - 1 : rows;
   if (!is_decoded || sym::product(extents(stage.reduced)).constant().value_or(0) == 0) {
     const std::vector<Expr> lengths = direct_lengths(stage);
-    return {lengths, cache_parts(stage) > 1, outline_part(stage, direct_rows, lengths)};
+    StripCall direct = outline_part(stage, direct_rows, lengths);
+    if (cache_parts(stage) > 1) return {lengths, stage.panel, kStripsInParts, std::move(direct)};
+    return {lengths, kMaxStripColumns / stage.panel * stage.panel, 1, std::move(direct)};
   }
   const std::vector<Expr> lengths = decoded_lengths(stage);
   StripCall multiplier = outline_part(with_decoded_operand(stage, lengths), rows, lengths);
-  return {lengths, true, outline_part(stage, direct_rows, lengths),
+  return {lengths, stage.panel, kStripsInParts, outline_part(stage, direct_rows, lengths),
           ContractionParts::Decoding{outline_part(stage, 0, lengths), std::move(multiplier)}};
 }
 

@@ -12,8 +12,9 @@ namespace frit::cpu {
 struct ContractionParts {
   /// How much of each reduced axis is in one part. An axis that is not cut gives its own extent.
   std::vector<Expr> lengths;
-  /// Whether several strips use a part while it is in cache.
-  bool are_shared = false;
+  /// A part is this many columns wide, and this many strips use it while it is in cache.
+  int64_t columns = 0;
+  int64_t strips = 1;
   /// Multiplies a strip by the right operand as the stage stores it.
   StripCall direct;
 

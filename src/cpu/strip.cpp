@@ -31,15 +31,6 @@ constexpr int64_t kStepsInBlockPass = 8;
 // well.
 constexpr int kLinesForFetch = 2;
 
-std::vector<loop::Buffer> buffers_of(const Strip& strip) {
-  std::vector<loop::Buffer> buffers;
-  for (const Instruction& load : strip.body) {
-    if (load.op == loop::Op::kLoad) buffers.push_back({.dtype = load.dtype});
-  }
-  buffers.push_back({.dtype = DType::kUInt8});
-  return buffers;
-}
-
 class StripEmitter {
  public:
   StripEmitter(Emitter& emitter, const Strip& strip, const RegisterBlocking& blocking)
@@ -259,6 +250,15 @@ class StripEmitter {
 };
 
 }  // namespace
+
+std::vector<loop::Buffer> buffers_of(const Strip& strip) {
+  std::vector<loop::Buffer> buffers;
+  for (const Instruction& load : strip.body) {
+    if (load.op == loop::Op::kLoad) buffers.push_back({.dtype = load.dtype});
+  }
+  buffers.push_back({.dtype = DType::kUInt8});
+  return buffers;
+}
 
 void emit_strip(Emitter& emitter, const Strip& strip, const RegisterBlocking& blocking) {
   StripEmitter(emitter, strip, blocking).emit();

@@ -33,7 +33,8 @@ struct Strip {
   /// The most rows that one call computes. A function with no rows is a *decoder*: it only writes
   /// the right operand of one panel to its scratch.
   int rows = 0;
-  /// `panel` and `run_length` mean what they do in `loop::Stage`.
+  /// `panel` and `run_length` mean what they do in `loop::Stage`. With no panels, the axis `panels`
+  /// counts single columns, and the depth is one axis.
   int64_t panel = 0;
   int64_t run_length = 0;
   int size_count = 0;
@@ -50,6 +51,7 @@ struct Strip {
 
   int right() const { return product - 1; }
   bool is_decoder() const { return rows == 0; }
+  bool is_in_place() const { return panel == 0; }
   bool has_blocks() const { return product + 1 < std::ssize(body); }
 };
 
@@ -73,7 +75,17 @@ struct StripCall {
 /// these `lengths` along the reduced axes.
 StripCall outline_strip(const loop::Stage& stage, int rows, std::span<const Expr> lengths);
 
+/// The buffer arguments of a strip's function.
+std::vector<loop::Buffer> buffers_of(const Strip& strip);
+
 void emit_strip(Emitter& emitter, const Strip& strip, const RegisterBlocking& blocking);
+
+/// The most rows of a strip that reads its right operand in place, and the most columns of any
+/// strip. So many columns keep a strip's sums within a third of the nearest cache.
+inline constexpr int kInPlaceRows = 4;
+inline constexpr int64_t kMaxStripColumns = 256;
+
+void emit_strip_in_place(Emitter& emitter, const Strip& strip, const RegisterBlocking& blocking);
 
 /// The pace at which `strips` strips together fetch as many bytes as each strip reads.
 Expr fetch_pace(const Expr& strips);

@@ -53,7 +53,9 @@ class Outliner {
 
   // A single reduced axis gets two loops, so that pointwise and wider convolutions share their
   // function. A single block gets a loop over the blocks.
-  bool has_extra_axis() const { return axes_outside_blocks(stage_) == (has_blocks_ ? 0 : 1); }
+  bool has_extra_axis() const {
+    return !strip_.is_in_place() && axes_outside_blocks(stage_) == (has_blocks_ ? 0 : 1);
+  }
 
   Expr argument(const Expr& value) {
     sizes_.push_back(value);
@@ -94,6 +96,10 @@ class Outliner {
       moved = moved + ((is_kept ? step : argument(step)) * depth_of(i).index);
     }
     if (!offset.depends_on(column())) return moved;
+    if (strip_.is_in_place()) {
+      const Expr step = stride(offset, column());
+      return moved + ((step.constant() ? step : argument(step)) * strip_.panels.index);
+    }
     const Expr by_panels = sym::substitute(offset, {{column(), Expr(column()) * stage_.panel}});
     return moved + (argument(stride(by_panels, column())) * strip_.panels.index);
   }

@@ -8,6 +8,7 @@
 #include "base/ranges.h"
 #include "fusion/axes.h"
 #include "fusion/candidate.h"
+#include "fusion/projections.h"
 #include "fusion/scheduler.h"
 #include "loop/contraction.h"
 
@@ -104,15 +105,21 @@ class Grouper {
       return "a branch, a loop or a native kernel runs between the two";
     }
     if (loners_.contains(entry.group.members[0])) return loners_.at(entry.group.members[0]);
-    const Candidate candidate(stage_graph_, entry.group, position);
-    std::string_view refusal = candidate.why_illegal();
-    if (refusal.empty()) refusal = settings_.scheduler.why_unprofitable(candidate);
-    if (!refusal.empty()) return refusal;
+    std::optional<Group> joined = settings_.scheduler.joins_projections()
+                                      ? with_projection(stage_graph_, entry.group, position)
+                                      : std::nullopt;
+    if (!joined) {
+      const Candidate candidate(stage_graph_, entry.group, position);
+      std::string_view refusal = candidate.why_illegal();
+      if (refusal.empty()) refusal = settings_.scheduler.why_unprofitable(candidate);
+      if (!refusal.empty()) return refusal;
+      joined = candidate.group();
+    }
     if (!sources.empty() && entries_[sources.front()].position > entry.position) {
       if (entry.is_read) return "another kernel has to run between the two";
       entry.position = position;
     }
-    entry.group = candidate.group();
+    entry.group = std::move(*joined);
     return {};
   }
 

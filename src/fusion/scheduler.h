@@ -17,6 +17,9 @@ class Scheduler {
 
   /// Whether a contraction is faster on 16-bit floats than on float32s.
   virtual bool multiplies_16_bit_floats() const { return false; }
+  /// Whether products with weights share a kernel if they have one left operand: see
+  /// `with_projection`.
+  virtual bool joins_projections() const { return false; }
   /// Why a legal join would not pay, or nothing if the join would pay. `explain` shows the reason.
   virtual std::string_view why_unprofitable(const Candidate& candidate) const = 0;
   /// Why a finished group of several members makes no kernel, or nothing if it makes one.

@@ -9,13 +9,15 @@
 namespace frit::fusion {
 namespace {
 
-// The k of some `index % k` in the stage, if k divides the axis evenly.
+// The k of some `index % k` or `index // k` in the stage, if k divides the axis evenly.
 std::optional<int64_t> inner_extent(const Stage& stage, const loop::Axis& axis) {
   std::optional<int64_t> found;
   for_each_expr(stage, [&](const Expr& expr) {
     for (const sym::Term& term : expr.terms()) {
       const sym::Atom& atom = term.factors.front();
-      if (atom->kind != sym::AtomKind::kMod || atom->left != Expr(axis.index)) continue;
+      const bool divides =
+          atom->kind == sym::AtomKind::kMod || atom->kind == sym::AtomKind::kFloorDiv;
+      if (!divides || atom->left != Expr(axis.index)) continue;
       const int64_t divisor = atom->right.constant().value_or(0);
       if (divisor > 1 && sym::mod(axis.extent, divisor) == 0) found = divisor;
     }

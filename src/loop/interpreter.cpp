@@ -69,6 +69,7 @@ class Interpreter {
   }
 
   void run_stage(const Stage& stage) {
+    if (evaluate(stage.condition) == 0) return;
     if (stage.is_update()) {
       for_each_point(stage.axes,
                      [&] { for_each_point(stage.reduced, [&] { run_body(stage.body); }); });

@@ -149,6 +149,7 @@ struct Stage {
   std::vector<Accumulator> accumulators;
   Body body;
   /// If not 0, the target has packed a contraction's right operand in panels of this many columns.
+  /// Otherwise the operand is read in place.
   int64_t panel = 0;
   /// If not 0, a contraction sums runs of at most this many terms apart, which keeps its error low.
   int64_t run_length = 0;
@@ -158,6 +159,8 @@ struct Stage {
   /// How many of the kernel's outer axes the stage depends on. The stage runs again only when one
   /// of those axes moves.
   int level = 0;
+  /// In a kernel, the stage runs only where this formula of the sizes and outer indices is not 0.
+  Expr condition = 1;
 
   bool is_contraction() const { return kind == Kind::kContract; }
   bool is_update() const { return kind == Kind::kUpdate; }
@@ -177,7 +180,7 @@ void for_each_instruction(SomeStage& stage, const Visit& visit) {
   for (auto& instruction : stage.body) visit(instruction);
 }
 
-/// Calls `visit` on each extent and index of a stage.
+/// Calls `visit` on each extent and index of a stage, and on its condition.
 template <typename SomeStage, typename Visit>
 void for_each_expr(SomeStage& stage, const Visit& visit) {
   for (auto& axis : stage.axes) visit(axis.extent);
@@ -185,6 +188,7 @@ void for_each_expr(SomeStage& stage, const Visit& visit) {
   for_each_instruction(stage, [&](auto& instruction) {
     for (auto& index : instruction.index) visit(index);
   });
+  visit(stage.condition);
 }
 
 struct Buffer {

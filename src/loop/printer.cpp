@@ -33,6 +33,7 @@ std::string stage_text(const Stage& stage) {
   if (stage.panel > 0) text += fmt::format(", panels of {}", stage.panel);
   if (stage.run_length > 0) text += fmt::format(", runs of {}", stage.run_length);
   if (stage.precision) text += fmt::format(", in {}", dtype_name(*stage.precision));
+  if (stage.condition != 1) text += ", if " + sym::to_string(stage.condition);
   text += "\n";
   if (stage.kind != Stage::Kind::kMap) {
     text +=

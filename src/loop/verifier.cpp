@@ -131,6 +131,7 @@ void verify(const Kernel& kernel) {
   for (const Stage& stage : kernel.stages) {
     expect(stage.level <= count_of(kernel.outer), "a stage's level is one of the kernel's");
     const Scope outer = enter_axes(sizes, std::span(kernel.outer).first(stage.level));
+    verify_expr(stage.condition, outer);
     const Scope parallel = enter_axes(outer, stage.axes);
     const Scope innermost = enter_axes(parallel, stage.reduced);
     verify_body(stage.inner, innermost, kernel);

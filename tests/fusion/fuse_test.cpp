@@ -28,6 +28,17 @@ TEST(Fusion, AttentionIsOneKernelWithScratchLinearInLength) {
   EXPECT_LE(bytes(40960), 10 * bytes(4096));
 }
 
+TEST(Fusion, HeadsThatRepeatTheirKeysAreRowsOfOneItem) {
+  TestGraph g;
+  const Expr length = g.size("length");
+  const Handle keys = ops::expand(g.input({5, 1, length, 16}), {5, 3, length, 16});
+  const Handle turned = ops::transpose(ops::reshape(keys, {15, length, 16}), {0, 2, 1});
+  g.finish({call("Softmax", {call("MatMul", {g.input({15, 1, 16}), turned * turned.like(0.5)})})});
+  const exec::ExecutionPlan plan = g.fuse().plan;
+  ASSERT_EQ(plan.launches.size(), 1U);
+  EXPECT_EQ(bind(plan, {1000}).launch(0).items, 5);
+}
+
 TEST(Fusion, ElementwiseWorkJoinsTheContractionBeforeIt) {
   TestGraph g;
   const Expr n = g.size("n");

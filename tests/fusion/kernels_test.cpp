@@ -22,6 +22,9 @@ struct FusionCase {
   std::string refusal;
 };
 
+// Too wide for two projections of `x` to lie side by side.
+constexpr int64_t kWide = 640;
+
 Handle times_weights(TestGraph& g, Handle x, int64_t columns = 64) {
   return call("MatMul", {x, g.weights({x.shape().back().offset(), columns})});
 }
@@ -59,10 +62,25 @@ const std::vector<FusionCase> kFusionCases{
     {"arithmetic_stays_before_a_product",
      FRIT_GRAPH { return {times_weights(g, call("Exp", {x}))}; }, "map | contract", "with weights"},
     {"right_operand_is_packed_in_the_kernel",
-     FRIT_GRAPH { return {call("MatMul", {x, g.input({200, 100})})}; }, "map, contract"},
+     FRIT_GRAPH { return {call("MatMul", {x, g.input({200, 100})})}; },
+     "contract, map, contract"},
+    {"few_rows_read_the_right_operand_in_place",
+     FRIT_GRAPH { return {call("MatMul", {g.input({3, 200}), g.input({200, 100})})}; }, "contract"},
+    {"many_rows_pack_the_right_operand",
+     FRIT_GRAPH { return {call("MatMul", {g.input({99, 200}), g.input({200, 100})})}; },
+     "map, contract"},
+    {"a_large_product_stays_apart_from_a_softmax",
+     FRIT_GRAPH { return {call("Softmax", {call("MatMul", {g.input({3, 300}), g.input({300, 300})})})}; },
+     "contract | reduce, map, reduce, map", "may not fit in cache"},
+    {"projections_share_a_kernel",
+     FRIT_GRAPH { return {times_weights(g, x), times_weights(g, x, 7), times_weights(g, x, 30)}; },
+     "contract, contract, contract"},
+    {"a_projection_reads_another_at_its_own_point",
+     FRIT_GRAPH { return {times_weights(g, x, kWide) * times_weights(g, x, kWide)}; },
+     "contract, contract"},
     {"right_operand_comes_first",
      FRIT_GRAPH { return {call("MatMul", {x, call("Exp", {g.input({200, 100})})})}; },
-     "map | map, contract", "whole right operand"},
+     "map | contract, map, contract", "whole right operand"},
     {"padded_convolution_reads_a_copy",
      FRIT_GRAPH { return {call("Conv", {as_image(x), g.weights({16, 8, 3, 3})},
                                {{"pads", Integers{1, 1, 1, 1}}})}; },
@@ -81,17 +99,18 @@ const std::vector<FusionCase> kFusionCases{
     {"nothing_fuses_through_a_host_step",
      FRIT_GRAPH { return {call("Exp", {top(g, x * x)})}; }, "map | host | map"},
     {"each_host_step_follows_its_own_kernel",
-     FRIT_GRAPH { return {top(g, times_weights(g, x)), top(g, times_weights(g, x))}; },
+     FRIT_GRAPH { return {top(g, times_weights(g, x, kWide)), top(g, times_weights(g, x, kWide))}; },
      "contract | host | contract | host"},
     {"large_values_are_used_up_before_more_are_made",
      FRIT_GRAPH {
-       const std::array wide{times_weights(g, x), times_weights(g, x), times_weights(g, x)};
+       const std::array wide{times_weights(g, x, kWide), times_weights(g, x, kWide),
+                             times_weights(g, x, kWide)};
        return {reduce(wide[0], "max", {0}), reduce(wide[1], "max", {0}), reduce(wide[2], "max", {0})};
      },
      "contract | reduce | contract | reduce | contract | reduce", "batch and row axes"},
     {"the_written_order_stays_if_no_other_is_much_better",
      FRIT_GRAPH {
-       const std::array wide{times_weights(g, x), times_weights(g, x)};
+       const std::array wide{times_weights(g, x, kWide), times_weights(g, x, kWide)};
        return {reduce(wide[0], "max", {0}), reduce(wide[1], "max", {0}), wide[0] * wide[1]};
      },
      "contract | contract | reduce, map | reduce", "batch and row axes"},

@@ -94,6 +94,23 @@ Handles products(TestGraph& g, const Expr& m, const Expr& n) {
       call("MatMul", {g.input({m, n}), g.input({n})})};
 }
 
+// The right operands are contiguous along the depth, and along the columns.
+Handles products_in_place(TestGraph& g, const Expr& m, const Expr& n) {
+  const Handle keys = transpose(g.input({m + 5, n}), {1, 0});
+  return {call("MatMul", {g.input({m, n}), keys * keys.like(0.5)}),
+          call("MatMul", {g.input({m, 37}), g.input({37, n})})};
+}
+
+Handles projections(TestGraph& g, const Expr& m, const Expr& /*n*/) {
+  const auto project = [&](Handle x, int64_t columns) {
+    return call("MatMul", {x, g.weights({19, columns})});
+  };
+  const Handle x = g.input({m, 19});
+  const Handle y = g.input({m, 19});
+  return {project(x, 70), call("Relu", {project(x, 3)}), project(x, 33),
+          call("Tanh", {project(y, 70)}) * project(y, 70)};
+}
+
 Handles wide_product(TestGraph& g, const Expr& m, const Expr& n) {
   return {call("Softmax", {call("MatMul", {g.input({m, 2}), g.input({2, n + 256})})})};
 }
@@ -260,6 +277,8 @@ const std::vector<SampleGraph>& sample_graphs() {
         {"reductions", reductions},
         {"norms", norms},
         {"products", products},
+        {"products_in_place", products_in_place},
+        {"projections", projections},
         {"wide_product", wide_product},
         {"decoded_products", decoded_products},
         {"block_products", block_products},

@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 
 #include "base/ranges.h"
+#include "cpu/schedule/in_place.h"
 #include "cpu/schedule/scheduler.h"
 #include "cpu/schedule/tiling.h"
 #include "fusion/axes.h"
@@ -30,6 +32,7 @@ struct Tiled {
   Expr length;                // of a whole tile
   Expr start;                 // of the current tile
   std::optional<Axis> inner;  // none if a tile is one point
+  Expr is_current = 1;        // 0 while the kernel's loop is at the tiles of another band
 
   Expr inside() const { return inner ? Expr(inner->index) : Expr(0); }
   bool has(const Expr& index) const {
@@ -59,16 +62,13 @@ class Assembler {
     const auto as_axis = [](const SharedAxis& axis) { return Axis{axis.indices[0], axis.extent}; };
     has_packed_weights_ =
         stages[0].is_contraction() && !pack_weights(stage_graph_, stages[0]).empty();
-    for (const Band& band :
-         choose_bands(stage_graph_, stages, map_to_vector(group_.shared, as_axis),
-                      has_packed_weights_, tuning_, threads_)) {
-      add_band(band);
-    }
+    add_bands(choose_bands(stage_graph_, stages, map_to_vector(group_.shared, as_axis),
+                           has_packed_weights_, tuning_, threads_));
     for (const Stage& stage : stages) buffers_.declare_result(stage.store());
 
-    for (Stage& stage : stages) {
-      place_accesses(stage);
-      add_stage(std::move(stage), count_of(result_.kernel.outer));
+    for (const Stage& stage : stages) {
+      add_member(stage,
+                 stage.is_contraction() ? reads_in_place(stage_graph_, stages, stage, rows_) : 0);
     }
     return std::move(result_);
   }
@@ -77,25 +77,72 @@ class Assembler {
   // A formula that is worked out for each launch becomes one argument of the kernel.
   Expr as_argument(const Expr& formula) {
     if (formula.constant()) return formula;
+    for (const auto& [symbol, known] : result_.derived) {
+      if (known == formula) return symbol;
+    }
     // Counting down from far above keeps clear of the ids of the variant's own sizes.
     const Symbol symbol{Symbol::Kind::kSize, INT32_MAX - count_of(result_.derived)};
     result_.derived[symbol] = formula;
     return symbol;
   }
 
-  void add_band(const Band& band) {
-    const Expr extent = band.extent();
-    Tiled tiled{.band = band, .length = as_argument(band.units) * band.unit};
-    if (band.role == Band::Role::kRows) pack_level_ = count_of(result_.kernel.outer);
-    if (const Expr tiles = sym::ceil_div(extent, tiled.length); tiles != 1) {
+  void add_bands(std::span<const Band> bands) {
+    while (!bands.empty()) {
+      const auto count = bands[0].role == Band::Role::kColumns
+                             ? std::ranges::count(bands, Band::Role::kColumns, &Band::role)
+                             : 1;
+      add_loop(bands.first(count));
+      bands = bands.subspan(count);
+    }
+  }
+
+  Expr tile_length(const Band& band) { return as_argument(band.units) * band.unit; }
+  Expr tile_count(const Band& band) { return sym::ceil_div(band.extent(), tile_length(band)); }
+
+  // Adds one outer loop, which takes the tiles of each of the bands in turn.
+  void add_loop(std::span<const Band> bands) {
+    if (bands[0].role == Band::Role::kRows) {
+      pack_level_ = count_of(result_.kernel.outer);
+      rows_ = bands[0].extent();
+    }
+    Expr tiles;
+    for (const Band& band : bands) tiles = tiles + tile_count(band);
+    Expr tile;
+    if (tiles != 1) {
       result_.kernel.outer.push_back({facts_.new_index(tiles), tiles});
-      tiled.start = tiled.length * result_.kernel.outer.back().index;
+      tile = result_.kernel.outer.back().index;
     }
-    if (tiled.length != 1 || band.role != Band::Role::kPlain) {
-      const Expr inside = facts_.simplify(sym::min(tiled.length, extent - tiled.start));
-      tiled.inner = Axis{facts_.new_index(inside), inside};
+    for (const Band& band : bands) {
+      Tiled tiled{.band = band, .length = tile_length(band)};
+      tiled.start = tiled.length * (&band == &bands.front() ? tile : sym::max(tile, 0));
+      if (&band != &bands.front()) tiled.is_current = sym::indicator(sym::at_least(tile, 0));
+      tile = tile - tile_count(band);
+      if (&band != &bands.back()) {
+        tiled.is_current = tiled.is_current * sym::indicator(sym::less(tile, 0));
+      }
+      if (tiled.length != 1 || band.role != Band::Role::kPlain) {
+        const Expr inside = facts_.simplify(sym::min(tiled.length, band.extent() - tiled.start));
+        tiled.inner = Axis{facts_.new_index(inside), inside};
+      }
+      tiles_.push_back(std::move(tiled));
     }
-    tiles_.push_back(std::move(tiled));
+  }
+
+  // A contraction that reads its right operand in place for some sizes only becomes two stages, of
+  // which each launch runs one.
+  void add_member(Stage stage, const Expr& in_place) {
+    const int level = count_of(result_.kernel.outer);
+    stage.condition = as_argument(1 - in_place);
+    if (in_place != 0) {
+      Stage direct = stage;
+      direct.panel = 0;
+      direct.condition = 1 - stage.condition;
+      buffers_.place_accesses(direct, {});
+      add_stage(std::move(direct), level);
+    }
+    if (in_place == 1) return;
+    place_accesses(stage);
+    add_stage(std::move(stage), level);
   }
 
   const Tiled* band_of(const Expr& index) const {
@@ -148,15 +195,15 @@ class Assembler {
     const Expr offset = fusion::panel_offset(
         depth, tiled != nullptr ? tiled->inside() : column.index, contraction.panel);
     const DType dtype = body.back().dtype;
-    const int buffer =
-        buffers_.add_scratch(dtype, fusion::panel_elements(depth, columns, contraction.panel));
+    const int buffer = buffers_.add_scratch(
+        dtype, fusion::panel_elements(depth, columns, contraction.panel) * contraction.condition);
 
     body.push_back({.op = Op::kStore,
                     .dtype = dtype,
                     .operands = {count_of(body) - 1, loop::kNone, loop::kNone},
                     .ref = buffer,
                     .index = {offset}});
-    Stage copy{.axes = depth, .body = std::move(body)};
+    Stage copy{.axes = depth, .body = std::move(body), .condition = contraction.condition};
     copy.axes.push_back(column);
     add_stage(std::move(copy), has_packed_weights_ ? count_of(result_.kernel.outer) : pack_level_);
     return {.op = Op::kLoad, .dtype = dtype, .ref = buffer, .index = {offset}};
@@ -181,6 +228,9 @@ class Assembler {
   }
 
   void add_stage(Stage stage, int level) {
+    if (const Tiled* tiled = stage.axes.empty() ? nullptr : band_of(stage.axes.back().index)) {
+      stage.condition = stage.condition * tiled->is_current;
+    }
     stage.axes = tiled_axes(stage);
     stage.level = level;
     for_each_expr(stage, [&](Expr& expr) {
@@ -201,6 +251,7 @@ class Assembler {
   UnnumberedKernel result_;
   fusion::KernelBuffers buffers_;
   std::vector<Tiled> tiles_;
+  Expr rows_;  // how many rows share a right operand
   int pack_level_ = 0;
   bool has_packed_weights_ = false;
 };

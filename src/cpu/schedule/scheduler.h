@@ -10,8 +10,11 @@ class CpuScheduler : public fusion::Scheduler {
  public:
   explicit CpuScheduler(Tuning tuning = {}) : tuning_(std::move(tuning)) {}
 
+  bool joins_projections() const override { return true; }
   // profit.cpp
   std::string_view why_unprofitable(const fusion::Candidate& candidate) const override;
+  std::string_view why_incomplete(const fusion::StageGraph& stage_graph,
+                                  const fusion::Group& group) const override;
   // assemble.cpp
   fusion::UnnumberedKernel schedule(const fusion::StageGraph& stage_graph,
                                     const fusion::Group& group, const sym::Expr& threads,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/ranges.h"
+#include "cpu/schedule/in_place.h"
 #include "fusion/axes.h"
 #include "loop/contraction.h"
 #include "loop/unrolling.h"
@@ -27,6 +28,9 @@ constexpr int64_t kMaxStrips = 32;
 constexpr int64_t kMaxPanels = 16;
 // With this many items each, threads that are held up for a moment finish together anyway.
 constexpr int64_t kItemsPerThread = 4;
+// With a strip for every so many elements of a head, a tile's scores take a tenth of the memory
+// that the keys do.
+constexpr int64_t kHeadSizeForStrip = 128;
 
 // The most points that any stage has for one point of the shared axes.
 Expr inner_volume(const Stages& stages, const std::vector<Axis>& shared) {
@@ -108,36 +112,58 @@ std::vector<Band> plain_bands(const StageGraph& stage_graph, const Stages& stage
   return bands;
 }
 
-// Sizes the tiles of a contraction that is alone in its group. A block of the right operand stays
-// in cache while strips of rows pass the block.
-void size_blocks(const Stage& stage, const Expr& batches, const Tuning& tuning, const Expr& threads,
-                 Band& rows, Band& columns) {
+// Sizes the tiles of contractions whose columns are cut too. A block of the right operand stays in
+// cache while strips of rows pass the block.
+void size_blocks(const StageGraph& stage_graph, const Stages& stages, const Expr& batches,
+                 const Tuning& tuning, const Expr& threads, Band& rows,
+                 std::vector<Band>& columns) {
   const Expr strips = sym::max(sym::ceil_div(rows.extent(), rows.unit), 1);
   const Expr row_tiles = sym::ceil_div(strips, kMaxStrips);
   rows.units = sym::max(sym::ceil_div(strips, row_tiles), 1);
 
+  const Stage& stage = stages[0];
   const Expr panel_bytes =
-      sym::product(extents(stage.reduced)) * columns.unit * dtype_size(stage.right().dtype);
-  const Expr fitting = sym::floor_div(tuning.cache_bytes / 8, sym::max(panel_bytes, 1));
+      sym::product(extents(stage.reduced)) * stage.panel * dtype_size(stage.right().dtype);
+  // An operand that is read in place is cut along its depth, and wants long runs of columns.
+  const Expr fitting = sym::floor_div(tuning.cache_bytes / 8, sym::max(panel_bytes, 1)) +
+                       (reads_in_place(stage_graph, stages, stage, rows.extent()) * kMaxPanels);
   const Expr wanted_tiles =
       sym::ceil_div(threads * kItemsPerThread, sym::max(batches * row_tiles, 1));
-  const Expr share = sym::floor_div(sym::ceil_div(columns.extent(), columns.unit), wanted_tiles);
-  columns.units = sym::clamp(sym::min(fitting, share), 1, kMaxPanels);
+  Expr panels;
+  for (const Band& band : columns) panels = panels + sym::ceil_div(band.extent(), band.unit);
+  const Expr share = sym::floor_div(panels, wanted_tiles);
+  for (Band& band : columns) band.units = sym::clamp(sym::min(fitting, share), 1, kMaxPanels);
 }
 
-// An axis that moves a right operand is taken one point at a time. The other axes are the rows,
-// except for the columns of a contraction that is alone.
+// A contraction that is alone has its columns cut into tiles, and so do projections. Any other
+// group takes whole rows.
+std::vector<Band> column_bands(const StageGraph& stage_graph, const Stages& stages) {
+  std::vector<Band> bands;
+  if (stages.size() > 1 && !(stages[0].is_contraction() && stage_graph.has_weights(stages[0]))) {
+    return bands;
+  }
+  for (const Stage& stage : stages) {
+    const Axis& column = stage.axes.back();
+    if (!bands.empty() && bands.back().axes[0].index == column.index) continue;
+    bands.push_back({.axes = {column}, .role = Band::Role::kColumns, .unit = stage.panel});
+  }
+  return bands;
+}
+
+// An axis that moves a right operand is taken one point at a time. The other shared axes are the
+// rows, except for columns that are cut.
 std::vector<Band> contraction_bands(const StageGraph& stage_graph, const Stages& stages,
                                     const std::vector<Axis>& shared, bool has_packed_weights,
                                     const Tuning& tuning, const Expr& threads) {
-  const bool is_alone = stages.size() == 1;
+  std::vector<Band> columns = column_bands(stage_graph, stages);
   std::vector<Band> bands;
   Expr batches = 1;
   Band rows{.role = Band::Role::kRows};
   for (const Stage& stage : stages) {
     if (stage.is_contraction()) rows.unit = std::max(rows.unit, tile_of(stage, tuning).rows);
   }
-  for (const Axis& axis : std::span(shared).first(shared.size() - (is_alone ? 1 : 0))) {
+  for (const Axis& axis : shared) {
+    if (!columns.empty() && axis.index == columns[0].axes[0].index) continue;
     if (std::ranges::any_of(stages, [&](const Stage& stage) {
           return stage.is_contraction() && right_depends_on(stage, axis.index);
         })) {
@@ -147,17 +173,20 @@ std::vector<Band> contraction_bands(const StageGraph& stage_graph, const Stages&
       rows.axes.push_back(axis);
     }
   }
-  if (is_alone) {
-    Band columns{.axes = {shared.back()}, .role = Band::Role::kColumns, .unit = stages[0].panel};
-    size_blocks(stages[0], batches, tuning, threads, rows, columns);
-    bands.push_back(columns);
+  if (!columns.empty()) {
+    size_blocks(stage_graph, stages, batches, tuning, threads, rows, columns);
   } else {
-    // Two arrays of whole rows, such as attention's scores and weights, fit in the near cache.
+    // Two arrays of whole rows, such as attention's scores and weights, fit in the near cache. But
+    // large heads come from afar, and need more rows to pay for that.
     const Expr strip_bytes = inner_volume(stages, shared) * rows.unit * kFloatBytes * 2;
-    rows.units = sym::clamp(sym::floor_div(tuning.near_cache_bytes, strip_bytes), 1, kMaxStrips);
+    const Expr least = sym::floor_div(head_size(stages, stage_graph.facts), kHeadSizeForStrip);
+    rows.units = sym::clamp(sym::max(sym::floor_div(tuning.near_cache_bytes, strip_bytes), least),
+                            1, kMaxStrips);
   }
   // What is packed in the kernel is packed once for all the rows.
-  bands.insert(has_packed_weights ? bands.end() - 1 : bands.end(), rows);
+  if (has_packed_weights) bands.push_back(rows);
+  bands.insert(bands.end(), columns.begin(), columns.end());
+  if (!has_packed_weights) bands.push_back(rows);
   for (Band& band : bands) band.units = stage_graph.facts.simplify(band.units);
   return bands;
 }

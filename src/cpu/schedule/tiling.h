@@ -30,7 +30,8 @@ Tile tile_of(const Stage& contraction, const Tuning& tuning);
 
 /// Gives the bands in the order of the kernel's outer loops. All the stages already call the
 /// `shared` axes by the same indices. If any stage is a contraction, exactly one band holds the
-/// rows, and that band comes last unless `has_packed_weights`.
+/// rows, and that band comes last unless `has_packed_weights`. Contractions that lie side by side
+/// each have a band of columns, and those bands follow one another in a single loop.
 std::vector<Band> choose_bands(const StageGraph& stage_graph, const std::vector<Stage>& stages,
                                const std::vector<loop::Axis>& shared, bool has_packed_weights,
                                const Tuning& tuning, const Expr& threads);
