@@ -17,6 +17,8 @@ struct Arguments {
   std::vector<std::string> inputs;
   /// The values of `--dim`, each written NAME=SIZE or NAME=LEAST..GREATEST.
   std::vector<std::string> dimensions;
+  /// The outputs that `--only` names.
+  OutputNames outputs;
   /// Shared libraries of operators, to load first.
   std::vector<std::string> plugins;
   bool json = false;

@@ -44,9 +44,9 @@ int64_t peak_memory_bytes() {
   return kibibytes * 1024;
 }
 
-double time_call(const Model& model, const Inputs& inputs) {
+double time_call(const Model& model, const Inputs& inputs, const RunOptions& options) {
   const Stopwatch stopwatch;
-  model.run(inputs);
+  model.run(inputs, options);
   return stopwatch.milliseconds();
 }
 
@@ -56,16 +56,17 @@ Measurements measure(const Arguments& arguments) {
   const Model model = load_model(arguments);
   result.load_ms = loading.milliseconds();
 
+  const RunOptions options{.outputs = arguments.outputs};
   InputSource source(model, arguments);
   Inputs inputs = source.next();
-  result.first_run_ms = time_call(model, inputs);
+  result.first_run_ms = time_call(model, inputs, options);
 
   const int runs = arguments.runs > 0 ? arguments.runs : kFewestBenchRuns;
   const double duration = arguments.runs > 0 ? 0 : kBenchMilliseconds;
   const Stopwatch elapsed;
   while (std::ssize(result.run_ms) < runs || elapsed.milliseconds() < duration) {
     if (source.varies()) inputs = source.next();
-    result.run_ms.push_back(time_call(model, inputs));
+    result.run_ms.push_back(time_call(model, inputs, options));
   }
   std::ranges::sort(result.run_ms);
   result.peak_memory_bytes = peak_memory_bytes();

@@ -1,25 +1,43 @@
 // The steps that several commands share.
 #include "commands.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstdio>
 
 #include "input_source.h"
 
 namespace frit::cli {
+namespace {
+
+void expect_outputs(const Model& model, const std::vector<std::string>& names) {
+  std::vector<std::string> known;
+  for (const TensorInfo& output : model.outputs()) known.push_back(output.name);
+  for (const std::string& name : names) {
+    if (std::ranges::find(known, name) != known.end()) continue;
+    throw UsageError(fmt::format("the model has no output '{}'; its outputs are '{}'", name,
+                                 fmt::join(known, "', '")));
+  }
+}
+
+}  // namespace
 
 Model load_model(const Arguments& arguments) {
   const ProgressLine line("loading");
   try {
-    return load(arguments.model, arguments.options);
+    const Model model = load(arguments.model, arguments.options);
+    if (arguments.outputs) expect_outputs(model, *arguments.outputs);
+    return model;
   } catch (const InputError& bad_option) {
     throw UsageError(bad_option.what());
   }
 }
 
-std::vector<Output> first_call(const Model& model, const Inputs& inputs) {
+std::vector<Output> first_call(const Model& model, const Inputs& inputs,
+                               const OutputNames& outputs) {
   const ProgressLine line("running");
-  return model.run(inputs);
+  return model.run(inputs, {.outputs = outputs});
 }
 
 void prepare_for_arguments(const Model& model, const Arguments& arguments, Seeding seeding) {
@@ -33,7 +51,7 @@ void prepare_for_arguments(const Model& model, const Arguments& arguments, Seedi
   const Inputs inputs = single_call_inputs(model, arguments);
   const ProgressLine line("preparing");
   try {
-    model.prepare(inputs);
+    model.prepare(inputs, arguments.outputs);
   } catch (const InputError& error) {
     if (is_asked || is_needed) throw;
     std::fprintf(stderr, "frit: the seeded call fails, so it adds no variant: %s\n", error.what());

@@ -18,7 +18,8 @@ void ops(const Arguments& arguments);
 
 /// Loads the model with the options that the arguments give.
 Model load_model(const Arguments& arguments);
-std::vector<Output> first_call(const Model& model, const Inputs& inputs);
+std::vector<Output> first_call(const Model& model, const Inputs& inputs,
+                               const OutputNames& outputs);
 
 /// When to make up a call, if the arguments give none. No data can be made up for an unknown rank.
 enum class Seeding : uint8_t { kIfNothingIsCompiled, kIfPossible };

@@ -9,9 +9,9 @@
 namespace frit::cli {
 namespace {
 
-std::string dump(const Model& model, std::string_view stage) {
+std::string dump(const Model& model, const Arguments& arguments) {
   try {
-    return model.dump(stage);
+    return model.dump(arguments.stage, arguments.outputs);
   } catch (const InputError& unknown_stage) {
     throw UsageError(unknown_stage.what());
   }
@@ -20,7 +20,7 @@ std::string dump(const Model& model, std::string_view stage) {
 void draw(const Model& model, const Arguments& arguments) {
   const Inputs inputs = single_call_inputs(model, arguments);
   const ProgressLine line("timing");
-  write_text(arguments.page, model.explain_as_html(inputs));
+  write_text(arguments.page, model.explain_as_html(inputs, arguments.outputs));
 }
 
 }  // namespace
@@ -35,7 +35,8 @@ void explain(const Arguments& arguments) {
     return;
   }
   prepare_for_arguments(model, arguments, Seeding::kIfNothingIsCompiled);
-  const std::string text = arguments.stage.empty() ? model.explain() : dump(model, arguments.stage);
+  const std::string text =
+      arguments.stage.empty() ? model.explain(arguments.outputs) : dump(model, arguments);
   if (arguments.json) {
     print_json({{"compilations", model.stats().compilations}, {"text", text}});
   } else {

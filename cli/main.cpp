@@ -64,6 +64,13 @@ CLI::App& add_model_command(CLI::App& app, const char* name, const char* help, B
                  "An input, as .npy or ONNX .pb; the others get seeded data");
   add_repeatable(command, "--dim", "NAME=SIZE", arguments.dimensions,
                  "A size of the seeded inputs; bench also takes a range, such as seq=1..512");
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--only",
+          [&arguments](const std::vector<std::string>& names) { arguments.outputs = names; },
+          "An output to compute, leaving out those that are not named (default: all)")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
 
   Options& options = arguments.options;
   command

@@ -35,12 +35,12 @@ double total_seconds(const Steps& steps) {
   return seconds;
 }
 
-Steps median_call(const Model& model, const Inputs& inputs, int runs) {
-  first_call(model, inputs);
+Steps median_call(const Model& model, const Inputs& inputs, const OutputNames& outputs, int runs) {
+  first_call(model, inputs, outputs);
   std::vector<Steps> calls;
   const Stopwatch elapsed;
   while (std::ssize(calls) < (runs > 0 ? runs : kMostProfileRuns)) {
-    calls.push_back(model.profile(inputs));
+    calls.push_back(model.profile(inputs, outputs));
     const bool has_enough = runs == 0 && std::ssize(calls) >= kFewestProfileRuns;
     if (has_enough && elapsed.milliseconds() > kProfileMilliseconds) break;
   }
@@ -142,7 +142,8 @@ void write_trace(const Steps& steps, const std::string& path) {
 
 void profile(const Arguments& arguments) {
   const Model model = load_model(arguments);
-  const Steps steps = median_call(model, single_call_inputs(model, arguments), arguments.runs);
+  const Steps steps =
+      median_call(model, single_call_inputs(model, arguments), arguments.outputs, arguments.runs);
   if (!arguments.trace.empty()) write_trace(steps, arguments.trace);
   std::optional<Limits> limits;  // only the CPU's are measured
   if (arguments.options.device.is_host()) limits = measure_limits(arguments.options.threads);

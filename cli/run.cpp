@@ -69,7 +69,7 @@ void run(const Arguments& arguments) {
 
   const Inputs inputs = single_call_inputs(model, arguments);
   const Stopwatch running;
-  outcome.outputs = first_call(model, inputs);
+  outcome.outputs = first_call(model, inputs, arguments.outputs);
   outcome.run_ms = running.milliseconds();
   outcome.stats = model.stats();
 

@@ -38,7 +38,7 @@ Reference run_unoptimized(Arguments arguments) {
   {
     const Model model = load_model(arguments);
     reference.inputs = single_call_inputs(model, arguments);
-    reference.outputs = model.run(reference.inputs);
+    reference.outputs = model.run(reference.inputs, {.outputs = arguments.outputs});
   }
   const Tolerances tolerances(arguments);
   for (const Output& output : reference.outputs) {
@@ -56,7 +56,7 @@ Verdict run_optimized(Arguments arguments, const std::vector<std::string>& disab
   std::ranges::copy(disabled, std::back_inserter(arguments.options.disable_passes));
   std::vector<Output> outputs;
   try {
-    outputs = load_model(arguments).run(reference.inputs);
+    outputs = load_model(arguments).run(reference.inputs, {.outputs = arguments.outputs});
   } catch (const Error& error) {
     return {.failure = fmt::format("the optimised model fails: {}", error.what())};
   }

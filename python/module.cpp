@@ -92,13 +92,18 @@ Inputs borrow_inputs(const nb::dict& arrays, BorrowedArrays& borrowed) {
   return inputs;
 }
 
+OutputNames outputs_from_python(nb::handle wanted) {
+  if (wanted.is_none()) return std::nullopt;
+  return names_from_python(wanted, "outputs");
+}
+
 nb::dict run(const Model& model, const nb::dict& arrays, nb::handle wanted, nb::handle out,
              nb::handle timeout, const std::stop_source* stop) {
   BorrowedArrays borrowed;
   const Inputs inputs = borrow_inputs(arrays, borrowed);
   RunOptions options{.timeout = timeout_from_python(timeout)};
   if (stop != nullptr) options.stop_token = stop->get_token();
-  if (!wanted.is_none()) options.outputs = names_from_python(wanted, "outputs");
+  options.outputs = outputs_from_python(wanted);
   if (!out.is_none()) {
     for (const auto [key, array] : nb::borrow<nb::dict>(out)) {
       const std::string name = name_from_python(key);
@@ -116,17 +121,19 @@ nb::dict run(const Model& model, const nb::dict& arrays, nb::handle wanted, nb::
   return results;
 }
 
-void prepare(const Model& model, const nb::dict& arrays) {
+void prepare(const Model& model, const nb::dict& arrays, nb::handle wanted) {
+  const OutputNames outputs = outputs_from_python(wanted);
   BorrowedArrays borrowed;
   const Inputs inputs = borrow_inputs(arrays, borrowed);
-  without_gil([&] { model.prepare(inputs); });
+  without_gil([&] { model.prepare(inputs, outputs); });
 }
 
-nb::list profile(const Model& model, const nb::dict& arrays) {
+nb::list profile(const Model& model, const nb::dict& arrays, nb::handle wanted) {
+  const OutputNames outputs = outputs_from_python(wanted);
   BorrowedArrays borrowed;
   const Inputs inputs = borrow_inputs(arrays, borrowed);
   nb::list steps;
-  for (const ProfiledStep& step : without_gil([&] { return model.profile(inputs); })) {
+  for (const ProfiledStep& step : without_gil([&] { return model.profile(inputs, outputs); })) {
     nb::list nodes;
     for (const std::string& node : step.nodes) nodes.append(message_to_python(node));
     steps.append(nb::make_tuple(message_to_python(step.name), nb::tuple(nodes), step.start,
@@ -147,8 +154,9 @@ nb::object stats(const Model& model) {
   return nb::make_tuple(counts.compilations, counts.launches);
 }
 
-nb::str explain(const Model& model) {
-  return message_to_python(without_gil([&] { return model.explain(); }));
+nb::str explain(const Model& model, nb::handle wanted) {
+  const OutputNames outputs = outputs_from_python(wanted);
+  return message_to_python(without_gil([&] { return model.explain(outputs); }));
 }
 
 nb::object metadata(const Model& model) {
@@ -203,15 +211,15 @@ void define(nb::module_& extension) {
       .def("outputs", [](const Model& model) { return tensor_infos_to_python(model.outputs()); })
       .def("run", run, nb::arg("arrays"), nb::arg("outputs").none(), nb::arg("out").none(),
            nb::arg("timeout").none(), nb::arg("stop").none())
-      .def("prepare", prepare)
-      .def("profile", profile)
+      .def("prepare", prepare, nb::arg("arrays"), nb::arg("outputs").none())
+      .def("profile", profile, nb::arg("arrays"), nb::arg("outputs").none())
       .def("metadata", metadata)
       .def("to_bytes", model_to_bytes)
       .def("stats", stats)
       .def("call_count", &Model::call_count)
       .def("with_call_count", &Model::with_call_count)
       .def("fingerprint", fingerprint)
-      .def("explain", explain);
+      .def("explain", explain, nb::arg("outputs").none());
   extension.def("load_file", load_file);
   extension.def("load_bytes", load_bytes);
   extension.def("copy_array", copy_array);

@@ -97,6 +97,9 @@ class Model:
         The arrays are the caller's to keep and to change. They are NumPy arrays, or DeviceArrays if
         any input is on the model's GPU.
 
+        The first call that asks for some set of `outputs` compiles the model for that set alone, so
+        that the other outputs cost nothing.
+
         `out` gives arrays for some of the outputs, which are filled and returned. Each array must
         have its output's dtype and shape.
 
@@ -109,24 +112,28 @@ class Model:
             out = dict(out)
         return self._core.run(self._arrays(inputs), outputs, out, timeout, None)
 
-    def prepare(self, inputs: Mapping[str, object]) -> None:
-        """Compiles whatever a call with such inputs needs.
+    def prepare(self, inputs: Mapping[str, object], outputs: Iterable[str] | None = None) -> None:
+        """Compiles whatever a call with such inputs and `outputs` needs.
 
         Preparing runs the call if the model has loops, branches that its inputs alone do not
         decide, or sizes that depend on data.
         """
-        self._core.prepare(self._arrays(inputs))
+        self._core.prepare(self._arrays(inputs), outputs)
 
-    def profile(self, inputs: Mapping[str, object]) -> list[ProfiledStep]:
+    def profile(
+        self, inputs: Mapping[str, object], outputs: Iterable[str] | None = None
+    ) -> list[ProfiledStep]:
         """Runs the model once, and gives its kernels in the order in which they ran."""
-        return [ProfiledStep(*row) for row in self._core.profile(self._arrays(inputs))]
+        return [ProfiledStep(*row) for row in self._core.profile(self._arrays(inputs), outputs)]
 
-    def explain(self) -> str:
+    def explain(self, outputs: Iterable[str] | None = None) -> str:
         """Each variant's guards, hits and cause, its kernels, and what did not fuse and why.
 
-        The text is for people, and its format may change.
+        Given `outputs`, the text covers only the calls that ask for those outputs, and their likely
+        variant is compiled first if they have none. The text is for people, and its format may
+        change.
         """
-        return self._core.explain()
+        return self._core.explain(outputs)
 
     def _with_call_count(self, count: int) -> "Model":
         return Model(self._core.with_call_count(count), self._options, self._path)

@@ -89,11 +89,18 @@ std::optional<Seconds> checked_timeout(const RunOptions& options) {
   return options.timeout;
 }
 
-std::vector<int> chosen_outputs(std::span<const TensorInfo> declared, const RunOptions& options) {
-  if (options.outputs) {
-    return map_to_vector(*options.outputs, [&](const std::string& name) {
-      return position_of(declared, name, "output");
-    });
+void check_out_is_asked_for(std::span<const TensorInfo> declared, const RunOptions& options) {
+  for (const auto& [name, tensor] : options.out) {
+    if (!options.outputs || contains(*options.outputs, name)) continue;
+    position_of(declared, name, "output");
+    fail<InputError>("out has '{}', which is not among the outputs that the call asks for", name);
+  }
+}
+
+std::vector<int> chosen_outputs(std::span<const TensorInfo> declared, const OutputNames& asked) {
+  if (asked) {
+    return map_to_vector(
+        *asked, [&](const std::string& name) { return position_of(declared, name, "output"); });
   }
   std::vector<int> all(declared.size());
   std::iota(all.begin(), all.end(), 0);

@@ -20,7 +20,10 @@ int position_of(std::span<const TensorInfo> declared, const std::string& name,
 std::vector<Tensor> checked_inputs(std::span<const TensorInfo> declared, const Inputs& given);
 
 /// The positions in `declared` of the outputs that the call asks for.
-std::vector<int> chosen_outputs(std::span<const TensorInfo> declared, const RunOptions& options);
+std::vector<int> chosen_outputs(std::span<const TensorInfo> declared, const OutputNames& asked);
+
+/// Checks that the call asks for each output that it gives a tensor for.
+void check_out_is_asked_for(std::span<const TensorInfo> declared, const RunOptions& options);
 
 std::optional<Seconds> checked_timeout(const RunOptions& options);
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "driver/overrides.h"
+#include "driver/demands.h"
 #include "jit/store/model_entry.h"
 
 namespace frit::driver {
@@ -18,8 +18,11 @@ struct LoadedModel {
   LoadedModel(graph::Draft given, const Options& options);
 
   std::vector<ConstantPtr> constants() const;
-  /// The text for the model's own function, and then for each function that replaces defaults.
+  /// The text for each function that has a variant, under a heading that says which calls the
+  /// function serves. Given `asked`, only the functions for those outputs count, and their likely
+  /// variant is compiled first if they have none.
   std::string for_each_function(
+      const OutputNames& asked,
       const std::function<std::string(const jit::Function&)>& text_of) const;
 
   graph::Draft draft;
@@ -30,7 +33,7 @@ struct LoadedModel {
   hardware::Hardware hardware;
   bool was_stored = false;
   std::unique_ptr<jit::Module> module;
-  std::unique_ptr<Overrides> overrides;
+  std::unique_ptr<Demands> demands;
 };
 
 }  // namespace frit::driver

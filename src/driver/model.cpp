@@ -15,7 +15,6 @@
 #include "frit/version.h"
 #include "graph/digest.h"
 #include "graph/formulas.h"
-#include "jit/store/variants.h"
 #include "onnx/export.h"
 #include "onnx/import.h"
 #include "onnx/tensor_proto.h"
@@ -37,14 +36,17 @@ std::string key_of(const Metadata& metadata) {
   return join(texts, "", delimited);
 }
 
-// A call's checked inputs, and the function that takes them.
+// A call's checked inputs, and the function that computes the call's outputs from them.
 class BoundCall {
  public:
-  BoundCall(const driver::LoadedModel& model, const Inputs& given)
+  BoundCall(const driver::LoadedModel& model, const Inputs& given, const OutputNames& asked)
       : module_(*model.module),
-        entry_(model.overrides->select(given)),
-        inputs_(entry_ ? model.overrides->arguments(*entry_, given)
+        chosen_(driver::chosen_outputs(model.outputs, asked)),
+        demand_(model.demands->select(chosen_)),
+        entry_(demand_->overrides().select(given)),
+        inputs_(entry_ ? demand_->overrides().arguments(*entry_, given)
                        : driver::checked_inputs(model.inputs, given)) {
+    if (!demand_->is_whole()) chosen_ = demand_->positions(chosen_);
     const Options& options = module_.options();
     for (const auto& [name, tensor] : given) {
       driver::check_device(tensor, "input", name, options.device);
@@ -61,15 +63,21 @@ class BoundCall {
   }
 
   std::span<const Tensor> inputs() const { return inputs_; }
+  /// The function's outputs.
+  std::span<const TensorInfo> outputs() const { return demand_->declared(); }
+  /// Where the outputs that the call asks for are among `outputs()`, in the call's order.
+  std::span<const int> chosen() const { return chosen_; }
 
   /// Hands the inputs over. The result is valid for as long as this object lives.
   jit::Module::Call take(uint64_t number) {
-    return {entry_ ? *entry_->function : module_.main(), std::move(inputs_),
+    return {entry_ ? *entry_->function : demand_->function(), std::move(inputs_),
             RandomKeys(module_.options().seed, number), copied_bytes_};
   }
 
  private:
   jit::Module& module_;
+  std::vector<int> chosen_;
+  driver::DemandPtr demand_;
   driver::Overrides::EntryPtr entry_;
   std::vector<Tensor> inputs_;
   int64_t copied_bytes_ = 0;
@@ -95,7 +103,7 @@ Model::Model(std::shared_ptr<State> state) : state_(std::move(state)) {}
 const std::vector<TensorInfo>& Model::inputs() const { return state_->loaded->inputs; }
 
 const std::vector<TensorInfo>& Model::overridable_initializers() const {
-  return state_->loaded->overrides->declared();
+  return state_->loaded->demands->whole()->overrides().declared();
 }
 
 const std::vector<TensorInfo>& Model::outputs() const { return state_->loaded->outputs; }
@@ -105,21 +113,21 @@ const Metadata& Model::metadata() const { return state_->loaded->draft.metadata;
 std::vector<Output> Model::run(const Inputs& inputs, const RunOptions& options) const {
   const driver::LoadedModel& model = *state_->loaded;
   Cancellation cancellation(driver::checked_timeout(options), options.stop_token);
-  BoundCall call(model, inputs);
-  const std::vector<int> chosen = driver::chosen_outputs(model.outputs, options);
-  const driver::OutputBuffers buffers(model.outputs, options, model.module->options().device);
-  const std::vector<int> downloaded = buffers.downloaded(chosen, call.inputs());
+  BoundCall call(model, inputs, options.outputs);
+  driver::check_out_is_asked_for(model.outputs, options);
+  const driver::OutputBuffers buffers(call.outputs(), options, model.module->options().device);
+  const std::vector<int> downloaded = buffers.downloaded(call.chosen(), call.inputs());
   const std::vector<View> places = buffers.places(call.inputs());
   runtime::Outcome result =
       model.module->run(call.take(state_->calls++), {places, downloaded}, cancellation);
   buffers.deliver(result.outputs);
   state_->last_launches = result.launches;
-  return map_to_vector(chosen,
-                       [&](int i) { return Output{model.outputs[i].name, result.outputs[i]}; });
+  return map_to_vector(call.chosen(),
+                       [&](int i) { return Output{call.outputs()[i].name, result.outputs[i]}; });
 }
 
-void Model::prepare(const Inputs& inputs, const OutputNames& /*outputs*/) const {
-  BoundCall call(*state_->loaded, inputs);
+void Model::prepare(const Inputs& inputs, const OutputNames& outputs) const {
+  BoundCall call(*state_->loaded, inputs, outputs);
   call.download_small_inputs();
   state_->loaded->module->prepare(call.take(state_->calls));
 }
@@ -127,11 +135,11 @@ void Model::prepare(const Inputs& inputs, const OutputNames& /*outputs*/) const 
 void Model::store() const {
   const driver::LoadedModel& model = *state_->loaded;
   if (!model.cache->holds_models()) throw InputError("storing a model needs a cache_dir");
-  runtime::ConstantStore& constants = *model.module->resources().constants;
-  const jit::StoredModel stored{model.hardware,
-                                jit::record_variants(model.module->main(), constants),
-                                model.overrides->record()};
-  constants.store();
+  jit::StoredModel stored{model.hardware};
+  for (const driver::DemandPtr& demand : model.demands->list()) {
+    (demand->is_whole() ? stored.whole : stored.partial.emplace_back()) = demand->record();
+  }
+  model.module->resources().constants->store();
   model.cache_entry->store(stored);
 }
 
@@ -154,9 +162,8 @@ std::vector<std::byte> Model::to_bytes() const {
   return {bytes.begin(), bytes.end()};
 }
 
-std::vector<ProfiledStep> Model::profile(const Inputs& inputs,
-                                         const OutputNames& /*outputs*/) const {
-  BoundCall call(*state_->loaded, inputs);
+std::vector<ProfiledStep> Model::profile(const Inputs& inputs, const OutputNames& outputs) const {
+  BoundCall call(*state_->loaded, inputs, outputs);
   return map_to_vector(state_->loaded->module->profile(call.take(state_->calls)),
                        [](const runtime::Profiler::Visit& visit) { return visit.figures; });
 }
@@ -183,22 +190,22 @@ std::string Model::fingerprint() const {
   return to_string(digest(key));
 }
 
-std::string Model::explain(const OutputNames& /*outputs*/) const {
+std::string Model::explain(const OutputNames& outputs) const {
   driver::LoadedModel& model = *state_->loaded;
-  std::string text = model.for_each_function(explain::explain);
+  std::string text = model.for_each_function(outputs, explain::explain);
   if (model.was_stored) {
     text += fmt::format("loaded from a compiled folder, for {}\n", model.hardware.name());
   }
   return text;
 }
 
-std::string Model::explain_as_html(const Inputs& inputs, const OutputNames& /*outputs*/) const {
-  BoundCall call(*state_->loaded, inputs);
+std::string Model::explain_as_html(const Inputs& inputs, const OutputNames& outputs) const {
+  BoundCall call(*state_->loaded, inputs, outputs);
   return explain::explain_as_html(*state_->loaded->module, call.take(state_->calls));
 }
 
-std::string Model::dump(std::string_view stage, const OutputNames& /*outputs*/) const {
-  return state_->loaded->for_each_function([&](const jit::Function& function) {
+std::string Model::dump(std::string_view stage, const OutputNames& outputs) const {
+  return state_->loaded->for_each_function(outputs, [&](const jit::Function& function) {
     return explain::dump(function, state_->loaded->module->target(), stage);
   });
 }

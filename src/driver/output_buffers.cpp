@@ -26,9 +26,6 @@ OutputBuffers::OutputBuffers(std::span<const TensorInfo> declared, const RunOpti
   for (const auto& [name, tensor] : options.out) {
     buffers_.push_back({position_of(declared, name, "output"), &tensor});
     check_device(tensor, "out", name, device);
-    if (options.outputs && !contains(*options.outputs, name)) {
-      fail<InputError>("out has '{}', which is not among the outputs that the call asks for", name);
-    }
     for (const auto& [other_name, other] : options.out) {
       if (name < other_name && surely_overlap(tensor, other)) {
         fail<InputError>("out '{}' and out '{}' share memory", name, other_name);

@@ -39,7 +39,8 @@ graph::Graph source_with_defaults(const Draft& draft, const InputSet& replaced) 
   return containers::to_tensor_graph(bound, ops::registry());
 }
 
-Overrides::Overrides(const Draft& draft, jit::Module& module) : draft_(draft), module_(module) {
+Overrides::Overrides(const Draft& draft, jit::Module& module, OutputSet outputs)
+    : draft_(draft), module_(module), outputs_(std::move(outputs)) {
   for (int i = 0; i < count_of(draft.scopes[Draft::kOutermost].inputs); ++i) {
     if (!port(i).has_default()) continue;
     declared_.push_back(port(i).declared);
@@ -174,7 +175,8 @@ Overrides::EntryPtr Overrides::find(const InputSet& replaced) {
 }
 
 Overrides::EntryPtr Overrides::add(InputSet replaced) {
-  const auto source = std::make_shared<const graph::Graph>(source_with_defaults(draft_, replaced));
+  const auto source = std::make_shared<const graph::Graph>(
+      pruned(source_with_defaults(draft_, replaced), outputs_));
   EntryPtr made = std::make_shared<const Entry>(
       Entry{.replaced = std::move(replaced),
             .inputs = graph::declarations(source->inputs),

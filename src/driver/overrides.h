@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "driver/prune.h"
 #include "graph/draft.h"
 #include "jit/module.h"
 #include "jit/store/records.h"
@@ -38,8 +39,8 @@ class Overrides {
   };
   using EntryPtr = std::shared_ptr<const Entry>;
 
-  /// The arguments outlive this object.
-  Overrides(const graph::Draft& draft, jit::Module& module);
+  /// The draft and the module outlive this object. The functions have only these `outputs`.
+  Overrides(const graph::Draft& draft, jit::Module& module, OutputSet outputs);
 
   /// The inputs that have a default.
   const std::vector<TensorInfo>& declared() const { return declared_; }
@@ -72,6 +73,7 @@ class Overrides {
 
   const graph::Draft& draft_;
   jit::Module& module_;
+  OutputSet outputs_;
   std::vector<TensorInfo> declared_;
   std::map<std::string, int, std::less<>> positions_;
 

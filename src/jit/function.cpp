@@ -85,6 +85,8 @@ void Function::compile_ahead() {
   // Typed inputs mean a single call, which is about to say which variant it needs.
   if (!knows_ranks() || std::ranges::any_of(source_->inputs, &graph::Port::is_typed)) return;
   Cancellation cancellation;
+  const std::unique_lock lock = wait_to_compile(cancellation);
+  if (!variants().empty()) return;
   try {
     compile(nullptr, "", cancellation);
   } catch (const InputError&) {
@@ -96,9 +98,7 @@ VariantPtr Function::select(const runtime::CallArguments& arguments, GuardState&
                             Cancellation& cancellation, runtime::Readback* readback) {
   if (VariantPtr variant = find(arguments, guards, readback)) return variant;
   if (readback != nullptr) fetch_small_inputs(arguments.inputs, *readback);
-  std::unique_lock lock(compiling_, std::defer_lock);
-  for (cancellation.check(); !lock.try_lock(); cancellation.check())
-    std::this_thread::sleep_for(kWaitInterval);
+  const std::unique_lock lock = wait_to_compile(cancellation);
   // Another thread may have compiled the variant while this thread waited.
   if (VariantPtr variant = find(arguments, guards, readback)) return variant;
   try {
@@ -147,6 +147,13 @@ VariantPtr Function::find(const runtime::CallArguments& arguments, GuardState& g
     }
   }
   return nullptr;
+}
+
+std::unique_lock<ForkResetLock> Function::wait_to_compile(Cancellation& cancellation) {
+  std::unique_lock lock(compiling_, std::defer_lock);
+  for (cancellation.check(); !lock.try_lock(); cancellation.check())
+    std::this_thread::sleep_for(kWaitInterval);
+  return lock;
 }
 
 // Blames the newest variant that has the call's ranks.

@@ -43,8 +43,8 @@ struct RecalledVariant {
 /// call compiles.
 class Function : public runtime::Callee {
  public:
-  /// The identity of a model's own graph, whichever defaults the graph replaces. The identity of a
-  /// body or a continuation is its graph's digest.
+  /// The identity of a model's own graph, whichever defaults the graph replaces and whichever
+  /// outputs it has. The identity of a body or a continuation is its graph's digest.
   static constexpr Digest kMain{};
 
   Function(std::shared_ptr<const graph::Graph> source, Module& module, Digest identity,
@@ -58,7 +58,7 @@ class Function : public runtime::Callee {
 
   /// Makes these variants again, as far as that works. No call has been made yet.
   void restore(std::vector<RecalledVariant> recalled);
-  /// Compiles the likely variant, unless compiling needs a call's inputs.
+  /// Compiles the likely variant, unless there is a variant or compiling needs a call's inputs.
   void compile_ahead();
   /// The variant for a call, whose sizes are then in `guards`. `cancellation` can stop the
   /// compiling, or the wait while another thread compiles. The inputs are as the host reads them.
@@ -77,6 +77,7 @@ class Function : public runtime::Callee {
  private:
   VariantPtr find(const runtime::CallArguments& arguments, GuardState& guards,
                   runtime::Readback* readback) const;
+  std::unique_lock<ForkResetLock> wait_to_compile(Cancellation& cancellation);
   std::string why_missed(const runtime::CallArguments& arguments) const;
   void compile(std::shared_ptr<const specialize::ExampleInputs> call, std::string cause,
                Cancellation& cancellation);

@@ -24,7 +24,7 @@ Module::Module(graph::Graph source, Options options, std::shared_ptr<target::Tar
       main_(std::make_shared<const graph::Graph>(std::move(source)), *this, Function::kMain) {
   if (options_.require_device) resources_.device->expect_present();
   restore(main_, std::move(recalled));
-  if (main_.variants().empty()) main_.compile_ahead();
+  main_.compile_ahead();
 }
 
 runtime::Outcome Module::run(std::vector<Tensor> inputs, const RandomKeys& random_keys) {

@@ -70,6 +70,7 @@ static void wrong_files_and_options(void) {
       {frit_attribute_real("threads", 1), FRIT_INPUT_ERROR, "must be an integer"},
       {frit_attribute_integer("threads", INT64_MAX), FRIT_INPUT_ERROR, "cannot be"},
       {frit_attribute_real("memory_limit", 1), FRIT_INPUT_ERROR, "must be an integer"},
+      {frit_attribute_real("skip_padding", 1), FRIT_INPUT_ERROR, "must be an integer"},
       {{.name = "threads"}, FRIT_INPUT_ERROR, "kind 0"},
       {frit_attribute_integer(NULL, 1), FRIT_NULL_ARGUMENT, "name"},
       {frit_attribute_text("a", NULL), FRIT_NULL_ARGUMENT, "'a'"},

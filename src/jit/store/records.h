@@ -46,10 +46,19 @@ struct StoredOverride {
   StoredFunctions functions;
 };
 
-struct StoredModel {
-  hardware::Hardware hardware;
+/// The variants for calls that ask for one set of the model's outputs.
+struct StoredDemand {
+  /// The outputs' positions.
+  std::vector<int> outputs;
   StoredFunctions functions;
   std::vector<StoredOverride> overrides;
+};
+
+struct StoredModel {
+  hardware::Hardware hardware;
+  /// For calls that ask for all the outputs.
+  StoredDemand whole;
+  std::vector<StoredDemand> partial;
 };
 
 }  // namespace frit::jit
