@@ -68,7 +68,7 @@ class Decoder(abc.ABC):
         made = per_token(np.array([[token]], np.int64), self._length)
         logits = self._step(self._unchanging | {name: made[name] for name in self._names})
         self._length += 1
-        return logits[0, -1]
+        return np.asarray(logits[0, -1])
 
     def generate(self) -> None:
         """One step of greedy decoding."""

@@ -242,3 +242,14 @@ def test_a_pytorch_tensor_is_exported_with_its_gpu_current(negate, monkeypatch):
     with pytest.raises(frit.InputError, match="cannot export"):
         negate.run({"x": Tensor(x)})
     assert current == ["another"]
+
+
+def test_a_call_computes_and_downloads_only_the_outputs_that_it_asks_for():
+    a, b = whole_numbers(5), whole_numbers(5, seed=1)
+    model = frit.load(SUM_AND_PRODUCT, device="cuda")
+    assert_array_equal(model.run({"a": a, "b": b}, ["p"])["p"], a * b, strict=True)
+    buffer = np.zeros(5, np.float32)
+    model.run({"a": frit.to_device(a, "cuda"), "b": b}, ["p"], out={"p": buffer})
+    assert_array_equal(buffer, a * b)
+    assert model.run({"a": a, "b": b}, []) == {}
+    assert "Add" not in model.explain(["p"])
