@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/ranges.h"
+#include "loop/contraction.h"
 #include "loop/unrolling.h"
 
 namespace frit::fusion {
@@ -27,6 +28,21 @@ Expr body_runs(const Definition& definition) {
                         sym::product(extents(unrolled_axes(stage))));
 }
 
+// A product of few rows waits for its right operand, and a byte from memory takes about as long as
+// an instruction on one element.
+Expr right_bytes(const Stage& contraction) {
+  Expr bytes;
+  for (const int id : right_loads(contraction)) {
+    const Instruction& load = contraction.inner[id];
+    Expr read = dtype_size(load.dtype);
+    for (const auto* axes : {&contraction.axes, &contraction.reduced}) {
+      for (const auto& [index, extent] : *axes) read = read * (load.depends_on(index) ? extent : 1);
+    }
+    bytes = bytes + read;
+  }
+  return bytes;
+}
+
 }  // namespace
 
 exec::Cost estimate_cost(const StageGraph& stage_graph, const Group& group) {
@@ -40,6 +56,7 @@ exec::Cost estimate_cost(const StageGraph& stage_graph, const Group& group) {
     const bool is_tiled = stage.is_contraction();
     cost.work = cost.work + (body_runs(definition) * count_of(stage.body)) +
                 (terms * (is_tiled ? 1 : count_of(stage.inner)));
+    if (is_tiled) cost.work = cost.work + right_bytes(stage);
     // Only the data says which rows of a masked contraction run, and as a rule no row runs.
     if (is_tiled && stage.store().operands[1] != loop::kNone) continue;
     const int64_t products = multiplies_bytes(stage) ? dtype_size(stage.right().dtype) : 1;

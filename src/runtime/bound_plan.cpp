@@ -1,8 +1,11 @@
 #include "runtime/bound_plan.h"
 
 #include <algorithm>
+#include <map>
+#include <unordered_map>
 
 #include "base/checked.h"
+#include "base/hash.h"
 #include "base/ranges.h"
 #include "tensor/tensor.h"
 
@@ -17,6 +20,15 @@ bool writes_nothing(const loop::Kernel& kernel, const sym::Bindings& arguments) 
   });
 }
 
+struct FormulasHash {
+  size_t operator()(const std::vector<sym::Expr>& formulas) const {
+    uint64_t hash = 0;
+    for (const sym::Expr& formula : formulas) hash = mix(hash, formula.hash());
+    return hash;
+  }
+};
+using FirstPositions = std::unordered_map<std::vector<sym::Expr>, int, FormulasHash>;
+
 }  // namespace
 
 BoundPlan::BoundPlan(const exec::ExecutionPlan& plan, const LoadedKernels& kernels,
@@ -29,6 +41,7 @@ BoundPlan::BoundPlan(const exec::ExecutionPlan& plan, const LoadedKernels& kerne
       launches_(plan.launches.size()),
       scratches_(plan.host_steps.size()),
       shapes_(plan.arrays.size()),
+      bytes_(plan.arrays.size()),
       places_(plan.arrays.size()) {
   const std::vector<int> first_writes = plan.first_writes();
   const std::vector<int> last_uses = plan.last_uses();
@@ -40,6 +53,43 @@ BoundPlan::BoundPlan(const exec::ExecutionPlan& plan, const LoadedKernels& kerne
     } else {
       outside_arena_.push_back(id);
     }
+    alike_arrays_.push_back({id});
+  }
+  find_alike();
+}
+
+void BoundPlan::find_alike() {
+  std::map<DType, FirstPositions> arrays;
+  for (auto& [id, first] : alike_arrays_) {
+    const exec::Array& array = plan_->arrays[id];
+    first = arrays[array.dtype].try_emplace(array.shape, id).first->second;
+  }
+  std::map<const LoadedKernel*, FirstPositions> launches;
+  for (int i = 0; i < count_of(plan_->launches); ++i) {
+    std::vector<sym::Expr> formulas = plan_->launches[i].sizes;
+    formulas.push_back(plan_->launches[i].cost.work);
+    const auto found = launches[(*kernels_)[i].get()].try_emplace(std::move(formulas), i).first;
+    alike_launches_.push_back({i, found->second});
+  }
+}
+
+// Works out everything but the places in the arena.
+void BoundPlan::bind_alike() {
+  for (const auto& [id, first] : alike_arrays_) {
+    if (id == first) {
+      sym::evaluate(plan_->arrays[id].shape, sizes_, shapes_[id]);
+      bytes_[id] = byte_count(plan_->arrays[id].dtype, shapes_[id]);
+    } else {
+      shapes_[id] = shapes_[first];
+      bytes_[id] = bytes_[first];
+    }
+  }
+  for (const auto& [position, first] : alike_launches_) {
+    if (position == first) {
+      bind_launch(position);
+    } else {
+      launches_[position] = launches_[first];
+    }
   }
 }
 
@@ -47,21 +97,21 @@ bool BoundPlan::set_sizes(const sym::Bindings& sizes) {
   if (has_sizes_ && sizes == sizes_) return false;
   has_sizes_ = false;  // until all the numbers are filled in, since a size may overflow
   sizes_ = sizes;
+  bind_alike();
   arena_.clear();
   for (int i = 0; i < count_of(plan_->steps); ++i) {
-    for (const int id : lifetimes_[i].begun) {
-      sym::evaluate(plan_->arrays[id].shape, sizes_, shapes_[id]);
-      places_[id] = arena_.place(byte_count(plan_->arrays[id].dtype, shapes_[id]));
-    }
+    for (const int id : lifetimes_[i].begun) places_[id] = arena_.place(bytes_[id]);
     const auto [kind, position] = plan_->steps[i];
     if (kind == exec::Step::Kind::kLaunch) {
-      bind_launch(position);
+      BoundLaunch& launch = launches_[position];
+      const int64_t bytes =
+          checked_multiply(launch.partition.scratch_bytes, launch.partition.workers);
+      launch.scratch_offset = bytes > 0 ? place_scratch(bytes) : 0;
     } else {
       bind_scratch(plan_->host_steps[position], scratches_[position]);
     }
     for (const int id : lifetimes_[i].ended) arena_.release(places_[id]);
   }
-  for (const int id : outside_arena_) sym::evaluate(plan_->arrays[id].shape, sizes_, shapes_[id]);
   has_sizes_ = true;
   return true;
 }
@@ -110,8 +160,6 @@ void BoundPlan::bind_launch(int position) {
          .scratch_bytes = sym::evaluate(planned.kernel.scratch_bytes, arguments_),
          .threads = threads_});
   }
-  const int64_t bytes = checked_multiply(launch.partition.scratch_bytes, launch.partition.workers);
-  launch.scratch_offset = bytes > 0 ? place_scratch(bytes) : 0;
 }
 
 void BoundPlan::bind_scratch(const exec::HostStep& step, Scratch& scratch) {

@@ -52,6 +52,15 @@ class BoundPlan {
     std::vector<int> ended;
   };
 
+  /// An array or a launch, and the first one that has the same formulas, which may be itself. The
+  /// layers of a model repeat their formulas, and a decoder has new sizes at every call.
+  struct Alike {
+    int position = 0;
+    int first = 0;
+  };
+
+  void find_alike();
+  void bind_alike();
   void bind_launch(int position);
   void bind_scratch(const exec::HostStep& step, Scratch& scratch);
   int64_t place_scratch(int64_t bytes);
@@ -62,6 +71,8 @@ class BoundPlan {
   int threads_;
   std::vector<Lifetimes> lifetimes_;  // for each step
   std::vector<int> outside_arena_;    // the other arrays that have a `shape`
+  std::vector<Alike> alike_arrays_;
+  std::vector<Alike> alike_launches_;
 
   bool has_sizes_ = false;
   sym::Bindings sizes_;
@@ -70,6 +81,7 @@ class BoundPlan {
   std::vector<BoundLaunch> launches_;
   std::vector<Scratch> scratches_;
   std::vector<std::vector<int64_t>> shapes_;
+  std::vector<int64_t> bytes_;
   std::vector<ArenaLayout::Extent> places_;
 };
 

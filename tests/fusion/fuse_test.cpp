@@ -11,8 +11,10 @@ namespace {
 
 runtime::BoundPlan bind(const exec::ExecutionPlan& plan, const Integers& sizes) {
   static const cpu::CpuDevice device;
-  static runtime::LoadedKernels kernels;  // the CPU's partition does not look at them
-  kernels.resize(std::max(kernels.size(), plan.launches.size()));
+  static runtime::LoadedKernels kernels;  // the CPU's partition does not look inside them
+  while (kernels.size() < plan.launches.size()) {
+    kernels.push_back(std::make_shared<runtime::LoadedKernel>());
+  }
   runtime::BoundPlan bound_plan(plan, kernels, device, 1);
   bound_plan.set_sizes(bind_sizes(sizes));
   return bound_plan;
