@@ -31,6 +31,12 @@ constexpr int64_t kStepsInBlockPass = 8;
 // well.
 constexpr int kLinesForFetch = 2;
 
+// A single row fetches its own panels this far ahead, at one cache line in four. On Zen 4, the
+// CPU's prefetcher brings the other lines, and asking for them all makes 4-bit weights a quarter
+// slower.
+constexpr int64_t kStreamedBytesAhead = int64_t{8} << 10;
+constexpr int64_t kStreamedBytesForFetch = 4 * kAlignment;
+
 class StripEmitter {
  public:
   StripEmitter(Emitter& emitter, const Strip& strip, const RegisterBlocking& blocking)
@@ -119,7 +125,7 @@ class StripEmitter {
   void emit_run(int rows, const Expr& start, const Expr& length) {
     const Sums sums = new_sums(rows);
     for_each_pass(start, length, [&](Points& points) {
-      if (count_of(points) == unroll_) fetch_ahead(unroll_);
+      if (count_of(points) == unroll_) fetch(rows, points);
       add_products(sums, points);
     });
     e_.branch(e_.integer(0) < scope_.evaluate(strip_argument(kStripAdds) + start), [&] {
@@ -162,7 +168,7 @@ class StripEmitter {
     scope_.for_each(strip_.depth[0], [&] {
       const Sums sums = new_sums(rows);
       for_each_pass_of_block([&](Points& points) {
-        fetch_ahead(count_of(points));
+        fetch(rows, points);
         add_products(sums, points);
       });
       StripValues values = values_;
@@ -195,6 +201,25 @@ class StripEmitter {
       }
       pass(points);
     });
+  }
+
+  void fetch(int rows, const Points& points) {
+    if (rows > 1) return fetch_ahead(count_of(points));
+    for (int id = 0; id < count_of(strip_.body); ++id) {
+      std::vector<Expr> offsets;
+      for (const StripValues& values : points) {
+        if (const auto offset = values.panel_offset(id)) append_unique(offsets, *offset);
+      }
+      for (const Expr& offset : offsets) stream(strip_.body[id], offset);
+    }
+  }
+
+  void stream(const Instruction& load, const Expr& offset) {
+    const int64_t size = dtype_size(load.dtype);
+    for (int64_t column = 0; column < strip_.panel; column += lanes_) {
+      if ((offset.offset() + column) * size % kStreamedBytesForFetch != 0) continue;
+      e_.prefetch(scope_.address(load.ref, offset + column + (kStreamedBytesAhead / size)));
+    }
   }
 
   // Weights come from main memory, more slowly than one strip uses them. So the next weights are
@@ -265,8 +290,8 @@ void emit_strip(Emitter& emitter, const Strip& strip, const RegisterBlocking& bl
 }
 
 // The pace is in bytes fetched for each cache line that is read.
-Expr fetch_pace(const Expr& strips) {
-  return sym::ceil_div(kAlignment, sym::max(strips, kLinesForFetch));
+Expr fetch_pace(const Expr& strips, const Expr& passes) {
+  return sym::ceil_div(kAlignment, sym::max(strips, kLinesForFetch) * sym::max(passes, 1));
 }
 
 }  // namespace frit::cpu

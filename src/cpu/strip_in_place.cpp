@@ -4,6 +4,7 @@
 // where in the strip the result is.
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 
 #include "base/ranges.h"
 #include "codegen/arithmetic.h"
@@ -21,6 +22,11 @@ constexpr int kMaxChains = 4;
 constexpr int64_t kStepsAcross = 32;
 // How many of the right operand's contiguous lines ahead to fetch: 8 KB, for heads of 64 floats.
 constexpr int64_t kLinesAhead = 32;
+// Lines that start within so many bytes of each other are one stream to the CPU's own prefetcher,
+// which is then a quarter faster if it is left most of the work.
+constexpr int64_t kMaxStreamedStride = 512;
+// A column gives this many vectors before the next column does, so that a head is read in order.
+constexpr int kVectorsDown = 4;
 
 // Adds up the lanes of each vector, and gives the totals in order, in as few vectors as hold them.
 // The number of vectors is a power of 2. Each step halves the lanes that hold one total.
@@ -74,6 +80,16 @@ class InPlaceEmitter {
   int chains(int rows) const {
     const auto fitting = static_cast<unsigned>(scope_.blocking().sums / rows);
     return std::clamp(static_cast<int>(std::bit_floor(fitting)), 2, kMaxChains);
+  }
+
+  // Whether to fetch ahead of this one among a few neighbouring vectors.
+  bool fetches(int vector) const {
+    const int64_t size = dtype_size(right_.dtype);
+    const Expr stride =
+        sym::linear_in(right_.index[0], (is_across_ ? depth_ : columns_).index)->stride;
+    const bool is_stream =
+        stride.constant() && std::abs(stride.offset()) <= kMaxStreamedStride / size;
+    return is_stream ? vector == 0 : int64_t{vector} * lanes_ * size % kAlignment == 0;
   }
 
   Value zeros(int lanes) {
@@ -157,9 +173,7 @@ class InPlaceEmitter {
       const Expr step = start + steps.index;
       std::vector<Value> rights;
       for (int v = 0; v < vectors; ++v) {
-        if (int64_t{v} * lanes_ * dtype_size(right_.dtype) % kAlignment == 0) {
-          e_.prefetch(right_address(step + kLinesAhead, column(v)));
-        }
+        if (fetches(v)) e_.prefetch(right_address(step + kLinesAhead, column(v)));
         rights.push_back(right(step, column(v), mask));
       }
       for (int row = 0; row < rows; ++row) {
@@ -184,16 +198,20 @@ class InPlaceEmitter {
   void emit_down(int rows) {
     const int count = chains(rows);
     const loop::Axis tiles = scope_.new_axis(sym::ceil_div(columns_.extent, count));
-    const loop::Axis steps = scope_.new_axis(sym::floor_div(depth_.extent, lanes_));
     const Expr first = Expr(tiles.index) * count;
-    const Expr rest = sym::mod(depth_.extent, lanes_);
+    const int64_t wide = int64_t{kVectorsDown} * lanes_;
+    const loop::Axis passes = scope_.new_axis(sym::floor_div(depth_.extent, wide));
+    const loop::Axis rest = scope_.new_axis(sym::ceil_div(sym::mod(depth_.extent, wide), lanes_));
     scope_.for_each(tiles, [&] {
       std::vector<Variable> sums(static_cast<size_t>(rows) * count);
       for (Variable& sum : sums) sum = e_.variable(zeros(lanes_));
-      scope_.for_each(steps,
-                      [&] { step_down(sums, count, first, Expr(steps.index) * lanes_, {}); });
-      e_.branch(e_.integer(0) < scope_.evaluate(rest),
-                [&] { step_down(sums, count, first, steps.extent * lanes_, first_lanes(rest)); });
+      scope_.for_each(passes, [&] {
+        pass_down(sums, count, first, Expr(passes.index) * wide, kVectorsDown, {});
+      });
+      scope_.for_each(rest, [&] {
+        const Expr step = (passes.extent * wide) + (Expr(rest.index) * lanes_);
+        pass_down(sums, count, first, step, 1, first_lanes(depth_.extent - step));
+      });
       std::vector<Value> vectors =
           map_to_vector(sums, [&](const Variable& sum) { return e_.get(sum); });
       vectors.resize(std::bit_ceil(vectors.size()), zeros(lanes_));
@@ -207,19 +225,26 @@ class InPlaceEmitter {
     });
   }
 
-  // Arithmetic on the right operand may turn the zeros of masked lanes into infinities.
-  void step_down(const std::vector<Variable>& sums, int count, const Expr& first, const Expr& step,
-                 const Mask& mask) {
-    std::vector<Value> lefts(sums.size() / count);
-    for (int row = 0; row < count_of(lefts); ++row) lefts[row] = left(row, step, lanes_, mask);
+  // Takes some vectors from each of `count` columns. Arithmetic on the right operand may turn the
+  // zeros of masked lanes into infinities.
+  void pass_down(const std::vector<Variable>& sums, int count, const Expr& first, const Expr& start,
+                 int vectors, const Mask& mask) {
+    const int rows = count_of(sums) / count;
+    const auto step = [&](int vector) { return start + (int64_t{vector} * lanes_); };
+    std::vector<Value> lefts(static_cast<size_t>(rows) * vectors);
+    for (int i = 0; i < count_of(lefts); ++i) {
+      lefts[i] = left(i / vectors, step(i % vectors), lanes_, mask);
+    }
     for (int i = 0; i < count; ++i) {
       const Expr column = sym::min(first + i, columns_.extent - 1);
-      e_.prefetch(right_address(step, column + kLinesAhead));
-      Value factor = right(step, column, mask);
-      if (mask) factor = select(*mask, factor, zeros(lanes_));
-      for (int row = 0; row < count_of(lefts); ++row) {
-        const Variable& sum = sums[(row * count) + i];
-        e_.set(sum, e_.multiply_add(lefts[row], factor, e_.get(sum)));
+      for (int v = 0; v < vectors; ++v) {
+        if (fetches(v)) e_.prefetch(right_address(step(v), column + kLinesAhead));
+        Value factor = right(step(v), column, mask);
+        if (mask) factor = select(*mask, factor, zeros(lanes_));
+        for (int row = 0; row < rows; ++row) {
+          const Variable& sum = sums[(row * count) + i];
+          e_.set(sum, e_.multiply_add(lefts[(row * vectors) + v], factor, e_.get(sum)));
+        }
       }
     }
   }

@@ -36,7 +36,9 @@ class Outliner {
     const int outside = axes_outside_blocks(stage_);
     if (has_extra_axis()) strip_.depth.push_back({new_index(), argument(1)});
     for (int i = 0; i < count_of(lengths_); ++i) {
-      strip_.depth.push_back({new_index(), i < outside ? argument(lengths_[i]) : lengths_[i]});
+      // A head of a known size needs no code for what is left after whole vectors.
+      const bool is_kept = i >= outside || (strip_.is_in_place() && lengths_[i].constant());
+      strip_.depth.push_back({new_index(), is_kept ? lengths_[i] : argument(lengths_[i])});
     }
     copy_body();
     strip_.size_count = first_own_argument() + count_of(sizes_);
