@@ -231,7 +231,7 @@ class Contraction {
       Expr& factor = weights->depends_on(index) ? count : passes;
       factor = factor * sym::min(cut_.lengths[i], whole);
     }
-    const Expr pace = fetch_pace(strips.extent, passes);
+    const Expr pace = fetch_pace(strips.extent * passes);
     const Expr done = sym::floor_div(count * passes * pace * strips.index, kAlignment);
     return {scope_.address(weights->ref, weights->index[0] + count + sym::min(done, count)), pace};
   }

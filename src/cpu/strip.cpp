@@ -290,8 +290,8 @@ void emit_strip(Emitter& emitter, const Strip& strip, const RegisterBlocking& bl
 }
 
 // The pace is in bytes fetched for each cache line that is read.
-Expr fetch_pace(const Expr& strips, const Expr& passes) {
-  return sym::ceil_div(kAlignment, sym::max(strips, kLinesForFetch) * sym::max(passes, 1));
+Expr fetch_pace(const Expr& strips) {
+  return sym::ceil_div(kAlignment, sym::max(strips, kLinesForFetch));
 }
 
 }  // namespace frit::cpu

@@ -87,8 +87,7 @@ inline constexpr int64_t kMaxStripColumns = 256;
 
 void emit_strip_in_place(Emitter& emitter, const Strip& strip, const RegisterBlocking& blocking);
 
-/// The pace at which `strips` strips together fetch as many bytes as each strip reads, if a strip
-/// makes so many `passes` over each byte.
-Expr fetch_pace(const Expr& strips, const Expr& passes);
+/// The pace at which `strips` strips together fetch as many bytes as each strip reads.
+Expr fetch_pace(const Expr& strips);
 
 }  // namespace frit::cpu

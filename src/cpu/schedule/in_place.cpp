@@ -11,11 +11,12 @@ using loop::Stage;
 using sym::Expr;
 
 constexpr int64_t kMaxShortSide = 256;
-// Packing an operand costs about as much as multiplying this many rows by it.
-constexpr int64_t kMaxRowsInPlace = 16;
-// From this depth on, a panel is larger than a core's caches, and so is no faster to read than the
-// operand is. With so few columns, the panels of a few threads would be larger than the operand.
-constexpr int64_t kLeastDeepDepth = int64_t{1} << 15;
+// On Zen 4, attention in place takes 0.8 of the time for 12 rows, and 1.1 for 16.
+constexpr int64_t kMaxRowsInPlace = 12;
+// From this depth on, a panel is larger than a thread's share of any cache, and so is no faster to
+// read than the operand is. With so few columns, the panels of a few threads would be larger than
+// the operand.
+constexpr int64_t kLeastDeepDepth = int64_t{1} << 17;
 constexpr int64_t kMaxNarrowColumns = 64;
 
 Expr depth_of(const Stage& contraction) { return sym::product(extents(contraction.reduced)); }

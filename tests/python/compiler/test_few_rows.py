@@ -50,13 +50,13 @@ def product(is_transposed, dtype="float32", **options):
 @pytest.mark.parametrize("dtype", ["float32", "float16", "float64", "int32"])
 def test_a_product_is_right_on_both_sides_of_few_rows(is_transposed, dtype):
     run = product(is_transposed, dtype)
-    for m, k, n in itertools.product([1, 2, 3, 4, 7, 16, 17], [0, 1, 33, 64, 530], [1, 6, 64, 341]):
+    for m, k, n in itertools.product([1, 2, 3, 4, 7, 12, 13], [0, 1, 33, 64, 530], [1, 6, 64, 341]):
         a, b = whole_numbers(m, k, dtype=dtype), whole_numbers(k, n, dtype=dtype)
         assert_array_equal(run(a, b), np.float64(a) @ b, f"{m} x {k} x {n}")
 
 
 @pytest.mark.parametrize("is_transposed", [False, True])
-@pytest.mark.parametrize(("m", "k", "n"), [(1, 20_000, 100), (3, 1_000_000, 3), (70, 100_000, 5)])
+@pytest.mark.parametrize(("m", "k", "n"), [(1, 20_000, 100), (3, 1_000_000, 3), (70, 140_000, 5)])
 def test_few_rows_or_a_narrow_deep_product_need_no_copy(is_transposed, m, k, n):
     a, b = whole_numbers(m, k), whole_numbers(k, n)
     assert_array_equal(product(is_transposed, memory_limit=MIB // 8)(a, b), a @ b)
