@@ -46,6 +46,10 @@ void emit_item(Scope& scope, const loop::Kernel& kernel, Value item) {
         (is_first[level + 1] & equal(value, e.integer(0))) | equal(item, e.begin_argument());
   }
   for (const loop::Stage& stage : kernel.stages) {
+    if (stage.is_lookup()) {
+      emit_lookup(scope, stage);
+      continue;
+    }
     const Value is_wanted = !equal(scope.evaluate(stage.condition), e.integer(0));
     e.branch(is_first[stage.level] & is_wanted, [&] { emit_stage(scope, stage); });
   }

@@ -276,6 +276,12 @@ void emit_vectors(Scope& scope, const Stage& stage, const VectorChoice& choice) 
 
 }  // namespace
 
+void emit_lookup(Scope& scope, const Stage& stage) {
+  const Totals totals(scope.emitter(), stage, 1);
+  scope.for_each(stage.reduced, [&] { totals.add(emit_body(scope, stage.inner, {}, nullptr)); });
+  emit_body(scope, stage.body, {}, nullptr, totals.values());
+}
+
 void emit_loops(Scope& scope, const Stage& stage) {
   if (std::vector<Axis> unrolled = unrolled_axes(stage); !unrolled.empty()) {
     emit_unrolled(scope, stage, std::move(unrolled));

@@ -8,6 +8,9 @@ namespace frit::cpu {
 /// Emits a map, a reduction or an update.
 void emit_loops(Scope& scope, const loop::Stage& stage);
 
+/// Binds the lookup's symbols for all the code that follows.
+void emit_lookup(Scope& scope, const loop::Stage& stage);
+
 /// Emits a map that loads along one axis and stores along another. Returns false for any other
 /// stage.
 bool emit_transposing(Scope& scope, const loop::Stage& stage);

@@ -54,6 +54,12 @@ std::string reasons_text(std::string_view title, const Reasons& reasons) {
   return text;
 }
 
+std::string remarks_text(std::string_view title, const std::vector<fusion::Remark>& remarks) {
+  Reasons reasons;
+  for (const auto& [place, text] : remarks) reasons[text].push_back(place);
+  return reasons_text(title, reasons);
+}
+
 std::string refusals_text(const jit::CompiledGraph& compiled) {
   Reasons of_rules;
   for (const auto& [node, reason] : compiled.rule_refusals) of_rules[reason].push_back(node);
@@ -61,7 +67,9 @@ std::string refusals_text(const jit::CompiledGraph& compiled) {
   for (const auto& [producer, consumer, reason] : compiled.refusals) {
     of_fusion[reason].push_back(fmt::format("{} into {}", producer, consumer));
   }
-  return reasons_text("not rewritten", of_rules) + reasons_text("not fused", of_fusion);
+  return remarks_text("skipped", compiled.skipped.done) +
+         remarks_text("not skipped", compiled.skipped.refused) +
+         reasons_text("not rewritten", of_rules) + reasons_text("not fused", of_fusion);
 }
 
 std::string variant_text(const jit::Variant& variant, const graph::Graph& source,

@@ -1,5 +1,6 @@
 #include "fusion/axes.h"
 
+#include <algorithm>
 #include <span>
 
 #include "base/ranges.h"
@@ -32,6 +33,51 @@ void rename(Stage& stage, const sym::Substitution& symbols) {
   for (std::vector<loop::Axis>* axes : {&stage.axes, &stage.reduced}) {
     for (loop::Axis& axis : *axes) axis.index = *sym::substitute(axis.index, symbols).symbol();
   }
+}
+
+bool is_of_sizes(const Expr& expr) {
+  return std::ranges::all_of(expr.symbols(),
+                             [](Symbol symbol) { return symbol.kind == Symbol::Kind::kSize; });
+}
+
+const loop::Axis* find_loop(const Stage& stage, Symbol index) {
+  for (const std::vector<loop::Axis>* axes : {&stage.axes, &stage.reduced}) {
+    const auto found = std::ranges::find(*axes, index, &loop::Axis::index);
+    if (found != axes->end()) return &*found;
+  }
+  return nullptr;
+}
+
+std::pair<loop::Axis, loop::Axis> split_loop(Stage& stage, Symbol index, const Expr& outer,
+                                             const Expr& inner, sym::Facts& facts) {
+  const loop::Axis first{facts.new_index(outer), outer};
+  const loop::Axis second{facts.new_index(inner), inner};
+  const auto whole = std::ranges::find(stage.axes, index, &loop::Axis::index);
+  stage.axes.insert(stage.axes.erase(whole), {first, second});
+  const Expr merged = (Expr(first.index) * inner) + second.index;
+  for_each_expr(
+      stage, [&](Expr& expr) { expr = facts.simplify(sym::substitute(expr, {{index, merged}})); });
+  return {first, second};
+}
+
+void split_shape(graph::Value& value, int axis, const Expr& outer, const Expr& inner) {
+  value.type.shape[axis] = inner;
+  value.type.shape.insert(value.type.shape.begin() + axis, outer);
+  if (value.layout.empty()) return;
+  for (int& other : value.layout) other += other > axis ? 1 : 0;
+  value.layout.insert(std::ranges::find(value.layout, axis) + 1, axis + 1);
+}
+
+void split_index(Instruction& access, int axis, const Expr& inner, const sym::Facts& facts) {
+  const Expr index = access.index[axis];
+  access.index[axis] = facts.simplify(sym::mod(index, inner));
+  access.index.insert(access.index.begin() + axis, facts.simplify(sym::floor_div(index, inner)));
+}
+
+bool is_stepped(const Stage& stage, const Expr& index) {
+  const auto moves = [&](const loop::Axis& axis) { return index.depends_on(axis.index); };
+  return stage.is_contraction() &&
+         (moves(stage.axes.back()) || std::ranges::any_of(stage.reduced, moves));
 }
 
 bool collapses(const Expr& expr, const loop::Axis& outer, const loop::Axis& inner) {

@@ -41,6 +41,10 @@ std::string_view Candidate::why_illegal() const {
     return "a scan or a scatter changes its result in memory, in a kernel of its own";
   }
   for (const Link& link : links_) {
+    const auto is_link = [&](const Lookup& lookup) { return &lookup.load == link.newcomer_access; };
+    if (std::ranges::any_of(newcomer_.limits.lookups, is_link)) {
+      return "a table of limits has to be finished before a kernel that reads it starts";
+    }
     if (stage_graph_.is_word(*link.newcomer_access))
       return "an operand that is read as words comes from memory";
     if (newcomer_.stage.is_contraction() && is_on_the_right(link.newcomer_access->ref)) {
@@ -111,6 +115,10 @@ std::optional<Symbol> Candidate::matching_axis(const SharedAxis& shared) const {
   }
   const auto axis = std::ranges::find(newcomer_.stage.axes, match, &loop::Axis::index);
   if (axis == newcomer_.stage.axes.end() || axis->extent != shared.extent) return std::nullopt;
+  if (newcomer_.limits.length(*axis) !=
+      member(0).limits.length({shared.indices[0], shared.extent})) {
+    return std::nullopt;
+  }
   return match;
 }
 

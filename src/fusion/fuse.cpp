@@ -8,6 +8,7 @@
 
 #include "base/ranges.h"
 #include "fusion/cost.h"
+#include "fusion/demand/demand.h"
 #include "fusion/own_buffers.h"
 #include "fusion/packed_tables.h"
 #include "fusion/scheduler.h"
@@ -101,28 +102,31 @@ void add_host_step(const graph::Node& node, ArrayTable& arrays, Result& result) 
   }
 }
 
-}  // namespace
-
-Result fuse(const graph::Graph& graph, sym::Facts& facts, const Settings& settings) {
-  graph::Graph retyped = graph;  // some rules change the types of values that only kernels see
-  StageGraph stage_graph = lower_graph(retyped, facts);
-  if (settings.fuse) {
-    inline_maps(stage_graph);
-    append_epilogues(stage_graph);
-    split_batches(stage_graph, retyped);
-    read_words_in_place(stage_graph);
+// The attentions that have limits but are not one kernel, by their scores.
+std::vector<ValueId> find_unfused(const Savings& savings, const StageGraph& stage_graph,
+                                  const Grouping& grouping) {
+  std::vector<const Group*> homes(stage_graph.graph.values.size());
+  for (const Group& group : grouping.groups) {
+    for (const int member : group.members) homes[stage_graph.definitions[member].result()] = &group;
   }
-  widen_intermediates(stage_graph, retyped, settings.scheduler);
-  Grouping grouping = form_groups(stage_graph, settings);
+  std::vector<ValueId> unfused;
+  for (const std::vector<ValueId>& results : savings.limited_attentions) {
+    const auto is_apart = [&](ValueId id) { return homes[id] != homes[results[0]]; };
+    if (std::ranges::any_of(results, is_apart)) unfused.push_back(results[0]);
+  }
+  return unfused;
+}
 
+Result plan_steps(const StageGraph& stage_graph, Grouping grouping, const Settings& settings) {
+  const graph::Graph& graph = stage_graph.graph;
   const std::vector<Work> all = list_work(stage_graph, grouping.groups);
   const auto unordered =
       map_to_vector(all, [&](const Work& work) { return as_unordered(work, stage_graph); });
-  ArrayTable arrays(retyped);
+  ArrayTable arrays(graph);
   Result result{.refusals = std::move(grouping.refusals)};
   std::vector<const Group*> launched;
   std::vector<UnnumberedKernel> kernels;
-  for (const int next : order_steps(unordered, retyped)) {
+  for (const int next : order_steps(unordered, graph)) {
     const Group* group = all[next].group;
     if (group == nullptr) {
       add_host_step(*all[next].node, arrays, result);
@@ -144,6 +148,33 @@ Result fuse(const graph::Graph& graph, sym::Facts& facts, const Settings& settin
   result.plan.arrays = arrays.all();
   give_own_buffers(result.plan);
   return result;
+}
+
+}  // namespace
+
+// Only grouping shows whether an attention becomes one kernel. If one with limits does not, fusion
+// starts again and gives it none.
+Result fuse(const graph::Graph& graph, sym::Facts& facts, const Settings& settings) {
+  for (std::set<ValueId> unfused;;) {
+    graph::Graph retyped = graph;  // some rules change the types of values that only kernels see
+    StageGraph stage_graph = lower_graph(retyped, facts);
+    Savings savings;
+    if (settings.fuse) {
+      inline_maps(stage_graph);
+      append_epilogues(stage_graph);
+      split_batches(stage_graph, retyped);
+      savings = skip_needless_work(stage_graph, retyped, settings, unfused);
+      read_words_in_place(stage_graph);
+    }
+    widen_intermediates(stage_graph, retyped, settings.scheduler);
+    Grouping grouping = form_groups(stage_graph, settings);
+    const std::vector<ValueId> apart = find_unfused(savings, stage_graph, grouping);
+    unfused.insert(apart.begin(), apart.end());
+    if (!apart.empty()) continue;
+    Result result = plan_steps(stage_graph, std::move(grouping), settings);
+    result.skipped = std::move(savings.skipped);
+    return result;
+  }
 }
 
 }  // namespace frit::fusion

@@ -15,6 +15,18 @@ namespace frit::fusion {
 
 class Scheduler;
 
+/// The work that fusion may leave out.
+struct Skips {
+  /// The parts of values that no output needs.
+  bool rows = true;
+  /// The keys that a mask hides from a tile of queries.
+  bool keys = true;
+  /// The padded tokens that cannot reach an output.
+  bool padding = true;
+  /// The outputs' own padded rows, which become zeros. Only this one changes results.
+  bool padded_outputs = false;
+};
+
 struct Settings {
   const Scheduler& scheduler;
   /// If this is false, each primitive is a kernel of its own.
@@ -22,6 +34,20 @@ struct Settings {
   /// The size that holds a call's thread count. Tile sizes depend on the thread count, and the code
   /// of kernels does not.
   sym::Expr threads = 1;
+  Skips skips;
+};
+
+struct Remark {
+  std::string place;  // such as a node
+  std::string text;
+
+  friend bool operator==(const Remark&, const Remark&) = default;
+};
+
+/// What work is left out and where, and what work cannot be and why.
+struct Skipped {
+  std::vector<Remark> done;
+  std::vector<Remark> refused;
 };
 
 /// Why one node's result goes through memory to reach another node.
@@ -43,6 +69,7 @@ struct Result {
   std::vector<Refusal> refusals;
   /// `exec::HostStep::Body::function` is a position in this list.
   std::vector<Subgraph> subgraphs;
+  Skipped skipped;
 };
 
 Result fuse(const graph::Graph& graph, sym::Facts& facts, const Settings& settings);

@@ -150,6 +150,13 @@ class Grouper {
   std::vector<Refusal> refusals_;
 };
 
+// The first member's index for each shared axis of the member at `place`.
+sym::Substitution shared_indices(const Group& group, int place) {
+  sym::Substitution common;
+  for (const SharedAxis& axis : group.shared) common[axis.indices[place]] = axis.indices[0];
+  return common;
+}
+
 }  // namespace
 
 // The walk cannot see whether a group will get the members that it still needs. So where a group
@@ -170,13 +177,19 @@ Grouping form_groups(const StageGraph& stage_graph, const Settings& settings) {
 std::vector<Stage> stages_on_shared_axes(const StageGraph& stage_graph, const Group& group) {
   std::vector<Stage> stages;
   for (int i = 0; i < count_of(group.members); ++i) {
-    sym::Substitution common;
-    for (const SharedAxis& axis : group.shared) common[axis.indices[i]] = axis.indices[0];
     Stage& stage = stages.emplace_back(stage_graph.definitions[group.members[i]].stage);
-    rename(stage, common);
+    rename(stage, shared_indices(group, i));
     if (stage.is_contraction()) separate_operands(stage);
   }
   return stages;
+}
+
+Limits limits_on_shared_axes(const StageGraph& stage_graph, const Group& group) {
+  Limits limits;
+  for (int i = 0; i < count_of(group.members); ++i) {
+    limits.add(stage_graph.definitions[group.members[i]].limits, shared_indices(group, i));
+  }
+  return limits;
 }
 
 }  // namespace frit::fusion

@@ -40,5 +40,7 @@ Grouping form_groups(const StageGraph& stage_graph, const Settings& settings);
 /// The members' stages, which all call a shared axis by the index that the first member has for it.
 /// A contraction's operands are separate.
 std::vector<Stage> stages_on_shared_axes(const StageGraph& stage_graph, const Group& group);
+/// The members' limits, in the indices of those stages.
+Limits limits_on_shared_axes(const StageGraph& stage_graph, const Group& group);
 
 }  // namespace frit::fusion

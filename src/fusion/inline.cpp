@@ -216,23 +216,14 @@ class Inliner {
   }
 
   void inline_into(const Definition& map, Definition& reader) const {
-    loop::Builder inner(stage_graph_.facts);
-    loop::Builder body(stage_graph_.facts);
-    const auto computing_in = [&](loop::Builder& builder) {
+    rewrite(reader.stage, stage_graph_.facts, [&](loop::Builder& builder, const loop::Body&) {
       return Splice{.replace_load = [&map, &builder](const Instruction& load,
                                                      std::optional<loop::Value> mask) {
         if (load.ref != map.result()) return std::optional<loop::Value>();
         const Splice at_load{.symbols = axes_at(map, load.index), .mask = mask};
         return std::optional(splice(builder, map.stage.body, at_load).back());
       }};
-    };
-    Stage& stage = reader.stage;
-    const std::vector<loop::Value> terms = splice(inner, stage.inner, computing_in(inner));
-    for (loop::Accumulator& accumulator : stage.accumulators) {
-      accumulator.term = terms[accumulator.term].id;
-    }
-    stage.inner = inner.body();
-    stage.body = finish_with(body, stage.body, computing_in(body));
+    });
     reader.absorb_nodes(map);
   }
 

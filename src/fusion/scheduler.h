@@ -20,6 +20,8 @@ class Scheduler {
   /// Whether products with weights share a kernel if they have one left operand: see
   /// `with_projection`.
   virtual bool joins_projections() const { return false; }
+  /// Whether `schedule` obeys a definition's `Limits`. If not, no definition gets any.
+  virtual bool takes_limits() const { return false; }
   /// Why a legal join would not pay, or nothing if the join would pay. `explain` shows the reason.
   virtual std::string_view why_unprofitable(const Candidate& candidate) const = 0;
   /// Why a finished group of several members makes no kernel, or nothing if it makes one.

@@ -42,6 +42,7 @@ std::vector<Value> copy_body(loop::Builder& builder, const loop::Body& body, Spl
     } else {
       values.push_back(builder.add(std::move(instruction)));
     }
+    if (how.revise) values.back() = how.revise(values);
   }
   return values;
 }
@@ -60,6 +61,20 @@ loop::Body finish_with(loop::Builder& builder, const loop::Body& body, Splice ho
   if (mask != loop::kNone) how.mask = how.mask ? *how.mask & values[mask] : values[mask];
   builder.store(store.ref, store.dtype, std::move(store.index), values.back(), how.mask);
   return builder.body();
+}
+
+void rewrite(loop::Stage& stage, sym::Facts& facts,
+             const std::function<Splice(loop::Builder&, const loop::Body&)>& how) {
+  if (!stage.inner.empty()) {
+    loop::Builder inner(facts);
+    const std::vector<Value> terms = splice(inner, stage.inner, how(inner, stage.inner));
+    for (loop::Accumulator& accumulator : stage.accumulators) {
+      accumulator.term = terms[accumulator.term].id;
+    }
+    stage.inner = inner.body();
+  }
+  loop::Builder body(facts);
+  stage.body = finish_with(body, stage.body, how(body, stage.body));
 }
 
 }  // namespace frit::fusion

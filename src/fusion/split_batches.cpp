@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/ranges.h"
+#include "fusion/axes.h"
 #include "loop/contraction.h"
 #include "sym/substitute.h"
 
@@ -25,21 +26,6 @@ std::optional<int64_t> inner_extent(const Stage& stage, const loop::Axis& axis) 
   return found;
 }
 
-// A contraction's columns and depth have to stay plain strides.
-bool is_stepped(const Stage& stage, const Expr& index) {
-  const auto moves = [&](const loop::Axis& axis) { return index.depends_on(axis.index); };
-  return stage.is_contraction() &&
-         (moves(stage.axes.back()) || std::ranges::any_of(stage.reduced, moves));
-}
-
-void split_shape(graph::Value& value, int axis, const Expr& outer, int64_t inner) {
-  value.type.shape[axis] = inner;
-  value.type.shape.insert(value.type.shape.begin() + axis, outer);
-  if (value.layout.empty()) return;
-  for (int& other : value.layout) other += other > axis ? 1 : 0;
-  value.layout.insert(std::ranges::find(value.layout, axis) + 1, axis + 1);
-}
-
 // Spreads one split from stage to value and from value to stage. Each step is right by itself, so
 // the spreading may stop anywhere.
 class Splitter {
@@ -58,27 +44,23 @@ class Splitter {
     while (!pending_.empty()) {
       const auto [stage, next] = pending_.back();
       pending_.pop_back();
-      split_loop(*stage, next);
+      spread_from(*stage, next);
     }
   }
 
  private:
-  void split_loop(Stage& stage, Symbol index) {
+  void spread_from(Stage& stage, Symbol index) {
     const auto whole = std::ranges::find(stage.axes, index, &loop::Axis::index);
     if (whole == stage.axes.end() || whole->extent != extent_ || stage.is_update()) return;
-    const loop::Axis outer{stage_graph_.facts.new_index(outer_), outer_};
-    const loop::Axis inner{stage_graph_.facts.new_index(inner_), inner_};
-    stage.axes.insert(stage.axes.erase(whole), {outer, inner});
+    const auto [outer, inner] = split_loop(stage, index, outer_, inner_, stage_graph_.facts);
     const Expr merged = (Expr(outer.index) * inner_) + inner.index;
-    for_each_expr(stage, [&](Expr& expr) {
-      expr = stage_graph_.facts.simplify(sym::substitute(expr, {{index, merged}}));
-    });
+    const Expr inside = inner.index;
     for_each_instruction(stage, [&](const Instruction& access) {
       for (int axis = 0; access.is_access() && axis < count_of(access.index); ++axis) {
         if (access.index[axis] == merged && may_split(access.ref, axis)) {
           split_value(access.ref, axis);
         }
-        if (access.index[axis] == Expr(inner.index)) follow_parted(access.ref, axis);
+        if (access.index[axis] == inside) follow_parted(access.ref, axis);
       }
     });
   }
@@ -116,9 +98,7 @@ class Splitter {
     split_shape(graph_[id], axis, outer_, inner_);
     for_each_access(id, [&](Stage& stage, Instruction& access) {
       const Expr index = access.index[axis];
-      access.index[axis] = stage_graph_.facts.simplify(sym::mod(index, inner_));
-      access.index.insert(access.index.begin() + axis,
-                          stage_graph_.facts.simplify(sym::floor_div(index, inner_)));
+      split_index(access, axis, inner_, stage_graph_.facts);
       if (const std::optional<Symbol> loop = index.symbol()) pending_.emplace_back(&stage, *loop);
     });
   }

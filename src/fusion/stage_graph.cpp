@@ -11,6 +11,38 @@
 #include "sym/substitute.h"
 
 namespace frit::fusion {
+namespace {
+
+// The results of the definitions and of the host steps, with each value after its operands.
+std::vector<ValueId> values_in_order(const StageGraph& stage_graph,
+                                     const std::vector<std::vector<ValueId>>& operands) {
+  std::vector<ValueId> order;
+  std::vector<bool> is_seen(operands.size());
+  std::vector<std::pair<ValueId, size_t>> path;  // each value, and how many operands are done
+  const auto visit = [&](ValueId id) {
+    if (!is_seen[id]) path.emplace_back(id, 0);
+    is_seen[id] = true;
+  };
+  std::vector<ValueId> results =
+      map_to_vector(stage_graph.definitions, std::mem_fn(&Definition::result));
+  for (const graph::Node& node : stage_graph.graph.nodes) {
+    if (node.action) results.insert(results.end(), node.outputs.begin(), node.outputs.end());
+  }
+  for (const ValueId result : results) {
+    for (visit(result); !path.empty();) {
+      auto& [id, done] = path.back();
+      if (done < operands[id].size()) {
+        visit(operands[id][done++]);
+      } else {
+        order.push_back(id);
+        path.pop_back();
+      }
+    }
+  }
+  return order;
+}
+
+}  // namespace
 
 int64_t index_cost(const std::vector<Expr>& index) {
   int64_t most = 1;
@@ -31,6 +63,7 @@ std::vector<const Instruction*> Definition::loads() const {
   for_each_instruction(stage, [&](const Instruction& instruction) {
     if (instruction.op == Op::kLoad) found.push_back(&instruction);
   });
+  for (const Lookup& lookup : limits.lookups) found.push_back(&lookup.load);
   return found;
 }
 
@@ -84,14 +117,47 @@ std::vector<ValueId> StageGraph::stored_values() const {
   return stored;
 }
 
+std::vector<std::vector<ValueId>> StageGraph::operands() const {
+  std::vector<std::vector<ValueId>> all(graph.values.size());
+  for (const graph::Node& node : graph.nodes) {
+    if (!node.action) continue;
+    // One result stands for the others, or a step with many of both would take quadratic memory.
+    for (const ValueId output : node.outputs) all[output] = {node.outputs[0]};
+    all[node.outputs[0]] = node.inputs;
+  }
+  for (const Definition& definition : definitions) {
+    for (const Instruction* load : definition.loads())
+      all[definition.result()].push_back(load->ref);
+  }
+  return all;
+}
+
+// The nodes give the phases. But a definition may have come to need a table of a later phase, and
+// then so does all that follows the definition.
 std::vector<int> StageGraph::phases() const {
   std::vector<int> result(graph.values.size());
+  std::vector<int> host_steps(result.size());  // 1 for the first result of each
   for (const graph::Node& node : graph.nodes) {
     int phase = 0;
     for (const ValueId input : node.inputs) phase = std::max(phase, result[input]);
     for (const ValueId output : node.outputs) result[output] = phase + (node.action ? 1 : 0);
+    if (node.action) host_steps[node.outputs[0]] = 1;
+  }
+  const std::vector<std::vector<ValueId>> read = operands();
+  for (const ValueId id : values_in_order(*this, read)) {
+    for (const ValueId operand : read[id]) {
+      result[id] = std::max(result[id], result[operand] + host_steps[id]);
+    }
   }
   return result;
+}
+
+void StageGraph::restore_order() {
+  std::vector<int> ranks(graph.values.size());
+  int next = 0;
+  for (const ValueId id : values_in_order(*this, operands())) ranks[id] = next++;
+  std::ranges::stable_sort(definitions, {},
+                           [&](const Definition& each) { return ranks[each.result()]; });
 }
 
 std::vector<int> StageGraph::load_counts() const {

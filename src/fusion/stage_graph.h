@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "fusion/limits.h"
 #include "graph/graph.h"
 #include "loop/ir.h"
 #include "sym/facts.h"
@@ -38,9 +39,10 @@ struct Definition {
   std::vector<int> nodes;
   /// The node among `nodes` whose loops the stage has. Messages name the stage by this node.
   int main_node = 0;
+  Limits limits;
 
   ValueId result() const { return stage.store().ref; }
-  /// The loads of `stage`. The pointers are valid until the stage changes.
+  /// The loads of `stage` and of `limits`. The pointers are valid until the definition changes.
   std::vector<const Instruction*> loads() const;
   int size() const { return static_cast<int>(stage.inner.size() + stage.body.size()); }
   /// The weight of the stage's heaviest index.
@@ -83,10 +85,15 @@ struct StageGraph {
   /// The values that must be in memory, whatever fuses: the outputs, the values marked `is_stored`,
   /// and the values that are updated.
   std::vector<ValueId> stored_values() const;
+  /// For each value, the values that its definitions or its host step read.
+  std::vector<std::vector<ValueId>> operands() const;
   /// For each value, how many host steps have to run, one after the other, before the value exists.
   std::vector<int> phases() const;
   /// For each value, how many loads read it. Being a stored value counts as one load.
   std::vector<int> load_counts() const;
+
+  /// Moves each definition that comes too late in front of the first definition that needs it.
+  void restore_order();
 };
 
 StageGraph lower_graph(const graph::Graph& graph, sym::Facts& facts);

@@ -18,6 +18,11 @@ namespace {
 constexpr std::string_view kSelectBranches = "select-branches";
 constexpr std::string_view kSpecialize = "specialize";
 
+// These parts of fusion can be switched off as passes can.
+constexpr std::string_view kSkipRows = "skip-rows";
+constexpr std::string_view kPackTokens = "pack-tokens";
+constexpr std::string_view kSkipKeys = "skip-keys";
+
 struct Pass {
   std::string_view name;
   void (*run)(graph::Graph&, const passes::Context&);
@@ -76,15 +81,21 @@ CompiledGraph compile_graph(const graph::Graph& source, const VariantRequest& re
     after(pass.name, graph);
   }
 
-  fusion::Result fused = fusion::fuse(
-      graph, env.facts(),
-      {.scheduler = target.scheduler(), .fuse = options.optimize, .threads = env.thread_count()});
+  fusion::Result fused = fusion::fuse(graph, env.facts(),
+                                      {.scheduler = target.scheduler(),
+                                       .fuse = options.optimize,
+                                       .threads = env.thread_count(),
+                                       .skips = {.rows = is_enabled(kSkipRows),
+                                                 .keys = is_enabled(kSkipKeys),
+                                                 .padding = is_enabled(kPackTokens),
+                                                 .padded_outputs = options.skip_padding}});
   return {env.contract(),
           std::move(formulas),
           std::move(fused.plan),
           std::move(fused.refusals),
           std::move(fused.subgraphs),
-          std::move(rule_refusals)};
+          std::move(rule_refusals),
+          std::move(fused.skipped)};
 }
 
 std::vector<std::string_view> stage_names() {
@@ -98,6 +109,7 @@ std::vector<std::string_view> optional_pass_names() {
   for (const Pass& pass : kPasses) {
     if (pass.is_optional) names.push_back(pass.name);
   }
+  names.insert(names.end(), {kSkipRows, kPackTokens, kSkipKeys});
   return names;
 }
 

@@ -37,6 +37,7 @@ struct CompiledGraph {
   std::vector<fusion::Refusal> refusals;
   std::vector<fusion::Subgraph> subgraphs;
   std::vector<passes::Refusal> rule_refusals;
+  fusion::Skipped skipped;
 };
 
 /// `options.threads` is at least 1. `cancellation` can stop the compiling of kernels that fold
@@ -45,7 +46,7 @@ CompiledGraph compile_graph(const graph::Graph& source, const VariantRequest& re
                             const Options& options, target::Target& target,
                             Cancellation& cancellation, const Observer& observer = {});
 
-/// The stages that an observer sees, in order, and the stages that are optional passes.
+/// The stages that an observer sees, in order, and the parts of the compiler that are optional.
 std::vector<std::string_view> stage_names();
 std::vector<std::string_view> optional_pass_names();
 

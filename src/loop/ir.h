@@ -140,6 +140,9 @@ struct Stage {
     /// at each point of the `reduced` axes, in row-major order, and may load from the result. Two
     /// points of `axes` never reach the same element of the result. Scans and scatters are updates.
     kUpdate,
+    /// Finds which part of an item is needed. A lookup has no `axes` and stores nothing: `body`
+    /// binds symbols, which all the later stages of the item may use in their extents and indices.
+    kLookup,
   };
 
   Kind kind = Kind::kMap;
@@ -164,6 +167,7 @@ struct Stage {
 
   bool is_contraction() const { return kind == Kind::kContract; }
   bool is_update() const { return kind == Kind::kUpdate; }
+  bool is_lookup() const { return kind == Kind::kLookup; }
   const Instruction& store() const { return body.back(); }
   /// The position in `inner` of the kBlockSum, or kNone.
   int block_sum() const;

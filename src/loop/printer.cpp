@@ -11,6 +11,7 @@ namespace {
 std::string_view kind_name(Stage::Kind kind) {
   if (kind == Stage::Kind::kMap) return "map";
   if (kind == Stage::Kind::kUpdate) return "update";
+  if (kind == Stage::Kind::kLookup) return "lookup";
   return kind == Stage::Kind::kReduce ? "reduce" : "contract";
 }
 
@@ -84,7 +85,11 @@ std::string to_string(const Kernel& kernel) {
 }
 
 std::string stage_names(const Kernel& kernel) {
-  return join(kernel.stages, ", ", [](const Stage& stage) { return kind_name(stage.kind); });
+  std::vector<std::string_view> names;
+  for (const Stage& stage : kernel.stages) {
+    if (!stage.is_lookup()) names.push_back(kind_name(stage.kind));
+  }
+  return join(names, ", ", [](std::string_view name) { return name; });
 }
 
 }  // namespace frit::loop

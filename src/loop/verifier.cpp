@@ -118,6 +118,15 @@ void verify_contraction(const Stage& stage) {
          "the right operand has no rows");
 }
 
+// Adds the symbols that the lookup binds to `scope`.
+void enter_lookup(const Stage& lookup, const Kernel& kernel, Scope& scope) {
+  expect(lookup.axes.empty() && lookup.level == count_of(kernel.outer),
+         "a lookup runs once for each item");
+  for (const Instruction& instruction : lookup.body) {
+    if (instruction.op == Op::kBind) scope.push_back(*instruction.index[0].symbol());
+  }
+}
+
 }  // namespace
 
 void verify(const Kernel& kernel) {
@@ -136,6 +145,10 @@ void verify(const Kernel& kernel) {
     const Scope innermost = enter_axes(parallel, stage.reduced);
     verify_body(stage.inner, innermost, kernel);
     verify_body(stage.body, stage.is_update() ? innermost : parallel, kernel);
+    if (stage.is_lookup()) {
+      enter_lookup(stage, kernel, sizes);
+      continue;
+    }
     expect(!stage.body.empty() && stage.store().op == Op::kStore, "a stage ends with its store");
     expect((stage.kind == Stage::Kind::kMap || stage.is_update()) == stage.accumulators.empty(),
            "a stage has accumulators unless it is a map or an update");

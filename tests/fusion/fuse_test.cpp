@@ -65,7 +65,7 @@ TEST(Fusion, EqualLayersGiveEqualKernelsAndEachRefusalItsReason) {
   for (int layer = 0; layer < 2; ++layer)
     x = call("Relu", {call("MatMul", {x, g.weights({16, 16})})});
   g.finish({x});
-  const auto [plan, refusals, callees] = g.fuse();
+  const auto [plan, refusals, callees, skipped] = g.fuse();
   ASSERT_EQ(plan.launches.size(), 2U);
   EXPECT_EQ(to_string(plan.launches[0].kernel), to_string(plan.launches[1].kernel));
   ASSERT_EQ(refusals.size(), 1U);

@@ -265,6 +265,32 @@ Handle attention(TestGraph& g, const Expr& batch, const Expr& length) {
                  {batch, length, 8});
 }
 
+namespace {
+
+// Two layers of masked attention, of which the results are pooled. So the tokens are packed, and
+// with `is_causal` each tile has its own keys as well.
+Handle padded_layers(TestGraph& g, const Expr& batch, const Expr& length, bool is_causal) {
+  const Handle is_real = g.input(DType::kBool, {batch, length});
+  Handle x = g.input({batch, length, 8});
+  const Handle shown = reshape(is_real, {batch, 1, 1, length});
+  for (int layer = 0; layer < 2; ++layer) {
+    const auto project = [&] { return call("MatMul", {x, g.weights({8, 8})}) * x.like(0.25); };
+    const Handle mixed =
+        call("Attention",
+             {project(), project(), project(), ops::expand(shown, {batch, 1, length, length})},
+             {{"q_num_heads", 2}, {"kv_num_heads", 2}, {"is_causal", is_causal ? 1 : 0}});
+    x = call("Tanh", {x + mixed});
+  }
+  const Handle kept = ops::where(reshape(is_real, {batch, length, 1}), x, x.like(0));
+  return ops::reduce(kept, "max", {1});
+}
+
+Handles padded_batches(TestGraph& g, const Expr& m, const Expr& n) {
+  return {padded_layers(g, sym::min(m, 3), n, false), padded_layers(g, 1, n, true)};
+}
+
+}  // namespace
+
 const std::vector<SampleGraph>& sample_graphs() {
   static const std::vector<SampleGraph> kSamples = [] {
     std::vector<SampleGraph> samples{
@@ -292,6 +318,7 @@ const std::vector<SampleGraph>& sample_graphs() {
         {"convolutions", convolutions, 1e-4},
         {"attention", [](TestGraph& g, const Expr& m,
                          const Expr& n) { return Handles{attention(g, sym::min(m, 2), n)}; }},
+        {"padded_batches", padded_batches},
         typed_product(DType::kFloat64, 1e-13),
         typed_product(DType::kFloat16, 0x1p-10),
         typed_product(DType::kInt64, 0),

@@ -8,6 +8,7 @@
 #include "base/ranges.h"
 #include "cpu/schedule/in_place.h"
 #include "cpu/schedule/scheduler.h"
+#include "cpu/schedule/spreading.h"
 #include "cpu/schedule/tiling.h"
 #include "fusion/axes.h"
 #include "fusion/kernel_buffers.h"
@@ -49,6 +50,7 @@ class Assembler {
         group_(group),
         tuning_(tuning),
         threads_(std::move(threads)),
+        limits_(limits_on_shared_axes(stage_graph, group)),
         buffers_(stage_graph, group, arrays, result_,
                  [this](const Instruction& access, const std::vector<Expr>& stored) {
                    return in_scratch(access, stored);
@@ -59,11 +61,14 @@ class Assembler {
     for (Stage& stage : stages) {
       if (stage.is_contraction()) stage.panel = tile_of(stage, tuning_).columns;
     }
+    const auto first = std::ranges::find_if(stages, &Stage::is_contraction);
+    if (first != stages.end()) first_panel_ = first->panel;
     const auto as_axis = [](const SharedAxis& axis) { return Axis{axis.indices[0], axis.extent}; };
     has_packed_weights_ =
         stages[0].is_contraction() && !pack_weights(stage_graph_, stages[0]).empty();
-    add_bands(choose_bands(stage_graph_, stages, map_to_vector(group_.shared, as_axis),
+    add_bands(choose_bands(stage_graph_, stages, map_to_vector(group_.shared, as_axis), limits_,
                            has_packed_weights_, tuning_, threads_));
+    add_lookups();
     for (const Stage& stage : stages) buffers_.declare_result(stage.store());
 
     for (const Stage& stage : stages) {
@@ -120,11 +125,52 @@ class Assembler {
       if (&band != &bands.back()) {
         tiled.is_current = tiled.is_current * sym::indicator(sym::less(tile, 0));
       }
-      if (tiled.length != 1 || band.role != Band::Role::kPlain) {
-        const Expr inside = facts_.simplify(sym::min(tiled.length, band.extent() - tiled.start));
+      for (Axis& axis : tiled.band.axes) axis.extent = limits_.length(axis);
+      Expr left = tiled.band.extent() - tiled.start;
+      const bool is_limited = tiled.band.extent() != band.extent();
+      if (is_limited && tiles != 1 && limits_.are_uniform()) left = spread(tiled, tiles);
+      if (tiled.length != 1 || band.role != Band::Role::kPlain || is_limited) {
+        const Expr inside = facts_.simplify(is_limited ? sym::clamp(left, 0, tiled.length)
+                                                       : sym::min(tiled.length, left));
         tiled.inner = Axis{facts_.new_index(inside), inside};
       }
       tiles_.push_back(std::move(tiled));
+    }
+  }
+
+  // Moves the band's tile to the item's share of the points that the limits leave, and gives the
+  // share's length.
+  Expr spread(Tiled& tiled, const Expr& tiles) {
+    SpreadTile share = spread_tile({.tile = result_.kernel.outer.back().index,
+                                    .count = tiles,
+                                    .units = as_argument(tiled.band.units),
+                                    .unit = tiled.band.unit},
+                                   tiled.band.extent(), threads_, facts_);
+    spreadings_.push_back(std::move(share.lookup));
+    tiled.start = share.start;
+    return share.length;
+  }
+
+  // The lookups of single points come first, since they decide which rows a tile has.
+  void add_lookups() {
+    const int level = count_of(result_.kernel.outer);
+    const auto add = [&](const fusion::Lookup& lookup) {
+      std::vector<Axis> rows;
+      for (const Tiled& tiled : tiles_) {
+        const auto moves = [&](const Axis& axis) { return lookup.load.depends_on(axis.index); };
+        if (tiled.inner && std::ranges::any_of(tiled.band.axes, moves))
+          rows.push_back(*tiled.inner);
+      }
+      Stage stage = lookup_stage(lookup, std::move(rows), facts_);
+      buffers_.place_accesses(stage, {});
+      add_stage(std::move(stage), level);
+    };
+    for (const fusion::Lookup& lookup : limits_.lookups) {
+      if (!lookup.over_tile) add(lookup);
+    }
+    for (Stage& stage : spreadings_) add_stage(std::move(stage), level);
+    for (const fusion::Lookup& lookup : limits_.lookups) {
+      if (lookup.over_tile) add(lookup);
     }
   }
 
@@ -233,6 +279,9 @@ class Assembler {
     }
     stage.axes = tiled_axes(stage);
     stage.level = level;
+    // What is packed once for several tiles has to suit each of them.
+    const bool is_for_one_tile = level == count_of(result_.kernel.outer);
+    apply_limits(stage, is_for_one_tile ? limits_ : limits_.without_loose(), first_panel_, facts_);
     for_each_expr(stage, [&](Expr& expr) {
       for (const Tiled& tiled : tiles_) {
         expr = fusion::at_position(expr, tiled.band.axes, tiled.start + tiled.inside());
@@ -248,10 +297,13 @@ class Assembler {
   const Group& group_;
   const Tuning& tuning_;
   Expr threads_;
+  fusion::Limits limits_;
   UnnumberedKernel result_;
   fusion::KernelBuffers buffers_;
   std::vector<Tiled> tiles_;
-  Expr rows_;  // how many rows share a right operand
+  std::vector<Stage> spreadings_;
+  int64_t first_panel_ = 1;  // a loose limit cuts the first contraction's columns between panels
+  Expr rows_;                // how many rows share a right operand
   int pack_level_ = 0;
   bool has_packed_weights_ = false;
 };

@@ -10,6 +10,7 @@ class CpuScheduler : public fusion::Scheduler {
  public:
   explicit CpuScheduler(Tuning tuning = {}) : tuning_(std::move(tuning)) {}
 
+  bool takes_limits() const override { return true; }
   bool joins_projections() const override { return true; }
   // profit.cpp
   std::string_view why_unprofitable(const fusion::Candidate& candidate) const override;

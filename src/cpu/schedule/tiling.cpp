@@ -83,10 +83,13 @@ int64_t wanted_run(const StageGraph& stage_graph, const Stage& stage, const Axis
 // With so small a tile, the stages take short turns, and memory is fetched while the stages
 // compute.
 std::vector<Band> plain_bands(const StageGraph& stage_graph, const Stages& stages,
-                              const std::vector<Axis>& shared, const Tuning& tuning) {
+                              const std::vector<Axis>& shared, const fusion::Limits& limits,
+                              const Tuning& tuning) {
   std::vector<Band> bands;
   for (const Axis& axis : shared) {
-    if (bands.empty() || !can_flatten(stage_graph, stages, bands.back().axes.back(), axis)) {
+    const bool is_limited = limits.length(axis) != axis.extent;
+    if (bands.empty() || is_limited ||
+        !can_flatten(stage_graph, stages, bands.back().axes.back(), axis)) {
       bands.emplace_back();
     }
     bands.back().axes.push_back(axis);
@@ -153,8 +156,9 @@ std::vector<Band> column_bands(const StageGraph& stage_graph, const Stages& stag
 // An axis that moves a right operand is taken one point at a time. The other shared axes are the
 // rows, except for columns that are cut.
 std::vector<Band> contraction_bands(const StageGraph& stage_graph, const Stages& stages,
-                                    const std::vector<Axis>& shared, bool has_packed_weights,
-                                    const Tuning& tuning, const Expr& threads) {
+                                    const std::vector<Axis>& shared, const fusion::Limits& limits,
+                                    bool has_packed_weights, const Tuning& tuning,
+                                    const Expr& threads) {
   std::vector<Band> columns = column_bands(stage_graph, stages);
   std::vector<Band> bands;
   Expr batches = 1;
@@ -164,7 +168,7 @@ std::vector<Band> contraction_bands(const StageGraph& stage_graph, const Stages&
   }
   for (const Axis& axis : shared) {
     if (!columns.empty() && axis.index == columns[0].axes[0].index) continue;
-    if (std::ranges::any_of(stages, [&](const Stage& stage) {
+    if (limits.pins(axis.index) || std::ranges::any_of(stages, [&](const Stage& stage) {
           return stage.is_contraction() && right_depends_on(stage, axis.index);
         })) {
       bands.push_back({.axes = {axis}});
@@ -198,12 +202,13 @@ Tile tile_of(const Stage& contraction, const Tuning& tuning) {
 }
 
 std::vector<Band> choose_bands(const StageGraph& stage_graph, const Stages& stages,
-                               const std::vector<Axis>& shared, bool has_packed_weights,
-                               const Tuning& tuning, const Expr& threads) {
+                               const std::vector<Axis>& shared, const fusion::Limits& limits,
+                               bool has_packed_weights, const Tuning& tuning, const Expr& threads) {
   if (std::ranges::any_of(stages, &Stage::is_contraction)) {
-    return contraction_bands(stage_graph, stages, shared, has_packed_weights, tuning, threads);
+    return contraction_bands(stage_graph, stages, shared, limits, has_packed_weights, tuning,
+                             threads);
   }
-  return plain_bands(stage_graph, stages, shared, tuning);
+  return plain_bands(stage_graph, stages, shared, limits, tuning);
 }
 
 }  // namespace frit::cpu

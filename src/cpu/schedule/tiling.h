@@ -33,7 +33,7 @@ Tile tile_of(const Stage& contraction, const Tuning& tuning);
 /// rows, and that band comes last unless `has_packed_weights`. Contractions that lie side by side
 /// each have a band of columns, and those bands follow one another in a single loop.
 std::vector<Band> choose_bands(const StageGraph& stage_graph, const std::vector<Stage>& stages,
-                               const std::vector<loop::Axis>& shared, bool has_packed_weights,
-                               const Tuning& tuning, const Expr& threads);
+                               const std::vector<loop::Axis>& shared, const fusion::Limits& limits,
+                               bool has_packed_weights, const Tuning& tuning, const Expr& threads);
 
 }  // namespace frit::cpu
