@@ -71,7 +71,6 @@ def test_a_classifier_s_last_layer_computes_only_keys_and_values_for_other_rows(
     inputs = {"ids": np.ones((2, 40), np.int64), "mask": np.ones((2, 40), np.int64)}
     model = frit.load(source)
     # The keys and values are 2 of a layer's 8 squares of weights.
-    assert flops(model, inputs) < 0.65 * flops(
-        frit.load(source, disable_passes=["skip-rows"]), inputs
-    )
+    whole = frit.load(source, disable_passes=["skip-rows"])
+    assert flops(model, inputs) < 0.65 * flops(whole, inputs)
     assert "the rows that no output needs" in model.explain()
