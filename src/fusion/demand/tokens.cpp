@@ -76,7 +76,7 @@ Tokens::Tokens(const StageGraph& stage_graph, const AxisKinds& kinds, const Atte
       return false;
     };
     if (kind == position_kind_ || !right_depends_on(attention.scores(), index) ||
-        std::ranges::none_of(inputs, has_kind)) {
+        (extent.constant() && std::ranges::none_of(inputs, has_kind))) {
       continue;
     }
     batch_kind_ = kind;

@@ -45,8 +45,8 @@ class AxisKinds {
 
 class Tokens {
  public:
-  /// The keys of `attention` are the positions. The batch is an axis of an input on which both the
-  /// keys and `bias` depend.
+  /// The keys of `attention` are the positions. The batch is the first axis on which both the
+  /// keys and `bias` depend, but not a fixed axis that no input has, such as the heads.
   Tokens(const StageGraph& stage_graph, const AxisKinds& kinds, const Attention& attention,
          const loop::Body& bias);
 

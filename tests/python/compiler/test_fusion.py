@@ -5,6 +5,7 @@ import pytest
 
 import frit
 from graphs import Graph, parse
+from launches import assert_one_kernel_besides_key_ranges
 from oracles import assert_outputs_match, onnx_runtime
 
 ONE_KERNEL = {
@@ -113,7 +114,8 @@ def test_attention_with_batch_and_heads_in_one_axis_is_one_launch(outputs_the_we
             for x in model.inputs
         }
         assert_outputs_match(model.run(inputs), oracle(inputs))
-        assert model.stats == frit.Stats(compilations=1, launches=1)
+        assert model.stats.compilations == 1
+        assert_one_kernel_besides_key_ranges(model, inputs)
 
 
 def test_float16_is_not_rounded_on_its_way_from_one_kernel_to_the_next():

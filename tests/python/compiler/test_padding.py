@@ -109,7 +109,7 @@ def test_a_new_mask_compiles_nothing_and_threads_change_no_bit():
     assert one.explain().count("variant ") == 1
 
 
-@pytest.mark.parametrize("options", [{}, {"disable_passes": ["pack-tokens"]}])
+@pytest.mark.parametrize("options", [{}, {"max_variants": 1}, {"disable_passes": ["pack-tokens"]}])
 @pytest.mark.parametrize("mask", ["lowest", "infinity", "attention"])
 def test_skip_padding_makes_zeros_of_the_padded_rows_alone(mask, options):
     source = Encoder(mask=mask, head="rows_and_first").model

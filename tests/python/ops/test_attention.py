@@ -6,6 +6,7 @@ import pytest
 
 import frit
 from graphs import Graph
+from launches import assert_one_kernel_besides_key_ranges
 from operator_case import f32, op, tensor, weights
 from oracles import assert_outputs_match, onnx_reference, onnx_runtime
 
@@ -43,7 +44,8 @@ def test_attention_is_one_launch_at_any_size(case):
     for sizes in [(2, 3, 37), (1, 1, 1), (3, 70, 129)]:
         inputs = case.draw(dict(zip("apq", sizes, strict=True)))
         assert_outputs_match(model.run(inputs), oracle(inputs))
-        assert model.stats == frit.Stats(compilations=1, launches=1)
+        assert model.stats.compilations == 1
+        assert_one_kernel_besides_key_ranges(model, inputs)
 
 
 def column(*values, dtype="float32"):
