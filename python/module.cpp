@@ -101,7 +101,7 @@ nb::dict run(const Model& model, const nb::dict& arrays, nb::handle wanted, nb::
              nb::handle timeout, const std::stop_source* stop) {
   BorrowedArrays borrowed;
   const Inputs inputs = borrow_inputs(arrays, borrowed);
-  RunOptions options{.timeout = timeout_from_python(timeout)};
+  RunOptions options{.timeout = timeout_from_python(timeout), .grow_caches = true};
   if (stop != nullptr) options.stop_token = stop->get_token();
   options.outputs = outputs_from_python(wanted);
   if (!out.is_none()) {

@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/string_view.h>
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
@@ -25,8 +26,12 @@ struct Memory {
 
 int export_memory(PyObject* self, Py_buffer* view, int flags) {
   const Tensor& tensor = nb::inst_ptr<Memory>(self)->tensor;
-  const int64_t bytes = tensor.size() * dtype_size(tensor.dtype());
-  return PyBuffer_FillInfo(view, self, tensor.data(), bytes, /*readonly=*/0, flags);
+  int64_t elements = std::min<int64_t>(tensor.size(), 1);
+  for (size_t axis = 0; axis < tensor.shape().size() && elements > 0; ++axis) {
+    elements += (tensor.shape()[axis] - 1) * tensor.strides()[axis];
+  }
+  return PyBuffer_FillInfo(view, self, tensor.data(), elements * dtype_size(tensor.dtype()),
+                           tensor.is_read_only() ? 1 : 0, flags);
 }
 
 bool is_instance(nb::handle object, nb::handle type) {
@@ -100,7 +105,11 @@ nb::object empty_array(nb::handle shape, DType dtype) {
 nb::object tensor_to_numpy(const Tensor& tensor) {
   nb::list shape;
   for (const int64_t size : tensor.shape()) shape.append(size);
-  return array_class(shape, dtype_to_numpy(tensor.dtype()), Memory{tensor});
+  const nb::handle dtype = dtype_to_numpy(tensor.dtype());
+  if (tensor.is_contiguous()) return array_class(shape, dtype, Memory{tensor});
+  nb::list strides;
+  for (const int64_t stride : tensor.strides()) strides.append(stride * dtype_size(tensor.dtype()));
+  return array_class(shape, dtype, Memory{tensor}, /*offset=*/0, strides);
 }
 
 nb::object copy_to_numpy(const Tensor& tensor) {

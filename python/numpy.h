@@ -43,7 +43,8 @@ std::optional<DType> dtype_from_numpy(nb::handle dtype);
 /// A new array with unspecified contents, made by numpy.empty.
 nb::object empty_array(nb::handle shape, DType dtype);
 
-/// A writable array that shares a contiguous tensor's memory, and keeps that memory alive.
+/// An array that shares a tensor's memory, and keeps that memory alive. The array is writable
+/// unless the tensor is read-only. No stride is negative.
 nb::object tensor_to_numpy(const Tensor& tensor);
 
 /// A new array with the elements of a tensor of any strides, which has to be on the host.

@@ -115,6 +115,10 @@ struct RunOptions {
   std::map<std::string, Tensor, std::less<>> out{};
   /// Cancels the call from another thread, with the same effect as the timeout.
   std::stop_token stop_token{};
+  /// With true, a cache that one call returns and the next call takes grows in place. A cache is an
+  /// output that is an input followed by any new entries. Once a cache has been fed back, its
+  /// outputs may be strided and read-only: see `Tensor::strides` and `Tensor::is_read_only`.
+  bool grow_caches = false;
 };
 
 class Graph;
@@ -131,9 +135,10 @@ class FRIT_API Model {
   const Metadata& metadata() const;
 
   /// Runs the model, compiling a variant first if none fits these inputs. Inputs are never written
-  /// to. The results that `out` does not give are row-major, own their memory and outlive the
-  /// model. They are on the model's GPU if any input is there, and otherwise on the host. The call
-  /// comes after the work on CUDA's legacy default stream, and is done when it returns.
+  /// to. The results that `out` does not give own their memory and outlive the model, and are
+  /// row-major unless `grow_caches` is set. They are on the model's GPU if any input is there, and
+  /// otherwise on the host. The call comes after the work on CUDA's legacy default stream, and is
+  /// done when it returns.
   std::vector<Output> run(const Inputs& inputs, const RunOptions& options = {}) const;
 
   /// Compiles whatever a call with such inputs and outputs needs. Preparing runs the call if the

@@ -35,6 +35,11 @@ class FRIT_API Tensor {
   int64_t size() const;
   /// Whether the elements are row-major, with no gaps.
   bool is_contiguous() const;
+  /// Whether the elements must not be written to, since other tensors may show them too. Only a
+  /// cache that `RunOptions::grow_caches` shares between outputs comes from Frit like that.
+  bool is_read_only() const { return is_read_only_; }
+  /// The same view, marked as read-only.
+  Tensor as_read_only() const;
 
   /// A new row-major tensor on `device`, with the same elements.
   Tensor copy_to(Device device) const;
@@ -45,6 +50,7 @@ class FRIT_API Tensor {
   std::vector<int64_t> strides_;
   std::shared_ptr<void> data_;
   Device device_;
+  bool is_read_only_ = false;
 };
 
 /// Copies the elements of `from` to `to`, and returns when the copy is done. The tensors have the

@@ -94,8 +94,9 @@ class Model:
 
         An input is a NumPy array, a scalar or any object with DLPack, and is never written to.
         Returns the named `outputs` in the order given, or else all outputs in the graph's order.
-        The arrays are the caller's to keep and to change. They are NumPy arrays, or DeviceArrays if
-        any input is on the model's GPU.
+        The arrays are the caller's to keep and to change, except that a decoder's cache is
+        read-only once it has been fed back, since it then grows in place. They are NumPy arrays, or
+        DeviceArrays if any input is on the model's GPU.
 
         The first call that asks for some set of `outputs` compiles the model for that set alone, so
         that the other outputs cost nothing.

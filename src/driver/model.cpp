@@ -117,9 +117,10 @@ std::vector<Output> Model::run(const Inputs& inputs, const RunOptions& options) 
   driver::check_out_is_asked_for(model.outputs, options);
   const driver::OutputBuffers buffers(call.outputs(), options, model.module->options().device);
   const std::vector<int> downloaded = buffers.downloaded(call.chosen(), call.inputs());
-  const std::vector<View> places = buffers.places(call.inputs());
+  const driver::OutputBuffers::Places places = buffers.places(call.inputs());
   runtime::Outcome result =
-      model.module->run(call.take(state_->calls++), {places, downloaded}, cancellation);
+      model.module->run(call.take(state_->calls++),
+                        {places.own, downloaded, places.shared, options.grow_caches}, cancellation);
   buffers.deliver(result.outputs);
   state_->last_launches = result.launches;
   return map_to_vector(call.chosen(),

@@ -7,15 +7,14 @@
 #include "base/text.h"
 #include "driver/device_inputs.h"
 #include "driver/input_checks.h"
-#include "tensor/overlap.h"
 #include "tensor/tensor.h"
 
 namespace frit::driver {
 namespace {
 
-// Strided tensors may interleave without meeting.
+// The two tensors' ranges meet. Strided tensors may still interleave without meeting.
 bool surely_overlap(const Tensor& a, const Tensor& b) {
-  return may_overlap(a, b) && (a.data() == b.data() || (is_dense(a) && is_dense(b)));
+  return a.data() == b.data() || (is_dense(a) && is_dense(b));
 }
 
 }  // namespace
@@ -24,33 +23,38 @@ OutputBuffers::OutputBuffers(std::span<const TensorInfo> declared, const RunOpti
                              Device device)
     : declared_(declared), device_(device) {
   for (const auto& [name, tensor] : options.out) {
-    buffers_.push_back({position_of(declared, name, "output"), &tensor});
+    OutputBuffer buffer{position_of(declared, name, "output"), &tensor, ByteRange(tensor)};
     check_device(tensor, "out", name, device);
-    for (const auto& [other_name, other] : options.out) {
-      if (name < other_name && surely_overlap(tensor, other)) {
-        fail<InputError>("out '{}' and out '{}' share memory", name, other_name);
+    if (tensor.is_read_only()) fail<InputError>("out '{}' is read-only", name);
+    for (OutputBuffer& earlier : buffers_) {
+      if (!earlier.meets(tensor, buffer.range)) continue;
+      if (surely_overlap(tensor, *earlier.tensor)) {
+        fail<InputError>("out '{}' and out '{}' share memory", declared[earlier.output].name, name);
       }
+      earlier.has_rival = buffer.has_rival = true;
     }
     if (!has_distinct_elements(tensor)) {
       fail<InputError>("out '{}' has strides {}, by which its elements may share memory", name,
                        list_text(tensor.strides()));
     }
+    buffers_.push_back(buffer);
   }
 }
 
-std::vector<View> OutputBuffers::places(std::span<const Tensor> inputs) const {
+OutputBuffers::Places OutputBuffers::places(std::span<const Tensor> inputs) const {
   if (buffers_.empty()) return {};
-  std::vector<View> places(declared_.size());
+  const auto ranges = map_to_vector(inputs, [](const Tensor& input) { return ByteRange(input); });
+  Places places{.own = std::vector<View>(declared_.size())};
+  std::vector<int> met;
   for (const OutputBuffer& buffer : buffers_) {
-    const Tensor& tensor = *buffer.tensor;
-    const auto meets = [&](const Tensor& other) { return may_overlap(tensor, other); };
-    const auto is_rival = [&](const OutputBuffer& other) {
-      return &other != &buffer && meets(*other.tensor);
-    };
-    if (is_dense(tensor) && std::ranges::none_of(inputs, meets) &&
-        std::ranges::none_of(buffers_, is_rival)) {
-      places[buffer.output] = view_of(tensor);
+    if (buffer.has_rival) continue;
+    met.clear();
+    for (int i = 0; i < count_of(inputs); ++i) {
+      if (buffer.meets(inputs[i], ranges[i])) met.push_back(i);
     }
+    if (met.size() == 1) places.shared.push_back({buffer.output, met[0], buffer.tensor});
+    if (met.empty() && is_dense(*buffer.tensor))
+      places.own[buffer.output] = view_of(*buffer.tensor);
   }
   return places;
 }
@@ -71,16 +75,18 @@ std::vector<int> OutputBuffers::downloaded(std::span<const int> chosen,
 }
 
 void OutputBuffers::deliver(std::vector<Tensor>& outputs) const {
-  for (const auto& [position, tensor] : buffers_) {
-    const Tensor& output = outputs[position];
-    if (output.dtype() == tensor->dtype() && output.shape() == tensor->shape()) continue;
-    fail<InputError>("out '{}' is {}{}, but that output is {}{}", declared_[position].name,
-                     dtype_name(tensor->dtype()), list_text(tensor->shape()),
+  for (const OutputBuffer& buffer : buffers_) {
+    const Tensor& output = outputs[buffer.output];
+    const Tensor& tensor = *buffer.tensor;
+    if (output.dtype() == tensor.dtype() && output.shape() == tensor.shape()) continue;
+    fail<InputError>("out '{}' is {}{}, but that output is {}{}", declared_[buffer.output].name,
+                     dtype_name(tensor.dtype()), list_text(tensor.shape()),
                      dtype_name(output.dtype()), list_text(output.shape()));
   }
-  for (const auto& [position, tensor] : buffers_) {
-    if (outputs[position].data() != tensor->data()) copy_tensor(outputs[position], *tensor);
-    outputs[position] = *tensor;
+  for (const OutputBuffer& buffer : buffers_) {
+    Tensor& output = outputs[buffer.output];
+    if (output.data() != buffer.tensor->data()) copy_tensor(output, *buffer.tensor);
+    output = *buffer.tensor;
   }
 }
 

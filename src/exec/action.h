@@ -67,7 +67,38 @@ struct Repeat {
   int first_carried_result() const { return yields_condition ? 1 : 0; }
 };
 
-using Action = std::variant<Native, Branch, Continue, Repeat>;
+/// Makes an output, the *present*, of an input, the *past*, and of new entries along one axis. Both
+/// lie in buffers that may have room for more entries. Where the two buffers are one, only the new
+/// entries are written. Only the host runs this step, and only in a whole model.
+///
+///   operands   the past's buffer, a start for each item of axis 0 unless the step appends,
+///              entries...
+///   results    the present's buffer
+struct WriteCache {
+  enum class Mode : uint8_t {
+    kAppend,      // any entries follow the past
+    kLinear,      // the entries replace those of the past from the start on
+    kCircular,    // as kLinear, but the entries go on from the end to the beginning
+    kTruncating,  // as kLinear, but zeros follow the entries
+  };
+  /// How many entries a cache has, and how many its buffer has room for.
+  struct Extent {
+    Expr length;
+    sym::Symbol capacity;
+  };
+
+  Mode mode = Mode::kAppend;
+  int axis = 0;
+  Extent past;
+  Extent present;
+  /// The model reads no entry of the present beyond this length, so a buffer that is updated in
+  /// place gets no zeros there.
+  Expr used_length;
+  /// Whether no other step reads the past.
+  bool is_only_reader = false;
+};
+
+using Action = std::variant<Native, Branch, Continue, Repeat, WriteCache>;
 
 /// Whether the step's results may take over the buffers of the arrays that the step reads, in place
 /// of a copy.

@@ -47,7 +47,7 @@ std::string scratch_text(const jit::Variant& variant, const exec::Launch& launch
 
 std::string host_step_name(const jit::Variant& variant, const exec::HostStep& host_step,
                            const jit::FunctionIndex& index) {
-  static constexpr std::array kActions = {"native kernel", "branch", "cut", "loop"};
+  static constexpr std::array kActions = {"native kernel", "branch", "cut", "loop", "cache"};
   static_assert(kActions.size() == std::variant_size_v<exec::Action>);
   const std::string functions = join(host_step.bodies, ", ", [&](const exec::HostStep::Body& body) {
     return fmt::format("function {}", index.number(variant, body));

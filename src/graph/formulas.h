@@ -14,8 +14,7 @@
 
 namespace frit::graph {
 
-/// The host reads no input with more elements. The longest operands that give sizes are Split's.
-inline constexpr int64_t kMaxReadElements = 1024;
+using loop::kMaxReadElements;
 
 class Formulas {
  public:

@@ -40,6 +40,11 @@ enum class Trait : uint8_t {
   kElementwise,
   /// The operator permutes the axes of its operand by the attribute "perm".
   kPermutesAxes,
+  /// The result is the operands one after the other, along the attribute "axis".
+  kConcatenates,
+  /// The result is operand 0, with operand 1 written from the starts in operand 2. The attributes
+  /// "axis", "mode" and "used_length" have the meanings that `exec::WriteCache` gives them.
+  kWritesCache,
   /// Operand 0 is [batch, channels, space...], and is read along its channels.
   kReadsImage,
   /// The result is [batch, channels, space...], and is written along its channels.

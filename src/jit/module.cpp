@@ -44,7 +44,7 @@ runtime::Outcome Module::run(Call call, const runtime::Destinations& destination
 std::vector<runtime::Profiler::Visit> Module::profile(const Call& call) {
   runtime::Profiler profiler;
   Cancellation cancellation;
-  run(call, {}, cancellation, &profiler);
+  run(call, {.grows_caches = true}, cancellation, &profiler);
   return profiler.take_visits();
 }
 

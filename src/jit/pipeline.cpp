@@ -36,6 +36,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"merge-duplicates", passes::merge_duplicates},
     {"fold-constants", passes::fold_constants},
     {"use-tables", passes::use_tables},
+    {"grow-caches", passes::grow_caches},
     {"choose-layouts", passes::choose_layouts},
 });
 
@@ -68,6 +69,8 @@ CompiledGraph compile_graph(const graph::Graph& source, const VariantRequest& re
     return std::ranges::count(env.contract().checks, sym::Check::Kind::kGuard, &sym::Check::kind);
   };
   const int64_t guard_count = count_guards();
+  const bool is_model =
+      !request.is_inner && std::ranges::none_of(source.inputs, &graph::Port::is_typed);
   std::vector<passes::Refusal> rule_refusals;
   for (const Pass& pass : kPasses) {
     if (!pass.is_optional || is_enabled(pass.name)) {
@@ -75,7 +78,8 @@ CompiledGraph compile_graph(const graph::Graph& source, const VariantRequest& re
                        .env = env,
                        .target = target.info(),
                        .evaluate = ConstantEvaluator(options, target.host(), cancellation),
-                       .refusals = rule_refusals});
+                       .refusals = rule_refusals,
+                       .is_model = is_model});
     }
     expect(count_guards() == guard_count, "a pass adds no guard");
     after(pass.name, graph);

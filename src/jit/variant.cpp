@@ -62,6 +62,7 @@ const sym::Check* Variant::check(const runtime::CallArguments& arguments,
         return arguments.inputs[source.position].shape[source.axis];
       case sym::Source::Kind::kArgument: return arguments.sizes[source.position];
       case sym::Source::Kind::kThreadCount: return program.threads();
+      case sym::Source::Kind::kCapacity: return 0;
       case sym::Source::Kind::kFormula:
         return compiled.formulas[source.position]
             .evaluate(arguments.inputs, guards.sizes, guards.scratch)

@@ -23,9 +23,17 @@ void VariantDispatcher::call(const runtime::CallArguments& arguments) {
   if (current_ == nullptr || !current_->variant->compiled.formulas.empty() ||
       !has_same_sizes(arguments)) {
     enter(arguments);
+  } else {
+    ++current_->hits;
   }
-  ++current_->hits;
   current_->frame.execute(arguments);
+}
+
+runtime::Invocation::Selection VariantDispatcher::select(const runtime::CallArguments& arguments) {
+  const runtime::CallArguments shown{readback_.show(arguments.inputs), arguments.sizes};
+  if (!current_fits(shown)) change_variant(shown);
+  ++current_->hits;
+  return {current_->frame, guards_.sizes};
 }
 
 // A rank comes before its sizes, so two unequal signatures differ before either signature ends.
@@ -43,7 +51,7 @@ bool VariantDispatcher::current_fits(const runtime::CallArguments& arguments) {
   return variant.check(arguments, guards_) == nullptr;
 }
 
-void VariantDispatcher::select(const runtime::CallArguments& arguments) {
+void VariantDispatcher::change_variant(const runtime::CallArguments& arguments) {
   VariantPtr variant = function_.select(arguments, guards_, run_.cancellation,
                                         run_.is_on_host ? nullptr : &readback_);
   const auto runs_it = [&](const auto& entry) { return entry->variant == variant; };
@@ -58,9 +66,8 @@ void VariantDispatcher::select(const runtime::CallArguments& arguments) {
 }
 
 void VariantDispatcher::enter(const runtime::CallArguments& arguments) {
-  const runtime::CallArguments shown{readback_.show(arguments.inputs), arguments.sizes};
-  if (!current_fits(shown)) select(shown);
-  current_->frame.set_sizes(guards_.sizes);
+  const auto [frame, sizes] = select(arguments);
+  frame.set_sizes(sizes);
 
   signature_.clear();
   visit_signature(arguments, [this](int64_t number) {

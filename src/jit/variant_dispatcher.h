@@ -15,6 +15,7 @@ class VariantDispatcher : public runtime::Invocation {
       : function_(function), run_(run), readback_(run) {}
 
   void call(const runtime::CallArguments& arguments) override;
+  Selection select(const runtime::CallArguments& arguments) override;
 
  private:
   struct Entry {
@@ -31,7 +32,7 @@ class VariantDispatcher : public runtime::Invocation {
 
   bool has_same_sizes(const runtime::CallArguments& arguments) const;
   bool current_fits(const runtime::CallArguments& arguments);
-  void select(const runtime::CallArguments& arguments);
+  void change_variant(const runtime::CallArguments& arguments);
   void enter(const runtime::CallArguments& arguments);
 
   Function& function_;

@@ -12,6 +12,9 @@
 
 namespace frit::loop {
 
+/// The host reads no input with more elements. The longest operands that give sizes are Split's.
+inline constexpr int64_t kMaxReadElements = 1024;
+
 struct Formula {
   /// Literals, sizes, arithmetic, and loads from fixed places in the function's inputs. The last
   /// instruction is the result.

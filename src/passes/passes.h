@@ -26,6 +26,9 @@ struct Context {
   /// them would cost too much.
   std::function<std::vector<Tensor>(const graph::Graph&)> evaluate;
   std::vector<Refusal>& refusals;
+  /// Whether the graph is a model, whose inputs and outputs are the user's. A body, a continuation
+  /// and a single call are no model.
+  bool is_model = false;
 };
 
 // Passes on an operator graph.
@@ -50,6 +53,10 @@ void fold_constants(graph::Graph& graph, const Context& context);
 
 /// Replaces costly functions of one byte by tables.
 void use_tables(graph::Graph& graph, const Context& context);
+
+/// Puts each cache in a buffer with room to grow, so that a call can write the new entries alone. A
+/// *cache* is an output that is an input with new entries along one axis, or with none.
+void grow_caches(graph::Graph& graph, const Context& context);
 
 /// Orders each value's axes in memory to suit its readers. No node is added: a layout only changes
 /// the strides in the kernels that touch the value.

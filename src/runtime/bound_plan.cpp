@@ -116,6 +116,14 @@ bool BoundPlan::set_sizes(const sym::Bindings& sizes) {
   return true;
 }
 
+int64_t BoundPlan::planned_bytes() const {
+  int64_t bytes = arena_bytes();
+  for (const int id : outside_arena_) {
+    bytes = checked_add(bytes, byte_count(plan_->arrays[id].dtype, shapes_[id]));
+  }
+  return bytes;
+}
+
 std::vector<BoundPlan::Allocation> BoundPlan::allocations() const {
   std::vector<Allocation> all;
   const std::vector<int> first_writes = plan_->first_writes();

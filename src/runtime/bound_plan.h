@@ -42,6 +42,8 @@ class BoundPlan {
   const std::vector<int64_t>& shape(int array) const { return shapes_[array]; }
   int64_t offset(int array) const { return places_[array].begin; }
   int64_t arena_bytes() const { return arena_.peak(); }
+  /// The arena and all the other arrays that steps write, apart from the dynamically typed ones.
+  int64_t planned_bytes() const;
   std::vector<Allocation> allocations() const;
 
  private:

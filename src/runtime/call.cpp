@@ -1,35 +1,100 @@
 #include "runtime/call.h"
 
 #include "base/ranges.h"
+#include "loop/formula.h"
 #include "os/float_mode.h"
+#include "runtime/cache_placement.h"
+#include "runtime/frame.h"
 #include "runtime/transfers.h"
 #include "tensor/tensor.h"
 
 namespace frit::runtime {
 namespace {
 
-void make_dense(std::vector<Tensor>& inputs, Run& run) {
-  Poller poller(run.cancellation);
-  for (Tensor& input : inputs) {
-    if (is_dense(input)) continue;
-    // With strides of 0, a small array can stand for any number of elements.
-    run.host_memory().budget->claim(byte_count(input.dtype(), input.shape()));
-    input = dense_copy(input, &poller);
-    ++run.launches;
+// A run's inputs as kernels read them. On the host, a large input with gaps is copied only once the
+// variant is known, since the input may be a cache that is read where it lies.
+class InputViews {
+ public:
+  InputViews(std::span<const Tensor> inputs, Run& run)
+      : inputs_(inputs), run_(run), views_(map_to_vector(inputs, view_of)) {}
+
+  std::span<const Tensor> tensors() const { return inputs_; }
+  std::span<View> views() { return views_; }
+
+  void prepare_for_guards() {
+    for (int i = 0; i < count_of(inputs_); ++i) {
+      const Tensor& input = inputs_[i];
+      if (!is_dense(input)) {
+        with_gaps_.push_back(i);
+        if (!run_.is_on_host || input.size() <= loop::kMaxReadElements) make_dense(i);
+      }
+      if (run_.is_on_host) continue;
+      if (input.device().is_host()) {
+        views_[i] = upload(views_[i], uploads_.emplace_back(run_.results()), run_);
+      } else {
+        run_.queue.follow_caller(input.data());
+      }
+    }
   }
+
+  void prepare_for_kernels(const CachePlacement& caches) {
+    for (const int i : with_gaps_) {
+      if (caches.reads_in_place(i)) {
+        views_[i] = view_of(inputs_[i]);
+      } else if (views_[i].data == inputs_[i].data()) {
+        make_dense(i);
+      }
+    }
+  }
+
+ private:
+  void make_dense(int i) {
+    // With strides of 0, a small array can stand for any number of elements.
+    run_.host_memory().budget->claim(views_[i].bytes());
+    Poller poller(run_.cancellation);
+    views_[i].data = view_of(dense_copies_.emplace_back(dense_copy(inputs_[i], &poller))).data;
+    ++run_.launches;
+  }
+
+  std::span<const Tensor> inputs_;
+  Run& run_;
+  std::vector<View> views_;
+  std::vector<int> with_gaps_;
+  std::vector<Tensor> dense_copies_;
+  std::vector<ResultBuffer> uploads_;
+};
+
+// Room for caches is never the reason why a call exceeds its memory limit.
+void bind_sizes(const Invocation::Selection& selection, CachePlacement& caches, Run& run) {
+  const auto bind = [&] {
+    caches.set_capacities(selection.sizes);
+    selection.frame.set_sizes(selection.sizes);
+  };
+  bind();
+  if (!caches.takes_room() || run.budget.can_claim(selection.frame.planned_bytes())) return;
+  caches.give_up_room();
+  bind();
 }
 
-// The inputs as kernels read them. `copies` gets the buffers of the inputs that were elsewhere.
-std::vector<View> on_device(std::span<const Tensor> inputs, std::vector<ResultBuffer>& copies,
-                            Run& run) {
-  return map_to_vector(inputs, [&](const Tensor& input) {
-    if (run.is_on_host) return view_of(input);
-    if (input.device().is_host()) {
-      return upload(view_of(input), copies.emplace_back(run.results()), run);
-    }
-    run.queue.follow_caller(input.data());
-    return view_of(input);
-  });
+// Starts all the function's work, and gives the outputs.
+std::vector<Tensor> run_variant(Callee& function, InputViews& inputs,
+                                std::vector<ResultBuffer>& results,
+                                const Destinations& destinations, Run& run) {
+  inputs.prepare_for_guards();
+  const std::unique_ptr<Invocation> invocation = function.invoke(run);
+  const Invocation::Selection selection = invocation->select({.inputs = inputs.views()});
+  CachePlacement caches(selection.frame.plan(), selection.sizes, inputs.tensors(), destinations,
+                        run.resources);
+  inputs.prepare_for_kernels(caches);
+  bind_sizes(selection, caches, run);
+  caches.place(inputs.views(), results);
+  selection.frame.execute({.inputs = inputs.views(), .results = addresses_of(results)});
+
+  const frit::Device place = run.resources.device->place();
+  std::vector<Tensor> outputs =
+      map_to_vector(results, [&](const ResultBuffer& buffer) { return buffer.to_tensor(place); });
+  caches.hand_over(outputs);
+  return outputs;
 }
 
 // Replaces the outputs that are wanted on the host by their copies, with one wait for all.
@@ -56,24 +121,20 @@ Outcome run_to_end(Callee& function, std::vector<Tensor> inputs, int output_coun
   const StandardFloatMode mode;
   run.resources.arenas.tick();
   run.resources.results.tick();
-  make_dense(inputs, run);
   std::vector<ResultBuffer> buffers = make_result_buffers(output_count, run.results());
   for (int i = 0; i < count_of(destinations.places); ++i) {
-    if (destinations.places[i].data == nullptr || contains(destinations.downloaded, i)) continue;
+    if (!destinations.has_place(i) || contains(destinations.downloaded, i)) continue;
     buffers[i].offer(destinations.places[i]);
     run.queue.follow_caller(destinations.places[i].data);
   }
-  std::vector<ResultBuffer> copies;
+  InputViews views(inputs, run);
+  std::vector<Tensor> outputs;
   try {
-    function.invoke(run)->call(
-        {.inputs = on_device(inputs, copies, run), .results = addresses_of(buffers)});
+    outputs = run_variant(function, views, buffers, destinations, run);
   } catch (...) {
     run.queue.wait();  // an earlier kernel's fault is the likelier cause, so it goes first
     throw;
   }
-  const frit::Device place = run.resources.device->place();
-  std::vector<Tensor> outputs =
-      map_to_vector(buffers, [&](const ResultBuffer& buffer) { return buffer.to_tensor(place); });
   destinations.downloaded.empty() ? run.queue.wait() : download(outputs, destinations, run);
   // Short launches do not poll, so the time may have run out during that wait.
   if (!run.is_on_host) run.cancellation.check();

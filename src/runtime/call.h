@@ -10,12 +10,14 @@
 #include "os/cancellation.h"
 #include "runtime/constant_store.h"
 #include "runtime/device.h"
+#include "sym/substitute.h"
 #include "tensor/memory_budget.h"
 #include "tensor/random_keys.h"
 #include "tensor/result_buffer.h"
 
 namespace frit::runtime {
 
+class Frame;
 class Profiler;
 
 /// What all the programs of one model share.
@@ -72,8 +74,17 @@ struct CallArguments {
 /// nothing.
 class Invocation {
  public:
+  /// A variant's frame, and the sizes that a call gives the variant. Both belong to the invocation.
+  struct Selection {
+    Frame& frame;
+    sym::Bindings& sizes;
+  };
+
   virtual ~Invocation() = default;
   virtual void call(const CallArguments& arguments) = 0;
+  /// The first half of `call`, for a caller that has to see the plan first and so always runs the
+  /// frame itself. Reads the elements of no input that has over `loop::kMaxReadElements`.
+  virtual Selection select(const CallArguments& arguments) = 0;
 };
 
 class Callee {
@@ -89,12 +100,25 @@ struct Outcome {
   int64_t launches = 0;
 };
 
+/// The caller's memory for an output, which shares memory with one input and with nothing else.
+struct SharedPlace {
+  int output = 0;
+  int input = 0;
+  const Tensor* tensor = nullptr;
+};
+
 /// Where a run's outputs go.
 struct Destinations {
   /// Empty, or the place that is offered to each output's buffer.
   std::span<const View> places;
   /// The outputs to copy from a device to the host. Their places are the host's.
   std::span<const int> downloaded;
+  /// The places that only a cache can take, which is then updated in place.
+  std::span<const SharedPlace> shared;
+  /// Has the same meaning as `RunOptions::grow_caches`.
+  bool grows_caches = false;
+
+  bool has_place(int output) const { return !places.empty() && places[output].data != nullptr; }
 };
 
 /// Makes one whole run, from outside any function, and waits for it. An input is on the host, or

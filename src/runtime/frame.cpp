@@ -168,8 +168,7 @@ void Frame::run_host_step(int position, const BufferEvents& events) {
     }
   }
   const BoundPlan::Scratch& scratch = bound_plan_->scratch(position);
-  const bool is_timed =
-      run_.profiler != nullptr && std::holds_alternative<exec::Native>(step.action);
+  const bool is_timed = run_.profiler != nullptr && step.bodies.empty();
   if (is_timed) run_.profiler->start();
   run_.cancellation.check();
   runner->execute({.arrays = arrays_,

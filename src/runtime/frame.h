@@ -20,6 +20,10 @@ class Frame {
   Frame& operator=(const Frame&) = delete;
   ~Frame();
 
+  const exec::ExecutionPlan& plan() const { return plan_; }
+  /// See `BoundPlan::planned_bytes`. The sizes have been set.
+  int64_t planned_bytes() const { return bound_plan_->planned_bytes(); }
+
   /// Call this before the first `execute`, and whenever the sizes may have changed.
   void set_sizes(const sym::Bindings& sizes);
   /// The inputs have the shapes that the plan gives for the sizes. The run's queue has started all

@@ -60,6 +60,7 @@ std::unique_ptr<Runner> make_runner(const exec::HostStep& step, std::span<const 
   if (std::holds_alternative<exec::Native>(step.action)) {
     return make_native_runner(step, run);
   }
+  if (std::holds_alternative<exec::WriteCache>(step.action)) return make_cache_writer(step, run);
   return std::make_unique<BranchRunner>(step, callees, run);
 }
 

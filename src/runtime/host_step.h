@@ -63,6 +63,8 @@ class CallSite {
   std::vector<int64_t> sizes_;
 };
 
+// cache_writer.cpp
+std::unique_ptr<Runner> make_cache_writer(const exec::HostStep& step, Run& run);
 // native_runner.cpp
 std::unique_ptr<Runner> make_native_runner(const exec::HostStep& step, Run& run);
 // repeat.cpp

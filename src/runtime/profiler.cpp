@@ -32,19 +32,26 @@ void Profiler::finish(const exec::Launch& launch, std::span<const View> arrays,
   visits_.push_back({figures, &launch, sizes});
 }
 
-void Profiler::finish(const exec::HostStep& native, std::span<const View> arrays,
+void Profiler::finish(const exec::HostStep& step, std::span<const View> arrays,
                       const sym::Bindings& sizes) {
   const double seconds = now() - started_;
-  int64_t bytes = 0;
-  for (const std::vector<int>* ids : {&native.operands, &native.results}) {
-    for (const int id : *ids) bytes += byte_count(arrays[id].dtype, arrays[id].shape);
+  const auto bytes_of = [&](std::span<const int> ids) {
+    int64_t bytes = 0;
+    for (const int id : ids) bytes += arrays[id].bytes();
+    return bytes;
+  };
+  ProfiledStep figures{.name = "native",
+                       .nodes = {step.source},
+                       .start = started_,
+                       .seconds = seconds,
+                       .bytes = bytes_of(step.operands) + bytes_of(step.results)};
+  if (std::holds_alternative<exec::WriteCache>(step.action)) {
+    const bool is_in_place = arrays[step.operands[0]].data == arrays[step.results[0]].data;
+    figures.name = is_in_place ? "cache in place" : "cache copy";
+    if (is_in_place) figures.bytes = 2 * bytes_of(std::span(step.operands).subspan(1));
   }
-  const ProfiledStep figures{.name = "native -> " + types_text(native.results, arrays),
-                             .nodes = {native.source},
-                             .start = started_,
-                             .seconds = seconds,
-                             .bytes = bytes};
-  visits_.push_back({figures, &native, sizes});
+  figures.name += " -> " + types_text(step.results, arrays);
+  visits_.push_back({figures, &step, sizes});
 }
 
 double Profiler::now() const {

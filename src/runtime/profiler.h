@@ -26,8 +26,8 @@ class Profiler {
   /// `arrays` are the plan's arrays, and `sizes` are the variant's sizes.
   void finish(const exec::Launch& launch, std::span<const View> arrays, const sym::Bindings& sizes,
               int threads, Seconds time);
-  void finish(const exec::HostStep& native, std::span<const View> arrays,
-              const sym::Bindings& sizes);
+  /// The step has no bodies.
+  void finish(const exec::HostStep& step, std::span<const View> arrays, const sym::Bindings& sizes);
 
   std::vector<Visit> take_visits() { return std::move(visits_); }
 

@@ -19,6 +19,7 @@ struct Source {
     kFormula,       // formula number `position`, which may read the elements of small inputs
     kAbbreviation,  // `meaning`, in older symbols
     kThreadCount,
+    kCapacity,  // of a cache's buffer, which the runtime sets once the checks have held
   };
 
   Kind kind = Kind::kInputAxis;

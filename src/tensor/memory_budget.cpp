@@ -36,7 +36,7 @@ int64_t claim_spare(MemoryBudget& budget, int64_t spare, int64_t kept) {
 }  // namespace
 
 void MemoryBudget::claim(int64_t bytes) {
-  if (bytes > limit_ - used_) {
+  if (!can_claim(bytes)) {
     fail<ResourceError>(
         "out of memory: the call needs at least {} bytes, but its memory_limit is {}",
         static_cast<uint64_t>(used_) + bytes, limit_);

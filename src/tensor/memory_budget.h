@@ -14,6 +14,7 @@ class MemoryBudget {
 
   /// A claim beyond the limit is a ResourceError, and then nothing is claimed.
   void claim(int64_t bytes);
+  bool can_claim(int64_t bytes) const { return bytes <= limit_ - used_; }
   void release(int64_t bytes) { used_ -= bytes; }
 
  private:

@@ -56,6 +56,11 @@ std::byte* ResultBuffer::start_with(const View& tensor, std::span<const int64_t>
   return data_;
 }
 
+std::byte* ResultBuffer::decline_offer() {
+  offered_ = {};
+  return data_ = block_.reserve(view().bytes());
+}
+
 void ResultBuffer::release(int64_t least_bytes) {
   block_.release(least_bytes);
   data_ = nullptr;

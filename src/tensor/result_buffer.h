@@ -37,6 +37,8 @@ class ResultBuffer {
   void fix(const View& place);
   /// The result goes to `place` if the result turns out to have the type of `place`.
   void offer(const View& place) { offered_ = place; }
+  /// The result gets memory of its own after all. Returns where the elements go.
+  std::byte* decline_offer();
   /// Frees the memory as `Block::release` does. The shapes of earlier views stay valid.
   void release(int64_t least_bytes);
   /// Lets go of a donor's block that is far larger than the result. Earlier views become invalid.

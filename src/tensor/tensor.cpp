@@ -72,6 +72,12 @@ bool Tensor::is_contiguous() const {
   return true;
 }
 
+Tensor Tensor::as_read_only() const {
+  Tensor view = *this;
+  view.is_read_only_ = true;
+  return view;
+}
+
 int64_t element_count(std::span<const int64_t> shape) {
   int64_t count = 1;
   for (const int64_t size : shape) {

@@ -1,4 +1,4 @@
-// TensorScatter, which keeps a cache of fixed size for attention.
+// Writing new entries into a cache for attention, at a place of its own for each of the batch.
 #include "ops/common.h"
 
 namespace frit::ops {
@@ -6,14 +6,18 @@ namespace {
 
 int sequence_axis(const graph::Call& call) { return call.axis(call.integer("axis"), call.rank(0)); }
 
-bool is_circular(const graph::Call& call) {
-  check_choice(call, "mode", {"linear", "circular"});
-  return call.attribute<std::string>("mode") == "circular";
+bool has_mode(const graph::Call& call, std::string_view mode) {
+  return call.attribute<std::string>("mode") == mode;
 }
+
+void check_mode(const graph::Call& call) { check_choice(call, "mode", {"linear", "circular"}); }
 
 Type cache_type(const Inference& call) {
   const int written = sequence_axis(call);
-  const Shape cache = call.shape(0);
+  Shape cache = call.shape(0);
+  if (call.has_attribute("used_length")) {
+    cache[written] = sym::max(call.attribute<Shape>("used_length")[0], cache[written]);
+  }
   if (written == 0) call.invalid("cannot write along its batch axis");
   if (call.rank(1) != call.rank(0)) call.invalid("needs a cache and an update of one rank");
   for (int axis = 0; axis < call.rank(0); ++axis) {
@@ -29,13 +33,13 @@ Type cache_type(const Inference& call) {
 loop::Value cache_element(Element& e) {
   const int axis = sequence_axis(e);
   loop::Builder& builder = e.builder();
-  const loop::Value capacity = builder.index(sym::max(e.shape(0)[axis], 1));
+  const loop::Value capacity = builder.index(sym::max(e.result().shape[axis], 1));
   const loop::Value length = builder.index(e.shape(1)[axis]);
   const loop::Value zero = length.like(0);
   const loop::Value start = e.load(2, {e.index()[0]});
   const loop::Value position = builder.index(e.index()[axis]);
   loop::Value offset = position - start;
-  if (is_circular(e)) {
+  if (has_mode(e, "circular")) {
     const auto wrapped = [&](loop::Value x) { return select(x < zero, x + capacity, x); };
     offset = wrapped(position - wrapped(start - (start / capacity * capacity)));
   } else {
@@ -47,7 +51,12 @@ loop::Value cache_element(Element& e) {
   Index source = e.index();
   source[axis] = builder.bind(select(is_new, offset, zero), sym::max(e.shape(1)[axis], 1));
   const loop::Value fresh = e.load(1, source, is_new);
-  return select(is_new, fresh, e.load(0, e.index()));
+  if (!has_mode(e, "truncating")) return select(is_new, fresh, e.load(0, e.index()));
+  const loop::Value is_before = offset < zero;
+  const loop::Value is_kept =
+      is_before & builder.test(sym::less(e.index()[axis], e.shape(0)[axis]));
+  const loop::Value kept = e.load(0, e.index(), is_kept);
+  return select(is_new, fresh, select(is_kept, kept, fresh.like(0)));
 }
 
 Handle tensor_scatter(Expansion& x) {
@@ -62,13 +71,15 @@ Handle tensor_scatter(Expansion& x) {
 }  // namespace
 
 void add_tensor_scatter(Registry& registry) {
-  registry.add(OpDef("frit.WriteCache", "TensorScatter, with a start for each of the batch.")
+  registry.add(OpDef("frit.WriteCache", "The cache, with the update written from each start.")
                    .input("cache")
                    .input("update")
                    .input("starts", kInt64Type)
                    .output("written")
                    .required_attribute<int64_t>("axis")
                    .attribute("mode", "linear")
+                   .optional_attribute<Shape>("used_length")
+                   .trait(Trait::kWritesCache)
                    .shape(cache_type)
                    .lower(cache_element));
   registry.add(OpDef("TensorScatter", "The cache, with the update written along an axis.")
@@ -78,7 +89,7 @@ void add_tensor_scatter(Registry& registry) {
                    .output("present_cache")
                    .attribute("axis", -2)
                    .attribute("mode", "linear")
-                   .check(is_circular)
+                   .check(check_mode)
                    .decompose(tensor_scatter));
 }
 

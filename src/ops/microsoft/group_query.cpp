@@ -185,17 +185,12 @@ class Tokens {
     if (x_.has(past)) entries = cast(entries, x_.dtype(past));
     if (x_.has(kQueryCounts))
       entries = keep_first(entries, cast(x_.input(kQueryCounts), DType::kInt64));
-    const Handle filled = filled_lengths();
     Shape shape = entries.shape();
     shape[2] = past_;
-    Handle kept = entries.like(0);
-    if (x_.has(past)) {
-      const Handle longer = pad(shaped_input(x_, past, shape), kept, Shape(4),
-                                {0, 0, sym::max(total_, past_) - past_, 0});
-      kept = keep_first(longer, filled);
-    }
-    shape[2] = sym::max(total_, past_);
-    return call("frit.WriteCache", {expand(kept, shape), entries, filled}, {{"axis", 2}});
+    const Handle cache =
+        x_.has(past) ? shaped_input(x_, past, shape) : expand(entries.like(0), shape);
+    return call("frit.WriteCache", {cache, entries, filled_lengths()},
+                {{"axis", 2}, {"mode", "truncating"}, {"used_length", Shape{total_}}});
   }
 
  private:

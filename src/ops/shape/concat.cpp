@@ -54,6 +54,7 @@ void add_concat(Registry& registry) {
                    .required_attribute<Shape>("shape")
                    .trait(Trait::kView)
                    .trait(Trait::kKeepsAxes)
+                   .trait(Trait::kConcatenates)
                    .shape(shaped_by_attribute)
                    .lower(joined_element));
   registry.add(OpDef("Concat", "Joins the inputs along an axis.")

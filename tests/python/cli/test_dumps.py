@@ -19,12 +19,14 @@ STAGES = [
     "merge-duplicates",
     "fold-constants",
     "use-tables",
+    "grow-caches",
     "choose-layouts",
 ]
 
 
 WORK_FOR_EVERY_STAGE = with_constants(
-    """(float[1, 32, 28, 28] x, uint8[1, 4, 9] bytes) => (float[] y, float[] pooled, uint8[] z)
+    """(float[1, 32, 28, 28] x, uint8[1, 4, 9] bytes, float[n] past)
+        => (float[] y, float[] pooled, uint8[] z, float[] present)
         <bool yes = {1}, float step = {0.5}> {
         real = DequantizeLinear(bytes, step)
         pooled = MaxPool<kernel_shape = [2]>(real)
@@ -35,6 +37,7 @@ WORK_FOR_EVERY_STAGE = with_constants(
         c = If(yes) <then_branch = t() => (float[] sum) { sum = Add(a, b) },
                      else_branch = e() => (float[] power) { power = Pow(a, b) }>
         y = Conv(c, w)
+        present = Concat<axis = 0>(past, past)
     }""",
     w=RANDOM.standard_normal((32, 32, 3, 3), np.float32),
 )
@@ -64,7 +67,7 @@ def test_each_stage_that_has_work_shows_another_graph(command):
 
     assert stages_with("Pow(") == ["imported"]
     assert stages_with(" Conv(") == ["imported", "select-branches", "specialize", "use-integers"]
-    assert stages_with("frit.LookUp(") == ["use-tables", "choose-layouts"]
+    assert stages_with("frit.LookUp(") == ["use-tables", "grow-caches", "choose-layouts"]
     assert stages_with("frit.WinogradConv(") == ["choose-algorithms"]
     assert stages_with("frit.WinogradFilter(") == ["decompose", "merge-duplicates"]
     assert stages_with("in order") == ["choose-layouts"]

@@ -216,8 +216,8 @@ def test_group_query_attention_decodes_with_one_variant(form, prompts, counts, c
 def test_group_query_attention_is_compiled_whole_when_it_loads():
     model = frit.load(group_query_model())
     assert model.stats.compilations == 1
-    # The launches are for the lengths, the two caches, and attention.
-    assert decode(group_query_model(), [9], [1]).stats.launches <= 5
+    # The launches are for the lengths, each cache's new entries and its write, and attention.
+    assert decode(group_query_model(), [9], [1]).stats.launches <= 7
 
 
 def grouped_case(keys, *extras, **attributes):
