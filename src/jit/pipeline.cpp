@@ -49,7 +49,11 @@ CompiledGraph compile_graph(const graph::Graph& source, const VariantRequest& re
   const auto is_enabled = [&](std::string_view pass) {
     return options.optimize && !contains(options.disable_passes, pass);
   };
-  sym::ShapeEnv env({.is_general = request.is_general, .is_conditional = request.is_inner});
+  // A body's results are not the caller's to see. And the zeros must not depend on which variant a
+  // call gets, though only guards show that a mask has the sizes of its scores.
+  const bool zeroes_padding = options.skip_padding && !request.is_inner;
+  sym::ShapeEnv env(
+      {.is_general = request.is_general && !zeroes_padding, .is_conditional = request.is_inner});
   auto [selected, graph, formulas] =
       specialize::specialize({.source = source,
                               .registry = ops::registry(),
@@ -92,7 +96,7 @@ CompiledGraph compile_graph(const graph::Graph& source, const VariantRequest& re
                                        .skips = {.rows = is_enabled(kSkipRows),
                                                  .keys = is_enabled(kSkipKeys),
                                                  .padding = is_enabled(kPackTokens),
-                                                 .padded_outputs = options.skip_padding}});
+                                                 .padded_outputs = zeroes_padding}});
   return {env.contract(),
           std::move(formulas),
           std::move(fused.plan),

@@ -25,7 +25,9 @@ TEST(Fusion, AttentionIsOneKernelWithScratchLinearInLength) {
   const Expr batch = g.size("batch");
   g.finish({attention(g, batch, g.size("length"))});
   const exec::ExecutionPlan plan = g.fuse().plan;
-  ASSERT_EQ(plan.launches.size(), 1U);
+  ASSERT_EQ(plan.launches.size(), 2U);
+  // The first kernel finds each sequence's range of keys.
+  EXPECT_EQ(stage_names(plan.launches[0].kernel), "reduce, reduce");
   const auto bytes = [&](int64_t length) { return bind(plan, {1, length}).arena_bytes(); };
   EXPECT_LE(bytes(40960), 10 * bytes(4096));
 }

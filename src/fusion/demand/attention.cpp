@@ -154,12 +154,21 @@ class AttentionFinder {
         case Op::kExp: zeros.push_back(is_below_highest(body, instruction.operands[0])); break;
         case Op::kMul: zeros.push_back(is_zero(0) || is_zero(1)); break;
         case Op::kDiv: zeros.push_back(is_zero(0) && !is_zero(1)); break;
+        case Op::kMin:
+        case Op::kMax: zeros.push_back(is_zero(0) && leaves_zero(instruction, body)); break;
         case Op::kCast: zeros.push_back(is_zero(0)); break;
         case Op::kSelect: zeros.push_back(is_zero(1) && is_zero(2)); break;
         default: zeros.push_back(false);
       }
     }
     return zeros;
+  }
+
+  // Whether a minimum or a maximum has a bound that 0 is within, as a Clip of weights has.
+  static bool leaves_zero(const Instruction& clamp, const loop::Body& body) {
+    const Instruction& bound = body[clamp.operands[1]];
+    return bound.op == Op::kLiteral &&
+           (clamp.op == Op::kMin ? bound.literal.real() >= 0 : bound.literal.real() <= 0);
   }
 
   bool is_below_highest(const loop::Body& body, int id) const {

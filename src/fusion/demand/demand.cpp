@@ -50,7 +50,10 @@ class WorkSkipper {
     if (skips_.rows) drop_repeats(stage_graph_, graph_);
     const bool packs = skips_.padding && takes_limits_;
     if (packs || skips_.padded_outputs) unmerge_token_axes();
-    if (skips_.padded_outputs) for_each_kind_of_token({}, &WorkSkipper::zero_outputs);
+    if (skips_.padded_outputs) {
+      for_each_kind_of_token({}, &WorkSkipper::zero_outputs);
+      list_outputs();
+    }
     if (skips_.rows) {
       for (const int position : narrow_to_demand(stage_graph_, graph_)) {
         note(stage_graph_.definitions[position].main_node, "the rows that no output needs");
@@ -66,8 +69,10 @@ class WorkSkipper {
   }
 
  private:
-  void note(int node, std::string what) {
-    append_unique(savings_.skipped.done, {graph_.nodes[node].origin, std::move(what)});
+  void note(int node, std::string_view what) {
+    const std::string& origin = graph_.nodes[node].origin;
+    if (noted_.emplace(origin, what).second)
+      savings_.skipped.done.push_back({origin, std::string(what)});
   }
 
   void unmerge_token_axes() {
@@ -130,12 +135,23 @@ class WorkSkipper {
 
   bool zero_outputs(const MaskedAttentions& found, const Tokens& tokens) {
     const std::vector<const graph::Port*> outputs =
-        zero_padded_outputs(stage_graph_, graph_, found.all, tokens, found.masks, tables_);
-    for (const graph::Port* output : outputs) {
-      savings_.skipped.done.push_back({fmt::format("output '{}'", printable(output->declared.name)),
-                                       "padded rows, which are zeros"});
-    }
+        zero_padded_outputs(graph_, found.all, tokens, found.masks, tables_);
+    zeroed_.insert(outputs.begin(), outputs.end());
     return !outputs.empty();
+  }
+
+  void list_outputs() {
+    for (const graph::Port& output : graph_.outputs) {
+      std::string place = fmt::format("output '{}'", printable(output.declared.name));
+      if (zeroed_.contains(&output)) {
+        savings_.skipped.done.push_back({std::move(place), "padded rows, which are zeros"});
+      } else {
+        savings_.skipped.refused.push_back(
+            {std::move(place),
+             "padded rows, because no axis of the output is known to hold the queries and keys of "
+             "an attention with a mask"});
+      }
+    }
   }
 
   bool pack(const MaskedAttentions& found, const Tokens& tokens) {
@@ -148,11 +164,19 @@ class WorkSkipper {
     const bool pays = !plan.attentions.empty() && std::ranges::any_of(plan.stages, [&](auto& each) {
       return stage_graph_.definitions[each.first].stage.is_contraction();
     });
-    if (!pays) return false;
     for (const PaddingPlan::PackedAttention& each : std::views::reverse(plan.attentions)) {
-      note(each.attention->node(stage_graph_),
-           "padding, in each attention here and the layers around it, which run on packed tokens");
+      const int node = each.attention->node(stage_graph_);
+      if (pays) {
+        note(
+            node,
+            "padding, in each attention here and the layers around it, which run on packed tokens");
+      } else {
+        savings_.skipped.refused.push_back(
+            {graph_.nodes[node].origin,
+             "padding, because no product beside attention could be packed"});
+      }
     }
+    if (!pays) return false;
     pack_tokens(stage_graph_, graph_, plan, tokens, found.masks, tables_);
     return true;
   }
@@ -186,12 +210,7 @@ class WorkSkipper {
 
   void list_attentions() {
     const std::vector<Attention> attentions = find_attentions(stage_graph_);
-    if (attentions.empty()) {
-      if (!skips_.padded_outputs) return;
-      savings_.skipped.refused.push_back(
-          {"the whole graph", "padding, because no attention was found whose mask could show it"});
-      return;
-    }
+    if (attentions.empty()) return;
     const Masks masks(stage_graph_);
     for (const Attention& attention : attentions) {
       if (!stage_graph_.definitions[attention.members[0]].limits.empty()) {
@@ -219,6 +238,8 @@ class WorkSkipper {
   const std::set<ValueId>& unfused_;
   Tables tables_;
   Savings savings_;
+  std::set<const graph::Port*> zeroed_;
+  std::set<std::pair<std::string_view, std::string_view>> noted_;
 };
 
 }  // namespace

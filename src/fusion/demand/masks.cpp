@@ -12,24 +12,9 @@ namespace {
 // gap between the two is far more than the ordinary part of a score can bridge.
 constexpr double kHidingBias = -1e9;
 constexpr double kShowingBias = -5e8;
-// A part of the bias that is known to stay below this magnitude counts as ordinary. So a constant
-// bias of positions alone needs no table.
-constexpr double kOrdinaryMagnitude = 1e6;
-// Bounds how many stages back a magnitude is traced.
-constexpr int kMaxTracedStages = 8;
 
 loop::Value is_hiding(loop::Value bias) { return bias <= bias.like(kHidingBias); }
 loop::Value is_showing(loop::Value bias) { return bias.like(kShowingBias) < bias; }
-
-double greatest_magnitude(const Constant& constant) {
-  const Memory data = constant.data();
-  double most = 0;
-  for (int64_t i = 0, count = constant.size(); i < count && most <= kOrdinaryMagnitude; ++i) {
-    const double element = Scalar::load(constant.dtype(), data.get(), i).real();
-    most = std::isnan(element) ? HUGE_VAL : std::max(most, std::abs(element));
-  }
-  return most;
-}
 
 }  // namespace
 
@@ -39,7 +24,8 @@ double greatest_magnitude(const Constant& constant) {
 class Masks::BiasWriter {
  public:
   BiasWriter(const Masks& masks, const Stage& scores, loop::Builder& builder)
-      : masks_(masks),
+      : magnitudes_(masks.magnitudes_),
+        scores_(scores),
         body_(scores.body),
         slicer_(scores, scores.body, masks.sources_, builder),
         biases_(body_.size()) {}
@@ -59,9 +45,10 @@ class Masks::BiasWriter {
     return *biases_[id];
   }
 
+  // A constant bias of positions is small, and so needs no table.
   Bias of_mask(int id) {
     const bool is_small =
-        !is_float(body_[id].dtype) || masks_.magnitude(body_, id, 0) <= kOrdinaryMagnitude;
+        !is_float(body_[id].dtype) || magnitudes_.of(body_, id) <= kOrdinaryMagnitude;
     return is_small ? Bias() : slicer_.copy(id);
   }
 
@@ -69,7 +56,9 @@ class Masks::BiasWriter {
     const auto [first, second, third] = instruction.operands;
     if (!is_float(instruction.dtype)) return {};
     if (instruction.op == Op::kLoad) {
-      is_understood_ = is_understood_ && masks_.is_ordinary(instruction.ref, 0);
+      // Either of two products might be a second mask, and hide all the keys that the bias shows.
+      is_understood_ = is_understood_ && magnitudes_.is_ordinary(instruction.ref) &&
+                       magnitudes_.has_ordinary_factors(scores_);
       return {};
     }
     if (instruction.op == Op::kSelect && !is_activation(first)) {
@@ -103,82 +92,19 @@ class Masks::BiasWriter {
     return bias ? Bias(apply(op, *bias, slicer_.copy(factor))) : Bias();
   }
 
-  const Masks& masks_;
+  const Magnitudes& magnitudes_;
+  const Stage& scores_;
   const loop::Body& body_;
   Slicer slicer_;
   std::vector<std::optional<Bias>> biases_;
   bool is_understood_ = true;
 };
 
-// A bound on the magnitude of a value that is no activation.
-double Masks::magnitude(const loop::Body& body, int id, int depth) const {
-  std::vector<bool> is_needed(id + 1);
-  is_needed[id] = true;
-  for (int i = id; i >= 0; --i) {
-    if (!is_needed[i] || body[i].dtype == DType::kBool) continue;
-    for (const int operand : body[i].operands) {
-      if (operand != loop::kNone) is_needed[operand] = true;
-    }
-  }
-  std::vector<double> bounds(id + 1, HUGE_VAL);
-  for (int i = 0; i <= id; ++i) {
-    if (!is_needed[i]) continue;
-    const auto operand = [&](int which) { return bounds[body[i].operands[which]]; };
-    switch (body[i].dtype == DType::kBool ? Op::kEqual : body[i].op) {
-      case Op::kEqual: bounds[i] = 1; break;
-      case Op::kLiteral: bounds[i] = std::abs(body[i].literal.real()); break;
-      case Op::kLoad: bounds[i] = magnitude(body[i].ref, depth + 1); break;
-      case Op::kNeg:
-      case Op::kCast: bounds[i] = operand(0); break;
-      case Op::kSelect: bounds[i] = std::max(operand(1), operand(2)); break;
-      case Op::kAdd:
-      case Op::kSub: bounds[i] = operand(0) + operand(1); break;
-      case Op::kMul: bounds[i] = operand(0) * operand(1); break;
-      default: break;
-    }
-    if (std::isnan(bounds[i])) bounds[i] = HUGE_VAL;
-  }
-  return bounds[id];
-}
-
-double Masks::magnitude(ValueId id, int depth) const {
-  if (const auto known = magnitudes_.find(id); known != magnitudes_.end()) return known->second;
-  double bound = HUGE_VAL;
-  if (const ConstantPtr& constant = stage_graph_.graph[id].constant) {
-    bound = greatest_magnitude(*constant);
-  } else if (depth < kMaxTracedStages && id < count_of(producers_) &&
-             producers_[id] != loop::kNone) {
-    const Stage& stage = stage_graph_.definitions[producers_[id]].stage;
-    if (stage.kind == Stage::Kind::kMap) {
-      bound = magnitude(stage.body, stage.store().operands[0], depth);
-    }
-  }
-  return magnitudes_[id] = bound;
-}
-
-// An activation could hold a second mask, which might hide all the keys that the bias shows. So may
-// a table from which an activation gathers.
-bool Masks::is_ordinary(ValueId id, int depth) const {
-  if (sources_[id] != Source::kActivation) return magnitude(id, depth) <= kOrdinaryMagnitude;
-  if (depth == kMaxTracedStages) return false;
-  const Stage& stage = stage_graph_.definitions[producers_[id]].stage;
-  if (stage.is_update() || stage.kind == Stage::Kind::kReduce) return false;
-  loop::Builder unused(stage_graph_.facts);
-  const Slicer slicer(stage, stage.body, sources_, unused);
-  for (int i = 0; i < count_of(stage.body); ++i) {
-    const Instruction& instruction = stage.body[i];
-    if (slicer.source(i) != Source::kActivation || !is_float(instruction.dtype)) continue;
-    if (instruction.op == Op::kLoad && !is_ordinary(instruction.ref, depth + 1)) return false;
-    const auto is_large = [&](int operand) {
-      return operand != loop::kNone && slicer.source(operand) != Source::kActivation &&
-             magnitude(stage.body, operand, depth) > kOrdinaryMagnitude;
-    };
-    if (instruction.op != Op::kDiv && std::ranges::any_of(instruction.operands, is_large)) {
-      return false;
-    }
-  }
-  return true;
-}
+Masks::Masks(const StageGraph& stage_graph)
+    : stage_graph_(stage_graph),
+      sources_(find_sources(stage_graph)),
+      magnitudes_(stage_graph, sources_, HUGE_VAL),
+      likely_magnitudes_(stage_graph, sources_, 1) {}
 
 std::optional<loop::Value> Masks::bias(const Attention& attention, loop::Builder& builder) const {
   return BiasWriter(*this, attention.scores(), builder).write();
@@ -186,8 +112,9 @@ std::optional<loop::Value> Masks::bias(const Attention& attention, loop::Builder
 
 std::optional<loop::Body> Masks::bias_body(const Attention& attention) const {
   loop::Builder builder(stage_graph_.facts);
-  const bool hides_keys =
-      bias(attention, builder) && !axes_used_by(builder.body(), {attention.key()}).empty();
+  const std::optional<loop::Value> value = bias(attention, builder);
+  const bool hides_keys = value && !axes_used_by(builder.body(), {attention.key()}).empty() &&
+                          likely_magnitudes_.of(builder.body(), value->id) >= -kHidingBias;
   return hides_keys ? std::optional(builder.body()) : std::nullopt;
 }
 

@@ -3,12 +3,11 @@
 // computed again in small tables, so the data of each call says which keys are hidden.
 #pragma once
 
-#include <map>
 #include <optional>
 #include <vector>
 
 #include "fusion/demand/attention.h"
-#include "fusion/demand/slicer.h"
+#include "fusion/demand/magnitudes.h"
 #include "fusion/demand/tables.h"
 
 namespace frit::fusion {
@@ -16,10 +15,9 @@ namespace frit::fusion {
 class Masks {
  public:
   /// The masks hold for as long as the stage graph's definitions stay where they are.
-  explicit Masks(const StageGraph& stage_graph)
-      : stage_graph_(stage_graph),
-        sources_(find_sources(stage_graph)),
-        producers_(stage_graph.producers()) {}
+  explicit Masks(const StageGraph& stage_graph);
+  Masks(const Masks&) = delete;
+  Masks& operator=(const Masks&) = delete;
 
   const std::vector<Source>& sources() const { return sources_; }
 
@@ -42,14 +40,12 @@ class Masks {
 
   std::optional<loop::Value> bias(const Attention& attention, loop::Builder& builder) const;
   Table key_bound(const Attention& attention, Op combine, Tables& tables) const;
-  bool is_ordinary(ValueId id, int depth) const;
-  double magnitude(const loop::Body& body, int id, int depth) const;
-  double magnitude(ValueId id, int depth) const;
 
   const StageGraph& stage_graph_;
   std::vector<Source> sources_;
-  std::vector<int> producers_;
-  mutable std::map<ValueId, double> magnitudes_;
+  Magnitudes magnitudes_;
+  /// For inputs of zeros and ones. These bounds only tell whether looking for hidden keys can pay.
+  Magnitudes likely_magnitudes_;
 };
 
 }  // namespace frit::fusion

@@ -151,7 +151,8 @@ class TokenPacker {
   }
 
   // Makes the stage's loops run over `numbers`, in place of positions. A load that would have to
-  // gather along the keys, as that of a bias would, reads a table that is gathered once.
+  // gather along the keys, as that of a mask would, reads a table that is gathered once. But a bias
+  // that all the sequences share would become a copy for each sequence, and so gets no table.
   void count_live_tokens(Stage& stage, const Tokens::Loops& loops,
                          const sym::Substitution& numbers) {
     std::vector<loop::Axis> all;
@@ -181,6 +182,8 @@ class TokenPacker {
           !std::ranges::all_of(load.index, is_plain)) {
         return;
       }
+      const bool is_shared = loops.batch != 0 && !load.depends_on(*loops.batch.symbol());
+      if (is_shared && loops.query && load.depends_on(*loops.query)) return;
       load = tables_
                  .map(all,
                       [&](loop::Builder& body) {

@@ -13,7 +13,7 @@ void pack_tokens(StageGraph& stage_graph, graph::Graph& graph, const PaddingPlan
 
 /// Makes zeros of each output's rows for the tokens that no query sees. Only the outputs that are
 /// activations change. Gives those outputs. All of `attentions` have a bias.
-std::vector<const graph::Port*> zero_padded_outputs(StageGraph& stage_graph, graph::Graph& graph,
+std::vector<const graph::Port*> zero_padded_outputs(graph::Graph& graph,
                                                     const std::vector<Attention>& attentions,
                                                     const Tokens& tokens, const Masks& masks,
                                                     Tables& tables);

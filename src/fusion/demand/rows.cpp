@@ -11,10 +11,17 @@
 namespace frit::fusion {
 namespace {
 
+// A Gather wraps a negative index in a select, a sum and a cast.
+constexpr int kMaxFormulaDepth = 4;
+
 // An instruction's value as a formula of sizes, as that of a Gather's constant index is.
-std::optional<Expr> as_formula(const loop::Body& body, int id, const sym::Facts& facts) {
+std::optional<Expr> as_formula(const loop::Body& body, int id, const sym::Facts& facts,
+                               int depth = 0) {
+  if (depth > kMaxFormulaDepth) return std::nullopt;
   const Instruction& instruction = body[id];
-  const auto operand = [&](int i) { return as_formula(body, instruction.operands[i], facts); };
+  const auto operand = [&](int i) {
+    return as_formula(body, instruction.operands[i], facts, depth + 1);
+  };
   switch (instruction.op) {
     case Op::kLiteral: {
       const int64_t number = instruction.literal.integer();

@@ -76,7 +76,7 @@ class Tokens {
 };
 
 /// The values that have to keep their shapes and all their elements: the outputs, the operands of
-/// host steps, and the values that are updated. A value occurs once for each reason.
+/// host steps, and the values that are updated.
 std::vector<ValueId> exposed_values(const StageGraph& stage_graph);
 
 /// Gives a loop or a value that has merged an axis of one of the `sizes` with another axis, as a

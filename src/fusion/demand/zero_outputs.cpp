@@ -1,13 +1,9 @@
-#include <algorithm>
-#include <map>
-
-#include "base/ranges.h"
 #include "fusion/demand/live_tokens.h"
 #include "fusion/demand/packing.h"
 
 namespace frit::fusion {
 
-std::vector<const graph::Port*> zero_padded_outputs(StageGraph& stage_graph, graph::Graph& graph,
+std::vector<const graph::Port*> zero_padded_outputs(graph::Graph& graph,
                                                     const std::vector<Attention>& attentions,
                                                     const Tokens& tokens, const Masks& masks,
                                                     Tables& tables) {
@@ -21,31 +17,22 @@ std::vector<const graph::Port*> zero_padded_outputs(StageGraph& stage_graph, gra
   // Keys that are not queries too, such as those of a cache, are not this call's padding.
   if (!has_queries) return {};
 
-  const std::vector<ValueId> exposed = exposed_values(stage_graph);
   std::vector<const graph::Port*> zeroed;
-  std::map<ValueId, ValueId> unzeroed;
-  for (const graph::Port& output : graph.outputs) {
-    const ValueId id = output.value;
-    const std::optional<TokenAxes> axes = tokens.axes_of(id);
-    if (!axes || masks.sources()[id] != Source::kActivation ||
-        std::ranges::count(exposed, id) > 1) {
-      continue;
-    }
-    const DType dtype = graph[id].type.dtype;
-    const ValueId rows = tables.declare(graph::Type(graph[id].type));
-    unzeroed[id] = rows;
-    tables.fill(id, [&](loop::Builder& body, const std::vector<Expr>& index) {
+  for (graph::Port& output : graph.outputs) {
+    const ValueId rows = output.value;
+    const std::optional<TokenAxes> axes = tokens.axes_of(rows);
+    if (!axes || masks.sources()[rows] != Source::kActivation) continue;
+    // Other readers keep the rows as they are.
+    const DType dtype = graph[rows].type.dtype;
+    output.value = graph.add(graph[rows]);
+    graph[rows].given_strides.reset();
+    tables.fill(output.value, [&](loop::Builder& body, const std::vector<Expr>& index) {
       const Token token = token_at({.index = index}, *axes);
       const loop::Value is_real = is_seen(over_tokens, token, masks, tables, body);
       const loop::Value element = body.load(rows, dtype, index);
       return select(is_real, element, element.like(0));
     });
     zeroed.push_back(&output);
-  }
-  for (Definition& definition : stage_graph.definitions) {
-    for_each_instruction(definition.stage, [&](Instruction& access) {
-      if (access.is_access() && unzeroed.contains(access.ref)) access.ref = unzeroed[access.ref];
-    });
   }
   return zeroed;
 }

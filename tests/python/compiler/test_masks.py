@@ -125,6 +125,12 @@ def second_mask(g, scores, shown):
     return g.op("Add", add(LOWEST)(g, scores, shown), second)
 
 
+def product_mask(g, scores, shown):
+    marks = g.op("Mul", g.op("Cast", shown, to=1), F32(-1e30))
+    second = g.op("MatMul", marks, np.eye(LENGTH, dtype=F32))
+    return add(-1e9)(g, g.op("Add", scores, second), shown)
+
+
 @pytest.mark.parametrize(
     "source",
     [
@@ -132,8 +138,17 @@ def second_mask(g, scores, shown):
         attention(add(LOWEST), after_softmax=lambda g, weights: g.op("Exp", weights)),
         attention(add(LOWEST), shows_weights=True),
         attention(second_mask),
+        attention(product_mask),
+        attention(add(LOWEST), after_softmax=lambda g, weights: g.op("Max", weights, F32(0.01))),
     ],
-    ids=["smoothed weights", "exponential of weights", "weights as an output", "a second mask"],
+    ids=[
+        "smoothed weights",
+        "exponential of weights",
+        "weights as an output",
+        "a second mask",
+        "a product as a second mask",
+        "a least weight",
+    ],
 )
 def test_hidden_keys_that_matter_are_computed(source):
     inputs = heads() | {"shown": PATTERNS["window"]}

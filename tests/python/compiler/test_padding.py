@@ -1,10 +1,12 @@
 """Padded tokens are skipped where they cannot reach an output, and only there."""
 
 import numpy as np
+import onnx
 import pytest
 
 import frit
 from encoders import VOCABULARY, Encoder, random_calls, random_masks
+from graphs import Graph
 from oracles import MODEL_TOLERANCE, assert_outputs_match, onnx_runtime
 
 MASKS = ["lowest", "billion", "infinity", "where", "attention", "microsoft"]
@@ -30,6 +32,7 @@ REACHING = [
     ({"head": "sorted"}, "a scan, a scatter or a host step reads the padded rows"),
     ({"traits": ["convolution"]}, "padding, because"),
     ({"mask": "weak"}, "no mask is known to add -1e9 or less"),
+    ({"mask": "old"}, "no mask is known to add -1e9 or less"),
     ({"head": "padding_only"}, "packed tokens"),
 ]
 
@@ -142,3 +145,39 @@ def test_dynamic_quantisation_sees_padding_unless_it_is_skipped():
 
     classifier = frit.load(Encoder(traits=["bytes"]).model)
     assert "for a range to quantise, unless skip_padding is set" in classifier.explain()
+
+
+def test_skip_padding_leaves_the_rows_inside_a_branch_alone():
+    inner = onnx.load_from_string(Encoder(head="rows").model)
+    body = onnx.helper.make_graph(
+        inner.graph.node, "body", [], inner.graph.output, inner.graph.initializer
+    )
+    g = Graph(opset=23)
+    ids, _ = (g.input(name, np.int64, ["batch", "length"]) for name in ["ids", "mask"])
+    # A condition that a kernel computes leaves the branch to run time.
+    total = g.op("ReduceSum", g.op("MatMul", ids, g.op("Transpose", ids)), keepdims=0)
+    rows = g.op("If", g.op("Greater", total, np.int64(0)), then_branch=body, else_branch=body)
+    source = g.finish(g.op("ReduceMean", rows, np.array([1])))
+    inputs = {"ids": np.ones((2, 4), np.int64), "mask": np.array([[1, 1, 0, 0], [1, 0, 0, 1]])}
+    expected = frit.load(source, optimize=False).run(inputs)
+    assert_outputs_match(
+        frit.load(source, skip_padding=True).run(inputs), expected, MODEL_TOLERANCE
+    )
+
+
+def test_skip_padding_changes_no_other_reader_of_an_output():
+    source = Encoder(head="rows_and_sorted").model
+    inputs = {"ids": np.arange(8).reshape(2, 4), "mask": np.array([[1, 1, 0, 0], [1, 0, 0, 1]])}
+    expected = onnx_runtime(source)(inputs)
+    next(iter(expected.values()))[inputs["mask"] == 0] = 0
+    model = frit.load(source, skip_padding=True)
+    assert_outputs_match(model.run(inputs), expected, MODEL_TOLERANCE)
+    assert "padded rows, because no axis of the output" in model.explain()
+
+
+def test_a_position_bias_is_not_copied_for_each_sequence():
+    source = Encoder(head="mean", traits=["position bias"]).model
+    inputs = {"ids": np.ones((64, 160), np.int64), "mask": np.ones((64, 160), np.int64)}
+    # A bias for each sequence would take 25 MiB.
+    result = frit.load(source, memory_limit=16 << 20).run(inputs)
+    assert_outputs_match(result, onnx_runtime(source)(inputs), MODEL_TOLERANCE)

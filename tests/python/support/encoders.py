@@ -98,6 +98,9 @@ class Encoder:
             return self.op("Where", shown, scores, LOWEST)
         if self.spelling == "infinity":
             return self.op("Add", scores, self.op("Where", shown, F32(0), F32(-np.inf)))
+        if self.spelling == "old":
+            kept = self.as_float(self.op("Unsqueeze", self.mask, ints(1, 2)))
+            return self.op("Add", scores, self.op("Mul", self.op("Sub", F32(1), kept), F32(-1e4)))
         value = {"lowest": LOWEST, "billion": F32(-1e9), "weak": F32(-3)}[self.spelling]
         hidden = self.op("Sub", F32(1), self.as_float(shown))
         return self.op("Add", scores, self.op("Mul", hidden, value))
@@ -176,6 +179,9 @@ class Encoder:
 
     def head_rows(self, x):
         return x
+
+    def head_rows_and_sorted(self, x):
+        return [x, self.head_sorted(x)]
 
     def head_rows_and_first(self, x):
         return [x, self.head_first(x)]
