@@ -105,6 +105,23 @@ def test_the_operator_with_grouped_heads_and_a_causal_mask(dtype):
         assert model.stats.launches == 1
 
 
+def test_keys_that_are_repeated_for_each_group_of_heads():
+    def repeated(x):
+        return ops.reshape(ops.expand(ops.unsqueeze(x, [1]), [1, 3, 1, 1]), [6, -1, 16])
+
+    def attend(queries, keys, values, bias):
+        scores = queries @ (ops.transpose(repeated(keys), perm=[0, 2, 1]) * 0.25) + bias
+        return ops.softmax(scores) @ repeated(values)
+
+    shapes = {"q": [6, "m", 16], "k": [2, "n", 16], "v": [2, "n", 16], "b": ["m", "n"]}
+    run = on_gpu(attend, **{name: (np.float32, shape) for name, shape in shapes.items()})
+    for m, n in [(1, 130), (70, 65)]:
+        _, k, v, bias = operands(np.float32, 16, 16, m, n)
+        q = normal(np.float32, 6, m, 16)
+        assert_close(run(q, k, v, bias), by_numpy(q, k.repeat(3, 0), v.repeat(3, 0), bias))
+        assert run.model.stats.launches == 1
+
+
 def test_heads_too_large_for_one_kernel_are_right_too():
     given = operands(np.float32, 136, 136, 5, 40)
     assert_close(spelled_out(np.float32, 136, 136)(*given), by_numpy(*given))
