@@ -20,8 +20,11 @@ bool is_projection(const StageGraph& stage_graph, const Stage& stage) {
          stage.store().operands[1] == loop::kNone;
 }
 
-// The stage with the loops of `model`, if the two have the same rows and the same left operand.
-std::optional<Stage> on_loops_of(const Stage& model, Stage stage) {
+// The newcomer's stage with the loops of `first`, if the two have the same rows, the same limits
+// and the same left operand.
+std::optional<Stage> on_loops_of(const Definition& first, const Definition& newcomer) {
+  const Stage& model = first.stage;
+  Stage stage = newcomer.stage;
   if (stage.axes.size() != model.axes.size() || extents(stage.reduced) != extents(model.reduced)) {
     return std::nullopt;
   }
@@ -33,6 +36,11 @@ std::optional<Stage> on_loops_of(const Stage& model, Stage stage) {
   }
   for (int i = 0; i < count_of(stage.reduced); ++i) {
     loops[stage.reduced[i].index] = model.reduced[i].index;
+  }
+  Limits limits;
+  limits.add(newcomer.limits, loops);
+  if (limits.lookups != first.limits.lookups || limits.ranges != first.limits.ranges) {
+    return std::nullopt;
   }
   rename(stage, loops);
   return stage.left() == model.left() ? std::optional(std::move(stage)) : std::nullopt;
@@ -72,7 +80,8 @@ std::optional<Group> with_projection(const StageGraph& stage_graph, Group group,
   if (!is_projection(stage_graph, first) || !is_projection(stage_graph, newcomer.stage)) {
     return std::nullopt;
   }
-  const std::optional<Stage> renamed = on_loops_of(first, newcomer.stage);
+  const std::optional<Stage> renamed =
+      on_loops_of(stage_graph.definitions[group.members[0]], newcomer);
   if (!renamed) return std::nullopt;
   const bool reads_member = std::ranges::any_of(group.members, [&](int member) {
     const ValueId result = stage_graph.definitions[member].result();

@@ -214,6 +214,8 @@ def test_a_residual_block_keeps_only_bytes_in_memory():
     for shortcut in [pointwise, lambda same: same]:
         x = rounded(graph.op("Add", pointwise(x), shortcut(x)))
     steps = frit.load(graph.finish(pointwise(x))).profile(layer.inputs)
+    # The two convolutions of one input share a kernel.
+    kernels = ["contract", "contract, contract", "contract"]
     assert [step.name.split("[")[0] for step in steps if step.byte_flops][:-1] in [
-        [f"contract -> {stored}"] * 4 for stored in ["uint8", "int8"]
+        [f"{stages} -> {stored}" for stages in kernels] for stored in ["uint8", "int8"]
     ]
