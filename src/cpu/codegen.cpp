@@ -27,6 +27,7 @@ void emit_stage(Scope& scope, const loop::Stage& stage) {
     return reads_again ? std::nullopt : std::optional<Expr>(kFetchBytes / dtype_size(access.dtype));
   };
   stage.is_contraction() ? emit_contraction(scope, stage) : emit_loops(scope, stage);
+  scope.end_stage();
 }
 
 void emit_item(Scope& scope, const loop::Kernel& kernel, Value item) {

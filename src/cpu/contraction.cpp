@@ -41,10 +41,10 @@ class Contraction {
     const bool has_rounds =
         is_float(sum_type(stage)) && scope.facts().range(last_part_).high >= kPartsInRound;
     later_rounds_ = has_rounds ? size : 0;
-    buffer_ = scope.add_buffer(e_.stack_array(sum_type(stage), size + later_rounds_));
+    buffer_ = scope.add_buffer(scope.stage_array(sum_type(stage), size + later_rounds_));
     if (cut_.decoding) {
-      decoded_ =
-          e_.stack_array(stage.right().type(), sym::product(cut_.lengths).offset() * stage.panel);
+      decoded_ = scope.stage_array(stage.right().type(),
+                                   sym::product(cut_.lengths).offset() * stage.panel);
     }
   }
 

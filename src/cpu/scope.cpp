@@ -57,4 +57,19 @@ int Scope::add_buffer(Pointer start) {
   return count_of(buffers_) - 1;
 }
 
+Pointer Scope::stage_array(DType element, int64_t count) {
+  auto found = std::ranges::find_if(stage_arrays_, [&](const StageArray& array) {
+    return !array.is_taken && array.start.element == element && array.count >= count;
+  });
+  if (found == stage_arrays_.end()) {
+    found = stage_arrays_.insert(found, {emitter_->stack_array(element, count), count});
+  }
+  found->is_taken = true;
+  return found->start;
+}
+
+void Scope::end_stage() {
+  for (StageArray& array : stage_arrays_) array.is_taken = false;
+}
+
 }  // namespace frit::cpu

@@ -48,13 +48,25 @@ class Scope : public codegen::Indices {
   /// Gives the new buffer's reference, which `address` takes.
   int add_buffer(Pointer start);
 
+  /// An array on the stack that lasts until `end_stage`. Later stages use it again, so a kernel of
+  /// several contractions takes little more of the stack than one contraction does.
+  Pointer stage_array(DType element, int64_t count);
+  void end_stage();
+
   Pointer address(int buffer, const Expr& offset) { return advance(buffers_[buffer], offset); }
 
  private:
+  struct StageArray {
+    Pointer start;
+    int64_t count = 0;
+    bool is_taken = false;
+  };
+
   Emitter* emitter_;
   std::vector<loop::Buffer> declared_buffers_;
   RegisterBlocking blocking_;
   std::vector<Pointer> buffers_;
+  std::vector<StageArray> stage_arrays_;
 };
 
 }  // namespace frit::cpu
