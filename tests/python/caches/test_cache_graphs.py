@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal
 import frit
 from decoders import address, normal
 from graphs import DTYPES, Graph, parse
+from seeded import RANDOM
 
 APPEND = parse("""(float[2, n, 8] past, float[2, m, 8] new) => (float[] present) {
     present = Concat<axis = 1>(past, new) }""")
@@ -104,6 +105,25 @@ def test_a_direct_call_gives_ordinary_arrays():
         joined = frit.ops.concat([joined, joined], axis=1)
     assert joined.flags.writeable
     assert joined.flags.c_contiguous
+
+
+def test_no_order_of_steps_slices_and_drops_changes_a_living_array():
+    model, steps_in_place = frit.load(APPEND), 0
+    first = normal(2, 0, 8)
+    living = [(first, first.copy())]
+    for _ in range(2000):
+        past = living[-1 if RANDOM.random() < 0.5 else RANDOM.integers(len(living))][0]
+        if RANDOM.random() < 0.8:
+            array = append(model, past, RANDOM.integers(3))
+            steps_in_place += address(array) == address(past)
+        else:
+            array = past[:, RANDOM.integers(2) : past.shape[1] - RANDOM.integers(3)]
+        living.append((array, array.copy()))
+        if len(living) > 5:
+            del living[RANDOM.integers(len(living))]
+        for array, snapshot in living:
+            assert np.array_equal(array, snapshot)
+    assert steps_in_place > 500
 
 
 def test_threads_may_continue_one_cache():

@@ -251,3 +251,13 @@ def test_a_profile_shows_whether_a_cache_is_copied(decoder):
 
     assert cache_steps(pasts) == ["cache in place"] * 2
     assert cache_steps([past.copy() for past in pasts]) == ["cache copy"] * 2
+
+
+def test_a_call_may_ask_for_some_of_the_caches(decoder):
+    pasts = decoder.start(length=80)
+    result, name, _ = (info.name for info in decoder.model.outputs)
+    inputs = next_inputs(decoder.model, pasts)
+    expected = decoder.oracle({name: array.copy() for name, array in inputs.items()})
+    outputs = decoder.model.run(inputs, [name, result])
+    assert_outputs_match(outputs, {each: expected[each] for each in [name, result]})
+    assert address(outputs[name]) == address(pasts[0])
