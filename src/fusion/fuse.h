@@ -40,14 +40,14 @@ struct Settings {
 struct Remark {
   std::string place;  // such as a node
   std::string text;
-
-  friend bool operator==(const Remark&, const Remark&) = default;
 };
 
 /// What work is left out and where, and what work cannot be and why.
 struct Skipped {
   std::vector<Remark> done;
   std::vector<Remark> refused;
+  /// Whether any output's padded rows are zeros.
+  bool has_zeros = false;
 };
 
 /// Why one node's result goes through memory to reach another node.

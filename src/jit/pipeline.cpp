@@ -40,20 +40,19 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"choose-layouts", passes::choose_layouts},
 });
 
-}  // namespace
+// A body's results are not the caller's to see.
+bool zeroes_padding(const VariantRequest& request, const Options& options) {
+  return options.skip_padding && !request.is_inner;
+}
 
-CompiledGraph compile_graph(const graph::Graph& source, const VariantRequest& request,
-                            const Options& options, target::Target& target,
-                            Cancellation& cancellation, const Observer& observer) {
+CompiledGraph run_stages(const graph::Graph& source, const VariantRequest& request,
+                         const Options& options, target::Target& target, Cancellation& cancellation,
+                         const Observer& observer) {
   const StandardFloatMode mode;
   const auto is_enabled = [&](std::string_view pass) {
     return options.optimize && !contains(options.disable_passes, pass);
   };
-  // A body's results are not the caller's to see. And the zeros must not depend on which variant a
-  // call gets, though only guards show that a mask has the sizes of its scores.
-  const bool zeroes_padding = options.skip_padding && !request.is_inner;
-  sym::ShapeEnv env(
-      {.is_general = request.is_general && !zeroes_padding, .is_conditional = request.is_inner});
+  sym::ShapeEnv env({.is_general = request.is_general, .is_conditional = request.is_inner});
   auto [selected, graph, formulas] =
       specialize::specialize({.source = source,
                               .registry = ops::registry(),
@@ -89,14 +88,15 @@ CompiledGraph compile_graph(const graph::Graph& source, const VariantRequest& re
     after(pass.name, graph);
   }
 
-  fusion::Result fused = fusion::fuse(graph, env.facts(),
-                                      {.scheduler = target.scheduler(),
-                                       .fuse = options.optimize,
-                                       .threads = env.thread_count(),
-                                       .skips = {.rows = is_enabled(kSkipRows),
-                                                 .keys = is_enabled(kSkipKeys),
-                                                 .padding = is_enabled(kPackTokens),
-                                                 .padded_outputs = zeroes_padding}});
+  fusion::Result fused =
+      fusion::fuse(graph, env.facts(),
+                   {.scheduler = target.scheduler(),
+                    .fuse = options.optimize,
+                    .threads = env.thread_count(),
+                    .skips = {.rows = is_enabled(kSkipRows),
+                              .keys = is_enabled(kSkipKeys),
+                              .padding = is_enabled(kPackTokens),
+                              .padded_outputs = zeroes_padding(request, options)}});
   return {env.contract(),
           std::move(formulas),
           std::move(fused.plan),
@@ -104,6 +104,24 @@ CompiledGraph compile_graph(const graph::Graph& source, const VariantRequest& re
           std::move(fused.subgraphs),
           std::move(rule_refusals),
           std::move(fused.skipped)};
+}
+
+}  // namespace
+
+// Only guards show that a mask has the sizes of its scores. An output's zeros must not depend on
+// which variant a call gets, so even a general variant keeps its guards if they give it zeros.
+CompiledGraph compile_graph(const graph::Graph& source, const VariantRequest& request,
+                            const Options& options, target::Target& target,
+                            Cancellation& cancellation, const Observer& observer) {
+  if (request.is_general && zeroes_padding(request, options)) {
+    const VariantRequest guarded{.call = request.call};
+    CompiledGraph compiled = run_stages(source, guarded, options, target, cancellation, {});
+    if (compiled.skipped.has_zeros) {
+      if (observer) run_stages(source, guarded, options, target, cancellation, observer);
+      return compiled;
+    }
+  }
+  return run_stages(source, request, options, target, cancellation, observer);
 }
 
 std::vector<std::string_view> stage_names() {

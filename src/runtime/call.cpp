@@ -64,7 +64,7 @@ class InputViews {
   std::vector<ResultBuffer> uploads_;
 };
 
-// Room for caches is never the reason why a call exceeds its memory limit.
+// The caches give up their room if the plan's own arrays would not fit the memory limit with it.
 void bind_sizes(const Invocation::Selection& selection, CachePlacement& caches, Run& run) {
   const auto bind = [&] {
     caches.set_capacities(selection.sizes);

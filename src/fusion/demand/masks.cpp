@@ -25,7 +25,6 @@ class Masks::BiasWriter {
  public:
   BiasWriter(const Masks& masks, const Stage& scores, loop::Builder& builder)
       : magnitudes_(masks.magnitudes_),
-        scores_(scores),
         body_(scores.body),
         slicer_(scores, scores.body, masks.sources_, builder),
         biases_(body_.size()) {}
@@ -56,9 +55,7 @@ class Masks::BiasWriter {
     const auto [first, second, third] = instruction.operands;
     if (!is_float(instruction.dtype)) return {};
     if (instruction.op == Op::kLoad) {
-      // Either of two products might be a second mask, and hide all the keys that the bias shows.
-      is_understood_ = is_understood_ && magnitudes_.is_ordinary(instruction.ref) &&
-                       magnitudes_.has_ordinary_factors(scores_);
+      is_understood_ = is_understood_ && magnitudes_.is_ordinary(instruction.ref);
       return {};
     }
     if (instruction.op == Op::kSelect && !is_activation(first)) {
@@ -93,7 +90,6 @@ class Masks::BiasWriter {
   }
 
   const Magnitudes& magnitudes_;
-  const Stage& scores_;
   const loop::Body& body_;
   Slicer slicer_;
   std::vector<std::optional<Bias>> biases_;
@@ -107,6 +103,8 @@ Masks::Masks(const StageGraph& stage_graph)
       likely_magnitudes_(stage_graph, sources_, 1) {}
 
 std::optional<loop::Value> Masks::bias(const Attention& attention, loop::Builder& builder) const {
+  // The product might be a second mask, and hide all the keys that the bias shows.
+  if (!magnitudes_.has_ordinary_factors(attention.scores())) return std::nullopt;
   return BiasWriter(*this, attention.scores(), builder).write();
 }
 

@@ -181,3 +181,13 @@ def test_a_position_bias_is_not_copied_for_each_sequence():
     # A bias for each sequence would take 25 MiB.
     result = frit.load(source, memory_limit=16 << 20).run(inputs)
     assert_outputs_match(result, onnx_runtime(source)(inputs), MODEL_TOLERANCE)
+
+
+def test_skip_padding_keeps_a_general_variant_where_it_gives_no_zeros():
+    g = Graph()
+    x, y = (g.input(name, np.float32, [f"{name}0", f"{name}1"]) for name in "xy")
+    model = frit.load(g.finish(g.op("Add", x, y)), skip_padding=True, max_variants=1)
+    for a, b in [((2, 3), (2, 3)), ((1, 3), (2, 1)), ((2, 1), (1, 3))]:
+        (total,) = model.run({"x": np.ones(a, np.float32), "y": np.ones(b, np.float32)}).values()
+        np.testing.assert_array_equal(total, np.full((2, 3), 2))
+    assert model.stats.compilations == 1
