@@ -148,6 +148,16 @@ class TileMapping : public Mapping {
   }
   int slot_bytes() const { return left_tile_.bytes() + right_tile_.bytes(); }
 
+  // A warp past the edge would multiply zeros. The largest tile lets it, because the test would
+  // make ptxas spill registers for sm_90.
+  Value warp_has_work(Scope& scope, const Corner& tile, const Corner& own) const {
+    Emitter& e = scope.emitter();
+    if (!blocking_.has_totals) return e.constant(Scalar::highest(DType::kBool));
+    return (tile.row + e.convert(own.row, DType::kInt64) < scope.evaluate(left_.across.extent)) &
+           (tile.column + e.convert(own.column, DType::kInt64) <
+            scope.evaluate(right_.across.extent));
+  }
+
   Sums multiply(Scope& scope, const Corner& tile, const Corner& own) const {
     Emitter& e = scope.emitter();
     const auto left_in = [&](Value slot) {
@@ -176,9 +186,7 @@ class TileMapping : public Mapping {
         sums.set(i, j, sums.get(i, j).like(0));
       });
     };
-    const Value has_work =
-        (tile.row + e.convert(own.row, DType::kInt64) < scope.evaluate(left_.across.extent)) &
-        (tile.column + e.convert(own.column, DType::kInt64) < scope.evaluate(right_.across.extent));
+    const Value has_work = warp_has_work(scope, tile, own);
     const auto use = [&](Value slot, Value step) {
       e.branch(has_work, [&] {
         sums.add_products(stage_.inner[stage_.product()].op,
