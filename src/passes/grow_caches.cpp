@@ -65,7 +65,7 @@ class CacheRewriter {
         port_of(graph_.outputs, node.outputs[0]) == nullptr) {
       return std::nullopt;
     }
-    const std::optional<WriteCache> action = how_written(node);
+    std::optional<WriteCache> action = how_written(node);
     if (!action || !(graph_[node.inputs[0]].is_stored || graph_[node.outputs[0]].is_stored)) {
       return action;
     }
