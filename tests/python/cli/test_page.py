@@ -75,8 +75,8 @@ def test_a_page_that_cannot_be_written_is_a_failure(command):
 def test_a_browser_shows_repeated_layers_once(command):
     command(f"explain {models.minilm_path()} --html page.html --dim sequence_length=64")
     shown = Shown()
-    assert "6 \N{MULTIPLICATION SIGN} 9 steps" in shown.text
-    assert shown.elements.count("details.step") == 57 - 5 * 9
+    assert "6 \N{MULTIPLICATION SIGN} 7 steps" in shown.text
+    assert shown.elements.count("details.step") == 45 - 5 * 7
     assert shown.elements.count("path.") > 12
     assert shown.elements.count("rect.") > 50
     for text in ["float32[batch_size, sequence_length, 1536]", "Not fused", "Guards", "Arena"]:
