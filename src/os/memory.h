@@ -36,6 +36,8 @@ class MemorySpace {
   /// Copies between two ranges that do not overlap.
   virtual void copy(const std::byte* from, std::byte* to, int64_t bytes);
   virtual void copy_rows(const RowCopy& rows);
+  /// Whether bytes cost memory before they are touched, as a GPU's do and the host's do not.
+  virtual bool commits_on_allocation() const { return false; }
 };
 
 /// Gives the C heap's free pages back to the system.

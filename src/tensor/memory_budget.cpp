@@ -13,23 +13,10 @@ namespace {
 // need the rest.
 constexpr int64_t kLeftPerSpareByte = 4;
 
-// The pages of the host's pool cost nothing until they are touched, whereas a GPU's memory does.
-bool counts_spare_bytes(const MemorySpace& space) {
-  return dynamic_cast<const BlockPool*>(&space) == nullptr;
-}
-
 // Claims as much of `spare` as the budget can afford beside `kept` bytes more, and returns that.
 int64_t claim_spare(MemoryBudget& budget, int64_t spare, int64_t kept) {
-  for (; spare > 0; spare /= 2) {
-    const int64_t needed = kept + (kLeftPerSpareByte * spare);
-    try {
-      budget.claim(needed);
-    } catch (const ResourceError&) {
-      continue;
-    }
-    budget.release(needed - spare);
-    break;
-  }
+  while (spare > 0 && !budget.can_claim(kept + (kLeftPerSpareByte * spare))) spare /= 2;
+  budget.claim(spare);
   return spare;
 }
 
@@ -58,7 +45,7 @@ std::byte* Block::reserve(int64_t bytes, int64_t kept) {
   if (memory_ && bytes <= capacity_) return memory_.get();
   // Doubling keeps a value that grows at every iteration from allocating at every iteration.
   int64_t spare = std::max<int64_t>(0, (2 * capacity_) - bytes);
-  if (counts_spare_bytes(space())) {
+  if (space().commits_on_allocation()) {
     spare = claim_spare(*allocator_.budget, spare, kept);
     claimed_ += spare;
   }

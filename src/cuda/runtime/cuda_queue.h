@@ -18,6 +18,8 @@ class CudaQueue : public runtime::Queue {
   void open(std::optional<void*> stream);
   void close() noexcept override;
 
+  bool commits_on_allocation() const override { return true; }
+
   void launch(const Request& request, Cancellation& cancellation) override;
   Seconds time(const Request& request, Cancellation& cancellation) override;
   void submit() override;
