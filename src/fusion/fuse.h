@@ -46,8 +46,8 @@ struct Remark {
 struct Skipped {
   std::vector<Remark> done;
   std::vector<Remark> refused;
-  /// Whether any output's padded rows are zeros.
-  bool has_zeros = false;
+  /// With `padded_outputs`: whether the graph has any attention, whose mask could give zeros.
+  bool has_attention = false;
 };
 
 /// Why one node's result goes through memory to reach another node.

@@ -108,20 +108,23 @@ CompiledGraph run_stages(const graph::Graph& source, const VariantRequest& reque
 
 }  // namespace
 
-// Only guards show that a mask has the sizes of its scores. An output's zeros must not depend on
-// which variant a call gets, so even a general variant keeps its guards if they give it zeros.
+// Only guards show that a mask has the sizes of its scores, and an output's zeros must not depend
+// on which variant a call gets. So a general variant keeps its guards if any call could get zeros:
+// from attention that this call runs, or from a branch that this call does not take.
 CompiledGraph compile_graph(const graph::Graph& source, const VariantRequest& request,
                             const Options& options, target::Target& target,
                             Cancellation& cancellation, const Observer& observer) {
-  if (request.is_general && zeroes_padding(request, options)) {
-    const VariantRequest guarded{.call = request.call};
-    CompiledGraph compiled = run_stages(source, guarded, options, target, cancellation, {});
-    if (compiled.skipped.has_zeros) {
-      if (observer) run_stages(source, guarded, options, target, cancellation, observer);
-      return compiled;
-    }
-  }
-  return run_stages(source, request, options, target, cancellation, observer);
+  const auto run = [&](const VariantRequest& chosen, const Observer& watcher) {
+    return run_stages(source, chosen, options, target, cancellation, watcher);
+  };
+  if (!request.is_general || !zeroes_padding(request, options)) return run(request, observer);
+  const VariantRequest guarded{.call = request.call};
+  const auto has_bodies = [](const graph::Node& node) { return !node.bodies.empty(); };
+  if (std::ranges::any_of(source.nodes, has_bodies)) return run(guarded, observer);
+  // The observer sees only the run that is kept.
+  CompiledGraph trial = run(guarded, {});
+  if (!trial.skipped.has_attention) return run(request, observer);
+  return observer ? run(guarded, observer) : std::move(trial);
 }
 
 std::vector<std::string_view> stage_names() {

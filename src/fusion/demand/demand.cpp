@@ -141,7 +141,7 @@ class WorkSkipper {
   }
 
   void list_outputs() {
-    savings_.skipped.has_zeros = !zeroed_.empty();
+    savings_.skipped.has_attention = !find_attentions(stage_graph_).empty();
     for (const graph::Port& output : graph_.outputs) {
       std::string place = fmt::format("output '{}'", printable(output.declared.name));
       if (zeroed_.contains(&output)) {

@@ -191,3 +191,26 @@ def test_skip_padding_keeps_a_general_variant_where_it_gives_no_zeros():
         (total,) = model.run({"x": np.ones(a, np.float32), "y": np.ones(b, np.float32)}).values()
         np.testing.assert_array_equal(total, np.full((2, 3), 2))
     assert model.stats.compilations == 1
+
+
+def test_zeros_do_not_depend_on_an_earlier_call_that_took_another_branch():
+    def body(source):
+        graph = onnx.load_from_string(source).graph
+        return onnx.helper.make_graph(graph.node, "body", [], graph.output, graph.initializer)
+
+    lookup = Graph(23)
+    table = np.ones((VOCABULARY, 32), np.float32)
+    rows = lookup.op("Gather", table, lookup.input("ids", np.int64, None))
+    g = Graph(23)
+    ids, _ = (g.input(name, np.int64, ["batch", "length"]) for name in ["ids", "mask"])
+    chosen = g.op(
+        "If",
+        g.op("Greater", g.op("Shape", ids, start=1), np.array([1])),
+        then_branch=body(Encoder(head="rows").model),
+        else_branch=body(lookup.finish(rows)),
+    )
+    model = frit.load(g.finish(chosen), skip_padding=True, max_variants=1)
+    inputs = {"ids": np.ones((2, 4), np.int64), "mask": np.array([[1, 1, 0, 0], [1, 0, 0, 1]])}
+    model.run({name: array[:, :1] for name, array in inputs.items()})
+    (result,) = model.run(inputs).values()
+    np.testing.assert_array_equal(result.any(axis=-1), inputs["mask"] == 1)
