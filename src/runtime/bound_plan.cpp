@@ -1,11 +1,10 @@
 #include "runtime/bound_plan.h"
 
 #include <algorithm>
-#include <map>
 #include <unordered_map>
+#include <utility>
 
 #include "base/checked.h"
-#include "base/hash.h"
 #include "base/ranges.h"
 #include "tensor/tensor.h"
 
@@ -20,14 +19,9 @@ bool writes_nothing(const loop::Kernel& kernel, const sym::Bindings& arguments) 
   });
 }
 
-struct FormulasHash {
-  size_t operator()(const std::vector<sym::Expr>& formulas) const {
-    uint64_t hash = 0;
-    for (const sym::Expr& formula : formulas) hash = mix(hash, formula.hash());
-    return hash;
-  }
+struct FormulaHash {
+  size_t operator()(const sym::Expr& formula) const { return formula.hash(); }
 };
-using FirstPositions = std::unordered_map<std::vector<sym::Expr>, int, FormulasHash>;
 
 }  // namespace
 
@@ -45,6 +39,7 @@ BoundPlan::BoundPlan(const exec::ExecutionPlan& plan, const LoadedKernels& kerne
       places_(plan.arrays.size()) {
   const std::vector<int> first_writes = plan.first_writes();
   const std::vector<int> last_uses = plan.last_uses();
+  std::vector<int> written;
   for (int id = 0; id < count_of(plan.arrays); ++id) {
     if (first_writes[id] == loop::kNone || plan.arrays[id].is_dynamically_typed) continue;
     if (plan.arrays[id].home == Home::kArena) {
@@ -53,42 +48,53 @@ BoundPlan::BoundPlan(const exec::ExecutionPlan& plan, const LoadedKernels& kerne
     } else {
       outside_arena_.push_back(id);
     }
-    alike_arrays_.push_back({id});
+    written.push_back(id);
   }
-  find_alike();
+  gather_formulas(written);
 }
 
-void BoundPlan::find_alike() {
-  std::map<DType, FirstPositions> arrays;
-  for (auto& [id, first] : alike_arrays_) {
-    const exec::Array& array = plan_->arrays[id];
-    first = arrays[array.dtype].try_emplace(array.shape, id).first->second;
+void BoundPlan::gather_formulas(std::span<const int> arrays) {
+  std::unordered_map<sym::Expr, int, FormulaHash> positions;
+  const auto position_of = [&](const sym::Expr& formula) {
+    const auto [entry, is_new] = positions.try_emplace(formula, count_of(formulas_));
+    if (is_new) formulas_.push_back(formula);
+    return entry->second;
+  };
+  for (const int id : arrays) {
+    array_numbers_.push_back({id, map_to_vector(plan_->arrays[id].shape, position_of)});
   }
-  std::map<const LoadedKernel*, FirstPositions> launches;
+  std::unordered_map<const LoadedKernel*, int> last_launches;
   for (int i = 0; i < count_of(plan_->launches); ++i) {
-    std::vector<sym::Expr> formulas = plan_->launches[i].sizes;
-    formulas.push_back(plan_->launches[i].cost.work);
-    const auto found = launches[(*kernels_)[i].get()].try_emplace(std::move(formulas), i).first;
-    alike_launches_.push_back({i, found->second});
+    Numbers numbers{i, map_to_vector(plan_->launches[i].sizes, position_of)};
+    numbers.formulas.push_back(position_of(plan_->launches[i].cost.work));
+    int& last = last_launches.try_emplace((*kernels_)[i].get(), loop::kNone).first->second;
+    numbers.earlier = std::exchange(last, i);
+    launch_numbers_.push_back(std::move(numbers));
   }
+}
+
+void BoundPlan::look_up(std::span<const int> formulas, std::vector<int64_t>& values) const {
+  values.resize(formulas.size());
+  std::ranges::transform(formulas, values.begin(), [&](int formula) { return values_[formula]; });
 }
 
 // Works out everything but the places in the arena.
-void BoundPlan::bind_alike() {
-  for (const auto& [id, first] : alike_arrays_) {
-    if (id == first) {
-      sym::evaluate(plan_->arrays[id].shape, sizes_, shapes_[id]);
-      bytes_[id] = byte_count(plan_->arrays[id].dtype, shapes_[id]);
-    } else {
-      shapes_[id] = shapes_[first];
-      bytes_[id] = bytes_[first];
-    }
+void BoundPlan::bind_numbers() {
+  sym::evaluate(formulas_, sizes_, values_);
+  for (const Numbers& array : array_numbers_) {
+    const int id = array.position;
+    look_up(array.formulas, shapes_[id]);
+    bytes_[id] = byte_count(plan_->arrays[id].dtype, shapes_[id]);
   }
-  for (const auto& [position, first] : alike_launches_) {
-    if (position == first) {
-      bind_launch(position);
+  const auto value_of = [&](int formula) { return values_[formula]; };
+  for (const Numbers& launch : launch_numbers_) {
+    // Each layer's cache has a symbol of its own for its capacity, but the values tend to be equal.
+    if (launch.earlier != loop::kNone &&
+        std::ranges::equal(launch.formulas, launch_numbers_[launch.earlier].formulas, {}, value_of,
+                           value_of)) {
+      launches_[launch.position] = launches_[launch.earlier];
     } else {
-      launches_[position] = launches_[first];
+      bind_launch(launch);
     }
   }
 }
@@ -97,7 +103,7 @@ bool BoundPlan::set_sizes(const sym::Bindings& sizes) {
   if (has_sizes_ && sizes == sizes_) return false;
   has_sizes_ = false;  // until all the numbers are filled in, since a size may overflow
   sizes_ = sizes;
-  bind_alike();
+  bind_numbers();
   arena_.clear();
   for (int i = 0; i < count_of(plan_->steps); ++i) {
     for (const int id : lifetimes_[i].begun) places_[id] = arena_.place(bytes_[id]);
@@ -144,10 +150,11 @@ std::vector<BoundPlan::Allocation> BoundPlan::allocations() const {
   return all;
 }
 
-void BoundPlan::bind_launch(int position) {
+void BoundPlan::bind_launch(const Numbers& numbers) {
+  const int position = numbers.position;
   const exec::Launch& planned = plan_->launches[position];
   BoundLaunch& launch = launches_[position];
-  sym::evaluate(planned.sizes, sizes_, launch.sizes);
+  look_up(std::span(numbers.formulas).first(planned.sizes.size()), launch.sizes);
   for (int id = 0; id < count_of(launch.sizes); ++id) {
     arguments_.set({sym::Symbol::Kind::kSize, id}, launch.sizes[id]);
   }
@@ -155,7 +162,7 @@ void BoundPlan::bind_launch(int position) {
   for (const loop::Axis& axis : planned.kernel.outer) {
     launch.items = checked_multiply(launch.items, sym::evaluate(axis.extent, arguments_));
   }
-  const int64_t work = sym::evaluate(planned.cost.work, sizes_);
+  const int64_t work = values_[numbers.formulas.back()];
   // An empty tensor may still have any number of rows.
   if (work == 0 || writes_nothing(planned.kernel, arguments_)) launch.items = 0;
   launch.partition = {};

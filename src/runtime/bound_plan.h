@@ -1,6 +1,7 @@
 // An execution plan with one call's numbers filled in.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "exec/execution_plan.h"
@@ -54,16 +55,19 @@ class BoundPlan {
     std::vector<int> ended;
   };
 
-  /// An array or a launch, and the first one that has the same formulas, which may be itself. The
-  /// layers of a model repeat their formulas, and a decoder has new sizes at every call.
-  struct Alike {
-    int position = 0;
-    int first = 0;
+  /// The formulas of an array's shape, or of a launch's sizes and then its work, as positions in
+  /// `formulas_`.
+  struct Numbers {
+    int position = 0;  // of the array or the launch
+    std::vector<int> formulas;
+    /// For a launch: the last earlier launch of the same kernel, if any.
+    int earlier = loop::kNone;
   };
 
-  void find_alike();
-  void bind_alike();
-  void bind_launch(int position);
+  void gather_formulas(std::span<const int> arrays);
+  void bind_numbers();
+  void look_up(std::span<const int> formulas, std::vector<int64_t>& values) const;
+  void bind_launch(const Numbers& numbers);
   void bind_scratch(const exec::HostStep& step, Scratch& scratch);
   int64_t place_scratch(int64_t bytes);
 
@@ -73,12 +77,16 @@ class BoundPlan {
   int threads_;
   std::vector<Lifetimes> lifetimes_;  // for each step
   std::vector<int> outside_arena_;    // the other arrays that have a `shape`
-  std::vector<Alike> alike_arrays_;
-  std::vector<Alike> alike_launches_;
+  /// Each formula once. The layers of a model repeat their formulas, and a decoder has new sizes at
+  /// every call.
+  std::vector<sym::Expr> formulas_;
+  std::vector<Numbers> array_numbers_;
+  std::vector<Numbers> launch_numbers_;
 
   bool has_sizes_ = false;
   sym::Bindings sizes_;
-  sym::Bindings arguments_;  // of one kernel
+  std::vector<int64_t> values_;  // of `formulas_`
+  sym::Bindings arguments_;      // of one kernel
   ArenaLayout arena_;
   std::vector<BoundLaunch> launches_;
   std::vector<Scratch> scratches_;

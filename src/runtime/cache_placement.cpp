@@ -101,12 +101,12 @@ void CachePlacement::place(std::span<View> inputs, std::span<ResultBuffer> resul
   }
 }
 
-void CachePlacement::hand_over(std::span<Tensor> outputs) const {
-  for (const Cache& cache : caches_) {
+void CachePlacement::hand_over(std::span<Tensor> outputs) {
+  for (Cache& cache : caches_) {
     Tensor& output = outputs[cache.output];
     const int axis = cache.action->axis;
     if (cache.in_place && output.data() == cache.in_place->data()) {
-      output = *cache.in_place;
+      output = std::move(*cache.in_place);
     } else if (cache.sharing || cache.in_place) {
       output =
           make_cache(output, axis, cache.length, cache.sharing.value_or(Sharing::kPrivate), model_);

@@ -36,8 +36,8 @@ class CachePlacement {
   void set_capacities(sym::Bindings& sizes) const;
   /// Makes each past the whole of its buffer, and offers each present its place.
   void place(std::span<View> inputs, std::span<ResultBuffer> results) const;
-  /// Replaces each present's buffer by the present.
-  void hand_over(std::span<Tensor> outputs) const;
+  /// Replaces each present's buffer by the present. This is the object's last use.
+  void hand_over(std::span<Tensor> outputs);
 
  private:
   struct Cache {
