@@ -25,6 +25,9 @@ struct Blocking {
   /// Whether there are registers for a second set of sums, which keeps a deep float sum from
   /// drifting.
   bool has_totals = false;
+  /// Whether a warp past the result's edge skips its products, which are of zeros. In the largest
+  /// tile that test would make ptxas spill registers for sm_90.
+  bool skips_idle_warps = true;
 
   int threads() const { return side / warp_rows * (side / warp_columns) * kWarpThreads; }
 };
@@ -39,7 +42,8 @@ constexpr std::array kBlockings{
              .warp_columns = 32,
              .depth_bytes = 64,
              .slots = 4,
-             .least_blocks = kBusyBlocks},
+             .least_blocks = kBusyBlocks,
+             .skips_idle_warps = false},
     Blocking{.side = 64,
              .warp_rows = 32,
              .warp_columns = 32,
@@ -148,11 +152,9 @@ class TileMapping : public Mapping {
   }
   int slot_bytes() const { return left_tile_.bytes() + right_tile_.bytes(); }
 
-  // A warp past the edge would multiply zeros. The largest tile lets it, because the test would
-  // make ptxas spill registers for sm_90.
   Value warp_has_work(Scope& scope, const Corner& tile, const Corner& own) const {
     Emitter& e = scope.emitter();
-    if (!blocking_.has_totals) return e.constant(Scalar::highest(DType::kBool));
+    if (!blocking_.skips_idle_warps) return e.constant(Scalar::highest(DType::kBool));
     return (tile.row + e.convert(own.row, DType::kInt64) < scope.evaluate(left_.across.extent)) &
            (tile.column + e.convert(own.column, DType::kInt64) <
             scope.evaluate(right_.across.extent));
