@@ -51,6 +51,7 @@ Machine machine_of(Processor processor) {
     machine.blocking = kAvx512Blocking;
   }
   machine.converts_float16 = machine.has("f16c");
+  machine.streams_unaided = machine.cpu.starts_with("znver");
   return machine;
 }
 

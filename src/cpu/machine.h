@@ -40,6 +40,9 @@ struct Machine {
   RegisterBlocking blocking;
   /// Whether the CPU has instructions that convert between float16 and float32.
   bool converts_float16 = true;
+  /// Whether the CPU's own prefetcher reads a single row's weights fastest when it gets no help. On
+  /// Zen 5, prefetch instructions make such a product 3 to 7% slower.
+  bool streams_unaided = false;
   /// The largest cache that one thread has to itself.
   int64_t cache_bytes = kLeastCacheBytes;
 

@@ -31,12 +31,6 @@ constexpr int64_t kStepsInBlockPass = 8;
 // well.
 constexpr int kLinesForFetch = 2;
 
-// A single row fetches its own panels this far ahead, at one cache line in four. On Zen 4, the
-// CPU's prefetcher brings the other lines, and asking for them all makes 4-bit weights a quarter
-// slower.
-constexpr int64_t kStreamedBytesAhead = int64_t{8} << 10;
-constexpr int64_t kStreamedBytesForFetch = 4 * kAlignment;
-
 class StripEmitter {
  public:
   StripEmitter(Emitter& emitter, const Strip& strip, const RegisterBlocking& blocking)
@@ -125,7 +119,7 @@ class StripEmitter {
   void emit_run(int rows, const Expr& start, const Expr& length) {
     const Sums sums = new_sums(rows);
     for_each_pass(start, length, [&](Points& points) {
-      if (count_of(points) == unroll_) fetch(rows, points);
+      if (count_of(points) == unroll_) fetch_ahead(rows, unroll_);
       add_products(sums, points);
     });
     e_.branch(e_.integer(0) < scope_.evaluate(strip_argument(kStripAdds) + start), [&] {
@@ -168,7 +162,7 @@ class StripEmitter {
     scope_.for_each(strip_.depth[0], [&] {
       const Sums sums = new_sums(rows);
       for_each_pass_of_block([&](Points& points) {
-        fetch(rows, points);
+        fetch_ahead(rows, count_of(points));
         add_products(sums, points);
       });
       StripValues values = values_;
@@ -203,29 +197,11 @@ class StripEmitter {
     });
   }
 
-  void fetch(int rows, const Points& points) {
-    if (rows > 1) return fetch_ahead(count_of(points));
-    for (int id = 0; id < count_of(strip_.body); ++id) {
-      std::vector<Expr> offsets;
-      for (const StripValues& values : points) {
-        if (const auto offset = values.panel_offset(id)) append_unique(offsets, *offset);
-      }
-      for (const Expr& offset : offsets) stream(strip_.body[id], offset);
-    }
-  }
-
-  void stream(const Instruction& load, const Expr& offset) {
-    const int64_t size = dtype_size(load.dtype);
-    for (int64_t column = 0; column < strip_.panel; column += lanes_) {
-      if ((offset.offset() + column) * size % kStreamedBytesForFetch != 0) continue;
-      e_.prefetch(scope_.address(load.ref, offset + column + (kStreamedBytesAhead / size)));
-    }
-  }
-
   // Weights come from main memory, more slowly than one strip uses them. So the next weights are
   // fetched a little at each pass, paced to arrive over all the strips that use the current
   // weights.
-  void fetch_ahead(int64_t steps) {
+  void fetch_ahead(int rows, int64_t steps) {
+    if (rows == 1 && e_.machine().streams_unaided) return;
     const int ahead = count_of(scope_.declared_buffers()) - 1;
     const int64_t bytes = steps * strip_.panel * dtype_size(scope_.declared_buffers()[1].dtype);
     const int64_t lines = std::max<int64_t>(bytes / kAlignment / kLinesForFetch, 1);

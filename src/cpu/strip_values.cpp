@@ -46,12 +46,6 @@ void StripValues::emit_invariants(Symbol index) {
   }
 }
 
-std::optional<Expr> StripValues::panel_offset(int id) const {
-  const loop::Instruction& load = strip_->body[id];
-  if (load.op != loop::Op::kLoad || !has_columns_[id]) return std::nullopt;
-  return sym::substitute(load.index[0], point_);
-}
-
 Value StripValues::get(int id, int row, int vector) {
   return scope_->emitter().broadcast(find_or_emit(id, row, vector), scope_->blocking().lanes);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <tuple>
 
 #include "cpu/strip.h"
@@ -23,9 +22,6 @@ class StripValues {
   StripValues at(sym::Substitution point) const;
   /// Emits the part of the right operand that is the same along `index`.
   void emit_invariants(Symbol index);
-
-  /// Where a load reads for the first vector of the tile, if the load is of a panel.
-  std::optional<Expr> panel_offset(int id) const;
 
   /// The value of an instruction for one row and one vector of the tile, as a whole vector.
   Value get(int id, int row, int vector);

@@ -19,6 +19,8 @@ class Emitter : public codegen::Emitter {
   /// loop::KernelArguments.
   Emitter(const std::string& name, const Machine& machine);
 
+  const Machine& machine() const { return machine_; }
+
   Pointer buffer_argument(int position, DType element);
   Value size_argument(int position);
   Pointer scratch_argument();
