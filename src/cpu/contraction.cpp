@@ -161,7 +161,7 @@ class Contraction {
   }
 
   Expr panel_count() const {
-    return sym::ceil_div(width_.extent, std::max<int64_t>(stage_.panel, 1));
+    return stage_.has_panels() ? sym::ceil_div(width_.extent, stage_.panel) : width_.extent;
   }
 
   // The `strips` use the same weights in turn.
@@ -218,7 +218,7 @@ class Contraction {
   // itself.
   Fetch fetch_ahead(const Axis& strips, bool is_decoded) {
     const Instruction* weights = streamed_load();
-    if (weights == nullptr || stage_.panel == 0) return {scope_.address(buffer_, 0), 0};
+    if (weights == nullptr || !stage_.has_panels()) return {scope_.address(buffer_, 0), 0};
     Expr count = panel_count() * stage_.panel;
     // The bytes that a strip reads for each stored byte. A byte of several fields is read once for
     // each field.

@@ -87,7 +87,7 @@ std::vector<Strip> ContractionParts::functions() const {
 }
 
 ContractionParts cut_into_parts(const Stage& stage, const RegisterBlocking& blocking) {
-  if (stage.panel == 0) {
+  if (!stage.has_panels()) {
     const std::vector<Expr> lengths = lengths_within(stage, kInPlaceTerms);
     return {lengths, kMaxStripColumns, kStripsInPlace, outline_part(stage, kInPlaceRows, lengths)};
   }

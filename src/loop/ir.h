@@ -166,6 +166,7 @@ struct Stage {
   Expr condition = 1;
 
   bool is_contraction() const { return kind == Kind::kContract; }
+  bool has_panels() const { return panel > 0; }
   bool is_update() const { return kind == Kind::kUpdate; }
   bool is_lookup() const { return kind == Kind::kLookup; }
   const Instruction& store() const { return body.back(); }

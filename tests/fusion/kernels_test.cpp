@@ -72,6 +72,12 @@ const std::vector<FusionCase> kFusionCases{
     {"a_large_product_stays_apart_from_a_softmax",
      FRIT_GRAPH { return {call("Softmax", {call("MatMul", {g.input({3, 300}), g.input({300, 300})})})}; },
      "contract | reduce, map, reduce, map", "may not fit in cache"},
+    {"large_products_around_a_norm_are_not_attention",
+     FRIT_GRAPH {
+       const auto product = call("MatMul", {g.input({3, 300}), g.input({300, 300})});
+       return {call("MatMul", {call("LpNormalization", {product}), g.input({300, 300})})};
+     },
+     "contract | reduce, map, map, map | contract", "may not fit in cache"},
     {"projections_share_a_kernel",
      FRIT_GRAPH { return {times_weights(g, x), times_weights(g, x, 7), times_weights(g, x, 30)}; },
      "contract, contract, contract"},

@@ -13,6 +13,9 @@ using sym::Expr;
 constexpr int64_t kMaxShortSide = 256;
 // On Zen 4, attention in place takes 0.8 of the time for 12 rows, and 1.1 for 16.
 constexpr int64_t kMaxRowsInPlace = 12;
+// In a group, each thread packs a whole head of keys and of values. A large head is packed only up
+// to this many elements, which is 8 MB of float32, since threads may be many.
+constexpr int64_t kMaxPackedHead = int64_t{1} << 21;
 // From this depth on, a panel is larger than a thread's share of any cache, and so is no faster to
 // read than the operand is. With so few columns, the panels of a few threads would be larger than
 // the operand.
@@ -60,11 +63,13 @@ Expr reads_in_place(const fusion::StageGraph& stage_graph, const std::vector<Sta
   const auto holds = [&](const sym::Condition& condition) {
     return stage_graph.facts.simplify(sym::indicator(condition));
   };
-  // In a group, each thread would pack a whole head of keys and of values.
+  const Expr depth = depth_of(contraction);
+  const Expr& columns = contraction.axes.back().extent;
   const Expr is_too_large =
-      group.size() > 1 ? holds(sym::less(kMaxShortSide, head_size(group, stage_graph.facts)))
-                       : holds(sym::at_least(depth_of(contraction), kLeastDeepDepth)) *
-                             holds(sym::at_most(contraction.axes.back().extent, kMaxNarrowColumns));
+      group.size() > 1 ? holds(sym::less(kMaxShortSide, head_size(group, stage_graph.facts))) *
+                             holds(sym::less(kMaxPackedHead, depth * columns))
+                       : holds(sym::at_least(depth, kLeastDeepDepth)) *
+                             holds(sym::at_most(columns, kMaxNarrowColumns));
   return stage_graph.facts.simplify(
       sym::max(holds(sym::at_most(rows, kMaxRowsInPlace)), is_too_large));
 }

@@ -23,14 +23,22 @@ bool is_too_large(const Candidate& candidate) {
   return member_count(candidate) > kMaxStages || size > kMaxInstructions;
 }
 
-// Whether the members before `place` are a contraction and then stages that reduce, as attention's
-// scores and softmax are.
-bool follows_scores(const Candidate& candidate, int place) {
+// Whether the member at `place` is a contraction that follows another and a softmax, as the
+// contraction that weighs attention's values does.
+bool weighs_values(const fusion::StageGraph& stage_graph, const fusion::Group& group, int place) {
+  const auto stage_at = [&](int i) -> const loop::Stage& {
+    return stage_graph.definitions[group.members[i]].stage;
+  };
   bool reduces = false;
-  for (int i = 1; i < place; ++i) {
-    reduces = reduces || candidate.member(i).stage.kind == loop::Stage::Kind::kReduce;
+  bool has_exponential = false;
+  for (int i = 0; i < place; ++i) {
+    reduces = reduces || stage_at(i).kind == loop::Stage::Kind::kReduce;
+    for_each_instruction(stage_at(i), [&](const loop::Instruction& instruction) {
+      has_exponential = has_exponential || instruction.op == loop::Op::kExp;
+    });
   }
-  return reduces && candidate.member(0).stage.is_contraction();
+  return reduces && has_exponential && stage_at(0).is_contraction() &&
+         stage_at(place).is_contraction();
 }
 
 // A contraction with no short side pays only in attention, whose scores would otherwise take memory
@@ -42,7 +50,8 @@ std::string_view why_contraction_stays_alone(const Candidate& candidate, int pla
     return "a contraction with weights keeps its columns to split among threads";
   }
   if (candidate.is_sibling()) return "a contraction gains nothing from sharing a read";
-  const bool may_be_attention = place == 0 || follows_scores(candidate, place);
+  const bool may_be_attention =
+      place == 0 || weighs_values(candidate.stage_graph(), candidate.group(), place);
   return may_be_attention || has_short_side(stage, candidate.stage_graph().facts) ? "" : kMayNotFit;
 }
 
@@ -77,21 +86,15 @@ std::string_view CpuScheduler::why_unprofitable(const Candidate& candidate) cons
 
 std::string_view CpuScheduler::why_incomplete(const fusion::StageGraph& stage_graph,
                                               const fusion::Group& group) const {
-  const auto stage_of = [&](int member) -> const loop::Stage& {
-    return stage_graph.definitions[member].stage;
-  };
-  const loop::Stage& first = stage_of(group.members[0]);
+  const loop::Stage& first = stage_graph.definitions[group.members[0]].stage;
   if (group.members.size() == 1 || !first.is_contraction() || stage_graph.has_weights(first) ||
       has_short_side(first, stage_graph.facts)) {
     return {};
   }
-  const auto reduction = std::ranges::find_if(group.members, [&](int member) {
-    return stage_of(member).kind == loop::Stage::Kind::kReduce;
-  });
-  const bool weighs_values = std::any_of(reduction, group.members.end(), [&](int member) {
-    return stage_of(member).is_contraction();
-  });
-  return weighs_values ? "" : kMayNotFit;
+  for (int place = 1; place < count_of(group.members); ++place) {
+    if (weighs_values(stage_graph, group, place)) return {};
+  }
+  return kMayNotFit;
 }
 
 }  // namespace frit::cpu

@@ -28,9 +28,9 @@ constexpr int64_t kMaxStrips = 32;
 constexpr int64_t kMaxPanels = 16;
 // With this many items each, threads that are held up for a moment finish together anyway.
 constexpr int64_t kItemsPerThread = 4;
-// With a strip for every so many elements of a head, a tile's scores take a tenth of the memory
-// that the keys do.
-constexpr int64_t kHeadSizeForStrip = 128;
+// With a strip for every so many elements of a head, a tile's scores take under half of the
+// memory that the keys do.
+constexpr int64_t kHeadSizeForStrip = 32;
 
 // The most points that any stage has for one point of the shared axes.
 Expr inner_volume(const Stages& stages, const std::vector<Axis>& shared) {
@@ -128,8 +128,9 @@ void size_blocks(const StageGraph& stage_graph, const Stages& stages, const Expr
   const Expr panel_bytes =
       sym::product(extents(stage.reduced)) * stage.panel * dtype_size(stage.right().dtype);
   // An operand that is read in place is cut along its depth, and wants long runs of columns.
-  const Expr fitting = sym::floor_div(tuning.cache_bytes / 8, sym::max(panel_bytes, 1)) +
-                       (reads_in_place(stage_graph, stages, stage, rows.extent()) * kMaxPanels);
+  const Expr fitting =
+      sym::max(sym::floor_div(tuning.cache_bytes / 8, sym::max(panel_bytes, 1)),
+               reads_in_place(stage_graph, stages, stage, rows.extent()) * kMaxPanels);
   const Expr wanted_tiles =
       sym::ceil_div(threads * kItemsPerThread, sym::max(batches * row_tiles, 1));
   Expr panels;

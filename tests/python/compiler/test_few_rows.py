@@ -124,11 +124,18 @@ def test_a_decoding_step_copies_no_keys():
     assert_outputs_match(model.run(inputs), onnx_runtime(contents)(inputs))
 
 
-@pytest.mark.parametrize(("declared", "size"), [("size", 8), ("size", 260), (260, 260)])
+# A thread packs 4 MiB for a head of 260 with 2,048 keys, and reads 8,192 such keys in place.
+@pytest.mark.parametrize(
+    ("declared", "size", "keys", "mebibytes"),
+    [("size", 8, 2048, 5), ("size", 260, 8192, 5), (260, 260, 8192, 5), (260, 260, 2048, 12)],
+)
 @pytest.mark.parametrize("is_spelled_out", [False, True])
-def test_attention_takes_linear_memory_for_any_head_size(declared, size, is_spelled_out):
+def test_attention_takes_linear_memory_for_any_head_size(
+    declared, size, keys, mebibytes, is_spelled_out
+):
     graph = Graph()
-    q, k, v = (graph.input(name, "float32", [1, "length", declared]) for name in "qkv")
+    q = graph.input("q", "float32", [1, "queries", declared])
+    k, v = (graph.input(name, "float32", [1, "keys", declared]) for name in "kv")
     if is_spelled_out:
         scores = graph.op("MatMul", q, graph.op("Transpose", k, perm=[0, 2, 1]))
         result = graph.op("MatMul", graph.op("Softmax", graph.op("Div", scores, np.float32(16))), v)
@@ -136,8 +143,8 @@ def test_attention_takes_linear_memory_for_any_head_size(declared, size, is_spel
         result = graph.op("com.microsoft.MultiHeadAttention", q, k, v, num_heads=1)
     contents = graph.finish(result)
     # All the scores would take 16 MiB.
-    model = frit.load(contents, memory_limit=5 * MIB, threads=2)
-    inputs = attention_inputs(model, length=2048, size=size)
+    model = frit.load(contents, memory_limit=mebibytes * MIB, threads=2)
+    inputs = attention_inputs(model, queries=4 * MIB // keys, keys=keys, size=size)
     assert_outputs_match(model.run(inputs), onnx_runtime(contents)(inputs))
 
 
