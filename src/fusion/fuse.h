@@ -46,7 +46,8 @@ struct Remark {
 struct Skipped {
   std::vector<Remark> done;
   std::vector<Remark> refused;
-  /// With `padded_outputs`: whether the graph has any attention, whose mask could give zeros.
+  /// Whether the graph has any attention, whose mask could give an output zeros. This is found out
+  /// only where `Skips::padded_outputs` asks for zeros.
   bool has_attention = false;
 };
 

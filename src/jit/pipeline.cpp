@@ -110,7 +110,7 @@ CompiledGraph run_stages(const graph::Graph& source, const VariantRequest& reque
 
 // Only guards show that a mask has the sizes of its scores, and an output's zeros must not depend
 // on which variant a call gets. So a general variant keeps its guards if any call could get zeros:
-// from attention that this call runs, or from a branch that this call does not take.
+// from attention that this call runs, or from a body, which this call may not run.
 CompiledGraph compile_graph(const graph::Graph& source, const VariantRequest& request,
                             const Options& options, target::Target& target,
                             Cancellation& cancellation, const Observer& observer) {

@@ -13,6 +13,8 @@ using fusion::Candidate;
 // Bounds the time to compile one kernel, and the kernel's scratch. Attention has five stages.
 constexpr int kMaxStages = 16;
 constexpr int kMaxInstructions = 4 * fusion::kMaxStageInstructions;
+// A feed-forward layer is 4 times as wide as its input. Storing so wide a result costs little.
+constexpr int64_t kMostWidening = 4;
 constexpr std::string_view kMayNotFit = "the contraction's right operand may not fit in cache";
 
 int member_count(const Candidate& candidate) { return count_of(candidate.group().members); }
@@ -23,22 +25,21 @@ bool is_too_large(const Candidate& candidate) {
   return member_count(candidate) > kMaxStages || size > kMaxInstructions;
 }
 
-// Whether the member at `place` is a contraction that follows another and a softmax, as the
-// contraction that weighs attention's values does.
+// Whether the member at `place` is a contraction that follows another and a reduction, as the
+// contraction that weighs attention's values does. The first contraction's result must be one that
+// may be far larger than its operands, as scores are.
 bool weighs_values(const fusion::StageGraph& stage_graph, const fusion::Group& group, int place) {
   const auto stage_at = [&](int i) -> const loop::Stage& {
     return stage_graph.definitions[group.members[i]].stage;
   };
   bool reduces = false;
-  bool has_exponential = false;
-  for (int i = 0; i < place; ++i) {
+  for (int i = 1; i < place; ++i) {
     reduces = reduces || stage_at(i).kind == loop::Stage::Kind::kReduce;
-    for_each_instruction(stage_at(i), [&](const loop::Instruction& instruction) {
-      has_exponential = has_exponential || instruction.op == loop::Op::kExp;
-    });
   }
-  return reduces && has_exponential && stage_at(0).is_contraction() &&
-         stage_at(place).is_contraction();
+  const loop::Stage& first = stage_at(0);
+  if (!reduces || !first.is_contraction() || !stage_at(place).is_contraction()) return false;
+  const sym::Expr depth = sym::product(extents(first.reduced));
+  return !stage_graph.facts.proves(sym::at_most(first.axes.back().extent, depth * kMostWidening));
 }
 
 // A contraction with no short side pays only in attention, whose scores would otherwise take memory

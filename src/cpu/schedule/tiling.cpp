@@ -28,9 +28,11 @@ constexpr int64_t kMaxStrips = 32;
 constexpr int64_t kMaxPanels = 16;
 // With this many items each, threads that are held up for a moment finish together anyway.
 constexpr int64_t kItemsPerThread = 4;
-// With a strip for every so many elements of a head, a tile's scores take under half of the
-// memory that the keys do.
-constexpr int64_t kHeadSizeForStrip = 32;
+// With a strip for every so many elements of a head, a tile's scores take a tenth of the memory
+// that the keys do.
+constexpr int64_t kHeadSizeForStrip = 128;
+// A packed head pays for this many times as many strips. A head that is read in place does not.
+constexpr int64_t kPackedStripFactor = 8;
 
 // The most points that any stage has for one point of the shared axes.
 Expr inner_volume(const Stages& stages, const std::vector<Axis>& shared) {
@@ -154,6 +156,14 @@ std::vector<Band> column_bands(const StageGraph& stage_graph, const Stages& stag
   return bands;
 }
 
+// The fewest strips that a tile of attention should have, or 0 if its heads are known to be small.
+Expr strips_for_head(const StageGraph& stage_graph, const Stages& stages, const Band& rows) {
+  const Stage& scores = *std::ranges::find_if(stages, &Stage::is_contraction);
+  const Expr is_packed = 1 - reads_in_place(stage_graph, stages, scores, rows.extent());
+  return sym::floor_div(head_size(stages, stage_graph.facts), kHeadSizeForStrip) *
+         sym::max(is_packed * kPackedStripFactor, 1);
+}
+
 // An axis that moves a right operand is taken one point at a time. The other shared axes are the
 // rows, except for columns that are cut.
 std::vector<Band> contraction_bands(const StageGraph& stage_graph, const Stages& stages,
@@ -184,7 +194,7 @@ std::vector<Band> contraction_bands(const StageGraph& stage_graph, const Stages&
     // Two arrays of whole rows, such as attention's scores and weights, fit in the near cache. But
     // large heads come from afar, and need more rows to pay for that.
     const Expr strip_bytes = inner_volume(stages, shared) * rows.unit * kFloatBytes * 2;
-    const Expr least = sym::floor_div(head_size(stages, stage_graph.facts), kHeadSizeForStrip);
+    const Expr least = strips_for_head(stage_graph, stages, rows);
     rows.units = sym::clamp(sym::max(sym::floor_div(tuning.near_cache_bytes, strip_bytes), least),
                             1, kMaxStrips);
   }

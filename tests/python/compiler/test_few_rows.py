@@ -127,7 +127,7 @@ def test_a_decoding_step_copies_no_keys():
 # A thread packs 4 MiB for a head of 260 with 2,048 keys, and reads 8,192 such keys in place.
 @pytest.mark.parametrize(
     ("declared", "size", "keys", "mebibytes"),
-    [("size", 8, 2048, 5), ("size", 260, 8192, 5), (260, 260, 8192, 5), (260, 260, 2048, 12)],
+    [("size", 8, 2048, 5), ("size", 260, 8192, 5), (260, 260, 8192, 5), (260, 260, 2048, 14)],
 )
 @pytest.mark.parametrize("is_spelled_out", [False, True])
 def test_attention_takes_linear_memory_for_any_head_size(
@@ -221,3 +221,19 @@ def test_a_projection_that_reads_another_at_other_points_comes_after_it(shift):
     contents = graph.finish(graph.op("Mul", second, graph.op(shift, first, *backwards)))
     inputs = {"x": normal(200, 16)}
     assert_outputs_match(frit.load(contents).run(inputs), onnx_runtime(contents)(inputs))
+
+
+def test_attention_with_a_softmax_in_base_two_takes_linear_memory():
+    graph = Graph()
+    q, k, v = (graph.input(name, "float32", [1, "length", "size"]) for name in "qkv")
+    scores = graph.op("MatMul", q, graph.op("Transpose", k, perm=[0, 2, 1]))
+    keys = np.array([-1])
+    powers = graph.op(
+        "Pow", np.float32(2), graph.op("Sub", scores, graph.op("ReduceMax", scores, keys))
+    )
+    weights = graph.op("Div", powers, graph.op("ReduceSum", powers, keys))
+    contents = graph.finish(graph.op("MatMul", weights, v))
+    # All the scores would take 16 MiB.
+    model = frit.load(contents, memory_limit=5 * MIB, threads=2)
+    inputs = attention_inputs(model, length=2048, size=8)
+    assert_outputs_match(model.run(inputs), onnx_runtime(contents)(inputs))
