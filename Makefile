@@ -17,6 +17,8 @@
 #   make operators       rewrites docs/operators.md from the registry
 #   make bench           Frit against ONNX Runtime and OpenVINO; ARGS picks groups or cases, and
 #                        ARGS=--help lists them and the options
+#   make bench BENCH=wide           about a hundred architectures, and the kernels that lose most;
+#                                   it needs micromamba
 #   make bench BENCH=control_flow   guarded calls and loops against ONNX Runtime
 #   make bench BENCH=calls          direct calls against NumPy, PyTorch and memcpy
 #   make bench BENCH=scaling        how loading grows with the number of nodes
@@ -129,7 +131,8 @@ ifeq ($(BENCH),gpu)
 bench: PYTHON_WITH_BENCH := PYTHONPATH=build/python:bench build/gpu-bench/bin/python
 bench: build/gpu-bench/.installed
 endif
-bench: build/.configured $(if $(filter speed,$(BENCH)),.venv/.installed-peers)
+bench: $(if $(filter wide,$(BENCH)),build/wide/.installed)
+bench: build/.configured $(if $(filter speed wide,$(BENCH)),.venv/.installed-peers)
 	cmake --build build --target frit_python frit_cli
 	$(PYTHON_WITH_BENCH) -m $(BENCH) $(ARGS)
 
@@ -164,11 +167,13 @@ build/neighbours/.installed build/triton/.installed build/gpu-bench/.installed:
 	$(@D)/bin/python -m pip install --quiet --requirement $^
 	@touch $@
 
-build/rehearsal/.installed: bench/gpu/requirements.txt cmake/conda-packages.txt | .venv/.installed
+build/rehearsal/.installed: bench/gpu/requirements.txt
+build/wide/.installed: bench/wide/requirements.txt
+build/rehearsal/.installed build/wide/.installed: cmake/conda-packages.txt | .venv/.installed
 	mkdir -p build
-	$(BIN)/python tools/conda_environments.py rehearsal build/conda-rehearsal
-	build/conda-rehearsal/bin/python -m venv --clear --system-site-packages $(@D)
-	$(@D)/bin/python -m pip install --quiet --requirement $<
+	$(BIN)/python tools/conda_environments.py $(notdir $(@D)) build/conda-$(notdir $(@D))
+	build/conda-$(notdir $(@D))/bin/python -m venv --clear --system-site-packages $(@D)
+	$(@D)/bin/python -m pip install --quiet --requirement $(filter bench/%,$^)
 	@touch $@
 
 build/.configured: Makefile .venv/.installed

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from engines import Arrays, FritModel, Run
 from speed.decoders import Decoder
@@ -85,6 +85,22 @@ def count_flops(loaded: Loaded) -> float:
     assert isinstance(loaded.run, FritModel)
     model = loaded.run.model
     return float(sum(step.flops for inputs in loaded.calls for step in model.profile(inputs)))
+
+
+def profile_kernels(loaded: Loaded, seconds: float) -> list[dict[str, Any]]:
+    """Each launch of the first call, with its median time over some calls."""
+    assert isinstance(loaded.run, FritModel)
+    model, calls = loaded.run.model, []
+    repeat(lambda: calls.append(model.profile(loaded.calls[0])), seconds)
+    return [
+        {
+            "name": steps[0].name,
+            "seconds": statistics.median(step.seconds for step in steps),
+            "flops": steps[0].flops,
+            "bytes": steps[0].bytes,
+        }
+        for steps in zip(*calls, strict=True)
+    ]
 
 
 def measure_limits(_: Loaded, threads: int) -> tuple[float, float]:
