@@ -17,6 +17,8 @@ struct Arguments {
   std::vector<std::string> inputs;
   /// The values of `--dim`, each written NAME=SIZE or NAME=LEAST..GREATEST.
   std::vector<std::string> dimensions;
+  /// The values of `--shape`, each written NAME=SIZE,SIZE,...
+  std::vector<std::string> shapes;
   /// The outputs that `--only` names.
   OutputNames outputs;
   /// Shared libraries of operators, to load first.

@@ -59,14 +59,15 @@ Measurements measure(const Arguments& arguments) {
   const RunOptions options{.outputs = arguments.outputs};
   InputSource source(model, arguments);
   Inputs inputs = source.next();
-  result.first_run_ms = time_call(model, inputs, options);
+  const auto timed = [&] { return time_call(model, inputs, options); };
+  result.first_run_ms = source.advising(timed);
 
   const int runs = arguments.runs > 0 ? arguments.runs : kFewestBenchRuns;
   const double duration = arguments.runs > 0 ? 0 : kBenchMilliseconds;
   const Stopwatch elapsed;
   while (std::ssize(result.run_ms) < runs || elapsed.milliseconds() < duration) {
     if (source.varies()) inputs = source.next();
-    result.run_ms.push_back(time_call(model, inputs, options));
+    result.run_ms.push_back(source.advising(timed));
   }
   std::ranges::sort(result.run_ms);
   result.peak_memory_bytes = peak_memory_bytes();

@@ -41,21 +41,24 @@ std::vector<Output> first_call(const Model& model, const Inputs& inputs,
 }
 
 void prepare_for_arguments(const Model& model, const Arguments& arguments, Seeding seeding) {
-  const bool is_asked = !arguments.inputs.empty() || !arguments.dimensions.empty();
+  const bool is_asked =
+      !arguments.inputs.empty() || !arguments.dimensions.empty() || !arguments.shapes.empty();
   // Loading compiles nothing for some models, such as a model that branches on an input.
   const bool is_needed = model.stats().compilations == 0;
   const auto has_rank = [](const TensorInfo& input) { return input.shape.has_value(); };
   const bool can_seed = std::ranges::all_of(model.inputs(), has_rank);
   if (!is_asked && !(can_seed && (is_needed || seeding == Seeding::kIfPossible))) return;
 
-  const Inputs inputs = single_call_inputs(model, arguments);
-  const ProgressLine line("preparing");
-  try {
-    model.prepare(inputs, arguments.outputs);
-  } catch (const InputError& error) {
-    if (is_asked || is_needed) throw;
-    std::fprintf(stderr, "frit: the seeded call fails, so it adds no variant: %s\n", error.what());
-  }
+  with_single_call(model, arguments, [&](const Inputs& inputs) {
+    const ProgressLine line("preparing");
+    try {
+      model.prepare(inputs, arguments.outputs);
+    } catch (const InputError& error) {
+      if (is_asked || is_needed) throw;
+      std::fprintf(stderr, "frit: the seeded call fails, so it adds no variant: %s\n",
+                   error.what());
+    }
+  });
 }
 
 }  // namespace frit::cli

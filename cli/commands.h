@@ -23,7 +23,7 @@ std::vector<Output> first_call(const Model& model, const Inputs& inputs,
 
 /// When to make up a call, if the arguments give none. No data can be made up for an unknown rank.
 enum class Seeding : uint8_t { kIfNothingIsCompiled, kIfPossible };
-/// Compiles for the call that -i and --dim describe.
+/// Compiles for the call that -i, --dim and --shape describe.
 void prepare_for_arguments(const Model& model, const Arguments& arguments, Seeding seeding);
 
 }  // namespace frit::cli

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <ranges>
 
 #include "arguments.h"
 
@@ -71,7 +72,54 @@ std::pair<std::string, SizeRange> parse_request(std::string_view request) {
                                fmt::join(names, ", ")));
 }
 
+std::optional<std::vector<int64_t>> parse_sizes(std::string_view text) {
+  std::vector<int64_t> sizes;
+  for (const auto& part : std::views::split(text, ',')) {
+    const std::optional<int64_t> size = parse_size({part.begin(), part.end()});
+    if (!size) return std::nullopt;
+    sizes.push_back(*size);
+  }
+  return sizes;
+}
+
+void expect_fit(const TensorInfo& input, std::span<const int64_t> sizes, std::string_view request) {
+  if (!input.shape) return;
+  if (sizes.size() != input.shape->size()) {
+    throw UsageError(fmt::format("--shape {} has {} sizes, but input '{}' has {} axes", request,
+                                 sizes.size(), input.name, input.shape->size()));
+  }
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    const auto* fixed = std::get_if<int64_t>(&(*input.shape)[axis]);
+    if (fixed == nullptr || *fixed == sizes[axis]) continue;
+    throw UsageError(fmt::format("--shape {} contradicts the model, where axis {} of '{}' is {}",
+                                 request, axis, input.name, *fixed));
+  }
+}
+
 }  // namespace
+
+Shapes parse_shapes(std::span<const TensorInfo> inputs, std::span<const std::string> requests) {
+  Shapes shapes;
+  for (const std::string_view request : requests) {
+    const size_t equals = request.rfind('=');
+    const auto sizes = parse_sizes(request.substr(equals + 1));
+    if (equals == std::string_view::npos || !sizes) {
+      throw UsageError(fmt::format("--shape takes NAME=SIZE,SIZE,..., not '{}'", request));
+    }
+    const std::string name(request.substr(0, equals));
+    const auto input = std::ranges::find(inputs, name, &TensorInfo::name);
+    if (input == inputs.end()) {
+      throw UsageError(
+          fmt::format("the model has no input '{}'; its inputs are '{}'", name,
+                      fmt::join(std::views::transform(inputs, &TensorInfo::name), "', '")));
+    }
+    expect_fit(*input, *sizes, request);
+    if (!shapes.emplace(name, *sizes).second) {
+      throw UsageError(fmt::format("--shape gives input '{}' twice", name));
+    }
+  }
+  return shapes;
+}
 
 std::string SizeRange::text() const {
   return varies() ? fmt::format("{}..{}", least, greatest) : fmt::format("{}", least);
@@ -82,28 +130,29 @@ std::string dimension_name(const TensorInfo& input, size_t axis) {
   return name.empty() ? fmt::format("{}:{}", input.name, axis) : name;
 }
 
-Dimensions choose_dimensions(std::span<const TensorInfo> inputs, const Inputs& given,
+Dimensions choose_dimensions(std::span<const TensorInfo> inputs, const Shapes& given,
                              std::span<const std::string> requests) {
   Dimensions chosen;
-  Dimensions from_files;
+  Dimensions from_shapes;
   for (const TensorInfo& input : inputs) {
-    const auto file = given.find(input.name);
+    const auto shape = given.find(input.name);
     for (const size_t axis : open_axes(input)) {
       const std::string name = dimension_name(input, axis);
       const int64_t guess = likely_size(input, axis);
       chosen.try_emplace(name, SizeRange{guess, guess});
-      if (file != given.end() && file->second.shape().size() == input.shape->size()) {
-        const int64_t size = file->second.shape()[axis];
-        chosen[name] = from_files[name] = {size, size};
+      if (shape != given.end() && shape->second.size() == input.shape->size()) {
+        const int64_t size = shape->second[axis];
+        chosen[name] = from_shapes[name] = {size, size};
       }
     }
   }
   for (const std::string& request : requests) {
     const auto [name, range] = parse_request(request);
     if (!chosen.contains(name)) refuse_unknown(name, chosen);
-    if (from_files.contains(name) && (range.varies() || range.least != from_files[name].least)) {
-      throw UsageError(fmt::format("--dim {} contradicts an input file, where '{}' is {}", request,
-                                   name, from_files[name].least));
+    if (from_shapes.contains(name) && (range.varies() || range.least != from_shapes[name].least)) {
+      throw UsageError(
+          fmt::format("--dim {} contradicts an input file or --shape, where '{}' is {}", request,
+                      name, from_shapes[name].least));
     }
     chosen[name] = range;
   }

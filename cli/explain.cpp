@@ -18,9 +18,10 @@ std::string dump(const Model& model, const Arguments& arguments) {
 }
 
 void draw(const Model& model, const Arguments& arguments) {
-  const Inputs inputs = single_call_inputs(model, arguments);
-  const ProgressLine line("timing");
-  write_text(arguments.page, model.explain_as_html(inputs, arguments.outputs));
+  with_single_call(model, arguments, [&](const Inputs& inputs) {
+    const ProgressLine line("timing");
+    write_text(arguments.page, model.explain_as_html(inputs, arguments.outputs));
+  });
 }
 
 }  // namespace

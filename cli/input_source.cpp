@@ -50,17 +50,27 @@ std::vector<TensorInfo> inputs_of_call(const Model& model, const Inputs& given) 
 }  // namespace
 
 InputSource::InputSource(const Model& model, const Arguments& arguments)
-    : given_(read_inputs(arguments.inputs)),
-      dimensions_(choose_dimensions(inputs_of_call(model, given_), given_, arguments.dimensions)) {
-  for (const TensorInfo& input : model.inputs()) {
+    : given_(read_inputs(arguments.inputs)) {
+  Shapes shapes = parse_shapes(model.inputs(), arguments.shapes);
+  for (const auto& [name, tensor] : given_) {
+    if (!shapes.emplace(name, tensor.shape()).second) {
+      throw UsageError(fmt::format("input '{}' has both a file and a --shape", name));
+    }
+  }
+  dimensions_ = choose_dimensions(inputs_of_call(model, given_), shapes, arguments.dimensions);
+  for (TensorInfo input : model.inputs()) {
     if (given_.contains(input.name)) continue;
+    if (const auto shape = shapes.find(input.name); shape != shapes.end()) {
+      input.shape.emplace(shape->second.begin(), shape->second.end());
+    }
     if (!input.shape) {
-      throw UsageError(fmt::format(
-          "the model does not say what rank input '{0}' has, so give it with -i {0}=FILE",
-          input.name));
+      throw UsageError(
+          fmt::format("the model does not say what rank input '{0}' has, so give it "
+                      "with -i {0}=FILE or --shape {0}=SIZES",
+                      input.name));
     }
     announce(input, dimensions_);
-    seeded_.push_back(input);
+    seeded_.push_back(std::move(input));
   }
 }
 
@@ -85,10 +95,11 @@ Inputs InputSource::next() {
   return inputs;
 }
 
-Inputs single_call_inputs(const Model& model, const Arguments& arguments) {
-  InputSource source(model, arguments);
-  if (source.varies()) throw UsageError("only 'frit bench' takes a range in --dim");
-  return source.next();
+void InputSource::advise(const InputError& error) const {
+  throw InputError(
+      fmt::format("{}\n  The seeded inputs may not suit this model. Set their sizes with "
+                  "--dim NAME=SIZE or --shape {}=SIZES, or give data with -i {}=FILE",
+                  error.what(), printable(seeded_[0].name), printable(seeded_[0].name)));
 }
 
 }  // namespace frit::cli

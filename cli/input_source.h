@@ -20,14 +20,33 @@ class InputSource {
   /// One call's inputs, at sizes drawn evenly from their ranges.
   Inputs next();
 
+  /// Runs `work`, which calls the model. If the model refuses inputs of which some were seeded, the
+  /// error also says how to choose others.
+  template <typename Work>
+  auto advising(const Work& work) const {
+    try {
+      return work();
+    } catch (const InputError& error) {
+      if (seeded_.empty()) throw;
+      advise(error);
+    }
+  }
+
  private:
+  [[noreturn]] void advise(const InputError& error) const;
+
   Inputs given_;
   std::vector<TensorInfo> seeded_;
   Dimensions dimensions_;
   std::mt19937_64 random_;
 };
 
-/// The inputs for a command that makes just one call, and so has no use for a range.
-Inputs single_call_inputs(const Model& model, const Arguments& arguments);
+/// Gives `work` the inputs of a command that makes just one call, and so has no use for a range.
+template <typename Work>
+auto with_single_call(const Model& model, const Arguments& arguments, const Work& work) {
+  InputSource source(model, arguments);
+  if (source.varies()) throw UsageError("only 'frit bench' takes a range in --dim");
+  return source.advising([&] { return work(source.next()); });
+}
 
 }  // namespace frit::cli

@@ -64,6 +64,8 @@ CLI::App& add_model_command(CLI::App& app, const char* name, const char* help, B
                  "An input, as .npy or ONNX .pb; the others get seeded data");
   add_repeatable(command, "--dim", "NAME=SIZE", arguments.dimensions,
                  "A size of the seeded inputs; bench also takes a range, such as seq=1..512");
+  add_repeatable(command, "--shape", "NAME=SIZES", arguments.shapes,
+                 "The whole shape of a seeded input, such as x=1,3,48,192");
   command
       .add_option_function<std::vector<std::string>>(
           "--only",
@@ -89,6 +91,8 @@ CLI::App& add_model_command(CLI::App& app, const char* name, const char* help, B
                  "Leave out an optional pass");
   command.add_flag("--skip-padding", options.skip_padding,
                    "Give zeros for the padded rows of outputs, and do not compute those rows");
+  command.add_flag("--flush-subnormals", options.flush_subnormals,
+                   "Take subnormal numbers for zeros, which many CPUs do much faster");
   command.add_option("--seed", options.seed, "Where the model's random operators start")
       ->check(CLI::Validator(CLI::NonNegativeNumber).description(""));
   command
@@ -133,7 +137,8 @@ int dispatch(int count, char** words) {
       .add_option("--runs", arguments.runs,
                   "How many calls to take the median of (default: a second's worth)")
       ->check(positive());
-  profiling.add_option("--trace", arguments.trace, "Write that call's timeline, for Perfetto")
+  profiling
+      .add_option("--trace", arguments.trace, "Write the median call's timeline, for Perfetto")
       ->type_name("FILE");
   CLI::App& verifying = add_model_command(
       app, "verify", "Compare optimised with unoptimised, and name the first pass that differs",

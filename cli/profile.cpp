@@ -35,7 +35,9 @@ double total_seconds(const Steps& steps) {
   return seconds;
 }
 
-Steps median_call(const Model& model, const Inputs& inputs, const OutputNames& outputs, int runs) {
+// The calls, fastest first.
+std::vector<Steps> timed_calls(const Model& model, const Inputs& inputs, const OutputNames& outputs,
+                               int runs) {
   first_call(model, inputs, outputs);
   std::vector<Steps> calls;
   const Stopwatch elapsed;
@@ -45,7 +47,23 @@ Steps median_call(const Model& model, const Inputs& inputs, const OutputNames& o
     if (has_enough && elapsed.milliseconds() > kProfileMilliseconds) break;
   }
   std::ranges::sort(calls, {}, total_seconds);
-  return calls[calls.size() / 2];
+  return calls;
+}
+
+// The median call, in which each step has its own median time. Random operators can send calls down
+// different branches, and only the calls that take the same steps count.
+Steps median_steps(const std::vector<Steps>& calls) {
+  Steps steps = calls[calls.size() / 2];
+  std::vector<std::vector<double>> times(steps.size());
+  for (const Steps& call : calls) {
+    if (!std::ranges::equal(call, steps, {}, &ProfiledStep::name, &ProfiledStep::name)) continue;
+    for (size_t i = 0; i < steps.size(); ++i) times[i].push_back(call[i].seconds);
+  }
+  for (size_t i = 0; i < steps.size(); ++i) {
+    std::ranges::sort(times[i]);
+    steps[i].seconds = times[i][times[i].size() / 2];
+  }
+  return steps;
 }
 
 // Groups the steps into rows, with the slowest row first.
@@ -142,9 +160,11 @@ void write_trace(const Steps& steps, const std::string& path) {
 
 void profile(const Arguments& arguments) {
   const Model model = load_model(arguments);
-  const Steps steps =
-      median_call(model, single_call_inputs(model, arguments), arguments.outputs, arguments.runs);
-  if (!arguments.trace.empty()) write_trace(steps, arguments.trace);
+  const std::vector<Steps> calls = with_single_call(model, arguments, [&](const Inputs& inputs) {
+    return timed_calls(model, inputs, arguments.outputs, arguments.runs);
+  });
+  if (!arguments.trace.empty()) write_trace(calls[calls.size() / 2], arguments.trace);
+  const Steps steps = median_steps(calls);
   std::optional<Limits> limits;  // only the CPU's are measured
   if (arguments.options.device.is_host()) limits = measure_limits(arguments.options.threads);
   arguments.json ? print_as_json(steps, limits) : print_as_text(steps, limits);

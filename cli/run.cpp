@@ -67,10 +67,11 @@ void run(const Arguments& arguments) {
   const Model model = load_model(arguments);
   outcome.load_ms = loading.milliseconds();
 
-  const Inputs inputs = single_call_inputs(model, arguments);
-  const Stopwatch running;
-  outcome.outputs = first_call(model, inputs, arguments.outputs);
-  outcome.run_ms = running.milliseconds();
+  with_single_call(model, arguments, [&](const Inputs& inputs) {
+    const Stopwatch running;
+    outcome.outputs = first_call(model, inputs, arguments.outputs);
+    outcome.run_ms = running.milliseconds();
+  });
   outcome.stats = model.stats();
 
   if (!arguments.output_directory.empty()) {

@@ -37,8 +37,10 @@ Reference run_unoptimized(Arguments arguments) {
   Reference reference;
   {
     const Model model = load_model(arguments);
-    reference.inputs = single_call_inputs(model, arguments);
-    reference.outputs = model.run(reference.inputs, {.outputs = arguments.outputs});
+    with_single_call(model, arguments, [&](const Inputs& inputs) {
+      reference.inputs = inputs;
+      reference.outputs = model.run(inputs, {.outputs = arguments.outputs});
+    });
   }
   const Tolerances tolerances(arguments);
   for (const Output& output : reference.outputs) {

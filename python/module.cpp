@@ -60,7 +60,7 @@ std::optional<std::filesystem::path> cache_dir_from_python(nb::handle folder) {
 void construct_options(Options* options, int threads, int max_variants, bool optimize,
                        nb::handle disable_passes, nb::handle seed, nb::handle memory_limit,
                        nb::handle cache_dir, nb::handle device, bool require_device,
-                       bool skip_padding) {
+                       bool skip_padding, bool flush_subnormals) {
   new (options) Options{.threads = threads,
                         .max_variants = max_variants,
                         .optimize = optimize,
@@ -70,7 +70,8 @@ void construct_options(Options* options, int threads, int max_variants, bool opt
                         .cache_dir = cache_dir_from_python(cache_dir),
                         .device = device_from_python(device),
                         .require_device = require_device,
-                        .skip_padding = skip_padding};
+                        .skip_padding = skip_padding,
+                        .flush_subnormals = flush_subnormals};
 }
 
 Model load_file(const std::filesystem::path& path, const Options& options) {
@@ -199,7 +200,7 @@ void define(nb::module_& extension) {
       .def("__init__", construct_options, nb::arg("threads"), nb::arg("max_variants"),
            nb::arg("optimize"), nb::arg("disable_passes").none(), nb::arg("seed").none(),
            nb::arg("memory_limit").none(), nb::arg("cache_dir").none(), nb::arg("device").none(),
-           nb::arg("require_device"), nb::arg("skip_padding"));
+           nb::arg("require_device"), nb::arg("skip_padding"), nb::arg("flush_subnormals"));
   nb::class_<std::stop_source>(extension, "StopSource")
       .def(nb::init<>())
       .def("request_stop", [](std::stop_source& source) { source.request_stop(); })

@@ -16,6 +16,7 @@ from speed.cases import Case
 from speed.contest import TURN_SECONDS, Options, against, take_turns
 from speed.ratios import RATIO_WIDTH, Record, Timings, paired_ratio
 from speed.worker import Worker
+from wide import race
 
 CALLERS = 4
 CALLERS_CASE = "callers-minilm-1x128"
@@ -24,11 +25,12 @@ CALLERS_CASE = "callers-minilm-1x128"
 CALLERS_TURN_SECONDS = 1.0
 
 COMMAND = Path(__file__).parents[2] / "build" / "frit"
-# What Frit starts from: no cache, the kernels of an earlier process, or a compiled folder.
+SMALL_CNNS = ["yolov8n", "ppocr-detector", "ppocr-direction"]
+# What Frit starts from: no cache, the cache of an earlier process, or a compiled folder.
 START_CASES = {
     f"{kind}-{name}": (kind, name)
     for kind in ["cold", "cached", "compiled"]
-    for name in ["bert-base-1x128", "resnet50"]
+    for name in ["bert-base-1x128", "resnet50", "mobilenet-v2", *SMALL_CNNS]
 }
 
 
@@ -68,7 +70,7 @@ def run_start(names: list[str], options: Options) -> Iterator[Record]:
     )
     for name in names:
         kind, model = START_CASES[name]
-        case = cases.load(model)._replace(name=name)
+        case = (race.case_of if model in SMALL_CNNS else cases.load)(model)._replace(name=name)
         with tempfile.TemporaryDirectory() as folder:
             if kind == "compiled":
                 line = [str(COMMAND), "compile", str(case.path), "--cache-dir", folder]

@@ -51,7 +51,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     arguments = parse_arguments()
-    files.make_missing(arguments.models, arguments.export_python)
+    files.export_missing(arguments.models, arguments.export_python)
     setting = f"{describe_machine()}; ONNX Runtime {version('onnxruntime')}"
     setting += f", OpenVINO {version('openvino')}"
     print(f"{setting}.\nMedians of {arguments.rounds} rounds, with quartiles.\n")

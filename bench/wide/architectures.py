@@ -83,7 +83,7 @@ FAMILIES: dict[str, list[Architecture]] = {
     ],
     "detection": [
         *_images("detector", "ssdlite320_mobilenet_v3_large retinanet_resnet50_fpn", 320),
-        *_squares("transformers", "RTDetrForObjectDetection", 320, decoder_layers=3),
+        *_squares("queries", "RTDetrForObjectDetection", 320, decoder_layers=3),
         *_images("detector", "fcos_resnet50_fpn", 256),
         *_images("transformers", "DetrModel", 320, use_pretrained_backbone=False,
                  backbone="resnet18", encoder_layers=2, decoder_layers=2),

@@ -63,6 +63,11 @@ def detector(architecture: Architecture) -> Any:
     )
 
 
+def query_selector(architecture: Architecture) -> Any:
+    """Each class's best score. With random weights, rounding would decide the queries' order."""
+    return layers.Wired(lambda x, model: model(x).logits.amax(1), _from_transformers(architecture))
+
+
 def segmenter(architecture: Architecture) -> Any:
     model = torchvision.models.get_model(architecture.name, weights_backbone=None)
     return layers.Wired(lambda x, model: model(x)["out"], model)
@@ -76,6 +81,7 @@ SOURCES: dict[str, Callable[[Architecture], Any]] = {
     "text": text_model,
     "causal": causal_model,
     "detector": detector,
+    "queries": query_selector,
     "segmenter": segmenter,
 }
 

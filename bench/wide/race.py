@@ -39,9 +39,14 @@ def _in_own_units(answer: Arrays) -> Arrays:
     }
 
 
+def case_of(name: str) -> Case:
+    """Fetches a trained model on first use. An architecture has to be exported already."""
+    files.fetch_trained(name)
+    return Case(name, files.path_of(name), [files.inputs_of(name)], TOLERANCE, _in_own_units)
+
+
 def _measure(name: str, threads: int, rounds: int) -> Record:
-    case = Case(name, files.path_of(name), [files.inputs_of(name)], TOLERANCE, _in_own_units)
-    with against(PEERS, case, threads, Options([threads], rounds)) as contest:
+    with against(PEERS, case_of(name), threads, Options([threads], rounds)) as contest:
         timings = contest.timings(take_turns(contest.turns(TURN_SECONDS), rounds))
         kernels = contest.workers[FRIT.name].ask(probes.profile_kernels, TURN_SECONDS)
     return timings.record() | {"kernels": kernels}

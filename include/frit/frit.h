@@ -227,8 +227,8 @@ typedef struct frit_named_tensor {
 } frit_named_tensor;
 
 /// Reads an ONNX model and compiles it. The options are the integers "threads", "max_variants",
-/// "optimize", "seed", "memory_limit", "require_device" and "skip_padding", the list of texts
-/// "disable_passes", and the texts "cache_dir" and "device".
+/// "optimize", "seed", "memory_limit", "require_device", "skip_padding" and "flush_subnormals",
+/// the list of texts "disable_passes", and the texts "cache_dir" and "device".
 FRIT_API frit_status frit_model_load(const char* path, const frit_attribute* options,
                                      size_t option_count, frit_model** model);
 FRIT_API frit_status frit_model_load_bytes(const void* bytes, size_t size,

@@ -59,6 +59,9 @@ struct Options {
   /// With true, the rows of an output that belong to padding are zeros, and are not computed. A
   /// position is padding if the attention mask hides it from every query.
   bool skip_padding = false;
+  /// With true, arithmetic on the CPU takes subnormal numbers for zeros, and gives zeros in their
+  /// place. Many CPUs are very slow on such numbers.
+  bool flush_subnormals = false;
 };
 
 /// What an ONNX file says of itself.

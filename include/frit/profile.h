@@ -11,7 +11,7 @@ namespace frit {
 
 /// One launch of a kernel, generated or native.
 struct ProfiledStep {
-  /// Names the kernel's stages and results. The text is for people, and its format may change.
+  /// Names the kernel's operators and results. The text is for people, and its format may change.
   std::string name;
   /// The nodes of the model that the kernel computes.
   std::vector<std::string> nodes;

@@ -24,6 +24,7 @@ class Options:
         device: str,
         require_device: bool,
         skip_padding: bool,
+        flush_subnormals: bool,
     ) -> None: ...
 
 class DeviceArray:

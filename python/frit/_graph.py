@@ -361,6 +361,7 @@ def compile(
     device: str = "cpu",
     require_device: bool = True,
     skip_padding: bool = False,
+    flush_subnormals: bool = False,
 ) -> Model:
     """Compiles a graph for the likely sizes, with the options of `load`.
 
@@ -379,5 +380,6 @@ def compile(
         device,
         require_device,
         skip_padding,
+        flush_subnormals,
     ).settled()
     return Model(_core.compile(graph._core, options.to_core()), options)

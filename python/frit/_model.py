@@ -174,6 +174,7 @@ def load(
     device: str = "cpu",
     require_device: bool = True,
     skip_padding: bool = False,
+    flush_subnormals: bool = False,
 ) -> Model:
     """Reads an ONNX model from a path or from bytes, and compiles it for the likely sizes.
 
@@ -194,6 +195,8 @@ def load(
             model, and only a call fails.
         skip_padding: With True, the rows of an output that belong to padding are zeros, and are
             not computed.
+        flush_subnormals: With True, arithmetic on the CPU takes subnormal numbers for zeros, and
+            gives zeros in their place. Many CPUs are very slow on such numbers.
     """
     options = Options(
         threads,
@@ -206,6 +209,7 @@ def load(
         device,
         require_device,
         skip_padding,
+        flush_subnormals,
     ).settled()
     if isinstance(model, bytes):
         return Model(_core.load_bytes(model, options.to_core()), options)

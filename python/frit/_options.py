@@ -19,6 +19,7 @@ class Options(NamedTuple):
     device: str
     require_device: bool
     skip_padding: bool
+    flush_subnormals: bool
 
     def settled(self) -> "Options":
         """The same options, made fit to be pickled and used again from any working folder.

@@ -10,7 +10,7 @@ class ProfiledStep:
     """One launch of a kernel, generated or native.
 
     Attributes:
-        name: The kernel's stages and results. The text is for people, and its format may change.
+        name: The kernel's operators and results. The text is for people, and its format may change.
         nodes: The nodes of the model that the kernel computes.
         start: When the launch began, in seconds from the start of the call.
         flops: The arithmetic operations that the kernel does. A multiply-add counts twice.

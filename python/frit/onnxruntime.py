@@ -86,8 +86,8 @@ class ExecutionOrder(enum.IntEnum):
 class SessionOptions:
     """`intra_op_num_threads` is Frit's `threads`.
 
-    The configuration entry "frit.skip_padding", which is "0" or "1", is Frit's `skip_padding`. The
-    other options have no effect.
+    The configuration entries "frit.skip_padding" and "session.set_denormal_as_zero", each "0" or
+    "1", are Frit's `skip_padding` and `flush_subnormals`. The other options have no effect.
     """
 
     intra_op_num_threads: int = 0
@@ -196,8 +196,12 @@ class InferenceSession:
         self._options = sess_options or SessionOptions()
         self.set_providers(providers, provider_options)
         threads = max(self._options.intra_op_num_threads, 0)
-        skip_padding = _switch(self._options._entries, "frit.skip_padding")
-        self._model = frit.load(path_or_bytes, threads=threads, skip_padding=skip_padding)
+        self._model = frit.load(
+            path_or_bytes,
+            threads=threads,
+            flush_subnormals=_switch(self._options._entries, "session.set_denormal_as_zero"),
+            skip_padding=_switch(self._options._entries, "frit.skip_padding"),
+        )
         self._required = [info.name for info in self._model.inputs]
         accepted = self._model.inputs + self._model.overridable_initializers
         self._dtypes = {info.name: info.dtype for info in accepted}

@@ -68,6 +68,7 @@ Options model_options(const AttributeList& options) {
   chosen.device = Device(device);
   reader.read("require_device", chosen.require_device);
   reader.read("skip_padding", chosen.skip_padding);
+  reader.read("flush_subnormals", chosen.flush_subnormals);
   reader.finish();
   return chosen;
 }

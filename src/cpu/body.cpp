@@ -4,6 +4,8 @@
 
 #include "base/ranges.h"
 #include "codegen/arithmetic.h"
+#include "loop/index_tests.h"
+#include "loop/picks.h"
 #include "os/memory.h"
 #include "sym/substitute.h"
 
@@ -59,6 +61,19 @@ class InstructionEmitter {
     }
   }
 
+  // A comparison of indices along the lanes takes half as many registers in 32 bits.
+  std::optional<Value> test_of_lanes(const loop::Body& body, int id) {
+    const std::optional<Expr> margin = lanes_ != nullptr ? margin_of(body, id) : std::nullopt;
+    const auto linear = margin ? spacing(lanes_->spread(scope_, *margin)) : std::nullopt;
+    if (!linear || (linear->stride != 1 && linear->stride != -1)) return std::nullopt;
+    const Value bound = e_.integer(lanes_->width);
+    const Value base = e_.convert(
+        greater(lesser(scope_.evaluate(linear->base), bound), e_.integer(-lanes_->width)),
+        DType::kInt32);
+    const Value lane = e_.iota(DType::kInt32, lanes_->width);
+    return linear->stride == 1 ? base.like(0) - base <= lane : lane <= base;
+  }
+
  private:
   Mask tail() const { return lanes_ != nullptr ? lanes_->mask : Mask(); }
 
@@ -103,21 +118,47 @@ class InstructionEmitter {
                       e_.broadcast(scope_.evaluate(offset), lanes_->width));
   }
 
-  // Loads whole vectors, of which the last one ends at the last lane's element.
-  Value load_and_pick(const Instruction& load, const sym::Linear& linear) {
+  // Loads whole vectors, and reads nothing past the last lane's element.
+  Value load_and_pick(const Instruction& load, const loop::Picks& picks, const Mask& wanted) {
     const int width = lanes_->width;
-    const auto stride = static_cast<int>(linear.stride.offset());
+    const int span = picks.shifts.back() + 1;
+    const Expr end =
+        tail() ? sym::substitute(picks.shift, {{lanes_->lane, lanes_->count - 1}}) + 1 : span;
+    const bool is_masked = tail() || span < width;
     std::optional<Value> picked;
-    for (int part = 0; part < stride; ++part) {
-      const int first = std::min(part * width, (stride - 1) * (width - 1));
-      const Value whole = e_.load(scope_.address(load.ref, linear.base + first), width);
-      std::vector<int> picks(width);
-      for (int lane = 0; lane < width; ++lane) {
-        picks[lane] = lane * stride / width == part ? width + (lane * stride) - first : lane;
+    for (int part = 0; part * width < span; ++part) {
+      const int first = is_masked ? part * width : std::min(part * width, span - width);
+      Mask mask;
+      if (is_masked) {
+        mask =
+            e_.iota(DType::kInt32, width) < e_.convert(scope_.evaluate(end - first), DType::kInt32);
       }
-      picked = e_.shuffle(picked.value_or(whole), whole, picks);
+      const Pointer start = scope_.address(load.ref, picks.base + first);
+      const Value whole = e_.load(wanted ? e_.only_if(*wanted, start) : start, width, mask);
+      std::vector<int> lanes(width);
+      for (int lane = 0; lane < width; ++lane) {
+        lanes[lane] =
+            picks.shifts[lane] / width == part ? width + picks.shifts[lane] - first : lane;
+      }
+      picked = e_.shuffle(picked.value_or(whole), whole, lanes);
     }
     return *picked;
+  }
+
+  // The lanes of a reflection, a tile or a run-time broadcast mostly lie side by side after all.
+  Value gather(int buffer, Value offsets) {
+    const int width = offsets.lanes;
+    const Pointer start = scope_.address(buffer, 0);
+    const Value first = e_.slice(offsets, 0, 1);
+    const Variable result =
+        e_.variable(e_.broadcast(e_.constant(Scalar::from_integer(start.element, 0)), width));
+    const auto load_at = [&](Value place) {
+      e_.set(result, e_.load(e_.offset(start, place), width));
+    };
+    e_.branch(
+        e_.any(!equal(offsets, first + e_.iota(DType::kInt64, width))), [&] { load_at(offsets); },
+        [&] { load_at(first); });
+    return e_.get(result);
   }
 
   Value load(const Instruction& instruction, const Mask& wanted) {
@@ -130,18 +171,25 @@ class InstructionEmitter {
     }
     if (linear && linear->stride == 1) {
       const Pointer start = scope_.address(instruction.ref, linear->base);
-      if (!wanted) fetch_ahead(instruction, start);
-      if (wanted && wanted->lanes == 1)
-        return e_.load(e_.only_if(*wanted, start), lanes_->width, tail());
-      return e_.load(start, lanes_->width, mask);
+      fetch_ahead(instruction, start);
+      if (!wanted) return e_.load(start, lanes_->width, mask);
+      if (wanted->lanes == 1) return e_.load(e_.only_if(*wanted, start), lanes_->width, tail());
+      return e_.load(e_.only_if(e_.any(*mask), start), lanes_->width, mask);
     }
     if (const std::optional<Value> entries =
             linear ? std::nullopt : permuted(instruction, offset)) {
       return *entries;
     }
-    if (!linear || mask)
+    if (!wanted || wanted->lanes == 1) {
+      const auto picks = loop::find_picks(offset, lanes_->lane, lanes_->width);
+      if (picks && !scope_.is_vector(picks->base))
+        return load_and_pick(instruction, *picks, wanted);
+    }
+    const bool follows_data = scope_.is_vector(sym::substitute(offset, {{lanes_->lane, 0}}));
+    if (mask || follows_data)
       return e_.load(scope_.address(instruction.ref, offset), lanes_->width, mask);
-    if (is_short_stride(linear->stride)) return load_and_pick(instruction, *linear);
+    if (!linear)
+      return gather(instruction.ref, e_.broadcast(scope_.evaluate(offset), lanes_->width));
     // Separate loads beat a gather, whose addresses would have to leave a vector first.
     std::vector<Value> scalars(lanes_->width);
     for (int lane = 0; lane < lanes_->width; ++lane) {
@@ -205,7 +253,8 @@ EmittedValues emit_body(Scope& scope, const loop::Body& body, EmittedValues emit
   for (int id = 0; id < count_of(body); ++id) {
     if (emitted[id]) continue;
     emitted[id] = repeats_mask(body, emitted, body[id]) ? emitted[body[id].operands[1]]
-                                                        : emitter.emit(body[id], emitted);
+                                                        : emitter.test_of_lanes(body, id);
+    if (!emitted[id]) emitted[id] = emitter.emit(body[id], emitted);
   }
   return emitted;
 }

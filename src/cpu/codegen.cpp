@@ -8,7 +8,6 @@
 #include "base/ranges.h"
 #include "cpu/contraction_parts.h"
 #include "cpu/stages.h"
-#include "cpu/windows.h"
 #include "loop/arguments.h"
 #include "loop/printer.h"
 #include "loop/unrolling.h"
@@ -21,11 +20,31 @@ namespace {
 // distance gains nothing.
 constexpr int64_t kFetchBytes = int64_t{8} << 10;
 
+// A loop down a few of a matrix's columns fetches its own columns, this many rows ahead.
+constexpr int64_t kRowsAhead = 32;
+
+std::optional<Expr> fetch_distance(const loop::Stage& stage, const loop::Instruction& access) {
+  if (stage.is_window || is_short_reduction(stage) || !unrolled_axes(stage).empty())
+    return std::nullopt;
+  const int64_t in_order = kFetchBytes / dtype_size(access.dtype);
+  std::vector<loop::Axis> axes = stage.axes;
+  axes.insert(axes.end(), stage.reduced.begin(), stage.reduced.end());
+  std::erase_if(axes, [&](const loop::Axis& axis) { return !access.depends_on(axis.index); });
+  const auto columns = std::ranges::find_if(axes, [&](const loop::Axis& axis) {
+    const std::optional<sym::Linear> linear = sym::linear_in(access.index[0], axis.index);
+    return linear && linear->stride == 1;
+  });
+  if (columns == axes.end() || axes.size() == 1) return in_order;
+  const bool is_innermost = columns + 1 == axes.end();
+  const loop::Axis& rows = is_innermost ? *(columns - 1) : axes.back();
+  const std::optional<Expr> by_rows = rows_ahead(rows.index, kRowsAhead)(access);
+  if (!by_rows || *by_rows == columns->extent * kRowsAhead) return in_order;
+  const Expr has_many = sym::indicator(sym::less(kRowsAhead, rows.extent));
+  return in_order + (has_many * (*by_rows - in_order));
+}
+
 void emit_stage(Scope& scope, const loop::Stage& stage) {
-  scope.fetch_distance = [&stage](const loop::Instruction& access) {
-    const bool reads_again = is_window(stage) || !unrolled_axes(stage).empty();
-    return reads_again ? std::nullopt : std::optional<Expr>(kFetchBytes / dtype_size(access.dtype));
-  };
+  scope.fetch_distance = std::bind_front(fetch_distance, std::cref(stage));
   stage.is_contraction() ? emit_contraction(scope, stage) : emit_loops(scope, stage);
   scope.end_stage();
 }

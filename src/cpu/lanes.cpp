@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "loop/picks.h"
 #include "sym/substitute.h"
 
 namespace frit::cpu {
@@ -35,9 +36,17 @@ int access_cost(Scope& scope, const loop::Body& body, const Axis& axis, int widt
   int cost = 0;
   for (const loop::Instruction& access : body) {
     if (!access.is_access()) continue;
-    const auto linear = sym::linear_in(lanes.spread(scope, access.index[0]), lanes.lane);
-    const bool is_simple = linear && (linear->stride == 0 || linear->stride == 1);
-    cost += is_simple ? width / scope.blocking().lanes : width;
+    const Expr offset = lanes.spread(scope, access.index[0]);
+    const auto linear = sym::linear_in(offset, lanes.lane);
+    const int vectors = width / scope.blocking().lanes;
+    if (linear && (linear->stride == 0 || linear->stride == 1)) {
+      cost += vectors;
+      continue;
+    }
+    const auto picks =
+        access.op == loop::Op::kLoad ? loop::find_picks(offset, lanes.lane, width) : std::nullopt;
+    // A shuffle of several vectors at once takes many instructions.
+    cost += picks && vectors == 1 ? std::min(2 + (2 * picks->shifts.back() / width), width) : width;
   }
   return cost;
 }
@@ -74,6 +83,7 @@ void vector_loop(Scope& scope, const Axis& axis, int unroll,
   const auto emit_step = [&](int width, Value step, const Mask& mask) {
     Lanes lanes = make_lanes(scope, axis, width);
     lanes.mask = mask;
+    lanes.count = sym::mod(axis.extent, narrow);
     scope.bind(lanes.step, step);
     scope.bind(lanes.lane, e.iota(DType::kInt64, width));
     body(lanes);
@@ -99,6 +109,9 @@ std::optional<VectorChoice> choose_vector_axis(Scope& scope, const loop::Stage& 
   std::vector<VectorChoice> choices;
   for (const Axis& axis : stage.axes) choices.push_back({axis, false});
   for (const Axis& axis : stage.reduced) choices.push_back({axis, true});
+  // Of equal choices the last is taken, and a window's vectors do best along its last parallel
+  // axis.
+  if (stage.is_window) std::ranges::stable_partition(choices, &VectorChoice::is_reduced);
 
   const int lanes = scope.blocking().lanes;
   std::optional<VectorChoice> best;

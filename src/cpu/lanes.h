@@ -17,6 +17,8 @@ struct Lanes {
   /// Which lanes exist, in the last step of a loop that does not come out even. The first lane
   /// always exists.
   Mask mask;
+  /// How many lanes exist, if there is a mask.
+  Expr count;
 
   /// `expr` in terms of the step and the lane.
   Expr spread(Scope& scope, const Expr& expr) const;
@@ -25,11 +27,6 @@ struct Lanes {
 /// How far apart the lanes of one vector along the axis are in `offset`, if the lanes are evenly
 /// spaced.
 std::optional<Expr> lane_stride(Scope& scope, const Expr& offset, const loop::Axis& axis);
-
-/// Whether elements that lie so far apart are best loaded as whole vectors, and picked from those.
-inline bool is_short_stride(const Expr& stride) {
-  return stride == 2 || stride == 3 || stride == 4;
-}
 
 std::vector<loop::Axis> without(std::vector<loop::Axis> axes, const loop::Axis& removed);
 

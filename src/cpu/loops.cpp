@@ -8,8 +8,7 @@
 #include "cpu/chunks.h"
 #include "cpu/segments.h"
 #include "cpu/stages.h"
-#include "cpu/windows.h"
-#include "loop/arguments.h"
+#include "cpu/totals.h"
 #include "loop/unrolling.h"
 #include "sym/substitute.h"
 
@@ -23,81 +22,13 @@ using loop::Stage;
 // instructions in flight, more vectors only spill registers and take longer to compile.
 constexpr int kMaxUnrolledInstructions = 48;
 
-// Only a reduction or an update can have far more points than memory has elements, and so keep one
-// item going for hours. Such a stage polls the cancellation after about this many points.
-constexpr int64_t kPointsPerPoll = int64_t{1} << 22;
-
-// Counts the iterations of a loop nest, each of a given number of points, and polls the
-// cancellation when enough points have passed.
-class PollCounter {
- public:
-  PollCounter(Scope& scope, const Stage& stage) : e_(scope.emitter()) {
-    const Expr points = sym::product(extents(stage.reduced));
-    if (scope.facts().range(points).high > kPointsPerPoll) count_ = e_.variable(e_.integer(0));
-  }
-
-  void count(int64_t points) const {
-    if (!count_) return;
-    const Value count = e_.get(*count_) + e_.integer(points);
-    const Value is_due = e_.integer(kPointsPerPoll) <= count;
-    e_.set(*count_, select(is_due, e_.integer(0), count));
-    e_.return_if_stopped(is_due, loop::kStopped);
-  }
-
- private:
-  Emitter& e_;
-  std::optional<Variable> count_;
-};
-
 int choose_unroll(const VectorChoice& choice, const Stage& stage) {
-  if (is_window(stage)) return 1;
+  if (is_short_reduction(stage)) return 1;
   const int size = count_of(stage.inner) + (choice.is_reduced ? 0 : count_of(stage.body));
   int unroll = choice.max_unroll;
   while (unroll > 1 && unroll * size > kMaxUnrolledInstructions) unroll /= 2;
   return unroll;
 }
-
-// The running results of a stage's accumulators, with `width` lanes for each accumulator.
-class Totals {
- public:
-  Totals(Emitter& emitter, const Stage& stage, int width) : e_(emitter), stage_(stage) {
-    for (const auto& [combine, term] : stage.accumulators) {
-      const Value start = e_.constant(identity(combine, stage.inner[term].type()));
-      variables_.push_back(e_.variable(e_.broadcast(start, width)));
-    }
-  }
-
-  void add(const std::vector<Value>& terms) const {
-    for (int i = 0; i < count_of(variables_); ++i) {
-      e_.set(variables_[i],
-             emit_binary(stage_.accumulators[i].combine, terms[i], e_.get(variables_[i])));
-    }
-  }
-
-  void add(const EmittedValues& inner, const Mask& mask = {}) const {
-    for (int i = 0; i < count_of(variables_); ++i) {
-      const auto [combine, term] = stage_.accumulators[i];
-      const auto [left, right, unused] = stage_.inner[term].operands;
-      const Value before = e_.get(variables_[i]);
-      const loop::Op op = stage_.inner[term].op;
-      const bool sums = combine == loop::Op::kAdd;
-      const Value after = sums && op == loop::Op::kMul
-                              ? e_.multiply_add(*inner[left], *inner[right], before)
-                          : sums && is_dot(op) ? emit_dot(op, *inner[left], *inner[right], before)
-                                               : emit_binary(combine, *inner[term], before);
-      e_.set(variables_[i], mask ? select(*mask, after, before) : after);
-    }
-  }
-
-  std::vector<Value> values() const {
-    return map_to_vector(variables_, [&](const Variable& variable) { return e_.get(variable); });
-  }
-
- private:
-  Emitter& e_;
-  const Stage& stage_;
-  std::vector<Variable> variables_;
-};
 
 Value fold_lanes(loop::Op combine, Value vector, int lanes) {
   codegen::Emitter& e = *vector.emitter;
@@ -110,51 +41,12 @@ Value fold_lanes(loop::Op combine, Value vector, int lanes) {
 
 // Emits a vector loop along the first of the axes. Instructions that change along none of the axes
 // are emitted before the loop.
-void sweep(Scope& scope, const std::vector<Axis>& axes, int unroll, const loop::Body& body,
-           const std::function<void(const EmittedValues&, const Lanes&)>& step) {
+void along_vectors(Scope& scope, const std::vector<Axis>& axes, int unroll, const loop::Body& body,
+                   const std::function<void(const EmittedValues&, const Lanes&)>& step) {
   Emitter& e = scope.emitter();
   e.branch(e.integer(0) < scope.evaluate(axes[0].extent), [&] {
     const EmittedValues invariants = emit_invariants(scope, body, {}, axes, nullptr);
     vector_loop(scope, axes[0], unroll, [&](const Lanes& lanes) { step(invariants, lanes); });
-  });
-}
-
-// Reduces the whole of a stage's reduced axes, and gives each accumulator's result.
-using Reducer = std::function<std::vector<Value>(const Stage&)>;
-
-// Cuts the reduced axes, from `first` inwards, so that `reduce` sees at most `limit` points at a
-// time.
-std::vector<Value> in_chunks(Scope& scope, const Stage& stage, int first, int64_t limit, int width,
-                             const Reducer& reduce) {
-  const std::vector<Expr> all = extents(stage.reduced);
-  const std::span<const Expr> rest = std::span(all).subspan(first);
-  if (scope.facts().range(sym::product(rest)).high <= limit) return reduce(stage);
-
-  const Axis& whole = stage.reduced[first];
-  const Expr inner = sym::product(rest.subspan(1));
-  const Expr length = chunk_length(limit, inner);
-  // An empty tensor may still have any number of rows.
-  const Axis chunks = scope.new_axis(sym::ceil_div(whole.extent, length) * sym::min(inner, 1));
-  const Expr start = length * chunks.index;
-  Stage chunk = stage;
-  chunk.reduced[first] = scope.new_axis(sym::min(length, whole.extent - start));
-  for (loop::Instruction& instruction : chunk.inner) {
-    for (Expr& index : instruction.index) {
-      index = sym::substitute(index, {{whole.index, start + chunk.reduced[first].index}});
-    }
-  }
-  const Totals totals(scope.emitter(), stage, width);
-  scope.for_each(chunks,
-                 [&] { totals.add(in_chunks(scope, chunk, first + 1, limit, width, reduce)); });
-  return totals.values();
-}
-
-std::vector<Value> reduce_all(Scope& scope, const Stage& stage, int64_t limit, int width,
-                              const Reducer& reduce) {
-  const PollCounter poll_counter(scope, stage);
-  return in_chunks(scope, stage, 0, limit, width, [&](const Stage& chunk) {
-    poll_counter.count(limit);
-    return reduce(chunk);
   });
 }
 
@@ -164,11 +56,11 @@ void emit_point(Scope& scope, const Stage& stage, const EmittedValues& invariant
   const int width = lanes != nullptr ? lanes->width : 1;
   const auto reduce = [&](const Stage& chunk) {
     const Totals totals(scope.emitter(), chunk, width);
-    const auto add_term = [&](const loop::Body& inner) {
-      totals.add(emit_body(scope, inner, {}, lanes));
-    };
-    is_window(chunk) ? for_each_tap(scope, chunk, add_term)
-                     : scope.for_each(chunk.reduced, [&] { add_term(chunk.inner); });
+    const auto add_term = [&] { totals.add(emit_body(scope, chunk.inner, {}, lanes)); };
+    const std::span<const Axis> axes = chunk.reduced;
+    const size_t written = is_short_reduction(chunk) ? 1 : 0;
+    scope.for_each(axes.first(axes.size() - written),
+                   [&] { scope.write_out(axes.last(written), add_term); });
     return totals.values();
   };
   emit_body(scope, stage.body, invariants, lanes,
@@ -180,11 +72,11 @@ std::vector<Value> reduce_along(Scope& scope, const Stage& stage, const Axis& ax
   const Totals narrow_totals(scope.emitter(), stage, narrow);
   const Totals wide_totals(scope.emitter(), stage, narrow * unroll);
   scope.for_each(without(stage.reduced, axis), [&] {
-    sweep(scope, {axis}, unroll, stage.inner,
-          [&](const EmittedValues& invariants, const Lanes& lanes) {
-            const Totals& totals = lanes.width == narrow ? narrow_totals : wide_totals;
-            totals.add(emit_body(scope, stage.inner, invariants, &lanes), lanes.mask);
-          });
+    along_vectors(scope, {axis}, unroll, stage.inner,
+                  [&](const EmittedValues& invariants, const Lanes& lanes) {
+                    const Totals& totals = lanes.width == narrow ? narrow_totals : wide_totals;
+                    totals.add(emit_body(scope, stage.inner, invariants, &lanes), lanes.mask);
+                  });
   });
   std::vector<Value> results = narrow_totals.values();
   const std::vector<Value> wide = wide_totals.values();
@@ -227,10 +119,10 @@ void emit_update(Scope& scope, const Stage& stage) {
   scope.for_each(without(stage.axes, *across), [&] {
     scope.for_each(stage.reduced, [&] {
       poll_counter.count(scope.blocking().lanes);
-      sweep(scope, {*across}, 1, stage.body,
-            [&](const EmittedValues& invariants, const Lanes& lanes) {
-              emit_body(scope, stage.body, invariants, &lanes);
-            });
+      along_vectors(scope, {*across}, 1, stage.body,
+                    [&](const EmittedValues& invariants, const Lanes& lanes) {
+                      emit_body(scope, stage.body, invariants, &lanes);
+                    });
     });
   });
 }
@@ -250,27 +142,25 @@ void emit_unrolled(Scope& scope, Stage stage, std::vector<Axis> unrolled) {
   for (const Axis& axis : unrolled) stage.axes = without(stage.axes, axis);
   unrolled.insert(unrolled.begin(), choose_vector_axis(scope, stage)->axis);
   scope.for_each(without(stage.axes, unrolled[0]), [&] {
-    sweep(scope, unrolled, 1, stage.body, [&](const EmittedValues& invariants, const Lanes& lanes) {
-      write_out(scope, stage.body, invariants, std::span(unrolled).subspan(1), lanes);
-    });
+    along_vectors(scope, unrolled, 1, stage.body,
+                  [&](const EmittedValues& invariants, const Lanes& lanes) {
+                    write_out(scope, stage.body, invariants, std::span(unrolled).subspan(1), lanes);
+                  });
   });
 }
 
 void emit_vectors(Scope& scope, const Stage& stage, const VectorChoice& choice) {
   const int unroll = choose_unroll(choice, stage);
-  const auto along_vectors = [&](const Stage& version) {
-    sweep(scope, {choice.axis}, unroll, version.body,
-          [&](const EmittedValues& invariants, const Lanes& lanes) {
-            emit_point(scope, version, invariants, &lanes);
-          });
-  };
-  if (is_window(stage) && !choice.is_reduced) {
-    for_each_window(scope, stage, choice.axis, along_vectors);
+  if (stage.is_window && !choice.is_reduced) {
+    emit_windows(scope, stage, choice);
     return;
   }
   scope.for_each(without(stage.axes, choice.axis), [&] {
-    choice.is_reduced ? emit_reduced_point(scope, stage, choice.axis, unroll)
-                      : along_vectors(stage);
+    if (choice.is_reduced) return emit_reduced_point(scope, stage, choice.axis, unroll);
+    along_vectors(scope, {choice.axis}, unroll, stage.body,
+                  [&](const EmittedValues& invariants, const Lanes& lanes) {
+                    emit_point(scope, stage, invariants, &lanes);
+                  });
   });
 }
 

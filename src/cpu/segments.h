@@ -10,10 +10,6 @@
 
 namespace frit::cpu {
 
-/// If the instruction compares two indices, an expression that is not negative just where the
-/// comparison holds.
-std::optional<Expr> margin_of(const loop::Body& body, int comparison);
-
 /// One map for each run of the axis, which together do the stage's work. Gives no maps if the stage
 /// has no such runs, or if they would take too much code.
 std::vector<loop::Stage> segments(Scope& scope, const loop::Stage& stage, const loop::Axis& axis);

@@ -1,7 +1,7 @@
 // The loops of each kind of stage.
 #pragma once
 
-#include "cpu/scope.h"
+#include "cpu/lanes.h"
 
 namespace frit::cpu {
 
@@ -17,6 +17,9 @@ bool emit_transposing(Scope& scope, const loop::Stage& stage);
 
 /// Emits a map whose innermost axis is too short for a vector. Returns false for any other stage.
 bool emit_interleaving(Scope& scope, const loop::Stage& stage);
+
+/// Emits a sliding window whose vectors run along a parallel axis.
+void emit_windows(Scope& scope, const loop::Stage& stage, const VectorChoice& choice);
 
 void emit_contraction(Scope& scope, const loop::Stage& stage);
 

@@ -119,7 +119,10 @@ class StripEmitter {
   void emit_run(int rows, const Expr& start, const Expr& length) {
     const Sums sums = new_sums(rows);
     for_each_pass(start, length, [&](Points& points) {
-      if (count_of(points) == unroll_) fetch_ahead(rows, unroll_);
+      if (count_of(points) == unroll_) {
+        fetch_ahead(rows, unroll_);
+        if (rows == rows_ && rows > 1) fetch_next_rows(points[0].point());
+      }
       add_products(sums, points);
     });
     e_.branch(e_.integer(0) < scope_.evaluate(strip_argument(kStripAdds) + start), [&] {
@@ -212,6 +215,17 @@ class StripEmitter {
       e_.prefetch(e_.offset(scope_.address(ahead, 0), done));
     }
     e_.set(fetched_, done);
+  }
+
+  // A strip reads a little of each row in turn, which the CPU's own prefetcher does not follow. The
+  // next strip's rows are usually one block of memory, so each pass fetches its share of that
+  // block.
+  void fetch_next_rows(sym::Substitution point) {
+    Expr& position = point[strip_.depth.back().index];
+    position = position * rows_;
+    const Expr first = strip_argument(kStripRowOffsets);
+    const Expr next = first + ((strip_argument(kStripRowOffsets + 1) - first) * rows_);
+    e_.prefetch(scope_.address(0, next + sym::substitute(strip_.body[0].index[0], point)));
   }
 
   // Adds the outer product at each point.

@@ -27,6 +27,8 @@ class StripValues {
   Value get(int id, int row, int vector);
   void set(int id, int row, int vector, Value value) { known_[key(id, row, vector)] = value; }
 
+  const sym::Substitution& point() const { return point_; }
+
  private:
   using Key = std::tuple<int, int, int>;
 

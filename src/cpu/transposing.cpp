@@ -5,8 +5,9 @@
 
 #include "base/ranges.h"
 #include "codegen/arithmetic.h"
-#include "cpu/lanes.h"
+#include "cpu/body.h"
 #include "cpu/stages.h"
+#include "loop/contraction.h"
 #include "sym/substitute.h"
 
 namespace frit::cpu {
@@ -31,6 +32,13 @@ bool is_long(Scope& scope, const Axis& axis) {
   return scope.facts().range(axis.extent).high >= scope.blocking().lanes / 2;
 }
 
+// Whether the instruction's operands follow from the indices alone, as the mask of a Pad's load
+// does.
+bool has_mask_of_indices(const loop::Body& body, int id) {
+  const std::vector<int> needed = loop::computation_of(body, id);
+  return std::ranges::count(needed, loop::Op::kLoad, [&](int each) { return body[each].op; }) == 1;
+}
+
 std::optional<Crossing> find_crossing(Scope& scope, const Stage& stage) {
   const auto columns = std::ranges::find_if(stage.axes, [&](const Axis& axis) {
     return is_long(scope, axis) && lane_stride(scope, stage.store().index[0], axis) == 1;
@@ -42,7 +50,7 @@ std::optional<Crossing> find_crossing(Scope& scope, const Stage& stage) {
     Crossing crossing{*columns, rows};
     for (int id = 0; id < count_of(stage.body); ++id) {
       const Instruction& load = stage.body[id];
-      if (load.op != loop::Op::kLoad || load.operands[0] != loop::kNone) continue;
+      if (load.op != loop::Op::kLoad || !has_mask_of_indices(stage.body, id)) continue;
       const std::optional<sym::Linear> linear = sym::linear_in(load.index[0], rows.index);
       if (!linear || linear->stride != 1 || dtype_size(load.dtype) != 4) continue;
       const std::optional<Expr> step = lane_stride(scope, load.index[0], *columns);
@@ -103,33 +111,50 @@ class Transposer {
     for (const int id : loads) {
       Instruction& load = block.body[id];
       load.ref = scope_.add_buffer(e_.stack_array(memory_type(load.dtype), lanes_ * kBlockColumns));
+      load.operands[0] = loop::kNone;
       load.index = {(Expr(height_.index) * kBlockColumns) + width_.index};
     }
     scope_.fetch_distance = rows_ahead(height_.index, lanes_);
     scope_.for_each(outer, [&] {
-      for (const int id : loads) turn(stage_.body[id], block.body[id].ref);
+      for (const int id : loads) turn(id, block.body[id].ref);
       emit_loops(scope_, block);
     });
   }
 
  private:
+  Mask mask_of(const Instruction& load) {
+    const int mask = load.operands[0];
+    if (mask == loop::kNone) return {};
+    EmittedValues emitted(stage_.body.size(), Value());
+    for (const int id : loop::computation_of(stage_.body, mask)) emitted[id].reset();
+    return emit_body(scope_, stage_.body, std::move(emitted), nullptr)[mask];
+  }
+
   // Columns past the end repeat the last column.
-  void turn(const Instruction& load, int buffer) {
+  void turn(int id, int buffer) {
+    const Instruction& load = stage_.body[id];
     const Axis squares = scope_.new_axis(sym::ceil_div(width_.extent, lanes_));
     const Expr start = Expr(squares.index) * lanes_;
-    Mask mask;
+    Mask exists;
     if (height_.extent != lanes_) {
-      mask = e_.iota(DType::kInt32, lanes_) <
-             e_.convert(scope_.evaluate(height_.extent), DType::kInt32);
+      exists = e_.iota(DType::kInt32, lanes_) <
+               e_.convert(scope_.evaluate(height_.extent), DType::kInt32);
     }
-    scope_.bind(crossing_.rows.index, scope_.evaluate(first_row_));
+    const Value first_row = scope_.evaluate(first_row_);
     scope_.for_each(squares, [&] {
       std::vector<Value> square(lanes_);
       for (int i = 0; i < lanes_; ++i) {
         const Expr column = first_column_ + sym::min(start + i, width_.extent - 1);
         scope_.bind(crossing_.columns.index, scope_.evaluate(column));
+        scope_.bind(crossing_.rows.index, first_row + e_.iota(DType::kInt64, lanes_));
+        const Mask wanted = mask_of(load);
+        scope_.bind(crossing_.rows.index, first_row);
         e_.prefetch(scope_.address(load.ref, load.index[0] + (int64_t{2} * lanes_)));
-        square[i] = e_.load(scope_.address(load.ref, load.index[0]), lanes_, mask);
+        Pointer address = scope_.address(load.ref, load.index[0]);
+        Mask mask = exists;
+        if (wanted) address = e_.only_if(e_.any(*wanted), address);
+        if (wanted && wanted->lanes > 1) mask = exists ? *exists & *wanted : *wanted;
+        square[i] = e_.load(address, lanes_, mask);
       }
       transpose(square);
       for (int i = 0; i < lanes_; ++i) {

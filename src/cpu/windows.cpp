@@ -1,10 +1,15 @@
-#include "cpu/windows.h"
-
+// Sliding windows: depthwise convolutions, pools, and convolutions with few channels. A *block* of
+// neighbouring windows keeps its sums in registers. The points of each row of the windows are
+// written out, so LLVM sees which loads the neighbours share.
 #include <algorithm>
 
 #include "base/ranges.h"
-#include "cpu/lanes.h"
-#include "cpu/segments.h"
+#include "codegen/arithmetic.h"
+#include "cpu/chunks.h"
+#include "cpu/edge_tests.h"
+#include "cpu/schedule/tuning.h"
+#include "cpu/stages.h"
+#include "cpu/totals.h"
 #include "loop/unrolling.h"
 #include "sym/substitute.h"
 
@@ -17,146 +22,191 @@ using loop::Instruction;
 using loop::Op;
 using loop::Stage;
 
-// Three 3 by 3 windows side by side load 24 vectors in place of 54. More neighbours would leave
-// more of a narrow image to the slow code, which takes one point at a time.
-constexpr int kNeighbours = 3;
-// Past this many instructions, the loads no longer matter, and the copies would only take long to
-// compile.
-constexpr int kMaxInstructions = 56;
+// A row that is too long to write out is taken so many points at a time.
+constexpr int64_t kTapsInPass = 8;
+// Past this many instructions, the loads no longer matter, and a copy of the inner body for each
+// neighbour would only take long to compile.
+constexpr int kMaxInnerInstructions = 40;
+// Two multiply-adds a cycle, each of four cycles, need this many independent sums.
+constexpr int kIndependentSums = 8;
+// One window alone costs about a third of a block.
+constexpr int kMaxSingles = 2;
+// The weights of a larger window do not stay in the nearest cache for all the channels at once. So
+// one vector of channels slides along the whole row before the next vector does.
+constexpr int64_t kMaxSmallWindow = 9;
 
-// The expressions that must not be negative for a mask to hold. Returns false if the mask is no
-// conjunction of such conditions.
-bool add_margins(const Body& body, int mask, std::vector<Expr>& margins) {
-  const auto& [op, dtype, operands, ref, index, literal] = body[mask];
-  if (op == Op::kLiteral) return literal.integer() != 0;
-  if (op == Op::kAnd)
-    return add_margins(body, operands[0], margins) && add_margins(body, operands[1], margins);
-  const std::optional<Expr> margin = margin_of(body, mask);
-  if (margin) margins.push_back(*margin);
-  return margin.has_value();
+Body substituted(Body body, const sym::Substitution& symbols) {
+  for (Instruction& instruction : body) {
+    for (Expr& index : instruction.index) index = sym::substitute(index, symbols);
+  }
+  return body;
 }
 
-// The mask that keeps a window's first load inside the image.
-struct EdgeTest {
-  int mask = loop::kNone;
-  /// If none of these is negative, the mask holds in all the windows of the neighbours.
-  std::vector<Expr> margins;
+// The code for one vector of windows at each of `count` points of `row`.
+class Block {
+ public:
+  Block(Scope& scope, const Stage& stage, const Lanes& lanes, std::optional<Symbol> row, int count)
+      : scope_(scope),
+        e_(scope.emitter()),
+        stage_(stage),
+        lanes_(lanes),
+        row_(row),
+        count_(count) {}
+
+  void emit() {
+    Stage all = stage_;
+    all.accumulators.assign(count_, stage_.accumulators[0]);
+    finish(reduce_all(scope_, all, kMaxChunkTerms, lanes_.width,
+                      [this](const Stage& chunk) { return reduce(chunk); }));
+  }
+
+ private:
+  // Only a block that is not cut into chunks has had its margins tested.
+  std::vector<Value> reduce(Stage chunk) {
+    chunk.accumulators.resize(1);
+    const std::vector<Totals> totals = map_to_vector(
+        std::vector<int>(count_), [&](int) { return Totals(e_, chunk, lanes_.width); });
+    const EdgeTests tests(chunk, lanes_.axis, row_, count_);
+    const bool is_tested = count_ > 1 && chunk.inner == stage_.inner;
+    const Axis& taps = chunk.reduced.back();
+    const auto add_tap = [&](const Expr& tap, const std::function<Body(int)>& inner) {
+      for (int i = 0; i < count_; ++i) {
+        sym::Substitution point{{taps.index, tap}};
+        if (row_) point[*row_] = Expr(*row_) + i;
+        const Body body = with_masks_decided(substituted(inner(i), point));
+        totals[i].add(emit_body(scope_, body, {}, &lanes_));
+      }
+    };
+    const auto inside = [&] {
+      for_each_tap(taps, [&](const Expr& tap) {
+        add_tap(tap, [&](int i) { return tests.inner_at(i, is_tested ? tap : taps.index); });
+      });
+    };
+    const auto outside = [&] {
+      scope_.for_each(taps,
+                      [&] { add_tap(taps.index, [&](int) { return tests.inner_outside(); }); });
+    };
+    scope_.for_each(std::span(chunk.reduced).first(chunk.reduced.size() - 1), [&] {
+      if (tests.row_margins().empty()) return inside();
+      e_.branch(none_is_negative(scope_, tests.row_margins()), inside, outside);
+    });
+    return map_to_vector(totals, [](const Totals& each) { return each.values()[0]; });
+  }
+
+  // A single window has no loads to share, so its code stays short.
+  void for_each_tap(const Axis& taps, const std::function<void(const Expr&)>& add) {
+    const int64_t known = taps.extent.constant().value_or(INT64_MAX);
+    if (known <= (count_ > 1 ? loop::kMaxWrittenOutTaps : 3)) {
+      for (int64_t tap = 0; tap < known; ++tap) add(tap);
+      return;
+    }
+    Expr done;
+    if (count_ > 1) {
+      const Axis passes = scope_.new_axis(sym::floor_div(taps.extent, kTapsInPass));
+      scope_.for_each(passes, [&] {
+        for (int64_t tap = 0; tap < kTapsInPass; ++tap)
+          add((Expr(passes.index) * kTapsInPass) + tap);
+      });
+      done = passes.extent * kTapsInPass;
+    }
+    const Axis rest = scope_.new_axis(taps.extent - done);
+    if (rest.extent != 0) scope_.for_each(rest, [&] { add(done + rest.index); });
+  }
+
+  // The sums pass through the stack, so that the stage's body is emitted once.
+  void finish(const std::vector<Value>& sums) {
+    if (count_ == 1) {
+      emit_body(scope_, stage_.body, {}, &lanes_, sums);
+      return;
+    }
+    const int width = lanes_.width;
+    const int buffer = scope_.add_buffer(e_.stack_array(sums[0].dtype, int64_t{count_} * width));
+    for (int i = 0; i < count_; ++i) e_.store(scope_.address(buffer, int64_t{i} * width), sums[i]);
+    const Axis neighbours = scope_.new_axis(count_);
+    const Body body = substituted(stage_.body, {{*row_, Expr(*row_) + neighbours.index}});
+    const EmittedValues invariants = emit_invariants(scope_, body, {}, {&neighbours, 1}, &lanes_);
+    scope_.for_each(neighbours, [&] {
+      const Value sum = e_.load(scope_.address(buffer, Expr(neighbours.index) * width), width);
+      emit_body(scope_, body, invariants, &lanes_, {&sum, 1});
+    });
+  }
+
+  Scope& scope_;
+  Emitter& e_;
+  const Stage& stage_;
+  const Lanes& lanes_;
+  std::optional<Symbol> row_;
+  int count_;
 };
 
-// Each margin is taken where it is least: at the first or the last point of each axis.
-EdgeTest edge_test(const Stage& stage, Symbol row, Symbol along) {
-  const auto load = std::ranges::find(stage.inner, Op::kLoad, &Instruction::op);
-  if (load == stage.inner.end() || load->operands[0] == loop::kNone) return {};
-  EdgeTest test{.mask = load->operands[0]};
-  if (!add_margins(stage.inner, test.mask, test.margins)) return {};
-  std::vector<Axis> axes = stage.reduced;
-  axes.push_back({row, kNeighbours});
-  for (Expr& margin : test.margins) {
-    if (margin.depends_on(along)) return {};
-    for (const auto& [index, extent] : axes) {
-      const std::optional<sym::Linear> linear = sym::linear_in(margin, index);
-      if (!linear || !linear->stride.constant()) return {};
-      margin =
-          (index == row ? margin : linear->base) + (sym::min(linear->stride, 0) * (extent - 1));
-    }
-  }
-  return test;
-}
-
-Stage with_mask_true(Stage stage, int mask) {
-  stage.inner[mask] = {.op = Op::kLiteral, .literal = Scalar::highest(DType::kBool)};
-  for (Instruction& load : stage.inner) {
-    if (load.op == Op::kLoad && load.operands[0] == mask) load.operands[0] = loop::kNone;
-  }
-  return stage;
-}
-
-// Appends the body as it is `shift` points further along.
-void append_shifted(Body& target, const Body& body, Symbol index, int shift,
-                    int first_accumulator) {
-  const int start = count_of(target);
-  for (Instruction instruction : body) {
-    for (int& operand : instruction.operands) operand += operand == loop::kNone ? 0 : start;
-    for (Expr& expr : instruction.index)
-      expr = sym::substitute(expr, {{index, Expr(index) + shift}});
-    if (instruction.op == Op::kAccumulator) instruction.ref += first_accumulator;
-    target.push_back(std::move(instruction));
-  }
-}
-
-Stage with_neighbours(const Stage& stage, Symbol index) {
-  Stage all{.kind = stage.kind, .axes = stage.axes, .reduced = stage.reduced};
-  for (int shift = 0; shift < kNeighbours; ++shift) {
-    append_shifted(all.body, stage.body, index, shift, count_of(all.accumulators));
-    for (const auto& [combine, term] : stage.accumulators) {
-      all.accumulators.push_back({combine, count_of(all.inner) + term});
-    }
-    append_shifted(all.inner, stage.inner, index, shift, 0);
-  }
-  return all;
-}
-
-// Whether the neighbours from this point on all exist, and no neighbour's window meets an edge.
-Value are_clear(Scope& scope, const Axis& row, const EdgeTest& test) {
-  Value is_clear = scope.evaluate(Expr(row.index) + kNeighbours) <= scope.evaluate(row.extent);
-  for (const Expr& margin : test.margins)
-    is_clear = is_clear & (scope.evaluate(0) <= scope.evaluate(margin));
-  return is_clear;
-}
-
-// Whether the stage is short, and its loads slide along the axis.
-bool slides_along(const Stage& stage, const Axis& row) {
-  bool binds = false;
-  for_each_instruction(stage, [&](const Instruction& each) {
-    binds |= each.op == Op::kBind || each.op == Op::kCheck;
-  });
-  const auto is_weight_or_edge = [&](const Instruction& load) {
-    return load.op == Op::kLoad && (load.operands[0] != loop::kNone || !load.depends_on(row.index));
+int count_neighbours(Scope& scope, const Stage& stage, const Axis& row) {
+  const auto has_effect = [](const Instruction& each) {
+    return each.op == Op::kBind || each.op == Op::kCheck;
   };
-  return !binds && count_of(stage.inner) + count_of(stage.body) <= kMaxInstructions &&
-         std::ranges::any_of(stage.inner, is_weight_or_edge);
+  if (count_of(stage.inner) > kMaxInnerInstructions ||
+      std::ranges::any_of(stage.inner, has_effect) ||
+      stage.inner[stage.accumulators[0].term].type() == DType::kBool) {
+    return 1;
+  }
+  const int64_t most = scope.facts().range(row.extent).high;
+  return most <= kIndependentSums ? static_cast<int>(std::max<int64_t>(most, 1))
+                                  : kWindowNeighbours;
+}
+
+// The last block of a row moves back to end with the row, and so computes some windows again. Where
+// no block fits, the windows are computed one at a time.
+void for_each_block(Scope& scope, const Axis& row, int count, const std::vector<Expr>& margins,
+                    const std::function<void(std::optional<Symbol> row, int size)>& emit) {
+  Emitter& e = scope.emitter();
+  if (row.extent == count && margins.empty()) {
+    scope.bind(row.index, e.integer(0));
+    return emit(row.index, count);
+  }
+  const Value length = scope.evaluate(row.extent);
+  const Variable done = e.variable(e.integer(0));
+  e.loop(e.integer(0), length, [&](Value here) {
+    e.branch(e.get(done) <= here, [&] {
+      const Value start = lesser(here, length - e.integer(count));
+      const Value is_worth =
+          (e.integer(0) <= start) & (e.integer(std::min(kMaxSingles, count - 1)) < length - here);
+      scope.bind(row.index, greater(start, e.integer(0)));
+      const auto together = [&] {
+        emit(row.index, count);
+        e.set(done, start + e.integer(count));
+      };
+      e.branch(is_worth & none_is_negative(scope, margins), together, [&] {
+        scope.bind(row.index, here);
+        emit(std::nullopt, 1);
+      });
+    });
+  });
 }
 
 }  // namespace
 
-void for_each_tap(Scope& scope, const Stage& stage, const std::function<void(const Body&)>& emit) {
-  const bool is_small = sym::product(extents(stage.reduced)).offset() <= loop::kMaxWrittenOutTaps;
-  const auto first_written = is_small ? stage.reduced.begin() : stage.reduced.end() - 1;
-  const std::vector<Axis> written(first_written, stage.reduced.end());
-  scope.for_each({stage.reduced.begin(), first_written}, [&] {
-    for (int64_t tap = 0; tap < sym::product(extents(written)).offset(); ++tap) {
-      Body body = stage.inner;
-      const sym::Substitution point = point_at(written, tap);
-      for (Instruction& instruction : body) {
-        for (Expr& index : instruction.index) index = sym::substitute(index, point);
-      }
-      emit(body);
-    }
-  });
-}
+void emit_windows(Scope& scope, const Stage& stage, const VectorChoice& choice) {
+  const std::vector<Axis> others = without(stage.axes, choice.axis);
+  const int count = others.empty() ? 1 : count_neighbours(scope, stage, others.back());
+  const auto for_all_vectors = [&](std::optional<Symbol> row, int size) {
+    int unroll = size == count ? choice.max_unroll : 1;
+    while (unroll > 1 && unroll * size > kIndependentSums) unroll /= 2;
+    vector_loop(scope, choice.axis, unroll,
+                [&](const Lanes& lanes) { Block(scope, stage, lanes, row, size).emit(); });
+  };
+  if (count == 1) return scope.for_each(others, [&] { for_all_vectors(std::nullopt, 1); });
 
-void for_each_window(Scope& scope, const Stage& stage, const Axis& along,
-                     const std::function<void(const Stage&)>& emit) {
-  const std::vector<Axis> others = without(stage.axes, along);
-  if (others.empty() || !slides_along(stage, others.back())) {
-    scope.for_each(others, [&] { emit(stage); });
-    return;
-  }
-  Emitter& e = scope.emitter();
   const Axis& row = others.back();
-  const EdgeTest test = edge_test(stage, row.index, along.index);
-  const Stage inside = with_neighbours(
-      test.mask == loop::kNone ? stage : with_mask_true(stage, test.mask), row.index);
+  const std::vector<Expr> margins =
+      EdgeTests(stage, choice.axis.index, row.index, count).block_margins();
+  const bool is_large =
+      count == kWindowNeighbours &&
+      scope.facts().range(sym::product(extents(stage.reduced))).low > kMaxSmallWindow;
   scope.for_each(without(others, row), [&] {
-    const Variable done = e.variable(e.integer(0));
-    scope.for_each(row, [&] {
-      const Value here = scope.evaluate(row.index);
-      const auto together = [&] {
-        emit(inside);
-        e.set(done, here + e.integer(kNeighbours));
-      };
-      e.branch(e.get(done) <= here,
-               [&] { e.branch(are_clear(scope, row, test), together, [&] { emit(stage); }); });
+    if (!is_large) return for_each_block(scope, row, count, margins, for_all_vectors);
+    vector_loop(scope, choice.axis, 1, [&](const Lanes& lanes) {
+      for_each_block(scope, row, count, margins, [&](std::optional<Symbol> index, int size) {
+        Block(scope, stage, lanes, index, size).emit();
+      });
     });
   });
 }

@@ -40,9 +40,11 @@ LoadedModel::LoadedModel(graph::Draft given, const Options& options)
 
   const std::vector<ConstantPtr> own = constants();
   const auto store = std::make_shared<runtime::ConstantStore>(cache);
-  module = std::make_unique<jit::Module>(std::move(source), jit::checked_options(options),
-                                         hardware.make_target(options.device, cache), store,
-                                         jit::recall_variants(stored.whole.functions, own, *store));
+  module = std::make_unique<jit::Module>(
+      std::move(source), jit::checked_options(options), hardware.make_target(options.device, cache),
+      jit::EarlierWork{.constants = store,
+                       .plans = {cache, hardware.key()},
+                       .variants = jit::recall_variants(stored.whole.functions, own, *store)});
   demands = std::make_unique<Demands>(draft, *module);
   demands->restore(stored, own);
   store->adopt(own, parallel_for_on(module->options().threads));

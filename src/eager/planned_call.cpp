@@ -60,7 +60,7 @@ PlannedCall::PlannedCall(const CheckedCall& call, std::vector<Tensor> results, D
     result_ranges_.emplace_back(result);
   }
 
-  const StandardFloatMode mode;
+  const FloatMode mode;
   CallModule found = module_for(call, results_, delivery);
   module_ = std::move(found.module);
   jit::GuardState guards;
@@ -170,7 +170,7 @@ void PlannedCall::enqueue(const Addresses& addresses, void* workspace,
   }
   auto* arena = static_cast<std::byte*>(workspace);
   if (arena != nullptr) arena += -as_number(arena) & (kAlignment - 1);
-  const StandardFloatMode mode;
+  const FloatMode mode;
   runtime::Frame(variant_->program, run, *bound_plan_, arena)
       .execute({.inputs = views, .results = addresses_of(buffers)});
 }

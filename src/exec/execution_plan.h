@@ -9,6 +9,7 @@
 
 #include "exec/action.h"
 #include "exec/attributes.h"
+#include "exec/sweep.h"
 #include "loop/ir.h"
 #include "tensor/constant.h"
 
@@ -53,6 +54,8 @@ struct Launch {
   Cost cost;
   /// The nodes of the model that the launch computes.
   std::vector<std::string> sources;
+  /// What a user would call the launch, such as "Conv 3x3 depthwise + Relu".
+  std::string title;
 
   /// The arrays that the launch writes.
   std::vector<int> results() const {
@@ -79,6 +82,8 @@ struct HostStep {
   std::vector<Body> bodies;
   /// The node of the model that the host step computes.
   std::string source;
+  /// Has the same meaning as in `Launch`.
+  std::string title;
 };
 
 struct Step {
@@ -93,6 +98,8 @@ struct ExecutionPlan {
   std::vector<Launch> launches;
   std::vector<HostStep> host_steps;
   std::vector<Step> steps;
+  /// In the order of their steps.
+  std::vector<Sweep> sweeps;
   /// The array of each input and of each output. No two inputs or outputs share an array.
   std::vector<int> inputs;
   std::vector<int> outputs;

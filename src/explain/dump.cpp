@@ -38,14 +38,15 @@ std::string graph_text(const jit::Function& function, const jit::Variant& varian
   std::string_view last_change = kImported;
   std::string latest = graph::source_to_string(function.source());
   std::string shown;
-  function.replay(variant, [&](std::string_view stage, std::string text) {
+  const auto on_stage = [&](std::string_view stage, std::string text) {
     if (text != latest) last_change = stage;
     latest = std::move(text);
     if (stage != wanted) return;
     shown = last_change == stage
                 ? latest
                 : fmt::format("{}: nothing changed since {}\n", stage, last_change);
-  });
+  };
+  function.replay(variant, {.on_stage = on_stage});
   return shown;
 }
 

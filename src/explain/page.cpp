@@ -1,4 +1,6 @@
 // The page that draws a model. This file gathers the facts, and page.js lays them out.
+#include <algorithm>
+#include <array>
 #include <chrono>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -22,8 +24,8 @@ using Json = nlohmann::json;
 
 constexpr std::string_view kPlaceOfFacts = "FACTS_GO_HERE";
 
-// Enough calls to steady each step's share of the time. Timing stops early if the calls take long.
-constexpr int kMostCalls = 10;
+// Enough calls for a steady median of each step's time. Timing stops early if the calls take long.
+constexpr int kMostCalls = 11;
 constexpr std::chrono::seconds kLongEnough{1};
 
 // What the timed calls showed of one step.
@@ -34,17 +36,22 @@ struct Timing {
 };
 using Timings = std::map<const void*, Timing>;
 
+// A step of a loop's body runs many times in one call, and its time is the sum of those.
 Timings time_calls(jit::Module& module, const jit::Module::Call& call) {
   Timings timings;
+  std::map<const void*, std::array<double, kMostCalls>> seconds;
   int calls = 0;
   const auto deadline = std::chrono::steady_clock::now() + kLongEnough;
   for (; calls < kMostCalls && std::chrono::steady_clock::now() < deadline; ++calls) {
     for (const runtime::Profiler::Visit& visit : module.profile(call)) {
-      timings[visit.step].seconds += visit.figures.seconds;
+      seconds[visit.step][calls] += visit.figures.seconds;
       timings[visit.step].sizes = visit.sizes;
     }
   }
-  for (auto& [step, timing] : timings) timing.seconds /= calls;
+  for (auto& [step, times] : seconds) {
+    std::sort(times.begin(), times.begin() + calls);
+    timings[step].seconds = times[(calls - 1) / 2];
+  }
   return timings;
 }
 
@@ -113,7 +120,7 @@ class VariantFacts {
 
   Json describe(const exec::Launch& launch, int kernel) {
     return {{"kernel", kernel},
-            {"name", loop::stage_names(launch.kernel)},
+            {"name", printable(launch.title)},
             {"nodes", texts(launch.sources)},
             {"scratch", printable(scratch_text(variant_, launch))},
             {"seconds", seconds_of(&launch)}};

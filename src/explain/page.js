@@ -11,6 +11,7 @@ const totalSeconds = secondsOf(allSteps);
 // length.
 const LONGEST_LAYER = 200;
 const EDGE_MARGIN = 110;
+const SLOWEST_SHOWN = 8;
 
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
@@ -63,6 +64,9 @@ function rowsOf({ start, period, times, isUnrolled }) {
   return range(period, (i) => range(times, (layer) => start + layer * period + i));
 }
 
+const timeBar = (seconds, longest) =>
+  html("div", { class: "bar", style: `width:${(100 * seconds) / longest}%` });
+
 function stepRow(variant, numbers, longest) {
   const steps = numbers.map((number) => variant.steps[number]);
   const [step] = steps;
@@ -85,7 +89,7 @@ function stepRow(variant, numbers, longest) {
       html("b", {}, step.name), ports("inputs", "from"), ports("outputs", "to"),
       html("span", { class: "node" }, `${count(step.nodes.length, "node")}, to ${step.nodes.at(-1)}`)),
     html("code", {}, step.results),
-    html("span", {}, seconds && html("div", { class: "bar", style: `width:${(100 * seconds) / longest}%` })),
+    html("span", {}, seconds && timeBar(seconds, longest)),
     html("span", { class: "share" }, percent(seconds)));
   return html("details", { class: "step" }, summary,
     html("div", {},
@@ -212,6 +216,31 @@ function variantSection(variant, isOpen) {
     graphOf(variant, arena));
 }
 
+// Steps that have one name and one type of results share a row, as a model's layers do.
+function slowestSection() {
+  const rows = new Map();
+  for (const step of allSteps.filter((each) => each.seconds)) {
+    const key = JSON.stringify([step.name, step.results]);
+    if (!rows.has(key)) rows.set(key, []);
+    rows.get(key).push(step);
+  }
+  if (!rows.size) return null;
+  const slowest = [...rows.values()].sort((a, b) => secondsOf(b) - secondsOf(a));
+  const row = (steps) => {
+    const [step] = steps;
+    const seconds = secondsOf(steps);
+    return html("div", { class: "slow" },
+      html("span", { class: "faint" }, `${steps.length} ×`),
+      html("span", {},
+        html("b", {}, step.name),
+        html("span", { class: "node" }, `${milliseconds(seconds)}, to ${step.nodes.at(-1)}`)),
+      html("code", {}, step.results),
+      html("span", {}, timeBar(seconds, secondsOf(slowest[0]))),
+      html("span", { class: "share" }, percent(seconds)));
+  };
+  return html("section", {}, html("h2", {}, "Slowest kernels"), slowest.slice(0, SLOWEST_SHOWN).map(row));
+}
+
 function functionSection({ role, variants }, number) {
   const hasRun = (variant) => variant.arena !== null;
   const isOpen = (variant) => hasRun(variant) || !variants.some(hasRun);
@@ -229,6 +258,7 @@ fill(document.body, {}, [
       "The times and the arena are for:"
     : `This machine lacks ${facts.device}, so nothing is timed. Frit ${facts.version} compiled for:`),
   html("ul", {}, call.map((line) => html("li", {}, line))),
+  slowestSection(),
   facts.functions.map(functionSection),
 ]);
 for (const graph of document.querySelectorAll(".graph")) graph.redraw();

@@ -98,6 +98,10 @@ std::string variant_text(const jit::Variant& variant, const graph::Graph& source
                 : fmt::format("kernel {}: {}", numbers[position],
                               launch_text(variant, plan.launches[position]));
   }
+  for (const exec::Sweep& sweep : plan.sweeps) {
+    text += fmt::format("  steps {} to {} take a large image band by band\n", sweep.first_step,
+                        sweep.first_step + count_of(sweep.members) - 1);
+  }
   return text + refusals_text(variant.compiled);
 }
 

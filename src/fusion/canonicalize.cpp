@@ -4,6 +4,7 @@
 
 #include "base/ranges.h"
 #include "fusion/axes.h"
+#include "fusion/group.h"
 #include "os/memory.h"
 
 namespace frit::fusion {
@@ -115,6 +116,47 @@ void for_each_outer_expr(Kernel& kernel, const Visit& visit) {
   visit(kernel.scratch_bytes);
 }
 
+// Whether the atom is a size that strides have divided, such as (height + 3) // 4.
+bool is_divided_size(const sym::AtomNode& atom) {
+  const std::optional<Symbol> size = (atom.left - atom.left.offset()).symbol();
+  return atom.kind == sym::AtomKind::kFloorDiv && size && size->kind == Symbol::Kind::kSize &&
+         *size < kFirstSweptRow && atom.left.offset() >= 0 &&
+         atom.left.offset() < atom.right.constant().value_or(0);
+}
+
+Expr map_divided_sizes(const Expr& expr, const std::function<Expr(const sym::Atom&)>& replace) {
+  return sym::map_atoms(expr, [&](const sym::Atom& atom) {
+    if (atom->kind == sym::AtomKind::kSymbol) return Expr(atom);
+    if (is_divided_size(*atom)) return replace(atom);
+    return sym::apply(atom->kind, map_divided_sizes(atom->left, replace),
+                      map_divided_sizes(atom->right, replace));
+  });
+}
+
+// Each divided size becomes an argument, so layers that differ only in their resolution share a
+// kernel.
+void pass_divided_sizes(Kernel& kernel, sym::Substitution& derived) {
+  const auto map_all = [&](const std::function<Expr(const sym::Atom&)>& replace) {
+    const auto map = [&](Expr& expr) { expr = map_divided_sizes(expr, replace); };
+    for_each_outer_expr(kernel, map);
+    for (Stage& stage : kernel.stages) for_each_expr(stage, map);
+  };
+  std::vector<sym::Atom> sizes;
+  map_all([&](const sym::Atom& atom) {
+    append_unique(sizes, atom);
+    return Expr(atom);
+  });
+  std::ranges::sort(sizes, {}, [](const sym::Atom& atom) {
+    return std::tuple(atom->left.symbols(), atom->right.offset(), atom->left.offset());
+  });
+  map_all([&](const sym::Atom& atom) {
+    const Symbol symbol{Symbol::Kind::kSize,
+                        kFirstSweptRow.id - 1 - position_or_append(sizes, atom)};
+    derived[symbol] = Expr(atom);
+    return Expr(symbol);
+  });
+}
+
 void number_symbols(const sym::Substitution& derived, exec::Launch& launch) {
   Kernel& kernel = launch.kernel;
   sym::Substitution numbers;
@@ -146,7 +188,9 @@ exec::Launch canonicalize(const UnnumberedKernel& unnumbered, const StageGraph& 
   exec::Launch launch{.kernel = unnumbered.kernel};
   number_buffers_and_faults(unnumbered, stage_graph, launch);
   lay_out_scratch(launch.kernel, stage_graph.facts);
-  number_symbols(unnumbered.derived, launch);
+  sym::Substitution derived = unnumbered.derived;
+  pass_divided_sizes(launch.kernel, derived);
+  number_symbols(derived, launch);
   return launch;
 }
 

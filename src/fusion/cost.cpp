@@ -51,7 +51,7 @@ exec::Cost estimate_cost(const StageGraph& stage_graph, const Group& group) {
   for (const int member : group.members) {
     const Definition& definition = stage_graph.definitions[member];
     const Stage& stage = definition.stage;
-    const Expr terms = stage.accumulators.empty() ? 0 : definition.iterations();
+    const Expr terms = stage.accumulators.empty() ? 0 : definition.iterations() * stage.condition;
     // A contraction's multiply-add is far cheaper than a general instruction.
     const bool is_tiled = stage.is_contraction();
     cost.work = cost.work + (body_runs(definition) * count_of(stage.body)) +

@@ -14,6 +14,7 @@
 #include "fusion/scheduler.h"
 #include "fusion/split_batches.h"
 #include "fusion/step_order.h"
+#include "fusion/sweeps.h"
 #include "fusion/widen.h"
 #include "graph/op_def.h"
 #include "loop/verifier.h"
@@ -23,20 +24,20 @@ namespace {
 
 // What becomes one step: a group, or else a node that has an action.
 struct Work {
-  const Group* group = nullptr;
+  Group* group = nullptr;
   const graph::Node* node = nullptr;
   int phase = 0;
 };
 
 // Lists the work phase by phase, with the host steps that lead to a phase before that phase's
 // kernels.
-std::vector<Work> list_work(const StageGraph& stage_graph, const std::vector<Group>& groups) {
+std::vector<Work> list_work(const StageGraph& stage_graph, std::vector<Group>& groups) {
   const std::vector<int> phases = stage_graph.phases();
   std::vector<Work> all;
   for (const graph::Node& node : stage_graph.graph.nodes) {
     if (node.action) all.push_back({.node = &node, .phase = phases[node.outputs[0]]});
   }
-  for (const Group& group : groups) all.push_back({.group = &group, .phase = group.phase});
+  for (Group& group : groups) all.push_back({.group = &group, .phase = group.phase});
   std::ranges::stable_sort(all, {}, &Work::phase);
   return all;
 }
@@ -67,7 +68,7 @@ UnorderedStep as_unordered(const Work& work, const StageGraph& stage_graph) {
 }
 
 exec::Launch launch_of(const UnnumberedKernel& kernel, const Group& group,
-                       const StageGraph& stage_graph) {
+                       const StageGraph& stage_graph, const OperatorTitles& titles) {
   exec::Launch launch = canonicalize(kernel, stage_graph);
   loop::verify(launch.kernel);
   launch.cost = estimate_cost(stage_graph, group);
@@ -77,10 +78,15 @@ exec::Launch launch_of(const UnnumberedKernel& kernel, const Group& group,
     nodes.insert(definition.nodes.begin(), definition.nodes.end());
   }
   for (const int node : nodes) append_unique(launch.sources, stage_graph.graph.nodes[node].origin);
+  launch.title = step_title(titles, stage_graph.graph, nodes);
+  const Definition& first = stage_graph.definitions[group.members[0]];
+  if (group.members.size() == 1 && first.role == Definition::Role::kTransposing) {
+    launch.title = "transposing for " + launch.title;
+  }
   return launch;
 }
 
-void add_host_step(const graph::Node& node, ArrayTable& arrays, Result& result) {
+void add_host_step(const graph::Node& node, std::string title, ArrayTable& arrays, Result& result) {
   const auto arrays_of = [&](std::span<const ValueId> ids) {
     return map_to_vector(ids, [&](ValueId id) { return arrays.of_value(id); });
   };
@@ -89,7 +95,8 @@ void add_host_step(const graph::Node& node, ArrayTable& arrays, Result& result) 
       result.plan.host_steps.emplace_back(exec::HostStep{.action = *node.action,
                                                          .operands = arrays_of(node.operands()),
                                                          .results = arrays_of(node.outputs),
-                                                         .source = node.origin});
+                                                         .source = node.origin,
+                                                         .title = std::move(title)});
   const bool is_cut = std::holds_alternative<exec::Continue>(step.action);
   for (int i = 0; i < count_of(node.bodies); ++i) {
     const graph::Body& body = node.bodies[i];
@@ -117,19 +124,36 @@ std::vector<ValueId> find_unfused(const Savings& savings, const StageGraph& stag
   return unfused;
 }
 
-Result plan_steps(const StageGraph& stage_graph, Grouping grouping, const Settings& settings) {
-  const graph::Graph& graph = stage_graph.graph;
-  const std::vector<Work> all = list_work(stage_graph, grouping.groups);
+// The work in the order in which it runs, without the Concats that have nothing to do.
+std::vector<Work> order_work(const StageGraph& stage_graph, std::vector<Group>& groups) {
+  const std::vector<Work> all = list_work(stage_graph, groups);
   const auto unordered =
       map_to_vector(all, [&](const Work& work) { return as_unordered(work, stage_graph); });
+  std::vector<Work> ordered =
+      map_to_vector(order_steps(unordered, stage_graph.graph), [&](int id) { return all[id]; });
+  std::erase_if(ordered, [&](const Work& work) {
+    return work.group != nullptr &&
+           stage_graph.definitions[work.group->members[0]].role == Definition::Role::kGathered;
+  });
+  return ordered;
+}
+
+Result plan_steps(const StageGraph& stage_graph, Grouping grouping, const Settings& settings) {
+  const graph::Graph& graph = stage_graph.graph;
+  const std::vector<Work> ordered = order_work(stage_graph, grouping.groups);
   ArrayTable arrays(graph);
   Result result{.refusals = std::move(grouping.refusals)};
+  if (const auto memory = settings.scheduler.memory_model();
+      memory && settings.fuse && settings.sweeps) {
+    result.plan.sweeps =
+        find_sweeps(stage_graph, map_to_vector(ordered, std::mem_fn(&Work::group)), *memory);
+  }
   std::vector<const Group*> launched;
   std::vector<UnnumberedKernel> kernels;
-  for (const int next : order_steps(unordered, graph)) {
-    const Group* group = all[next].group;
+  for (const auto& [group, node, phase] : ordered) {
     if (group == nullptr) {
-      add_host_step(*all[next].node, arrays, result);
+      const std::set nodes{static_cast<int>(node - graph.nodes.data())};
+      add_host_step(*node, step_title(settings.titles, graph, nodes), arrays, result);
       continue;
     }
     result.plan.steps.push_back({exec::Step::Kind::kLaunch, count_of(kernels)});
@@ -139,7 +163,15 @@ Result plan_steps(const StageGraph& stage_graph, Grouping grouping, const Settin
   gather_from_packed_tables(kernels, stage_graph, arrays);
   for (int i = 0; i < count_of(kernels); ++i) {
     result.plan.launches.push_back(
-        launch_of(std::exchange(kernels[i], {}), *launched[i], stage_graph));
+        launch_of(std::exchange(kernels[i], {}), *launched[i], stage_graph, settings.titles));
+  }
+  for (exec::Sweep& sweep : result.plan.sweeps) {
+    for (exec::Sweep::Passing& passing : sweep.passing)
+      passing.array = arrays.of_value(passing.array);
+    int launch = result.plan.steps[sweep.first_step].position;
+    for (exec::Sweep::Member& member : sweep.members) {
+      take_sizes(sweep, member, result.plan.launches[launch++], settings.threads);
+    }
   }
 
   const auto array_of = [&](const graph::Port& port) { return arrays.of_value(port.value); };
@@ -159,14 +191,20 @@ Result fuse(const graph::Graph& graph, sym::Facts& facts, const Settings& settin
     graph::Graph retyped = graph;  // some rules change the types of values that only kernels see
     StageGraph stage_graph = lower_graph(retyped, facts);
     Savings savings;
+    const std::optional<MemoryModel> memory = settings.scheduler.memory_model();
     if (settings.fuse) {
-      inline_maps(stage_graph);
+      inline_maps(stage_graph, memory);
       append_epilogues(stage_graph);
       split_batches(stage_graph, retyped);
       savings = skip_needless_work(stage_graph, retyped, settings, unfused);
       read_words_in_place(stage_graph);
     }
     widen_intermediates(stage_graph, retyped, settings.scheduler);
+    if (settings.fuse && memory) {
+      split_divided_loops(stage_graph);
+      add_transposes(stage_graph, retyped, *memory);
+      write_concats_in_place(stage_graph, retyped);
+    }
     Grouping grouping = form_groups(stage_graph, settings);
     const std::vector<ValueId> apart = find_unfused(savings, stage_graph, grouping);
     unfused.insert(apart.begin(), apart.end());

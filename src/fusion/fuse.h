@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "exec/execution_plan.h"
+#include "fusion/titles.h"
 #include "graph/graph.h"
 #include "sym/facts.h"
 
@@ -35,6 +36,9 @@ struct Settings {
   /// of kernels does not.
   sym::Expr threads = 1;
   Skips skips;
+  OperatorTitles titles;
+  /// Whether launches may take an image band by band: see `exec::Sweep`.
+  bool sweeps = true;
 };
 
 struct Remark {

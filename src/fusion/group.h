@@ -27,7 +27,14 @@ struct Group {
   int phase = 0;
   /// Where the group stands in the order of the graph.
   int position = 0;
+  /// In a sweep, so many of the first shared axes number the rows: a batch, if any, and the rows of
+  /// one image. The kernel then computes `kSweptRows` rows, from `kFirstSweptRow` on.
+  int swept = 0;
 };
+
+/// These sizes keep clear of the ids of a variant's own sizes, and of a kernel's.
+inline constexpr Symbol kFirstSweptRow{Symbol::Kind::kSize, 1 << 30};
+inline constexpr Symbol kSweptRows{Symbol::Kind::kSize, (1 << 30) + 1};
 
 struct Grouping {
   /// The groups, sorted by phase and in an order in which they can run.

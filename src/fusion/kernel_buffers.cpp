@@ -39,8 +39,9 @@ int KernelBuffers::add_buffer(Buffer buffer, int array) {
 }
 
 int KernelBuffers::add_argument(ValueId id, Buffer::Role role) {
-  return add_buffer({role, stage_graph_.graph[id].type.dtype, stage_graph_.element_count(id)},
-                    arrays_.of_value(id));
+  const ValueId home = stage_graph_.home(id);
+  return add_buffer({role, stage_graph_.graph[home].type.dtype, stage_graph_.element_count(home)},
+                    arrays_.of_value(home));
 }
 
 void KernelBuffers::declare_result(const Instruction& store) {

@@ -66,6 +66,8 @@ std::optional<PackedWeights> in_order_of_data(const StageGraph& stage_graph, con
                                               const Instruction& load) {
   const Axes axes = all_axes(reduction);
   const auto along = std::ranges::find_if(axes, [&](const Axis& axis) {
+    if (reduction.is_window)
+      return !reduction.axes.empty() && axis.index == reduction.axes.back().index;
     return std::ranges::any_of(reduction.inner, [&](const Instruction& data) {
       return data.op == Op::kLoad && !stage_graph.graph[data.ref].constant &&
              stage_graph.is_contiguous(data, axis.index);

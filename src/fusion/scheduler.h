@@ -3,6 +3,7 @@
 // its weights are packed.
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "fusion/array_table.h"
@@ -22,6 +23,9 @@ class Scheduler {
   virtual bool joins_projections() const { return false; }
   /// Whether `schedule` obeys a definition's `Limits`. If not, no definition gets any.
   virtual bool takes_limits() const { return false; }
+  /// With a model, fusion arranges values in memory to suit the model: it transposes, writes a
+  /// Concat's parts in place, and finds sweeps. `schedule` must then obey `Group::swept`.
+  virtual std::optional<MemoryModel> memory_model() const { return std::nullopt; }
   /// Why a legal join would not pay, or nothing if the join would pay. `explain` shows the reason.
   virtual std::string_view why_unprofitable(const Candidate& candidate) const = 0;
   /// Why a finished group of several members makes no kernel, or nothing if it makes one.

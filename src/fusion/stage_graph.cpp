@@ -83,8 +83,18 @@ void Definition::absorb_nodes(const Definition& other) {
   nodes = std::move(both);
 }
 
+ValueId StageGraph::home(ValueId value) const {
+  while (parts.contains(value)) value = parts.at(value).whole;
+  return value;
+}
+
 Expr StageGraph::offset(const Instruction& access) const {
-  return facts.simplify(graph::element_offset(graph[access.ref], access.index));
+  ValueId value = access.ref;
+  std::vector<Expr> index = access.index;
+  for (; parts.contains(value); value = parts.at(value).whole) {
+    std::ranges::transform(index, parts.at(value).starts, index.begin(), std::plus());
+  }
+  return facts.simplify(graph::element_offset(graph[value], index));
 }
 
 bool StageGraph::is_contiguous(const Instruction& access, Symbol index) const {
@@ -169,15 +179,34 @@ std::vector<int> StageGraph::load_counts() const {
   return counts;
 }
 
+Definition copy_between(const StageGraph& stage_graph, ValueId from, ValueId to,
+                        const Definition& cause) {
+  const graph::Value& target = stage_graph.graph[to];
+  Definition copy{.nodes = {cause.main_node}, .main_node = cause.main_node};
+  std::vector<Expr> index(target.rank());
+  for (const int axis : target.axis_order()) {
+    const Expr extent = stage_graph.facts.simplify(target.type.shape[axis]);
+    if (extent == 1) continue;
+    copy.stage.axes.push_back({stage_graph.facts.new_index(extent), extent});
+    index[axis] = copy.stage.axes.back().index;
+  }
+  loop::Builder builder(stage_graph.facts);
+  builder.store(to, target.type.dtype, index,
+                builder.load(from, stage_graph.graph[from].type.dtype, index));
+  copy.stage.body = builder.body();
+  return copy;
+}
+
 StageGraph lower_graph(const graph::Graph& graph, sym::Facts& facts) {
   StageGraph stage_graph{.graph = graph, .facts = facts};
   for (int i = 0; i < count_of(graph.nodes); ++i) {
     const graph::Node& node = graph.nodes[i];
     if (node.action) continue;
     Definition definition{.stage = graph::lower(graph, node, facts, stage_graph.faults),
-                          .is_view = node.op->has(graph::Trait::kView),
                           .nodes = {i},
                           .main_node = i};
+    if (node.op->has(graph::Trait::kView)) definition.role = Definition::Role::kView;
+    if (node.op->has(graph::Trait::kTabulated)) definition.role = Definition::Role::kTable;
     if (definition.stage.is_update()) {
       stage_graph.definitions.push_back(
           {.stage = graph::lower_start(graph, node, facts), .nodes = {i}, .main_node = i});

@@ -1,6 +1,8 @@
 // The graph as stages over whole tensors, which is the representation that fusion rewrites.
 #pragma once
 
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,17 +32,35 @@ inline constexpr int64_t kMaxIndexCost = 400;
 /// The weight of the heaviest expression in `index`, and at least 1.
 int64_t index_cost(const std::vector<Expr>& index);
 
+/// What fusion knows of a target that loads whole vectors from caches.
+struct MemoryModel {
+  /// How many float32s one vector has.
+  int64_t lanes = 1;
+  /// The largest cache that one thread has to itself.
+  int64_t cache_bytes = 0;
+};
+
 /// The stage that computes one value. A value that is updated has two definitions: its start, and
 /// the update.
 struct Definition {
   Stage stage;
-  bool is_view = false;
+  enum class Role : uint8_t {
+    kPlain,
+    kView,   // see `Trait::kView`
+    kTable,  // see `Trait::kTabulated`
+    /// A Concat into which nothing is inlined, so that its parts can be written in place.
+    kConcat,
+    /// A Concat whose parts are written in place. The stage never runs, and only orders the steps.
+    kGathered,
+    kTransposing,  // a copy that fusion has added
+  } role = Role::kPlain;
   /// The positions in the graph of the nodes that the stage computes, in order.
   std::vector<int> nodes;
   /// The node among `nodes` whose loops the stage has. Messages name the stage by this node.
   int main_node = 0;
   Limits limits;
 
+  bool is_view() const { return role == Role::kView; }
   ValueId result() const { return stage.store().ref; }
   /// The loads of `stage` and of `limits`. The pointers are valid until the definition changes.
   std::vector<const Instruction*> loads() const;
@@ -60,8 +80,16 @@ struct StageGraph {
   /// Each definition comes after the definitions that it loads from.
   std::vector<Definition> definitions;
   std::vector<std::string> faults;
+  /// A value that has no memory of its own, but is the part of `whole` that starts at `starts`.
+  struct Part {
+    ValueId whole = 0;
+    std::vector<Expr> starts;
+  };
+  std::map<ValueId, Part> parts;
 
-  /// Where in its value's memory a load or store goes.
+  /// The value whose memory holds this value.
+  ValueId home(ValueId value) const;
+  /// Where in the memory of its value's home a load or store goes.
   Expr offset(const Instruction& access) const;
   bool is_contiguous(const Instruction& access, Symbol index) const;
   /// Whether a contraction's right operand is a constant, or decodes constants.
@@ -99,10 +127,25 @@ struct StageGraph {
 StageGraph lower_graph(const graph::Graph& graph, sym::Facts& facts);
 
 /// Computes a map where it is read, unless that would repeat work.
-void inline_maps(StageGraph& stage_graph);
+void inline_maps(StageGraph& stage_graph, const std::optional<MemoryModel>& memory);
 
 /// Moves a map to the end of the reduction or contraction that only this map reads.
 void append_epilogues(StageGraph& stage_graph);
+
+/// The map that copies a value to another of the same shape. The map counts as a part of `cause`.
+Definition copy_between(const StageGraph& stage_graph, ValueId from, ValueId to,
+                        const Definition& cause);
+
+/// Splits the innermost loop of each map that divides the loop's index by a small number, as a
+/// channel shuffle does. The map then interleaves a few plain loads.
+void split_divided_loops(StageGraph& stage_graph);
+
+/// Where a stage would gather an operand or scatter its result, adds a copy in the layout that
+/// suits the stage. `graph` is the stage graph's own graph.
+void add_transposes(StageGraph& stage_graph, graph::Graph& graph, const MemoryModel& memory);
+
+/// Makes the parts of each kConcat definition lie in the definition's result.
+void write_concats_in_place(StageGraph& stage_graph, graph::Graph& graph);
 
 /// Drops the copies that move nothing in memory, and that are only read as words.
 void read_words_in_place(StageGraph& stage_graph);

@@ -8,29 +8,17 @@
 
 #include "base/checked.h"
 #include "base/ranges.h"
+#include "fusion/access_cost.h"
 #include "loop/ir.h"
-#include "sym/facts.h"
 
 namespace frit::fusion {
 namespace {
 
 using graph::ValueId;
 
-// The order is chosen once for all sizes, so every unknown size is taken to have this value.
-constexpr int64_t kLikelySize = 256;
 // The graph's own order tends to find its data in the cache. Another order has to need less than
 // this share of the memory that the graph's own order needs.
 constexpr double kWorthwhileShare = 0.8;
-
-double likely_extent(const sym::Expr& size) {
-  sym::Bindings likely;
-  for (const sym::Symbol symbol : size.symbols()) likely.set(symbol, kLikelySize);
-  try {
-    return static_cast<double>(std::max<int64_t>(sym::evaluate(size, likely), 1));
-  } catch (const SizeOverflow&) {
-    return sym::kMaxSize;
-  }
-}
 
 class StepOrderer {
  public:
@@ -45,7 +33,8 @@ class StepOrderer {
       for (const ValueId id : step.reads) ++reader_counts_[id];
       for (const ValueId id : step.writes) {
         bytes_[id] = static_cast<double>(dtype_size(graph[id].type.dtype));
-        for (const sym::Expr& size : graph[id].type.shape) bytes_[id] *= likely_extent(size);
+        for (const sym::Expr& size : graph[id].type.shape)
+          bytes_[id] *= std::max(likely(size), 1.0);
       }
     }
     // An output takes its memory in any order, and never gives it back.

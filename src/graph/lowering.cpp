@@ -94,6 +94,20 @@ loop::Value Element::reduce(Op combine, const Shape& extents,
   return body_.accumulator(0, value.type());
 }
 
+loop::Value Element::reduce_window(Op combine, const Shape& extents,
+                                   const std::function<loop::Value(const Index&)>& term) {
+  const loop::Value total = reduce(combine, extents, term);
+  stage_.is_window = !stage_.reduced.empty();
+  return total;
+}
+
+bool Element::make_innermost(const Expr& index) {
+  const auto found = std::ranges::find(stage_.axes, index.symbol(), &loop::Axis::index);
+  if (found == stage_.axes.end()) return false;
+  std::rotate(found, found + 1, stage_.axes.end());
+  return true;
+}
+
 loop::Value Element::contract(const Expr& column, const Shape& extents,
                               const std::function<Factors(const Index&)>& factors, Op product) {
   bool are_loads = false;
@@ -127,10 +141,7 @@ loop::Value Element::contract_in_blocks(
 
 // With a single column or a single term there is nothing to reuse, and the stage stays a reduction.
 void Element::move_column_last(const Expr& column) {
-  const auto found = std::ranges::find(stage_.axes, column.symbol(), &loop::Axis::index);
-  if (found == stage_.axes.end() || stage_.reduced.empty()) return;
-  std::rotate(found, found + 1, stage_.axes.end());
-  stage_.kind = Stage::Kind::kContract;
+  if (!stage_.reduced.empty() && make_innermost(column)) stage_.kind = Stage::Kind::kContract;
 }
 
 Element::UpdatePoint Element::update(const Shape& parallel, const Shape& ordered) {

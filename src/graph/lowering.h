@@ -58,6 +58,13 @@ class Element : public Call {
   loop::Value reduce(loop::Op combine, const Shape& extents,
                      const std::function<loop::Value(const Index&)>& term);
 
+  /// A reduction over a sliding window, whose last extent lies along the result's last axis.
+  loop::Value reduce_window(loop::Op combine, const Shape& extents,
+                            const std::function<loop::Value(const Index&)>& term);
+  /// Makes the loop of one of this element's indices the innermost, whatever the result's layout.
+  /// Gives false if the index has no loop.
+  bool make_innermost(const Expr& index);
+
   /// `contract` gives a sum of products of two loads, of which only the right load depends on
   /// `column`. `column` is one of the indices of this element.
   using Factors = std::pair<loop::Value, loop::Value>;
@@ -73,6 +80,9 @@ class Element : public Call {
   /// Sets `loop::Stage::run_length` for a contraction over one axis: runs of at most `length` terms
   /// are summed apart.
   void sum_in_runs(int64_t length) { stage_.run_length = length; }
+  /// Lets a contraction with weights leave its result unwritten at the sizes that make `condition`
+  /// 0.
+  void run_only_if(const Expr& condition) { stage_.condition = condition; }
 
   /// The point that an update has reached: see `update`.
   struct UpdatePoint {

@@ -67,6 +67,11 @@ OpDef& OpDef::dtypes(DTypeSet dtypes) {
   return *this;
 }
 
+OpDef& OpDef::detail(Detail detail) {
+  detail_ = std::move(detail);
+  return *this;
+}
+
 OpDef& OpDef::row(Row row) {
   rows_.push_back(std::move(row));
   return *this;

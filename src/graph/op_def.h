@@ -49,6 +49,20 @@ enum class Trait : uint8_t {
   kReadsImage,
   /// The result is [batch, channels, space...], and is written along its channels.
   kWritesImage,
+  /// Operand 0 is [batch, channels, space...], and is read along its last axis.
+  kReadsRows,
+  /// The result is [batch, channels, space...], and is written along its last axis.
+  kWritesRows,
+  /// The result has the elements of its operand in their row-major order.
+  kReshapes,
+  /// The operator sums products of operands 0 and 1.
+  kMultiplies,
+  /// The result holds the elements of a weight in another order.
+  kMovesWeights,
+  /// The operator reads an image at other coordinates.
+  kResamples,
+  /// The result is a small table whose entries are each read many times, so it is never inlined.
+  kTabulated,
   /// Any run of operands may be replaced by the operator's result for that run.
   kAssociative,
   /// With constant operands, the result is worked out ahead even if that takes more memory.
@@ -98,6 +112,8 @@ struct BodyDef {
 
 /// Refuses wrong attributes with `Call::invalid`. The check may look at dtypes, but not at shapes.
 using ValueCheck = std::function<void(const Call&)>;
+/// What a user would say of a call beside its operator's name, such as "3x3 depthwise".
+using Detail = std::function<std::string(const Call&)>;
 using ShapeRule = std::function<Type(Inference&)>;
 using Lowering = std::function<loop::Value(Element&)>;
 using Decomposition = std::function<std::vector<Handle>(Expansion&)>;
@@ -161,6 +177,8 @@ class OpDef {
   OpDef& check(ValueCheck check);
 
   OpDef& trait(Trait trait);
+  /// The detail of a model's operator, or of a primitive, becomes part of its kernel's title.
+  OpDef& detail(Detail detail);
   OpDef& shape(ShapeRule rule);
   OpDef& lower(Lowering lowering);
   OpDef& decompose(const std::function<Handle(Expansion&)>& decomposition);
@@ -198,6 +216,8 @@ class OpDef {
   const std::vector<Row>& listed_rows() const { return rows_; }
   bool has(Trait trait) const;
   const ValueCheck& value_check() const { return value_check_; }
+  /// Empty if the operator has no detail.
+  std::string detail_of(const Call& call) const { return detail_ ? detail_(call) : ""; }
   const ShapeRule& shape_rule() const { return shape_rule_; }
   const Lowering& lowering() const { return lowering_; }
   const Decomposition& decomposition() const { return decomposition_; }
@@ -217,6 +237,7 @@ class OpDef {
   std::vector<Trait> traits_;
   bool is_native_ = false;
   ValueCheck value_check_;
+  Detail detail_;
   ShapeRule shape_rule_;
   Lowering lowering_;
   Decomposition decomposition_;

@@ -31,7 +31,13 @@ int64_t constant_bytes(const exec::ExecutionPlan& plan) {
   return bytes;
 }
 
-std::vector<Tensor> run_once(const runtime::Program& program, runtime::Resources& resources) {
+int64_t work_of(const exec::ExecutionPlan& plan) {
+  sym::Expr work;
+  for (const exec::Launch& launch : plan.launches) work = work + launch.cost.work;
+  return work.offset();
+}
+
+std::vector<ConstantPtr> run_once(const runtime::Program& program, runtime::Resources& resources) {
   Cancellation cancellation;
   const runtime::QueuePtr queue = resources.device->open_queue({});
   runtime::Run run{resources, *queue, cancellation};
@@ -40,30 +46,39 @@ std::vector<Tensor> run_once(const runtime::Program& program, runtime::Resources
   runtime::Frame frame(program, run);
   frame.set_sizes({});
   frame.execute({.results = addresses_of(results)});
-  return map_to_vector(results, [](const ResultBuffer& result) { return result.to_tensor({}); });
+  return map_to_vector(results, [](const ResultBuffer& result) {
+    return std::make_shared<const Constant>(result.to_tensor({}));
+  });
 }
 
 }  // namespace
 
 ConstantEvaluator::ConstantEvaluator(const Options& options, target::Target& target,
-                                     Cancellation& cancellation)
-    : options_(options), target_(target), cancellation_(cancellation), spare_work_(kFoldingWork) {}
+                                     Cancellation& cancellation, std::vector<Folding>* log)
+    : options_(options),
+      target_(target),
+      cancellation_(cancellation),
+      log_(log),
+      spare_work_(kFoldingWork) {}
 
-std::vector<Tensor> ConstantEvaluator::operator()(const graph::Graph& graph) {
+std::vector<ConstantPtr> ConstantEvaluator::operator()(const graph::Graph& graph) {
   sym::Facts facts;
-  const exec::ExecutionPlan plan =
+  exec::ExecutionPlan plan =
       fusion::fuse(graph, facts, {.scheduler = target_.scheduler(), .threads = options_.threads})
           .plan;
-  sym::Expr work;
-  for (const exec::Launch& launch : plan.launches) work = work + launch.cost.work;
-  const int64_t bytes = constant_bytes(plan);
-  const int64_t excess = std::max<int64_t>(work.offset() - (kFoldingWorkPerByte * bytes), 0);
+  const int64_t excess =
+      std::max<int64_t>(work_of(plan) - (kFoldingWorkPerByte * constant_bytes(plan)), 0);
   if (excess > spare_work_) return {};
   spare_work_ -= excess;
-  const bool is_small = work.offset() <= kInterpretedWorkPerKernel * count_of(plan.launches);
+  std::vector<ConstantPtr> results = run(plan);
+  if (log_ != nullptr) log_->push_back({std::move(plan), {results.begin(), results.end()}});
+  return results;
+}
 
-  const int64_t memory =
-      std::min(kFoldingMemory, options_.memory_limit) + (kFoldingMemoryPerByte * bytes);
+std::vector<ConstantPtr> ConstantEvaluator::run(const exec::ExecutionPlan& plan) const {
+  const bool is_small = work_of(plan) <= kInterpretedWorkPerKernel * count_of(plan.launches);
+  const int64_t memory = std::min(kFoldingMemory, options_.memory_limit) +
+                         (kFoldingMemoryPerByte * constant_bytes(plan));
   runtime::Resources resources{.device = target_.device(),
                                .threads = options_.threads,
                                .memory_limit = std::min(memory, usable_memory_bytes())};

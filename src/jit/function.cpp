@@ -74,7 +74,11 @@ void Function::restore(std::vector<RecalledVariant> recalled) {
   Cancellation cancellation;
   for (auto& [request, cause, compiled] : recalled) {
     try {
-      add(request, std::move(cause), cancellation, std::move(compiled));
+      if (!compiled) {
+        compiled =
+            compile_graph(*source_, request, module_.options(), module_.target(), cancellation);
+      }
+      add(request, std::move(cause), std::move(*compiled), cancellation);
     } catch (const Error&) {
       return;  // a user's operator has changed, so the calls will have to say what they need
     }
@@ -88,7 +92,7 @@ void Function::compile_ahead() {
   const std::unique_lock lock = wait_to_compile(cancellation);
   if (!variants().empty()) return;
   try {
-    compile(nullptr, "", cancellation);
+    compile(nullptr, cancellation);
   } catch (const InputError&) {
     return;  // guessing was not enough, so the first call will have to say
   }
@@ -102,9 +106,7 @@ VariantPtr Function::select(const runtime::CallArguments& arguments, GuardState&
   // Another thread may have compiled the variant while this thread waited.
   if (VariantPtr variant = find(arguments, guards, readback)) return variant;
   try {
-    compile(std::make_shared<specialize::ExampleInputs>(
-                specialize::ExampleInputs::of(arguments.inputs, arguments.sizes)),
-            why_missed(arguments), cancellation);
+    compile(&arguments, cancellation);
   } catch (const ModelError& error) {
     if (knows_ranks()) throw;
     throw InputError(error.what());  // at other ranks, the graph may well be valid
@@ -178,20 +180,25 @@ std::string Function::why_missed(const runtime::CallArguments& arguments) const 
 }
 
 // The last variant that the limit allows is general, and so is each later variant.
-void Function::compile(std::shared_ptr<const specialize::ExampleInputs> call, std::string cause,
-                       Cancellation& cancellation) {
-  const bool is_last = variant_counter_->variants >= module_.options().max_variants - 1;
-  add({.call = std::move(call),
-       .is_inner = is_inner(),
-       .is_general = source_->is_general || is_last},
-      std::move(cause), cancellation);
+void Function::compile(const runtime::CallArguments* call, Cancellation& cancellation) {
+  const Options& options = module_.options();
+  const bool is_last = variant_counter_->variants >= options.max_variants - 1;
+  VariantRequest request{.is_inner = is_inner(), .is_general = source_->is_general || is_last};
+  if (call != nullptr) {
+    request.call = std::make_shared<specialize::ExampleInputs>(
+        specialize::ExampleInputs::of(call->inputs, call->sizes));
+  }
+  const auto serves_call = [&](const CompiledGraph& compiled) {
+    return call == nullptr || passes_guards(compiled, *call, options.threads);
+  };
+  add(request, call != nullptr ? why_missed(*call) : "",
+      module_.plans().find_or_compile({*source_, request, compiled_, serves_call}, options,
+                                      module_.target(), cancellation),
+      cancellation);
 }
 
-void Function::add(const VariantRequest& request, std::string cause, Cancellation& cancellation,
-                   std::optional<CompiledGraph> known) {
-  CompiledGraph compiled =
-      known ? std::move(*known)
-            : compile_graph(*source_, request, module_.options(), module_.target(), cancellation);
+void Function::add(const VariantRequest& request, std::string cause, CompiledGraph compiled,
+                   Cancellation& cancellation) {
   std::vector<runtime::CalleePtr> callees = find_callees(compiled);
   runtime::LoadedKernels kernels =
       load_kernels(compiled.plan, module_.target(), module_.options().threads, cancellation);

@@ -79,10 +79,10 @@ class Function : public runtime::Callee {
                   runtime::Readback* readback) const;
   std::unique_lock<ForkResetLock> wait_to_compile(Cancellation& cancellation);
   std::string why_missed(const runtime::CallArguments& arguments) const;
-  void compile(std::shared_ptr<const specialize::ExampleInputs> call, std::string cause,
-               Cancellation& cancellation);
-  void add(const VariantRequest& request, std::string cause, Cancellation& cancellation,
-           std::optional<CompiledGraph> known = {});
+  /// `call` is null for the likely variant.
+  void compile(const runtime::CallArguments* call, Cancellation& cancellation);
+  void add(const VariantRequest& request, std::string cause, CompiledGraph compiled,
+           Cancellation& cancellation);
   std::vector<runtime::CalleePtr> find_callees(CompiledGraph& compiled) const;
   void keep(VariantPtr variant);
   bool knows_ranks() const;

@@ -8,7 +8,7 @@ namespace frit::jit {
 
 runtime::LoadedKernels load_kernels(const exec::ExecutionPlan& plan, target::Target& target,
                                     int threads, Cancellation& cancellation) {
-  const StandardFloatMode mode;  // the constants in generated code are rounded too
+  const FloatMode mode;  // the constants in generated code are rounded too
   give_way_to_fork();
   // Polls after each item and not before, so that even the shortest timeout gets an item done.
   const auto stoppable_parallel_for = [&](int64_t count, const RangeTask& task) {

@@ -10,20 +10,23 @@
 namespace frit::jit {
 
 Module::Module(graph::Graph source, Options options, std::shared_ptr<target::Target> target,
-               std::shared_ptr<runtime::ConstantStore> constants, RecalledVariants recalled)
+               EarlierWork earlier)
     : options_(std::move(options)),
       target_(std::move(target)),
-      resources_{.device = target_->device(),
-                 .threads = options_.threads,
-                 .memory_limit = options_.memory_limit,
-                 .host_memory_limit = options_.device.is_host()
-                                          ? options_.memory_limit
-                                          : std::min(options_.memory_limit, usable_memory_bytes()),
-                 .constants = std::move(constants),
-                 .defers_constants = !options_.require_device},
+      resources_{
+          .device = target_->device(),
+          .threads = options_.threads,
+          .memory_limit = options_.memory_limit,
+          .host_memory_limit = options_.device.is_host()
+                                   ? options_.memory_limit
+                                   : std::min(options_.memory_limit, usable_memory_bytes()),
+          .constants = std::move(earlier.constants),
+          .defers_constants = !options_.require_device,
+          .subnormals = options_.flush_subnormals ? Subnormals::kFlushed : Subnormals::kKept},
+      plans_(std::move(earlier.plans)),
       main_(std::make_shared<const graph::Graph>(std::move(source)), *this, Function::kMain) {
   if (options_.require_device) resources_.device->expect_present();
-  restore(main_, std::move(recalled));
+  restore(main_, std::move(earlier.variants));
   main_.compile_ahead();
 }
 
@@ -61,7 +64,7 @@ void Module::give_recalled_variants(Function& function) {
 }
 
 void Module::prepare(Call call) {
-  const StandardFloatMode mode;
+  const FloatMode mode;
   for (Tensor& input : call.inputs) {
     if (input.size() <= graph::kMaxReadElements && !is_dense(input)) input = dense_copy(input);
   }

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "jit/function.h"
+#include "jit/store/plan_cache.h"
 #include "os/locks.h"
 #include "runtime/profiler.h"
 
@@ -15,15 +16,20 @@ namespace frit::jit {
 /// The recalled variants of each function, by the function's identity.
 using RecalledVariants = std::map<Digest, std::vector<RecalledVariant>>;
 
+/// Where a module finds the work of earlier processes.
+struct EarlierWork {
+  std::shared_ptr<runtime::ConstantStore> constants = std::make_shared<runtime::ConstantStore>();
+  PlanCache plans;
+  RecalledVariants variants;
+};
+
 /// Any number of threads may use a module at once.
 class Module {
  public:
   /// The options have been through `checked_options`. Restores the recalled variants, or else
   /// compiles the likely variant, unless compiling needs a call's inputs.
   Module(graph::Graph source, Options options, std::shared_ptr<target::Target> target,
-         std::shared_ptr<runtime::ConstantStore> constants =
-             std::make_shared<runtime::ConstantStore>(),
-         RecalledVariants recalled = {});
+         EarlierWork earlier = {});
 
   struct Call {
     /// `main()`, or another function of the model's own graph.
@@ -60,6 +66,7 @@ class Module {
   const Options& options() const { return options_; }
   target::Target& target() { return *target_; }
   runtime::Resources& resources() { return resources_; }
+  const PlanCache& plans() const { return plans_; }
   void count_compilation() { ++compilations_; }
   /// Equal graphs share a function for as long as any variant calls that function.
   std::shared_ptr<Function> function_for(const std::shared_ptr<const graph::Graph>& body,
@@ -71,6 +78,7 @@ class Module {
   Options options_;
   std::shared_ptr<target::Target> target_;
   runtime::Resources resources_;
+  PlanCache plans_;
   std::atomic<int64_t> compilations_ = 0;
   Mutex mutex_;
   std::map<Digest, std::weak_ptr<Function>> inner_;

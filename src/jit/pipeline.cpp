@@ -1,11 +1,13 @@
 #include "jit/pipeline.h"
 
 #include <array>
+#include <set>
 
 #include "base/ranges.h"
+#include "base/text.h"
+#include "graph/digest.h"
 #include "graph/printer.h"
 #include "graph/verifier.h"
-#include "jit/evaluate.h"
 #include "ops/ops.h"
 #include "os/float_mode.h"
 #include "passes/passes.h"
@@ -22,6 +24,7 @@ constexpr std::string_view kSpecialize = "specialize";
 constexpr std::string_view kSkipRows = "skip-rows";
 constexpr std::string_view kPackTokens = "pack-tokens";
 constexpr std::string_view kSkipKeys = "skip-keys";
+constexpr std::string_view kSweep = "sweep-bands";
 
 struct Pass {
   std::string_view name;
@@ -30,6 +33,7 @@ struct Pass {
 };
 
 constexpr auto kPasses = std::to_array<Pass>({
+    {"flush-weights", passes::flush_weights},
     {"use-integers", passes::use_integers},
     {"choose-algorithms", passes::choose_algorithms},
     {.name = "decompose", .run = passes::decompose, .is_optional = false},
@@ -48,7 +52,7 @@ bool zeroes_padding(const VariantRequest& request, const Options& options) {
 CompiledGraph run_stages(const graph::Graph& source, const VariantRequest& request,
                          const Options& options, target::Target& target, Cancellation& cancellation,
                          const Observer& observer) {
-  const StandardFloatMode mode;
+  const FloatMode mode;
   const auto is_enabled = [&](std::string_view pass) {
     return options.optimize && !contains(options.disable_passes, pass);
   };
@@ -61,12 +65,14 @@ CompiledGraph run_stages(const graph::Graph& source, const VariantRequest& reque
                               .selects_branches = is_enabled(kSelectBranches),
                               .target = options.device.target()},
                              env);
-  if (observer) observer(kSelectBranches, graph::source_to_string(selected));
+  if (observer.on_stage) observer.on_stage(kSelectBranches, graph::source_to_string(selected));
   const auto after = [&](std::string_view stage, const graph::Graph& typed) {
     graph::verify(typed);
-    if (observer) observer(stage, graph::to_string(typed, env.contract().namer()));
+    if (observer.on_stage)
+      observer.on_stage(stage, graph::to_string(typed, env.contract().namer()));
   };
   after(kSpecialize, graph);
+  fusion::OperatorTitles titles = fusion::operator_titles(graph);
 
   const auto count_guards = [&] {
     return std::ranges::count(env.contract().checks, sym::Check::Kind::kGuard, &sym::Check::kind);
@@ -80,7 +86,8 @@ CompiledGraph run_stages(const graph::Graph& source, const VariantRequest& reque
       pass.run(graph, {.registry = ops::registry(),
                        .env = env,
                        .target = target.info(),
-                       .evaluate = ConstantEvaluator(options, target.host(), cancellation),
+                       .evaluate = ConstantEvaluator(options, target.host(), cancellation,
+                                                     observer.foldings),
                        .refusals = rule_refusals,
                        .is_model = is_model});
     }
@@ -96,7 +103,9 @@ CompiledGraph run_stages(const graph::Graph& source, const VariantRequest& reque
                     .skips = {.rows = is_enabled(kSkipRows),
                               .keys = is_enabled(kSkipKeys),
                               .padding = is_enabled(kPackTokens),
-                              .padded_outputs = zeroes_padding(request, options)}});
+                              .padded_outputs = zeroes_padding(request, options)},
+                    .titles = std::move(titles),
+                    .sweeps = is_enabled(kSweep)});
   return {env.contract(),
           std::move(formulas),
           std::move(fused.plan),
@@ -121,10 +130,16 @@ CompiledGraph compile_graph(const graph::Graph& source, const VariantRequest& re
   const VariantRequest guarded{.call = request.call};
   const auto has_bodies = [](const graph::Node& node) { return !node.bodies.empty(); };
   if (std::ranges::any_of(source.nodes, has_bodies)) return run(guarded, observer);
-  // The observer sees only the run that is kept.
-  CompiledGraph trial = run(guarded, {});
+  // The observer sees only the stages of the run that is kept.
+  CompiledGraph trial = run(guarded, {.foldings = observer.foldings});
   if (!trial.skipped.has_attention) return run(request, observer);
-  return observer ? run(guarded, observer) : std::move(trial);
+  return observer.on_stage ? run(guarded, observer) : std::move(trial);
+}
+
+std::string planning_key(const graph::Graph& source, const Options& options) {
+  const std::set disabled(options.disable_passes.begin(), options.disable_passes.end());
+  return fmt::format("{} {} {} {} {}", to_string(graph::digest(source)), options.optimize,
+                     options.skip_padding, options.max_variants, join(disabled, ","));
 }
 
 std::vector<std::string_view> stage_names() {
@@ -138,7 +153,7 @@ std::vector<std::string_view> optional_pass_names() {
   for (const Pass& pass : kPasses) {
     if (pass.is_optional) names.push_back(pass.name);
   }
-  names.insert(names.end(), {kSkipRows, kPackTokens, kSkipKeys});
+  names.insert(names.end(), {kSkipRows, kPackTokens, kSkipKeys, kSweep});
   return names;
 }
 

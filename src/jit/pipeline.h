@@ -8,6 +8,7 @@
 
 #include "frit/model.h"
 #include "fusion/fuse.h"
+#include "jit/evaluate.h"
 #include "os/cancellation.h"
 #include "passes/passes.h"
 #include "specialize/specialize.h"
@@ -16,8 +17,13 @@
 
 namespace frit::jit {
 
-/// Sees the graph as text after each stage, by the stage's name.
-using Observer = std::function<void(std::string_view stage, std::string text)>;
+/// What a caller wants to see of the compiler's work. Either member may be null.
+struct Observer {
+  /// Sees the graph as text after each stage, by the stage's name.
+  std::function<void(std::string_view stage, std::string text)> on_stage;
+  /// Gets each evaluation of constants, in order.
+  std::vector<Folding>* foldings = nullptr;
+};
 
 /// What a variant is made for.
 struct VariantRequest {
@@ -45,6 +51,11 @@ struct CompiledGraph {
 CompiledGraph compile_graph(const graph::Graph& source, const VariantRequest& request,
                             const Options& options, target::Target& target,
                             Cancellation& cancellation, const Observer& observer = {});
+
+/// Text that is equal for two graphs and options if they give the same plans on the same hardware.
+/// The key covers each weight's bytes, wherever the bytes were stored. A plan serves any number of
+/// threads, any seed and any memory limit, so the key leaves those options out.
+std::string planning_key(const graph::Graph& source, const Options& options);
 
 /// The stages that an observer sees, in order, and the parts of the compiler that are optional.
 std::vector<std::string_view> stage_names();

@@ -24,6 +24,27 @@ std::vector<int> inputs_read_by(std::span<const loop::Formula> formulas) {
   return positions;
 }
 
+const sym::Check* first_failed_check(const CompiledGraph& compiled,
+                                     const runtime::CallArguments& arguments, int threads,
+                                     GuardState& guards) {
+  const auto read = [&](const sym::Source& source) -> int64_t {
+    switch (source.kind) {
+      case sym::Source::Kind::kInputAxis:
+        return arguments.inputs[source.position].shape[source.axis];
+      case sym::Source::Kind::kArgument: return arguments.sizes[source.position];
+      case sym::Source::Kind::kThreadCount: return threads;
+      case sym::Source::Kind::kCapacity: return 0;
+      case sym::Source::Kind::kFormula:
+        return compiled.formulas[source.position]
+            .evaluate(arguments.inputs, guards.sizes, guards.scratch)
+            .integer();
+      case sym::Source::Kind::kAbbreviation: break;
+    }
+    bug("a contract works out its own abbreviations");
+  };
+  return compiled.contract.bind(std::cref(read), guards.sizes);
+}
+
 }  // namespace
 
 Variant::Variant(VariantRequest made_for, History place, CompiledGraph graph,
@@ -56,22 +77,17 @@ std::vector<int> Variant::unread_inputs(std::span<const View> inputs) const {
 
 const sym::Check* Variant::check(const runtime::CallArguments& arguments,
                                  GuardState& guards) const {
-  const auto read = [&](const sym::Source& source) -> int64_t {
-    switch (source.kind) {
-      case sym::Source::Kind::kInputAxis:
-        return arguments.inputs[source.position].shape[source.axis];
-      case sym::Source::Kind::kArgument: return arguments.sizes[source.position];
-      case sym::Source::Kind::kThreadCount: return program.threads();
-      case sym::Source::Kind::kCapacity: return 0;
-      case sym::Source::Kind::kFormula:
-        return compiled.formulas[source.position]
-            .evaluate(arguments.inputs, guards.sizes, guards.scratch)
-            .integer();
-      case sym::Source::Kind::kAbbreviation: break;
-    }
-    bug("a contract works out its own abbreviations");
+  return first_failed_check(compiled, arguments, program.threads(), guards);
+}
+
+bool passes_guards(const CompiledGraph& compiled, const runtime::CallArguments& arguments,
+                   int threads) {
+  const auto type_of = [](const View& input) {
+    return Variant::InputType{input.dtype, input.shape.size()};
   };
-  return compiled.contract.bind(std::cref(read), guards.sizes);
+  GuardState guards;
+  return map_to_vector(arguments.inputs, type_of) == input_types_of(compiled.plan) &&
+         first_failed_check(compiled, arguments, threads, guards) == nullptr;
 }
 
 }  // namespace frit::jit

@@ -59,4 +59,8 @@ struct Variant {
 
 using VariantPtr = std::shared_ptr<const Variant>;
 
+/// Whether a variant made from `compiled` would take the call. The small inputs are on the host.
+bool passes_guards(const CompiledGraph& compiled, const runtime::CallArguments& arguments,
+                   int threads);
+
 }  // namespace frit::jit

@@ -7,8 +7,13 @@
 namespace frit::loop {
 namespace {
 
-// The instruction and all that it is computed from, in order. A kBlockSum is left out, with its
-// operand.
+std::vector<int> scaling_instructions(const Stage& contraction) {
+  if (contraction.block_sum() == kNone) return {};
+  return computation_of(contraction.inner, contraction.accumulators[0].term);
+}
+
+}  // namespace
+
 std::vector<int> computation_of(const Body& body, int result) {
   std::vector<int> found{result};
   for (int i = 0; i < count_of(found); ++i) {
@@ -21,13 +26,6 @@ std::vector<int> computation_of(const Body& body, int result) {
   std::ranges::sort(found);
   return found;
 }
-
-std::vector<int> scaling_instructions(const Stage& contraction) {
-  if (contraction.block_sum() == kNone) return {};
-  return computation_of(contraction.inner, contraction.accumulators[0].term);
-}
-
-}  // namespace
 
 int axes_outside_blocks(const Stage& stage) {
   if (stage.block_sum() == kNone) return count_of(stage.reduced);

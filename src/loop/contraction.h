@@ -8,6 +8,10 @@
 
 namespace frit::loop {
 
+/// The instruction and all that it is computed from, in order. A kBlockSum is left out, with its
+/// operand.
+std::vector<int> computation_of(const Body& body, int result);
+
 /// How many of the reduced axes lie outside a kBlockSum: all of them, if the stage has none.
 int axes_outside_blocks(const Stage& stage);
 

@@ -164,6 +164,9 @@ struct Stage {
   int level = 0;
   /// In a kernel, the stage runs only where this formula of the sizes and outer indices is not 0.
   Expr condition = 1;
+  /// Whether the stage reduces a sliding window, as a pool does. The last reduced axis is then the
+  /// one along which neighbouring windows overlap.
+  bool is_window = false;
 
   bool is_contraction() const { return kind == Kind::kContract; }
   bool has_panels() const { return panel > 0; }

@@ -31,6 +31,7 @@ std::string instruction_text(const Instruction& instruction) {
 std::string stage_text(const Stage& stage) {
   std::string text =
       fmt::format("  {} {} at level {}", kind_name(stage.kind), axes_text(stage.axes), stage.level);
+  if (stage.is_window) text += ", a window";
   if (stage.has_panels()) text += fmt::format(", panels of {}", stage.panel);
   if (stage.run_length > 0) text += fmt::format(", runs of {}", stage.run_length);
   if (stage.precision) text += fmt::format(", in {}", dtype_name(*stage.precision));

@@ -8,8 +8,8 @@ namespace {
 // The unrolled axes cover at most a 6 by 6 tile. The code grows with the number of points.
 constexpr int64_t kMaxExtent = 6;
 constexpr int64_t kMaxPoints = 36;
-// A window has at most 7 by 7 points, and at most `kMaxWrittenOutTaps` along its last axis.
-constexpr int64_t kMaxWindowPoints = 49;
+// A short reduction has at most 7 by 7 points.
+constexpr int64_t kMaxShortPoints = 49;
 
 // Whether the body compares the index itself with a number, for equality.
 bool selects_on(const Body& body, Symbol index) {
@@ -37,11 +37,11 @@ std::vector<Axis> unrolled_axes(const Stage& stage) {
   return found;
 }
 
-bool is_window(const Stage& stage) {
+bool is_short_reduction(const Stage& stage) {
   const auto is_fixed = [](const Axis& axis) { return axis.extent.constant() > 0; };
   return stage.kind == Stage::Kind::kReduce && !stage.reduced.empty() &&
          std::ranges::all_of(stage.reduced, is_fixed) &&
-         sym::product(extents(stage.reduced)).offset() <= kMaxWindowPoints &&
+         sym::product(extents(stage.reduced)).offset() <= kMaxShortPoints &&
          stage.reduced.back().extent.offset() <= kMaxWrittenOutTaps;
 }
 

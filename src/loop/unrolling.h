@@ -12,11 +12,11 @@ namespace frit::loop {
 /// arithmetic. So fusion keeps these axes whole. At least one other axis is left.
 std::vector<Axis> unrolled_axes(const Stage& stage);
 
-/// Whether the stage reduces a few points, as a depthwise convolution or a pool does.
-bool is_window(const Stage& stage);
+/// Whether the stage reduces so few points that a loop over them would cost more than they do.
+bool is_short_reduction(const Stage& stage);
 
-/// A window of up to 3 by 3 points is written out whole, and tests for the image's edge as it goes.
-/// A larger window loops over its rows, and as a rule reads a padded copy.
-inline constexpr int64_t kMaxWrittenOutTaps = 9;
+/// A row of a window is written out if it has at most this many points, and the window then tests
+/// for the image's edge as it goes. A longer row is a loop, and as a rule reads a padded copy.
+inline constexpr int64_t kMaxWrittenOutTaps = 11;
 
 }  // namespace frit::loop

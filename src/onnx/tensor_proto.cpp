@@ -15,6 +15,7 @@
 #include "onnx/fields.h"
 #include "onnx/skeleton.h"
 #include "onnx/wire.h"
+#include "tensor/subnormals.h"
 #include "tensor/tensor.h"
 
 namespace frit::onnx {
@@ -95,12 +96,15 @@ struct FileRange {
 };
 
 ConstantPtr borrow(const TensorProto& proto, DType dtype, const FileRange& place) {
-  const Digest content = place.file->digest(place.range);
+  bool is_subnormal = false;
+  const Digest content = place.file->digest(place.range, [&](std::span<const std::byte> piece) {
+    is_subnormal = is_subnormal || has_subnormals(dtype, piece);
+  });
   const auto read = [place, content](std::byte* into) {
     place.file->read_again(place.range, content, into);
   };
-  return std::make_shared<const Constant>(dtype, proto.shape, content,
-                                          Constant::Storage{.read = read});
+  return std::make_shared<const Constant>(
+      dtype, proto.shape, Constant::Survey{content, is_subnormal}, Constant::Storage{.read = read});
 }
 
 Tensor from_list(const TensorProto& proto, DType dtype) {

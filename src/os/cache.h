@@ -25,7 +25,8 @@ class Cache {
   /// The name of the entry for `key` within a group of entries, such as "kernels".
   static std::string name(std::string_view group, std::string_view key);
 
-  /// The default folder is small, and so has only kernels.
+  bool is_open() const { return !folder_.empty(); }
+  /// The default folder is small, and so has no weights.
   bool holds_models() const { return is_open() && !is_default_; }
   /// A copy of an entry's bytes.
   std::optional<std::string> find(const std::string& name) const;
@@ -42,8 +43,6 @@ class Cache {
   void expect_all_stored() const;
 
  private:
-  bool is_open() const { return !folder_.empty(); }
-
   std::filesystem::path folder_;
   bool is_default_ = false;
   std::atomic<int> error_ = 0;

@@ -1,5 +1,5 @@
-// The one floating-point mode in which Frit computes: round to nearest, subnormals kept, no traps.
-// Results then do not depend on the thread that happens to compute them.
+// The floating-point modes in which Frit computes: round to nearest, and no traps. Results then do
+// not depend on the thread that happens to compute them.
 #pragma once
 
 #include <cstdint>
@@ -10,21 +10,32 @@
 
 namespace frit {
 
-/// Sets the standard mode, and restores the thread's own mode at the end of the scope.
-class StandardFloatMode {
+enum class Subnormals : uint8_t { kKept, kFlushed };
+
+/// Sets a mode, and restores the thread's own mode at the end of the scope.
+class FloatMode {
  public:
-  StandardFloatMode() { write(kStandard); }
-  StandardFloatMode(const StandardFloatMode&) = delete;
-  StandardFloatMode& operator=(const StandardFloatMode&) = delete;
-  ~StandardFloatMode() { write(saved_); }
+  explicit FloatMode(Subnormals subnormals = Subnormals::kKept) {
+    write(subnormals == Subnormals::kKept ? kStandard : kStandard | kFlushing);
+  }
+  FloatMode(const FloatMode&) = delete;
+  FloatMode& operator=(const FloatMode&) = delete;
+  ~FloatMode() { write(saved_); }
+
+  /// What the calling thread does with subnormal numbers.
+  static Subnormals subnormals() {
+    return (read() & kFlushing) == 0 ? Subnormals::kKept : Subnormals::kFlushed;
+  }
 
  private:
 #if defined(__x86_64__)
   static constexpr uint64_t kStandard = 0x1f80;  // MXCSR with every exception masked
+  static constexpr uint64_t kFlushing = 0x8040;  // FTZ for results, and DAZ for operands
   static uint64_t read() { return _mm_getcsr(); }
   static void write(uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
 #elif defined(__aarch64__)
-  static constexpr uint64_t kStandard = 0;  // FPCR
+  static constexpr uint64_t kStandard = 0;        // FPCR
+  static constexpr uint64_t kFlushing = 1 << 24;  // FZ
   static uint64_t read() {
     uint64_t mode = 0;
     asm volatile("mrs %0, fpcr" : "=r"(mode));

@@ -110,7 +110,8 @@ std::string InputFile::read(Range range) const {
   return bytes;
 }
 
-Digest InputFile::digest(Range range) const {
+Digest InputFile::digest(Range range,
+                         const std::function<void(std::span<const std::byte>)>& inspect) const {
   const Descriptor descriptor(*this);
   const Memory piece = allocate(std::min(range.bytes, kPieceBytes));
   RunningDigest running;
@@ -118,6 +119,7 @@ Digest InputFile::digest(Range range) const {
     const int64_t bytes = std::min(range.bytes - done, kPieceBytes);
     read(descriptor, {range.offset + done, bytes}, piece.get());
     running.add(piece.get(), bytes);
+    if (inspect) inspect({piece.get(), static_cast<size_t>(bytes)});
   }
   return running.digest();
 }

@@ -7,6 +7,8 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
+#include <span>
 #include <string>
 
 #include "base/hash.h"
@@ -33,8 +35,10 @@ class InputFile {
 
   void read(Range range, void* into) const;
   std::string read(Range range) const;
-  /// Hashes the range without holding it in memory.
-  Digest digest(Range range) const;
+  /// Hashes the range without holding it in memory. `inspect` sees each piece of the range in turn.
+  /// Only the last piece may end inside an element.
+  Digest digest(Range range,
+                const std::function<void(std::span<const std::byte>)>& inspect = {}) const;
   /// Reads a range that was hashed earlier, and throws if the range's bytes have changed.
   void read_again(Range range, Digest earlier, std::byte* into) const;
   /// Throws if the file was written to since it was opened. So if this check returns, all the

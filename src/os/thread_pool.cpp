@@ -75,6 +75,8 @@ class Job {
     ++active_helpers_;
     return taken_numbers_++;
   }
+  // The helpers treat subnormal numbers as the caller does.
+  Subnormals subnormals() const { return subnormals_; }
   // A worker's last touch of the job.
   void leave() { --active_helpers_; }
 
@@ -114,6 +116,7 @@ class Job {
 
   const RangeTask& task_;
   std::vector<Share> shares_;
+  Subnormals subnormals_ = FloatMode::subnormals();
   int taken_numbers_ = 1;
   std::atomic<int> active_helpers_ = 0;
   std::atomic<bool> has_failed_ = false;
@@ -167,7 +170,6 @@ class Pool {
   }
 
   [[noreturn]] void serve() {
-    const StandardFloatMode mode;
     auto last_work = std::chrono::steady_clock::now();
     while (true) {
       const uint64_t seen = posted_;
@@ -187,6 +189,7 @@ class Pool {
       const int worker = job->take_worker_number();
       if (worker < 0) continue;
       lock.unlock();
+      const FloatMode mode(job->subnormals());
       job->work(worker);
       job->leave();
       return true;

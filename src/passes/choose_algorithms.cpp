@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 
+#include "ops/conv/window_algorithms.h"
 #include "ops/conv/winograd.h"
 #include "ops/conv/winograd_accuracy.h"
 #include "ops/quantized/block_products.h"
@@ -23,9 +25,53 @@ std::optional<graph::Handle> use_winograd(const Match& conv) {
   const std::optional<double> contrast =
       filter ? ops::allowed_contrast(*filter, *side) : std::nullopt;
   if (!contrast) return std::nullopt;
-  graph::Attributes attributes{{"side", *side}, {"contrast", *contrast}, {"shape", shape}};
+  graph::Attributes attributes{
+      {"side", *side},
+      {"contrast", *contrast},
+      {"least_positions", ops::winograd_least_positions(*side, *conv.target().winograd)},
+      {"shape", shape}};
   attributes.insert(conv.node().attributes.begin(), conv.node().attributes.end());
   return call("frit.WinogradConv", conv.inputs(), attributes);
+}
+
+// A tap that meets only padding adds nothing, unless its weight is infinite or NaN.
+std::optional<graph::Handle> skip_padding_taps(const Match& conv) {
+  if (conv.target().is_accelerator || !ops::has_wide_padding(conv)) return std::nullopt;
+  const ConstantPtr filter = conv.constant(1);
+  if (!filter) return std::nullopt;
+  const Memory memory = filter->data();
+  const std::span weights(reinterpret_cast<const float*>(memory.get()), filter->size());
+  if (!std::ranges::all_of(weights, [](float weight) { return std::isfinite(weight); })) {
+    return std::nullopt;
+  }
+  return ops::convolve_tap_by_tap(conv, conv.result_type().shape);
+}
+
+std::optional<graph::Handle> slide_windows(const Match& convolve) {
+  const graph::TargetInfo& target = convolve.target();
+  return target.is_accelerator ? std::nullopt : ops::convolve_as_window(convolve, target.lanes);
+}
+
+std::optional<graph::Handle> separate_pool(const Match& pool) {
+  return pool.target().is_accelerator ? std::nullopt : ops::pool_axis_by_axis(pool);
+}
+
+// Exporters spell GroupNormalization as InstanceNormalization between two reshapes. The first
+// reshape merges channels with positions, which no layout but the row-major one survives.
+std::optional<graph::Handle> normalize_groups(const Match& norm) {
+  const std::optional<Match> view = norm.producer(0, "frit.Reinterpret");
+  if (!view || norm.rank(0) != 3 || view->rank(0) < 3) return std::nullopt;
+  const graph::Shape image = view->shape(0);
+  const int64_t groups = norm.shape(0)[1].constant().value_or(0);
+  const int64_t channels = image[1].constant().value_or(0);
+  if (groups == 0 || channels == 0 || channels % groups != 0 || image[0] != norm.shape(0)[0] ||
+      norm.shape(1) != graph::Shape{groups} || norm.shape(2) != graph::Shape{groups}) {
+    return std::nullopt;
+  }
+  return ops::reshape(
+      graph::call("GroupNormalization", {view->input(0), norm.input(1), norm.input(2)},
+                  {{"num_groups", groups}, {"epsilon", norm.attribute<double>("epsilon")}}),
+      norm.shape(0));
 }
 
 constexpr int kRightBytes = 2;
@@ -135,6 +181,11 @@ std::optional<graph::Handle> split_long_reduction(const Match& reduction) {
 
 constexpr std::array kAlgorithmRules{
     Rule{"Conv", use_winograd},
+    Rule{"Conv", skip_padding_taps},
+    Rule{"frit.Convolve", slide_windows},
+    Rule{"frit.WindowMax", separate_pool},
+    Rule{"frit.WindowSum", separate_pool},
+    Rule{"InstanceNormalization", normalize_groups},
     Rule{"frit.MatrixProduct", multiply_by_blocks},
     Rule{"frit.ByteProduct", use_dot_products},
     Rule{"frit.ByteConvolve", convolve_by_dot_products},

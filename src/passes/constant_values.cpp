@@ -35,9 +35,9 @@ ConstantValues::ConstantValues(const graph::Graph& graph)
 }
 
 // Only the values' ancestors are copied, so that many small evaluations take linear time.
-std::vector<Tensor> ConstantValues::evaluate(std::span<const ValueId> ids,
-                                             std::span<const graph::Value> values,
-                                             const Context& context) const {
+std::vector<ConstantPtr> ConstantValues::evaluate(std::span<const ValueId> ids,
+                                                  std::span<const graph::Value> values,
+                                                  const Context& context) const {
   std::set<int> needed;
   for (std::vector wanted(ids.begin(), ids.end()); !wanted.empty();) {
     const ValueId id = wanted.back();

@@ -22,8 +22,9 @@ class ConstantValues {
   std::optional<int64_t> stored_bytes(graph::ValueId id) const { return stored_bytes_[id]; }
   /// Computes the values `ids`, which depend on constants alone but are not constants yet. Gives no
   /// tensors if computing them would cost too much. `values` are the graph's values.
-  std::vector<Tensor> evaluate(std::span<const graph::ValueId> ids,
-                               std::span<const graph::Value> values, const Context& context) const;
+  std::vector<ConstantPtr> evaluate(std::span<const graph::ValueId> ids,
+                                    std::span<const graph::Value> values,
+                                    const Context& context) const;
 
  private:
   std::vector<std::optional<int64_t>> stored_bytes_;

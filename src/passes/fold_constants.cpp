@@ -43,10 +43,8 @@ void fold_constants(Graph& graph, const Context& context) {
   const std::vector<ValueId> results = choose_results(graph, constants);
   if (results.empty()) return;
 
-  const std::vector<Tensor> tensors = constants.evaluate(results, graph.values, context);
-  for (int i = 0; i < count_of(tensors); ++i) {
-    graph[results[i]].constant = std::make_shared<Constant>(tensors[i]);
-  }
+  const std::vector<ConstantPtr> folded = constants.evaluate(results, graph.values, context);
+  for (int i = 0; i < count_of(folded); ++i) graph[results[i]].constant = folded[i];
   std::erase_if(graph.nodes, [&](const graph::Node& node) {
     return graph[node.outputs[0]].constant != nullptr;
   });

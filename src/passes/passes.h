@@ -22,9 +22,9 @@ struct Context {
   /// What is known of the graph's sizes.
   sym::ShapeEnv& env;
   graph::TargetInfo target;
-  /// Computes the outputs of a primitive graph that has no inputs. Gives no tensors if computing
+  /// Computes the outputs of a primitive graph that has no inputs. Gives nothing if computing
   /// them would cost too much.
-  std::function<std::vector<Tensor>(const graph::Graph&)> evaluate;
+  std::function<std::vector<ConstantPtr>(const graph::Graph&)> evaluate;
   std::vector<Refusal>& refusals;
   /// Whether the graph is a model, whose inputs and outputs are the user's. A body, a continuation
   /// and a single call are no model.
@@ -32,6 +32,9 @@ struct Context {
 };
 
 // Passes on an operator graph.
+
+/// Makes zeros of the subnormal elements of float32 weights that also have ordinary elements.
+void flush_weights(graph::Graph& graph, const Context& context);
 
 /// Does in integers the work of operators whose operands come from DequantizeLinear.
 void use_integers(graph::Graph& graph, const Context& context);

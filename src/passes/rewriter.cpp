@@ -104,9 +104,9 @@ class Rewriter {
     const int64_t widened = *stored * dtype_size(value.type.dtype);
     if (*static_bytes(value) > std::max(widened, kSmallBytes)) return nullptr;
     if (std::exchange(last_folded_id_, id) != id) {
-      const std::vector<Tensor> tensors =
+      const std::vector<ConstantPtr> results =
           constants_.evaluate({&id, 1}, builder_.graph().values, context_);
-      last_folded_ = tensors.empty() ? nullptr : std::make_shared<const Constant>(tensors[0]);
+      last_folded_ = results.empty() ? nullptr : results[0];
     }
     return last_folded_;
   }

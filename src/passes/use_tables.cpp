@@ -117,15 +117,15 @@ class TableMaker {
   }
 
   void look_up(Node& node, const Chain& chain) {
-    const std::vector<Tensor> results = context_.evaluate(on_every_byte(chain));
+    const std::vector<ConstantPtr> results = context_.evaluate(on_every_byte(chain));
     if (results.empty()) return;
     Tensor words = Tensor::empty(DType::kUInt32, {kEntries / dtype_size(DType::kUInt32)});
-    std::memcpy(words.data(), results[0].data(), kEntries);
+    std::memcpy(words.data(), results[0]->data().get(), kEntries);
     const ValueId table =
         graph_.add(graph::constant_value(std::make_shared<const Constant>(words)));
     node.op = context_.registry.find("frit.LookUp");
     node.inputs = {chain.source, table};
-    node.attributes = {{"dtype", results[0].dtype()}};
+    node.attributes = {{"dtype", results[0]->dtype()}};
   }
 
   graph::Graph& graph_;

@@ -13,12 +13,6 @@ namespace {
 
 using Home = exec::Array::Home;
 
-bool writes_nothing(const loop::Kernel& kernel, const sym::Bindings& arguments) {
-  return std::ranges::none_of(kernel.buffers, [&](const loop::Buffer& buffer) {
-    return buffer.role == loop::Buffer::Role::kOutput && sym::evaluate(buffer.size, arguments) != 0;
-  });
-}
-
 struct FormulaHash {
   size_t operator()(const sym::Expr& formula) const { return formula.hash(); }
 };
@@ -32,7 +26,10 @@ BoundPlan::BoundPlan(const exec::ExecutionPlan& plan, const LoadedKernels& kerne
       device_(&device),
       threads_(threads),
       lifetimes_(plan.steps.size()),
+      binder_(device),
       launches_(plan.launches.size()),
+      work_(plan.launches.size()),
+      sweeps_(plan.sweeps.size()),
       scratches_(plan.host_steps.size()),
       shapes_(plan.arrays.size()),
       bytes_(plan.arrays.size()),
@@ -88,6 +85,7 @@ void BoundPlan::bind_numbers() {
   }
   const auto value_of = [&](int formula) { return values_[formula]; };
   for (const Numbers& launch : launch_numbers_) {
+    work_[launch.position] = values_[launch.formulas.back()];
     // Each layer's cache has a symbol of its own for its capacity, but the values tend to be equal.
     if (launch.earlier != loop::kNone &&
         std::ranges::equal(launch.formulas, launch_numbers_[launch.earlier].formulas, {}, value_of,
@@ -97,6 +95,10 @@ void BoundPlan::bind_numbers() {
       bind_launch(launch);
     }
   }
+  for (int i = 0; i < count_of(sweeps_); ++i) {
+    sweeps_[i] =
+        bind_sweep(plan_->sweeps[i], {*plan_, *kernels_, sizes_, bytes_, work_, threads_}, binder_);
+  }
 }
 
 bool BoundPlan::set_sizes(const sym::Bindings& sizes) {
@@ -105,21 +107,48 @@ bool BoundPlan::set_sizes(const sym::Bindings& sizes) {
   sizes_ = sizes;
   bind_numbers();
   arena_.clear();
-  for (int i = 0; i < count_of(plan_->steps); ++i) {
-    for (const int id : lifetimes_[i].begun) places_[id] = arena_.place(bytes_[id]);
-    const auto [kind, position] = plan_->steps[i];
-    if (kind == exec::Step::Kind::kLaunch) {
-      BoundLaunch& launch = launches_[position];
-      const int64_t bytes =
-          checked_multiply(launch.partition.scratch_bytes, launch.partition.workers);
-      launch.scratch_offset = bytes > 0 ? place_scratch(bytes) : 0;
-    } else {
-      bind_scratch(plan_->host_steps[position], scratches_[position]);
-    }
-    for (const int id : lifetimes_[i].ended) arena_.release(places_[id]);
+  int step = 0;
+  for (int i = 0; i < count_of(sweeps_); ++i) {
+    if (!sweeps_[i].has_bands()) continue;
+    const exec::Sweep& sweep = plan_->sweeps[i];
+    for (; step < sweep.first_step; ++step) place_step(step);
+    place_sweep(sweep, sweeps_[i]);
+    step += count_of(sweep.members);
   }
+  for (; step < count_of(plan_->steps); ++step) place_step(step);
   has_sizes_ = true;
   return true;
+}
+
+void BoundPlan::place_step(int step) {
+  for (const int id : lifetimes_[step].begun) places_[id] = arena_.place(bytes_[id]);
+  const auto [kind, position] = plan_->steps[step];
+  if (kind == exec::Step::Kind::kLaunch) {
+    BoundLaunch& launch = launches_[position];
+    const int64_t bytes =
+        checked_multiply(launch.partition.scratch_bytes, launch.partition.workers);
+    launch.scratch_offset = bytes > 0 ? place_scratch(bytes) : 0;
+  } else {
+    bind_scratch(plan_->host_steps[position], scratches_[position]);
+  }
+  for (const int id : lifetimes_[step].ended) arena_.release(places_[id]);
+}
+
+// The launches of a sweep take turns, so all their arrays are in use until the last launch ends.
+void BoundPlan::place_sweep(const exec::Sweep& sweep, BoundSweep& bound) {
+  for (const exec::Sweep::Passing& passing : sweep.passing) bytes_[passing.array] = 0;
+  const auto steps = std::span(lifetimes_).subspan(sweep.first_step, sweep.members.size());
+  for (const Lifetimes& step : steps) {
+    for (const int id : step.begun) places_[id] = arena_.place(bytes_[id]);
+  }
+  bound.workspace_offset = place_scratch(checked_multiply(bound.workspace_bytes, bound.workers));
+  for (const Lifetimes& step : steps) {
+    for (const int id : step.ended) arena_.release(places_[id]);
+  }
+  // The whole launches do not run, and so have no scratch.
+  for (const exec::Step& step : std::span(plan_->steps).subspan(sweep.first_step, steps.size())) {
+    launches_[step.position].partition = {};
+  }
 }
 
 int64_t BoundPlan::planned_bytes() const {
@@ -147,6 +176,13 @@ std::vector<BoundPlan::Allocation> BoundPlan::allocations() const {
     const bool is_in_arena = kind == exec::Step::Kind::kLaunch || device_->place().is_host();
     if (bytes > 0 && is_in_arena) all.push_back({i, i, offset, bytes, true});
   }
+  for (int i = 0; i < count_of(sweeps_); ++i) {
+    const int first = plan_->sweeps[i].first_step;
+    if (!sweeps_[i].has_bands()) continue;
+    all.push_back({first, first + count_of(plan_->sweeps[i].members) - 1,
+                   sweeps_[i].workspace_offset, sweeps_[i].workspace_bytes * sweeps_[i].workers,
+                   true});
+  }
   return all;
 }
 
@@ -155,26 +191,7 @@ void BoundPlan::bind_launch(const Numbers& numbers) {
   const exec::Launch& planned = plan_->launches[position];
   BoundLaunch& launch = launches_[position];
   look_up(std::span(numbers.formulas).first(planned.sizes.size()), launch.sizes);
-  for (int id = 0; id < count_of(launch.sizes); ++id) {
-    arguments_.set({sym::Symbol::Kind::kSize, id}, launch.sizes[id]);
-  }
-  launch.items = 1;
-  for (const loop::Axis& axis : planned.kernel.outer) {
-    launch.items = checked_multiply(launch.items, sym::evaluate(axis.extent, arguments_));
-  }
-  const int64_t work = values_[numbers.formulas.back()];
-  // An empty tensor may still have any number of rows.
-  if (work == 0 || writes_nothing(planned.kernel, arguments_)) launch.items = 0;
-  launch.partition = {};
-  if (launch.items > 0) {
-    launch.partition = device_->partition(
-        {.kernel = (*kernels_)[position].get(),
-         .sizes = launch.sizes,
-         .items = launch.items,
-         .work = work,
-         .scratch_bytes = sym::evaluate(planned.kernel.scratch_bytes, arguments_),
-         .threads = threads_});
-  }
+  binder_.bind(launch, planned.kernel, *(*kernels_)[position], work_[position], threads_);
 }
 
 void BoundPlan::bind_scratch(const exec::HostStep& step, Scratch& scratch) {

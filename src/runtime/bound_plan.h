@@ -6,6 +6,7 @@
 
 #include "exec/execution_plan.h"
 #include "runtime/arena.h"
+#include "runtime/bound_sweep.h"
 #include "runtime/device.h"
 #include "sym/substitute.h"
 
@@ -36,6 +37,7 @@ class BoundPlan {
 
   const sym::Bindings& sizes() const { return sizes_; }
   const BoundLaunch& launch(int position) const { return launches_[position]; }
+  const BoundSweep& sweep(int position) const { return sweeps_[position]; }
   /// The scratch of a native step that states the size of its scratch. Only the host's arena has
   /// a place for it.
   const Scratch& scratch(int host_step) const { return scratches_[host_step]; }
@@ -68,6 +70,8 @@ class BoundPlan {
   void bind_numbers();
   void look_up(std::span<const int> formulas, std::vector<int64_t>& values) const;
   void bind_launch(const Numbers& numbers);
+  void place_step(int step);
+  void place_sweep(const exec::Sweep& sweep, BoundSweep& bound);
   void bind_scratch(const exec::HostStep& step, Scratch& scratch);
   int64_t place_scratch(int64_t bytes);
 
@@ -86,9 +90,11 @@ class BoundPlan {
   bool has_sizes_ = false;
   sym::Bindings sizes_;
   std::vector<int64_t> values_;  // of `formulas_`
-  sym::Bindings arguments_;      // of one kernel
+  LaunchBinder binder_;
   ArenaLayout arena_;
   std::vector<BoundLaunch> launches_;
+  std::vector<int64_t> work_;  // of each launch
+  std::vector<BoundSweep> sweeps_;
   std::vector<Scratch> scratches_;
   std::vector<std::vector<int64_t>> shapes_;
   std::vector<int64_t> bytes_;

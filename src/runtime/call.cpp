@@ -118,7 +118,7 @@ void download(std::vector<Tensor>& outputs, const Destinations& destinations, Ru
 
 Outcome run_to_end(Callee& function, std::vector<Tensor> inputs, int output_count,
                    const Destinations& destinations, Run& run) {
-  const StandardFloatMode mode;
+  const FloatMode mode;
   run.resources.arenas.tick();
   run.resources.results.tick();
   std::vector<ResultBuffer> buffers = make_result_buffers(output_count, run.results());

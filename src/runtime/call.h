@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "os/cancellation.h"
+#include "os/float_mode.h"
 #include "runtime/constant_store.h"
 #include "runtime/device.h"
 #include "sym/substitute.h"
@@ -31,6 +33,8 @@ struct Resources {
   std::shared_ptr<ConstantStore> constants = std::make_shared<ConstantStore>();
   /// Whether a program puts its constants on the device only when it first runs.
   bool defers_constants = false;
+  /// What kernels do with subnormal numbers. Guards and compiling always keep such numbers.
+  Subnormals subnormals = Subnormals::kKept;
   /// The host's memory. Any other device has a pool of its own.
   BlockPool arenas{};
   BlockPool results{};
@@ -49,6 +53,12 @@ struct Run {
   int64_t launches = 0;
   /// How many loops are running. Outside any loop, a step runs only once, and need keep nothing.
   int loop_depth = 0;
+
+  /// The mode for the scope in which a kernel runs, if that differs from the mode of the run.
+  std::optional<FloatMode> kernel_mode() const {
+    if (resources.subnormals == Subnormals::kKept) return std::nullopt;
+    return std::optional<FloatMode>(std::in_place, resources.subnormals);
+  }
 
   /// The memory that kernels use.
   Allocator arenas() { return is_on_host ? host_memory() : Allocator{&queue, &budget}; }

@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/ranges.h"
 #include "runtime/profiler.h"
+#include "runtime/run_sweep.h"
 
 namespace frit::runtime {
 
@@ -90,7 +91,16 @@ void Frame::align_inputs() {
 }
 
 void Frame::run_steps() {
+  int next_sweep = 0;
   for (int i = 0; i < count_of(plan_.steps); ++i) {
+    if (next_sweep < count_of(plan_.sweeps) && plan_.sweeps[next_sweep].first_step == i) {
+      const exec::Sweep& sweep = plan_.sweeps[next_sweep];
+      if (const BoundSweep& bound = bound_plan_->sweep(next_sweep++); bound.has_bands()) {
+        launch_in_bands(sweep, bound);
+        i += count_of(sweep.members) - 1;
+        continue;
+      }
+    }
     const auto [kind, position] = plan_.steps[i];
     const BufferEvents& events = program_.events(i);
     if (kind == exec::Step::Kind::kLaunch) {
@@ -141,6 +151,7 @@ void Frame::launch(int position) {
                          [&](int id) { return arrays_[id].data; });
   const Queue::Request request{program_.kernel(position), bound, addresses_, arena_,
                                planned.faults};
+  const std::optional<FloatMode> mode = run_.kernel_mode();
   if (run_.profiler == nullptr) {
     run_.queue.launch(request, run_.cancellation);
   } else {
@@ -149,6 +160,20 @@ void Frame::launch(int position) {
     run_.profiler->finish(planned, arrays_, bound_plan_->sizes(), bound.partition.workers, time);
   }
   ++run_.launches;
+}
+
+// A profile shows the members one after the other, each with its time over all the bands.
+void Frame::launch_in_bands(const exec::Sweep& sweep, const BoundSweep& bound) {
+  const int count = count_of(sweep.members);
+  allocate(program_.events(sweep.first_step + count - 1));
+  if (run_.profiler != nullptr) run_.profiler->start();
+  const std::optional<FloatMode> mode = run_.kernel_mode();
+  const std::vector<Seconds> times = run_sweep(program_, sweep, bound, arrays_, arena_, run_);
+  for (int i = 0; i < count_of(times); ++i) {
+    run_.profiler->finish(plan_.launches[plan_.steps[sweep.first_step + i].position], arrays_,
+                          bound_plan_->sizes(), bound.workers, times[i]);
+  }
+  run_.launches += count;
 }
 
 void Frame::run_host_step(int position, const BufferEvents& events) {

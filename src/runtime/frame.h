@@ -46,6 +46,7 @@ class Frame {
   void allocate(const BufferEvents& events);
   void free_dead_memory(const BufferEvents& events, bool is_last_step);
   void launch(int position);
+  void launch_in_bands(const exec::Sweep& sweep, const BoundSweep& bound);
   void run_host_step(int position, const BufferEvents& events);
 
   const Program& program_;

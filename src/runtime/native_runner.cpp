@@ -32,6 +32,7 @@ class NativeRunner : public Runner {
   }
 
   void call_kernel(std::span<ResultBuffer* const> results) {
+    const std::optional<FloatMode> mode = run_.kernel_mode();
     native_.op->kernel({.inputs = inputs_,
                         .donors = donors_,
                         .results = results,

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "loop/printer.h"
 #include "tensor/tensor.h"
 
 namespace frit::runtime {
@@ -20,7 +19,7 @@ std::string types_text(const std::vector<int>& ids, std::span<const View> arrays
 void Profiler::finish(const exec::Launch& launch, std::span<const View> arrays,
                       const sym::Bindings& sizes, int threads, Seconds time) {
   const ProfiledStep figures{
-      .name = loop::stage_names(launch.kernel) + " -> " + types_text(launch.results(), arrays),
+      .name = launch.title + " -> " + types_text(launch.results(), arrays),
       .nodes = launch.sources,
       .start = started_,
       .seconds = time.count(),
@@ -30,6 +29,7 @@ void Profiler::finish(const exec::Launch& launch, std::span<const View> arrays,
       .byte_flops = sym::evaluate(launch.cost.byte_flops, sizes),
   };
   visits_.push_back({figures, &launch, sizes});
+  started_ += time.count();
 }
 
 void Profiler::finish(const exec::HostStep& step, std::span<const View> arrays,
@@ -40,7 +40,7 @@ void Profiler::finish(const exec::HostStep& step, std::span<const View> arrays,
     for (const int id : ids) bytes += arrays[id].bytes();
     return bytes;
   };
-  ProfiledStep figures{.name = "native",
+  ProfiledStep figures{.name = step.title + ", native",
                        .nodes = {step.source},
                        .start = started_,
                        .seconds = seconds,

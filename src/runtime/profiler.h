@@ -21,7 +21,8 @@ class Profiler {
     sym::Bindings sizes;
   };
 
-  /// Call `start` just before a kernel runs, and `finish` just after.
+  /// Call `start` just before a kernel runs, and `finish` just after. A launch that has no `start`
+  /// of its own is taken to follow the launch before.
   void start() { started_ = now(); }
   /// `arrays` are the plan's arrays, and `sizes` are the variant's sizes.
   void finish(const exec::Launch& launch, std::span<const View> arrays, const sym::Bindings& sizes,

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 #include "base/checked.h"
 #include "base/fail.h"
@@ -16,7 +17,8 @@ namespace {
 constexpr size_t kMaxTerms = 4096;
 
 bool atom_before(const Atom& a, const Atom& b) {
-  return std::tie(a->kind, a->symbol, a->hash, a) < std::tie(b->kind, b->symbol, b->hash, b);
+  return a != b &&
+         std::tie(a->kind, a->symbol, a->hash, a) < std::tie(b->kind, b->symbol, b->hash, b);
 }
 
 bool term_before(const Term& a, const Term& b) {
@@ -49,19 +51,25 @@ Expr::Expr(const Atom& atom)
 
 Expr::Expr(std::vector<Term> terms, int64_t offset) : offset_(offset) {
   for (Term& term : terms) std::ranges::sort(term.factors, atom_before);
-  std::ranges::sort(terms, term_before);
-  std::vector<Term> merged;
+  if (!std::ranges::is_sorted(terms, term_before)) std::ranges::sort(terms, term_before);
+  Term* like = nullptr;  // the first term that has the latest factors
   for (Term& term : terms) {
     if (term.factors.empty()) {
-      offset_ = checked_add(offset_, term.coefficient);
-    } else if (!merged.empty() && merged.back().factors == term.factors) {
-      merged.back().coefficient = checked_add(merged.back().coefficient, term.coefficient);
+      offset_ = checked_add(offset_, std::exchange(term.coefficient, 0));
+    } else if (like != nullptr && like->factors == term.factors) {
+      like->coefficient = checked_add(like->coefficient, std::exchange(term.coefficient, 0));
     } else {
-      merged.push_back(std::move(term));
+      like = &term;
     }
   }
-  std::erase_if(merged, [](const Term& term) { return term.coefficient == 0; });
-  if (!merged.empty()) terms_ = std::make_shared<std::vector<Term>>(std::move(merged));
+  std::erase_if(terms, [](const Term& term) { return term.coefficient == 0; });
+  if (!terms.empty()) terms_ = std::make_shared<std::vector<Term>>(std::move(terms));
+}
+
+Expr Expr::shifted(int64_t amount) const {
+  Expr result = *this;
+  result.offset_ = checked_add(offset_, amount);
+  return result;
 }
 
 std::span<const Term> Expr::terms() const {
@@ -119,13 +127,16 @@ uint64_t Expr::hash() const {
 }
 
 bool operator==(const Expr& a, const Expr& b) {
-  return a.offset_ == b.offset_ && std::ranges::equal(a.terms(), b.terms());
+  return a.offset_ == b.offset_ &&
+         (a.terms_ == b.terms_ || std::ranges::equal(a.terms(), b.terms()));
 }
 
 Expr operator+(const Expr& a, const Expr& b) {
-  if (a == 0) return b;
-  if (b == 0) return a;
-  std::vector<Term> terms(a.terms().begin(), a.terms().end());
+  if (a.constant()) return b.shifted(a.offset());
+  if (b.constant()) return a.shifted(b.offset());
+  std::vector<Term> terms;
+  terms.reserve(a.terms().size() + b.terms().size());
+  append_scaled(terms, a, 1);
   append_scaled(terms, b, 1);
   return {std::move(terms), checked_add(a.offset(), b.offset())};
 }
@@ -141,6 +152,7 @@ Expr operator*(const Expr& a, const Expr& b) {
     fail<ResourceError>("a size's formula has more than {} terms", kMaxTerms);
   }
   std::vector<Term> terms;
+  terms.reserve(((a.terms().size() + 1) * (b.terms().size() + 1)) - 1);
   append_scaled(terms, a, b.offset());
   append_scaled(terms, b, a.offset());
   for (const Term& left : a.terms()) {

@@ -48,6 +48,8 @@ class Expr {
   /// The expression is `offset()` plus the sum of `terms()`.
   int64_t offset() const { return offset_; }
   std::span<const Term> terms() const;
+  /// The expression plus a number, which shares the terms.
+  Expr shifted(int64_t amount) const;
 
   std::optional<int64_t> constant() const;
   /// The atom or symbol, if the expression is just one atom or symbol.

@@ -23,13 +23,14 @@ bool mentions(const Expr& expr, const Atom& wanted) {
 }  // namespace
 
 Symbol Facts::new_index(const Expr& extent) {
-  const Symbol index{.kind = Symbol::Kind::kIndex, .id = next_index_};
-  declare_index(index, extent);
+  const Symbol index{.kind = Symbol::Kind::kIndex, .id = next_index_++};
+  extents_[index] = extent;
   return index;
 }
 
 void Facts::declare_index(Symbol index, const Expr& extent) {
   extents_[index] = extent;
+  answers_ = {};
   next_index_ = std::max(next_index_, index.id + 1);
 }
 
@@ -44,6 +45,7 @@ void Facts::assume(const Condition& condition) {
       if (is_non_negative(-difference)) assume_non_negative(-difference - 1);
       break;
   }
+  answers_ = {};
 }
 
 // Solves for one atom and replaces that atom from then on. Terms are sorted, so going backwards
@@ -86,6 +88,7 @@ void Facts::assume_non_negative(const Expr& expr) {
   } else {
     known.high = std::min(known.high, floor_divide(expr.offset(), -first.coefficient));
   }
+  answers_ = {};
 }
 
 Range Facts::range(const Expr& expr) const {
@@ -99,6 +102,12 @@ Range Facts::range(const Expr& expr) const {
 }
 
 Range Facts::atom_range(const Atom& atom) const {
+  const auto known = answers_.ranges.find(atom);
+  if (known != answers_.ranges.end()) return known->second;
+  return answers_.ranges.emplace(atom, find_atom_range(atom)).first->second;
+}
+
+Range Facts::find_atom_range(const Atom& atom) const {
   Range result;
   switch (atom->kind) {
     case AtomKind::kFloorDiv: result = floor_div(range(atom->left), range(atom->right)); break;

@@ -18,6 +18,7 @@ inline constexpr int64_t kMaxSize = int64_t{1} << 48;
 
 enum class Truth : uint8_t { kNo, kYes, kUnknown };
 
+/// One thread at a time may use an object, since even its questions are remembered.
 class Facts {
  public:
   /// A new symbol that stays below `extent`.
@@ -44,6 +45,7 @@ class Facts {
   void assume_zero(const Expr& expr);
   void assume_non_negative(const Expr& expr);
   Range atom_range(const Atom& atom) const;
+  Range find_atom_range(const Atom& atom) const;
 
   // prove.cpp
   Truth prove_zero(const Expr& expr) const;
@@ -62,6 +64,14 @@ class Facts {
   std::vector<Expr> non_negative_;  // the facts that no one atom's range can express
   std::vector<Expr> non_zero_;
   int next_index_ = 0;
+
+  /// The answers for each atom since the facts last changed. A kernel's indices repeat a few atoms
+  /// thousands of times.
+  struct Answers {
+    std::unordered_map<Atom, Range> ranges;
+    std::unordered_map<Atom, Expr> simplified;
+  };
+  mutable Answers answers_;
 };
 
 }  // namespace frit::sym

@@ -75,7 +75,12 @@ std::vector<Expr> Facts::simplify(std::span<const Expr> exprs) const {
 
 Expr Facts::simplify(const Expr& expr, int depth) const {
   if (depth > kMaxReplacementDepth) return expr;
-  return recombine(map_atoms(expr, [&](const Atom& atom) { return simplify_atom(atom, depth); }));
+  return recombine(map_atoms(expr, [&](const Atom& atom) {
+    if (depth > 0) return simplify_atom(atom, depth);
+    const auto known = answers_.simplified.find(atom);
+    if (known != answers_.simplified.end()) return known->second;
+    return answers_.simplified.emplace(atom, simplify_atom(atom, 0)).first->second;
+  }));
 }
 
 Expr Facts::simplify_atom(const Atom& atom, int depth) const {

@@ -54,8 +54,9 @@ Expr substitute(const Expr& expr, const Substitution& substitution) {
       const auto found = substitution.find(atom->symbol);
       return found == substitution.end() ? Expr(atom) : found->second;
     }
-    return apply(atom->kind, substitute(atom->left, substitution),
-                 substitute(atom->right, substitution));
+    const Expr left = substitute(atom->left, substitution);
+    const Expr right = substitute(atom->right, substitution);
+    return left == atom->left && right == atom->right ? Expr(atom) : apply(atom->kind, left, right);
   });
 }
 

@@ -2,14 +2,24 @@
 
 #include <utility>
 
+#include "tensor/subnormals.h"
 #include "tensor/tensor.h"
 
 namespace frit {
+namespace {
+
+Constant::Survey survey_of(const Tensor& tensor) {
+  const std::span bytes(static_cast<const std::byte*>(tensor.data()),
+                        byte_count(tensor.dtype(), tensor.shape()));
+  return {digest(bytes.data(), bytes.size()), has_subnormals(tensor.dtype(), bytes)};
+}
+
+}  // namespace
 
 Constant::Constant(const Tensor& tensor)
     : dtype_(tensor.dtype()),
       shape_(tensor.shape()),
-      digest_(frit::digest(tensor.data(), byte_count(dtype_, shape_))),
+      survey_(survey_of(tensor)),
       storage_{
           .memory = {std::make_shared<Tensor>(tensor), static_cast<std::byte*>(tensor.data())}} {}
 

@@ -36,15 +36,22 @@ class Constant {
 
   /// `tensor` is dense, owns its memory and is never written to again.
   explicit Constant(const Tensor& tensor);
-  Constant(DType dtype, std::vector<int64_t> shape, Digest digest, Storage storage)
-      : dtype_(dtype), shape_(std::move(shape)), digest_(digest), storage_(std::move(storage)) {}
+  /// What one pass over a constant's elements finds.
+  struct Survey {
+    Digest digest;
+    /// False if the elements are known to hold no subnormal float32.
+    bool may_have_subnormals = true;
+  };
+  Constant(DType dtype, std::vector<int64_t> shape, Survey survey, Storage storage)
+      : dtype_(dtype), shape_(std::move(shape)), survey_(survey), storage_(std::move(storage)) {}
   static ConstantPtr of(DType dtype, std::vector<int64_t> shape, std::span<const Scalar> elements);
 
   DType dtype() const { return dtype_; }
   const std::vector<int64_t>& shape() const { return shape_; }
   int64_t size() const;
   /// The digest covers the row-major bytes alone, and not the dtype or the shape.
-  Digest digest() const { return digest_; }
+  Digest digest() const { return survey_.digest; }
+  bool may_have_subnormals() const { return survey_.may_have_subnormals; }
 
   /// The elements in row-major order, and not borrowed. The elements are unpacked afresh if only a
   /// packed copy is kept.
@@ -61,7 +68,7 @@ class Constant {
  private:
   DType dtype_;
   std::vector<int64_t> shape_;
-  Digest digest_;
+  Survey survey_;
 
   mutable Mutex mutex_;
   mutable Storage storage_;

@@ -26,7 +26,7 @@ TEST(Store, RestoresLoopsBranchesNativeStepsAndCutsWithoutPlanning) {
   const auto records = jit::ArchiveReader(writer.finish()).next<jit::StoredFunctions>();
   const auto store = std::make_shared<runtime::ConstantStore>();
   jit::Module second(first->main().source(), first->options(), std::make_shared<UnplanningTarget>(),
-                     store, jit::recall_variants(records, {}, *store));
+                     {.constants = store, .variants = jit::recall_variants(records, {}, *store)});
   EXPECT_EQ(second.compilations(), first->compilations());
   EXPECT_EQ(run_every_kind(second, 1, {2, 2, 1, 5}), (std::vector<double>{100, 16, 4}));
   EXPECT_EQ(run_every_kind(second, 3, {-1}), std::vector{64.0});

@@ -84,7 +84,9 @@ graph::TargetInfo cpu_info(int64_t dot_terms) {
 passes::Context TestGraph::context(graph::TargetInfo target) {
   const auto interpret = [](const graph::Graph& part) {
     sym::Facts facts;
-    return GuardedProgram(fusion::fuse(part, facts, {cpu::CpuScheduler()}).plan).run({}, {});
+    return map_to_vector(
+        GuardedProgram(fusion::fuse(part, facts, {cpu::CpuScheduler()}).plan).run({}, {}),
+        [](const Tensor& result) { return std::make_shared<const Constant>(result); });
   };
   return {ops::registry(), env_, target, interpret, rule_refusals};
 }

@@ -22,10 +22,10 @@
 namespace frit::codegen {
 namespace {
 
-// The options belong to Frit's own copy of LLVM.
+// The options belong to Frit's own copy of LLVM. Some passes take position 0 for an absent option.
 void set_option(llvm::StringRef name, llvm::StringRef value) {
   if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup(name))
-    option->addOccurrence(0, name, value);
+    option->addOccurrence(1, name, value);
 }
 
 void register_targets() {

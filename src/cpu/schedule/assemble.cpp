@@ -66,8 +66,8 @@ class Assembler {
     const auto as_axis = [](const SharedAxis& axis) { return Axis{axis.indices[0], axis.extent}; };
     has_packed_weights_ =
         stages[0].is_contraction() && !pack_weights(stage_graph_, stages[0]).empty();
-    add_bands(choose_bands(stage_graph_, stages, map_to_vector(group_.shared, as_axis), limits_,
-                           has_packed_weights_, tuning_, threads_));
+    add_bands(choose_bands(stage_graph_, stages, map_to_vector(group_.shared, as_axis),
+                           group_.swept, limits_, has_packed_weights_, tuning_, threads_));
     add_lookups();
     for (const Stage& stage : stages) buffers_.declare_result(stage.store());
 
@@ -178,7 +178,7 @@ class Assembler {
   // which each launch runs one.
   void add_member(Stage stage, const Expr& in_place) {
     const int level = count_of(result_.kernel.outer);
-    stage.condition = as_argument(1 - in_place);
+    stage.condition = as_argument((1 - in_place) * stage.condition);
     if (in_place != 0) {
       Stage direct = stage;
       direct.panel = 0;
@@ -284,7 +284,8 @@ class Assembler {
     apply_limits(stage, is_for_one_tile ? limits_ : limits_.without_loose(), first_panel_, facts_);
     for_each_expr(stage, [&](Expr& expr) {
       for (const Tiled& tiled : tiles_) {
-        expr = fusion::at_position(expr, tiled.band.axes, tiled.start + tiled.inside());
+        expr = fusion::at_position(expr, tiled.band.axes,
+                                   tiled.band.first() + tiled.start + tiled.inside());
       }
       expr = facts_.simplify(expr);
     });

@@ -72,6 +72,7 @@ bool is_small_enough_for_one_thread(const Candidate& candidate, const Tuning& tu
 std::string_view CpuScheduler::why_unprofitable(const Candidate& candidate) const {
   if (is_too_large(candidate)) return "the kernel is as large as it may be";
   for (int i = 0; i < member_count(candidate); ++i) {
+    if (candidate.member(i).stage.is_window) return "a window keeps whole rows to slide along";
     if (!candidate.member(i).stage.is_contraction()) continue;
     const std::string_view reason = why_contraction_stays_alone(candidate, i);
     if (!reason.empty()) return reason;

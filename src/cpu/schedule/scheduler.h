@@ -12,6 +12,9 @@ class CpuScheduler : public fusion::Scheduler {
 
   bool takes_limits() const override { return true; }
   bool joins_projections() const override { return true; }
+  std::optional<fusion::MemoryModel> memory_model() const override {
+    return fusion::MemoryModel{tuning_.tiles.back().columns, tuning_.cache_bytes};
+  }
   // profit.cpp
   std::string_view why_unprofitable(const fusion::Candidate& candidate) const override;
   std::string_view why_incomplete(const fusion::StageGraph& stage_graph,

@@ -22,6 +22,10 @@ constexpr int64_t kFloatBytes = 4;
 constexpr int64_t kLeastContiguousRun = 64;
 // A transposing map meets a new page with each run, so its runs are longer.
 constexpr int64_t kLeastTransposedRun = 256;
+// A tile of windows has a few whole blocks of neighbours.
+constexpr int64_t kLeastWindowRun = int64_t{4} * kWindowNeighbours;
+// A map takes an innermost axis of up to this many points whole.
+constexpr int64_t kMaxWholeRun = 4096;
 // Enough strips of rows to hide fetching a block of weights behind the arithmetic on it.
 constexpr int64_t kMaxStrips = 32;
 // Past this many panels the left operand is reused enough, and wider tiles only balance worse.
@@ -85,12 +89,15 @@ int64_t wanted_run(const StageGraph& stage_graph, const Stage& stage, const Axis
 // With so small a tile, the stages take short turns, and memory is fetched while the stages
 // compute.
 std::vector<Band> plain_bands(const StageGraph& stage_graph, const Stages& stages,
-                              const std::vector<Axis>& shared, const fusion::Limits& limits,
-                              const Tuning& tuning) {
+                              const std::vector<Axis>& shared, int swept,
+                              const fusion::Limits& limits, const Tuning& tuning) {
   std::vector<Band> bands;
-  for (const Axis& axis : shared) {
+  if (swept > 0)
+    bands.push_back({.axes = {shared.begin(), shared.begin() + swept}, .swept = swept});
+  const bool are_rows_apart = swept == 2 && !can_flatten(stage_graph, stages, shared[0], shared[1]);
+  for (const Axis& axis : std::span(shared).subspan(swept)) {
     const bool is_limited = limits.length(axis) != axis.extent;
-    if (bands.empty() || is_limited ||
+    if (bands.empty() || is_limited || (bands.size() == 1 && are_rows_apart) ||
         !can_flatten(stage_graph, stages, bands.back().axes.back(), axis)) {
       bands.emplace_back();
     }
@@ -99,7 +106,8 @@ std::vector<Band> plain_bands(const StageGraph& stage_graph, const Stages& stage
   const Expr volume = inner_volume(stages, shared);
   // Neighbouring windows share their loads, so a window stage that is alone in its group gets whole
   // rows, and takes no turns.
-  const bool takes_rows = stages.size() == 1 && is_window(stages[0]);
+  const bool takes_rows =
+      stages.size() == 1 && (stages[0].is_window || is_short_reduction(stages[0]));
   const int64_t bytes = takes_rows ? tuning.cache_bytes : tuning.near_cache_bytes / 8;
   Expr room = sym::floor_div(bytes / kFloatBytes, volume);
   for (int i = count_of(bands) - 1; i >= 0; --i) {
@@ -111,7 +119,16 @@ std::vector<Band> plain_bands(const StageGraph& stage_graph, const Stages& stage
       if (stage.reduced.empty() && stage.axes.size() == shared.size() && volume != 1) continue;
       run = std::max(run, wanted_run(stage_graph, stage, band.axes.back()));
     }
+    if (stages[0].is_window) {
+      const int from_inside = count_of(bands) - i;
+      run = from_inside == 1 ? kLeastContiguousRun : from_inside == 2 ? kLeastWindowRun : 1;
+    }
     band.units = stage_graph.facts.simplify(sym::min(sym::align(sym::max(room, 1), run), extent));
+    // A Concat or a Pad changes operands at known points only of an axis that is whole.
+    if (run > 1 && i + 1 == count_of(bands) && band.axes.size() == 1 && bands.size() > 1 &&
+        extent.constant().value_or(INT64_MAX) <= kMaxWholeRun && volume == 1) {
+      band.units = extent;
+    }
     room = stage_graph.facts.simplify(sym::floor_div(room, extent));
   }
   return bands;
@@ -167,13 +184,13 @@ Expr strips_for_head(const StageGraph& stage_graph, const Stages& stages, const 
 // An axis that moves a right operand is taken one point at a time. The other shared axes are the
 // rows, except for columns that are cut.
 std::vector<Band> contraction_bands(const StageGraph& stage_graph, const Stages& stages,
-                                    const std::vector<Axis>& shared, const fusion::Limits& limits,
-                                    bool has_packed_weights, const Tuning& tuning,
-                                    const Expr& threads) {
+                                    const std::vector<Axis>& shared, int swept,
+                                    const fusion::Limits& limits, bool has_packed_weights,
+                                    const Tuning& tuning, const Expr& threads) {
   std::vector<Band> columns = column_bands(stage_graph, stages);
   std::vector<Band> bands;
   Expr batches = 1;
-  Band rows{.role = Band::Role::kRows};
+  Band rows{.role = Band::Role::kRows, .swept = swept};
   for (const Stage& stage : stages) {
     if (stage.is_contraction()) rows.unit = std::max(rows.unit, tile_of(stage, tuning).rows);
   }
@@ -213,13 +230,14 @@ Tile tile_of(const Stage& contraction, const Tuning& tuning) {
 }
 
 std::vector<Band> choose_bands(const StageGraph& stage_graph, const Stages& stages,
-                               const std::vector<Axis>& shared, const fusion::Limits& limits,
-                               bool has_packed_weights, const Tuning& tuning, const Expr& threads) {
+                               const std::vector<Axis>& shared, int swept,
+                               const fusion::Limits& limits, bool has_packed_weights,
+                               const Tuning& tuning, const Expr& threads) {
   if (std::ranges::any_of(stages, &Stage::is_contraction)) {
-    return contraction_bands(stage_graph, stages, shared, limits, has_packed_weights, tuning,
+    return contraction_bands(stage_graph, stages, shared, swept, limits, has_packed_weights, tuning,
                              threads);
   }
-  return plain_bands(stage_graph, stages, shared, limits, tuning);
+  return plain_bands(stage_graph, stages, shared, swept, limits, tuning);
 }
 
 }  // namespace frit::cpu

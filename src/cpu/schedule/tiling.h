@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cpu/schedule/tuning.h"
-#include "fusion/stage_graph.h"
+#include "fusion/group.h"
 
 namespace frit::cpu {
 
@@ -22,8 +22,15 @@ struct Band {
   /// A tile is `units` times `unit` long, and `units` is at least 1.
   Expr units = 1;
   int64_t unit = 1;
+  /// So many of the first axes are the rows of a sweep: see `Group::swept`.
+  int swept = 0;
 
-  Expr extent() const { return sym::product(loop::extents(axes)); }
+  /// Where among the axes' points the first tile starts, and how many points the tiles cover.
+  Expr first() const { return swept == 0 ? 0 : Expr(fusion::kFirstSweptRow) * points_of_row(); }
+  Expr extent() const { return (swept == 0 ? Expr(1) : fusion::kSweptRows) * points_of_row(); }
+  Expr points_of_row() const {
+    return sym::product(loop::extents({axes.begin() + swept, axes.end()}));
+  }
 };
 
 Tile tile_of(const Stage& contraction, const Tuning& tuning);
@@ -33,7 +40,8 @@ Tile tile_of(const Stage& contraction, const Tuning& tuning);
 /// rows, and that band comes last unless `has_packed_weights`. Contractions that lie side by side
 /// each have a band of columns, and those bands follow one another in a single loop.
 std::vector<Band> choose_bands(const StageGraph& stage_graph, const std::vector<Stage>& stages,
-                               const std::vector<loop::Axis>& shared, const fusion::Limits& limits,
-                               bool has_packed_weights, const Tuning& tuning, const Expr& threads);
+                               const std::vector<loop::Axis>& shared, int swept,
+                               const fusion::Limits& limits, bool has_packed_weights,
+                               const Tuning& tuning, const Expr& threads);
 
 }  // namespace frit::cpu

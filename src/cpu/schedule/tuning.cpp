@@ -33,7 +33,7 @@ graph::TargetInfo target_info(const Machine& machine) {
           .dot_terms = machine.has_dot(4, lanes) ? 4 : 2,
           .dot_bytes = machine.has("dotprod") ? DType::kInt8 : DType::kUInt8,
           .has_block_dots = machine.has_dot(4, lanes) || machine.has_dot(2, lanes),
-          .winograd = graph::WinogradCosts{.transform = 12, .fetch = 9, .least_channels = 16}};
+          .winograd = graph::WinogradCosts{.transform = 12, .fetch = 12, .least_channels = 16}};
 }
 
 }  // namespace frit::cpu

@@ -9,6 +9,10 @@
 
 namespace frit::cpu {
 
+/// How many neighbouring windows are computed together. Seven sums hide most of the latency of a
+/// multiply-add, and fit in AVX2's 16 registers beside seven loads and a weight.
+inline constexpr int kWindowNeighbours = 7;
+
 /// The sums of a contraction that stay in registers together.
 struct Tile {
   int64_t rows = 6;

@@ -187,7 +187,7 @@ class ThreadMapping : public Mapping {
 
 MappingPtr map_to_threads(const loop::Kernel& kernel) {
   const bool fits = std::ranges::all_of(kernel.stages, [](const Stage& stage) {
-    return stage.axes.empty() && (stage.accumulators.empty() || is_window(stage));
+    return stage.axes.empty() && (stage.accumulators.empty() || is_short_reduction(stage));
   });
   return fits ? std::make_unique<ThreadMapping>(kernel) : nullptr;
 }

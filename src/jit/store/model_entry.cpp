@@ -1,11 +1,5 @@
 #include "jit/store/model_entry.h"
 
-#include <algorithm>
-#include <set>
-
-#include "base/fail.h"
-#include "base/text.h"
-#include "graph/digest.h"
 #include "jit/store/archive.h"
 
 namespace frit::jit {
@@ -15,16 +9,10 @@ StoredModel decode(std::string_view bytes) { return ArchiveReader(bytes).next<St
 
 }  // namespace
 
-// The graph's digest covers each weight's bytes, wherever the bytes were stored. A plan serves any
-// number of threads, any seed and any memory limit, so the key leaves those options out.
 ModelEntries::ModelEntries(std::shared_ptr<Cache> cache, const graph::Graph& source,
                            const Options& options)
     : cache_(std::move(cache)) {
-  if (!cache_->holds_models()) return;
-  const std::set disabled(options.disable_passes.begin(), options.disable_passes.end());
-  group_ = Cache::name(
-      "variants", fmt::format("{} {} {} {} {}", to_string(graph::digest(source)), options.optimize,
-                              options.skip_padding, options.max_variants, join(disabled, ",")));
+  if (cache_->holds_models()) group_ = Cache::name("variants", planning_key(source, options));
 }
 
 StoredModel ModelEntries::find(const Options& options) const {

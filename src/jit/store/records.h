@@ -7,18 +7,9 @@
 
 #include "hardware/hardware.h"
 #include "jit/pipeline.h"
+#include "jit/store/constants.h"
 
 namespace frit::jit {
-
-struct StoredConstant {
-  DType dtype = DType::kFloat32;
-  std::vector<int64_t> shape;
-  Digest digest;
-  /// A weight is a cache entry of its own, with this packing.
-  std::optional<Packing> packing;
-  /// A constant that is not a weight has its elements here.
-  std::string elements;
-};
 
 struct StoredVariant {
   /// The `Function::identity` of the variant's function.

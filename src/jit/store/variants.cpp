@@ -6,7 +6,7 @@
 #include "graph/op_def.h"
 #include "jit/function_index.h"
 #include "jit/store/archive.h"
-#include "tensor/tensor.h"
+#include "jit/store/constants.h"
 
 namespace frit::jit {
 namespace {
@@ -32,17 +32,6 @@ VariantRequest without_data(VariantRequest request, std::span<const loop::Formul
   return request;
 }
 
-StoredConstant record_constant(const ConstantPtr& constant) {
-  StoredConstant stored{constant->dtype(), constant->shape(), constant->digest()};
-  const int64_t bytes = byte_count(constant->dtype(), constant->shape());
-  if (bytes >= kWeightBytes) {
-    stored.packing = constant->storage().packing;
-  } else {
-    stored.elements.assign(reinterpret_cast<const char*>(constant->data().get()), bytes);
-  }
-  return stored;
-}
-
 StoredVariant record_variant(const Function& function, const Variant& variant,
                              ArchiveWriter& writer) {
   StoredVariant stored{function.identity(),
@@ -53,35 +42,6 @@ StoredVariant record_variant(const Function& function, const Variant& variant,
   stored.compiled = writer.finish();
   return stored;
 }
-
-// Gives equal constants one object, which is the model's own if the model has such a constant.
-class ConstantFinder {
- public:
-  ConstantFinder(std::span<const ConstantPtr> own, ConstantStore& store) : store_(store) {
-    for (const ConstantPtr& constant : own) {
-      known_.try_emplace({constant->digest(), constant->dtype(), constant->shape()}, constant);
-    }
-  }
-
-  /// Null for a weight that the cache has lost.
-  ConstantPtr find(const StoredConstant& stored) {
-    const auto& [dtype, shape, digest, packing, elements] = stored;
-    ConstantPtr& known = known_[{digest, dtype, shape}];
-    if (known) return known;
-    if (byte_count(dtype, shape) < kWeightBytes) {
-      known = std::make_shared<const Constant>(
-          dense_copy({dtype, shape, const_cast<char*>(elements.data())}));
-    } else if (Memory memory = store_.find(ConstantStore::Key::of(digest, dtype, shape, packing))) {
-      known = std::make_shared<const Constant>(dtype, shape, digest,
-                                               Constant::Storage{std::move(memory), packing});
-    }
-    return known;
-  }
-
- private:
-  ConstantStore& store_;
-  std::map<std::tuple<Digest, DType, std::vector<int64_t>>, ConstantPtr> known_;
-};
 
 std::optional<CompiledGraph> recall_compiled(const StoredVariant& stored,
                                              std::span<const ConstantPtr> constants) {
@@ -111,9 +71,10 @@ RecalledVariants recall_variants(const StoredFunctions& records, std::span<const
                                  ConstantStore& store) {
   RecalledVariants recalled;
   if (records.variants.empty()) return recalled;
-  ConstantFinder finder(own, store);
+  KnownConstants known;
+  known.add(own);
   const std::vector<ConstantPtr> constants = map_to_vector(
-      records.constants, [&](const StoredConstant& each) { return finder.find(each); });
+      records.constants, [&](const StoredConstant& each) { return known.recall(each, store); });
   for (const StoredVariant& stored : records.variants) {
     recalled[stored.function].push_back(
         {stored.request, stored.cause, recall_compiled(stored, constants)});

@@ -1,4 +1,5 @@
 // Convolution, as a contraction whose rows are positions and whose columns are output channels.
+// Where a group has too few channels for that, a rule may choose a sliding window instead.
 #include "ops/conv/window.h"
 
 namespace frit::ops {
@@ -37,6 +38,30 @@ loop::Value convolved_element(Element& e) {
   });
 }
 
+// The window covers the channels of a group too. `innermost` is the result's axis along which the
+// vectors run: the channels, or else the last axis, with the output channels as neighbours.
+loop::Value windowed_element(Element& e, int innermost) {
+  const Shape filter = e.shape(1);
+  const Window window = filter_window(e, filter);
+  const int64_t groups = e.integer("group");
+  const Expr channel = e.index()[1];
+  const Expr first_channel =
+      groups == 1 ? 0 : sym::floor_div(channel, sym::floor_div(filter[0], groups)) * filter[1];
+  if (groups == 1) e.make_innermost(channel);
+  e.make_innermost(e.index()[innermost]);
+  Shape extents = window.kernel;
+  extents.insert(extents.end() - 1, filter[1]);
+  return e.reduce_window(Op::kAdd, extents, [&](Index tap) {
+    const Expr within_group = tap[tap.size() - 2];
+    tap.erase(tap.end() - 2);
+    Index source = window.source_index(e.index(), tap);
+    source[1] = first_channel + within_group;
+    tap.insert(tap.begin(), {channel, within_group});
+    const loop::Value element = e.load(0, source);
+    return element * e.load(1, tap);
+  });
+}
+
 // The third operand is a mask, [batch, 1, space...], which gives the result's batch and spatial
 // sizes.
 Type masked_type(const Inference& call) {
@@ -60,8 +85,20 @@ OpDef primitive(std::string name, std::string summary) {
       .required_attribute<Integers>("strides")
       .required_attribute<Integers>("dilations")
       .attribute("group", 1)
+      .trait(Trait::kMultiplies);
+}
+
+OpDef on_channels(std::string name, std::string summary) {
+  return primitive(std::move(name), std::move(summary))
       .trait(Trait::kReadsImage)
       .trait(Trait::kWritesImage);
+}
+
+std::string conv_detail(const graph::Call& call) {
+  const Shape filter = call.shape(1);
+  const int64_t groups = call.integer("group");
+  const char* kind = groups == 1 ? "" : filter[1] == 1 ? " depthwise" : " grouped";
+  return kernel_text({filter.begin() + 2, filter.end()}) + kind;
 }
 
 Handle conv(Expansion& x) {
@@ -79,10 +116,23 @@ Handle conv(Expansion& x) {
 }  // namespace
 
 void add_conv(Registry& registry) {
-  registry.add(primitive("frit.Convolve", "Convolution with no padding and no bias.")
+  registry.add(on_channels("frit.Convolve", "Convolution with no padding and no bias.")
                    .shape(convolved_type)
                    .lower(convolved_element));
-  registry.add(primitive("frit.ConvolveWhere", "Convolution at the positions that a mask picks.")
+  registry.add(on_channels("frit.ConvolvePoints",
+                           "frit.Convolve with one tap, on an image that may be empty.")
+                   .shape([](Inference& call) { return entries_type(call, 1, call.shape(1)[0]); })
+                   .lower(convolved_element));
+  registry.add(on_channels("frit.ConvolveChannels", "frit.Convolve, on many groups at once.")
+                   .shape(convolved_type)
+                   .lower([](Element& e) { return windowed_element(e, 1); }));
+  registry.add(primitive("frit.ConvolveRows", "frit.Convolve, on many positions at once.")
+                   .trait(Trait::kReadsRows)
+                   .trait(Trait::kWritesRows)
+                   .shape(convolved_type)
+                   .lower([](Element& e) { return windowed_element(e, e.rank(0) - 1); }));
+  registry.add(on_channels("frit.ConvolveWhere", "Convolution at the positions that a mask picks.")
+                   .detail([](const graph::Call&) { return "direct sums for Winograd"; })
                    .input("mask", kBoolType)
                    .trait(Trait::kPartial)
                    .shape(masked_type)
@@ -94,6 +144,7 @@ void add_conv(Registry& registry) {
                    .output("Y")
                    .dtypes(kFloatTypes)
                    .attribute("group", 1)
+                   .detail(conv_detail)
                    .decompose(conv));
 }
 

@@ -57,6 +57,7 @@ OpDef block_filter() {
   return OpDef("frit.BlockFilter", "The filter that gives a transposed convolution's blocks.")
       .input("W")
       .output("Y")
+      .trait(Trait::kMovesWeights)
       .required_attribute<Shape>("block")
       .required_attribute<Shape>("shape")
       .shape(shaped_by_attribute)

@@ -11,6 +11,8 @@ Window stated_window(const graph::Call& call) {
   return read_window(call, graph::to_shape(call.attribute<Integers>("kernel_shape")));
 }
 
+std::string pool_detail(const graph::Call& call) { return kernel_text(stated_window(call).kernel); }
+
 OpDef pool_primitive(std::string name, std::string summary, Op combine) {
   return OpDef(std::move(name), std::move(summary))
       .input("X")
@@ -24,7 +26,7 @@ OpDef pool_primitive(std::string name, std::string summary, Op combine) {
       })
       .lower([combine](Element& e) {
         const Window window = stated_window(e);
-        return e.reduce(combine, window.kernel, [&](const Index& tap) {
+        return e.reduce_window(combine, window.kernel, [&](const Index& tap) {
           return e.load(0, window.source_index(e.index(), tap));
         });
       });
@@ -213,6 +215,7 @@ void add_pools(Registry& registry) {
                    .dtypes(kFloatTypes | DTypeSet{DType::kInt8, DType::kUInt8})
                    .attribute("ceil_mode", 0)
                    .attribute("storage_order", 0)
+                   .detail(pool_detail)
                    .decompose_all(max_pool));
   registry.add(with_window_attributes(OpDef("AveragePool", "The mean of each window."))
                    .input("X")
@@ -220,6 +223,7 @@ void add_pools(Registry& registry) {
                    .dtypes(kFloatTypes)
                    .attribute("ceil_mode", 0)
                    .attribute("count_include_pad", 0)
+                   .detail(pool_detail)
                    .decompose(average_pool));
   registry.add(with_window_attributes(OpDef("LpPool", "The p-norm of each window."))
                    .input("X")
@@ -227,6 +231,7 @@ void add_pools(Registry& registry) {
                    .dtypes(kFloatTypes)
                    .attribute("ceil_mode", 0)
                    .attribute("p", 2)
+                   .detail(pool_detail)
                    .decompose(norm_pool));
   registry.add(
       global_pool("GlobalAveragePool", "The mean of each channel.").decompose([](Expansion& x) {

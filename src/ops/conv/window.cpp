@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace frit::ops {
 namespace {
 
@@ -50,6 +52,12 @@ OpDef with_window_attributes(OpDef definition) {
       .optional_attribute<Integers>("dilations")
       .optional_attribute<Integers>("pads")
       .attribute("auto_pad", "NOTSET");
+}
+
+std::string kernel_text(const Shape& kernel) {
+  return join(kernel, "x", [](const Expr& size) {
+    return size.constant() ? std::to_string(size.offset()) : "?";
+  });
 }
 
 Window read_window(const graph::Call& call, Shape kernel) {

@@ -38,6 +38,9 @@ OpDef with_window_attributes(OpDef definition);
 /// `least`.
 Integers per_axis(const graph::Call& call, const std::string& name, size_t count, int64_t least);
 
+/// The sizes as users write them, such as "3x3". An unknown size is "?".
+std::string kernel_text(const Shape& kernel);
+
 Window read_window(const graph::Call& call, Shape kernel);
 /// The window of a filter whose kernel follows two axes of channels.
 Window filter_window(const graph::Call& call, const Shape& filter);

@@ -28,21 +28,26 @@ loop::Value times(double factor, loop::Value value) {
   return factor == 1 ? value : value * value.like(factor);
 }
 
+loop::Value plus_times(loop::Value sum, double factor, loop::Value value) {
+  if (std::abs(factor) == 1) return factor > 0 ? sum + value : sum - value;
+  return multiply_add(value, value.like(factor), sum);
+}
+
 // Applies the product of x^2 - a^2, over all the pairs but `skipped`, to the line from `start` on.
 loop::Value without_pair(const Line& line, Pairs pairs, double skipped, int start) {
   if (pairs.empty()) return line[start];
   const auto rest = [&](int from) { return without_pair(line, pairs.subspan(1), skipped, from); };
   if (pairs[0] == skipped) return rest(start);
   const loop::Value high = rest(start + 2);
-  return high - times(pairs[0] * pairs[0], rest(start));
+  return plus_times(high, -pairs[0] * pairs[0], rest(start));
 }
 
 Line image_at_points(const Line& line, Pairs pairs) {
   Line values{without_pair(line, pairs, 0, 0)};
   for (const double point : pairs) {
     const loop::Value even = without_pair(line, pairs, point, 2);
-    const loop::Value odd = times(point, without_pair(line, pairs, point, 1));
-    values.insert(values.end(), {even + odd, even - odd});
+    const loop::Value odd = without_pair(line, pairs, point, 1);
+    values.insert(values.end(), {plus_times(even, point, odd), plus_times(even, -point, odd)});
   }
   values.push_back(without_pair(line, pairs, 0, 1));
   return values;
@@ -69,9 +74,9 @@ Line results_from_points(const Line& values, Pairs pairs) {
     std::optional<loop::Value> sum;
     for (int i = 0; i < count_of(pairs); ++i) {
       const Op op = power % 2 == 0 ? Op::kAdd : Op::kSub;
-      const loop::Value term =
-          times(std::pow(pairs[i], power), apply(op, values[(2 * i) + 1], values[(2 * i) + 2]));
-      sum = sum ? *sum + term : term;
+      const loop::Value term = apply(op, values[(2 * i) + 1], values[(2 * i) + 2]);
+      const double factor = std::pow(pairs[i], power);
+      sum = sum ? plus_times(*sum, factor, term) : times(factor, term);
     }
     results.push_back(*sum);
   }
@@ -111,12 +116,24 @@ loop::Value filter_element(Element& e) {
   return cast(transformed(e, filter_at_points, kTaps, at[0], at[1], tap), DType::kFloat32);
 }
 
-// Transforms the image to [point, point, batch, tile, tile, channels].
+// Transforms the image to [batch, tile, tile, point, point, channels].
 loop::Value image_element(Element& e) {
   const int64_t side = e.integer("side");
   const Index& at = e.index();
-  return transformed(e, image_at_points, side + kTaps - 1, at[0], at[1], [&](int64_t i, int64_t j) {
-    return e.load(0, {at[2], at[5], (at[3] * side) + i, (at[4] * side) + j});
+  return transformed(e, image_at_points, side + kTaps - 1, at[3], at[4], [&](int64_t i, int64_t j) {
+    return e.load(0, {at[0], at[5], (at[1] * side) + i, (at[2] * side) + j});
+  });
+}
+
+// Multiplies the channels of each tile by the filter, at each point.
+loop::Value products_element(Element& e) {
+  const Index& at = e.index();
+  e.sum_in_runs(kChannelsInRun);
+  e.run_only_if(e.attribute<Shape>("uses_tiles")[0]);
+  return e.contract(at[5], {e.shape(0)[5]}, [&](const Index& channel) {
+    Index tile = at;
+    tile[5] = channel[0];
+    return Element::Factors{e.load(0, tile), e.load(1, {at[3], at[4], channel[0], at[5]})};
   });
 }
 
@@ -126,15 +143,15 @@ loop::Value result_element(Element& e) {
   const int64_t side = e.integer("side");
   const auto [tile_row, row] = e.tile_axis(2, side);
   const auto [tile_column, column] = e.tile_axis(3, side);
-  const Index tile{0, 0, e.index()[0], tile_row, tile_column, e.index()[1]};
+  const Index tile{e.index()[0], tile_row, tile_column, 0, 0, e.index()[1]};
   const loop::Value result =
       transformed(e, results_from_points, side + kTaps - 1, row, column, [&](int64_t i, int64_t j) {
         Index at = tile;
-        at[0] = i;
-        at[1] = j;
+        at[3] = i;
+        at[4] = j;
         return e.load(0, at);
       });
-  const loop::Value is_swamped = e.load(1, {tile[2], 0, e.index()[2], e.index()[3]});
+  const loop::Value is_swamped = e.load(1, {tile[0], 0, e.index()[2], e.index()[3]});
   return select(is_swamped, e.load(2, e.index(), is_swamped), result);
 }
 
@@ -151,16 +168,16 @@ OpDef transform(std::string name, std::string summary, graph::Lowering lowering)
 
 // The cost of a convolution, in multiply-adds for each pair of channels. A side of 1 stands for the
 // direct sum.
-double cost(int64_t side, const Shape& filter, const Shape& result,
+double cost(int64_t side, const Shape& filter, const Shape& result, double dilation,
             const graph::WinogradCosts& costs) {
   // Networks halve an image as they double its channels. So where a size is unknown, a row is taken
-  // to hold this many values.
+  // to hold this many values. A network that dilates does so in place of halving.
   constexpr double kLikelyRow = 4096;
   const auto channels = static_cast<double>(std::max(filter[1].offset(), result[1].offset()));
   const auto tiles = [&](const Expr& size) {
     const double likely =
-        size.constant() ? static_cast<double>(size.offset()) : kLikelyRow / channels;
-    return std::ceil(likely / static_cast<double>(side));
+        size.constant() ? static_cast<double>(size.offset()) / dilation : kLikelyRow / channels;
+    return dilation * (side == 1 ? likely : std::ceil(likely / static_cast<double>(side)));
   };
   const double points = std::pow(side + kTaps - 1, 2);
   const double shares =
@@ -169,7 +186,48 @@ double cost(int64_t side, const Shape& filter, const Shape& result,
   return points * std::max(tiles(result[2]) * tiles(result[3]) * each, costs.fetch);
 }
 
+// A dilated filter meets only positions that are a multiple of the dilation apart. Each such
+// *phase* is an image of its own, on which the filter is dense.
+Handle convolve_phases(const Expansion& x, int64_t dilation) {
+  const Shape& shape = x.attribute<Shape>("shape");
+  const Expr& batch = shape[0];
+  const Expr depth = x.shape(1)[1];
+  const Expr height = sym::ceil_div(shape[2], dilation);
+  const Expr width = sym::ceil_div(shape[3], dilation);
+  Padding padding = read_padding(x, filter_window(x, x.shape(1)));
+  padding.after[2] = padding.after[2] + (height * dilation) - shape[2];
+  padding.after[3] = padding.after[3] + (width * dilation) - shape[3];
+  const Handle padded = pad(x.input(0), x.input(0).like(0), padding.before, padding.after);
+  const Expr rows = height + kTaps - 1;
+  const Expr columns = width + kTaps - 1;
+  const Expr phases = batch * dilation * dilation;
+  Handles operands = x.inputs();
+  operands[0] =
+      reshape(transpose(reshape(padded, {batch, depth, rows, dilation, columns, dilation}),
+                        {0, 3, 5, 1, 2, 4}),
+              {phases, depth, rows, columns});
+  Attributes attributes{{"shape", Shape{phases, shape[1], height, width}}};
+  for (const char* name : {"side", "contrast", "least_positions"})
+    attributes[name] = x.node().attributes.at(name);
+  const Handle apart = reshape(call("frit.WinogradConv", operands, attributes),
+                               {batch, dilation, dilation, shape[1], height, width});
+  const Handle whole = reshape(transpose(apart, {0, 3, 4, 1, 5, 2}),
+                               {batch, shape[1], height * dilation, width * dilation});
+  return slice(slice(whole, 2, 0, shape[2]), 3, 0, shape[3]);
+}
+
+// The transformed filter is several times as large, and too few positions do not pay for its fetch.
+// Nor does a tile pay that is mostly padding. The result is 1 or 0.
+Expr tiles_pay(const Expansion& x, const Expr& points_of_image) {
+  const Shape& shape = x.attribute<Shape>("shape");
+  const Expr positions = shape[2] * shape[3];
+  return sym::indicator(sym::at_least(shape[0] * positions, x.integer("least_positions"))) *
+         sym::indicator(sym::less(points_of_image, positions * kTaps * kTaps));
+}
+
 Handle convolve_in_tiles(Expansion& x) {
+  const int64_t dilation = filter_window(x, x.shape(1)).dilations[0];
+  if (dilation > 1) return convolve_phases(x, dilation);
   const Handle image = x.input(0);
   const Handle filter = x.input(1);
   const Padding padding = read_padding(x, filter_window(x, filter.shape()));
@@ -185,7 +243,9 @@ Handle convolve_in_tiles(Expansion& x) {
   after[2] = after[2] + (down * side) - shape[2];
   after[3] = after[3] + (across * side) - shape[3];
   const Handle padded = pad(image, image.like(0), padding.before, after);
-  const Handle swamped = find_swamped(padded, side, x.attribute<double>("contrast"), shape);
+  const Expr uses_tiles = tiles_pay(x, down * across * points * points);
+  const Handle swamped =
+      find_swamped(padded, side, x.attribute<double>("contrast"), shape, uses_tiles);
   const Handle direct = call("frit.ConvolveWhere", {padded, filter, swamped},
                              {{"strides", ones}, {"dilations", ones}});
 
@@ -193,12 +253,15 @@ Handle convolve_in_tiles(Expansion& x) {
     return call(op, operands, {{"side", side}, {"shape", std::move(sizes)}});
   };
   const Handle tiles = transformed_to("frit.WinogradImage", {padded},
-                                      {points, points, shape[0], down, across, depth});
+                                      {shape[0], down, across, points, points, depth});
   const Handle weights =
       transformed_to("frit.WinogradFilter", {filter}, {points, points, depth, shape[1]});
+  // A row of tiles is one piece of memory, so that a sweep can take the image band by band.
   const Handle products =
-      call("frit.MatrixProduct", {tiles, reshape(weights, {points, points, 1, 1, depth, shape[1]})},
-           {{"run_length", kChannelsInRun}});
+      call("frit.WinogradProducts", {tiles, weights},
+           {{"side", side},
+            {"uses_tiles", Shape{uses_tiles}},
+            {"shape", Shape{shape[0], down, across, points, points, shape[1]}}});
   const Handle result = transformed_to("frit.WinogradResult", {products, swamped, direct}, shape);
   return x.has(2) ? result + per_channel(x, 2, result) : result;
 }
@@ -209,16 +272,24 @@ std::optional<int64_t> winograd_tile_side(const graph::Call& conv, const Shape& 
                                           const graph::WinogradCosts& costs) {
   const Shape filter = conv.shape(1);
   const Window window = filter_window(conv, filter);
-  const Integers ones{1, 1};
+  // With more, an image has so few positions in each phase that most of a tile would be idle.
+  constexpr int64_t kMaxDilation = 4;
+  const int64_t dilation = std::ranges::max(window.dilations);
   if (conv.dtype(1) != DType::kFloat32 || !graph::static_sizes(filter) ||
-      window.kernel != Shape{kTaps, kTaps} || window.strides != ones || window.dilations != ones ||
+      window.kernel != Shape{kTaps, kTaps} || window.strides != Integers{1, 1} ||
+      window.dilations != Integers{dilation, dilation} || dilation > kMaxDilation ||
       conv.integer("group") != 1 ||
       std::min(filter[0].offset(), filter[1].offset()) < costs.least_channels) {
     return std::nullopt;
   }
-  const int64_t side = std::ranges::min(
-      {1, 2, 4}, {}, [&](int64_t each) { return cost(each, filter, result, costs); });
+  const int64_t side = std::ranges::min({1, 2, 4}, {}, [&](int64_t each) {
+    return cost(each, filter, result, static_cast<double>(dilation), costs);
+  });
   return side == 1 ? std::nullopt : std::optional(side);
+}
+
+int64_t winograd_least_positions(int64_t side, const graph::WinogradCosts& costs) {
+  return static_cast<int64_t>(std::pow(side + kTaps - 1, 2) * costs.fetch) / (kTaps * kTaps);
 }
 
 void add_winograd(Registry& registry) {
@@ -231,15 +302,24 @@ void add_winograd(Registry& registry) {
                    .attribute("group", 1)
                    .required_attribute<int64_t>("side")
                    .required_attribute<double>("contrast")
+                   .required_attribute<int64_t>("least_positions")
                    .required_attribute<Shape>("shape")
                    .decompose(convolve_in_tiles));
   registry.add(transform("frit.WinogradFilter", "A 3 by 3 filter at each point.", filter_element)
                    .trait(Trait::kPrecomputed));
   registry.add(
       transform("frit.WinogradImage", "Each tile of an image at each point.", image_element)
+          .detail([](const graph::Call&) { return "to Winograd's tiles"; })
           .trait(Trait::kReadsImage));
+  registry.add(transform("frit.WinogradProducts", "The tiles times the filter, at each point.",
+                         products_element)
+                   .detail([](const graph::Call&) { return "Winograd's products"; })
+                   .input("W")
+                   .required_attribute<Shape>("uses_tiles")
+                   .trait(Trait::kPartial));
   registry.add(transform("frit.WinogradResult",
                          "The image whose tiles have these values at the points.", result_element)
+                   .detail([](const graph::Call&) { return "from Winograd's tiles"; })
                    .input("swamped", kBoolType)
                    .input("direct")
                    .trait(Trait::kWritesImage));

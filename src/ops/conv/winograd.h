@@ -11,4 +11,7 @@ namespace frit::ops {
 std::optional<int64_t> winograd_tile_side(const graph::Call& conv, const Shape& result,
                                           const graph::WinogradCosts& costs);
 
+/// A call whose whole batch has fewer results for each channel takes the direct sum after all.
+int64_t winograd_least_positions(int64_t side, const graph::WinogradCosts& costs);
+
 }  // namespace frit::ops

@@ -128,7 +128,9 @@ loop::Value swamped_element(Element& e) {
       equal(tile, tile.like(0)) | ((tile.like(kMinInput) < tile) & (tile < tile.like(kMaxInput)));
   const loop::Value is_accurate =
       has_ordinary_size & (tile <= window * window.like(e.attribute<double>("contrast")));
-  return exists(2) & exists(3) & !is_accurate;
+  const loop::Value uses_tiles =
+      e.builder().test(sym::equal(e.attribute<Shape>("uses_tiles")[0], 1));
+  return exists(2) & exists(3) & !(is_accurate & uses_tiles);
 }
 
 }  // namespace
@@ -150,7 +152,8 @@ std::optional<double> allowed_contrast(const Constant& filter, int64_t side) {
   return std::nullopt;
 }
 
-Handle find_swamped(Handle padded, int64_t side, double contrast, const Shape& shape) {
+Handle find_swamped(Handle padded, int64_t side, double contrast, const Shape& shape,
+                    const Expr& uses_tiles) {
   const int64_t points = side + kTaps - 1;
   // As int32s, the bits of magnitudes are in the order of their values, with NaN last.
   const Handle bits = call("BitCast", {call("Abs", {padded})}, {{"to", DType::kInt32}});
@@ -160,11 +163,15 @@ Handle find_swamped(Handle padded, int64_t side, double contrast, const Shape& s
                              {"strides", Integers{side, side}},
                              {"dilations", Integers{1, 1}}});
   return call("frit.WinogradSwamped", {pixels, tiles},
-              {{"side", side}, {"contrast", contrast}, {"shape", shape}});
+              {{"side", side},
+               {"contrast", contrast},
+               {"shape", shape},
+               {"uses_tiles", Shape{uses_tiles}}});
 }
 
 void add_winograd_accuracy(Registry& registry) {
   registry.add(OpDef("frit.WinogradSwamped", "Which results have too much contrast for a tile.")
+                   .detail([](const graph::Call&) { return "Winograd's check"; })
                    .input("pixels")
                    .input("tiles")
                    .output("Y")
@@ -172,6 +179,7 @@ void add_winograd_accuracy(Registry& registry) {
                    .required_attribute<int64_t>("side")
                    .required_attribute<double>("contrast")
                    .required_attribute<Shape>("shape")
+                   .required_attribute<Shape>("uses_tiles")
                    .shape(swamped_type)
                    .lower(swamped_element));
 }

@@ -21,8 +21,10 @@ std::optional<double> allowed_contrast(const Constant& filter, int64_t side);
 
 /// The mask of swamped results, as [batch, 1, height, width]. The mask covers whole tiles, so a
 /// tile reads it with no test for the edge. The mask is false past the result's `shape`. `padded`
-/// is the image, padded to whole tiles of `side` by `side` results.
-Handle find_swamped(Handle padded, int64_t side, double contrast, const Shape& shape);
+/// is the image, padded to whole tiles of `side` by `side` results. Where `uses_tiles` is 0, all
+/// results are swamped.
+Handle find_swamped(Handle padded, int64_t side, double contrast, const Shape& shape,
+                    const Expr& uses_tiles);
 
 void add_winograd_accuracy(Registry& registry);
 

@@ -137,6 +137,8 @@ void take_sizes(const Expansion& x, std::vector<Change>& changes) {
   const Shape sizes = x.sizes(kSizes);
   for (Change& change : changes) {
     change.to = sizes[change.entry];
+    // Exporters write a batch's size into `sizes` as a number, although the axis stays as it is.
+    if (change.axis == 0 && x.rank(0) > 3) x.env().guard(sym::equal(change.to, change.from));
     change.known_scale = whole_ratio(x, change);
     change.ratio = {whole(x, change.to), whole(x, sym::max(change.from, 1))};
   }
@@ -177,7 +179,9 @@ std::vector<Change> read_changes(const Expansion& x) {
   // Only on the innermost axis are neighbours gathered one by one. So that axis is resized when the
   // image has the fewest elements: last if the image is likely to shrink, and otherwise first.
   const auto shrinks = [](const Change& each) {
-    return each.known_scale > 0 && each.known_scale < 1;
+    if (each.known_scale > 0) return each.known_scale < 1;
+    // An image of any size is as a rule brought down to the one size that a network takes.
+    return each.to.constant() && each.from.constant().value_or(INT64_MAX) > each.to.offset();
   };
   std::ranges::sort(changes, {}, &Change::axis);
   if (!x.flag("antialias") && std::ranges::none_of(changes, shrinks)) std::ranges::reverse(changes);
@@ -284,32 +288,36 @@ Attributes filter_attributes(const Expansion& x, Attributes others) {
   return others;
 }
 
-// Antialiasing stretches the filter by as much as the axis shrinks.
-Handle stretched_weights(const Expansion& x, const Change& change, Handle coordinates) {
+// Gives the weights as [coordinates, taps]. Antialiasing stretches the filter by as much as the
+// axis shrinks.
+Handle tap_weights(const Expansion& x, const Change& change, Handle coordinates) {
   const Handle one = change.scale.like(1);
-  const Handle is_empty = call("Less", {real(x, change.to), one});
-  const Handle scale = where(is_empty, one, call("Min", {change.scale, one}));
-  const Handle radius = one.like(Interpolation{.is_cubic = word(x, "mode") == "cubic"}.radius());
-  const Expr stretched_radius = to_size(x, formula_of(call("Ceil", {radius / scale})));
-  const Handle weights = call(
-      "frit.StretchedWeights", {coordinates, scale},
-      filter_attributes(
-          x, {{"length", Shape{change.from}}, {"shape", Shape{change.to, stretched_radius * 2}}}));
-  return weights / reduce(weights, "sum", {1});
+  const bool is_stretched = x.flag("antialias") && change.known_scale < 1;
+  const int filter_radius = Interpolation{.is_cubic = word(x, "mode") == "cubic"}.radius();
+  Expr radius = filter_radius;
+  Handle scale = one;
+  if (is_stretched) {
+    const Handle is_empty = call("Less", {real(x, change.to), one});
+    scale = where(is_empty, one, call("Min", {change.scale, one}));
+    radius = to_size(x, formula_of(call("Ceil", {one.like(filter_radius) / scale})));
+  }
+  const Handle weights = call("frit.TapWeights", {coordinates, scale},
+                              filter_attributes(x, {{"length", Shape{change.from}},
+                                                    {"shape", Shape{change.to, radius * 2}}}));
+  return is_stretched || x.flag("exclude_outside") ? weights / reduce(weights, "sum", {1})
+                                                   : weights;
 }
 
 Handle resample(const Expansion& x, const Change& change, Handle data, Handle coordinates) {
-  const int64_t axis = change.axis;
-  if (picks_nearest(x)) {
-    return call("frit.Nearest", {data, coordinates},
-                {{"axis", axis}, {"nearest_mode", word(x, "nearest_mode")}});
-  }
-  const Handle weighed = cast(coordinates, data.dtype());
-  if (!x.flag("antialias") || change.known_scale >= 1) {
-    return call("frit.Interpolate", {data, weighed}, filter_attributes(x, {{"axis", axis}}));
-  }
-  const Handle weights = cast(stretched_weights(x, change, coordinates), data.dtype());
-  return call("frit.Weigh", {data, weighed, weights}, {{"axis", axis}});
+  const Attributes along{{"axis", int64_t{change.axis}}};
+  const auto first_taps = [&](const std::string& rounding, const Expr& taps) {
+    return call("frit.FirstTaps", {coordinates},
+                {{"rounding", rounding}, {"taps", Shape{taps}}, {"length", Shape{change.from}}});
+  };
+  if (picks_nearest(x))
+    return call("frit.Nearest", {data, first_taps(word(x, "nearest_mode"), 1)}, along);
+  const Handle weights = cast(tap_weights(x, change, coordinates), data.dtype());
+  return call("frit.Weigh", {data, first_taps("floor", weights.shape()[1]), weights}, along);
 }
 
 // Whether each coordinate is within the input, shaped to broadcast along its axis.
@@ -328,6 +336,12 @@ Handle resize(Expansion& x) {
   std::vector<Handle> masks;
   for (const Change& change : read_changes(x)) {
     if (stays_alone(x, change)) continue;
+    if (change.from == 1 && !crops(x)) {
+      Shape shape = data.shape();
+      shape[change.axis] = change.to;
+      data = expand(data, shape);
+      continue;
+    }
     if (repeats(x, change)) {
       data = call(
           "frit.RepeatEach", {data},
@@ -385,6 +399,7 @@ void add_resize(Registry& registry) {
           .attribute("antialias", 0)
           .attribute("keep_aspect_ratio_policy", "stretch")
           .optional_attribute<Integers>("axes")
+          .detail([](const graph::Call& call) { return word(call, "mode"); })
           .decompose(resize));
   registry.add(
       OpDef("Upsample", "Resize as it was until opset 10, in mode nearest or linear.")

@@ -7,6 +7,8 @@ namespace {
 
 // GridSample has no attribute for the cubic filter's coefficient.
 constexpr double kCubicCoefficient = -0.75;
+// From this many channels on, it pays to put the channels last, so that a point is no gather.
+constexpr int64_t kLeastChannelsLast = 8;
 
 // Mirrors a whole position into an axis, about the end elements or about their outer edges.
 loop::Value reflect(loop::Value position, loop::Value length, bool about_elements) {
@@ -59,7 +61,7 @@ loop::Value sampled_element(Element& e) {
   }
   const Interpolation interpolation{mode == "cubic", kCubicCoefficient};
   const int radius = interpolation.radius();
-  return e.reduce(Op::kAdd, Shape(e.rank(0) - 2, 2 * radius), [&](const Index& tap) {
+  const auto term = [&](const Index& tap) {
     std::vector<loop::Value> positions;
     std::optional<loop::Value> weight;
     for (const loop::Value coordinate : load_point(e)) {
@@ -72,14 +74,18 @@ loop::Value sampled_element(Element& e) {
       positions.push_back(below + step);
     }
     return padded_element(e, positions, weight);
-  });
+  };
+  const Shape taps(e.rank(0) - 2, 2 * radius);
+  if (!e.node().op->has(Trait::kReadsImage)) return e.reduce(Op::kAdd, taps, term);
+  e.make_innermost(e.index()[1]);
+  return e.reduce_window(Op::kAdd, taps, term);
 }
 
 // X is [batch, channels, space...]. For each axis of that space an operand [batch, points...] has
 // the coordinates, counted in elements. The result has the coordinates' shape, with the channels
 // inserted at "channel_axis".
-OpDef sample() {
-  return OpDef("frit.Sample", "Reads each channel at the same points, as GridSample does.")
+OpDef sample(std::string name, std::string summary) {
+  return OpDef(std::move(name), std::move(summary))
       .input("X")
       .variadic_input("coordinates", Arity::kVariadic, kFloatTypes)
       .output("Y")
@@ -126,7 +132,9 @@ Handle grid_sample(Expansion& x) {
   const DType type = is_wide ? DType::kFloat64 : DType::kFloat32;
   std::vector<Handle> operands{is_nearest ? x.input(0) : cast(x.input(0), type)};
   for (int axis = 2; axis < rank; ++axis) operands.push_back(grid_coordinates(x, axis, type));
-  const Handle samples = call("frit.Sample", operands, x.node().attributes);
+  const bool is_deep = !is_nearest && x.shape(0)[1].constant().value_or(0) >= kLeastChannelsLast;
+  const Handle samples =
+      call(is_deep ? "frit.SampleChannels" : "frit.Sample", operands, x.node().attributes);
   return is_nearest ? samples : from_interpolated(samples, x.dtype(0));
 }
 
@@ -170,7 +178,10 @@ void check_grid_sample(const graph::Call& call) {
 }  // namespace
 
 void add_sampling(Registry& registry) {
-  registry.add(sample());
+  registry.add(sample("frit.Sample", "Reads each channel at the same points, as GridSample does."));
+  registry.add(sample("frit.SampleChannels", "frit.Sample, on many channels at once.")
+                   .trait(Trait::kReadsImage)
+                   .trait(Trait::kWritesImage));
   registry.add(OpDef("GridSample", "Reads an image at a grid's points, which span it from -1 to 1.")
                    .check(check_grid_sample)
                    .input("X")

@@ -32,7 +32,6 @@ loop::Value product_element(Element& e) {
     index.insert(index.end(), {i, j});
     return e.load(operand, index);
   };
-  e.sum_in_runs(e.integer("run_length"));
   return e.contract(column, {e.shape(0).back()}, [&](const Index& k) {
     return Element::Factors{entry(0, row, k[0]), entry(1, k[0], column)};
   });
@@ -81,7 +80,7 @@ void add_matmul(Registry& registry) {
                    .input("B")
                    .output("Y")
                    .dtypes(kProductTypes)
-                   .attribute("run_length", 0)
+                   .trait(Trait::kMultiplies)
                    .shape(product_type)
                    .lower(product_element));
   registry.add(OpDef("MatMul", "The matrix product, as numpy.matmul.")

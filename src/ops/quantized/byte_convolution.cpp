@@ -66,7 +66,8 @@ loop::Value dot_convolved_element(Element& e) {
 // That still multiplies and adds in one instruction, where int32 arithmetic would take three.
 loop::Value depthwise_element(Element& e) {
   const Window window = words_window(e);
-  return e.reduce(Op::kAdd, window.kernel, [&](const Index& tap) {
+  e.make_innermost(e.index()[1]);
+  return e.reduce_window(Op::kAdd, window.kernel, [&](const Index& tap) {
     const loop::Value byte = e.load(0, window.source_index(e.index(), tap));
     const loop::Value field = cast(byte, is_signed(e.dtype(0)) ? DType::kInt32 : DType::kUInt32);
     Index weight = tap;

@@ -95,10 +95,16 @@ Handle group_normalization(Expansion& x) {
   shape.insert(shape.begin() + 1, groups);
 
   const Handle grouped = reshape(stashed(x), shape);
-  const auto [mean, centred, variance] = moments(grouped, axis_range(2, grouped.rank()));
-  // A factor for each channel keeps the statistics in a kernel of their own, which threads split by
-  // group. One kernel for everything could be split only by item, and a batch often has just one
-  // item.
+  // Each channel's mean comes first, so that vectors and threads can take the channels side by side
+  // in any layout. A batch often has just one item, and an item just one group.
+  const auto group_mean = [&](Handle data) {
+    return reduce(reduce(data, "mean", axis_range(3, data.rank())), "mean", {2});
+  };
+  const Handle mean = group_mean(grouped);
+  // The centred data is computed twice, since storing it would cost more.
+  const Handle centred = grouped - mean;
+  const Handle opposite = mean - grouped;
+  const Handle variance = group_mean(opposite * opposite);
   const Handle deviation = inverse_deviation(x, variance);
   const Handle scaled = centred * (per_group(x, 1, grouped) * deviation);
   return reshape(cast(scaled + per_group(x, 2, grouped), x.dtype(0)), x.shape(0));

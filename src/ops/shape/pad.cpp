@@ -4,6 +4,9 @@
 namespace frit::ops {
 namespace {
 
+// Padding up to a multiple gives a formula of about this weight, which later reshapes need to see.
+constexpr int64_t kMaxPaddedWeight = 8;
+
 Type padded_type(const Inference& call) {
   Shape shape = call.shape(0);
   for (int axis = 0; axis < call.rank(0); ++axis) {
@@ -86,6 +89,14 @@ Handle pad_by_operand(Expansion& x) {
     before[axes[i]] = amounts[i];
     after[axes[i]] = amounts[axes.size() + i];
   }
+  // Pads that a model computes from sizes have long formulas, which every later size would repeat.
+  for (const int axis : axes) {
+    const Expr size = x.shape(0)[axis] + before[axis] + after[axis];
+    if (before[axis].constant() && after[axis].constant()) continue;
+    if (x.env().facts().simplify(size).weight() <= kMaxPaddedWeight) continue;
+    x.env().require(sym::at_least(size, 0), "to crop no more than its input has");
+    after[axis] = x.env().abbreviate(size) - x.shape(0)[axis] - before[axis];
+  }
   if (mode != "constant") return extend(x, before, after);
   const Handle fill = x.has(2) ? cast(scalar_input(x, 2), x.dtype(0)) : x.input(0).like(0);
   return pad(x.input(0), fill, before, after);
@@ -102,6 +113,7 @@ void add_pad(Registry& registry) {
                    .required_attribute<Shape>("after")
                    .trait(Trait::kView)
                    .trait(Trait::kKeepsAxes)
+                   .detail([](const graph::Call&) { return "padded copy"; })
                    .shape(padded_type)
                    .lower(padded_element));
   registry.add(OpDef("frit.Extend", "Continues each axis with its own elements, in a mode of Pad.")

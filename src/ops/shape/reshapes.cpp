@@ -13,6 +13,7 @@ OpDef reinterpret() {
       .output("reshaped")
       .required_attribute<Shape>("shape")
       .trait(Trait::kView)
+      .trait(Trait::kReshapes)
       .shape(shaped_by_attribute)
       .lower([](Element& e) {
         return e.load(0, graph::reshape_index(e.index(), e.result().shape, e.shape(0)));

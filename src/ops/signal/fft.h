@@ -1,6 +1,8 @@
-// The fast Fourier transform of any length, in float64 and in memory that the caller gives.
+// The fast Fourier transform of any length, in memory that the caller gives. Several signals are
+// transformed at once, each in its own lane of a vector, so that every pass is vector code.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 
@@ -8,26 +10,37 @@ namespace frit::ops {
 
 /// A plain complex number, since std::complex multiplies through a library call, to sort out
 /// infinities.
+template <typename Number>
 struct Complex {
-  double real = 0;
-  double imaginary = 0;
+  Number real{};
+  Number imaginary{};
 };
 
-inline Complex conjugate(Complex a) { return {a.real, -a.imaginary}; }
+/// Every CPU has vectors of 16 bytes.
+template <typename Real>
+struct ShortVector {
+  using Type [[gnu::vector_size(16)]] = Real;
+};
 
+/// `Real` is float or double.
+template <typename Real>
 class Fft {
  public:
-  /// The scratch holds this many Complex numbers for each point.
-  static constexpr int64_t kScratchPerPoint = 13;
+  using Lanes = typename ShortVector<Real>::Type;
+  using Point = Complex<Lanes>;
+  static constexpr int kLanes = 16 / sizeof(Real);
+  /// Two arrays of points and two of roots, each at most 3 times the length, and the chirp.
+  static constexpr int64_t kScratchBytesPerPoint =
+      (6 * sizeof(Point)) + (8 * sizeof(Complex<Real>));
 
-  /// `length` is at least 1.
-  Fft(int64_t length, std::span<Complex> scratch);
+  /// `length` is at least 1, and the scratch is aligned for a vector.
+  Fft(int64_t length, std::span<std::byte> scratch);
 
-  /// Where each signal is to be put.
-  std::span<Complex> signal() const { return data_.first(length_); }
-  /// The forward transform of the signal that was put in `signal()`. The result is valid until the
-  /// next signal is put in place.
-  std::span<const Complex> transform();
+  /// Where the signals are to be put.
+  std::span<Point> signal() const { return data_.first(length_); }
+  /// The forward transform of what was put in `signal()`. The result is valid until the next
+  /// signals are put in place.
+  std::span<const Point> transform();
 
  private:
   void prepare_chirp();
@@ -35,12 +48,29 @@ class Fft {
 
   int64_t length_;
   /// These three arrays have the length that the passes work on, which has only small factors.
-  std::span<Complex> roots_;
-  std::span<Complex> data_;
-  std::span<Complex> spare_;
+  std::span<Point> data_;
+  std::span<Point> spare_;
+  std::span<Complex<Real>> roots_;
   /// The chirp and the filter serve a length that has a large factor, and are otherwise empty.
-  std::span<Complex> chirp_;
-  std::span<Complex> filter_;
+  std::span<Complex<Real>> chirp_;
+  std::span<Complex<Real>> filter_;
+};
+
+/// Does what `Fft` does for real signals of an even length, in half the time and no more scratch.
+template <typename Real>
+class RealFft {
+ public:
+  using Point = typename Fft<Real>::Point;
+
+  RealFft(int64_t length, std::span<std::byte> scratch);
+
+  std::span<Point> signal() const { return points_; }
+  std::span<const Point> transform();
+
+ private:
+  std::span<Point> points_;
+  Fft<Real> half_;
+  std::span<Complex<Real>> roots_;
 };
 
 }  // namespace frit::ops

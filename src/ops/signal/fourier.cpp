@@ -8,18 +8,22 @@
 namespace frit::ops {
 namespace {
 
-constexpr int64_t kScratchBytesPerPoint = Fft::kScratchPerPoint * int64_t{sizeof(Complex)};
+// Narrower floats are transformed in float32.
+int64_t scratch_bytes_per_point(DType dtype) {
+  return dtype == DType::kFloat64 ? Fft<double>::kScratchBytesPerPoint
+                                  : Fft<float>::kScratchBytesPerPoint;
+}
 
 // How many threads share the signals. Preparing a transform costs as much as transforming several
-// signals, so a thread needs at least 4 of them. A thread's scratch is as large as 26 signals of
+// signals, so a thread needs at least 8 of them. A thread's scratch is as large as 32 signals of
 // complex float32, so a thread needs 32 signals unless all the scratch fits in 8 MiB.
 Expr share_count(const Expansion& x, const Expr& signals, const Expr& length) {
-  constexpr int64_t kSmallScratchPoints = (int64_t{8} << 20) / kScratchBytesPerPoint;
+  const int64_t small_scratch_points = (int64_t{8} << 20) / scratch_bytes_per_point(x.dtype(0));
   const Expr by_memory = sym::max(sym::floor_div(signals, 32),
-                                  sym::floor_div(kSmallScratchPoints, sym::max(length, 1)));
-  return x.workers(sym::max(sym::min(sym::floor_div(signals, 4), by_memory), 1));
+                                  sym::floor_div(small_scratch_points, sym::max(length, 1)));
+  return x.workers(sym::max(sym::min(sym::floor_div(signals, 8), by_memory), 1));
 }
-constexpr double kNanosecondsPerPoint = 10;
+constexpr double kNanosecondsPerPoint = 3;
 
 // The last axis holds a real part, and perhaps an imaginary part.
 struct Transform {
@@ -31,87 +35,129 @@ struct Transform {
   bool mirrors() const { return is_inverse && is_onesided; }
 };
 
-// One signal of a tensor. The usual dtype, float32, does not go through Scalar, which is several
-// times slower.
+// One signal of a tensor.
 struct Line {
-  double get(int64_t point, int part) const {
-    const int64_t offset = start + (point * stride) + part;
-    return tensor.dtype == DType::kFloat32 ? elements_at<float>(tensor.data)[offset]
-                                           : tensor.element(offset).real();
-  }
-
-  void set(int64_t point, int part, double value) const {
-    const int64_t offset = start + (point * stride) + part;
-    if (tensor.dtype == DType::kFloat32) {
-      elements_at<float>(tensor.data)[offset] = static_cast<float>(value);
-    } else {
-      Scalar::from_real(tensor.dtype, value).store(tensor.data, offset);
-    }
-  }
-
   bool is_complex() const { return tensor.shape.back() == 2; }
 
-  View tensor;
+  // Gives `visit` functions that get and set a part of a point. The usual dtype, float32, does not
+  // go through Scalar, which is several times slower.
+  template <typename Real>
+  void access(const auto& visit) const {
+    if (tensor.dtype == DType::kFloat32) {
+      float* first = elements_at<float>(tensor.data) + start;
+      visit([=, step = stride](int64_t point,
+                               int part) -> Real { return first[(point * step) + part]; },
+            [=, step = stride](int64_t point, int part, Real value) {
+              first[(point * step) + part] = static_cast<float>(value);
+            });
+      return;
+    }
+    const auto offset = [&](int64_t point, int part) { return start + (point * stride) + part; };
+    visit([&](int64_t point,
+              int part) { return static_cast<Real>(tensor.element(offset(point, part)).real()); },
+          [&](int64_t point, int part, Real value) {
+            Scalar::from_real(tensor.dtype, value).store(tensor.data, offset(point, part));
+          });
+  }
+
+  const View& tensor;
   int64_t start;
   int64_t stride;
   int64_t length;
 };
 
 // The inverse transform is the forward transform between two conjugations, which `read_signal` and
-// `write_result` make.
-void read_signal(const Transform& transform, const Line& line, std::span<Complex> signal) {
+// `write_result` make. `signal` starts as zeros.
+template <typename Real>
+void read_signal(const Transform& transform, const Line& line,
+                 std::span<typename Fft<Real>::Point> signal, int lane) {
   const int64_t length = std::ssize(signal);
   const int64_t count = std::min(line.length, transform.mirrors() ? (length / 2) + 1 : length);
-  for (int64_t i = 0; i < count; ++i) {
-    const Complex point{line.get(i, 0), line.is_complex() ? line.get(i, 1) : 0};
-    signal[i] = transform.is_inverse ? conjugate(point) : point;
-  }
-  std::ranges::fill(signal.subspan(count), Complex{});
+  const Real sign = transform.is_inverse ? -1 : 1;
+  line.access<Real>([&](const auto& get, const auto& /*set*/) {
+    for (int64_t i = 0; i < count; ++i) signal[i].real[lane] = get(i, 0);
+    if (!line.is_complex()) return;
+    for (int64_t i = 0; i < count; ++i) signal[i].imaginary[lane] = sign * get(i, 1);
+  });
   if (!transform.mirrors()) return;
-  for (int64_t i = 1; 2 * i < length; ++i) signal[length - i] = conjugate(signal[i]);
+  for (int64_t i = 1; 2 * i < length; ++i) {
+    signal[length - i].real[lane] = signal[i].real[lane];
+    signal[length - i].imaginary[lane] = -signal[i].imaginary[lane];
+  }
 }
 
-void write_result(const Transform& transform, std::span<const Complex> result, const Line& line) {
-  const double scale = transform.is_inverse ? 1 / static_cast<double>(result.size()) : 1;
-  for (int64_t i = 0; i < line.length; ++i) {
-    const Complex point = transform.is_inverse ? conjugate(result[i]) : result[i];
-    line.set(i, 0, point.real * scale);
-    if (line.is_complex()) line.set(i, 1, point.imaginary * scale);
+template <typename Real>
+void write_result(const Transform& transform, std::span<const typename Fft<Real>::Point> result,
+                  int lane, const Line& line) {
+  const Real scale = transform.is_inverse ? 1 / static_cast<Real>(result.size()) : 1;
+  const Real sign = transform.is_inverse ? -1 : 1;
+  const bool is_complex = line.is_complex();
+  line.access<Real>([&](const auto& /*get*/, const auto& set) {
+    for (int64_t i = 0; i < line.length; ++i) {
+      set(i, 0, result[i].real[lane] * scale);
+      if (is_complex) set(i, 1, result[i].imaginary[lane] * (scale * sign));
+    }
+  });
+}
+
+// Transforms the signals from `begin` to `end` with `fft`, which is an `Fft` or a `RealFft`.
+template <typename Real>
+void transform_signals(const exec::NativeCall& call, auto fft, int64_t begin, int64_t end) {
+  const Transform transform{*axis_of(call), call.flag("inverse"), call.flag("onesided")};
+  const View& input = call.inputs[0];
+  const View output = call.results[0]->view();
+  const AroundAxis from(input, transform.axis);
+  const AroundAxis to(output, transform.axis);
+  const int64_t inner = from.inner / input.shape.back();
+  const auto line_of = [&](const View& tensor, const AroundAxis& around, int64_t signal) {
+    const int64_t start = around.offset(signal / inner, 0, signal % inner * tensor.shape.back());
+    return Line{tensor, start, around.inner, around.length};
+  };
+  for (int64_t first = begin; first < end; first += Fft<Real>::kLanes) {
+    call.cancellation.check();
+    const int64_t lanes = std::min<int64_t>(Fft<Real>::kLanes, end - first);
+    std::ranges::fill(fft.signal(), typename Fft<Real>::Point{});
+    for (int lane = 0; lane < lanes; ++lane) {
+      read_signal<Real>(transform, line_of(input, from, first + lane), fft.signal(), lane);
+    }
+    const auto result = fft.transform();
+    for (int lane = 0; lane < lanes; ++lane) {
+      write_result<Real>(transform, result, lane, line_of(output, to, first + lane));
+    }
   }
+}
+
+template <typename Real>
+void transform_in(const exec::NativeCall& call, int64_t length) {
+  const View& input = call.inputs[0];
+  const AroundAxis from(input, axis_of(call));
+  const int64_t signals = from.outer * (from.inner / input.shape.back());
+  const int64_t scratch_bytes = length * Fft<Real>::kScratchBytesPerPoint;
+  const int64_t shares = call.scratch.view().bytes() / scratch_bytes;
+  const auto transform_shares = [&](int64_t begin, int64_t end, int worker) {
+    const std::span scratch = scratch_of<std::byte>(call, worker, scratch_bytes);
+    const int64_t first = signals * begin / shares;
+    const int64_t last = signals * end / shares;
+    if (input.shape.back() == 1 && length % 2 == 0) {
+      transform_signals<Real>(call, RealFft<Real>(length, scratch), first, last);
+    } else {
+      transform_signals<Real>(call, Fft<Real>(length, scratch), first, last);
+    }
+  };
+  call.parallel_for(shares, kNanosecondsPerPoint * length * signals / shares, transform_shares);
 }
 
 // The operands are the signals and the length.
 void transform_all(const exec::NativeCall& call) {
-  const Transform transform{*axis_of(call), call.flag("inverse"), call.flag("onesided")};
-  const View& input = call.inputs[0];
   const View output = call.results[0]->view();
   const int64_t length = call.inputs[1].element(0).integer();
   if (output.size() == 0 || length == 0) {
     std::fill_n(output.data, output.bytes(), std::byte{0});
-    return;
+  } else if (output.dtype == DType::kFloat64) {
+    transform_in<double>(call, length);
+  } else {
+    transform_in<float>(call, length);
   }
-  const AroundAxis from(input, transform.axis);
-  const AroundAxis to(output, transform.axis);
-  const int64_t inner = from.inner / input.shape.back();
-  const auto transform_range = [&](int64_t begin, int64_t end, int worker) {
-    Fft fft(length, scratch_of<Complex>(call, worker, length * Fft::kScratchPerPoint));
-    for (int64_t signal = begin; signal < end; ++signal) {
-      const auto line_of = [&](const View& tensor, const AroundAxis& around) {
-        const int64_t start =
-            around.offset(signal / inner, 0, signal % inner * tensor.shape.back());
-        return Line{tensor, start, around.inner, around.length};
-      };
-      call.cancellation.check();
-      read_signal(transform, line_of(input, from), fft.signal());
-      write_result(transform, fft.transform(), line_of(output, to));
-    }
-  };
-  const int64_t signals = from.outer * inner;
-  const int64_t shares = call.scratch.view().bytes() / (length * kScratchBytesPerPoint);
-  const auto transform_shares = [&](int64_t begin, int64_t end, int worker) {
-    transform_range(signals * begin / shares, signals * end / shares, worker);
-  };
-  call.parallel_for(shares, kNanosecondsPerPoint * length * signals / shares, transform_shares);
 }
 
 // An operand of one element that gives a size of at least 1.
@@ -157,7 +203,7 @@ graph::NativeUse dft(Expansion& x) {
   return {.operands = {x.input(0), size_value(x.builder(), length)},
           .results = {Type{x.dtype(0), shape}},
           .attributes = axis_attribute(transform.axis),
-          .scratch_bytes = shares * length * kScratchBytesPerPoint};
+          .scratch_bytes = shares * length * scratch_bytes_per_point(x.dtype(0))};
 }
 
 OpDef frames() {

@@ -60,7 +60,7 @@ def test_the_command_adds_up_equal_launches_and_writes_a_trace(command):
 def test_the_command_prints_a_table(command):
     text = command("profile model.onnx --runs 1", layers()).stdout
     assert "in 3 launches" in text
-    assert "contract -> float32[1, 8], to 'matmul0' (MatMul)" in text
+    assert "MatMul -> float32[1, 8], to 'matmul0' (MatMul)" in text
 
 
 def test_a_trace_that_cannot_be_written_is_a_failure(command):

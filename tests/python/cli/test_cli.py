@@ -63,6 +63,43 @@ def test_open_sizes_come_from_dim_or_a_guess(command, declared, options, expecte
     assert shapes(result) == [expected]
 
 
+def test_shape_sets_axes_that_have_one_name(command):
+    model = identity("float32", ["n", 3, "?", "?"])
+    assert shapes(command("run model.onnx --json --shape x=2,3,48,192", model)) == [[2, 3, 48, 192]]
+    assert shapes(command("run model.onnx --json --shape x=4,0", ANY_RANK)) == [[4, 0]]
+
+
+def test_shape_sizes_the_other_seeded_inputs_too(command):
+    result = command("run model.onnx --json --shape y=5,3", SUM_AND_DIFFERENCE)
+    assert shapes(result) == [[5, 3], [5, 3]]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--shape x", "takes NAME=SIZE,SIZE"),
+        ("--shape x=2,-3", "takes NAME=SIZE,SIZE"),
+        ("--shape z=2,3", "no input 'z'; its inputs are 'x', 'y'"),
+        ("--shape x=2", "has 1 sizes, but input 'x' has 2 axes"),
+        ("--shape x=2,4", "axis 1 of 'x' is 3"),
+        ("--shape x=2,3 --shape x=2,3", "twice"),
+        ("--shape x=2,3 --dim batch=5", "'batch' is 2"),
+        ("--shape x=1,3 -i x=x.npy", "both a file and a --shape"),
+    ],
+)
+def test_a_shape_that_cannot_be_is_wrong_usage(command, options, message):
+    np.save("x", x_and_y(1)["x"])
+    assert message in command(f"run model.onnx {options}", SUM_AND_DIFFERENCE, status=2).stderr
+
+
+@pytest.mark.parametrize("line", ["run", "bench", "profile", "verify", "explain --html page.html"])
+def test_an_error_on_seeded_inputs_suggests_the_options(command, line):
+    model = parse("(float[n] x) => (float[7, m] y) <int64[2] to = {7, -1}> { y = Reshape(x, to) }")
+    assert "--shape x=SIZES" in command(f"{line} model.onnx", model, status=1).stderr
+    np.save("x", np.ones(3, np.float32))
+    assert "--shape" not in command(f"{line} model.onnx -i x=x.npy", status=1).stderr
+
+
 def test_seeded_inputs_suit_a_transformer_and_options_reach_the_compiler(command):
     model = tiny_transformer.build_model().SerializeToString()
     fused, plain = (

@@ -78,6 +78,8 @@ def test_a_browser_shows_repeated_layers_once(command):
     assert "6 \N{MULTIPLICATION SIGN} 7 steps" in shown.text
     assert shown.elements.count("details.step") == 45 - 5 * 7
     assert shown.elements.count("path.") > 12
+    assert shown.elements.count("div.slow") == 8
+    assert shown.text.index("Slowest kernels") < shown.text.index("7 steps")
     assert shown.elements.count("rect.") > 50
     for text in ["float32[batch_size, sequence_length, 1536]", "Not fused", "Guards", "Arena"]:
         assert text in shown.text

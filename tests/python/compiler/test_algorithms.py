@@ -1,10 +1,13 @@
 """The ways of computing that choose-algorithms picks: Winograd's tiles, and dot products."""
 
+import re
+
 import numpy as np
 import pytest
 
 import frit
 from graphs import Graph
+from image_networks import Network, check_network, image_input
 from oracles import OPERATOR_TOLERANCES
 from seeded import RANDOM
 
@@ -31,7 +34,10 @@ def convolution(weights, pads, sizes=("h", "w")):
 
 
 def multiplications(model, inputs):
-    return sum(step.flops for step in model.profile(inputs) if "contract" in step.name) / 2
+    is_product = re.compile(
+        r"(Conv 3x3(, Winograd's products)? -> float|MatMulInteger -> int)32[^[]*\[[^[]*$"
+    ).match
+    return sum(step.flops for step in model.profile(inputs) if is_product(step.name)) / 2
 
 
 @pytest.mark.parametrize("pads", [(1, 1, 1, 1), (0, 0, 0, 0), (2, 0, 1, 3)], ids=str)
@@ -53,6 +59,25 @@ def test_the_tile_suits_a_known_size(size, saving):
     direct = multiplications(frit.load(model, disable_passes=["choose-algorithms"]), x)
     assert direct == 9 * 256 * 256 * size * size
     assert direct / multiplications(frit.load(model), x) == pytest.approx(saving, rel=0.01)
+
+
+@pytest.mark.parametrize("pads", [None, [0, 0, 0, 0], [3, 0, 1, 7]], ids=str)
+@pytest.mark.parametrize("dilation", [2, 3, 4])
+def test_a_dilated_filter_takes_tiles_too(dilation, pads):
+    net = Network(64)
+    source = net.finish(net.conv(net.x, 64, 3, dilation=dilation, pads=pads))
+    model = check_network(source, [(1, 64, 9, 9), (3, 64, 22, 13), (1, 64, 97, 130)])
+    assert multiplications(model, image_input(1, 64, 48, 48)) < 9 * 64 * 64 * 48 * 48 / 2
+    assert model.stats.compilations == 1
+
+
+def test_a_call_with_few_positions_takes_the_direct_sum():
+    source = convolution(filters(256, 256), (1, 1, 1, 1))
+    model = frit.load(source)
+    for batch, tiles in [(1, 0), (8, 8)]:
+        inputs = {"x": np.ones((batch, 256, 4, 4), np.float32)}
+        assert multiplications(model, inputs) == tiles * 36 * 256 * 256
+    assert model.stats.compilations == 1
 
 
 @pytest.mark.parametrize("stored", ["float16", "int8", "transposed"])

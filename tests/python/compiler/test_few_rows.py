@@ -208,8 +208,9 @@ def test_projections_of_one_input_are_one_launch(layer, projection):
         assert_outputs_match(outputs, oracle(inputs))
         for name, output in together.run(inputs).items():
             assert_array_equal(output, outputs[name])
-    # The first launch rounds the input.
-    assert alone.stats.launches == (2 if projection is integer_projection else 1)
+    # The first launch rounds the input. Heads of 40 end inside vectors, so a copy turns them.
+    others = (projection is integer_projection) + (layer is queries_keys_and_values)
+    assert alone.stats.launches == 1 + others
 
 
 @pytest.mark.parametrize("shift", ["Transpose", "Slice"])

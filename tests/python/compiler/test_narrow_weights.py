@@ -30,7 +30,8 @@ CASES = {
         op("MatMul", f32("b", DEPTH), op("Cast", weights(DEPTH, COLUMNS, dtype="float16"), to=1)),
         1,
     ),
-    "filter": (op("Conv", f32("p", 66, "h", 7), dequantized(stored(70, 33, 3, 3), 0), group=2), 1),
+    # Two launches turn the image and the result.
+    "filter": (op("Conv", f32("p", 66, "h", 7), dequantized(stored(70, 33, 3, 3), 0), group=2), 3),
     "table": (op("Gather", dequantized(MATRIX, 1), tensor("int64", "b")), 1),
     # The first launch subtracts the left zero point.
     "integers": (

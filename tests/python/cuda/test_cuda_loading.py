@@ -101,7 +101,7 @@ def test_the_cache_keeps_ptx(tmp_path):
 
     frit.load(NEGATE, device="cuda", cache_dir=tmp_path)
     first = entries()
-    assert [b".entry" in path.read_bytes() for path in first] == [True]
+    assert [b".entry" in path.read_bytes() for path in (tmp_path / "kernels").iterdir()] == [True]
     x = whole_numbers(2, 3)
     assert_array_equal(frit.load(NEGATE, device="cuda", cache_dir=tmp_path).run({"x": x})["y"], -x)
     assert entries() == first

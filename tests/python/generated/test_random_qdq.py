@@ -1,5 +1,7 @@
 """Seeded random layers in QDQ form: the integer form against the float form and ONNX Runtime."""
 
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -215,7 +217,7 @@ def test_a_residual_block_keeps_only_bytes_in_memory():
         x = rounded(graph.op("Add", pointwise(x), shortcut(x)))
     steps = frit.load(graph.finish(pointwise(x))).profile(layer.inputs)
     # The two convolutions of one input share a kernel.
-    kernels = ["contract", "contract, contract", "contract"]
-    assert [step.name.split("[")[0] for step in steps if step.byte_flops][:-1] in [
-        [f"{stages} -> {stored}" for stages in kernels] for stored in ["uint8", "int8"]
+    results = [step.name.partition(" -> ")[2] for step in steps if step.byte_flops][:-1]
+    assert [re.findall(r"(\w+)\[", each) for each in results] in [
+        [[stored]] * 3 for stored in ["uint8", "int8"]
     ]

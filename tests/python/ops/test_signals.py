@@ -25,6 +25,13 @@ def test_one_compilation_transforms_every_length_to_float64s_precision():
     assert model.stats.compilations == 1
 
 
+@pytest.mark.parametrize("parts", [1, 2])
+def test_float32_transforms_of_every_length_keep_float32s_precision(parts):
+    for length in [*range(1, 70), 400, 441, 1024, 2 * 509, 48_000, 100_003]:
+        x = np.random.default_rng(length).standard_normal((5, length, parts), np.float32)
+        np.testing.assert_allclose(ops.dft(x), numpy_dft(x), 0, 3e-6 * length**0.5)
+
+
 def test_a_nan_stays_in_its_own_signal():
     x = np.ones((3, 11, 1), np.float32)
     x[1, 4] = np.nan

@@ -23,13 +23,13 @@ def default_folder(tmp_path, monkeypatch):
 
 def test_the_default_folder_is_private_and_saves_compiling(default_folder):
     frit.load(layers())
-    first = entries(default_folder)
-    assert {path.parts[0] for path in first} == {"kernels"}
+    assert {path.parts[0] for path in entries(default_folder)} == {"kernels", "plans"}
     assert stat.S_IMODE(default_folder.stat().st_mode) == 0o700
+    first = entries(default_folder / "kernels")
     check_layers(frit.load(layers(seed=3)), seed=3)
-    assert entries(default_folder) == first
+    assert entries(default_folder / "kernels") == first
     check_layers(frit.load(layers(slope=0.5)), slope=0.5)
-    assert len(entries(default_folder)) > len(first)
+    assert len(entries(default_folder / "kernels")) > len(first)
 
 
 def test_a_default_folder_that_others_could_write_is_not_used(default_folder):

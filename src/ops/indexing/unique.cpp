@@ -1,7 +1,5 @@
-// Operators that are native because they sort.
+// Unique, which is native because it sorts.
 #include <algorithm>
-#include <array>
-#include <cstring>
 #include <numeric>
 
 #include "ops/common.h"
@@ -9,72 +7,6 @@
 
 namespace frit::ops {
 namespace {
-
-struct Ranked {
-  uint64_t key;
-  int64_t position;
-
-  friend auto operator<=>(const Ranked&, const Ranked&) = default;
-};
-
-// Of equal elements, the earlier element comes first.
-void find_top(const exec::NativeCall& call) {
-  constexpr double kNanosecondsPerElement = 5;
-  const View& x = call.inputs[0];
-  const View values = call.results[0]->view();
-  if (values.size() == 0) return;
-  auto* indices = elements_at<int64_t>(call.results[1]->view().data);
-  const AroundAxis from(x, axis_of(call));
-  const AroundAxis to(values, axis_of(call));
-  const int64_t bytes = dtype_size(x.dtype);
-  const uint64_t flip = call.flag("largest") ? UINT64_MAX : 0;
-  const auto find_in_rows = [&](int64_t begin, int64_t end, int worker) {
-    // A heap of the best elements so far, with the worst of them on top.
-    const std::span ranked = scratch_of<Ranked>(call, worker, to.length);
-    Poller poller(call.cancellation);
-    const auto is_better = [&](const Ranked& a, const Ranked& b) {
-      poller.count_step();
-      return a < b;
-    };
-    for (int64_t row = begin; row < end; ++row) {
-      const int64_t before = row / from.inner;
-      const int64_t after = row % from.inner;
-      const auto element = [&](int64_t i) {
-        return Ranked{sort_key(x, from.offset(before, i, after)) ^ flip, i};
-      };
-      for (int64_t i = 0; i < to.length; ++i) ranked[i] = element(i);
-      std::ranges::make_heap(ranked, is_better);
-      for (int64_t i = to.length; i < from.length; ++i) {
-        const Ranked next = element(i);
-        if (!is_better(next, ranked.front())) continue;
-        std::ranges::pop_heap(ranked, is_better);
-        ranked.back() = next;
-        std::ranges::push_heap(ranked, is_better);
-      }
-      std::ranges::sort_heap(ranked, is_better);
-      for (int64_t i = 0; i < to.length; ++i) {
-        const int64_t place = to.offset(before, i, after);
-        indices[place] = ranked[i].position;
-        std::memcpy(values.data + (place * bytes),
-                    x.data + (from.offset(before, ranked[i].position, after) * bytes), bytes);
-      }
-    }
-  };
-  call.parallel_for(from.outer * from.inner, kNanosecondsPerElement * from.length, find_in_rows);
-}
-
-graph::NativeUse top_k(Expansion& x) {
-  const int axis = x.axis(x.integer("axis"), x.rank(0));
-  one_element_input(x, 1);
-  const Expr k = x.sizes(1)[0];
-  x.env().require(sym::at_most(k, x.shape(0)[axis]), "at least K entries on its axis");
-  const Type values = entries_type(x, axis, k);
-  const Expr rows = sym::product(entries_type(x, axis, 1).shape);
-  return {.operands = {x.input(0)},
-          .results = {values, Type{DType::kInt64, values.shape}},
-          .attributes = axis_attribute(axis),
-          .scratch_bytes = x.workers(rows) * k * int64_t{sizeof(Ranked)}};
-}
 
 // The positions along the axis, in the order of their entries. Equal entries make a run, in which
 // the earliest position comes first.
@@ -149,18 +81,7 @@ graph::NativeUse unique(Expansion& x) {
 
 }  // namespace
 
-void add_sorting(Registry& registry) {
-  registry.add(OpDef("TopK", "The K largest or smallest entries along an axis, in order.")
-                   .input("X")
-                   .input("K", kInt64Type)
-                   .giving_sizes()
-                   .output("Values")
-                   .output("Indices")
-                   .dtypes(kNumericTypes)
-                   .attribute("axis", -1)
-                   .attribute("largest", 1)
-                   .attribute("sorted", 1)
-                   .native(top_k, find_top));
+void add_unique(Registry& registry) {
   registry.add(OpDef("Unique", "The distinct elements, or entries along an axis, and their places.")
                    .input("X")
                    .output("Y")

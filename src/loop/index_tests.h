@@ -1,0 +1,19 @@
+// The comparisons of indices with which a Pad or a Concat chooses between its operands.
+#pragma once
+
+#include <optional>
+
+#include "loop/ir.h"
+#include "sym/facts.h"
+
+namespace frit::loop {
+
+/// For a comparison of indices, the expression that is not negative exactly where the comparison
+/// holds.
+std::optional<Expr> margin_of(const Body& body, int comparison);
+
+/// Drops the comparisons that the facts decide, and the selections, masks and loads that are then
+/// of no use.
+void decide_tests(Stage& stage, sym::Facts& facts);
+
+}  // namespace frit::loop

@@ -1,0 +1,69 @@
+"""Subnormal weights count as zeros, and with `flush_subnormals` all subnormal values do."""
+
+import numpy as np
+import pytest
+
+import frit
+import frit.onnxruntime as ort
+from graphs import Graph, parse
+
+TINY = np.float32(1e-40)
+# The product of this and TINY is an ordinary number, which shows whether TINY counted.
+HUGE = np.float32(1e30)
+HALVES = parse("(float[n] x) => (float[n] y) <float half = {0.5}> { y = Mul(x, half) }")
+
+
+def weights_of(largest):
+    """Only the last column has a weight that is not subnormal."""
+    weights = np.full((16, 16), TINY)
+    weights[0, -1] = largest
+    return weights
+
+
+def first_result(kind, weights, *, also_output=False, **options):
+    graph = Graph()
+    shape = (1, 16, 1, 1) if kind.startswith("Conv") else (1, 16)
+    constant = graph.constant(weights.reshape(16, *shape[1:]))
+    outputs = [graph.op(kind, graph.input("x", "float32", shape), constant)]
+    outputs += [graph.op("Identity", constant)] * also_output
+    results = frit.load(graph.finish(*outputs), **options).run({"x": np.full(shape, HUGE)})
+    assert not also_output or np.array_equal(results[outputs[1]], weights)
+    return results[outputs[0]].ravel()[1]
+
+
+@pytest.mark.parametrize("kind", ["MatMul", "Gemm", "Conv", "ConvTranspose"])
+def test_subnormal_weights_beside_ordinary_ones_are_zeros(kind):
+    assert first_result(kind, weights_of(1)) == 0
+    kept = first_result(kind, weights_of(1), disable_passes=["flush-weights"])
+    assert kept == pytest.approx(16 * float(HUGE * TINY), rel=1e-5, abs=0)
+
+
+def test_a_tensor_of_tiny_weights_keeps_them():
+    assert first_result("MatMul", weights_of(1e-35)) > 0
+
+
+def test_weights_that_something_else_reads_are_kept():
+    assert first_result("MatMul", weights_of(1), also_output=True) > 0
+
+
+def test_a_factor_of_an_elementwise_product_is_kept():
+    assert first_result("Mul", weights_of(1)) > 0
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_the_option_flushes_operands_and_results_on_every_thread(threads):
+    x = np.tile(np.float32([TINY, np.finfo(np.float32).tiny, 3]), 200_000)
+    flushing, keeping = (
+        frit.load(HALVES, threads=threads, flush_subnormals=on) for on in (True, False)
+    )
+    np.testing.assert_array_equal(flushing.run({"x": x})["y"], np.where(x == 3, 1.5, 0))
+    np.testing.assert_array_equal(keeping.run({"x": x})["y"], x / 2)
+    assert TINY / 2 > 0, "the caller has its own mode back"
+
+
+def test_onnx_runtimes_entry_is_the_option():
+    options = ort.SessionOptions()
+    options.add_session_config_entry("session.set_denormal_as_zero", "1")
+    inputs = {"x": np.float32([TINY])}
+    assert ort.InferenceSession(HALVES, options).run(None, inputs)[0] == 0
+    assert ort.InferenceSession(HALVES).run(None, inputs)[0] == TINY / 2
