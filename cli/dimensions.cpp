@@ -110,7 +110,7 @@ Shapes parse_shapes(std::span<const TensorInfo> inputs, std::span<const std::str
     const auto input = std::ranges::find(inputs, name, &TensorInfo::name);
     if (input == inputs.end()) {
       throw UsageError(
-          fmt::format("the model has no input '{}'; its inputs are '{}'", name,
+          fmt::format("the model has no input '{}' to seed; its inputs are '{}'", name,
                       fmt::join(std::views::transform(inputs, &TensorInfo::name), "', '")));
     }
     expect_fit(*input, *sizes, request);

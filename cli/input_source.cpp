@@ -98,8 +98,8 @@ Inputs InputSource::next() {
 void InputSource::advise(const InputError& error) const {
   throw InputError(
       fmt::format("{}\n  The seeded inputs may not suit this model. Set their sizes with "
-                  "--dim NAME=SIZE or --shape {}=SIZES, or give data with -i {}=FILE",
-                  error.what(), printable(seeded_[0].name), printable(seeded_[0].name)));
+                  "--dim NAME=SIZE or --shape NAME=SIZES, or give data with -i NAME=FILE",
+                  error.what()));
 }
 
 }  // namespace frit::cli

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "driver/flush_weights.h"
 #include "driver/input_checks.h"
 #include "jit/options.h"
 #include "jit/store/variants.h"
@@ -29,6 +30,7 @@ std::string heading_of(Demand& demand, const Overrides::Entry* entry) {
 
 LoadedModel::LoadedModel(graph::Draft given, const Options& options)
     : draft(std::move(given)), cache(std::make_shared<Cache>(options.cache_dir)) {
+  if (jit::is_enabled(options, jit::kFlushWeights)) flush_weights(draft);
   graph::Graph source = source_with_defaults(draft);
   inputs = graph::declarations(source.inputs);
   outputs = graph::declarations(source.outputs);
@@ -42,9 +44,9 @@ LoadedModel::LoadedModel(graph::Draft given, const Options& options)
   const auto store = std::make_shared<runtime::ConstantStore>(cache);
   module = std::make_unique<jit::Module>(
       std::move(source), jit::checked_options(options), hardware.make_target(options.device, cache),
-      jit::EarlierWork{.constants = store,
-                       .plans = {cache, hardware.key()},
-                       .variants = jit::recall_variants(stored.whole.functions, own, *store)});
+      jit::Caches{.constants = store,
+                  .plans = {cache, hardware.key()},
+                  .variants = jit::recall_variants(stored.whole.functions, own, *store)});
   demands = std::make_unique<Demands>(draft, *module);
   demands->restore(stored, own);
   store->adopt(own, parallel_for_on(module->options().threads));

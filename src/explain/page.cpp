@@ -127,8 +127,10 @@ class VariantFacts {
   }
 
   Json describe(const exec::HostStep& host_step) {
+    const bool is_native = std::holds_alternative<exec::Native>(host_step.action);
     return {{"kernel", nullptr},
-            {"name", host_step_name(variant_, host_step, index_)},
+            {"name", (is_native ? printable(host_step.title) + ", " : "") +
+                         host_step_name(variant_, host_step, index_)},
             {"nodes", texts({host_step.source})},
             {"scratch", ""},
             {"copies", texts(copy_lines(variant_, host_step))},

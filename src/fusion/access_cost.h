@@ -6,6 +6,9 @@
 
 namespace frit::fusion {
 
+/// A map interleaves an innermost axis of up to this many points in registers.
+inline constexpr int64_t kMaxInterleaved = 4;
+
 /// How the elements lie that neighbouring points of a loop reach, from the cheapest to the dearest.
 enum class Spacing : uint8_t {
   kSame,

@@ -40,8 +40,8 @@ std::string_view Candidate::why_illegal() const {
   if (newcomer_.stage.is_update() || member(0).stage.is_update()) {
     return "a scan or a scatter changes its result in memory, in a kernel of its own";
   }
-  if (newcomer_.role == Definition::Role::kGathered ||
-      member(0).role == Definition::Role::kGathered) {
+  if (newcomer_.role == Definition::Role::kAssembled ||
+      member(0).role == Definition::Role::kAssembled) {
     return "the parts of a Concat are written in place, so the Concat needs no kernel";
   }
   for (const Link& link : links_) {

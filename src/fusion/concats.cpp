@@ -16,6 +16,18 @@ std::vector<int> order_within(const graph::Value& value, const graph::Shape& sha
   return order;
 }
 
+// A contraction's loads have to step evenly. A load through a reshape does so only with the strides
+// that its value has by itself.
+bool needs_own_strides(const Instruction& load, const Stage& reader) {
+  const auto splits = [&](const loop::Axis& axis) {
+    return std::ranges::any_of(
+        load.index, [&](const Expr& index) { return !sym::linear_in(index, axis.index); });
+  };
+  const auto is_load = [&](const Instruction& each) { return &each == &load; };
+  return reader.is_contraction() && std::ranges::any_of(reader.inner, is_load) &&
+         (splits(reader.axes.back()) || std::ranges::any_of(reader.reduced, splits));
+}
+
 class ConcatPlacer {
  public:
   ConcatPlacer(StageGraph& stage_graph, graph::Graph& graph)
@@ -26,7 +38,8 @@ class ConcatPlacer {
     for (const ValueId id : stage_graph.stored_values()) is_movable_[id] = false;
     for (const Definition& reader : stage_graph.definitions) {
       for (const Instruction* load : reader.loads()) {
-        if (stage_graph.is_word(*load)) is_movable_[load->ref] = false;
+        if (stage_graph.is_word(*load) || needs_own_strides(*load, reader.stage))
+          is_movable_[load->ref] = false;
       }
     }
   }
@@ -38,7 +51,7 @@ class ConcatPlacer {
         for (Instruction& load : definition.stage.body) {
           if (load.op == Op::kLoad) place(load, definition, all);
         }
-        definition.role = Definition::Role::kGathered;
+        definition.role = Definition::Role::kAssembled;
       }
       all.push_back(std::move(definition));
     }

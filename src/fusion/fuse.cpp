@@ -133,7 +133,7 @@ std::vector<Work> order_work(const StageGraph& stage_graph, std::vector<Group>& 
       map_to_vector(order_steps(unordered, stage_graph.graph), [&](int id) { return all[id]; });
   std::erase_if(ordered, [&](const Work& work) {
     return work.group != nullptr &&
-           stage_graph.definitions[work.group->members[0]].role == Definition::Role::kGathered;
+           stage_graph.definitions[work.group->members[0]].role == Definition::Role::kAssembled;
   });
   return ordered;
 }

@@ -23,6 +23,8 @@ constexpr int kMaxIndexMapInstructions = 48;
 // A dense window of 7 points pads an axis by 6. A dilated window may pad by far more than the image
 // has, and then skips most of its loads by testing for the edge.
 constexpr int64_t kMaxCopiedBorder = 8;
+// A long window pads by more, and reads a copy that is up to this many times as large as the image.
+constexpr double kMaxCopyGrowth = 8;
 // Up to this many tests for each point of a window cost less than a copy, even on whole vectors.
 constexpr int64_t kMaxTestedTaps = 9;
 // A Concat's part that lies in shorter runs than this shares too many cache lines with other parts.
@@ -284,7 +286,10 @@ class Inliner {
     }
     if (tests > 1) return true;
     if (likely(sym::product(extents(stage.reduced))) <= kMaxTestedTaps) return false;
-    if (likely(stage.reduced.back().extent) > loop::kMaxWrittenOutTaps) return true;
+    if (likely(stage.reduced.back().extent) > loop::kMaxWrittenOutTaps) {
+      return likely(stage_graph_.element_count(view.result())) <=
+             kMaxCopyGrowth * likely(stage_graph_.element_count(view.loads()[0]->ref));
+    }
     const graph::Value& padded = stage_graph_.graph[view.result()];
     const graph::Shape& source = stage_graph_.graph[view.loads()[0]->ref].type.shape;
     const int innermost = padded.axis_order().back();
@@ -293,7 +298,8 @@ class Inliner {
     return tests_lanes && adds_thin_border(view);
   }
 
-  // A copy of such a Pad could be far larger than its operand, which is therefore turned instead.
+  // A copy of a Pad with a wide border could be far larger than its operand, so the operand is what
+  // gets transposed.
   bool adds_wide_border(const Definition& map) const {
     const auto loads = map.loads();
     return map.is_view() && loads.size() == 1 && loads[0]->operands[0] != loop::kNone &&

@@ -51,7 +51,7 @@ struct Definition {
     /// A Concat into which nothing is inlined, so that its parts can be written in place.
     kConcat,
     /// A Concat whose parts are written in place. The stage never runs, and only orders the steps.
-    kGathered,
+    kAssembled,
     kTransposing,  // a copy that fusion has added
   } role = Role::kPlain;
   /// The positions in the graph of the nodes that the stage computes, in order.

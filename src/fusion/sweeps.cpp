@@ -106,7 +106,7 @@ class Chain {
   }
 
   // A contraction's strips have to run along the rows, and a window needs an axis to slide along
-  // that the rows leave whole. So do vectors.
+  // that the rows leave whole. No stage's vectors may run along the rows.
   bool suits_tiles(const RowAxes& axes, const Group& group,
                    const std::vector<Stage>& stages) const {
     return std::ranges::all_of(stages, [&](const Stage& stage) {
@@ -127,7 +127,7 @@ class Chain {
   bool add_read(const Instruction& load, const Stage& stage, const RowAxes& axes,
                 Sweep::Member& member) {
     const graph::Value& value = graph_[load.ref];
-    // A contraction with a mask seldom runs.
+    // A contraction with a mask, such as Winograd's direct sum, seldom reads its weights.
     const bool runs = !stage.is_contraction() || stage.store().operands[1] == loop::kNone;
     if (value.constant && runs && !contains(weights_, load.ref)) {
       weights_.push_back(load.ref);

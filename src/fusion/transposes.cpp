@@ -15,25 +15,17 @@
 namespace frit::fusion {
 namespace {
 
-// A map interleaves an innermost axis of up to this many points in registers.
-constexpr int64_t kMaxInterleaved = 4;
+// A copy turns the whole value, which does not pay for a reader of under half of the elements.
+constexpr double kLeastReads = 0.5;
+// A plain map turns a load itself, but does so again for each time that it reads an element.
+constexpr double kLeastTurnedReads = 2;
+// A copy that is not of 4-byte elements gathers too, and so only saves the repeated gathers.
+constexpr double kLeastGatheredReads = 4;
 // A contraction whose left operand is strided runs at about half its speed. With this many products
 // for each element of that operand, the other half costs more than a copy does.
 constexpr double kLeastLeftReads = 16;
 // Beside a sum of this many terms, a scatter is lost in the noise.
 constexpr double kMaxScatteredDepth = 2048;
-
-// The number by which the expression divides the index itself, if there is such a number.
-std::optional<int64_t> find_divisor(const Expr& expr, Symbol index) {
-  for (const sym::Term& term : expr.terms()) {
-    for (const sym::Atom& atom : term.factors) {
-      if (atom->kind != sym::AtomKind::kFloorDiv && atom->kind != sym::AtomKind::kMod) continue;
-      const auto linear = sym::linear_in(atom->left, index);
-      if (linear && linear->stride == 1 && linear->base.constant()) return atom->right.constant();
-    }
-  }
-  return std::nullopt;
-}
 
 bool has_binds(const loop::Body& body) {
   return std::ranges::count(body, Op::kBind, &Instruction::op) > 0;
@@ -117,14 +109,14 @@ class Transposer {
     const Symbol along = vector_axis(stage);
     for (Instruction& load : stage.inner) {
       if (stage.is_window && load.op == Op::kLoad && !graph_[load.ref].constant) {
-        suit_load(load, along, reader, 0.5);
+        suit_load(load, along, reader, kLeastReads);
       }
     }
-    // A plain map turns a load itself, but does so again for each time that it reads an element.
     const bool turns_loads = stage.kind == Stage::Kind::kMap && !has_binds(stage.body) &&
                              !has_fixed_vectors(stage) && along == stage.axes.back().index;
     for (Instruction& load : stage.body) {
-      if (load.op == Op::kLoad) suit_load(load, along, reader, turns_loads ? 2 : 0.5);
+      if (load.op == Op::kLoad)
+        suit_load(load, along, reader, turns_loads ? kLeastTurnedReads : kLeastReads);
     }
   }
 
@@ -135,10 +127,9 @@ class Transposer {
     return stage.axes[stage.axes.size() - (interleaves ? 2 : 1)].index;
   }
 
-  // A copy that is not of 4-byte elements gathers too, and so only saves the repeated gathers.
   void suit_load(Instruction& load, Symbol along, const Definition& reader, double least_reads) {
     if (load.ref < count_of(is_partial_) && is_partial_[load.ref]) return;
-    if (dtype_size(load.dtype) != 4) least_reads = std::max(least_reads, 4.0);
+    if (dtype_size(load.dtype) != 4) least_reads = std::max(least_reads, kLeastGatheredReads);
     if (!load.depends_on(along) || likely_reads(stage_graph_, reader, load) < least_reads) return;
     const std::optional<graph::Value> copy = turned(load, along);
     if (!copy) return;
@@ -158,23 +149,6 @@ class Transposer {
 };
 
 }  // namespace
-
-void split_divided_loops(StageGraph& stage_graph) {
-  for (Definition& map : stage_graph.definitions) {
-    if (!map.is_plain_map() || map.stage.axes.empty() || !map.limits.empty()) continue;
-    const auto [index, extent] = map.stage.axes.back();
-    for (const Instruction* load : map.loads()) {
-      const int64_t divisor = find_divisor(stage_graph.offset(*load), index).value_or(0);
-      if (divisor < 2 || divisor > kMaxInterleaved || extent == divisor ||
-          stage_graph.facts.simplify(sym::mod(extent, divisor)) != 0) {
-        continue;
-      }
-      split_loop(map.stage, index, stage_graph.facts.simplify(sym::floor_div(extent, divisor)),
-                 divisor, stage_graph.facts);
-      break;
-    }
-  }
-}
 
 void add_transposes(StageGraph& stage_graph, graph::Graph& graph, const MemoryModel& memory) {
   Transposer(stage_graph, graph, memory.lanes).run();

@@ -42,6 +42,11 @@ OpDef& OpDef::like_first() {
   return *this;
 }
 
+OpDef& OpDef::as_factor() {
+  inputs_.back().is_factor = true;
+  return *this;
+}
+
 OpDef& OpDef::contiguous() {
   inputs_.at(inputs_.size() - 1).is_contiguous = true;
   return *this;

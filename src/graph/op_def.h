@@ -55,10 +55,8 @@ enum class Trait : uint8_t {
   kWritesRows,
   /// The result has the elements of its operand in their row-major order.
   kReshapes,
-  /// The operator sums products of operands 0 and 1.
-  kMultiplies,
-  /// The result holds the elements of a weight in another order.
-  kMovesWeights,
+  /// The operator is no primitive, and its result has just the elements of operand 0, in any order.
+  kRearranges,
   /// The operator reads an image at other coordinates.
   kResamples,
   /// The result is a small table whose entries are each read many times, so it is never inlined.
@@ -92,6 +90,7 @@ struct OperandDef {
   bool is_scalar = false;
   bool is_contiguous = false;
   bool is_like_first = false;
+  bool is_factor = false;
 };
 
 struct AttributeDef {
@@ -148,6 +147,8 @@ class OpDef {
   /// ONNX wants the input just added in the first input's dtype. Frit takes other dtypes too, and
   /// casts.
   OpDef& like_first();
+  /// The elements of the input just added are only ever factors in sums of products.
+  OpDef& as_factor();
   OpDef& output(std::string_view name, Arity arity = Arity::kRequired);
   OpDef& body(std::string_view name);
   /// Declares a body that a node has one or more of. A repeated body must be the last body.

@@ -5,6 +5,7 @@
 #include "base/ranges.h"
 #include "fusion/fuse.h"
 #include "jit/load_kernels.h"
+#include "jit/options.h"
 #include "os/quotas.h"
 #include "runtime/frame.h"
 #include "tensor/tensor.h"
@@ -81,7 +82,8 @@ std::vector<ConstantPtr> ConstantEvaluator::run(const exec::ExecutionPlan& plan)
                          (kFoldingMemoryPerByte * constant_bytes(plan));
   runtime::Resources resources{.device = target_.device(),
                                .threads = options_.threads,
-                               .memory_limit = std::min(memory, usable_memory_bytes())};
+                               .memory_limit = std::min(memory, usable_memory_bytes()),
+                               .subnormals = subnormals_of(options_)};
   try {
     runtime::LoadedKernels kernels =
         is_small ? target_.interpret(plan.kernels())

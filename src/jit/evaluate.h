@@ -12,7 +12,7 @@ namespace frit::jit {
 /// How some constants were computed from others.
 struct Folding {
   exec::ExecutionPlan plan;
-  /// A result expires unless the graph keeps it.
+  /// A result expires unless the graph keeps it. There are no results if memory was short.
   std::vector<std::weak_ptr<const Constant>> results;
 };
 

@@ -189,7 +189,7 @@ void Function::compile(const runtime::CallArguments* call, Cancellation& cancell
         specialize::ExampleInputs::of(call->inputs, call->sizes));
   }
   const auto serves_call = [&](const CompiledGraph& compiled) {
-    return call == nullptr || passes_guards(compiled, *call, options.threads);
+    return call == nullptr || passes_guards(compiled, *call, options);
   };
   add(request, call != nullptr ? why_missed(*call) : "",
       module_.plans().find_or_compile({*source_, request, compiled_, serves_call}, options,

@@ -3,6 +3,7 @@
 #include "base/ranges.h"
 #include "graph/digest.h"
 #include "graph/formulas.h"
+#include "jit/options.h"
 #include "os/float_mode.h"
 #include "os/quotas.h"
 #include "tensor/tensor.h"
@@ -10,23 +11,22 @@
 namespace frit::jit {
 
 Module::Module(graph::Graph source, Options options, std::shared_ptr<target::Target> target,
-               EarlierWork earlier)
+               Caches caches)
     : options_(std::move(options)),
       target_(std::move(target)),
-      resources_{
-          .device = target_->device(),
-          .threads = options_.threads,
-          .memory_limit = options_.memory_limit,
-          .host_memory_limit = options_.device.is_host()
-                                   ? options_.memory_limit
-                                   : std::min(options_.memory_limit, usable_memory_bytes()),
-          .constants = std::move(earlier.constants),
-          .defers_constants = !options_.require_device,
-          .subnormals = options_.flush_subnormals ? Subnormals::kFlushed : Subnormals::kKept},
-      plans_(std::move(earlier.plans)),
+      resources_{.device = target_->device(),
+                 .threads = options_.threads,
+                 .memory_limit = options_.memory_limit,
+                 .host_memory_limit = options_.device.is_host()
+                                          ? options_.memory_limit
+                                          : std::min(options_.memory_limit, usable_memory_bytes()),
+                 .constants = std::move(caches.constants),
+                 .defers_constants = !options_.require_device,
+                 .subnormals = subnormals_of(options_)},
+      plans_(std::move(caches.plans)),
       main_(std::make_shared<const graph::Graph>(std::move(source)), *this, Function::kMain) {
   if (options_.require_device) resources_.device->expect_present();
-  restore(main_, std::move(earlier.variants));
+  restore(main_, std::move(caches.variants));
   main_.compile_ahead();
 }
 

@@ -17,7 +17,7 @@ namespace frit::jit {
 using RecalledVariants = std::map<Digest, std::vector<RecalledVariant>>;
 
 /// Where a module finds the work of earlier processes.
-struct EarlierWork {
+struct Caches {
   std::shared_ptr<runtime::ConstantStore> constants = std::make_shared<runtime::ConstantStore>();
   PlanCache plans;
   RecalledVariants variants;
@@ -29,7 +29,7 @@ class Module {
   /// The options have been through `checked_options`. Restores the recalled variants, or else
   /// compiles the likely variant, unless compiling needs a call's inputs.
   Module(graph::Graph source, Options options, std::shared_ptr<target::Target> target,
-         EarlierWork earlier = {});
+         Caches caches = {});
 
   struct Call {
     /// `main()`, or another function of the model's own graph.

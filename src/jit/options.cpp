@@ -39,4 +39,8 @@ Options checked_options(Options options) {
   return options;
 }
 
+bool is_enabled(const Options& options, std::string_view pass) {
+  return options.optimize && !contains(options.disable_passes, pass);
+}
+
 }  // namespace frit::jit

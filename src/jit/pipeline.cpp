@@ -8,6 +8,7 @@
 #include "graph/digest.h"
 #include "graph/printer.h"
 #include "graph/verifier.h"
+#include "jit/options.h"
 #include "ops/ops.h"
 #include "os/float_mode.h"
 #include "passes/passes.h"
@@ -33,7 +34,6 @@ struct Pass {
 };
 
 constexpr auto kPasses = std::to_array<Pass>({
-    {"flush-weights", passes::flush_weights},
     {"use-integers", passes::use_integers},
     {"choose-algorithms", passes::choose_algorithms},
     {.name = "decompose", .run = passes::decompose, .is_optional = false},
@@ -52,17 +52,14 @@ bool zeroes_padding(const VariantRequest& request, const Options& options) {
 CompiledGraph run_stages(const graph::Graph& source, const VariantRequest& request,
                          const Options& options, target::Target& target, Cancellation& cancellation,
                          const Observer& observer) {
-  const FloatMode mode;
-  const auto is_enabled = [&](std::string_view pass) {
-    return options.optimize && !contains(options.disable_passes, pass);
-  };
+  const FloatMode mode(subnormals_of(options));  // guards and constants must agree with kernels
   sym::ShapeEnv env({.is_general = request.is_general, .is_conditional = request.is_inner});
   auto [selected, graph, formulas] =
       specialize::specialize({.source = source,
                               .registry = ops::registry(),
                               .call = request.call.get(),
                               .is_inner = request.is_inner,
-                              .selects_branches = is_enabled(kSelectBranches),
+                              .selects_branches = is_enabled(options, kSelectBranches),
                               .target = options.device.target()},
                              env);
   if (observer.on_stage) observer.on_stage(kSelectBranches, graph::source_to_string(selected));
@@ -82,7 +79,7 @@ CompiledGraph run_stages(const graph::Graph& source, const VariantRequest& reque
       !request.is_inner && std::ranges::none_of(source.inputs, &graph::Port::is_typed);
   std::vector<passes::Refusal> rule_refusals;
   for (const Pass& pass : kPasses) {
-    if (!pass.is_optional || is_enabled(pass.name)) {
+    if (!pass.is_optional || is_enabled(options, pass.name)) {
       pass.run(graph, {.registry = ops::registry(),
                        .env = env,
                        .target = target.info(),
@@ -100,12 +97,12 @@ CompiledGraph run_stages(const graph::Graph& source, const VariantRequest& reque
                    {.scheduler = target.scheduler(),
                     .fuse = options.optimize,
                     .threads = env.thread_count(),
-                    .skips = {.rows = is_enabled(kSkipRows),
-                              .keys = is_enabled(kSkipKeys),
-                              .padding = is_enabled(kPackTokens),
+                    .skips = {.rows = is_enabled(options, kSkipRows),
+                              .keys = is_enabled(options, kSkipKeys),
+                              .padding = is_enabled(options, kPackTokens),
                               .padded_outputs = zeroes_padding(request, options)},
                     .titles = std::move(titles),
-                    .sweeps = is_enabled(kSweep)});
+                    .sweeps = is_enabled(options, kSweep)});
   return {env.contract(),
           std::move(formulas),
           std::move(fused.plan),
@@ -138,8 +135,9 @@ CompiledGraph compile_graph(const graph::Graph& source, const VariantRequest& re
 
 std::string planning_key(const graph::Graph& source, const Options& options) {
   const std::set disabled(options.disable_passes.begin(), options.disable_passes.end());
-  return fmt::format("{} {} {} {} {}", to_string(graph::digest(source)), options.optimize,
-                     options.skip_padding, options.max_variants, join(disabled, ","));
+  return fmt::format("{} {} {} {} {} {}", to_string(graph::digest(source)), options.optimize,
+                     options.flush_subnormals, options.skip_padding, options.max_variants,
+                     join(disabled, ","));
 }
 
 std::vector<std::string_view> stage_names() {
@@ -149,7 +147,7 @@ std::vector<std::string_view> stage_names() {
 }
 
 std::vector<std::string_view> optional_pass_names() {
-  std::vector names{kSelectBranches};
+  std::vector names{kFlushWeights, kSelectBranches};
   for (const Pass& pass : kPasses) {
     if (pass.is_optional) names.push_back(pass.name);
   }

@@ -57,6 +57,9 @@ CompiledGraph compile_graph(const graph::Graph& source, const VariantRequest& re
 /// threads, any seed and any memory limit, so the key leaves those options out.
 std::string planning_key(const graph::Graph& source, const Options& options);
 
+/// The one pass that edits a model's draft, before any variant is compiled.
+inline constexpr std::string_view kFlushWeights = "flush-weights";
+
 /// The stages that an observer sees, in order, and the parts of the compiler that are optional.
 std::vector<std::string_view> stage_names();
 std::vector<std::string_view> optional_pass_names();

@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "base/ranges.h"
 #include "graph/formulas.h"
+#include "jit/options.h"
 
 namespace frit::jit {
 
@@ -26,7 +27,9 @@ std::vector<int> inputs_read_by(std::span<const loop::Formula> formulas) {
 
 const sym::Check* first_failed_check(const CompiledGraph& compiled,
                                      const runtime::CallArguments& arguments, int threads,
-                                     GuardState& guards) {
+                                     Subnormals subnormals, GuardState& guards) {
+  std::optional<FloatMode> mode;
+  if (subnormals != Subnormals::kKept) mode.emplace(subnormals);
   const auto read = [&](const sym::Source& source) -> int64_t {
     switch (source.kind) {
       case sym::Source::Kind::kInputAxis:
@@ -55,6 +58,7 @@ Variant::Variant(VariantRequest made_for, History place, CompiledGraph graph,
       compiled(std::move(graph)),
       input_types(input_types_of(compiled.plan)),
       read_inputs(inputs_read_by(compiled.formulas)),
+      subnormals(resources.subnormals),
       program(compiled.plan, std::move(kernels), std::move(callees), resources) {}
 
 std::optional<int> Variant::first_misfit(std::span<const View> inputs) const {
@@ -77,17 +81,18 @@ std::vector<int> Variant::unread_inputs(std::span<const View> inputs) const {
 
 const sym::Check* Variant::check(const runtime::CallArguments& arguments,
                                  GuardState& guards) const {
-  return first_failed_check(compiled, arguments, program.threads(), guards);
+  return first_failed_check(compiled, arguments, program.threads(), subnormals, guards);
 }
 
 bool passes_guards(const CompiledGraph& compiled, const runtime::CallArguments& arguments,
-                   int threads) {
+                   const Options& options) {
   const auto type_of = [](const View& input) {
     return Variant::InputType{input.dtype, input.shape.size()};
   };
   GuardState guards;
   return map_to_vector(arguments.inputs, type_of) == input_types_of(compiled.plan) &&
-         first_failed_check(compiled, arguments, threads, guards) == nullptr;
+         first_failed_check(compiled, arguments, options.threads, subnormals_of(options), guards) ==
+             nullptr;
 }
 
 }  // namespace frit::jit

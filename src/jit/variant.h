@@ -51,6 +51,8 @@ struct Variant {
   std::vector<InputType> input_types;
   /// The positions of the inputs whose elements the guards read.
   std::vector<int> read_inputs;
+  /// The guards treat subnormal numbers as the kernels do.
+  Subnormals subnormals;
   runtime::Program program;
   /// The lock of the variant's function guards `last_use`.
   mutable int64_t last_use = 0;
@@ -61,6 +63,6 @@ using VariantPtr = std::shared_ptr<const Variant>;
 
 /// Whether a variant made from `compiled` would take the call. The small inputs are on the host.
 bool passes_guards(const CompiledGraph& compiled, const runtime::CallArguments& arguments,
-                   int threads);
+                   const Options& options);
 
 }  // namespace frit::jit

@@ -16,8 +16,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The limit holds the kernels of some hundreds of models. Looking through all those files takes
-// tens of milliseconds, so a process looks at its first write, and then each time that it has
+// The limit holds the kernels and plans of about a hundred models. Looking through all those files
+// takes tens of milliseconds, so a process looks at its first write, and then each time that it has
 // written a small part of the limit.
 constexpr int64_t kMostBytes = int64_t{128} << 20;
 constexpr int64_t kBytesBetweenLooks = kMostBytes / 32;

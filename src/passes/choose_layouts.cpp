@@ -82,7 +82,7 @@ class LayoutChooser {
         is_free_(graph.values.size()),
         reader_counts_(graph.values.size()),
         reshaped_from_(graph.values.size(), graph::kAbsent),
-        demanded_(graph.values.size()),
+        required_(graph.values.size()),
         wished_(graph.values.size()),
         chosen_(graph.values.size()) {
     for (const Node& node : graph.nodes) {
@@ -139,13 +139,13 @@ class LayoutChooser {
     if (node.action || node.inputs.empty()) return;
     const ValueId result = node.outputs[0];
     if (Inner inner = wanted(node, Trait::kReadsImage, Trait::kReadsRows, node.inputs[0])) {
-      demanded_[node.inputs[0]] = inner;
+      required_[node.inputs[0]] = inner;
       wished_[node.inputs[0]] = std::move(inner);
     }
     if (!is_free_[result]) return;
     for (const ValueId input : node.inputs) {
       const Inner inner = carried(node, wished_[result], result, input);
-      if (inner && !demanded_[input] && fills_vectors(input, *inner)) wished_[input] = inner;
+      if (inner && !required_[input] && fills_vectors(input, *inner)) wished_[input] = inner;
     }
   }
 
@@ -153,7 +153,7 @@ class LayoutChooser {
     const ValueId result = node.outputs[0];
     if (!is_free_[result]) return;
     Inner inner = wanted(node, Trait::kWritesImage, Trait::kWritesRows, result);
-    if (!inner) inner = demanded_[result];
+    if (!inner) inner = required_[result];
     for (const ValueId input : node.inputs) {
       const ValueId source =
           node.op->has(Trait::kReshapes) && !chosen_[input] ? reshaped_from_[result] : input;
@@ -187,7 +187,7 @@ class LayoutChooser {
   /// For the result of a chain of reshapes, the chain's first operand.
   std::vector<ValueId> reshaped_from_;
   /// What a convolution wants of its operand, and what would suit any later convolution.
-  std::vector<Inner> demanded_;
+  std::vector<Inner> required_;
   std::vector<Inner> wished_;
   std::vector<Inner> chosen_;
 };

@@ -33,9 +33,6 @@ struct Context {
 
 // Passes on an operator graph.
 
-/// Makes zeros of the subnormal elements of float32 weights that also have ordinary elements.
-void flush_weights(graph::Graph& graph, const Context& context);
-
 /// Does in integers the work of operators whose operands come from DequantizeLinear.
 void use_integers(graph::Graph& graph, const Context& context);
 

@@ -183,7 +183,7 @@ class SweepBinder {
       BoundSweep::Band band;
       for (int i = 0; i < count_of(sweep_.passing); ++i) {
         const Rows held = progress.held[i];
-        band.windows.push_back({held.begin, std::max<int64_t>(before.held[i].end - held.begin, 0)});
+        band.held.push_back({held.begin, std::max<int64_t>(before.held[i].end - held.begin, 0)});
         capacities_[i] = std::max(capacities_[i], held.count());
       }
       for (int i = 0; i < count_of(sweep_.members); ++i) {

@@ -15,14 +15,14 @@ namespace frit::runtime {
 
 struct BoundSweep {
   /// The rows of a passing array that a thread holds during one band.
-  struct Window {
+  struct HeldRows {
     int64_t first_row = 0;
     /// So many rows from `first_row` on are left from the band before.
     int64_t kept_rows = 0;
   };
   struct Band {
     std::vector<BoundLaunch> launches;  // for each member
-    std::vector<Window> windows;        // for each passing array
+    std::vector<HeldRows> held;         // for each passing array
   };
   struct Buffer {
     int64_t offset = 0;  // in a thread's workspace

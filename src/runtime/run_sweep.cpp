@@ -25,7 +25,7 @@ class Sweeper {
 
   // `times` is empty, or has a time for each member to add to.
   void run_band(const BoundSweep::Band& band, std::span<Seconds> times) {
-    for (int i = 0; i < count_of(first_rows_); ++i) move_window(i, band.windows[i]);
+    for (int i = 0; i < count_of(first_rows_); ++i) move_rows(i, band.held[i]);
     const int first_launch = program_.plan().steps[sweep_.first_step].position;
     for (int i = 0; i < count_of(band.launches); ++i) {
       if (band.launches[i].items == 0) continue;
@@ -43,13 +43,12 @@ class Sweeper {
   }
 
  private:
-  void move_window(int passing, const BoundSweep::Window& window) {
+  void move_rows(int passing, const BoundSweep::HeldRows& held) {
     const auto [offset, row_bytes] = bound_.buffers[passing];
-    const int64_t dropped =
-        window.first_row - std::exchange(first_rows_[passing], window.first_row);
-    if (window.kept_rows == 0 || dropped == 0) return;
+    const int64_t dropped = held.first_row - std::exchange(first_rows_[passing], held.first_row);
+    if (held.kept_rows == 0 || dropped == 0) return;
     std::byte* start = workspace_ + offset;
-    std::memmove(start, start + (dropped * row_bytes), window.kept_rows * row_bytes);
+    std::memmove(start, start + (dropped * row_bytes), held.kept_rows * row_bytes);
   }
 
   // A kernel counts the rows of the whole array, so it gets the address that row 0 would have. That

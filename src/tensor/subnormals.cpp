@@ -5,6 +5,7 @@
 #include <cstring>
 #include <limits>
 
+#include "os/float_mode.h"
 #include "tensor/tensor.h"
 
 namespace frit {
@@ -27,6 +28,7 @@ ConstantPtr without_subnormals(const ConstantPtr& weights) {
   // Every subnormal number is below half the last bit of a weight of this size.
   constexpr float kLeastOrdinary = 0x1p-100F;
   if (weights->dtype() != DType::kFloat32 || !weights->may_have_subnormals()) return weights;
+  const FloatMode mode;
   const Tensor copy = dense_copy({weights->dtype(), weights->shape(), weights->data().get()});
   const std::span elements(static_cast<float*>(copy.data()), copy.size());
   const auto is_ordinary = [](float weight) { return std::abs(weight) >= kLeastOrdinary; };

@@ -1,10 +1,11 @@
 // Keeps the result of planning from one process to the next. The cache only saves time: a function
 // gets the variants that it would get without the cache, and in the same order.
 //
-// An entry holds none of the model's tensors. The entry names those that the graph has, and has the
-// plans that compute the folded ones, such as Winograd's filters.
+// An entry holds none of the model's weights. The entry names the tensors that the graph has, and
+// has the plans that compute the folded ones, such as Winograd's filters.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <string>
@@ -40,6 +41,10 @@ class PlanCache {
  private:
   std::shared_ptr<Cache> cache_ = std::make_shared<Cache>();
   std::string hardware_;
+  /// Each cut's plan holds the rest of its graph, so one model's plans could push all else out of
+  /// the cache. They may take an eighth of the default folder.
+  std::shared_ptr<std::atomic<int64_t>> bytes_left_ =
+      std::make_shared<std::atomic<int64_t>>(int64_t{16} << 20);
 };
 
 }  // namespace frit::jit

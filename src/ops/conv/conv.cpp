@@ -84,8 +84,7 @@ OpDef primitive(std::string name, std::string summary) {
       .dtypes(kFloatTypes | DTypeSet{DType::kInt32})
       .required_attribute<Integers>("strides")
       .required_attribute<Integers>("dilations")
-      .attribute("group", 1)
-      .trait(Trait::kMultiplies);
+      .attribute("group", 1);
 }
 
 OpDef on_channels(std::string name, std::string summary) {
@@ -140,6 +139,7 @@ void add_conv(Registry& registry) {
   registry.add(with_window_attributes(OpDef("Conv", "Convolution over any number of axes."))
                    .input("X")
                    .input("W")
+                   .as_factor()
                    .optional_input("B")
                    .output("Y")
                    .dtypes(kFloatTypes)

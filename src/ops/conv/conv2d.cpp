@@ -156,6 +156,7 @@ void add_conv2d(Registry& registry) {
       OpDef("frit.Conv2D", "Convolution of NCHW or NHWC images. On int8 it gives exact int32 sums.")
           .input("x")
           .input("filter")
+          .as_factor()
           .optional_input("bias", kFloatTypes | DTypeSet{DType::kInt32})
           .optional_input("offset_w", DTypeSet{DType::kInt8})
           .output("y")

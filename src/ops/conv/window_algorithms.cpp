@@ -17,6 +17,9 @@ constexpr int64_t kLeastWidePadding = 6;
 // Each tap's result passes through memory, which costs as much as about 8 input channels do.
 constexpr int64_t kLeastChannelsForTaps = 128;
 constexpr int64_t kMaxSeparateTaps = 9;
+// The taps' results are in memory together. They may take this many times the memory of the image,
+// as a widely padded copy would.
+constexpr int64_t kMaxTapResults = 3;
 
 // A pass through memory costs as much as about this many points of a window.
 constexpr double kPassCost = 12;
@@ -41,8 +44,12 @@ std::optional<Handle> convolve_as_window(const Expansion& convolve, int64_t lane
   const int64_t stride = convolve.attribute<Integers>("strides").back();
   // Along a row, a multiply-add takes about half as long again as in a contraction.
   const int64_t saved = taps * ((2 * lanes) - (3 * outputs)) / 2;
-  const bool is_narrow =
-      groups == 1 ? outputs <= lanes / 2 && saved > kTurningCost * 2 : !fills_vectors;
+  // A filter that is one tap wide suggests an image whose rows are too short for vectors.
+  const bool has_long_rows =
+      filter->back() > 1 && convolve.shape(0).back().constant().value_or(INT64_MAX) >= lanes / 2;
+  const bool is_narrow = groups == 1
+                             ? has_long_rows && outputs <= lanes / 2 && saved > kTurningCost * 2
+                             : !fills_vectors;
   return is_narrow && stride <= 2 ? std::optional(as("frit.ConvolveRows")) : std::nullopt;
 }
 
@@ -55,7 +62,8 @@ bool has_wide_padding(const Expansion& conv) {
   const Window window = filter_window(conv, conv.shape(1));
   const std::optional<Integers> before = graph::static_sizes(read_padding(conv, window).before);
   const int64_t taps = element_count(std::span(*filter).subspan(2));
-  return before && taps > 1 && taps <= kMaxSeparateTaps && std::ranges::max(window.strides) == 1 &&
+  return before && taps * (*filter)[0] <= kMaxTapResults * (*filter)[1] && taps > 1 &&
+         taps <= kMaxSeparateTaps && std::ranges::max(window.strides) == 1 &&
          std::ranges::all_of(std::span(*before).subspan(2),
                              [](int64_t width) { return width >= kLeastWidePadding; }) &&
          window.kernel.size() > 1;

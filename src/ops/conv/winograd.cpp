@@ -200,29 +200,24 @@ Handle convolve_phases(const Expansion& x, int64_t dilation) {
   const Handle padded = pad(x.input(0), x.input(0).like(0), padding.before, padding.after);
   const Expr rows = height + kTaps - 1;
   const Expr columns = width + kTaps - 1;
-  const Expr phases = batch * dilation * dilation;
+  // A result that is shorter than the dilation has fewer phases.
+  const Expr down = x.env().facts().simplify(sym::min(shape[2], dilation));
+  const Expr across = x.env().facts().simplify(sym::min(shape[3], dilation));
+  const Expr phases = batch * down * across;
+  const Handle split = reshape(padded, {batch, depth, rows, dilation, columns, dilation});
   Handles operands = x.inputs();
   operands[0] =
-      reshape(transpose(reshape(padded, {batch, depth, rows, dilation, columns, dilation}),
-                        {0, 3, 5, 1, 2, 4}),
+      reshape(transpose(slice(slice(split, 3, 0, down), 5, 0, across), {0, 3, 5, 1, 2, 4}),
               {phases, depth, rows, columns});
   Attributes attributes{{"shape", Shape{phases, shape[1], height, width}}};
-  for (const char* name : {"side", "contrast", "least_positions"})
+  for (const char* name : {"side", "contrast", "least_positions"}) {
     attributes[name] = x.node().attributes.at(name);
+  }
   const Handle apart = reshape(call("frit.WinogradConv", operands, attributes),
-                               {batch, dilation, dilation, shape[1], height, width});
+                               {batch, down, across, shape[1], height, width});
   const Handle whole = reshape(transpose(apart, {0, 3, 4, 1, 5, 2}),
-                               {batch, shape[1], height * dilation, width * dilation});
+                               {batch, shape[1], height * down, width * across});
   return slice(slice(whole, 2, 0, shape[2]), 3, 0, shape[3]);
-}
-
-// The transformed filter is several times as large, and too few positions do not pay for its fetch.
-// Nor does a tile pay that is mostly padding. The result is 1 or 0.
-Expr tiles_pay(const Expansion& x, const Expr& points_of_image) {
-  const Shape& shape = x.attribute<Shape>("shape");
-  const Expr positions = shape[2] * shape[3];
-  return sym::indicator(sym::at_least(shape[0] * positions, x.integer("least_positions"))) *
-         sym::indicator(sym::less(points_of_image, positions * kTaps * kTaps));
 }
 
 Handle convolve_in_tiles(Expansion& x) {
@@ -243,7 +238,10 @@ Handle convolve_in_tiles(Expansion& x) {
   after[2] = after[2] + (down * side) - shape[2];
   after[3] = after[3] + (across * side) - shape[3];
   const Handle padded = pad(image, image.like(0), padding.before, after);
-  const Expr uses_tiles = tiles_pay(x, down * across * points * points);
+  // The transformed filter is several times as large, and too few positions do not pay for its
+  // fetch.
+  const Expr uses_tiles =
+      sym::indicator(sym::at_least(shape[0] * shape[2] * shape[3], x.integer("least_positions")));
   const Handle swamped =
       find_swamped(padded, side, x.attribute<double>("contrast"), shape, uses_tiles);
   const Handle direct = call("frit.ConvolveWhere", {padded, filter, swamped},
@@ -272,7 +270,8 @@ std::optional<int64_t> winograd_tile_side(const graph::Call& conv, const Shape& 
                                           const graph::WinogradCosts& costs) {
   const Shape filter = conv.shape(1);
   const Window window = filter_window(conv, filter);
-  // With more, an image has so few positions in each phase that most of a tile would be idle.
+  // With a larger dilation, an image has so few positions in each phase that most of a tile would
+  // be idle.
   constexpr int64_t kMaxDilation = 4;
   const int64_t dilation = std::ranges::max(window.dilations);
   if (conv.dtype(1) != DType::kFloat32 || !graph::static_sizes(filter) ||

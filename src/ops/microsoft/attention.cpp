@@ -123,6 +123,7 @@ OpDef definition() {
              OpDef("com.microsoft.Attention", "Projects the input to Q, K and V, and attends."))
       .input("input")
       .input("weights")
+      .as_factor()
       .optional_input("bias")
       .optional_input("mask_index", kInt32Type)
       .optional_input("past")

@@ -99,7 +99,9 @@ Handle fused_conv(Expansion& x) {
 void add_microsoft_products(Registry& registry) {
   registry.add(OpDef("com.microsoft.FusedMatMul", "alpha * A B, where A and B may be transposed.")
                    .input("A")
+                   .as_factor()
                    .input("B")
+                   .as_factor()
                    .output("Y")
                    .dtypes(kFloatTypes)
                    .attribute("alpha", 1.0)
@@ -110,7 +112,9 @@ void add_microsoft_products(Registry& registry) {
                    .decompose(fused_matmul));
   registry.add(OpDef("com.microsoft.FusedGemm", "Gemm, and then an activation.")
                    .input("A")
+                   .as_factor()
                    .input("B")
+                   .as_factor()
                    .optional_input("C")
                    .output("Y")
                    .dtypes(kFloatTypes)
@@ -127,6 +131,7 @@ void add_microsoft_products(Registry& registry) {
                    OpDef("com.microsoft.FusedConv", "Conv, plus Z, and then an activation."))
                    .input("X")
                    .input("W")
+                   .as_factor()
                    .optional_input("B")
                    .optional_input("Z")
                    .output("Y")

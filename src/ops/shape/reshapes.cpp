@@ -149,6 +149,7 @@ Handle unsqueeze(Expansion& x) {
 void add_reshapes(Registry& registry) {
   registry.add(reinterpret());
   registry.add(OpDef("Reshape", "Changes the shape. -1 is worked out, and 0 copies a size.")
+                   .trait(Trait::kRearranges)
                    .input("data")
                    .input("shape", kInt64Type)
                    .giving_sizes()
@@ -173,6 +174,7 @@ void add_reshapes(Registry& registry) {
                    .output("expanded")
                    .decompose(unsqueeze));
   registry.add(OpDef("Identity", "Passes its input on.")
+                   .trait(Trait::kRearranges)
                    .input("input")
                    .output("output")
                    .decompose([](Expansion& x) { return x.input(0); }));

@@ -28,6 +28,7 @@ OpDef permute() {
 
 OpDef transpose_op() {
   return OpDef("Transpose", "Reorders the axes; by default, reverses them.")
+      .trait(Trait::kRearranges)
       .input("data")
       .output("transposed")
       .optional_attribute<Integers>("perm")

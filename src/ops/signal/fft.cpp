@@ -206,9 +206,11 @@ auto RealFft<Real>::transform() -> std::span<const Point> {
   for (size_t i = 0; i < half; ++i) pairs[i] = {points_[2 * i].real, points_[(2 * i) + 1].real};
   const std::span<const Point> both = half_.transform();
   for (size_t k = 0; k < half; ++k) {
-    const Point mirrored = conjugate(both[k == 0 ? 0 : half - k]);
-    const Point even = (both[k] + mirrored) * Real{0.5};
-    const Point odd = times_i(mirrored - both[k]) * Real{0.5} * roots_[k];
+    // Halving first keeps a result that fits from overflowing.
+    const Point own = both[k] * Real{0.5};
+    const Point mirrored = conjugate(both[k == 0 ? 0 : half - k]) * Real{0.5};
+    const Point even = own + mirrored;
+    const Point odd = times_i(mirrored - own) * roots_[k];
     points_[k] = even + odd;
     points_[half + k] = even - odd;
   }

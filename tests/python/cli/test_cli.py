@@ -79,7 +79,7 @@ def test_shape_sizes_the_other_seeded_inputs_too(command):
     [
         ("--shape x", "takes NAME=SIZE,SIZE"),
         ("--shape x=2,-3", "takes NAME=SIZE,SIZE"),
-        ("--shape z=2,3", "no input 'z'; its inputs are 'x', 'y'"),
+        ("--shape z=2,3", "no input 'z' to seed; its inputs are 'x', 'y'"),
         ("--shape x=2", "has 1 sizes, but input 'x' has 2 axes"),
         ("--shape x=2,4", "axis 1 of 'x' is 3"),
         ("--shape x=2,3 --shape x=2,3", "twice"),
@@ -95,7 +95,7 @@ def test_a_shape_that_cannot_be_is_wrong_usage(command, options, message):
 @pytest.mark.parametrize("line", ["run", "bench", "profile", "verify", "explain --html page.html"])
 def test_an_error_on_seeded_inputs_suggests_the_options(command, line):
     model = parse("(float[n] x) => (float[7, m] y) <int64[2] to = {7, -1}> { y = Reshape(x, to) }")
-    assert "--shape x=SIZES" in command(f"{line} model.onnx", model, status=1).stderr
+    assert "--shape NAME=SIZES" in command(f"{line} model.onnx", model, status=1).stderr
     np.save("x", np.ones(3, np.float32))
     assert "--shape" not in command(f"{line} model.onnx -i x=x.npy", status=1).stderr
 

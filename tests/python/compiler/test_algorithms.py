@@ -71,6 +71,15 @@ def test_a_dilated_filter_takes_tiles_too(dilation, pads):
     assert model.stats.compilations == 1
 
 
+@pytest.mark.parametrize("sizes", [(1, 1), (1, 70), (3, 2)])
+def test_an_image_that_is_smaller_than_the_dilation_has_no_empty_phases(sizes):
+    net = Network(64)
+    shape = (50, 64, *sizes)
+    model = check_network(net.finish(net.conv(net.x, 64, 3, dilation=4)), [shape])
+    # A tile for each position is the most that an image may take.
+    assert multiplications(model, image_input(*shape)) < 37 * 64 * np.prod(shape)
+
+
 def test_a_call_with_few_positions_takes_the_direct_sum():
     source = convolution(filters(256, 256), (1, 1, 1, 1))
     model = frit.load(source)

@@ -45,13 +45,28 @@ def densely_connected(net, part):
     return [net.conv(part, 32)]
 
 
+def flattened_for_a_product(net, part):
+    pixels = net.op("Transpose", part, perm=[0, 2, 3, 1])
+    flat = net.op("Flatten", pixels)
+    gram = net.op("MatMul", flat, net.op("Transpose", flat))
+    return [net.depthwise(net.concat(part, net.conv(net.x, 32)), 3), net.op("Sqrt", gram)]
+
+
 def along_the_rows(net, part):
     return [net.conv(net.op("Concat", part, net.depthwise(part, 3), axis=2), 32, 3)]
 
 
 @pytest.mark.parametrize(
     "use",
-    [twice, in_two_concats, beside_the_input, also_an_output, densely_connected, along_the_rows],
+    [
+        twice,
+        in_two_concats,
+        beside_the_input,
+        also_an_output,
+        densely_connected,
+        flattened_for_a_product,
+        along_the_rows,
+    ],
 )
 def test_a_part_keeps_its_value_for_its_other_readers(use):
     net = Network(32)

@@ -1,11 +1,13 @@
 """Subnormal weights count as zeros, and with `flush_subnormals` all subnormal values do."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import frit
 import frit.onnxruntime as ort
-from graphs import Graph, parse
+from graphs import Graph, parse, with_constants
 
 TINY = np.float32(1e-40)
 # The product of this and TINY is an ordinary number, which shows whether TINY counted.
@@ -59,6 +61,35 @@ def test_the_option_flushes_operands_and_results_on_every_thread(threads):
     np.testing.assert_array_equal(flushing.run({"x": x})["y"], np.where(x == 3, 1.5, 0))
     np.testing.assert_array_equal(keeping.run({"x": x})["y"], x / 2)
     assert TINY / 2 > 0, "the caller has its own mode back"
+
+
+@pytest.mark.parametrize("options", [{}, {"max_variants": 1}, {"optimize": False}], ids=str)
+@pytest.mark.parametrize("flushes", [False, True])
+def test_guards_and_folding_agree_with_kernels(flushes, options):
+    source = with_constants(
+        """(float x) => (bool c, float y, float z) <float zero = {0}> {
+            c = Greater(x, zero)
+            y = If(c) <then_branch = a() => (float u) { u = Constant<value_float = 1.0>() },
+                       else_branch = b() => (float v) { v = Constant<value_float = 2.0>() }>
+            z = Mul(tiny, huge)
+        }""",
+        tiny=TINY,
+        huge=HUGE,
+    )
+    model = frit.load(source, flush_subnormals=flushes, **options)
+    for x in [1, TINY, 0, TINY]:
+        is_positive = x > (TINY if flushes else 0)
+        expected = [is_positive, 1 if is_positive else 2, 0 if flushes else TINY * HUGE]
+        assert list(model.run({"x": np.array(x, np.float32)}).values()) == expected
+
+
+def test_a_compiled_folder_holds_flushed_weights_once(command):
+    graph, weights = Graph(), np.ones((512, 512), np.float32)
+    weights[3, 4] = TINY
+    x = graph.input("x", "float32", ["n", 512])
+    source = graph.finish(graph.op("MatMul", x, graph.op("Transpose", weights)))
+    command("compile model.onnx --cache-dir compiled", source)
+    assert sum(path.stat().st_size for path in Path("compiled").rglob("*")) < 1.5 * weights.nbytes
 
 
 def test_onnx_runtimes_entry_is_the_option():

@@ -82,6 +82,19 @@ def test_taps_that_meet_only_padding_are_left_out():
     assert flops < 2 * (2 * 128 * 32 * 12 * 12)
 
 
+@pytest.mark.parametrize(("size", "dilation"), [(13, 200), ((3, 31), 3000)])
+def test_a_long_window_makes_no_copy_of_wide_padding(size, dilation):
+    net = Network(16)
+    source = net.finish(net.depthwise(net.x, size, dilation=dilation))
+    check_network(source, [(1, 16, 20, 20)], memory_limit=1 << 20)
+
+
+def test_wide_padding_before_many_channels_takes_no_result_for_each_tap():
+    net = Network(128)
+    source = net.finish(net.conv(net.x, 512, 3, dilation=6))
+    check_network(source, [(1, 128, 48, 48)], memory_limit=4 * (512 * 48 * 48 * 4))
+
+
 def test_an_infinite_weight_still_meets_the_padding():
     net, weights = Network(128), np.ones((16, 128, 3, 3), np.float32)
     weights[3, 5, 0, 0] = np.inf

@@ -32,6 +32,11 @@ def test_float32_transforms_of_every_length_keep_float32s_precision(parts):
         np.testing.assert_allclose(ops.dft(x), numpy_dft(x), 0, 3e-6 * length**0.5)
 
 
+def test_a_real_signal_near_the_largest_float_does_not_overflow():
+    x = np.float32([[[2e38], [0]]])
+    np.testing.assert_array_equal(ops.dft(x), np.float32([[[2e38, 0], [2e38, 0]]]))
+
+
 def test_a_nan_stays_in_its_own_signal():
     x = np.ones((3, 11, 1), np.float32)
     x[1, 4] = np.nan

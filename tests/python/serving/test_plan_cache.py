@@ -69,6 +69,35 @@ def test_a_plan_that_another_call_made_serves_only_the_calls_that_pass_its_guard
     assert len(plans(tmp_path)) == 2
 
 
+def test_a_call_whose_named_sizes_differed_leaves_the_variants_of_later_processes_alone(tmp_path):
+    source = parse("""(float[n] x, float[n] y, int64[1] axis) => (float[1] a, float[1] b) {
+        a = ReduceSum(x, axis)
+        b = ReduceSum(y, axis)
+    }""")
+
+    def explained(lengths, cache_dir):
+        model = frit.load(source, cache_dir=cache_dir)
+        for length in lengths:
+            model.run({"x": np.ones(3, "f"), "y": np.ones(length, "f"), "axis": np.array([0])})
+        return model.explain()
+
+    explained([4], tmp_path)
+    assert explained([3, 4], tmp_path) == explained([3, 4], "")
+
+
+def test_a_plan_that_folded_less_for_lack_of_memory_is_not_kept(tmp_path):
+    source = parse("""(float[n] x) => (float[n] y)
+        <int64[2] shape = {1000, 1000}, int64 axis = {0}, float[1] one = {1}> {
+        ones = Expand(one, shape)
+        counts = CumSum(ones, axis)
+        most = ReduceMax<keepdims = 0>(counts)
+        y = Add(x, most)
+    }""")
+    roomy = frit.load(source, cache_dir="").explain()
+    assert frit.load(source, cache_dir=tmp_path, memory_limit=100_000).explain() != roomy
+    assert frit.load(source, cache_dir=tmp_path).explain() == roomy
+
+
 @pytest.mark.parametrize("damage", [lambda data: data[: len(data) // 2], lambda data: data[::-1]])
 def test_a_damaged_plan_is_made_again(tmp_path, damage):
     frit.load(layers(), cache_dir=tmp_path)
