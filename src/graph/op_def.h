@@ -55,7 +55,7 @@ enum class Trait : uint8_t {
   kWritesRows,
   /// The result has the elements of its operand in their row-major order.
   kReshapes,
-  /// The operator is no primitive, and its result has just the elements of operand 0, in any order.
+  /// The operator is no primitive, and its result has only elements of operand 0, in any order.
   kRearranges,
   /// The operator reads an image at other coordinates.
   kResamples,

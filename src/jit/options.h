@@ -15,7 +15,8 @@ Options checked_options(Options options);
 bool is_enabled(const Options& options, std::string_view pass);
 
 inline Subnormals subnormals_of(const Options& options) {
-  return options.flush_subnormals ? Subnormals::kFlushed : Subnormals::kKept;
+  return options.flush_subnormals && options.device.is_host() ? Subnormals::kFlushed
+                                                              : Subnormals::kKept;
 }
 
 }  // namespace frit::jit

@@ -175,7 +175,10 @@ CompiledGraph PlanCache::find_or_compile(const Request& request, const Options& 
     ArchiveWriter writer;
     writer.write(*stored);
     const std::string entry = writer.finish();
-    if ((*bytes_left_ -= std::ssize(entry)) >= 0) cache_->store(name, entry);
+    if (std::ssize(entry) <= *bytes_left_) {
+      *bytes_left_ -= std::ssize(entry);
+      cache_->store(name, entry);
+    }
   }
   return compiled;
 }

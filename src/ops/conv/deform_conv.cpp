@@ -94,6 +94,7 @@ void add_deform_conv(Registry& registry) {
           .check(check_channels_first)
           .input("X")
           .input("W")
+          .as_factor()
           .input("offset")
           .optional_input("B")
           .optional_input("mask")

@@ -157,17 +157,20 @@ void add_reshapes(Registry& registry) {
                    .attribute("allowzero", 0)
                    .decompose(reshape_to_operand));
   registry.add(OpDef("Flatten", "Makes a matrix of the axes before `axis` and the rest.")
+                   .trait(Trait::kRearranges)
                    .input("input")
                    .output("output")
                    .attribute("axis", 1)
                    .decompose(flatten));
   registry.add(OpDef("Squeeze", "Removes the given axes of size 1, or all such.")
+                   .trait(Trait::kRearranges)
                    .input("data")
                    .optional_input("axes", kInt64Type)
                    .giving_sizes()
                    .output("squeezed")
                    .decompose(squeeze));
   registry.add(OpDef("Unsqueeze", "Inserts axes of size 1.")
+                   .trait(Trait::kRearranges)
                    .input("data")
                    .input("axes", kInt64Type)
                    .giving_sizes()

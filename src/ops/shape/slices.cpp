@@ -133,6 +133,7 @@ std::vector<Handle> split(Expansion& x) {
 void add_slices(Registry& registry) {
   registry.add(stride());
   registry.add(OpDef("Slice", "data[starts:ends:steps] on the given axes.")
+                   .trait(Trait::kRearranges)
                    .input("data")
                    .input("starts", kIndexTypes)
                    .giving_sizes()

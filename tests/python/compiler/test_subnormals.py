@@ -40,6 +40,15 @@ def test_subnormal_weights_beside_ordinary_ones_are_zeros(kind):
     assert kept == pytest.approx(16 * float(HUGE * TINY), rel=1e-5, abs=0)
 
 
+def test_weights_behind_views_are_flushed_too():
+    graph = Graph()
+    viewed = graph.op("Flatten", graph.op("Unsqueeze", weights_of(1), [2]))
+    viewed = graph.op("Transpose", graph.op("Slice", viewed, [1], [9]))
+    source = graph.finish(graph.op("MatMul", graph.input("x", "float32", [1, 16]), viewed))
+    (y,) = frit.load(source).run({"x": np.full((1, 16), HUGE)}).values()
+    np.testing.assert_array_equal(y, np.zeros((1, 8)))
+
+
 def test_a_tensor_of_tiny_weights_keeps_them():
     assert first_result("MatMul", weights_of(1e-35)) > 0
 
