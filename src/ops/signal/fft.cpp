@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <concepts>
 #include <numbers>
 #include <utility>
 
@@ -22,11 +21,11 @@ Complex<T> operator-(Complex<T> a, Complex<T> b) {
   return {a.real - b.real, a.imaginary - b.imaginary};
 }
 template <typename T>
-Complex<T> operator*(Complex<T> a, std::floating_point auto b) {
+Complex<T> operator*(Complex<T> a, double b) {
   return {a.real * b, a.imaginary * b};
 }
-template <typename T, typename Real>
-Complex<T> operator*(Complex<T> a, Complex<Real> b) {
+template <typename T>
+Complex<T> operator*(Complex<T> a, Complex<double> b) {
   return {(a.real * b.real) - (a.imaginary * b.imaginary),
           (a.real * b.imaginary) + (a.imaginary * b.real)};
 }
@@ -40,11 +39,10 @@ Complex<T> conjugate(Complex<T> a) {
 }
 
 // exp(-2 pi i * part / whole), for a part below the whole. The root is exact at each quarter turn.
-template <typename Real>
-Complex<Real> root_of_unity(int64_t part, int64_t whole) {
+Complex<double> root_of_unity(int64_t part, int64_t whole) {
   const auto rest = static_cast<double>(4 * part % whole);
   const double angle = std::numbers::pi / 2 * rest / static_cast<double>(whole);
-  Complex<Real> root{static_cast<Real>(std::cos(angle)), static_cast<Real>(std::sin(angle))};
+  Complex<double> root{std::cos(angle), std::sin(angle)};
   for (int64_t quarters = 4 * part / whole; quarters > 0; --quarters) root = times_i(root);
   return conjugate(root);
 }
@@ -126,31 +124,29 @@ size_t convolution_length(size_t length) {
 
 }  // namespace
 
-template <typename Real>
-Fft<Real>::Fft(int64_t length, std::span<std::byte> scratch) : length_(length) {
+Fft::Fft(int64_t length, std::span<std::byte> scratch) : length_(length) {
   const bool is_direct = has_small_factors(length);
   const auto size = static_cast<int64_t>(is_direct ? length : convolution_length(length));
   data_ = take_array<Point>(scratch, size);
   spare_ = take_array<Point>(scratch, size);
-  roots_ = take_array<Complex<Real>>(scratch, size);
+  roots_ = take_array<Complex<double>>(scratch, size);
   for (int64_t i = 0; i < size; ++i) {
-    roots_[i] = 2 * i <= size ? root_of_unity<Real>(i, size) : conjugate(roots_[size - i]);
+    roots_[i] = 2 * i <= size ? root_of_unity(i, size) : conjugate(roots_[size - i]);
   }
   if (is_direct) return;
-  chirp_ = take_array<Complex<Real>>(scratch, length);
-  filter_ = take_array<Complex<Real>>(scratch, size);
+  chirp_ = take_array<Complex<double>>(scratch, length);
+  filter_ = take_array<Complex<double>>(scratch, size);
   prepare_chirp();
 }
 
-template <typename Real>
-void Fft<Real>::prepare_chirp() {
+void Fft::prepare_chirp() {
   const int64_t size = std::ssize(data_);
-  const Point scale{Lanes{} + (1 / static_cast<Real>(size))};
+  const Point scale{Lanes{} + (1 / static_cast<double>(size))};
   std::ranges::fill(data_, Point{});
   // k^2 is kept modulo 2 * length, so that the angle loses nothing.
   for (int64_t k = 0, square = 0; k < length_;
        square = (square + (2 * k) + 1) % (2 * length_), ++k) {
-    chirp_[k] = root_of_unity<Real>(square, 2 * length_);
+    chirp_[k] = root_of_unity(square, 2 * length_);
     data_[k] = scale * conjugate(chirp_[k]);
     data_[(size - k) % size] = data_[k];
   }
@@ -158,12 +154,11 @@ void Fft<Real>::prepare_chirp() {
   for (int64_t k = 0; k < size; ++k) filter_[k] = {data_[k].real[0], data_[k].imaginary[0]};
 }
 
-template <typename Real>
-void Fft<Real>::run_passes() {
+void Fft::run_passes() {
   size_t count = 1;
   const auto run = [&]<size_t kRadix>() {
     for (; data_.size() / count % kRadix == 0; count *= kRadix) {
-      split<kRadix, Point, Complex<Real>>(roots_, count, data_.data(), spare_.data());
+      split<kRadix, Point, Complex<double>>(roots_, count, data_.data(), spare_.data());
       std::swap(data_, spare_);
     }
   };
@@ -172,8 +167,7 @@ void Fft<Real>::run_passes() {
   }(std::make_index_sequence<kRadices.size()>());
 }
 
-template <typename Real>
-auto Fft<Real>::transform() -> std::span<const Point> {
+auto Fft::transform() -> std::span<const Point> {
   if (chirp_.empty()) {
     run_passes();
     return signal();
@@ -188,27 +182,23 @@ auto Fft<Real>::transform() -> std::span<const Point> {
   return signal();
 }
 
-template <typename Real>
-RealFft<Real>::RealFft(int64_t length, std::span<std::byte> scratch)
+RealFft::RealFft(int64_t length, std::span<std::byte> scratch)
     : points_(take_array<Point>(scratch, length)),
-      half_(length / 2,
-            take_array<std::byte>(scratch, length / 2 * Fft<Real>::kScratchBytesPerPoint)),
-      roots_(take_array<Complex<Real>>(scratch, length / 2)) {
-  for (int64_t k = 0; k < length / 2; ++k) roots_[k] = root_of_unity<Real>(k, length);
+      half_(length / 2, take_array<std::byte>(scratch, length / 2 * Fft::kScratchBytesPerPoint)),
+      roots_(take_array<Complex<double>>(scratch, length / 2)) {
+  for (int64_t k = 0; k < length / 2; ++k) roots_[k] = root_of_unity(k, length);
 }
 
 // The even samples are the real parts of a signal of half the length, and the odd samples are its
 // imaginary parts. The transform of a real signal is symmetric, which tells the two apart again.
-template <typename Real>
-auto RealFft<Real>::transform() -> std::span<const Point> {
+auto RealFft::transform() -> std::span<const Point> {
   const size_t half = roots_.size();
   const std::span<Point> pairs = half_.signal();
   for (size_t i = 0; i < half; ++i) pairs[i] = {points_[2 * i].real, points_[(2 * i) + 1].real};
   const std::span<const Point> both = half_.transform();
   for (size_t k = 0; k < half; ++k) {
-    // Halving first keeps a result that fits from overflowing.
-    const Point own = both[k] * Real{0.5};
-    const Point mirrored = conjugate(both[k == 0 ? 0 : half - k]) * Real{0.5};
+    const Point own = both[k] * 0.5;
+    const Point mirrored = conjugate(both[k == 0 ? 0 : half - k]) * 0.5;
     const Point even = own + mirrored;
     const Point odd = times_i(mirrored - own) * roots_[k];
     points_[k] = even + odd;
@@ -216,10 +206,5 @@ auto RealFft<Real>::transform() -> std::span<const Point> {
   }
   return points_;
 }
-
-template class Fft<float>;
-template class Fft<double>;
-template class RealFft<float>;
-template class RealFft<double>;
 
 }  // namespace frit::ops

@@ -16,22 +16,17 @@ struct Complex {
   Number imaginary{};
 };
 
-/// Every CPU has vectors of 16 bytes.
-template <typename Real>
-struct ShortVector {
-  using Type [[gnu::vector_size(16)]] = Real;
-};
-
-/// `Real` is float or double.
-template <typename Real>
+/// Every dtype is transformed in float64. In float32 a weak bin often cancels to exactly 0, and the
+/// phase that a model takes of that bin is then 0 / 0.
 class Fft {
  public:
-  using Lanes = typename ShortVector<Real>::Type;
+  /// Every CPU has vectors of 16 bytes.
+  using Lanes [[gnu::vector_size(16)]] = double;
   using Point = Complex<Lanes>;
-  static constexpr int kLanes = 16 / sizeof(Real);
+  static constexpr int kLanes = 16 / sizeof(double);
   /// Two arrays of points and two of roots, each at most 3 times the length, and the chirp.
   static constexpr int64_t kScratchBytesPerPoint =
-      (6 * sizeof(Point)) + (8 * sizeof(Complex<Real>));
+      (6 * sizeof(Point)) + (8 * sizeof(Complex<double>));
 
   /// `length` is at least 1, and the scratch is aligned for a vector.
   Fft(int64_t length, std::span<std::byte> scratch);
@@ -50,17 +45,16 @@ class Fft {
   /// These three arrays have the length that the passes work on, which has only small factors.
   std::span<Point> data_;
   std::span<Point> spare_;
-  std::span<Complex<Real>> roots_;
+  std::span<Complex<double>> roots_;
   /// The chirp and the filter serve a length that has a large factor, and are otherwise empty.
-  std::span<Complex<Real>> chirp_;
-  std::span<Complex<Real>> filter_;
+  std::span<Complex<double>> chirp_;
+  std::span<Complex<double>> filter_;
 };
 
 /// Does what `Fft` does for real signals of an even length, in half the time and no more scratch.
-template <typename Real>
 class RealFft {
  public:
-  using Point = typename Fft<Real>::Point;
+  using Point = Fft::Point;
 
   RealFft(int64_t length, std::span<std::byte> scratch);
 
@@ -69,8 +63,8 @@ class RealFft {
 
  private:
   std::span<Point> points_;
-  Fft<Real> half_;
-  std::span<Complex<Real>> roots_;
+  Fft half_;
+  std::span<Complex<double>> roots_;
 };
 
 }  // namespace frit::ops

@@ -8,18 +8,12 @@
 namespace frit::ops {
 namespace {
 
-// Narrower floats are transformed in float32.
-int64_t scratch_bytes_per_point(DType dtype) {
-  return dtype == DType::kFloat64 ? Fft<double>::kScratchBytesPerPoint
-                                  : Fft<float>::kScratchBytesPerPoint;
-}
-
 // How many threads share the signals. Preparing a transform costs as much as transforming several
-// signals, so a thread needs at least 8 of them. A thread's scratch is as large as 32 signals of
-// complex float32, so a thread needs 32 signals unless all the scratch fits in 8 MiB.
+// signals, so a thread needs at least 8 of them. A thread's scratch is as large as 20 signals of
+// complex float32, so a thread needs 20 signals unless all the scratch fits in 8 MiB.
 Expr share_count(const Expansion& x, const Expr& signals, const Expr& length) {
-  const int64_t small_scratch_points = (int64_t{8} << 20) / scratch_bytes_per_point(x.dtype(0));
-  const Expr by_memory = sym::max(sym::floor_div(signals, 32),
+  const int64_t small_scratch_points = (int64_t{8} << 20) / Fft::kScratchBytesPerPoint;
+  const Expr by_memory = sym::max(sym::floor_div(signals, 20),
                                   sym::floor_div(small_scratch_points, sym::max(length, 1)));
   return x.workers(sym::max(sym::min(sym::floor_div(signals, 8), by_memory), 1));
 }
@@ -41,21 +35,19 @@ struct Line {
 
   // Gives `visit` functions that get and set a part of a point. The usual dtype, float32, does not
   // go through Scalar, which is several times slower.
-  template <typename Real>
   void access(const auto& visit) const {
     if (tensor.dtype == DType::kFloat32) {
       float* first = elements_at<float>(tensor.data) + start;
       visit([=, step = stride](int64_t point,
-                               int part) -> Real { return first[(point * step) + part]; },
-            [=, step = stride](int64_t point, int part, Real value) {
+                               int part) -> double { return first[(point * step) + part]; },
+            [=, step = stride](int64_t point, int part, double value) {
               first[(point * step) + part] = static_cast<float>(value);
             });
       return;
     }
     const auto offset = [&](int64_t point, int part) { return start + (point * stride) + part; };
-    visit([&](int64_t point,
-              int part) { return static_cast<Real>(tensor.element(offset(point, part)).real()); },
-          [&](int64_t point, int part, Real value) {
+    visit([&](int64_t point, int part) { return tensor.element(offset(point, part)).real(); },
+          [&](int64_t point, int part, double value) {
             Scalar::from_real(tensor.dtype, value).store(tensor.data, offset(point, part));
           });
   }
@@ -68,13 +60,12 @@ struct Line {
 
 // The inverse transform is the forward transform between two conjugations, which `read_signal` and
 // `write_result` make. `signal` starts as zeros.
-template <typename Real>
-void read_signal(const Transform& transform, const Line& line,
-                 std::span<typename Fft<Real>::Point> signal, int lane) {
+void read_signal(const Transform& transform, const Line& line, std::span<Fft::Point> signal,
+                 int lane) {
   const int64_t length = std::ssize(signal);
   const int64_t count = std::min(line.length, transform.mirrors() ? (length / 2) + 1 : length);
-  const Real sign = transform.is_inverse ? -1 : 1;
-  line.access<Real>([&](const auto& get, const auto& /*set*/) {
+  const double sign = transform.is_inverse ? -1 : 1;
+  line.access([&](const auto& get, const auto& /*set*/) {
     for (int64_t i = 0; i < count; ++i) signal[i].real[lane] = get(i, 0);
     if (!line.is_complex()) return;
     for (int64_t i = 0; i < count; ++i) signal[i].imaginary[lane] = sign * get(i, 1);
@@ -86,13 +77,12 @@ void read_signal(const Transform& transform, const Line& line,
   }
 }
 
-template <typename Real>
-void write_result(const Transform& transform, std::span<const typename Fft<Real>::Point> result,
-                  int lane, const Line& line) {
-  const Real scale = transform.is_inverse ? 1 / static_cast<Real>(result.size()) : 1;
-  const Real sign = transform.is_inverse ? -1 : 1;
+void write_result(const Transform& transform, std::span<const Fft::Point> result, int lane,
+                  const Line& line) {
+  const double scale = transform.is_inverse ? 1 / static_cast<double>(result.size()) : 1;
+  const double sign = transform.is_inverse ? -1 : 1;
   const bool is_complex = line.is_complex();
-  line.access<Real>([&](const auto& /*get*/, const auto& set) {
+  line.access([&](const auto& /*get*/, const auto& set) {
     for (int64_t i = 0; i < line.length; ++i) {
       set(i, 0, result[i].real[lane] * scale);
       if (is_complex) set(i, 1, result[i].imaginary[lane] * (scale * sign));
@@ -101,7 +91,6 @@ void write_result(const Transform& transform, std::span<const typename Fft<Real>
 }
 
 // Transforms the signals from `begin` to `end` with `fft`, which is an `Fft` or a `RealFft`.
-template <typename Real>
 void transform_signals(const exec::NativeCall& call, auto fft, int64_t begin, int64_t end) {
   const Transform transform{*axis_of(call), call.flag("inverse"), call.flag("onesided")};
   const View& input = call.inputs[0];
@@ -113,35 +102,34 @@ void transform_signals(const exec::NativeCall& call, auto fft, int64_t begin, in
     const int64_t start = around.offset(signal / inner, 0, signal % inner * tensor.shape.back());
     return Line{tensor, start, around.inner, around.length};
   };
-  for (int64_t first = begin; first < end; first += Fft<Real>::kLanes) {
+  for (int64_t first = begin; first < end; first += Fft::kLanes) {
     call.cancellation.check();
-    const int64_t lanes = std::min<int64_t>(Fft<Real>::kLanes, end - first);
-    std::ranges::fill(fft.signal(), typename Fft<Real>::Point{});
+    const int64_t lanes = std::min<int64_t>(Fft::kLanes, end - first);
+    std::ranges::fill(fft.signal(), Fft::Point{});
     for (int lane = 0; lane < lanes; ++lane) {
-      read_signal<Real>(transform, line_of(input, from, first + lane), fft.signal(), lane);
+      read_signal(transform, line_of(input, from, first + lane), fft.signal(), lane);
     }
     const auto result = fft.transform();
     for (int lane = 0; lane < lanes; ++lane) {
-      write_result<Real>(transform, result, lane, line_of(output, to, first + lane));
+      write_result(transform, result, lane, line_of(output, to, first + lane));
     }
   }
 }
 
-template <typename Real>
-void transform_in(const exec::NativeCall& call, int64_t length) {
+void transform_nonempty(const exec::NativeCall& call, int64_t length) {
   const View& input = call.inputs[0];
   const AroundAxis from(input, axis_of(call));
   const int64_t signals = from.outer * (from.inner / input.shape.back());
-  const int64_t scratch_bytes = length * Fft<Real>::kScratchBytesPerPoint;
+  const int64_t scratch_bytes = length * Fft::kScratchBytesPerPoint;
   const int64_t shares = call.scratch.view().bytes() / scratch_bytes;
   const auto transform_shares = [&](int64_t begin, int64_t end, int worker) {
     const std::span scratch = scratch_of<std::byte>(call, worker, scratch_bytes);
     const int64_t first = signals * begin / shares;
     const int64_t last = signals * end / shares;
     if (input.shape.back() == 1 && length % 2 == 0) {
-      transform_signals<Real>(call, RealFft<Real>(length, scratch), first, last);
+      transform_signals(call, RealFft(length, scratch), first, last);
     } else {
-      transform_signals<Real>(call, Fft<Real>(length, scratch), first, last);
+      transform_signals(call, Fft(length, scratch), first, last);
     }
   };
   call.parallel_for(shares, kNanosecondsPerPoint * length * signals / shares, transform_shares);
@@ -153,10 +141,8 @@ void transform_all(const exec::NativeCall& call) {
   const int64_t length = call.inputs[1].element(0).integer();
   if (output.size() == 0 || length == 0) {
     std::fill_n(output.data, output.bytes(), std::byte{0});
-  } else if (output.dtype == DType::kFloat64) {
-    transform_in<double>(call, length);
   } else {
-    transform_in<float>(call, length);
+    transform_nonempty(call, length);
   }
 }
 
@@ -203,7 +189,7 @@ graph::NativeUse dft(Expansion& x) {
   return {.operands = {x.input(0), size_value(x.builder(), length)},
           .results = {Type{x.dtype(0), shape}},
           .attributes = axis_attribute(transform.axis),
-          .scratch_bytes = shares * length * scratch_bytes_per_point(x.dtype(0))};
+          .scratch_bytes = shares * length * Fft::kScratchBytesPerPoint};
 }
 
 OpDef frames() {

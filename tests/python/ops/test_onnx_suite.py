@@ -18,6 +18,9 @@ MOST_REFUSED = 453
 # These cases' expected outputs come from NumPy's random stream.
 RANDOM = re.compile(r"test_(bernoulli.*|training_dropout(_default)?(_mask)?)")
 DRAWS = 400
+# Where the exact answer is 0, these cases store 1.9e-7 of float32 noise, which is more than the
+# suite's own tolerance.
+NOISY = ["test_dft_inverse", "test_dft_inverse_opset19"]
 # These cases store the exact LogSoftmax, but their graphs take the Log of a sum that rounds to 1.
 # ONNX's own evaluator gives what Frit gives.
 ROUNDED = re.compile(r"test_logsoftmax_small_log_probability_float(32|64)_.*_expanded(_ver18)?")
@@ -32,7 +35,7 @@ COUNTED = [case for case in CASES if case.is_counted]
 OTHER_ORACLES = {OVERHANGING: onnx_runtime} | {
     case.name: onnx_reference for case in COUNTED if ROUNDED.fullmatch(case.name)
 }
-APART = {*REFUSED, *OTHER_ORACLES}
+APART = {*REFUSED, *NOISY, *OTHER_ORACLES}
 PASSING = [case for case in COUNTED if case.name not in APART and not RANDOM.fullmatch(case.name)]
 
 
@@ -103,6 +106,14 @@ def test_a_case_passes_with_constant_inputs(case):
     if ROUNDED_IF_FOLDED.fullmatch(case.name):
         expected = onnx_reference(case.model().SerializeToString())(inputs).values()
     case.assert_matches(frit.backend.run_model(case.with_constant_inputs(), []), expected)
+
+
+@each(case for case in COUNTED if case.name in NOISY)
+def test_a_case_with_noisy_expectations_gives_the_exact_answer(case):
+    inputs, _ = case.data()
+    exact = np.fft.ifft(inputs["x"].astype(float) @ [1, 1j], axis=1)
+    expected = np.stack([exact.real, exact.imag], -1).astype(np.float32)
+    case.assert_matches(frit.backend.run_model(case.model(), inputs), [expected])
 
 
 @each(case for case in COUNTED if case.name in OTHER_ORACLES)

@@ -32,9 +32,11 @@ def test_float32_transforms_of_every_length_keep_float32s_precision(parts):
         np.testing.assert_allclose(ops.dft(x), numpy_dft(x), 0, 3e-6 * length**0.5)
 
 
-def test_a_real_signal_near_the_largest_float_does_not_overflow():
-    x = np.float32([[[2e38], [0]]])
-    np.testing.assert_array_equal(ops.dft(x), np.float32([[[2e38, 0], [2e38, 0]]]))
+def test_the_weak_bins_of_a_float32_signal_keep_their_digits():
+    # Only the window's rounding reaches the bins from 2 on.
+    x = (np.float32(-0.06394873) * np.hanning(21)[:20].astype(np.float32)).reshape(1, 20, 1)
+    exact = np.fft.fft(x.ravel().astype(np.float64))
+    np.testing.assert_allclose(ops.dft(x)[0] @ [1, 1j], exact, rtol=1e-5, atol=1e-15)
 
 
 def test_a_nan_stays_in_its_own_signal():
