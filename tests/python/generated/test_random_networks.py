@@ -1,4 +1,4 @@
-"""Seeded convolutional networks, against ONNX Runtime. FRIT_RANDOM_NETWORKS sets their number."""
+"""Seeded convolutional networks, against ONNX Runtime. FRIT_TEST_SEEDS=0:2000 picks other seeds."""
 
 import os
 
@@ -7,7 +7,7 @@ import pytest
 from image_networks import Network, check_network
 from seeded import RANDOM
 
-COUNT = int(os.environ.get("FRIT_RANDOM_NETWORKS", "40"))
+SEEDS = range(*map(int, os.environ.get("FRIT_TEST_SEEDS", "0:40").split(":")))
 WIDTHS = [1, 3, 8, 16, 24, 32, 40, 64, 96]
 
 
@@ -82,7 +82,7 @@ def layers(net, x, count):
     return x
 
 
-@pytest.mark.parametrize("number", range(COUNT))
+@pytest.mark.parametrize("number", SEEDS)
 def test_a_random_network(number):
     rank, channels = pick(1, 2, 2, 2, 2, 3), pick(3, 16, 32)
     large = [int(RANDOM.integers(2, {1: 6000, 2: 110, 3: 20}[rank])) for _ in range(rank)]
