@@ -33,18 +33,21 @@ struct Transform {
 struct Line {
   bool is_complex() const { return tensor.shape.back() == 2; }
 
-  // Gives `visit` functions that get and set a part of a point. The usual dtype, float32, does not
-  // go through Scalar, which is several times slower.
+  template <typename Real>
+  void access_directly(const auto& visit) const {
+    Real* first = elements_at<Real>(tensor.data) + start;
+    visit([=, step = stride](int64_t point,
+                             int part) -> double { return first[(point * step) + part]; },
+          [=, step = stride](int64_t point, int part, double value) {
+            first[(point * step) + part] = static_cast<Real>(value);
+          });
+  }
+
+  // Gives `visit` functions that get and set a part of a point. The usual dtypes do not go through
+  // Scalar, which is several times slower.
   void access(const auto& visit) const {
-    if (tensor.dtype == DType::kFloat32) {
-      float* first = elements_at<float>(tensor.data) + start;
-      visit([=, step = stride](int64_t point,
-                               int part) -> double { return first[(point * step) + part]; },
-            [=, step = stride](int64_t point, int part, double value) {
-              first[(point * step) + part] = static_cast<float>(value);
-            });
-      return;
-    }
+    if (tensor.dtype == DType::kFloat32) return access_directly<float>(visit);
+    if (tensor.dtype == DType::kFloat64) return access_directly<double>(visit);
     const auto offset = [&](int64_t point, int part) { return start + (point * stride) + part; };
     visit([&](int64_t point, int part) { return tensor.element(offset(point, part)).real(); },
           [&](int64_t point, int part, double value) {
@@ -224,9 +227,13 @@ Handle stft(Expansion& x) {
   const Expr length = frame_length(x);
   x.env().require(sym::at_most(length, sizes[1]), "a signal of at least one frame");
   const Shape shape{sizes[0], sym::floor_div(sizes[1] - length, step) + 1, length, sizes[2]};
-  Handle framed = widen(
-      call("frit.Frames", {reshape(x.input(0), sizes)}, {{"shape", shape}, {"step", Shape{step}}}));
-  if (x.has(2)) framed = framed * widen(reshape(x.input(2), {length, 1}));
+  Handle framed =
+      call("frit.Frames", {reshape(x.input(0), sizes)}, {{"shape", shape}, {"step", Shape{step}}});
+  // The products are exact in float64. Rounded ones lie on so coarse a grid that a weak bin may be
+  // 0.
+  if (x.has(2))
+    framed =
+        cast(framed, DType::kFloat64) * cast(reshape(x.input(2), {length, 1}), DType::kFloat64);
   return cast(call("DFT", {framed}, {{"onesided", x.integer("onesided")}}), x.dtype(0));
 }
 

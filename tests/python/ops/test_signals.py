@@ -39,6 +39,15 @@ def test_the_weak_bins_of_a_float32_signal_keep_their_digits():
     np.testing.assert_allclose(ops.dft(x)[0] @ [1, 1j], exact, rtol=1e-5, atol=1e-15)
 
 
+def test_a_window_rounds_nothing_away_from_a_weak_bin():
+    window = np.hanning(21)[:20].astype(np.float32)
+    x = np.float32(0.06) + np.random.default_rng(0).integers(2, size=400) * np.float32(2**-28)
+    x = x.astype(np.float32)
+    exact = np.fft.rfft(x.reshape(-1, 20).astype(np.float64) * window)
+    found = ops.stft(x.reshape(1, -1, 1), 20, window)[0] @ [1, 1j]
+    np.testing.assert_allclose(found, exact, rtol=1e-5, atol=1e-15)
+
+
 def test_a_nan_stays_in_its_own_signal():
     x = np.ones((3, 11, 1), np.float32)
     x[1, 4] = np.nan
