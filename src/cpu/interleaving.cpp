@@ -7,6 +7,7 @@
 #include "codegen/arithmetic.h"
 #include "cpu/body.h"
 #include "cpu/stages.h"
+#include "fusion/access_cost.h"
 #include "sym/substitute.h"
 
 namespace frit::cpu {
@@ -15,10 +16,6 @@ namespace {
 using loop::Axis;
 using loop::Instruction;
 using loop::Stage;
-
-// The body is emitted once for each field, and the shuffles grow with the square of the number of
-// fields.
-constexpr int64_t kMaxFields = 4;
 
 struct Records {
   Axis fields;  // along which the result is contiguous
@@ -36,7 +33,7 @@ std::optional<Records> find_records(Scope& scope, const Stage& stage) {
   };
   const auto fields = with_stride(1);
   const int64_t count = fields == stage.axes.end() ? 0 : fields->extent.constant().value_or(0);
-  if (count < 2 || count > kMaxFields) return std::nullopt;
+  if (count < 2 || count > fusion::kMaxInterleaved) return std::nullopt;
   const auto along = with_stride(count);
   if (along == stage.axes.end()) return std::nullopt;
   const bool loads_vectors = std::ranges::all_of(stage.body, [&](const Instruction& load) {

@@ -48,11 +48,8 @@ std::set<int64_t> boundaries(const Body& body, const Axis& axis) {
 }  // namespace
 
 std::vector<Stage> segments(Scope& scope, const Stage& stage, const Axis& axis) {
-  const auto has_effect = [](const Instruction& each) {
-    return each.op == Op::kBind || each.op == Op::kCheck;
-  };
   if (stage.kind != Stage::Kind::kMap || !axis.extent.constant() ||
-      std::ranges::any_of(stage.body, has_effect)) {
+      std::ranges::any_of(stage.body, loop::has_effect)) {
     return {};
   }
   const std::set<int64_t> points = boundaries(stage.body, axis);

@@ -10,6 +10,7 @@
 #include "cpu/schedule/tuning.h"
 #include "cpu/stages.h"
 #include "cpu/totals.h"
+#include "loop/index_tests.h"
 #include "loop/unrolling.h"
 #include "sym/substitute.h"
 
@@ -19,7 +20,6 @@ namespace {
 using loop::Axis;
 using loop::Body;
 using loop::Instruction;
-using loop::Op;
 using loop::Stage;
 
 // A row that is too long to write out is taken so many points at a time.
@@ -140,11 +140,8 @@ class Block {
 };
 
 int count_neighbours(Scope& scope, const Stage& stage, const Axis& row) {
-  const auto has_effect = [](const Instruction& each) {
-    return each.op == Op::kBind || each.op == Op::kCheck;
-  };
   if (count_of(stage.inner) > kMaxInnerInstructions ||
-      std::ranges::any_of(stage.inner, has_effect) ||
+      std::ranges::any_of(stage.inner, loop::has_effect) ||
       stage.inner[stage.accumulators[0].term].type() == DType::kBool) {
     return 1;
   }

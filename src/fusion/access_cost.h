@@ -6,7 +6,7 @@
 
 namespace frit::fusion {
 
-/// A map interleaves an innermost axis of up to this many points in registers.
+/// A map interleaves an innermost axis of up to this many points. The shuffles grow quadratically.
 inline constexpr int64_t kMaxInterleaved = 4;
 
 /// How the elements lie that neighbouring points of a loop reach, from the cheapest to the dearest.

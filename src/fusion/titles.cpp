@@ -53,10 +53,11 @@ std::string step_title(const OperatorTitles& titles, const graph::Graph& graph,
     if (is_view(id) && !only_moves) continue;
     const graph::Node& node = graph.nodes[id];
     const auto known = titles.find(node.origin);
-    if (position_or_append(origins, std::string_view(node.origin)) == count_of(parts)) {
+    const int place = position_or_append(origins, std::string_view(node.origin));
+    if (place == count_of(parts)) {
       parts.emplace_back(known == titles.end() ? node.op->short_name() : known->second);
     }
-    std::string& part = parts[position_or_append(origins, std::string_view(node.origin))];
+    std::string& part = parts[place];
     if (!part.ends_with(node.op->detail_of({graph, node})))
       part = with_detail(part, ", ", graph, node);
   }

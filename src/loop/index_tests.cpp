@@ -13,7 +13,7 @@ Body without_dead_instructions(const Body& body, int& result) {
   std::vector<bool> is_live(body.size());
   is_live[result] = true;
   for (int id = count_of(body) - 1; id >= 0; --id) {
-    if (body[id].op == Op::kBind || body[id].op == Op::kCheck) is_live[id] = true;
+    if (has_effect(body[id])) is_live[id] = true;
     for (const int operand : body[id].operands) {
       if (is_live[id] && operand != kNone) is_live[operand] = true;
     }

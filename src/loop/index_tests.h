@@ -8,6 +8,11 @@
 
 namespace frit::loop {
 
+/// Whether the instruction has to run even if nothing reads its value.
+inline bool has_effect(const Instruction& each) {
+  return each.op == Op::kBind || each.op == Op::kCheck;
+}
+
 /// For a comparison of indices, the expression that is not negative exactly where the comparison
 /// holds.
 std::optional<Expr> margin_of(const Body& body, int comparison);

@@ -33,7 +33,7 @@ struct Resources {
   std::shared_ptr<ConstantStore> constants = std::make_shared<ConstantStore>();
   /// Whether a program puts its constants on the device only when it first runs.
   bool defers_constants = false;
-  /// What kernels do with subnormal numbers. Guards and compiling always keep such numbers.
+  /// What kernels do with subnormal numbers. Guards and folding do the same.
   Subnormals subnormals = Subnormals::kKept;
   /// The host's memory. Any other device has a pool of its own.
   BlockPool arenas{};
