@@ -11,7 +11,7 @@
 #                        machine's GPU; it needs micromamba too
 #   make gpu-rehearsal   runs every part of that bundle on the emulated driver, at tiny sizes
 #   make install         the library, its headers and the command, under PREFIX
-#   make fuzz            the readers of ONNX and .npy files, each for FUZZ_SECONDS
+#   make fuzz            the readers of ONNX, .npy and .npz files, each for FUZZ_SECONDS
 #   make lint            formatting, clang-tidy, ruff, mypy and the include rules
 #   make format          reformats the sources
 #   make operators       rewrites docs/operators.md from the registry
@@ -29,6 +29,7 @@ PYTHON ?= python3
 PREFIX ?= /usr/local
 BENCH ?= speed
 FUZZ_SECONDS ?= 1200
+FUZZERS ?= onnx_reader npy_reader npz_reader
 CLANG ?= clang-22
 CLANG_FORMAT ?= clang-format-22
 CLANG_TIDY ?= clang-tidy-22
@@ -102,9 +103,9 @@ test-sanitized: build/address/.configured build/thread/.configured
 
 # What they learn stays in build/fuzz for the next time, and so does any input that fails.
 fuzz: build/address/.configured .venv/.installed
-	cmake --build build/address --target frit_fuzz_onnx_reader frit_fuzz_npy_reader
+	cmake --build build/address --target $(FUZZERS:%=frit_fuzz_%)
 	$(BIN)/python tests/fuzz/seeds.py build/fuzz
-	printf '%s\n' onnx_reader npy_reader | xargs --max-procs=2 -I NAME \
+	printf '%s\n' $(FUZZERS) | xargs --max-procs=2 -I NAME \
 	  env build/address/tests/frit_fuzz_NAME build/fuzz/NAME -artifact_prefix=build/fuzz/NAME- \
 	  -max_total_time=$(FUZZ_SECONDS) -max_len=8192 -timeout=60 -rss_limit_mb=8192 -verbosity=0 \
 	  -print_funcs=0 -print_final_stats=1

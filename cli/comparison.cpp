@@ -7,12 +7,21 @@
 namespace frit::cli {
 namespace {
 
-// A long double holds every int64 and uint64, so two integers that differ by 1 still differ.
+// A long double holds every int64 and uint64, so two integers that differ by 1 still differ. A
+// string counts as 0.
 long double number(const Element& element) {
-  return std::visit([](auto value) { return static_cast<long double>(value); }, element);
+  return std::visit(
+      []<typename Held>(const Held& value) -> long double {
+        if constexpr (std::is_arithmetic_v<Held>) return static_cast<long double>(value);
+        return 0;
+      },
+      element);
 }
 
-double distance(long double a, long double b) {
+double distance(const Element& ours, const Element& theirs) {
+  if (std::holds_alternative<std::string>(ours)) return ours == theirs ? 0 : INFINITY;
+  const long double a = number(ours);
+  const long double b = number(theirs);
   if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
   return std::isnan(a) || std::isnan(b) ? INFINITY : static_cast<double>(std::abs(a - b));
 }
@@ -29,12 +38,14 @@ std::vector<int64_t> index_of(int64_t position, const std::vector<int64_t>& shap
 }  // namespace
 
 Comparison compare(const Tensor& found, const Tensor& expected, const Tolerance& tolerance) {
+  const Elements found_elements(found);
+  const Elements expected_elements(expected);
   Comparison comparison;
   std::pair<bool, double> worst_rank;
   for (int64_t i = 0, size = expected.size(); i < size; ++i) {
-    const Element ours = element_at(found, i);
-    const Element theirs = element_at(expected, i);
-    const double error = distance(number(ours), number(theirs));
+    const Element ours = found_elements[i];
+    const Element theirs = expected_elements[i];
+    const double error = distance(ours, theirs);
     if (error == 0) continue;
     const auto magnitude = static_cast<double>(std::abs(number(theirs)));
     const double allowed =
@@ -50,9 +61,10 @@ Comparison compare(const Tensor& found, const Tensor& expected, const Tolerance&
 }
 
 double typical_magnitude(const Tensor& tensor) {
+  const Elements elements(tensor);
   std::vector<double> magnitudes;
   for (int64_t i = 0, size = tensor.size(); i < size; ++i) {
-    const auto magnitude = static_cast<double>(std::abs(number(element_at(tensor, i))));
+    const auto magnitude = static_cast<double>(std::abs(number(elements[i])));
     if (std::isfinite(magnitude) && magnitude != 0) magnitudes.push_back(magnitude);
   }
   if (magnitudes.empty()) return 0;

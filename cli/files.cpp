@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cctype>
 #include <cerrno>
@@ -12,6 +13,7 @@
 #include <utility>
 
 #include "npy.h"
+#include "npz.h"
 
 namespace frit::cli {
 namespace {
@@ -58,18 +60,49 @@ std::string safe_stem(std::string_view name) {
   return stem;
 }
 
-}  // namespace
-
-Tensor read_tensor(const std::filesystem::path& path) {
+template <typename Parse>
+auto parse_file(const std::filesystem::path& path, const Parse& parse) {
   const auto version = version_of(path);
   std::string contents = read_file(path);
   try {
     if (version_of(path) != version) throw InputError("it changed while it was being read");
-    if (path.extension() == ".pb") return read_onnx_tensor(std::as_bytes(std::span(contents)));
-    return parse_npy(std::move(contents));
+    return parse(std::move(contents));
   } catch (const Error& error) {
     throw InputError(fmt::format("cannot read '{}': {}", path.string(), error.what()));
   }
+}
+
+std::optional<DType> input_dtype(const Model& model, const std::string& name) {
+  for (const auto* inputs : {&model.inputs(), &model.overridable_initializers()}) {
+    const auto found = std::ranges::find(*inputs, name, &TensorInfo::name);
+    if (found != inputs->end()) return found->dtype;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Tensor read_tensor(const std::filesystem::path& path, const Model& model, const std::string& name) {
+  return parse_file(path, [&](std::string contents) {
+    if (path.extension() == ".pb") return read_onnx_tensor(std::as_bytes(std::span(contents)));
+    if (path.extension() == ".npz")
+      throw InputError("a .npz file names its inputs, so give it without NAME=");
+    return parse_npy(std::move(contents), input_dtype(model, name));
+  });
+}
+
+Inputs read_archive(const std::filesystem::path& path, const Model& model) {
+  return parse_file(path, [&](std::string archive) {
+    Inputs inputs;
+    for (auto& [name, contents] : unzip_arrays(std::move(archive))) {
+      try {
+        inputs.emplace(name, parse_npy(std::move(contents), input_dtype(model, name)));
+      } catch (const Error& error) {
+        throw InputError(fmt::format("as to its array '{}', {}", name, error.what()));
+      }
+    }
+    return inputs;
+  });
 }
 
 std::vector<std::filesystem::path> write_outputs(const std::filesystem::path& directory,

@@ -9,8 +9,11 @@
 
 namespace frit::cli {
 
-/// Reads an ONNX tensor if the name ends in .pb, and a NumPy array otherwise.
-Tensor read_tensor(const std::filesystem::path& path);
+/// Reads an ONNX tensor if the name ends in .pb, and a NumPy array otherwise. The array's raw bytes
+/// get the dtype of the model's input `name`.
+Tensor read_tensor(const std::filesystem::path& path, const Model& model, const std::string& name);
+/// Reads the arrays of a .npz file, by their names.
+Inputs read_archive(const std::filesystem::path& path, const Model& model);
 
 void write_text(const std::filesystem::path& path, std::string_view text);
 

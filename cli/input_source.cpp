@@ -10,16 +10,27 @@
 namespace frit::cli {
 namespace {
 
-Inputs read_inputs(std::span<const std::string> assignments) {
+// The name of an archive may have an equals sign too.
+Inputs read_argument(const Model& model, const std::string& argument) {
+  const size_t equals = argument.find('=');
+  if (argument.ends_with(".npz") &&
+      (equals == std::string::npos || std::filesystem::exists(argument))) {
+    return read_archive(argument, model);
+  }
+  if (equals == std::string::npos) {
+    throw UsageError(fmt::format("-i takes NAME=FILE or a .npz file, not '{}'", argument));
+  }
+  const std::string name = argument.substr(0, equals);
+  return {{name, read_tensor(argument.substr(equals + 1), model, name)}};
+}
+
+Inputs read_inputs(const Model& model, std::span<const std::string> arguments) {
   Inputs inputs;
-  for (const std::string& assignment : assignments) {
-    const size_t equals = assignment.find('=');
-    if (equals == std::string::npos) {
-      throw UsageError(fmt::format("-i takes NAME=FILE, not '{}'", assignment));
-    }
-    const std::string name = assignment.substr(0, equals);
-    if (inputs.contains(name)) throw UsageError(fmt::format("input '{}' is given twice", name));
-    inputs.emplace(name, read_tensor(assignment.substr(equals + 1)));
+  for (const std::string& argument : arguments) {
+    Inputs more = read_argument(model, argument);
+    inputs.merge(more);
+    if (!more.empty())
+      throw UsageError(fmt::format("input '{}' is given twice", more.begin()->first));
   }
   return inputs;
 }
@@ -50,7 +61,7 @@ std::vector<TensorInfo> inputs_of_call(const Model& model, const Inputs& given) 
 }  // namespace
 
 InputSource::InputSource(const Model& model, const Arguments& arguments)
-    : given_(read_inputs(arguments.inputs)) {
+    : given_(read_inputs(model, arguments.inputs)) {
   Shapes shapes = parse_shapes(model.inputs(), arguments.shapes);
   for (const auto& [name, tensor] : given_) {
     if (!shapes.emplace(name, tensor.shape()).second) {

@@ -61,7 +61,8 @@ CLI::App& add_model_command(CLI::App& app, const char* name, const char* help, B
   CLI::App& command = add_command(app, name, help, body, arguments);
   command.add_option("MODEL", arguments.model, "An ONNX file")->type_name("FILE")->required();
   add_repeatable(command, "-i,--input", "NAME=FILE", arguments.inputs,
-                 "An input, as .npy or ONNX .pb; the others get seeded data");
+                 "An input, as .npy or ONNX .pb, or a .npz of inputs without NAME=; the others get "
+                 "seeded data");
   add_repeatable(command, "--dim", "NAME=SIZE", arguments.dimensions,
                  "A size of the seeded inputs; bench also takes a range, such as seq=1..512");
   add_repeatable(command, "--shape", "NAME=SIZES", arguments.shapes,

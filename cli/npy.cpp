@@ -7,6 +7,7 @@
 #include <bit>
 #include <charconv>
 #include <cstring>
+#include <locale>
 #include <ostream>
 
 #include "frit/error.h"
@@ -41,8 +42,12 @@ constexpr std::array<TypeCode, 13> kTypeCodes = {{
     {DType::kFloat64, "f8"},
 }};
 
+bool is_narrow(DType dtype) { return dtype > DType::kFloat64 && dtype != DType::kString; }
+
 struct Header {
   DType dtype = DType::kFloat32;
+  int64_t width = 0;  // of an element in the file
+  bool is_utf32 = false;
   bool big_endian = false;
   bool fortran_order = false;
   std::vector<int64_t> shape;
@@ -51,7 +56,8 @@ struct Header {
 // Reads a Python literal such as {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }.
 class HeaderParser {
  public:
-  explicit HeaderParser(std::string_view text) : rest_(text) {}
+  HeaderParser(std::string_view text, std::optional<DType> expected)
+      : rest_(text), expected_(expected) {}
 
   Header parse() {
     std::optional<std::string_view> type;
@@ -74,19 +80,30 @@ class HeaderParser {
       accept(",");
     }
     if (!type || !fortran_order || !shape) malformed();
-    return {dtype_of(*type), type->starts_with('>'), *fortran_order, std::move(*shape)};
+    Header header = element_of(type->substr(type->find_first_of("<>|=") == 0 ? 1 : 0), *type);
+    header.big_endian = type->starts_with('>');
+    header.fortran_order = *fortran_order;
+    header.shape = std::move(*shape);
+    return header;
   }
 
  private:
   [[noreturn]] static void malformed() { throw InputError("its .npy header is malformed"); }
 
-  static DType dtype_of(std::string_view type) {
-    const std::string_view code = type.substr(type.find_first_of("<>|=") == 0 ? 1 : 0);
-    const auto* found = std::ranges::find(kTypeCodes, code, &TypeCode::code);
-    if (found == kTypeCodes.end()) {
-      throw InputError(fmt::format("it has dtype '{}', which no tensor can have", type));
+  Header element_of(std::string_view code, std::string_view type) const {
+    if (const auto* found = std::ranges::find(kTypeCodes, code, &TypeCode::code);
+        found != kTypeCodes.end()) {
+      return {found->dtype, dtype_size(found->dtype)};
     }
-    return found->dtype;
+    if ((code == "V1" || code == "f1") && expected_ && is_narrow(*expected_))
+      return {*expected_, 1};
+    if (code == "O") throw InputError("it holds pickled objects: save strings with astype(str)");
+    int32_t length = 0;
+    if ((code.starts_with('U') || code.starts_with('S')) &&
+        std::from_chars(code.data() + 1, code.end(), length).ptr == code.end() && length > 0) {
+      return {DType::kString, int64_t{length} * (code[0] == 'U' ? 4 : 1), code[0] == 'U'};
+    }
+    throw InputError(fmt::format("it has dtype '{}', which no tensor can have", type));
   }
 
   void skip_spaces() {
@@ -135,6 +152,7 @@ class HeaderParser {
   }
 
   std::string_view rest_;
+  std::optional<DType> expected_;
 };
 
 // The header's text. The data starts where the header ends.
@@ -156,7 +174,7 @@ std::string_view header_text(std::string_view file) {
 
 // Sizes of 0 count as 1, so that no stride of an empty array overflows either.
 void check_addressable(const Header& header) {
-  int64_t bytes = dtype_size(header.dtype);
+  int64_t bytes = header.width;
   for (const int64_t size : header.shape) {
     if (__builtin_mul_overflow(bytes, std::max<int64_t>(size, 1), &bytes)) {
       throw InputError("its shape is too large");
@@ -174,12 +192,91 @@ std::vector<int64_t> column_major_strides(const std::vector<int64_t>& shape) {
   return strides;
 }
 
+// The standard library converts between UTF-8 and NumPy's UTF-32.
+using Utf32Converter = std::codecvt<char32_t, char8_t, std::mbstate_t>;
+
+const Utf32Converter& utf32_converter() {
+  return std::use_facet<Utf32Converter>(std::locale::classic());
+}
+
+// Zeros fill each string's place.
+std::string string_at(std::string_view place, bool is_utf32) {
+  if (!is_utf32) return std::string(place.substr(0, place.find_last_not_of('\0') + 1));
+  std::u32string codes(place.size() / sizeof(char32_t), 0);
+  std::memcpy(codes.data(), place.data(), place.size());
+  codes.resize(codes.find_last_not_of(U'\0') + 1);
+  std::u8string text(place.size(), 0);
+  std::mbstate_t state{};
+  const char32_t* read = nullptr;
+  char8_t* written = nullptr;
+  if (utf32_converter().out(state, codes.data(), codes.data() + codes.size(), read, text.data(),
+                            text.data() + text.size(), written) != Utf32Converter::ok) {
+    throw InputError("it has a string that is not valid Unicode");
+  }
+  return {text.data(), written};
+}
+
+// `places` has the address and the strides of the file's elements.
+Tensor read_strings(const Header& header, const Tensor& places) {
+  std::vector<std::string> texts;
+  for (int64_t i = 0; i < places.size(); ++i) {
+    int64_t offset = 0;
+    int64_t rest = i;
+    for (auto axis = std::ssize(header.shape) - 1; axis >= 0; rest /= header.shape[axis--]) {
+      offset += rest % header.shape[axis] * places.strides()[axis];
+    }
+    const char* place = static_cast<const char*>(places.data()) + (offset * header.width);
+    texts.push_back(string_at({place, place + header.width}, header.is_utf32));
+  }
+  return Tensor::of_strings(header.shape,
+                            std::vector<std::string_view>(texts.begin(), texts.end()));
+}
+
+std::u32string to_utf32(std::string_view text) {
+  if (text.ends_with('\0'))
+    throw UnsupportedError("a .npy file cannot hold a string that ends in a zero byte");
+  const std::u8string bytes(text.begin(), text.end());
+  std::u32string codes(bytes.size(), 0);
+  std::mbstate_t state{};
+  const char8_t* read = nullptr;
+  char32_t* written = nullptr;
+  utf32_converter().in(state, bytes.data(), bytes.data() + bytes.size(), read, codes.data(),
+                       codes.data() + codes.size(), written);
+  return {codes.data(), written};
+}
+
+void write_header(std::ostream& stream, std::string_view type, const std::vector<int64_t>& shape) {
+  std::string sizes;
+  for (const int64_t size : shape) sizes += fmt::format("{},", size);
+  std::string text =
+      fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({})}}", type, sizes);
+  while ((kLengthOffset + sizeof(uint16_t) + text.size() + 1) % kDataAlignment != 0) text += ' ';
+  text += '\n';
+  if (text.size() > UINT16_MAX) throw ResourceError("an output has too many axes for a .npy file");
+
+  const auto length = std::bit_cast<std::array<char, 2>>(static_cast<uint16_t>(text.size()));
+  stream << kMagic << '\1' << '\0' << length[0] << length[1] << text;
+}
+
+void write_strings(std::ostream& stream, const Tensor& tensor) {
+  size_t longest = 1;
+  for (const std::string_view text : tensor.strings())
+    longest = std::max(longest, to_utf32(text).size());
+  write_header(stream, fmt::format("<U{}", longest), tensor.shape());
+  for (const std::string_view text : tensor.strings()) {
+    std::u32string codes = to_utf32(text);
+    codes.resize(longest);
+    stream.write(reinterpret_cast<const char*>(codes.data()),
+                 std::ssize(std::as_bytes(std::span(codes))));
+  }
+}
+
 }  // namespace
 
-Tensor parse_npy(std::string contents) {
+Tensor parse_npy(std::string contents, std::optional<DType> expected) {
   const auto file = std::make_shared<std::string>(std::move(contents));
   const std::string_view text = header_text(*file);
-  const Header header = HeaderParser(text).parse();
+  const Header header = HeaderParser(text, expected).parse();
   check_addressable(header);
 
   const int64_t offset = text.data() + text.size() - file->data();
@@ -188,32 +285,27 @@ Tensor parse_npy(std::string contents) {
   if (header.fortran_order) strides = column_major_strides(header.shape);
   Tensor tensor(header.dtype, header.shape, data, std::move(strides), file);
 
-  const int64_t width = dtype_size(header.dtype);
-  const int64_t needed = tensor.size() * width;
+  const int64_t needed = tensor.size() * header.width;
   const int64_t present = std::ssize(*file) - offset;
   if (present < needed) {
     throw InputError(
         fmt::format("it has {} bytes of data, but its shape needs {}", present, needed));
   }
-  if (header.big_endian) {
-    for (int64_t at = 0; at < needed; at += width) std::reverse(data + at, data + at + width);
-  }
-  return tensor;
+  int64_t swapped = header.width;
+  if (header.dtype == DType::kString) swapped = header.is_utf32 ? sizeof(char32_t) : 1;
+  for (int64_t at = 0; header.big_endian && at < needed; at += swapped)
+    std::reverse(data + at, data + at + swapped);
+  return header.dtype == DType::kString ? read_strings(header, tensor) : tensor;
 }
 
 void write_npy(std::ostream& stream, const Tensor& tensor) {
+  if (tensor.dtype() == DType::kString) return write_strings(stream, tensor);
   const int64_t width = dtype_size(tensor.dtype());
-  std::string sizes;
-  for (const int64_t size : tensor.shape()) sizes += fmt::format("{},", size);
-  std::string text = fmt::format(
-      "{{'descr': '{}{}', 'fortran_order': False, 'shape': ({})}}", width == 1 ? '|' : '<',
-      std::ranges::find(kTypeCodes, tensor.dtype(), &TypeCode::dtype)->code, sizes);
-  while ((kLengthOffset + sizeof(uint16_t) + text.size() + 1) % kDataAlignment != 0) text += ' ';
-  text += '\n';
-  if (text.size() > UINT16_MAX) throw ResourceError("an output has too many axes for a .npy file");
-
-  const auto length = std::bit_cast<std::array<char, 2>>(static_cast<uint16_t>(text.size()));
-  stream << kMagic << '\1' << '\0' << length[0] << length[1] << text;
+  const std::string_view code =
+      is_narrow(tensor.dtype())
+          ? "V1"
+          : std::ranges::find(kTypeCodes, tensor.dtype(), &TypeCode::dtype)->code;
+  write_header(stream, fmt::format("{}{}", width == 1 ? '|' : '<', code), tensor.shape());
   stream.write(static_cast<const char*>(tensor.data()), tensor.size() * width);
 }
 

@@ -1,10 +1,14 @@
 #include "preview.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstddef>
 #include <cstring>
+
+#include "frit/plan.h"
 
 namespace frit::cli {
 namespace {
@@ -31,7 +35,21 @@ float widen_float16(uint16_t bits) {
 
 }  // namespace
 
-Element element_at(const Tensor& tensor, int64_t i) {
+Elements::Elements(const Tensor& tensor) : tensor_(tensor) {
+  if (tensor.dtype() == DType::kString) {
+    strings_ = tensor_.strings();
+  } else if (tensor.dtype() > DType::kFloat64) {
+    tensor_ = evaluate("Cast", {tensor}, {{"to", DType::kFloat32}})[0];
+  }
+}
+
+std::string element_text(const Element& element) {
+  if (const auto* text = std::get_if<std::string>(&element)) return "'" + printable(*text) + "'";
+  return std::visit([](const auto& value) { return fmt::format("{}", value); }, element);
+}
+
+Element Elements::operator[](int64_t i) const {
+  const Tensor& tensor = tensor_;
   switch (tensor.dtype()) {
     case DType::kBool: return read<uint8_t>(tensor, i) != 0;
     case DType::kInt8: return int64_t{read<int8_t>(tensor, i)};
@@ -45,14 +63,15 @@ Element element_at(const Tensor& tensor, int64_t i) {
     case DType::kFloat16: return widen_float16(read<uint16_t>(tensor, i));
     case DType::kBFloat16: return std::bit_cast<float>(uint32_t{read<uint16_t>(tensor, i)} << 16);
     case DType::kFloat32: return read<float>(tensor, i);
-    case DType::kFloat64: break;
+    case DType::kFloat64: return read<double>(tensor, i);
+    default: return std::string(strings_[i]);
   }
-  return read<double>(tensor, i);
 }
 
 std::vector<Element> preview(const Tensor& tensor) {
   std::vector<Element> elements(std::min(tensor.size(), kPreviewLength));
-  for (int64_t i = 0; i < std::ssize(elements); ++i) elements[i] = element_at(tensor, i);
+  const Elements all(tensor);
+  for (int64_t i = 0; i < std::ssize(elements); ++i) elements[i] = all[i];
   return elements;
 }
 

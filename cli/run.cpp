@@ -28,9 +28,7 @@ void print_as_text(const Outcome& outcome) {
     if (!outcome.files.empty()) fmt::print(" -> {}", outcome.files[i].string());
 
     std::vector<std::string> words;
-    for (const Element& element : preview(tensor)) {
-      words.push_back(std::visit([](auto value) { return fmt::format("{}", value); }, element));
-    }
+    for (const Element& element : preview(tensor)) words.push_back(element_text(element));
     if (std::ssize(words) < tensor.size()) words.emplace_back("...");
     fmt::print("\n  [{}]\n", fmt::join(words, ", "));
   }
@@ -44,7 +42,7 @@ void print_as_json(const Outcome& outcome) {
     const auto& [name, tensor] = outcome.outputs[i];
     Json values = Json::array();
     for (const Element& element : preview(tensor)) {
-      std::visit([&](auto value) { values.push_back(value); }, element);
+      std::visit([&](const auto& value) { values.push_back(value); }, element);
     }
     outputs.push_back({{"name", name},
                        {"dtype", dtype_name(tensor.dtype())},

@@ -5,6 +5,8 @@
 #include <cstring>
 #include <random>
 
+#include "frit/plan.h"
+
 namespace frit::cli {
 namespace {
 
@@ -33,6 +35,11 @@ uint64_t element_bits(DType dtype, uint64_t random) {
 }  // namespace
 
 Tensor seeded_tensor(DType dtype, std::vector<int64_t> shape, uint64_t seed) {
+  // The narrow dtypes and strings get the zeros and ones that integers get.
+  if (dtype > DType::kFloat64) {
+    return evaluate("Cast", {seeded_tensor(DType::kUInt8, std::move(shape), seed)},
+                    {{"to", dtype}})[0];
+  }
   Tensor tensor = Tensor::empty(dtype, std::move(shape));
   std::mt19937_64 random(seed);
   const int64_t width = dtype_size(dtype);

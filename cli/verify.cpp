@@ -75,10 +75,6 @@ Verdict run_optimized(Arguments arguments, const std::vector<std::string>& disab
   return verdict;
 }
 
-std::string text_of(const Element& element) {
-  return std::visit([](auto value) { return fmt::format("{}", value); }, element);
-}
-
 void print_as_text(const Reference& reference, const Verdict& verdict) {
   if (!verdict.failure.empty()) fmt::print("{}\n", verdict.failure);
   for (size_t i = 0; i < verdict.outputs.size(); ++i) {
@@ -94,8 +90,8 @@ void print_as_text(const Reference& reference, const Verdict& verdict) {
         count == 0 ? "agrees" : fmt::format("differs in {} of {} elements", count, tensor.size());
     fmt::print("{} at rtol {:.3g}, atol {:.3g}\n", finding, relative, absolute);
     fmt::print("  worst at [{}]: {} against {} unoptimised, an error of {:.3g} ({:.3g} allowed)\n",
-               fmt::join(worst->index, ", "), text_of(worst->found), text_of(worst->expected),
-               worst->error, worst->allowed);
+               fmt::join(worst->index, ", "), element_text(worst->found),
+               element_text(worst->expected), worst->error, worst->allowed);
   }
 }
 

@@ -57,6 +57,10 @@ Tensor BorrowedArrays::borrow_numpy(const Role& role, nb::handle array, Access a
     role.refuse(fmt::format("has dtype {}, which no tensor can have",
                             nb::str(nb::handle(numpy_dtype)).c_str()));
   }
+  if (dtype == DType::kString) {
+    if (access == Access::kWrite) role.refuse("cannot take strings");
+    return strings_from_numpy(role, array);
+  }
   const Buffer buffer(array);
   if (access == Access::kWrite && buffer.readonly != 0) role.refuse("is read-only");
   if (!dtype) return borrow_copy(role, array, access);

@@ -37,7 +37,8 @@ class KeyWriter {
   /// Writes the tensor's dtype, shape and strides, and its elements too.
   void write(const Tensor& tensor) {
     write_type(tensor);
-    if (!tensor.is_contiguous() || !tensor.device().is_host()) return give_up();
+    if (tensor.dtype() == DType::kString || !tensor.is_contiguous() || !tensor.device().is_host())
+      return give_up();
     if (tensor.size() > 0) write_bytes(tensor.data(), tensor.size() * dtype_size(tensor.dtype()));
   }
   void write(std::monostate /*nothing*/) {}

@@ -127,6 +127,9 @@ Operand operand_from_python(const Role& role, nb::handle object, BorrowedArrays&
   if (PyBool_Check(object.ptr())) return object.ptr() == Py_True;
   if (PyLong_Check(object.ptr())) return integer_operand(role, object);
   if (PyFloat_Check(object.ptr())) return PyFloat_AsDouble(object.ptr());
+  if (nb::isinstance<nb::str>(object)) {
+    return strings_from_numpy(role, nb::module_::import_("numpy").attr("array")(object, "object"));
+  }
   if (is_list_or_tuple(object)) return integers(integers_from_python(role, object));
   if (nb::isinstance(object, value_class())) return nb::cast<Value>(object.attr("_core"));
   return borrowed.borrow(role, object);

@@ -17,8 +17,8 @@ bool is_list_or_tuple(nb::handle object);
 nb::object value_to_python(const Value& value);
 nb::list values_to_python(const std::vector<Value>& values);
 
-/// Takes None, a frit.Value, a number, an array, or a list of ints. A tensor lasts as long as
-/// `borrowed`.
+/// Takes None, a frit.Value, a number, a str, an array, or a list of ints. A tensor lasts as long
+/// as `borrowed`.
 Operand operand_from_python(const Role& role, nb::handle object, BorrowedArrays& borrowed);
 
 /// Takes an int that fits int64, or anything with `__index__`.

@@ -30,6 +30,12 @@ struct Export {
 nb::dlpack::dtype dtype_to_dlpack(DType dtype) {
   using Code = nb::dlpack::dtype_code;
   const std::string_view name = dtype_name(dtype);
+  for (const auto& [narrow, code] : kFloat8Codes) {
+    if (dtype == narrow) return {code, 8, 1};
+  }
+  if (dtype > DType::kFloat64)
+    throw nb::buffer_error(
+        "DLPack has no dtype for elements of under 8 bits that take a byte each");
   Code code = Code::Bool;
   for (const auto& [prefix, named] : {std::pair("int", Code::Int),
                                       {"uint", Code::UInt},

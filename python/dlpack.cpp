@@ -99,7 +99,10 @@ std::optional<DType> dtype_from_dlpack(nb::dlpack::dtype dtype) {
   const auto sized = [&](const char* kind) {
     return dtype_from_name(fmt::format("{}{}", kind, dtype.bits));
   };
-  if (dtype.lanes != 1) return std::nullopt;
+  if (dtype.lanes != 1 || dtype.bits < 8) return std::nullopt;
+  for (const auto& [narrow, code] : kFloat8Codes) {
+    if (dtype.code == code && dtype.bits == 8) return narrow;
+  }
   switch (static_cast<Code>(dtype.code)) {
     case Code::Int: return sized("int");
     case Code::UInt: return sized("uint");

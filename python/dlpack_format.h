@@ -4,7 +4,11 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 
+#include <array>
 #include <cstdint>
+#include <utility>
+
+#include "frit/dtype.h"
 
 namespace frit::python {
 
@@ -19,6 +23,15 @@ inline constexpr uint64_t kIsCopied = 2;
 
 /// The value of the keyword `stream` that means CUDA's legacy default stream.
 inline constexpr int kLegacyStream = 1;
+
+/// DLPack's codes for the 8-bit floats. DLPack packs the narrower dtypes, which Frit does not.
+inline constexpr auto kFloat8Codes = std::to_array<std::pair<DType, uint8_t>>({
+    {DType::kFloat8E4M3FN, 10},
+    {DType::kFloat8E4M3FNUZ, 11},
+    {DType::kFloat8E5M2, 12},
+    {DType::kFloat8E5M2FNUZ, 13},
+    {DType::kFloat8E8M0, 14},
+});
 
 /// What a capsule points to, from DLPack 1.0 on. Later major versions keep the fields before
 /// `flags`, so that a consumer can still release a tensor that it cannot read.

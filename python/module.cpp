@@ -179,6 +179,22 @@ nb::list overridable_initializers(const Model& model) {
   return tensor_infos_to_python(model.overridable_initializers());
 }
 
+nb::list containers_to_python(const std::vector<ContainerInfo>& containers) {
+  nb::list rows;
+  for (const auto& [element, kind, is_optional, key_dtype, parts] : containers) {
+    nb::list names;
+    for (const std::string& part : parts) names.append(name_to_python(part));
+    rows.append(nb::make_tuple(tensor_infos_to_python({element})[0], static_cast<int>(kind),
+                               is_optional, dtype_to_numpy(key_dtype), names));
+  }
+  return rows;
+}
+
+nb::object containers(const Model& model) {
+  return nb::make_tuple(containers_to_python(model.input_containers()),
+                        containers_to_python(model.output_containers()));
+}
+
 nb::str fingerprint(const Model& model) {
   return message_to_python(without_gil([&] { return model.fingerprint(); }));
 }
@@ -187,6 +203,13 @@ nb::object copy_array(nb::handle array, nb::handle role) {
   const std::string text = name_from_python(role);
   BorrowedArrays borrowed;
   return copy_to_numpy(borrowed.borrow({text}, array));
+}
+
+nb::list checked_names(nb::handle names, nb::handle argument) {
+  nb::list list;
+  for (const std::string& name : names_from_python(names, name_from_python(argument)))
+    list.append(name_to_python(name));
+  return list;
 }
 
 void define(nb::module_& extension) {
@@ -210,6 +233,7 @@ void define(nb::module_& extension) {
       .def("inputs", [](const Model& model) { return tensor_infos_to_python(model.inputs()); })
       .def("overridable_initializers", overridable_initializers)
       .def("outputs", [](const Model& model) { return tensor_infos_to_python(model.outputs()); })
+      .def("containers", containers)
       .def("run", run, nb::arg("arrays"), nb::arg("outputs").none(), nb::arg("out").none(),
            nb::arg("timeout").none(), nb::arg("stop").none())
       .def("prepare", prepare, nb::arg("arrays"), nb::arg("outputs").none())
@@ -224,6 +248,7 @@ void define(nb::module_& extension) {
   extension.def("load_file", load_file);
   extension.def("load_bytes", load_bytes);
   extension.def("copy_array", copy_array);
+  extension.def("names", checked_names);
   extension.def("measure_limits", limits);
   define_devices(extension);
   define_graphs(extension);

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "frit/tensor.h"
+#include "text.h"
 
 namespace frit::python {
 
@@ -33,8 +34,8 @@ nb::object dtype_of_array(nb::handle array);
 /// What numpy.dtype makes of a type or a dtype. Gives an invalid object for anything else.
 nb::object as_numpy_dtype(nb::handle object);
 
-/// Gives the numpy.dtype. bfloat16 imports ml_dtypes, and is an UnsupportedError if that package is
-/// missing.
+/// Gives the numpy.dtype, which for strings is `object`. bfloat16 and the narrow dtypes import
+/// ml_dtypes, and are an UnsupportedError if that package is missing.
 nb::handle dtype_to_numpy(DType dtype);
 
 /// Empty for a numpy.dtype that no tensor has, and for a dtype in the other byte order.
@@ -44,8 +45,11 @@ std::optional<DType> dtype_from_numpy(nb::handle dtype);
 nb::object empty_array(nb::handle shape, DType dtype);
 
 /// An array that shares a tensor's memory, and keeps that memory alive. The array is writable
-/// unless the tensor is read-only. No stride is negative.
+/// unless the tensor is read-only. No stride is negative. Strings are copied.
 nb::object tensor_to_numpy(const Tensor& tensor);
+
+/// Copies an array of str or bytes.
+Tensor strings_from_numpy(const Role& role, nb::handle array);
 
 /// A new array with the elements of a tensor of any strides, which has to be on the host.
 nb::object copy_to_numpy(const Tensor& tensor);

@@ -19,7 +19,7 @@ list(APPEND sources ${CMAKE_CURRENT_BINARY_DIR}/page_template.cpp)
 # The tests link these objects directly, since the shared library hides everything internal.
 add_library(frit_objects OBJECT ${sources})
 target_include_directories(frit_objects PUBLIC . ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(frit_objects PUBLIC fmt::fmt Threads::Threads ${FRIT_LLVM_LIBRARIES}
+target_link_libraries(frit_objects PUBLIC fmt::fmt ${RE2_LIBRARY} Threads::Threads ${FRIT_LLVM_LIBRARIES}
                                    PRIVATE frit_warnings nlohmann_json::nlohmann_json)
 # A cache tells one build from another by it.
 target_link_options(frit_objects PUBLIC LINKER:--build-id=sha1)

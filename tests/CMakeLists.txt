@@ -22,12 +22,14 @@ gtest_discover_tests(frit_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TES
 
 # Only a build with FRIT_SANITIZE=fuzzer-no-link can link the fuzzers, but the linter reads them in
 # any build.
-foreach(name IN ITEMS onnx_reader npy_reader)
+foreach(name IN ITEMS onnx_reader npy_reader npz_reader)
   add_executable(frit_fuzz_${name} EXCLUDE_FROM_ALL fuzz/${name}.cpp)
   target_include_directories(frit_fuzz_${name} PRIVATE ../cli)
   target_link_libraries(frit_fuzz_${name} PRIVATE frit_objects frit_warnings -fsanitize=fuzzer)
 endforeach()
 target_sources(frit_fuzz_npy_reader PRIVATE ../cli/npy.cpp)
+target_sources(frit_fuzz_npz_reader PRIVATE ../cli/npy.cpp ../cli/npz.cpp)
+target_link_libraries(frit_fuzz_npz_reader PRIVATE ${MINIZIP_LIBRARY} ZLIB::ZLIB)
 
 # The C interface and the generated wrappers are tested as users see them.
 frit_add_program(frit_wrappers_test wrappers/ops_test.cpp)
@@ -39,7 +41,7 @@ gtest_discover_tests(frit_wrappers_test DISCOVERY_MODE PRE_TEST PROPERTIES ${no_
 frit_add_program(frit_cli_test cli/comparison_test.cpp)
 target_sources(frit_cli_test PRIVATE ../cli/comparison.cpp ../cli/preview.cpp)
 target_include_directories(frit_cli_test PRIVATE ../cli)
-target_link_libraries(frit_cli_test PRIVATE GTest::gtest_main)
+target_link_libraries(frit_cli_test PRIVATE fmt::fmt GTest::gtest_main)
 target_compile_options(frit_cli_test PRIVATE -O0)
 gtest_discover_tests(frit_cli_test DISCOVERY_MODE PRE_TEST)
 

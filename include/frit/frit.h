@@ -59,7 +59,21 @@ typedef enum frit_dtype {
   FRIT_FLOAT16 = 10,
   FRIT_BFLOAT16 = 11,
   FRIT_FLOAT32 = 12,
-  FRIT_FLOAT64 = 13
+  FRIT_FLOAT64 = 13,
+  // The narrow dtypes. Each element takes a byte, and lies in that byte's lowest bits.
+  FRIT_FLOAT8_E4M3FN = 14,
+  FRIT_FLOAT8_E4M3FNUZ = 15,
+  FRIT_FLOAT8_E5M2 = 16,
+  FRIT_FLOAT8_E5M2FNUZ = 17,
+  FRIT_FLOAT8_E8M0FNU = 18,
+  FRIT_FLOAT6_E2M3FN = 19,
+  FRIT_FLOAT6_E3M2FN = 20,
+  FRIT_FLOAT4_E2M1FN = 21,
+  FRIT_INT4 = 22,
+  FRIT_UINT4 = 23,
+  FRIT_INT2 = 24,
+  FRIT_UINT2 = 25,
+  FRIT_STRING = 26  // see `frit_tensor_from_strings`
 } frit_dtype;
 
 typedef struct frit_integers {
@@ -100,6 +114,15 @@ FRIT_API frit_status frit_tensor_create_on(const char* device, frit_dtype dtype,
 FRIT_API frit_status frit_tensor_view_on(const char* device, frit_dtype dtype, frit_integers shape,
                                          frit_integers strides, int64_t offset, void* data,
                                          frit_tensor** tensor);
+/// Creates a tensor with copies of UTF-8 strings, one for each element in row-major order.
+/// `lengths` counts their bytes, and may be null if a zero byte ends each string. No other function
+/// creates a tensor of strings, since the elements in memory are opaque.
+FRIT_API frit_status frit_tensor_from_strings(frit_integers shape, const char* const* strings,
+                                              const size_t* lengths, frit_tensor** tensor);
+/// Gives the `count` elements of a tensor of strings, which last as long as the tensor. A zero byte
+/// follows each. `lengths` may be null.
+FRIT_API frit_status frit_tensor_strings(const frit_tensor* tensor, const char** strings,
+                                         size_t* lengths, size_t count);
 /// Creates a bare number, which takes the dtype of the operands beside it. A bare number serves
 /// only as an operand.
 FRIT_API frit_status frit_tensor_from_integer(int64_t number, frit_tensor** tensor);
@@ -237,7 +260,8 @@ FRIT_API frit_status frit_model_load_bytes(const void* bytes, size_t size,
 FRIT_API void frit_model_destroy(frit_model* model);
 
 // The next three functions give null for an index past the end. The descriptions that they give
-// last as long as the model.
+// last as long as the model. A sequence, a map or an optional is listed as its parts, which are
+// tensors: see `frit::ContainerInfo` in frit/model.h.
 FRIT_API const frit_tensor_info* frit_model_input(const frit_model* model, size_t index);
 FRIT_API const frit_tensor_info* frit_model_output(const frit_model* model, size_t index);
 /// Describes an input that has a default. A call may replace the default by passing that input.

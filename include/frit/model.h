@@ -86,6 +86,28 @@ struct TensorInfo {
   std::optional<std::vector<Dimension>> shape{};
 };
 
+/// An input or output that is a sequence, a map or an optional. Such a value passes as several
+/// tensors, its *parts*, which `Model::inputs` and `Model::outputs` list in the value's place.
+///
+///   a sequence          NAME:elements, the elements of each entry in turn; and NAME:shapes, an
+///   int64
+///                       row for each entry with its rank, its sizes, and then zeros
+///   a map               NAME:keys and NAME:values, two vectors
+///   a sequence of maps  NAME:keys, which all the maps have; and NAME:values, a row for each map
+///   an optional         the parts of its element, or NAME for a tensor; and the scalar bool
+///                       NAME:present. Where that bool is false, the other parts mean nothing
+struct ContainerInfo {
+  enum class Kind : uint8_t { kTensor, kSequence, kMap, kSequenceOfMaps };
+
+  /// The value's name, with the dtype and shape of its tensors or the dtype of a map's values.
+  TensorInfo element;
+  Kind kind = Kind::kTensor;
+  bool is_optional = false;
+  DType key_dtype = DType::kInt64;
+  /// The names of the parts, in the order above.
+  std::vector<std::string> parts{};
+};
+
 struct Stats {
   /// Variants made so far: of the model, of the bodies that it runs, and of its continuations (the
   /// parts after a cut).
@@ -135,6 +157,9 @@ class FRIT_API Model {
   /// initializers that are also inputs of the graph.
   const std::vector<TensorInfo>& overridable_initializers() const;
   const std::vector<TensorInfo>& outputs() const;
+  /// The sequences, maps and optionals whose parts are among the inputs, and among the outputs.
+  const std::vector<ContainerInfo>& input_containers() const;
+  const std::vector<ContainerInfo>& output_containers() const;
   const Metadata& metadata() const;
 
   /// Runs the model, compiling a variant first if none fits these inputs. Inputs are never written

@@ -20,14 +20,16 @@ from frit._errors import (
     UnsupportedError,
 )
 from frit._graph import Graph, Node, Value, compile, load_graph
-from frit._model import Model, Stats, TensorInfo, load
+from frit._model import Model, Stats, load
 from frit._op import op
+from frit._ports import ContainerInfo, TensorInfo
 from frit._profile import Limits, ProfiledStep, measure_limits
 from frit._registry import OperatorInfo, find_operator, load_plugin, operators
 
 __version__ = _core.version
 
 __all__ = [
+    "ContainerInfo",
     "DeviceArray",
     "Error",
     "Graph",

@@ -5,28 +5,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from frit import _core
-from frit._errors import InputError, ModelError, UnsupportedError
-from frit._numbers import number_to_array
+from frit._errors import InputError, ModelError, ResourceError, UnsupportedError
+from frit._numbers import input_array
 from frit._options import Options
+from frit._ports import Container, TensorInfo, described
 from frit._profile import ProfiledStep
-
-
-@dataclass(frozen=True)
-class TensorInfo:
-    """An input or output as the file declares it.
-
-    A size is a number, the file's name for the size, or None if the file gives neither. The whole
-    shape is None if even the rank is unknown.
-    """
-
-    name: str
-    dtype: np.dtype[Any]
-    shape: tuple[int | str | None, ...] | None
 
 
 @dataclass(frozen=True)
@@ -51,6 +39,9 @@ class Model:
         self._core = core
         self._options = options
         self._path = path
+        self._input_containers, self._output_containers = (
+            {row[0][0]: Container(*row) for row in rows} for rows in core.containers()
+        )
 
     def __copy__(self) -> "Model":
         return self._with_call_count(self._core.call_count())
@@ -66,8 +57,8 @@ class Model:
 
     @property
     def inputs(self) -> list[TensorInfo]:
-        """The inputs that every call must give."""
-        return [TensorInfo(*row) for row in self._core.inputs()]
+        """The inputs that every call must give, and the optionals."""
+        return described(self._core.inputs(), self._input_containers)
 
     @property
     def overridable_initializers(self) -> list[TensorInfo]:
@@ -76,7 +67,7 @@ class Model:
 
     @property
     def outputs(self) -> list[TensorInfo]:
-        return [TensorInfo(*row) for row in self._core.outputs()]
+        return described(self._core.outputs(), self._output_containers)
 
     @property
     def stats(self) -> Stats:
@@ -92,7 +83,8 @@ class Model:
     ) -> dict[str, Any]:
         """Runs the model, compiling a variant first if none fits these inputs.
 
-        An input is a NumPy array, a scalar or any object with DLPack, and is never written to.
+        An input is a NumPy array, a scalar, nested lists or any object with DLPack, and is never
+        written to. A sequence is a list, a map is a dict, and an optional may be None or left out.
         Returns the named `outputs` in the order given, or else all outputs in the graph's order.
         The arrays are the caller's to keep and to change, except that a decoder's cache is
         read-only once it has been fed back, since it then grows in place. They are NumPy arrays, or
@@ -111,7 +103,7 @@ class Model:
             if not isinstance(out, Mapping):
                 raise InputError(f"out must be a dict of names, not {type(out).__name__}")
             out = dict(out)
-        return self._core.run(self._arrays(inputs), outputs, out, timeout, None)
+        return self._run(inputs, outputs, out, timeout, None)
 
     def prepare(self, inputs: Mapping[str, object], outputs: Iterable[str] | None = None) -> None:
         """Compiles whatever a call with such inputs and `outputs` needs.
@@ -119,13 +111,14 @@ class Model:
         Preparing runs the call if the model has loops, branches that its inputs alone do not
         decide, or sizes that depend on data.
         """
-        self._core.prepare(self._arrays(inputs), outputs)
+        self._core.prepare(self._arrays(inputs), self._parts(outputs))
 
     def profile(
         self, inputs: Mapping[str, object], outputs: Iterable[str] | None = None
     ) -> list[ProfiledStep]:
         """Runs the model once, and gives its kernels in the order in which they ran."""
-        return [ProfiledStep(*row) for row in self._core.profile(self._arrays(inputs), outputs)]
+        rows = self._core.profile(self._arrays(inputs), self._parts(outputs))
+        return [ProfiledStep(*row) for row in rows]
 
     def explain(self, outputs: Iterable[str] | None = None) -> str:
         """Each variant's guards, hits and cause, its kernels, and what did not fuse and why.
@@ -134,7 +127,42 @@ class Model:
         variant is compiled first if they have none. The text is for people, and its format may
         change.
         """
-        return self._core.explain(outputs)
+        return self._core.explain(self._parts(outputs))
+
+    def _run(
+        self,
+        inputs: Mapping[str, object],
+        outputs: Iterable[str] | None,
+        out: dict[str, object] | None,
+        timeout: float | None,
+        stop: _core.StopSource | None,
+    ) -> dict[str, Any]:
+        containers = self._output_containers
+        if not containers:
+            return self._core.run(self._arrays(inputs), outputs, out, timeout, stop)
+        names = self._output_names if outputs is None else _core.names(outputs, "outputs")
+        if out and (name := next(filter(containers.__contains__, out), None)):
+            raise InputError(f"out cannot take {name!r}, which is no plain tensor")
+        parts = None if outputs is None else self._parts(names)
+        arrays = self._core.run(self._arrays(inputs), parts, out, timeout, stop)
+        return {
+            name: containers[name].gather(arrays) if name in containers else arrays[name]
+            for name in names
+        }
+
+    def _parts(self, outputs: Iterable[str] | None) -> list[str] | None:
+        if outputs is None:
+            return None
+        containers = self._output_containers
+        return [
+            part
+            for name in _core.names(outputs, "outputs")
+            for part in (containers[name].parts if name in containers else [name])
+        ]
+
+    @cached_property
+    def _output_names(self) -> list[str]:
+        return [info.name for info in self.outputs]
 
     def _with_call_count(self, count: int) -> "Model":
         return Model(self._core.with_call_count(count), self._options, self._path)
@@ -147,22 +175,27 @@ class Model:
         # Asking for dict first saves a good part of a small call's time.
         if not isinstance(inputs, dict) and not isinstance(inputs, Mapping):
             raise InputError(f"inputs must be a dict of names, not {type(inputs).__name__}")
-        return {
-            name: value if isinstance(value, np.ndarray) else self._array(name, value)
+        containers = self._input_containers
+        arrays = {
+            name: value
+            if isinstance(value, np.ndarray)
+            else input_array(name, value, self._dtypes.get(name))
             for name, value in inputs.items()
+            if name not in containers
         }
+        for name, container in containers.items():
+            if name not in inputs and not container.info.is_optional:
+                raise InputError(f"input {name!r} is missing")
+            arrays |= container.spread(inputs.get(name))
+        return arrays
 
-    def _array(self, name: str, value: object) -> object:
-        if isinstance(value, np.generic):
-            return np.asarray(value)
-        if isinstance(value, int | float):
-            declared = self._dtypes.get(name)
-            return np.asarray(value) if declared is None else number_to_array(name, value, declared)
-        return value
+
+class _Message(Protocol):
+    def SerializeToString(self) -> bytes: ...  # noqa: N802
 
 
 def load(
-    model: str | os.PathLike[str] | bytes,
+    model: str | os.PathLike[str] | bytes | _Message,
     *,
     threads: int = 0,
     max_variants: int = 8,
@@ -176,7 +209,7 @@ def load(
     skip_padding: bool = False,
     flush_subnormals: bool = False,
 ) -> Model:
-    """Reads an ONNX model from a path or from bytes, and compiles it for the likely sizes.
+    """Reads a model from a path, bytes or an `onnx.ModelProto`, and compiles it for likely sizes.
 
     Args:
         threads: The most threads that one call uses. 0 means as many as the process may use.
@@ -211,12 +244,24 @@ def load(
         skip_padding,
         flush_subnormals,
     ).settled()
+    if type(model).__name__ == "ModelProto" and hasattr(model, "SerializeToString"):
+        model = _serialized(model)
     if isinstance(model, bytes):
         return Model(_core.load_bytes(model, options.to_core()), options)
     if isinstance(model, str | os.PathLike):
         core = _core.load_file(model, options.to_core())
         return Model(core, options, Path(os.fsdecode(model)).absolute())
-    raise InputError(f"a model must be a path or bytes, not {type(model).__name__}")
+    raise InputError(f"a model must be a path, bytes or a ModelProto, not {type(model).__name__}")
+
+
+def _serialized(model: _Message) -> bytes:
+    try:
+        return model.SerializeToString()
+    except Exception as error:  # Each implementation of protobuf raises a class of its own.
+        raise ResourceError(
+            "the ModelProto cannot be serialised, as none of over 2 GB can:"
+            f" save it with external data, and load it by its path ({error})"
+        ) from error
 
 
 class _ModelFileGoneError(ModelError, FileNotFoundError):

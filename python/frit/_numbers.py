@@ -1,6 +1,8 @@
-"""Python's numbers as arrays. A number has no width, so it takes the dtype that is wanted."""
+"""Python's numbers and lists as arrays. A number has no width, so it takes the dtype that is wanted."""
 
+import reprlib
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,11 +12,46 @@ from frit import _core
 from frit._errors import InputError
 
 
-def number_to_array(name: str, number: float, dtype: np.dtype[Any]) -> NDArray[Any]:
+def input_array(name: str, value: object, dtype: np.dtype[Any] | None) -> object:
+    """Makes an array of a scalar, a str or nested lists. Any other value is left as it is."""
+    if isinstance(value, np.generic):
+        return np.asarray(value)
+    if isinstance(value, str | bytes):
+        return np.asarray(value, object)
+    if isinstance(value, int | float):
+        return np.asarray(value) if dtype is None else _number_to_array(name, value, dtype)
+    if isinstance(value, list | tuple):
+        return _lists_to_array(name, value, dtype)
+    return value
+
+
+def _number_to_array(name: str, number: float, dtype: np.dtype[Any]) -> NDArray[Any]:
     """A float may be rounded, but an integer or bool input takes only what it holds exactly."""
     if not _fits(number, dtype):
-        raise InputError(f"input {name!r} is {dtype}, which cannot hold {number!r}")
-    return np.asarray(number if dtype.kind in "biu" else float(number), dtype)
+        raise InputError(f"input {name!r} is {_name(dtype)}, which cannot hold {number!r}")
+    return np.asarray(number if _is_whole(dtype) else float(number)).astype(dtype)
+
+
+def _lists_to_array(name: str, lists: Sequence[Any], dtype: np.dtype[Any] | None) -> NDArray[Any]:
+    """Each element has to fit as it would by itself."""
+    if dtype is None or dtype.kind == "O":
+        return np.array(lists, object)
+    try:
+        array = np.array(lists)
+    except ValueError:
+        raise InputError(f"input {name!r} has lists of different lengths") from None
+    if array.dtype.kind in "biu" and array.size:
+        numbers = [array.min().item(), array.max().item()]
+    elif array.dtype.kind == "f" and not _is_whole(dtype):
+        numbers = []
+    else:
+        # NumPy makes floats or objects of integers that no one dtype of its own holds.
+        array = np.array(lists, object)
+        numbers = [each.item() if isinstance(each, np.generic) else each for each in array.flat]
+    for number in numbers:
+        if not isinstance(number, int | float) or not _fits(number, dtype):
+            raise InputError(f"input {name!r} is {dtype}, which cannot hold {reprlib.repr(number)}")
+    return array.astype(dtype)
 
 
 def constant_array(contents: Any, dtype: DTypeLike | None) -> object:
@@ -27,7 +64,9 @@ def constant_array(contents: Any, dtype: DTypeLike | None) -> object:
         contents = _core.copy_array(contents, "a constant")
     try:
         array = np.asarray(contents)
-        if array.dtype.kind in "OSUc":
+        if array.dtype.kind in "OSUT" and (wanted is None or wanted.kind == "O"):
+            return np.asarray(contents, object)
+        if array.dtype.kind in "OSUTc":
             raise ValueError("it does not hold numbers that a tensor can")
         if wanted is None:
             return array.astype(np.float32) if array.dtype == np.float64 else array
@@ -36,11 +75,21 @@ def constant_array(contents: Any, dtype: DTypeLike | None) -> object:
         raise InputError(f"this {type(contents).__name__} cannot be a constant: {error}") from None
 
 
+def _name(dtype: np.dtype[Any]) -> str:
+    return "string" if dtype.kind == "O" else dtype.name
+
+
+def _is_whole(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind in "biu" or (dtype.kind != "f" and "int" in dtype.name)
+
+
 def _fits(number: float, dtype: np.dtype[Any]) -> bool:
-    if dtype.kind == "b":
-        return isinstance(number, bool)
-    if dtype.kind in "iu":
-        count: int = 1 << (8 * dtype.itemsize)
-        lowest = -count // 2 if dtype.kind == "i" else 0
-        return isinstance(number, int) and lowest <= number < lowest + count
+    if dtype.kind in "bO":
+        return dtype.kind == "b" and isinstance(number, bool)
+    if _is_whole(dtype):
+        # Only its name tells the bits and the sign of a narrow integer.
+        bits = 8 * dtype.itemsize if dtype.kind in "iu" else int(dtype.name[-1])
+        is_signed = dtype.kind == "i" or (dtype.kind != "u" and dtype.name.startswith("int"))
+        lowest = -(1 << bits - 1) if is_signed else 0
+        return isinstance(number, int) and lowest <= number < lowest + (1 << bits)
     return isinstance(number, float) or abs(number) <= sys.float_info.max

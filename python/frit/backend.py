@@ -26,7 +26,7 @@ __all__ = [
 ]
 
 # The newest opset that Frit reads. The package onnx may know later opsets.
-_NEWEST_OPSET = 27
+_NEWEST_OPSET = 29
 
 
 class BackendRep(base.BackendRep):
@@ -69,8 +69,7 @@ class Backend(base.Backend):
         if not cls.supports_device(device):
             raise UnsupportedError(f"Frit runs on the device 'CPU', not on {device!r}")
         options = {name: kwargs[name] for name in load.__kwdefaults__ or () if name in kwargs}
-        source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
-        return BackendRep(load(source, **options))
+        return BackendRep(load(model, **options))
 
     @classmethod
     def run_model(

@@ -48,7 +48,15 @@ __all__ = [
 __version__ = "1.32.0"
 
 _CPU = "CPUExecutionProvider"
-_TYPE_NAMES = {"float32": "float", "float64": "double"}
+_TYPE_NAMES = {
+    "float32": "float",
+    "float64": "double",
+    "object": "string",
+    "float8_e8m0fnu": "float8e8m0",
+    "float6_e2m3fn": "float6e2m3",
+    "float6_e3m2fn": "float6e3m2",
+    "float4_e2m1fn": "float4e2m1",
+}
 
 # What programs catch, by its name in ONNX Runtime.
 _ERRORS: dict[str, type[Exception]] = {
@@ -202,9 +210,17 @@ class InferenceSession:
             flush_subnormals=_switch(self._options._entries, "session.set_denormal_as_zero"),
             skip_padding=_switch(self._options._entries, "frit.skip_padding"),
         )
-        self._required = [info.name for info in self._model.inputs]
+        self._required = [
+            info.name
+            for info in self._model.inputs
+            if not (isinstance(info, frit.ContainerInfo) and info.is_optional)
+        ]
         accepted = self._model.inputs + self._model.overridable_initializers
-        self._dtypes = {info.name: info.dtype for info in accepted}
+        self._dtypes = {
+            info.name: info.dtype
+            for info in accepted
+            if not isinstance(info, frit.ContainerInfo) or info.kind == "tensor"
+        }
         self._scalars = {info.name for info in accepted if info.shape == ()}
         self._output_names = [info.name for info in self._model.outputs]
         self._metadata = ModelMetadata(*self._model._core.metadata())
@@ -236,7 +252,7 @@ class InferenceSession:
             # Listing the call before reading the flag leaves no moment in which a stop is missed.
             _running_calls[stop] = options
             if not options.terminate:
-                return self._model._core.run(self._model._arrays(inputs), names, None, None, stop)
+                return self._model._run(inputs, names, None, None, stop)
         except frit.ResourceError:
             if not stop.stop_requested():
                 raise
@@ -245,8 +261,12 @@ class InferenceSession:
         raise frit.ResourceError("the call was cancelled, as its RunOptions have terminate set")
 
     def _fit(self, name: str, value: Any) -> Any:
-        if isinstance(value, list):
-            value = np.array(value, self._dtypes.get(name))
+        if isinstance(value, list) and name in self._dtypes:
+            value = np.array(value, self._dtypes[name])
+        # ONNX Runtime takes any object for its text, such as the NaN of a missing category.
+        if isinstance(value, np.ndarray) and value.dtype.kind == "O":
+            texts = [each if isinstance(each, str | bytes) else str(each) for each in value.flat]
+            value = np.array(texts, object).reshape(value.shape)
         # ONNX Runtime does not check a scalar's rank, and programs pass, say, `np.array([3])`.
         if name in self._scalars and isinstance(value, np.ndarray) and value.size == 1:
             return value.reshape(())
@@ -347,9 +367,19 @@ def install() -> None:
     sys.modules.update({"onnxruntime": this, capi.__name__: capi, errors.__name__: errors})
 
 
+def _type_name(dtype: np.dtype[Any]) -> str:
+    return _TYPE_NAMES.get(dtype.name, dtype.name.replace("_", ""))
+
+
 def _describe(info: frit.TensorInfo) -> NodeArg:
-    element = _TYPE_NAMES.get(info.dtype.name, info.dtype.name)
-    return NodeArg(info.name, f"tensor({element})", list(info.shape or ()))
+    text, shape = f"tensor({_type_name(info.dtype)})", list(info.shape or ())
+    if not isinstance(info, frit.ContainerInfo):
+        return NodeArg(info.name, text, shape)
+    if info.key_dtype is not None:
+        text = f"map({_type_name(info.key_dtype)},{text})"
+    if info.kind.startswith("sequence"):
+        text = f"seq({text})"
+    return NodeArg(info.name, f"optional({text})" if info.is_optional else text, [])
 
 
 def _entry(entries: dict[str, str], key: str) -> str:

@@ -4,31 +4,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
+
+#include "base/utf8.h"
 
 namespace frit {
 namespace {
-
-struct Character {
-  uint32_t code = 0;
-  size_t length = 0;  // 0 if the text does not start with valid UTF-8
-};
-
-Character first_character(std::string_view text) {
-  const auto lead = static_cast<uint8_t>(text[0]);
-  if (lead < 0x80) return {lead, 1};
-  const auto length = static_cast<size_t>(std::countl_one(lead));
-  if (length < 2 || length > 4 || length > text.size()) return {};
-  uint32_t code = lead & (0xffU >> length);
-  for (const char next : text.substr(1, length - 1)) {
-    if ((next & 0xc0) != 0x80) return {};
-    code = (code << 6) | (next & 0x3f);
-  }
-  const uint32_t least = length == 2 ? 0x80 : 1U << ((5 * length) - 4);
-  const bool is_valid = code >= least && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
-  return is_valid ? Character{code, length} : Character{};
-}
 
 // True for the control characters, the line separators and the marks that reorder text.
 bool commands_a_terminal(uint32_t code) {

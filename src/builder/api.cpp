@@ -4,6 +4,7 @@
 #include "base/fail.h"
 #include "base/ranges.h"
 #include "builder/graph_state.h"
+#include "graph/elements.h"
 #include "graph/rows.h"
 #include "onnx/export.h"
 #include "onnx/import.h"
@@ -50,8 +51,9 @@ std::string Node::op() const { return state_->draft().statements[id_].node.op->n
 
 Attributes Node::attributes() const {
   Attributes attributes;
-  for (const auto& [name, value] : state_->draft().statements[id_].node.attributes) {
-    attributes.emplace(name, reflection::to_public_attribute(value));
+  const graph::Node& node = state_->draft().statements[id_].node;
+  for (const auto& [name, value] : node.attributes) {
+    attributes.emplace(name, reflection::to_public_attribute(as_written(*node.op, name, value)));
   }
   return attributes;
 }

@@ -73,6 +73,7 @@ GraphState::GraphState(Draft draft) : draft_(std::move(draft)) {
   onnx::simplify_upgrades(draft_, ops::registry());
   for (Draft::Port& output : whole.outputs) {
     const Draft::Value& value = draft_.values[output.value];
+    if (output.container) continue;
     if (!output.declared.shape) output.declared.shape = value.shape;
     if (output.has_dtype || !value.type.dtype) continue;
     output.declared.dtype = *value.type.dtype;
@@ -262,6 +263,11 @@ std::string GraphState::take_name(const std::string& wanted) {
 }
 
 void GraphState::declare(Draft::Port& input) {
+  if (input.container) {
+    const bool is_sequence = input.container->kind == ContainerInfo::Kind::kSequence;
+    if (is_sequence) draft_.values[input.value].type.held_dtype = input.container->element.dtype;
+    return;
+  }
   const TensorInfo& declared = input.declared;
   graph::PartialType type{declared.dtype};
   if (declared.shape) type.shape.emplace();

@@ -101,7 +101,9 @@ std::vector<PartialType> infer_loop(Draft& draft, const Draft::Statement& loop, 
 // As in compiling, the tensors that are put in decide the dtype, whatever SequenceEmpty declares.
 PartialType infer_container_call(const Draft& draft, const graph::Node& node) {
   const std::string& op = node.op->name();
-  if (op.starts_with("Optional") || op == "SequenceMap" || op == "SequenceEmpty") return {};
+  if (op.find("Sequence") == std::string::npos || op == "SequenceMap" || op == "SequenceEmpty") {
+    return {};
+  }
   if (op == "SequenceLength") return {DType::kInt64, Shape()};
   if (op == "SequenceInsert") return {.held_dtype = draft.values[node.inputs[1]].type.dtype};
   const PartialType& first = draft.values[node.inputs[0]].type;

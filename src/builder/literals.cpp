@@ -15,6 +15,7 @@ namespace {
 using graph::OpDef;
 
 bool holds(DType dtype, Scalar number) {
+  if (is_coded(dtype)) return false;
   const Scalar held = number.cast(dtype);
   if (is_float(dtype)) return std::isfinite(held.real()) || !std::isfinite(number.real());
   if (!is_float(number.dtype())) {

@@ -11,6 +11,8 @@ namespace {
 static_assert(FRIT_BOOL == static_cast<int>(DType::kBool) + 1);
 static_assert(FRIT_UINT8 == static_cast<int>(DType::kUInt8) + 1);
 static_assert(FRIT_FLOAT64 == static_cast<int>(DType::kFloat64) + 1);
+static_assert(FRIT_INT4 == static_cast<int>(DType::kInt4) + 1);
+static_assert(FRIT_STRING == static_cast<int>(DType::kString) + 1);
 
 std::vector<int64_t> to_vector(frit_integers integers, std::string_view what) {
   const std::span<const int64_t> all = list(integers.data, integers.count, what);
@@ -39,7 +41,7 @@ const Tensor* tensor_in(const frit_tensor* handle) {
 
 DType from_c(frit_dtype dtype) {
   const int number = static_cast<int>(dtype);
-  if (number < FRIT_BOOL || number > FRIT_FLOAT64) refuse("{} is no dtype", number);
+  if (number < FRIT_BOOL || number > FRIT_STRING) refuse("{} is no dtype", number);
   return static_cast<DType>(number - 1);
 }
 
@@ -118,6 +120,35 @@ frit_status frit_tensor_view_on(const char* device, frit_dtype dtype, frit_integ
     }
     return new frit_tensor{
         Tensor(type, sizes, advance(data, offset, type), steps, nullptr, device)};
+  });
+}
+
+frit_status frit_tensor_from_strings(frit_integers shape, const char* const* strings,
+                                     const size_t* lengths, frit_tensor** tensor) {
+  return giving(tensor, [&] {
+    const std::vector<int64_t> sizes = to_vector(shape, "the shape");
+    const auto count = static_cast<size_t>(Tensor::empty(DType::kString, sizes).size());
+    std::vector<std::string_view> texts;
+    for (const char* text : list(strings, count, "the list of strings")) {
+      if (lengths == nullptr || lengths[texts.size()] > 0) require(text, "a string");
+      texts.push_back(lengths == nullptr ? std::string_view(text)
+                                         : std::string_view(text, lengths[texts.size()]));
+    }
+    return new frit_tensor{Tensor::of_strings(sizes, texts)};
+  });
+}
+
+frit_status frit_tensor_strings(const frit_tensor* tensor, const char** strings, size_t* lengths,
+                                size_t count) {
+  return guarded([&] {
+    require(tensor, "the tensor");
+    const std::span<const char*> places = list(strings, count, "the list of strings");
+    const std::vector<std::string_view> texts = tensor_of(*tensor, "the tensor").strings();
+    if (texts.size() != count) refuse("the tensor has {} strings, and not {}", texts.size(), count);
+    for (size_t i = 0; i < count; ++i) {
+      places[i] = texts[i].data();
+      if (lengths != nullptr) lengths[i] = texts[i].size();
+    }
   });
 }
 

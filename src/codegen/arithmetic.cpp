@@ -156,7 +156,7 @@ Value emit_arithmetic(const loop::Instruction& instruction, const std::array<Val
 
 DType memory_type(DType dtype) {
   if (dtype == DType::kBool) return DType::kUInt8;
-  return dtype == compute_type(dtype) ? dtype : DType::kUInt16;
+  return is_16_bit_float(dtype) ? DType::kUInt16 : compute_type(dtype);
 }
 
 Value from_memory(Value stored, DType dtype) {
@@ -164,7 +164,7 @@ Value from_memory(Value stored, DType dtype) {
   if (dtype == DType::kBFloat16)
     return e.bitcast(e.convert(stored, DType::kUInt32) << 16, DType::kFloat32);
   if (dtype == DType::kFloat16) return e.convert(e.bitcast(stored, dtype), DType::kFloat32);
-  return e.convert(stored, dtype);
+  return e.convert(stored, compute_type(dtype));
 }
 
 Value to_memory(Value value, DType dtype) {

@@ -53,6 +53,31 @@ std::vector<OpDef> define_all() {
           .optional_attribute<std::string>("type"),
       container("OptionalHasElement").optional_input("input").output("output"),
       container("OptionalGetElement").input("input").output("output"),
+      container("ai.onnx.ml.ZipMap")
+          .input("X")
+          .output("Z")
+          .elements<graph::Integers>("classlabels_int64s")
+          .elements<graph::Texts>("classlabels_strings"),
+      container("ai.onnx.ml.DictVectorizer")
+          .input("X")
+          .output("Y")
+          .elements<graph::Integers>("int64_vocabulary")
+          .elements<graph::Texts>("string_vocabulary"),
+      container("ai.onnx.ml.CastMap")
+          .input("X")
+          .output("Y")
+          .attribute("cast_to", "TO_FLOAT")
+          .attribute("map_form", "DENSE")
+          .attribute("max_map", 1),
+      container("ai.onnx.preview.FlexAttention")
+          .input("Q")
+          .input("K")
+          .input("V")
+          .optional_body("score_mod")
+          .optional_body("prob_mod")
+          .output("Y")
+          .optional_attribute<double>("scale")
+          .optional_attribute<DType>("softmax_precision"),
   };
 }
 

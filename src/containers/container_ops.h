@@ -1,6 +1,6 @@
-// ONNX's operators on sequences and optionals. A draft keeps these operators as the file has them,
-// so that the draft saves as it was read. The operators are in no registry: `to_tensor_graph` takes
-// them out.
+// ONNX's operators on sequences, maps and optionals, and those whose bodies only have to be put in
+// their place. A draft keeps these operators as the file has them, so that the draft saves as it
+// was read. The operators are in no registry: `to_tensor_graph` takes them out.
 #pragma once
 
 #include <optional>
@@ -11,7 +11,7 @@
 
 namespace frit::containers {
 
-/// The definition of the sequence or optional operator with this name. Null for any other name.
+/// The definition of such an operator with this name. Null for any other name.
 const graph::OpDef* find_container_op(std::string_view name);
 bool is_container_op(const graph::OpDef& op);
 

@@ -33,9 +33,21 @@ std::optional<int> known_position(ValueId position, int length, int end,
   return static_cast<int>(given < 0 ? given + length : given);
 }
 
+std::string_view noun_for(Kind kind) {
+  if (LoweredValue::is_sequence(kind)) return "a sequence";
+  if (kind == Kind::kTensor) return "a tensor";
+  return kind == Kind::kMap ? "a map" : "a sequence of maps";
+}
+
+// Unwraps any optional, and refuses a value of another sort than `kind`.
+LoweredValue as_kind(Kind kind, const LoweredValue& lowered, const DraftWriter& writer) {
+  if (noun_for(lowered.kind) == noun_for(kind)) return element_of(lowered, writer);
+  fail<ModelError>("node {} needs {}, but gets {}", writer.origin(), noun_for(kind),
+                   noun_for(lowered.kind));
+}
+
 LoweredValue as_sequence(const LoweredValue& lowered, const DraftWriter& writer) {
-  if (lowered.kind != Kind::kTensor) return element_of(lowered, writer);
-  fail<ModelError>("node {} needs a sequence, but gets a tensor", writer.origin());
+  return as_kind(Kind::kPacked, lowered, writer);
 }
 
 LoweredValue packed_result(std::string_view op, Ids operands, graph::Attributes attributes,
@@ -73,9 +85,10 @@ BodySignature BodySignature::of(const LoweredValue& lowered) {
 }
 
 bool BodySignature::widen(const LoweredValue& lowered, const DraftWriter& writer) {
-  if ((kind == Kind::kTensor) != (lowered.kind == Kind::kTensor)) {
-    fail<ModelError>("node {} has a result that is now a tensor and now a sequence",
-                     writer.origin());
+  if (noun_for(kind) != noun_for(lowered.kind)) {
+    fail<ModelError>("node {} has a result that is now {} and now {}", writer.origin(),
+                     noun_for(std::min(kind, lowered.kind)),
+                     noun_for(std::max(kind, lowered.kind)));
   }
   if (kind != Kind::kList || (lowered.kind == kind && count_of(lowered.parts) == part_count)) {
     return false;
@@ -85,7 +98,7 @@ bool BodySignature::widen(const LoweredValue& lowered, const DraftWriter& writer
 }
 
 void BodySignature::pack() {
-  if (kind == Kind::kTensor) return;
+  if (!LoweredValue::is_sequence(kind)) return;
   kind = Kind::kPacked;
   part_count = kPackedParts;
 }
@@ -131,8 +144,11 @@ LoweredValue element_of(const LoweredValue& lowered, const DraftWriter& writer) 
 }
 
 ValueId as_tensor(const LoweredValue& lowered, const DraftWriter& writer) {
-  if (lowered.kind == Kind::kTensor) return element_of(lowered, writer).parts.front();
-  fail<ModelError>("node {} needs a tensor, but gets a sequence", writer.origin());
+  return as_kind(Kind::kTensor, lowered, writer).parts.front();
+}
+
+Ids as_map(const LoweredValue& lowered, const DraftWriter& writer) {
+  return as_kind(Kind::kMap, lowered, writer).parts;
 }
 
 std::optional<Ids> entries_of(const LoweredValue& sequence, const DraftWriter& writer) {

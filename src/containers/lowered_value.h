@@ -1,5 +1,5 @@
-// Sequences and optionals as tensors. A container takes the cheapest representation that can hold
-// it, and the functions here write the statements that work on each representation.
+// Sequences, maps and optionals as tensors. A container takes the cheapest representation that can
+// hold it, and the functions here write the statements that work on each representation.
 #pragma once
 
 #include <optional>
@@ -19,6 +19,8 @@ struct LoweredValue {
     kSplit,   // the operands of a SplitToSequence that is not carried out
     kPacked,  // all the elements in one vector, and a table of shapes: see
               // ops/control/packed_sequence.h
+    kMap,     // a vector of keys and a vector of values
+    kMaps,    // a sequence of maps with the same keys: the keys, and a row of values for each map
   };
 
   Kind kind = Kind::kTensor;
@@ -30,6 +32,9 @@ struct LoweredValue {
   /// For a split, the attributes of the SplitToSequence.
   graph::Attributes attributes;
 
+  static bool is_sequence(Kind kind) {
+    return kind == Kind::kList || kind == Kind::kSplit || kind == Kind::kPacked;
+  }
   static LoweredValue tensor(graph::ValueId value) { return {.parts = {value}}; }
   static LoweredValue list(Ids entries) {
     return {.kind = Kind::kList, .parts = std::move(entries)};
@@ -58,6 +63,8 @@ struct BodySignature {
 /// wherever its element is wanted. Any other value is returned as it is.
 LoweredValue element_of(const LoweredValue& lowered, const DraftWriter& writer);
 graph::ValueId as_tensor(const LoweredValue& lowered, const DraftWriter& writer);
+/// The keys and the values of a map.
+Ids as_map(const LoweredValue& lowered, const DraftWriter& writer);
 /// The sequence's entries, if the sequence's length is known at compile time.
 std::optional<Ids> entries_of(const LoweredValue& sequence, const DraftWriter& writer);
 /// The same value, with a check that fails any call in which the scalar bool `condition` is false.

@@ -10,7 +10,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "containers/container_ops.h"
-#include "containers/lowered_value.h"
+#include "containers/ports.h"
 
 namespace frit::containers {
 namespace {
@@ -41,6 +41,19 @@ LoweredValues gather_all(const BodySignatures& signatures, std::span<const Value
   });
 }
 
+void expect_own_names(const std::vector<ContainerInfo>& containers,
+                      const std::vector<Draft::Port>& ports) {
+  std::set<std::string_view> names;
+  for (const Draft::Port& port : ports) names.insert(port.declared.name);
+  for (const ContainerInfo& container : containers) {
+    for (const std::string& part : container.parts) {
+      if (part == container.element.name || !names.contains(part)) continue;
+      fail<UnsupportedError>("the model uses the name '{}', which Frit needs for a part of '{}'",
+                             part, container.element.name);
+    }
+  }
+}
+
 class Copier {
  public:
   Copier(const Draft& from, const graph::Registry& registry)
@@ -57,22 +70,38 @@ class Copier {
     }
   }
 
-  Draft copy() {
+  TensorGraph copy() {
     const Draft::Scope& whole = from_.scopes[Draft::kOutermost];
-    const DraftWriter writer(to_, registry_, Draft::kOutermost, "", "");
-    for (const Draft::Port& input : whole.inputs) copy_input(input, writer);
-    copy_statements(whole, writer);
+    const auto writer_for = [&](const Draft::Port& port, std::string_view role) {
+      const std::string& name = port.declared.name;
+      return DraftWriter(to_, registry_, Draft::kOutermost,
+                         fmt::format("{} ({})", in_quotes(name), role), name);
+    };
+    TensorGraph result;
+    for (const Draft::Port& input : whole.inputs) {
+      const DraftWriter writer = writer_for(input, "input");
+      if (input.container) {
+        lowered_[input.value] =
+            add_input_parts(result.inputs.emplace_back(*input.container), writer);
+      } else {
+        copy_input(input, writer);
+      }
+    }
+    copy_statements(whole, {to_, registry_, Draft::kOutermost, "", ""});
     for (const Draft::Port& output : whole.outputs) {
       const LoweredValue& lowered = lowered_[output.value];
-      if (lowered.kind != LoweredValue::Kind::kTensor) {
-        fail<UnsupportedError>("output '{}' is a sequence, which Frit does not support",
-                               output.declared.name);
+      const DraftWriter writer = writer_for(output, "output");
+      if (lowered.kind != LoweredValue::Kind::kTensor ||
+          (output.container && output.container->is_optional)) {
+        result.outputs.push_back(add_output_parts(output, lowered, writer));
+      } else {
+        add_output(output, lowered, writer);
       }
-      const std::string origin = in_quotes(output.declared.name) + " (output)";
-      add_output(output, lowered,
-                 {to_, registry_, Draft::kOutermost, origin, output.declared.name});
     }
-    return std::move(to_);
+    expect_own_names(result.inputs, whole.inputs);
+    expect_own_names(result.outputs, whole.outputs);
+    result.graph = to_source(to_, registry_);
+    return result;
   }
 
  private:
@@ -176,6 +205,7 @@ class Copier {
   LoweredValues translate(const Draft::Statement& statement, const DraftWriter& writer) {
     const std::string& op = statement.node.op->name();
     if (op == "SequenceMap") return map(statement, writer);
+    if (op == "ai.onnx.preview.FlexAttention") return {flex_attention(statement, writer)};
     if (op == "If") return branch(statement, writer);
     if (op == "Loop") return loop(statement, writer);
     if (op == "Identity") return {lowered_of(statement.node.inputs[0])};
@@ -254,6 +284,14 @@ class Copier {
     if (op == "SequenceLength") return LoweredValue::tensor(length_of(given, writer));
     if (op == "ConcatFromSequence")
       return LoweredValue::tensor(concatenated(given, node.attributes, writer));
+    if (op == "ai.onnx.ml.ZipMap") {
+      return {.kind = LoweredValue::Kind::kMaps,
+              .parts = writer.add_all("frit.ZipMap", {operand(0)}, node.attributes, 2)};
+    }
+    if (node.op->domain() == "ai.onnx.ml") {
+      return LoweredValue::tensor(writer.add(fmt::format("frit.{}", node.op->short_name()),
+                                             as_map(given, writer), node.attributes));
+    }
     if (op == "OptionalGetElement") return element_of(given, writer);
     if (op == "OptionalHasElement" && given.has_element != kAbsent) {
       return LoweredValue::tensor(given.has_element);
@@ -281,6 +319,20 @@ class Copier {
     const Draft::Scope& scope = from_.scopes[statement.bodies[body]];
     check_ports(statement.node, body, ports_of(scope), inputs, outputs);
     return scope;
+  }
+
+  LoweredValue flex_attention(const Draft::Statement& statement, const DraftWriter& writer) {
+    const auto through_body = [&](int body, ValueId argument) {
+      const Draft::Scope& scope = body_of(statement, body, 1, 1);
+      lowered_[scope.inputs[0].value] = LoweredValue::tensor(argument);
+      return as_tensor(copy_statements(scope, writer)[0], writer);
+    };
+    const ValueId scores =
+        writer.add("frit.FlexScores", {tensor(statement, 0, writer), tensor(statement, 1, writer)},
+                   statement.node.attributes);
+    const ValueId weights = through_body(1, writer.add("Softmax", {through_body(0, scores)}));
+    return LoweredValue::tensor(
+        writer.add("frit.FlexValues", {weights, tensor(statement, 2, writer)}));
   }
 
   LoweredValues branch(const Draft::Statement& statement, const DraftWriter& writer) {
@@ -425,12 +477,16 @@ class Copier {
 
 }  // namespace
 
-graph::Graph to_tensor_graph(const Draft& draft, const graph::Registry& registry) {
-  const auto has_containers = [](const Draft::Statement& statement) {
+TensorGraph to_tensor_graph(const Draft& draft, const graph::Registry& registry) {
+  const auto works_on_containers = [](const Draft::Statement& statement) {
     return is_container_op(*statement.node.op);
   };
-  if (std::ranges::none_of(draft.statements, has_containers)) return to_source(draft, registry);
-  return to_source(Copier(draft, registry).copy(), registry);
+  const auto is_container = [](const Draft::Port& port) { return port.container.has_value(); };
+  const Draft::Scope& whole = draft.scopes[Draft::kOutermost];
+  const bool has_containers = std::ranges::any_of(draft.statements, works_on_containers) ||
+                              std::ranges::any_of(whole.inputs, is_container) ||
+                              std::ranges::any_of(whole.outputs, is_container);
+  return has_containers ? Copier(draft, registry).copy() : TensorGraph{to_source(draft, registry)};
 }
 
 }  // namespace frit::containers

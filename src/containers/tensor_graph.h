@@ -1,12 +1,18 @@
-// From a draft that may have sequences and optionals to a graph, which has only tensors.
+// From a draft that may have sequences, maps and optionals to a graph, which has only tensors.
 #pragma once
 
 #include "graph/draft.h"
 
 namespace frit::containers {
 
-/// Makes a source graph as `graph::to_source` does, after turning sequences and optionals into
-/// tensors.
-graph::Graph to_tensor_graph(const graph::Draft& draft, const graph::Registry& registry);
+struct TensorGraph {
+  graph::Graph graph;
+  /// The containers whose parts are among the graph's inputs, and among its outputs.
+  std::vector<ContainerInfo> inputs;
+  std::vector<ContainerInfo> outputs;
+};
+
+/// Makes a source graph as `graph::to_source` does, after turning containers into tensors.
+TensorGraph to_tensor_graph(const graph::Draft& draft, const graph::Registry& registry);
 
 }  // namespace frit::containers

@@ -31,7 +31,10 @@ std::string heading_of(Demand& demand, const Overrides::Entry* entry) {
 LoadedModel::LoadedModel(graph::Draft given, const Options& options)
     : draft(std::move(given)), cache(std::make_shared<Cache>(options.cache_dir)) {
   if (jit::is_enabled(options, jit::kFlushWeights)) flush_weights(draft);
-  graph::Graph source = source_with_defaults(draft);
+  containers::TensorGraph lowered = source_with_defaults(draft);
+  graph::Graph& source = lowered.graph;
+  input_containers = std::move(lowered.inputs);
+  output_containers = std::move(lowered.outputs);
   inputs = graph::declarations(source.inputs);
   outputs = graph::declarations(source.outputs);
   cache_entry = std::make_unique<jit::ModelEntries>(cache, source, options);

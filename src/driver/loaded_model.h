@@ -29,6 +29,8 @@ struct LoadedModel {
   std::shared_ptr<Cache> cache;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
+  std::vector<ContainerInfo> input_containers;
+  std::vector<ContainerInfo> output_containers;
   std::unique_ptr<jit::ModelEntries> cache_entry;
   hardware::Hardware hardware;
   bool was_stored = false;

@@ -108,6 +108,14 @@ const std::vector<TensorInfo>& Model::overridable_initializers() const {
 
 const std::vector<TensorInfo>& Model::outputs() const { return state_->loaded->outputs; }
 
+const std::vector<ContainerInfo>& Model::input_containers() const {
+  return state_->loaded->input_containers;
+}
+
+const std::vector<ContainerInfo>& Model::output_containers() const {
+  return state_->loaded->output_containers;
+}
+
 const Metadata& Model::metadata() const { return state_->loaded->draft.metadata; }
 
 std::vector<Output> Model::run(const Inputs& inputs, const RunOptions& options) const {

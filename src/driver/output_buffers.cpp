@@ -26,6 +26,7 @@ OutputBuffers::OutputBuffers(std::span<const TensorInfo> declared, const RunOpti
     OutputBuffer buffer{position_of(declared, name, "output"), &tensor, ByteRange(tensor)};
     check_device(tensor, "out", name, device);
     if (tensor.is_read_only()) fail<InputError>("out '{}' is read-only", name);
+    if (tensor.dtype() == DType::kString) fail<InputError>("out '{}' cannot take strings", name);
     for (OutputBuffer& earlier : buffers_) {
       if (!earlier.meets(tensor, buffer.range)) continue;
       if (surely_overlap(tensor, *earlier.tensor)) {

@@ -5,7 +5,6 @@
 
 #include "base/ranges.h"
 #include "base/text.h"
-#include "containers/tensor_graph.h"
 #include "driver/input_checks.h"
 #include "graph/digest.h"
 #include "jit/store/variants.h"
@@ -22,7 +21,7 @@ bool has_compiled(const Overrides::EntryPtr& entry) { return !entry->function->v
 
 }  // namespace
 
-graph::Graph source_with_defaults(const Draft& draft, const InputSet& replaced) {
+containers::TensorGraph source_with_defaults(const Draft& draft, const InputSet& replaced) {
   const std::vector<Draft::Port>& inputs = draft.scopes[Draft::kOutermost].inputs;
   if (std::ranges::none_of(inputs, &Draft::Port::has_default)) {
     return containers::to_tensor_graph(draft, ops::registry());
@@ -54,7 +53,7 @@ Overrides::EntryPtr Overrides::select(const Inputs& given) {
     const auto found = positions_.find(name);
     if (found != positions_.end()) replaced.insert(found->second);
   }
-  const size_t required = draft_.scopes[Draft::kOutermost].inputs.size() - declared_.size();
+  const size_t required = module_.main().source().inputs.size();
   if (given.size() > replaced.size() + required) expect_known(given);
   if (replaced.empty()) return nullptr;
 
@@ -76,7 +75,9 @@ std::vector<Tensor> Overrides::arguments(const Entry& entry, Inputs given) const
     if (given.contains(name)) continue;
     const Constant& value = default_of(position);
     const Memory memory = value.data();
-    given.emplace(name, Tensor(value.dtype(), value.shape(), memory.get(), {}, memory));
+    given.emplace(name, value.dtype() == DType::kString
+                            ? value.to_tensor()
+                            : Tensor(value.dtype(), value.shape(), memory.get(), {}, memory));
   }
   return checked_inputs(entry.inputs, given);
 }
@@ -133,7 +134,8 @@ bool Overrides::is_small(int position) const {
 // The message lists the inputs that have a default too, since the call may have misspelt such an
 // input's name.
 void Overrides::expect_known(const Inputs& given) const {
-  const auto all = graph::declarations(draft_.scopes[Draft::kOutermost].inputs);
+  std::vector<TensorInfo> all = graph::declarations(module_.main().source().inputs);
+  all.insert(all.end(), declared_.begin(), declared_.end());
   for (const auto& [name, tensor] : given) position_of(all, name, "input");
 }
 
@@ -176,7 +178,7 @@ Overrides::EntryPtr Overrides::find(const InputSet& replaced) {
 
 Overrides::EntryPtr Overrides::add(InputSet replaced) {
   const auto source = std::make_shared<const graph::Graph>(
-      pruned(source_with_defaults(draft_, replaced), outputs_));
+      pruned(source_with_defaults(draft_, replaced).graph, outputs_));
   EntryPtr made = std::make_shared<const Entry>(
       Entry{.replaced = std::move(replaced),
             .inputs = graph::declarations(source->inputs),

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "containers/tensor_graph.h"
 #include "driver/prune.h"
 #include "graph/draft.h"
 #include "jit/module.h"
@@ -24,7 +25,8 @@ using InputSet = std::set<int>;
 
 /// The graph to compile. Each input that has a default and is not `replaced` is a constant in the
 /// graph.
-graph::Graph source_with_defaults(const graph::Draft& draft, const InputSet& replaced = {});
+containers::TensorGraph source_with_defaults(const graph::Draft& draft,
+                                             const InputSet& replaced = {});
 
 /// Keeps the functions of the `max_variants` most recently used sets that compiled. The functions
 /// share the module's kernels, packed weights and memory. Any number of threads may use this object

@@ -19,8 +19,9 @@ using eager::PlannedCall;
 
 void refuse_unless_plannable(const CheckedCall& call) {
   if (call.can_plan()) return;
-  fail<UnsupportedError>("{} cannot plan, since the size of its result depends on data",
-                         call.node.op->name());
+  fail<UnsupportedError>(
+      "{} cannot plan, since it has strings or the size of its result depends on data",
+      call.node.op->name());
 }
 
 bool is_usable_in_place(const Tensor& tensor, Device device) {

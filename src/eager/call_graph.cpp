@@ -39,7 +39,7 @@ class CallGraph {
     for (int i = 0; i < count_of(node.outputs); ++i) {
       ValueId result = node.outputs[i];
       // A 16-bit result is rounded even where it was computed, or is written, in a wider dtype.
-      if (!results.empty() && compute_type(call.results[i].dtype) != call.results[i].dtype) {
+      if (!results.empty() && is_16_bit_float(call.results[i].dtype)) {
         result = cast(result, call.results[i].dtype);
       }
       if (!results.empty() && results[i].dtype() != call.results[i].dtype) {

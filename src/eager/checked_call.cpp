@@ -52,7 +52,7 @@ bool would_round_a_number(const std::vector<Operand>& operands, DType promoted,
     return std::holds_alternative<double>(operand.content()) ||
            std::holds_alternative<int64_t>(operand.content());
   };
-  return compute_type(promoted) != promoted && std::ranges::any_of(operands, is_number) &&
+  return is_16_bit_float(promoted) && std::ranges::any_of(operands, is_number) &&
          results.size() == 1 && results[0].dtype == promoted;
 }
 
@@ -177,7 +177,12 @@ void CheckedCall::infer() {
     id = value.id;
   }
   const std::vector<graph::Handle> values = builder.call(std::move(typed));
-  if (node.op->has(graph::Trait::kCounts)) return;
+  const auto has_strings = [](const graph::Value& value) {
+    return value.type.dtype == DType::kString;
+  };
+  if (node.op->has(graph::Trait::kCounts) ||
+      std::ranges::any_of(builder.graph().values, has_strings))
+    return;
   // A user's operator may also have sizes that depend on data, without the trait `kCounts`.
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     const std::optional<graph::Integers> shape = graph::static_sizes(values.at(i).shape());

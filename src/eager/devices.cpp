@@ -77,6 +77,7 @@ Tensor Tensor::empty(DType dtype, std::vector<int64_t> shape, Device device) {
 }
 
 Tensor Tensor::copy_to(Device device) const {
+  if (dtype_ == DType::kString && device.is_host()) return dense_copy(*this);
   Tensor copy = empty(dtype_, shape_, device);
   copy_tensor(*this, copy);
   return copy;
@@ -86,6 +87,9 @@ void copy_tensor(const Tensor& from, const Tensor& to) {
   if (from.dtype() != to.dtype() || from.shape() != to.shape()) {
     fail<InputError>("{}{} cannot be copied to {}{}", dtype_name(from.dtype()),
                      list_text(from.shape()), dtype_name(to.dtype()), list_text(to.shape()));
+  }
+  if (to.dtype() == DType::kString) {
+    throw InputError("strings can be neither written into a given tensor nor put on a GPU");
   }
   if (!has_distinct_elements(to)) {
     fail<InputError>("a copy's destination has strides {}, by which its elements may share memory",

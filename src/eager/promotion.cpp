@@ -44,7 +44,7 @@ std::optional<Scalar> as_number(const Operand& operand) {
 
 bool takes_integers(const graph::OpDef& op) {
   return std::ranges::any_of(kDTypes, [&](DType dtype) {
-    return kind_of(dtype) == 1 && op.allowed_dtypes().contains(dtype);
+    return kIntegerTypes.contains(dtype) && op.allowed_dtypes().contains(dtype);
   });
 }
 
@@ -68,7 +68,7 @@ DTypeSet allowed_at(const graph::OpDef& op, std::span<const Operand> operands, i
 
 DType dtype_for(Scalar number, DTypeSet allowed, std::optional<DType> promoted) {
   const auto suits = [&](DType dtype) {
-    return allowed.contains(dtype) && kind_of(dtype) >= kind_of(number.dtype());
+    return allowed.contains(dtype) && !is_coded(dtype) && kind_of(dtype) >= kind_of(number.dtype());
   };
   if (promoted && is_float(*promoted) && suits(*promoted)) return *promoted;
   if (suits(number.dtype())) return number.dtype();
@@ -95,6 +95,7 @@ std::optional<DType> promoted_dtype(const graph::OpDef& op, std::span<const Oper
     // Every operand of elementwise work has a say, as Pow's exponent has.
     if (!shares_dtype(op, i) && !op.has(graph::Trait::kKeepsAxes)) continue;
     if (const auto* tensor = std::get_if<Tensor>(&operands[i].content())) {
+      if (is_coded(tensor->dtype())) return std::nullopt;
       // No dtype holds uint64 and a signed integer, but an input with its own dtypes needs no
       // common dtype.
       if (op.input_at(i).dtypes && tensor->dtype() == DType::kUInt64) continue;
@@ -128,6 +129,8 @@ Tensor number_operand(const graph::OpDef& op, std::span<const Operand> operands,
   return tensor;
 }
 
-bool can_cast_result(DType from, DType to) { return kind_of(from) <= kind_of(to); }
+bool can_cast_result(DType from, DType to) {
+  return is_coded(from) || is_coded(to) ? from == to : kind_of(from) <= kind_of(to);
+}
 
 }  // namespace frit::eager

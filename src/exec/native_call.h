@@ -13,7 +13,8 @@
 
 namespace frit {
 class RandomKeys;
-}
+class StringTable;
+}  // namespace frit
 
 namespace frit::exec {
 
@@ -31,6 +32,8 @@ struct NativeCall {
   ResultBuffer& scratch;
   Cancellation& cancellation;
   RandomKeys& random_keys;
+  /// The strings of the model and of this call. Only the calling thread may add to them.
+  StringTable& strings;
   int threads = 1;
 
   bool has_attribute(std::string_view name) const { return attributes.contains(name); }

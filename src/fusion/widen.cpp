@@ -37,7 +37,7 @@ void widen_intermediates(StageGraph& stage_graph, graph::Graph& graph, const Sch
     };
     for_each_instruction(stage, follow_graph);
     DType& dtype = graph[definition.result()].type.dtype;
-    if (dtype == compute_type(dtype) || stays[definition.result()] ||
+    if (!is_16_bit_float(dtype) || stays[definition.result()] ||
         fits(stage.body, stage.store().operands[0], dtype)) {
       continue;
     }

@@ -66,6 +66,10 @@ std::vector<Handle> Builder::call(Node node) {
     if (input != kAbsent) simplify(graph_[input]);
   }
   check_dtypes_and_values(Call(graph_, node), target_);
+  if (const std::string_view other = node.op->overload_for(Call(graph_, node)); !other.empty()) {
+    node.op = registry_->find(other);
+    return call(std::move(node));
+  }
   while (node.op->has(Trait::kAssociative) && node.inputs.size() > kMaxOperands) {
     node.inputs = results_of_runs(node);
   }

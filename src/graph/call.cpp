@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "graph/elements.h"
 #include "graph/rows.h"
 
 namespace frit::graph {
@@ -36,6 +37,24 @@ void convert_list(Attribute& value, const Attribute& wanted) {
     value = map_to_vector(*integers, [](int64_t number) { return static_cast<double>(number); });
   } else if (std::holds_alternative<Texts>(wanted) && integers->empty()) {
     value = Texts();
+  }
+}
+
+bool has_type(const Attribute& value, const AttributeDef& wanted) {
+  if (!wanted.gives_elements) return wanted.value.index() == value.index();
+  const auto* given = std::get_if<ConstantPtr>(&value);
+  const ConstantPtr like = as_constant(wanted.value, {});
+  return given != nullptr && (*given)->dtype() == like->dtype() &&
+         (*given)->shape().size() == like->shape().size();
+}
+
+// An operator that does not expect a coded dtype would write numbers in the place of codes.
+void check_dtype_attributes(const Call& call) {
+  const OpDef& op = *call.node().op;
+  for (const auto& [name, value] : call.node().attributes) {
+    const auto* dtype = std::get_if<DType>(&value);
+    if (dtype == nullptr || !is_coded(*dtype) || op.has(Trait::kMakesCodes)) continue;
+    call.unsupported(fmt::format("has {} for its {}", dtype_name(*dtype), name));
   }
 }
 
@@ -114,12 +133,17 @@ void conform_to_definition(Node& node) {
     convert_list(value, wanted->value);
     const bool is_number =
         std::holds_alternative<int64_t>(value) || std::holds_alternative<double>(value);
-    if (wanted->is_number ? !is_number : wanted->value.index() != value.index()) {
+    if (wanted->gives_elements && wanted->value.index() == value.index()) {
+      value = as_constant(value, node.origin);
+    }
+    if (wanted->is_number ? !is_number : !has_type(value, *wanted)) {
       fail<ModelError>("node {} has an attribute '{}' of the wrong type", node.origin, name);
     }
   }
-  for (const auto& [name, value, presence, is_number] : node.op->attributes()) {
-    if (presence == AttributeDef::Presence::kDefaulted) node.attributes.try_emplace(name, value);
+  for (const auto& [name, value, presence, is_number, gives_elements] : node.op->attributes()) {
+    if (presence == AttributeDef::Presence::kDefaulted && !node.attributes.contains(name)) {
+      node.attributes.emplace(name, gives_elements ? as_constant(value, node.origin) : value);
+    }
     if (presence == AttributeDef::Presence::kRequired && !node.attributes.contains(name)) {
       fail<ModelError>("node {} lacks its attribute '{}'", node.origin, name);
     }
@@ -128,6 +152,7 @@ void conform_to_definition(Node& node) {
 
 void check_dtypes_and_values(const Call& call, std::string_view target) {
   match_row(call, target);
+  check_dtype_attributes(call);
   if (const ValueCheck& check = call.node().op->value_check()) check(call);
 }
 

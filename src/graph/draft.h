@@ -76,6 +76,9 @@ struct Draft {
     RemarksPtr remarks;
     /// Whether an output of a body is a part of a packed sequence, which may grow in place.
     bool holds_sequence = false;
+    /// Set if the port is declared as a sequence, a map or an optional. `declared` then has only
+    /// the name.
+    std::optional<ContainerInfo> container;
 
     bool has_default() const { return default_value != kAbsent; }
   };

@@ -32,7 +32,7 @@ bool is_exact(const Instruction& instruction) {
 bool rounds_alike(const Graph& graph, const Node& node) {
   const DType dtype = graph[node.outputs[0]].type.dtype;
   const auto converts = [&](ValueId input) { return graph[input].type.dtype != dtype; };
-  return compute_type(dtype) == dtype || node.op->has(Trait::kView) ||
+  return !is_16_bit_float(dtype) || node.op->has(Trait::kView) ||
          (node.inputs.size() == 1 && converts(node.inputs[0]));
 }
 

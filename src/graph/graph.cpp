@@ -74,6 +74,18 @@ const Node* find_producer(const Graph& graph, ValueId id) {
   return node != graph.nodes.end() && contains(node->outputs, id) ? &*node : nullptr;
 }
 
+void for_each_constant(const Graph& graph, const std::function<void(const ConstantPtr&)>& visit) {
+  for (const Value& value : graph.values) {
+    if (value.constant) visit(value.constant);
+  }
+  for (const Node& node : graph.nodes) {
+    for (const auto& [name, attribute] : node.attributes) {
+      if (const auto* constant = std::get_if<ConstantPtr>(&attribute)) visit(*constant);
+    }
+    for (const Body& body : node.bodies) for_each_constant(*body.graph, visit);
+  }
+}
+
 void remove_dead_nodes(Graph& graph) {
   std::vector<bool> needed(graph.values.size());
   for (const Port& output : graph.outputs) needed[output.value] = true;

@@ -5,6 +5,7 @@
 //   a primitive graph   has only primitives and host steps, with types
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -153,6 +154,9 @@ bool has_symbols(const Attributes& attributes);
 /// The node that computes the value, or null. The results of the graph's nodes must be numbered in
 /// order, as they are in a builder's graph.
 const Node* find_producer(const Graph& graph, ValueId id);
+
+/// Calls `visit` on each constant of a source graph: in its values, its attributes and its bodies.
+void for_each_constant(const Graph& graph, const std::function<void(const ConstantPtr&)>& visit);
 
 /// Drops the nodes that no output depends on.
 void remove_dead_nodes(Graph& graph);

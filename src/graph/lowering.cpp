@@ -119,7 +119,7 @@ loop::Value Element::contract(const Expr& column, const Shape& extents,
     return apply(product, left, right);
   });
   if (are_loads) move_column_last(column);
-  if (stage_.is_contraction() && stored != compute_type(stored)) stage_.precision = stored;
+  if (stage_.is_contraction() && is_16_bit_float(stored)) stage_.precision = stored;
   return sum;
 }
 

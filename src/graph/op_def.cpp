@@ -57,6 +57,11 @@ OpDef& OpDef::body(std::string_view name) {
   return *this;
 }
 
+OpDef& OpDef::optional_body(std::string_view name) {
+  bodies_.push_back({.name = std::string(name), .is_optional = true});
+  return *this;
+}
+
 OpDef& OpDef::repeated_body(std::string_view name) {
   bodies_.push_back({.name = std::string(name), .is_repeated = true});
   return *this;
@@ -70,6 +75,18 @@ OpDef& OpDef::output(std::string_view name, Arity arity) {
 OpDef& OpDef::dtypes(DTypeSet dtypes) {
   dtypes_ = dtypes;
   return *this;
+}
+
+OpDef& OpDef::overload(std::string_view other, bool (*applies)(const Call&)) {
+  overloads_.emplace_back(other, applies);
+  return *this;
+}
+
+std::string_view OpDef::overload_for(const Call& call) const {
+  for (const auto& [other, applies] : overloads_) {
+    if (applies(call)) return other;
+  }
+  return {};
 }
 
 OpDef& OpDef::detail(Detail detail) {

@@ -67,6 +67,8 @@ enum class Trait : uint8_t {
   kPrecomputed,
   /// The operator leaves some elements unwritten, so the result never becomes a constant.
   kPartial,
+  /// An attribute may name a coded dtype for the result.
+  kMakesCodes,
   /// The size of a result depends on data.
   kCounts,
   /// The operator takes a random key, which depends on how many keys its node has taken before.
@@ -102,11 +104,14 @@ struct AttributeDef {
   /// Whether the attribute is an int64 or a double, which the operator reads with
   /// `Expansion::number`.
   bool is_number = false;
+  /// Whether a node holds the attribute as a constant: see `OpDef::elements`.
+  bool gives_elements = false;
 };
 
 struct BodyDef {
   std::string name;
   bool is_repeated = false;
+  bool is_optional = false;
 };
 
 /// Refuses wrong attributes with `Call::invalid`. The check may look at dtypes, but not at shapes.
@@ -151,10 +156,12 @@ class OpDef {
   OpDef& as_factor();
   OpDef& output(std::string_view name, Arity arity = Arity::kRequired);
   OpDef& body(std::string_view name);
+  /// Declares a body of one input and one output, which changes nothing if a file leaves it out.
+  OpDef& optional_body(std::string_view name);
   /// Declares a body that a node has one or more of. A repeated body must be the last body.
   OpDef& repeated_body(std::string_view name);
 
-  /// What the operator's one dtype may be. By default, any dtype is allowed.
+  /// What the operator's one dtype may be. By default, any dtype that is not coded is allowed.
   OpDef& dtypes(DTypeSet dtypes);
   /// Lists a row, for combinations that dtype sets cannot express. An operator that lists rows
   /// supports only the listed rows.
@@ -171,6 +178,16 @@ class OpDef {
   template <typename T>
   OpDef& required_attribute(std::string_view name) {
     return add_attribute({std::string(name), T{}, AttributeDef::Presence::kRequired});
+  }
+  /// Adds an optional list or text whose entries are elements, such as a vocabulary. A node holds
+  /// the attribute as a constant, which is never copied however long it is, and whose strings the
+  /// model's calls know.
+  template <typename T>
+  OpDef& elements(std::string_view name) {
+    return add_attribute({.name = std::string(name),
+                          .value = T{},
+                          .presence = AttributeDef::Presence::kOptional,
+                          .gives_elements = true});
   }
   OpDef& add_attribute(AttributeDef attribute);
   /// Adds a check, which runs after the dtypes are checked and before any shape is checked, and for
@@ -191,6 +208,9 @@ class OpDef {
   /// Sets the native kernel of an operator whose decomposition calls `Expansion::add_native` in
   /// some cases.
   OpDef& kernel(exec::NativeKernel kernel);
+  /// Lets another operator, with the same operands and attributes, stand in for the calls to which
+  /// `applies` says yes. Rules then never meet those calls under this operator's name.
+  OpDef& overload(std::string_view other, bool (*applies)(const Call&));
   /// Says that body 0 runs again and again, and what the operands and results are to that loop.
   OpDef& loop(LoopSignature signature);
   /// Says that the node gives the results of one of its bodies, so that a pass may put that body in
@@ -219,6 +239,8 @@ class OpDef {
   const ValueCheck& value_check() const { return value_check_; }
   /// Empty if the operator has no detail.
   std::string detail_of(const Call& call) const { return detail_ ? detail_(call) : ""; }
+  /// The name of the operator that stands in for this call. Empty if none does.
+  std::string_view overload_for(const Call& call) const;
   const ShapeRule& shape_rule() const { return shape_rule_; }
   const Lowering& lowering() const { return lowering_; }
   const Decomposition& decomposition() const { return decomposition_; }
@@ -236,6 +258,7 @@ class OpDef {
   DTypeSet dtypes_ = kAllTypes;
   std::vector<Row> rows_;
   std::vector<Trait> traits_;
+  std::vector<std::pair<std::string, bool (*)(const Call&)>> overloads_;
   bool is_native_ = false;
   ValueCheck value_check_;
   Detail detail_;

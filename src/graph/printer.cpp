@@ -15,6 +15,9 @@ constexpr int64_t kMaxShownElements = 8;
 std::string constant_text(const Constant& constant) {
   std::string text = fmt::format("{}{}", dtype_name(constant.dtype()), list_text(constant.shape()));
   if (constant.size() > kMaxShownElements) return text;
+  if (constant.strings() != nullptr) {
+    return text + "{" + join(constant.to_tensor().strings(), ", ", in_quotes) + "}";
+  }
   text += "{";
   for (int64_t i = 0; i < constant.size(); ++i) {
     text += (i > 0 ? ", " : "") + constant.element(i).to_string();

@@ -25,6 +25,11 @@ std::string layouts_text(const std::string& usual, const std::string& for_unknow
          (for_unknown_sizes.empty() ? "" : " (" + for_unknown_sizes + " at unknown sizes)");
 }
 
+std::string dtypes_text(const std::vector<DType>& dtypes) {
+  if (dtypes == members(kAnyType)) return "any";
+  return dtypes == members(kAllTypes) ? "any plain" : join(dtypes, "|", dtype_name);
+}
+
 void check_dtype_sets(const Call& call) {
   const OpDef& op = *call.node().op;
   std::optional<DType> shared;
@@ -141,9 +146,8 @@ std::string row_text(const std::vector<std::string>& input_names, const Row& row
   std::vector<std::string> forms;
   for (size_t i = 0; i < row.inputs.size(); ++i) {
     const auto& [dtypes, layout, other_layout] = row.inputs[i];
-    const std::string allowed =
-        dtypes.size() == kDTypes.size() ? "any" : join(dtypes, "|", dtype_name);
-    forms.push_back(input_names.at(i) + ": " + allowed + layouts_text(layout, other_layout));
+    forms.push_back(input_names.at(i) + ": " + dtypes_text(dtypes) +
+                    layouts_text(layout, other_layout));
   }
   const std::string result = layouts_text(row.result_layout, row.result_layout_for_unknown_sizes);
   return join(forms, ", ") + (result.empty() ? "" : " ->" + result) +

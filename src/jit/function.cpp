@@ -70,6 +70,18 @@ std::unique_ptr<runtime::Invocation> Function::invoke(runtime::Run& run) {
   return std::make_unique<VariantDispatcher>(*this, run);
 }
 
+Function::Function(std::shared_ptr<const graph::Graph> source, Module& module, Digest identity,
+                   std::shared_ptr<VariantCounter> variant_counter)
+    : source_(std::move(source)),
+      module_(module),
+      identity_(identity),
+      variant_counter_(std::move(variant_counter)) {
+  if (identity != kMain) return;
+  for_each_constant(*source_, [&](const ConstantPtr& constant) {
+    if (constant->strings() != nullptr) strings_.add_all(*constant->strings());
+  });
+}
+
 void Function::restore(std::vector<RecalledVariant> recalled) {
   Cancellation cancellation;
   for (auto& [request, cause, compiled] : recalled) {

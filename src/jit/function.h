@@ -48,11 +48,7 @@ class Function : public runtime::Callee {
   static constexpr Digest kMain{};
 
   Function(std::shared_ptr<const graph::Graph> source, Module& module, Digest identity,
-           std::shared_ptr<VariantCounter> variant_counter = std::make_shared<VariantCounter>())
-      : source_(std::move(source)),
-        module_(module),
-        identity_(identity),
-        variant_counter_(std::move(variant_counter)) {}
+           std::shared_ptr<VariantCounter> variant_counter = std::make_shared<VariantCounter>());
 
   std::unique_ptr<runtime::Invocation> invoke(runtime::Run& run) override;
 
@@ -67,6 +63,9 @@ class Function : public runtime::Callee {
                     Cancellation& cancellation, runtime::Readback* readback = nullptr);
 
   const graph::Graph& source() const { return *source_; }
+  /// The strings of the graph's constants. Empty for a body or a continuation, whose strings are
+  /// also those of the function around it.
+  const StringTable& strings() const { return strings_; }
   Digest identity() const { return identity_; }
   /// The function's variants, oldest first.
   std::vector<VariantPtr> variants() const;
@@ -91,6 +90,7 @@ class Function : public runtime::Callee {
   std::shared_ptr<const graph::Graph> source_;
   Module& module_;
   Digest identity_;
+  StringTable strings_;
   std::shared_ptr<VariantCounter> variant_counter_;
 
   ForkResetLock compiling_;

@@ -38,7 +38,8 @@ runtime::Outcome Module::run(std::vector<Tensor> inputs, const RandomKeys& rando
 runtime::Outcome Module::run(Call call, const runtime::Destinations& destinations,
                              Cancellation& cancellation, runtime::Profiler* profiler) {
   const runtime::QueuePtr queue = resources_.device->open_queue({});
-  runtime::Run run{resources_, *queue, cancellation, call.random_keys, profiler};
+  runtime::Run run{resources_,       *queue,   cancellation,
+                   call.random_keys, profiler, &call.function.strings()};
   run.budget.claim(call.copied_bytes);
   return runtime::run_to_end(call.function, std::move(call.inputs),
                              count_of(call.function.source().outputs), destinations, run);

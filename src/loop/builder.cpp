@@ -104,6 +104,7 @@ Value apply(Op op, Value a, Value b) {
 }
 
 Value cast(Value value, DType dtype) {
+  if (is_coded(dtype)) dtype = compute_type(dtype);
   if (value.type() == dtype) return value;
   return value.builder->add(
       {.op = Op::kCast, .dtype = dtype, .operands = {value.id, kNone, kNone}});

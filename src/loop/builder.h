@@ -54,6 +54,7 @@ class Builder {
 
 Value apply(Op op, Value operand);
 Value apply(Op op, Value a, Value b);
+/// A cast to a coded dtype takes the value for a code.
 Value cast(Value value, DType dtype);
 Value bit_cast(Value value, DType dtype);
 Value narrow(Value value, DType dtype);

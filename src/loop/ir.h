@@ -99,7 +99,7 @@ struct Instruction {
   std::vector<Expr> index;
   Scalar literal;
 
-  /// The type of the value. No value is ever a 16-bit float: only buffers hold 16-bit floats.
+  /// The type of the value. Only buffers hold 16-bit floats and coded dtypes.
   DType type() const { return compute_type(dtype); }
   bool is_access() const { return op == Op::kLoad || op == Op::kStore; }
   bool depends_on(Symbol symbol) const;

@@ -8,11 +8,13 @@
 
 #include "base/fail.h"
 #include "base/ranges.h"
+#include "graph/elements.h"
 #include "onnx/fields.h"
 #include "onnx/notes.h"
 #include "onnx/proto_writer.h"
 #include "onnx/remarks.h"
 #include "onnx/standard_form.h"
+#include "onnx/upgrade.h"
 #include "tensor/tensor.h"
 
 namespace frit::onnx {
@@ -27,8 +29,17 @@ constexpr int64_t kMaxFileBytes = INT32_MAX;
 
 // Opset 21 is the oldest whose version of the IR has metadata on nodes.
 constexpr int64_t kPlainOpset = 21;
-// In opset 22, nearly every operator on floats came to take bfloat16.
-constexpr int64_t kBFloat16Opset = 22;
+// The dtypes that came after the plain opset. In opset 22, nearly every operator on floats came to
+// take bfloat16.
+constexpr auto kLateDTypes = std::to_array<std::pair<DType, int64_t>>({
+    {DType::kBFloat16, 22},
+    {DType::kFloat4E2M1, 23},
+    {DType::kFloat8E8M0, 24},
+    {DType::kInt2, 25},
+    {DType::kUInt2, 25},
+    {DType::kFloat6E2M3, 28},
+    {DType::kFloat6E3M2, 28},
+});
 // In opset 23, QuantizeLinear's scale got a dtype of its own.
 constexpr int64_t kOwnScaleOpset = 23;
 // In opset 27, Range came to take 16-bit floats.
@@ -99,6 +110,18 @@ graph::Attribute in_standard_type(const graph::OpDef& op, const std::string& nam
   const bool wants_real =
       op.domain().empty() && std::holds_alternative<double>(definition_of(op, name).value);
   return integer != nullptr && wants_real ? static_cast<double>(*integer) : value;
+}
+
+// The oldest version of the node's domain, other than ONNX's own, that has the node's form.
+int64_t domain_version(const graph::Node& node) {
+  if (node.op->domain() == "frit") return kFritVersion;
+  if (node.op->domain() != kMlDomain) return 1;
+  const bool has_tensors = std::ranges::any_of(
+      node.attributes, [](const auto& attribute) { return attribute.first.ends_with("_tensor"); });
+  if (node.op->short_name() == "TreeEnsemble") return 5;
+  if (node.op->short_name() != "LabelEncoder") return has_tensors ? 3 : 1;
+  if (node.attributes.contains("classes_strings")) return 1;
+  return has_tensors ? 4 : 2;
 }
 
 void write_notes(Writer& node, const Notes& notes) {
@@ -225,7 +248,9 @@ class Exporter {
   std::string name_of(ValueId id) {
     if (id == kAbsent) return {};
     const Draft::Value& value = draft_.values[id];
-    if (value.type.dtype == DType::kBFloat16) need_opset(kBFloat16Opset);
+    for (const auto& [dtype, opset] : kLateDTypes) {
+      if (value.type.dtype == dtype) need_opset(opset);
+    }
     if (!names_[id].empty()) return names_[id];
     if (value.is_constant()) constants_.push_back(id);
     const std::string kind = value.is_constant() ? "constant" : "value";
@@ -299,7 +324,7 @@ class Exporter {
     writer.add_string(fields::node::kOpType, std::string(op.short_name()));
     if (const std::string domain(op.domain()); !domain.empty()) {
       writer.add_string(fields::node::kDomain, domain);
-      opsets_[domain] = domain == "frit" ? kFritVersion : 1;
+      opsets_[domain] = std::max(opsets_[domain], domain_version(statement.node));
     }
     for (const auto& [name, opset] : kLateOperators) {
       if (name == op.name()) need_opset(opset);
@@ -323,7 +348,7 @@ class Exporter {
     const auto dtype_of = [&](ValueId id) { return draft_.values[id].type.dtype; };
     if (node.op->name() == "Range") {
       const std::optional<DType> dtype = dtype_of(node.outputs[0]);
-      if (dtype && *dtype != compute_type(*dtype)) need_opset(kShortRangeOpset);
+      if (dtype && is_16_bit_float(*dtype)) need_opset(kShortRangeOpset);
     }
     if (node.op->name() == "QuantizeLinear" &&
         dtype_of(node.inputs[0]) != dtype_of(node.inputs[1])) {
@@ -343,7 +368,8 @@ class Exporter {
 
   void write_attributes(Writer& writer, const graph::Node& node, Notes& notes) {
     for (const auto& [name, given] : node.attributes) {
-      const graph::Attribute value = in_standard_type(*node.op, name, given);
+      const graph::Attribute value =
+          in_standard_type(*node.op, name, as_written(*node.op, name, given));
       if (may_be_left_out(definition_of(*node.op, name), value)) continue;
       if (node.op->name() == "Optional") {
         const auto type = containers::ElementType::from_text(std::get<std::string>(value));

@@ -51,7 +51,8 @@ enum Type : uint8_t {
 
 namespace tensor {
 inline constexpr uint32_t kDims = 1, kDataType = 2, kFloatData = 4, kInt32Data = 5, kInt64Data = 7;
-inline constexpr uint32_t kName = 8, kRawData = 9, kDoubleData = 10, kUInt64Data = 11;
+inline constexpr uint32_t kStringData = 6, kName = 8, kRawData = 9, kDoubleData = 10,
+                          kUInt64Data = 11;
 inline constexpr uint32_t kDescription = 12, kExternalData = 13, kDataLocation = 14, kMetadata = 16;
 }  // namespace tensor
 
@@ -63,7 +64,7 @@ namespace value_info {
 inline constexpr uint32_t kName = 1, kType = 2, kTensorType = 1, kElementType = 1, kShape = 2;
 inline constexpr uint32_t kDimension = 1, kDimensionValue = 1, kDimensionName = 2;
 inline constexpr uint32_t kSequenceType = 4, kMapType = 5, kOpaqueType = 7, kSparseType = 8;
-inline constexpr uint32_t kOptionalType = 9, kMapValueType = 2, kDenotation = 6;
+inline constexpr uint32_t kOptionalType = 9, kMapKeyType = 1, kMapValueType = 2, kDenotation = 6;
 inline constexpr uint32_t kDescription = 3, kMetadata = 4;
 }  // namespace value_info
 

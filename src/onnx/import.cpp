@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "base/ranges.h"
 #include "graph/call.h"
+#include "graph/elements.h"
 #include "onnx/excess.h"
 #include "onnx/fields.h"
 #include "onnx/functions.h"
@@ -56,11 +57,12 @@ bool admits(const TensorInfo& declared, const Constant& value) {
 
 // The caller gives the port its value.
 Draft::Port read_port(const NamedMessage& port, std::string_view role) {
-  auto [declared, has_type] = read_value_info(port, role);
+  auto [declared, has_type, container] = read_value_info(port, role);
   return {.declared = std::move(declared),
           .has_dtype = has_type,
           .type_message = std::string(find_text(port.message, fields::value_info::kType)),
-          .remarks = port.remarks};
+          .remarks = port.remarks,
+          .container = std::move(container)};
 }
 
 struct ImportContext {
@@ -77,10 +79,15 @@ class Importer {
       : context_(context), draft_(context.draft), scope_(scope), outer_(outer) {}
 
   void import(const GraphProto& model) {
+    Names inputs;
+    for (const NamedMessage& input : model.inputs) inputs.insert(input.name);
+    const auto has_default = [&](std::string_view name) {
+      return takes_defaults() && inputs.contains(name);
+    };
     // Of two initializers with one name the later initializer counts, as in ONNX Runtime.
     for (const NamedMessage& tensor : std::views::reverse(model.initializers)) {
       if (ids_.contains(std::string(tensor.name)) || nibbles_.contains(tensor.name)) continue;
-      if (holds_nibbles(tensor)) {
+      if (holds_nibbles(tensor) && !has_default(tensor.name)) {
         nibbles_.try_emplace(tensor.name, tensor, context_.folder);
       } else {
         add_initializer(tensor);
@@ -105,6 +112,10 @@ class Importer {
   }
 
  private:
+  bool takes_defaults() const {
+    return outer_ == nullptr && context_.model.ir_version >= kFirstIrWithDefaults;
+  }
+
   ValueId bind(std::string_view name, ValueId id) {
     if (!name.empty() && (!ids_.emplace(name, id).second || nibbles_.contains(name))) {
       fail<ModelError>("the model defines '{}' twice", name);
@@ -116,8 +127,10 @@ class Importer {
     return bind(name, draft_.add(Draft::Value{.name = std::string(name), .scope = scope_}));
   }
 
-  ValueId find(std::string_view name, std::string_view user) const {
+  ValueId find(std::string_view name, std::string_view user) {
     if (const auto found = ids_.find(std::string(name)); found != ids_.end()) return found->second;
+    if (const auto found = nibbles_.find(name); found != nibbles_.end())
+      return found->second.as_tensor(draft_);
     if (outer_ == nullptr) fail<ModelError>("{} needs '{}', which nothing defines", user, name);
     return outer_->find(name, user);
   }
@@ -134,22 +147,34 @@ class Importer {
 
   void add_inputs(const NodeProto& proto, graph::Node& node) {
     const std::string user = "node " + node.origin;
+    const std::optional<int> zero_point = zero_point_position(proto);
+    Nibbles* data = zero_point && !proto.inputs.empty() ? find_nibbles(proto.inputs[0]) : nullptr;
     for (const std::string_view name : proto.inputs) {
       if (name.empty()) {
         node.inputs.push_back(graph::kAbsent);
-      } else if (takes_nibbles(proto, count_of(node.inputs)) &&
-                 (find_nibbles(name) == nullptr) != (find_nibbles(proto.inputs[0]) == nullptr)) {
-        fail<ModelError>("{} needs 4 bits in both its data and its zero point, or in neither",
-                         user);
-      } else if (Nibbles* nibbles = find_nibbles(name)) {
-        node.inputs.push_back(nibbles->as_input(node, count_of(node.inputs), writer_for(proto)));
+      } else if (data != nullptr && node.inputs.empty()) {
+        node.inputs.push_back(data->as_data(node, writer_for(proto)));
+      } else if (data != nullptr && count_of(node.inputs) == zero_point) {
+        node.inputs.push_back(zero_point_for(*data, name, writer_for(proto)));
       } else {
         node.inputs.push_back(find(name, user));
       }
     }
-    if (!proto.inputs.empty() && find_nibbles(proto.inputs[0]) != nullptr) {
-      rewrite_gather_of_nibbles(node, writer_for(proto));
+    if (data != nullptr) rewrite_gather_of_nibbles(node, data->dtype(), writer_for(proto));
+  }
+
+  // The zero point in the dtype that `data` is restated in.
+  ValueId zero_point_for(const Nibbles& data, std::string_view name,
+                         const graph::DraftWriter& writer) {
+    Nibbles* own = find_nibbles(name);
+    if (own != nullptr && own->dtype() == data.dtype()) return own->in_bytes(draft_);
+    const ValueId given = find(name, "node " + writer.origin());
+    if (draft_.values[given].type.dtype.value_or(data.dtype()) != data.dtype()) {
+      fail<ModelError>("node {} needs a zero point of {}, as its data is", writer.origin(),
+                       dtype_name(data.dtype()));
     }
+    if (!kNarrowIntegerTypes.contains(data.dtype())) return given;
+    return writer.add("Cast", {given}, {{"to", arithmetic_type(data.dtype())}});
   }
 
   void keep_remarks(const GraphProto& model) {
@@ -173,18 +198,17 @@ class Importer {
   }
 
   void add_input(const NamedMessage& input) {
+    if (nibbles_.contains(input.name)) return;
     Draft::Port port = read_port(input, "input");
     const TensorInfo& declared = port.declared;
     const auto known = ids_.find(declared.name);
     if (known != ids_.end() && draft_.values[known->second].is_constant()) {
-      if (outer_ == nullptr && context_.model.ir_version >= kFirstIrWithDefaults) {
-        known->second = add_input_with_default(std::move(port), known->second);
-      }
+      if (takes_defaults()) known->second = add_input_with_default(std::move(port), known->second);
       return;
     }
-    if (!port.has_dtype && outer_ == nullptr)
+    if (!port.has_dtype && !port.container && outer_ == nullptr)
       fail<ModelError>("input '{}' has no type", declared.name);
-    if (outer_ == nullptr) check_sizes(declared);
+    if (outer_ == nullptr) check_sizes(port.container ? port.container->element : declared);
     port.value = define(declared.name);
     draft_.scopes[scope_].inputs.push_back(std::move(port));
   }
@@ -208,7 +232,7 @@ class Importer {
     if (attributes.size() != 1 || proto.outputs.size() != 1) {
       fail<ModelError>("node {} needs one value and one output", proto.origin());
     }
-    const ConstantPtr constant = as_constant(attributes.begin()->second);
+    const ConstantPtr constant = graph::as_constant(attributes.begin()->second, proto.origin());
     if (!constant) fail<ModelError>("node {} has no tensor for its value", proto.origin());
     const ValueId id = draft_.add_constant(constant, std::string(proto.outputs[0]));
     draft_.values[bind(proto.outputs[0], id)].tensor_remarks = proto.remarks;
@@ -216,15 +240,22 @@ class Importer {
 
   std::vector<int> add_bodies(const NodeProto& proto, const graph::Node& node) {
     std::vector<int> scopes;
+    size_t unused = proto.bodies.size();
     for (const graph::BodyDef& wanted : node.op->bodies()) {
       const auto body = std::ranges::find(proto.bodies, wanted.name, &GraphProto::attribute);
-      if (body == proto.bodies.end()) {
+      if (body == proto.bodies.end() && !wanted.is_optional) {
         fail<ModelError>("node {} lacks its {}", node.origin, wanted.name);
       }
-      scopes.push_back(draft_.add_scope(scope_));
+      const graph::DraftWriter inner = writer_for(proto).body();
+      scopes.push_back(inner.scope());
+      if (body == proto.bodies.end()) {
+        inner.add_output(inner.add_input());
+        continue;
+      }
       Importer(context_, scopes.back(), this).import(*body);
+      --unused;
     }
-    if (proto.bodies.size() > scopes.size()) {
+    if (unused > 0) {
       fail<ModelError>("node {} has a graph that it does not take", node.origin);
     }
     return scopes;

@@ -2,8 +2,6 @@
 
 #include <array>
 #include <functional>
-#include <map>
-#include <ranges>
 #include <set>
 
 #include "base/fail.h"
@@ -11,7 +9,6 @@
 #include "base/text.h"
 #include "containers/container_ops.h"
 #include "onnx/fields.h"
-#include "onnx/nibbles.h"
 #include "onnx/node_order.h"
 #include "onnx/upgrade.h"
 #include "onnx/wire.h"
@@ -32,7 +29,7 @@ class MissingFinder {
     visit(model.graph);
   }
 
-  /// One text for each missing piece, such as "the dtype string, in input 'text'".
+  /// One text for each missing piece, such as "the dtype complex64, in input 'x'".
   const std::vector<std::string>& findings() const { return findings_; }
 
  private:
@@ -45,41 +42,22 @@ class MissingFinder {
     if (!name.empty()) note("the dtype " + std::string(name), user);
   }
 
-  void note_initializer(std::string_view name) {
-    for (const auto& codes : std::views::reverse(initializer_codes_)) {
-      const auto found = codes.find(name);
-      if (found != codes.end()) return note_dtype(found->second, "tensor " + in_quotes(name));
-    }
-  }
-
-  void visit_port(const NamedMessage& port, const std::string& role, bool is_outermost) {
+  void visit_port(const NamedMessage& port, const std::string& role) {
     const std::string user = role + " " + in_quotes(port.name);
     const TypeOutline type = outline_type(find_text(port.message, fields::value_info::kType));
-    for (const std::string_view kind : type.containers) {
-      if (is_outermost) {
-        note(fmt::format("{} inputs and outputs", kind), user);
-      } else if (kind != kSequenceKind && kind != kOptionalKind) {
-        note(fmt::format("{} values", kind), user);
-      }
-    }
+    if (!type.kind())
+      note(fmt::format("values of the type {}", join(type.containers, " of ")), user);
     note_dtype(type.code, user);
   }
 
   void visit(const GraphProto& graph) {
-    const bool is_outermost = &graph == &model_.graph;
-    initializer_codes_.emplace_back();
-    for (const NamedMessage& input : graph.inputs) visit_port(input, "input", is_outermost);
+    for (const NamedMessage& input : graph.inputs) visit_port(input, "input");
     for (const NamedMessage& tensor : graph.initializers) {
-      const int64_t code = element_code(tensor.message, tensor.is_sparse);
-      initializer_codes_.back()[tensor.name] = code;
-      if (!holds_nibbles(tensor)) note_dtype(code, "tensor " + in_quotes(tensor.name));
+      note_dtype(element_code(tensor.message, tensor.is_sparse),
+                 "tensor " + in_quotes(tensor.name));
     }
     for (const NodeProto& node : graph.nodes) visit(node);
-    for (const NamedMessage& output : graph.outputs) {
-      visit_port(output, "output", is_outermost);
-      note_initializer(output.name);
-    }
-    initializer_codes_.pop_back();
+    for (const NamedMessage& output : graph.outputs) visit_port(output, "output");
   }
 
   void visit(const NodeProto& node) {
@@ -92,8 +70,10 @@ class MissingFinder {
       if (!has_domain(node.domain)) note("the domain " + in_quotes(node.domain), user);
       note("the operator " + node.qualified_op(), user);
     }
-    for (int i = 0; i < count_of(node.inputs); ++i) {
-      if (!takes_nibbles(node, i)) note_initializer(node.inputs[i]);
+    if (node.domain == kMlDomain && model_.ml_opset > kNewestMlOpset) {
+      note(fmt::format("opset {} of {} (it reads 1 to {})", model_.ml_opset, kMlDomain,
+                       kNewestMlOpset),
+           user);
     }
     for (const AttributeProto& each : node.attributes) {
       note_dtype(element_code_in(node, each), user);
@@ -117,19 +97,14 @@ class MissingFinder {
       case attribute::kIsTypeProto:
         return outline_type(find_text(message, attribute::kTypeProto)).code;
       case attribute::kIsString:
-      case attribute::kIsStrings: {
-        const std::string_view name = names_type ? find_text(message, attribute::kString) : "";
-        return code_from_enumerator(node.is_constant() ? "STRING" : name).value_or(0);
-      }
+        return names_type ? code_from_enumerator(find_text(message, attribute::kString)).value_or(0)
+                          : 0;
       default: return 0;
     }
   }
 
   const ModelProto& model_;
   const graph::Registry& registry_;
-  /// The element types of the initializers of each graph that is being visited, from the outside
-  /// in.
-  std::vector<std::map<std::string_view, int64_t>> initializer_codes_;
   std::set<std::string> pieces_;
   std::vector<std::string> findings_;
 };

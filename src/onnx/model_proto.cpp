@@ -9,6 +9,7 @@
 #include "containers/container_ops.h"
 #include "onnx/fields.h"
 #include "onnx/remarks.h"
+#include "onnx/upgrade.h"
 #include "onnx/wire.h"
 
 namespace frit::onnx {
@@ -35,7 +36,7 @@ struct Container {
 constexpr auto kContainers = std::to_array<Container>({
     {value_info::kSequenceType, kSequenceKind, value_info::kElementType},
     {value_info::kOptionalType, kOptionalKind, value_info::kElementType},
-    {value_info::kMapType, "map", value_info::kMapValueType},
+    {value_info::kMapType, kMapKind, value_info::kMapValueType},
     {value_info::kSparseType, "sparse tensor", 0},
     {value_info::kOpaqueType, "opaque", 0},
 });
@@ -201,9 +202,10 @@ graph::Texts find_texts(std::string_view message, uint32_t number) {
 }
 
 std::optional<graph::Attribute> read_element_type(std::string_view message) {
-  const auto [containers, code] = outline_type(message);
-  if (!containers.empty() && containers != std::vector{kSequenceKind}) return std::nullopt;
-  return containers::ElementType{dtype_from_code(code, "an optional"), !containers.empty()}.text();
+  const TypeOutline type = outline_type(message);
+  const bool is_sequence = type.containers == std::vector{kSequenceKind};
+  if (!type.containers.empty() && !is_sequence) return std::nullopt;
+  return containers::ElementType{dtype_from_code(type.code, "an optional"), is_sequence}.text();
 }
 
 std::optional<graph::Attribute> read_attribute(std::string_view message, const DataFolder& folder) {
@@ -250,7 +252,11 @@ ModelProto parse_model(std::string_view bytes) {
   for_each_field(bytes, [&](const Field& field) {
     switch (field.number()) {
       case model::kGraph: graphs.push_back(field.bytes()); break;
-      case model::kOpsetImport: parse_opset_import(field.bytes(), proto.opset); break;
+      case model::kOpsetImport:
+        parse_opset_import(field.bytes(), proto.opset);
+        if (find_text(field.bytes(), opset::kDomain) != kMlDomain) break;
+        proto.ml_opset = std::max(proto.ml_opset, find_integer(field.bytes(), opset::kVersion));
+        break;
       case model::kFunction:
         proto.functions.push_back(parse_function(field.bytes(), {nodes}));
         break;
@@ -284,19 +290,30 @@ Metadata read_metadata(std::string_view bytes) {
 }
 
 ValueInfo read_value_info(const NamedMessage& port, std::string_view role) {
-  ValueInfo info{.declared = {.name = std::string(port.name)}};
   const std::string user = fmt::format("{} '{}'", role, port.name);
-  const std::optional<Field> tensor =
-      find_field(find_text(port.message, value_info::kType), value_info::kTensorType);
-  if (!tensor) return info;
-  if (const int64_t code = find_integer(tensor->bytes(), value_info::kElementType); code != 0) {
-    info.declared.dtype = dtype_from_code(code, user);
-    info.has_type = true;
+  const TypeOutline type = outline_type(find_text(port.message, value_info::kType));
+  TensorInfo element{.name = std::string(port.name)};
+  if (type.code != 0) element.dtype = dtype_from_code(type.code, user);
+  if (const std::optional<Field> shape = find_field(type.tensor, value_info::kShape)) {
+    element.shape = read_shape(shape->bytes());
   }
-  if (const std::optional<Field> shape = find_field(tensor->bytes(), value_info::kShape)) {
-    info.declared.shape = read_shape(shape->bytes());
+  if (type.containers.empty()) return {std::move(element), type.code != 0};
+  ValueInfo info{.declared = {.name = element.name}};
+  if (const std::optional<ContainerInfo::Kind> kind = type.kind()) {
+    info.container = {std::move(element), *kind, type.is_optional()};
+    if (type.key_code != 0) info.container->key_dtype = dtype_from_code(type.key_code, user);
   }
   return info;
+}
+
+std::optional<ContainerInfo::Kind> TypeOutline::kind() const {
+  using Kinds = std::vector<std::string_view>;
+  const Kinds inside(containers.begin() + (is_optional() ? 1 : 0), containers.end());
+  if (inside.empty()) return ContainerInfo::Kind::kTensor;
+  if (inside == Kinds{kSequenceKind}) return ContainerInfo::Kind::kSequence;
+  if (inside == Kinds{kMapKind}) return ContainerInfo::Kind::kMap;
+  if (inside == Kinds{kSequenceKind, kMapKind}) return ContainerInfo::Kind::kSequenceOfMaps;
+  return std::nullopt;
 }
 
 TypeOutline outline_type(std::string_view message) {
@@ -307,10 +324,13 @@ TypeOutline outline_type(std::string_view message) {
     });
     if (container == kContainers.end()) break;
     outline.containers.push_back(container->kind);
-    message = find_text(find_text(message, container->field), container->inner_type);
+    message = find_text(message, container->field);
+    if (container->kind == kMapKind)
+      outline.key_code = find_integer(message, value_info::kMapKeyType);
+    message = find_text(message, container->inner_type);
   }
-  outline.code =
-      find_integer(find_text(message, value_info::kTensorType), value_info::kElementType);
+  outline.tensor = find_text(message, value_info::kTensorType);
+  outline.code = find_integer(outline.tensor, value_info::kElementType);
   return outline;
 }
 

@@ -75,6 +75,7 @@ struct FunctionProto {
 struct ModelProto {
   int64_t ir_version = 0;
   std::optional<int64_t> opset;  // of ONNX's own domain
+  int64_t ml_opset = 1;          // of ai.onnx.ml
   GraphProto graph;
   std::vector<FunctionProto> functions;
   /// Holds the names that are not in the file.
@@ -99,17 +100,26 @@ Metadata read_metadata(std::string_view bytes);
 struct ValueInfo {
   TensorInfo declared;
   bool has_type = false;
+  std::optional<ContainerInfo> container;
 };
 ValueInfo read_value_info(const NamedMessage& port, std::string_view role);
 
 inline constexpr std::string_view kSequenceKind = "sequence";
 inline constexpr std::string_view kOptionalKind = "optional";
+inline constexpr std::string_view kMapKind = "map";
 
-/// What a TypeProto says, but for shapes.
+/// What a TypeProto says.
 struct TypeOutline {
   /// What lies around the elements, other than a tensor, from the outside in.
   std::vector<std::string_view> containers;
   int64_t code = 0;
+  int64_t key_code = 0;  // of a map
+  /// The message of the innermost tensor's type.
+  std::string_view tensor;
+
+  /// Empty if Frit has no value of this type.
+  std::optional<ContainerInfo::Kind> kind() const;
+  bool is_optional() const { return !containers.empty() && containers[0] == kOptionalKind; }
 };
 TypeOutline outline_type(std::string_view message);
 

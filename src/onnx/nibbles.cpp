@@ -14,16 +14,6 @@ using graph::Integers;
 using graph::ValueId;
 
 constexpr std::string_view kGatherQuantized = "com.microsoft.GatherBlockQuantized";
-// An int4 with this bit flipped is the number plus 8, as a uint4.
-constexpr uint8_t kSignBit = 8;
-
-bool is_signed_nibbles(const NamedMessage& initializer) {
-  return lacking_dtype(element_code(initializer.message, false)) == "int4";
-}
-
-uint8_t nibble_at(const Tensor& pairs, int64_t position) {
-  return (static_cast<const uint8_t*>(pairs.data())[position / 2] >> (position % 2 * 4)) & 15;
-}
 
 int64_t integer_attribute(const graph::Node& node, const std::string& name, int64_t otherwise) {
   const auto found = node.attributes.find(name);
@@ -33,23 +23,25 @@ int64_t integer_attribute(const graph::Node& node, const std::string& name, int6
   return *number;
 }
 
-// The axis moves last, and each two neighbours along it share a byte. One more axis of size 1
-// follows.
+// The axis moves last, and neighbours along it share a byte. One more axis of size 1 follows.
 Tensor repack(const PackedTensor& source, int64_t axis, uint8_t flip) {
   const Integers& shape = source.shape;
+  const int bits = dtype_bits(source.dtype);
   const int64_t length = shape[axis];
   const int64_t inner = element_count(std::span(shape).subspan(axis + 1));
-  const int64_t bytes = (length + 1) / 2;
+  const int64_t bytes = packed_bytes(source.dtype, length);
   Integers packed_shape = shape;
   packed_shape.erase(packed_shape.begin() + axis);
   packed_shape.insert(packed_shape.end(), {bytes, 1});
   Tensor packed = Tensor::empty(DType::kUInt8, packed_shape);
   auto* next = static_cast<uint8_t*>(packed.data());
-  for (int64_t line = 0; line * bytes < packed.size(); ++line) {
+  for (int64_t line = 0, lines = packed.size() / bytes; line < lines; ++line) {
     const int64_t first = (line / inner * length * inner) + (line % inner);
-    const auto at = [&](int64_t i) { return nibble_at(source.bytes, first + (i * inner)) ^ flip; };
-    for (int64_t i = 0; i < length; i += 2) {
-      *next++ = static_cast<uint8_t>(at(i) | (i + 1 < length ? at(i + 1) << 4 : 0));
+    for (int64_t i = 0; i < length; ++next) {
+      *next = 0;
+      for (int shift = 0; shift < 8 && i < length; shift += bits, ++i) {
+        *next |= (source.code_at(first + (i * inner)) ^ flip) << shift;
+      }
     }
   }
   return packed;
@@ -58,78 +50,105 @@ Tensor repack(const PackedTensor& source, int64_t axis, uint8_t flip) {
 }  // namespace
 
 bool holds_nibbles(const NamedMessage& initializer) {
-  return !initializer.is_sparse &&
-         lacking_dtype(element_code(initializer.message, false)).ends_with("int4");
+  const std::optional<DType> dtype =
+      find_dtype(element_code(initializer.message, initializer.is_sparse));
+  return !initializer.is_sparse && dtype && dtype_bits(*dtype) <= 4;
 }
 
-bool takes_nibbles(const NodeProto& node, int position) {
+std::optional<int> zero_point_position(const NodeProto& node) {
   const std::string op = node.qualified_op();
-  if (op == kGatherQuantized) return position == 0 || position == 3;
-  const bool dequantizes = op == "DequantizeLinear" || op == "com.microsoft.DequantizeLinear";
-  return dequantizes && (position == 0 || position == 2);
+  if (op == kGatherQuantized) return 3;
+  if (op == "DequantizeLinear" || op == "com.microsoft.DequantizeLinear") return 2;
+  return std::nullopt;
 }
 
-ValueId Nibbles::as_input(const graph::Node& node, int position, const graph::DraftWriter& writer) {
+Nibbles::Nibbles(const NamedMessage& initializer, const DataFolder& folder)
+    : initializer_(initializer),
+      folder_(&folder),
+      dtype_(*find_dtype(element_code(initializer.message, false))) {}
+
+ValueId Nibbles::as_tensor(graph::Draft& draft) {
+  if (!tensor_) tensor_ = add_constant(draft, read_tensor(initializer_.message, *folder_).tensor);
+  return *tensor_;
+}
+
+ValueId Nibbles::in_bytes(graph::Draft& draft) {
+  if (!kNarrowIntegerTypes.contains(dtype_)) return as_tensor(draft);
+  if (bytes_) return *bytes_;
+  const PackedTensor source = read_packed(initializer_.message, *folder_);
+  const Tensor wide = Tensor::empty(arithmetic_type(dtype_), source.shape);
+  const uint8_t flip = sign_bit();
+  for (int64_t i = 0, count = wide.size(); i < count; ++i) {
+    static_cast<uint8_t*>(wide.data())[i] = static_cast<uint8_t>((source.code_at(i) ^ flip) - flip);
+  }
+  bytes_ = add_constant(draft, wide);
+  return *bytes_;
+}
+
+ValueId Nibbles::as_data(const graph::Node& node, const graph::DraftWriter& writer) {
   const bool gathers = node.op->name() == kGatherQuantized;
   const bool has_blocks = gathers || integer_attribute(node, "block_size", 0) > 0;
   const int64_t axis = integer_attribute(node, gathers ? "quantize_axis" : "axis", 1);
   const Integers shape = tensor_shape(initializer_.message);
   const int64_t rank = count_of(shape);
   // The operator itself refuses a bad axis.
-  if (position > 0 || !has_blocks || contains(shape, 0) || axis < -rank || axis >= rank)
-    return widened(writer.draft());
-  return paired_along(axis < 0 ? axis + rank : axis, writer);
+  if (!has_blocks || contains(shape, 0) || axis < -rank || axis >= rank)
+    return in_bytes(writer.draft());
+  return packed_along(axis < 0 ? axis + rank : axis, writer);
 }
 
-ValueId Nibbles::widened(graph::Draft& draft) {
-  if (widened_) return *widened_;
-  const PackedTensor source = read_nibbles(initializer_.message, *folder_);
-  const int flip = is_signed_nibbles(initializer_) ? kSignBit : 0;
-  Tensor wide = Tensor::empty(flip == 0 ? DType::kUInt8 : DType::kInt8, source.shape);
-  for (int64_t i = 0, count = wide.size(); i < count; ++i) {
-    static_cast<uint8_t*>(wide.data())[i] =
-        static_cast<uint8_t>((nibble_at(source.bytes, i) ^ flip) - flip);
-  }
-  widened_ =
-      draft.add_constant(std::make_shared<const Constant>(wide), std::string(initializer_.name));
-  return *widened_;
+ValueId Nibbles::add_constant(graph::Draft& draft, const Tensor& tensor) const {
+  const ValueId id =
+      draft.add_constant(std::make_shared<const Constant>(tensor), std::string(initializer_.name));
+  draft.values[id].tensor_remarks = initializer_.remarks;
+  return id;
 }
 
-ValueId Nibbles::paired_along(int64_t axis, const graph::DraftWriter& writer) {
-  const bool has_sign = is_signed_nibbles(initializer_);
-  if (!paired_.contains(axis)) {
-    const Tensor packed =
-        repack(read_nibbles(initializer_.message, *folder_), axis, has_sign ? kSignBit : 0);
-    paired_[axis] = writer.draft().add_constant(std::make_shared<const Constant>(packed),
-                                                std::string(initializer_.name));
+uint8_t Nibbles::sign_bit() const {
+  return arithmetic_type(dtype_) == DType::kInt8 ? 1 << (dtype_bits(dtype_) - 1) : 0;
+}
+
+ValueId Nibbles::decoded(ValueId fields, const graph::DraftWriter& writer) const {
+  const auto cast = [&](DType dtype) { return writer.add("Cast", {fields}, {{"to", dtype}}); };
+  if (dtype_ == DType::kFloat4E2M1)
+    return writer.add("BitCast", {cast(DType::kUInt4)}, {{"to", dtype_}});
+  if (sign_bit() == 0) return fields;
+  return writer.add("Sub", {cast(DType::kInt8), writer.scalar(DType::kInt8, sign_bit())});
+}
+
+ValueId Nibbles::packed_along(int64_t axis, const graph::DraftWriter& writer) {
+  if (!packed_.contains(axis)) {
+    packed_[axis] = add_constant(
+        writer.draft(), repack(read_packed(initializer_.message, *folder_), axis, sign_bit()));
   }
-  const ValueId shifts = writer.add("Cast", {writer.integers({0, 4})}, {{"to", DType::kUInt8}});
-  const ValueId shifted = writer.add("BitShift", {paired_[axis], shifts}, {{"direction", "RIGHT"}});
-  ValueId values = writer.add("BitwiseAnd", {shifted, writer.scalar(DType::kUInt8, 15)});
-  if (has_sign) {
-    values = writer.add("Cast", {values}, {{"to", DType::kInt8}});
-    values = writer.add("Sub", {values, writer.scalar(DType::kInt8, kSignBit)});
-  }
+  const int bits = dtype_bits(dtype_);
+  const Integers places = bits == 4 ? Integers{0, 4} : Integers{0, 2, 4, 6};
+  const ValueId shifts = writer.add("Cast", {writer.integers(places)}, {{"to", DType::kUInt8}});
+  const ValueId shifted = writer.add("BitShift", {packed_[axis], shifts}, {{"direction", "RIGHT"}});
+  const ValueId mask = writer.scalar(DType::kUInt8, (1 << bits) - 1);
+  ValueId values = writer.add("BitwiseAnd", {shifted, mask});
 
   Integers shape = tensor_shape(initializer_.message);
   const int64_t length = shape[axis];
   std::rotate(shape.begin() + axis, shape.begin() + axis + 1, shape.end());
-  shape.back() += length % 2;
+  shape.back() = packed_bytes(dtype_, length) * count_of(places);
   values = writer.add("Reshape", {values, writer.integers(shape)});
-  if (length % 2 != 0) {
+  if (shape.back() != length) {
     values = writer.add(
         "Slice", {values, writer.integers({0}), writer.integers({length}), writer.integers({-1})});
   }
   Integers order(shape.size());
   std::iota(order.begin(), order.end(), 0);
   std::rotate(order.begin() + axis, order.end() - 1, order.end());
-  return writer.add("Transpose", {values}, {{"perm", order}});
+  return writer.add("Transpose", {decoded(values, writer)}, {{"perm", order}});
 }
 
-void rewrite_gather_of_nibbles(graph::Node& node, const graph::DraftWriter& writer) {
+void rewrite_gather_of_nibbles(graph::Node& node, DType dtype, const graph::DraftWriter& writer) {
   if (node.op->name() != kGatherQuantized) return;
-  if (node.inputs.size() < 3 || node.inputs.size() > 4 || integer_attribute(node, "bits", 4) != 4) {
-    fail<ModelError>("node {} needs 3 or 4 inputs, and 4 bits for data of 4 bits", node.origin);
+  if (node.inputs.size() < 3 || node.inputs.size() > 4 ||
+      integer_attribute(node, "bits", 4) != dtype_bits(dtype)) {
+    fail<ModelError>("node {0} needs 3 or 4 inputs, and {1} bits for data of {1} bits", node.origin,
+                     dtype_bits(dtype));
   }
   const int64_t block_size = integer_attribute(node, "block_size", 128);
   if (block_size <= 0)

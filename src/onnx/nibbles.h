@@ -1,5 +1,7 @@
-// Initializers of the dtypes int4 and uint4. Frit has no such tensors, so the importer accepts them
-// only where they are dequantised, and restates them in bytes with standard operators.
+// Initializers of 2 and 4 bits. A tensor has a byte for each element, but a weight that is
+// quantised in blocks stays packed: the importer restates it in bytes, with standard operators that
+// unpack it where it is read. Other integers that are dequantised become int8 or uint8, which the
+// integer products take.
 #pragma once
 
 #include <map>
@@ -10,30 +12,37 @@
 namespace frit::onnx {
 
 bool holds_nibbles(const NamedMessage& initializer);
-/// Whether the node may take an initializer of 4 bits as this input.
-bool takes_nibbles(const NodeProto& node, int position);
+/// The position of the zero point, if the node dequantises its first input.
+std::optional<int> zero_point_position(const NodeProto& node);
 
-/// One initializer of 4 bits.
+/// One initializer of 2 or 4 bits. Each of its forms is read when it is first wanted.
 class Nibbles {
  public:
-  Nibbles(const NamedMessage& initializer, const DataFolder& folder)
-      : initializer_(initializer), folder_(&folder) {}
+  Nibbles(const NamedMessage& initializer, const DataFolder& folder);
 
-  /// The elements as int8 or uint8, for this input of the node. Weights that are quantised in
-  /// blocks stay two to a byte, and are unpacked where they are read.
-  graph::ValueId as_input(const graph::Node& node, int position, const graph::DraftWriter& writer);
+  DType dtype() const { return dtype_; }
+  graph::ValueId as_tensor(graph::Draft& draft);
+  /// Integers as int8 or uint8, and floats as they are.
+  graph::ValueId in_bytes(graph::Draft& draft);
+  /// The same elements as `in_bytes` gives, for the data of a node that dequantises.
+  graph::ValueId as_data(const graph::Node& node, const graph::DraftWriter& writer);
 
  private:
-  graph::ValueId widened(graph::Draft& draft);
-  graph::ValueId paired_along(int64_t axis, const graph::DraftWriter& writer);
+  graph::ValueId add_constant(graph::Draft& draft, const Tensor& tensor) const;
+  graph::ValueId packed_along(int64_t axis, const graph::DraftWriter& writer);
+  graph::ValueId decoded(graph::ValueId fields, const graph::DraftWriter& writer) const;
+  /// Flipping this bit of a signed integer's code adds as much to the number, and leaves no sign.
+  uint8_t sign_bit() const;
 
   NamedMessage initializer_;
   const DataFolder* folder_;
-  std::optional<graph::ValueId> widened_;
-  std::map<int64_t, graph::ValueId> paired_;
+  DType dtype_;
+  std::optional<graph::ValueId> tensor_;
+  std::optional<graph::ValueId> bytes_;
+  std::map<int64_t, graph::ValueId> packed_;
 };
 
 /// Makes a GatherBlockQuantized of such elements into a DequantizeLinear and a Gather.
-void rewrite_gather_of_nibbles(graph::Node& node, const graph::DraftWriter& writer);
+void rewrite_gather_of_nibbles(graph::Node& node, DType dtype, const graph::DraftWriter& writer);
 
 }  // namespace frit::onnx

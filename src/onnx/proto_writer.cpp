@@ -33,8 +33,9 @@ std::string shape_message(const std::vector<Dimension>& shape) {
 
 // Whether a file's TypeProto leaves nothing for inference to add.
 bool is_complete(std::string_view type) {
-  if (find_field(type, value_info::kSequenceType) || find_field(type, value_info::kOptionalType)) {
-    return true;
+  for (const uint32_t container :
+       {value_info::kSequenceType, value_info::kOptionalType, value_info::kMapType}) {
+    if (find_field(type, container)) return true;
   }
   const std::string_view tensor = find_text(type, value_info::kTensorType);
   return find_integer(tensor, value_info::kElementType) != 0 &&
@@ -102,7 +103,18 @@ void write_tensor(Writer& parent, uint32_t field, const std::string& name, const
   writer.add_int64(fields::tensor::kDataType, dtype_code(tensor.dtype()));
   if (!name.empty()) writer.add_string(fields::tensor::kName, name);
   write_remarks(writer, kTensorRemarks, remarks);
+  if (tensor.dtype() == DType::kString) {
+    const Tensor strings = tensor.to_tensor();
+    for (const std::string_view text : strings.strings()) {
+      writer.add_bytes(fields::tensor::kStringData, text.data(), text.size());
+    }
+    return;
+  }
   const Memory data = tensor.data();
+  if (dtype_bits(tensor.dtype()) < 8) {
+    return writer.add_bytes(fields::tensor::kRawData,
+                            pack_bits(tensor.dtype(), data.get(), tensor.size()));
+  }
   writer.add_bytes(fields::tensor::kRawData, reinterpret_cast<const char*>(data.get()),
                    byte_count(tensor.dtype(), tensor.shape()));
 }

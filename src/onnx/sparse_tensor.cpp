@@ -8,6 +8,7 @@
 #include "onnx/tensor_proto.h"
 #include "onnx/wire.h"
 #include "tensor/scalar.h"
+#include "tensor/strings.h"
 #include "tensor/tensor.h"
 
 namespace frit::onnx {
@@ -60,7 +61,7 @@ NamedTensor read_sparse_tensor(std::string_view message, const DataFolder& folde
     std::copy_n(static_cast<const std::byte*>(values.data()) + (i * size), size,
                 static_cast<std::byte*>(dense.data()) + (offset * size));
   }
-  return {name, dense};
+  return {name, StringTable::attach(dense, StringTable::of(values))};
 }
 
 }  // namespace frit::onnx

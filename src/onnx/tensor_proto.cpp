@@ -23,13 +23,41 @@ namespace {
 
 using Encoding = Field::Encoding;
 
+struct ElementType {
+  std::string_view enumerator;  // or the name for messages, if Frit has no such dtype
+  std::optional<DType> dtype;
+};
+
 // In the order of TensorProto.DataType, from 1.
-constexpr auto kTypeNames = std::to_array<std::string_view>({
-    "float32",    "uint8",          "int8",       "uint16",     "int16",        "int32",
-    "int64",      "string",         "bool",       "float16",    "float64",      "uint32",
-    "uint64",     "complex64",      "complex128", "bfloat16",   "float8e4m3fn", "float8e4m3fnuz",
-    "float8e5m2", "float8e5m2fnuz", "uint4",      "int4",       "float4e2m1",   "float8e8m0",
-    "uint2",      "int2",           "float6e2m3", "float6e3m2",
+constexpr auto kElementTypes = std::to_array<ElementType>({
+    {"FLOAT", DType::kFloat32},
+    {"UINT8", DType::kUInt8},
+    {"INT8", DType::kInt8},
+    {"UINT16", DType::kUInt16},
+    {"INT16", DType::kInt16},
+    {"INT32", DType::kInt32},
+    {"INT64", DType::kInt64},
+    {"STRING", DType::kString},
+    {"BOOL", DType::kBool},
+    {"FLOAT16", DType::kFloat16},
+    {"DOUBLE", DType::kFloat64},
+    {"UINT32", DType::kUInt32},
+    {"UINT64", DType::kUInt64},
+    {"complex64", std::nullopt},
+    {"complex128", std::nullopt},
+    {"BFLOAT16", DType::kBFloat16},
+    {"FLOAT8E4M3FN", DType::kFloat8E4M3FN},
+    {"FLOAT8E4M3FNUZ", DType::kFloat8E4M3FNUZ},
+    {"FLOAT8E5M2", DType::kFloat8E5M2},
+    {"FLOAT8E5M2FNUZ", DType::kFloat8E5M2FNUZ},
+    {"UINT4", DType::kUInt4},
+    {"INT4", DType::kInt4},
+    {"FLOAT4E2M1", DType::kFloat4E2M1},
+    {"FLOAT8E8M0", DType::kFloat8E8M0},
+    {"UINT2", DType::kUInt2},
+    {"INT2", DType::kInt2},
+    {"FLOAT6E2M3", DType::kFloat6E2M3},
+    {"FLOAT6E3M2", DType::kFloat6E3M2},
 });
 
 struct TensorProto {
@@ -39,6 +67,7 @@ struct TensorProto {
   std::optional<std::string_view> raw;
   std::optional<InputFile::Range> raw_in_file;  // in a skeleton, in the place of `raw`
   std::vector<int64_t> listed;  // the bits of each element, from whichever typed field is used
+  std::vector<std::string_view> strings;
   bool is_external = false;
   std::map<std::string_view, std::string_view> external;
 };
@@ -64,6 +93,7 @@ TensorProto parse(std::string_view message) {
       case fields::tensor::kInt32Data:
       case fields::tensor::kInt64Data:
       case fields::tensor::kUInt64Data: field.append_to(proto.listed, Encoding::kVarint); break;
+      case fields::tensor::kStringData: proto.strings.push_back(field.bytes()); break;
       case fields::tensor::kName: proto.name = field.bytes(); break;
       case fields::tensor::kRawData:
         proto.raw = field.bytes();
@@ -179,6 +209,40 @@ DType dtype_of(const TensorProto& proto) {
   return dtype_from_code(proto.type_code, "tensor " + in_quotes(proto.name));
 }
 
+// Whether the elements lie in the file as they do in memory.
+bool is_plain(DType dtype) { return dtype != DType::kString && dtype_bits(dtype) >= 8; }
+
+// The same data as a vector of bytes.
+TensorProto as_bytes(TensorProto proto, DType dtype) {
+  proto.shape = {packed_bytes(dtype, declared_bytes(proto.name, dtype, proto.shape))};
+  return proto;
+}
+
+PackedTensor read_packed(const TensorProto& proto, const DataFolder& folder) {
+  const DType dtype = dtype_of(proto);
+  const TensorProto bytes = as_bytes(proto, dtype);
+  return {dtype, proto.shape,
+          read_elements(bytes, DType::kUInt8, find_place(bytes, DType::kUInt8, folder))};
+}
+
+Tensor read_strings(const TensorProto& proto) {
+  declared_bytes(proto.name, DType::kString, proto.shape);
+  try {
+    return Tensor::of_strings(proto.shape, proto.strings);
+  } catch (const InputError& error) {
+    fail<ModelError>("in tensor '{}', {}", proto.name, error.what());
+  }
+}
+
+Tensor read_any(const TensorProto& proto, const DataFolder& folder) {
+  const DType dtype = dtype_of(proto);
+  if (is_plain(dtype)) return read_elements(proto, dtype, find_place(proto, dtype, folder));
+  if (dtype == DType::kString) return read_strings(proto);
+  // A list packs the other narrow dtypes into bytes, but gives each 6-bit float an entry.
+  if (dtype_bits(dtype) == 6 && !proto.listed.empty()) return from_list(proto, dtype);
+  return read_packed(proto, folder).unpacked();
+}
+
 std::string_view values_of(std::string_view message, bool is_sparse) {
   return is_sparse ? find_text(message, fields::sparse::kValues) : message;
 }
@@ -187,16 +251,11 @@ std::string_view values_of(std::string_view message, bool is_sparse) {
 
 NamedTensor read_tensor(std::string_view message, const DataFolder& folder) {
   const TensorProto proto = parse(message);
-  const DType dtype = dtype_of(proto);
-  return {proto.name, read_elements(proto, dtype, find_place(proto, dtype, folder))};
+  return {proto.name, read_any(proto, folder)};
 }
 
-PackedTensor read_nibbles(std::string_view message, const DataFolder& folder) {
-  TensorProto proto = parse(message);
-  const int64_t count = declared_bytes(proto.name, DType::kUInt8, proto.shape);
-  std::vector<int64_t> shape = std::exchange(proto.shape, {count - (count / 2)});
-  return {std::move(shape),
-          read_elements(proto, DType::kUInt8, find_place(proto, DType::kUInt8, folder))};
+PackedTensor read_packed(std::string_view message, const DataFolder& folder) {
+  return read_packed(parse(message), folder);
 }
 
 std::vector<int64_t> tensor_shape(std::string_view message) { return parse(message).shape; }
@@ -204,6 +263,7 @@ std::vector<int64_t> tensor_shape(std::string_view message) { return parse(messa
 ConstantPtr read_constant(std::string_view message, const DataFolder& folder) {
   const TensorProto proto = parse(message);
   const DType dtype = dtype_of(proto);
+  if (!is_plain(dtype)) return std::make_shared<const Constant>(read_any(proto, folder));
   const std::optional<FileRange> place = find_place(proto, dtype, folder);
   if (place && folder->lends_weights && place->range.bytes >= kWeightBytes) {
     return borrow(proto, dtype, *place);
@@ -218,7 +278,10 @@ int64_t stored_bytes(std::string_view message, const DataFolder& folder) {
     return std::ssize(message);
   }
   const TensorProto proto = parse(message);
-  const std::optional<FileRange> place = find_place(proto, dtype_of(proto), folder);
+  const DType dtype = dtype_of(proto);
+  const std::optional<FileRange> place =
+      dtype_bits(dtype) < 8 ? find_place(as_bytes(proto, dtype), DType::kUInt8, folder)
+                            : find_place(proto, dtype, folder);
   return place ? place->range.bytes : std::ssize(message);
 }
 
@@ -244,32 +307,34 @@ int64_t element_code(std::string_view message, bool is_sparse) {
   return find_integer(values_of(message, is_sparse), fields::tensor::kDataType);
 }
 
+std::optional<DType> find_dtype(int64_t code) {
+  return code < 1 || code > count_of(kElementTypes) ? std::nullopt : kElementTypes[code - 1].dtype;
+}
+
 DType dtype_from_code(int64_t code, std::string_view user) {
-  if (code < 1 || code > count_of(kTypeNames)) {
+  if (const std::optional<DType> dtype = find_dtype(code)) return *dtype;
+  if (lacking_dtype(code).empty())
     fail<ModelError>("{} has the unknown element type {}", user, code);
-  }
-  if (const std::optional<DType> dtype = dtype_from_name(kTypeNames[code - 1])) return *dtype;
   fail<UnsupportedError>("{} has the dtype {}, which Frit does not support", user,
-                         kTypeNames[code - 1]);
+                         lacking_dtype(code));
 }
 
 int64_t dtype_code(DType dtype) {
-  return 1 + (std::ranges::find(kTypeNames, dtype_name(dtype)) - kTypeNames.begin());
+  return 1 + (std::ranges::find(kElementTypes, dtype, &ElementType::dtype) - kElementTypes.begin());
 }
 
 std::string_view lacking_dtype(int64_t code) {
-  if (code < 1 || code > count_of(kTypeNames) || dtype_from_name(kTypeNames[code - 1])) return {};
-  return kTypeNames[code - 1];
+  if (code < 1 || code > count_of(kElementTypes) || find_dtype(code)) return {};
+  return kElementTypes[code - 1].enumerator;
 }
 
 std::optional<int64_t> code_from_enumerator(std::string_view name) {
-  if (name == "FLOAT") return dtype_code(DType::kFloat32);
-  if (name == "DOUBLE") return dtype_code(DType::kFloat64);
-  std::string lower(name);
-  for (char& letter : lower) letter = std::tolower(letter, std::locale::classic());
-  const auto* found = std::ranges::find(kTypeNames, lower);
-  if (found == kTypeNames.end()) return std::nullopt;
-  return 1 + (found - kTypeNames.begin());
+  const auto upper = [](char letter) { return std::toupper(letter, std::locale::classic()); };
+  const auto* found = std::ranges::find_if(kElementTypes, [&](const ElementType& type) {
+    return std::ranges::equal(type.enumerator, name, {}, upper, upper);
+  });
+  if (found == kElementTypes.end()) return std::nullopt;
+  return 1 + (found - kElementTypes.begin());
 }
 
 }  // namespace frit::onnx

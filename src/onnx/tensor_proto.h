@@ -7,6 +7,7 @@
 
 #include "frit/tensor.h"
 #include "onnx/model_files.h"
+#include "onnx/packed_tensor.h"
 #include "tensor/constant.h"
 
 namespace frit::onnx {
@@ -28,13 +29,8 @@ struct NamedTensor {
 
 NamedTensor read_tensor(std::string_view message, const DataFolder& folder);
 
-/// Elements of 4 bits, two to a byte and the first lowest, with the shape of the elements.
-struct PackedTensor {
-  std::vector<int64_t> shape;
-  Tensor bytes;
-};
-
-PackedTensor read_nibbles(std::string_view message, const DataFolder& folder);
+/// Reads a tensor of 2 or 4 bits, and leaves it packed.
+PackedTensor read_packed(std::string_view message, const DataFolder& folder);
 /// The shape that a TensorProto declares. The data is not read.
 std::vector<int64_t> tensor_shape(std::string_view message);
 
@@ -62,6 +58,7 @@ int64_t element_code(std::string_view message, bool is_sparse);
 /// The dtype for one of ONNX's element type codes. `user` names whatever has the element type, for
 /// the error.
 DType dtype_from_code(int64_t code, std::string_view user);
+std::optional<DType> find_dtype(int64_t code);
 int64_t dtype_code(DType dtype);
 /// The name of an element type that ONNX has and Frit has not. Empty for any other code.
 std::string_view lacking_dtype(int64_t code);

@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/ranges.h"
+#include "graph/elements.h"
 #include "onnx/tensor_proto.h"
 
 namespace frit::onnx {
@@ -77,8 +78,9 @@ constexpr auto kSpellings = std::to_array<Spelling>({
 void apply(const Move& move, graph::Node& node, graph::Draft& draft) {
   const auto found = node.attributes.find(move.attribute);
   if (found == node.attributes.end()) return;
-  const ConstantPtr constant = as_constant(found->second);
-  if (!constant) fail<ModelError>("node {} has text for its '{}'", node.origin, move.attribute);
+  const ConstantPtr constant = graph::as_constant(found->second, node.origin);
+  if (!constant || constant->dtype() == DType::kString)
+    fail<ModelError>("node {} has text for its '{}'", node.origin, move.attribute);
   if (count_of(node.inputs) <= move.input) node.inputs.resize(move.input + 1, graph::kAbsent);
   node.inputs[move.input] = draft.add_constant(constant);
   node.attributes.erase(found);
@@ -143,25 +145,6 @@ void simplify_upgrades(graph::Draft& draft, const graph::Registry& registry) {
     const std::optional<graph::Shape>& shape = draft.values[node.inputs[0]].type.shape;
     if (axis == -1 || (shape && axis == count_of(*shape) - 1)) node.op = registry.find(newer);
   }
-}
-
-ConstantPtr as_constant(const graph::Attribute& attribute) {
-  const auto to_scalar = [](int64_t number) { return Scalar::from_integer(DType::kInt64, number); };
-  const auto to_float = [](double number) { return Scalar::from_real(DType::kFloat32, number); };
-  if (const auto* constant = std::get_if<ConstantPtr>(&attribute)) return *constant;
-  if (const auto* numbers = std::get_if<graph::Integers>(&attribute)) {
-    return Constant::of(DType::kInt64, {count_of(*numbers)}, map_to_vector(*numbers, to_scalar));
-  }
-  if (const auto* numbers = std::get_if<graph::Reals>(&attribute)) {
-    return Constant::of(DType::kFloat32, {count_of(*numbers)}, map_to_vector(*numbers, to_float));
-  }
-  if (const auto* number = std::get_if<int64_t>(&attribute)) {
-    return Constant::of(DType::kInt64, {}, std::array{to_scalar(*number)});
-  }
-  if (const auto* number = std::get_if<double>(&attribute)) {
-    return Constant::of(DType::kFloat32, {}, std::array{to_float(*number)});
-  }
-  return nullptr;
 }
 
 }  // namespace frit::onnx

@@ -8,7 +8,10 @@
 namespace frit::onnx {
 
 inline constexpr int64_t kOldestOpset = 1;
-inline constexpr int64_t kNewestOpset = 27;
+inline constexpr int64_t kNewestOpset = 29;
+
+inline constexpr std::string_view kMlDomain = "ai.onnx.ml";
+inline constexpr int64_t kNewestMlOpset = 5;
 
 /// Upgrades a node of the given opset, and may add constants to the draft.
 void upgrade(graph::Node& node, int64_t opset, graph::Draft& draft,
@@ -20,8 +23,5 @@ std::string_view newer_softmax(std::string_view op);
 /// Puts today's softmax operator back wherever the draft's inferred types show that the axis is the
 /// last.
 void simplify_upgrades(graph::Draft& draft, const graph::Registry& registry);
-
-/// The attribute as a tensor: a float32 or int64 scalar or vector. Null for text.
-ConstantPtr as_constant(const graph::Attribute& attribute);
 
 }  // namespace frit::onnx

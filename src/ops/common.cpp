@@ -121,7 +121,7 @@ Handle where(Handle condition, Handle then, Handle otherwise) {
   return call("Where", {condition, then, otherwise});
 }
 
-Handle widen(Handle x) { return cast(x, compute_type(x.dtype())); }
+Handle widen(Handle x) { return cast(x, arithmetic_type(x.dtype())); }
 
 Handle iota(graph::Builder& builder, const Expr& size, int trailing) {
   Shape shape(1 + trailing, 1);

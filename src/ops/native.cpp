@@ -6,9 +6,16 @@
 #include <cmath>
 #include <vector>
 
+#include "base/ranges.h"
+#include "tensor/strings.h"
 #include "tensor/tensor.h"
 
 namespace frit::ops {
+
+std::vector<std::string_view> texts_of(const exec::NativeCall& call, int operand) {
+  return map_to_vector(elements_of<StringId>(call.inputs[operand]),
+                       [&](StringId id) { return call.strings.text(id); });
+}
 
 std::optional<int> axis_of(const exec::NativeCall& call) {
   if (!call.has_attribute("axis")) return std::nullopt;

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string_view>
+#include <vector>
 
 #include "exec/native_call.h"
 
@@ -13,6 +15,14 @@ template <typename Element>
 Element* elements_at(std::byte* data) {
   return reinterpret_cast<Element*>(data);
 }
+
+template <typename Element>
+std::span<Element> elements_of(const View& tensor) {
+  return {elements_at<Element>(tensor.data), static_cast<size_t>(tensor.size())};
+}
+
+/// The texts of an operand of strings, which last as long as the model's call.
+std::vector<std::string_view> texts_of(const exec::NativeCall& call, int operand);
 
 /// The step's attribute "axis", which the operator's `NativeUse` has made non-negative. The
 /// attribute may be left out.

@@ -85,6 +85,21 @@ void require_fits(const Inference& call, const Shape& operand, const Shape& shap
   }
 }
 
+ConstantPtr elements_attribute(const graph::Call& call, std::string_view name) {
+  const ConstantPtr found = call.has_attribute(name) ? call.attribute<ConstantPtr>(name) : nullptr;
+  return found && found->size() > 0 ? found : nullptr;
+}
+
+ConstantPtr one_of_attributes(const graph::Call& call,
+                              std::initializer_list<std::string_view> names) {
+  std::vector<ConstantPtr> found =
+      map_to_vector(names, [&](std::string_view name) { return elements_attribute(call, name); });
+  std::erase(found, nullptr);
+  if (found.size() == 1) return found[0];
+  call.invalid(fmt::format("needs elements in {}{}", names.size() > 1 ? "exactly one of " : "",
+                           join(names, ", ")));
+}
+
 void check_choice(const graph::Call& call, std::string_view attribute,
                   std::initializer_list<std::string_view> choices) {
   const auto& given = call.attribute<std::string>(attribute);

@@ -32,6 +32,21 @@ graph::Handle per_channel(const graph::Expansion& call, int operand, graph::Hand
 void require_fits(const graph::Inference& call, const graph::Shape& operand,
                   const graph::Shape& shape);
 
+/// The constant of an attribute that gives elements. Null if the attribute is left out or empty.
+ConstantPtr elements_attribute(const graph::Call& call, std::string_view name);
+/// The elements of whichever one of these attributes has any.
+ConstantPtr one_of_attributes(const graph::Call& call,
+                              std::initializer_list<std::string_view> names);
+
+/// A copy of a constant's elements, which have this type in memory. Empty for null.
+template <typename Element>
+std::vector<Element> to_vector(const ConstantPtr& constant) {
+  if (!constant) return {};
+  const Memory memory = constant->data();
+  const auto* first = reinterpret_cast<const Element*>(memory.get());
+  return {first, first + constant->size()};
+}
+
 /// Refuses an attribute that is not one of these words.
 void check_choice(const graph::Call& call, std::string_view attribute,
                   std::initializer_list<std::string_view> choices);

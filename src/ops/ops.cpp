@@ -13,12 +13,14 @@ void add_image_family(graph::Registry& registry);
 void add_indexing_family(graph::Registry& registry);
 void add_linalg_family(graph::Registry& registry);
 void add_microsoft_family(graph::Registry& registry);
+void add_ml_family(graph::Registry& registry);
 void add_quantized_family(graph::Registry& registry);
 void add_random_family(graph::Registry& registry);
 void add_recurrent_family(graph::Registry& registry);
 void add_reduce_family(graph::Registry& registry);
 void add_shape_family(graph::Registry& registry);
 void add_signal_family(graph::Registry& registry);
+void add_text_family(graph::Registry& registry);
 
 namespace {
 
@@ -31,12 +33,14 @@ void add_built_in(graph::Registry& registry) {
   add_indexing_family(registry);
   add_linalg_family(registry);
   add_microsoft_family(registry);
+  add_ml_family(registry);
   add_quantized_family(registry);
   add_random_family(registry);
   add_recurrent_family(registry);
   add_reduce_family(registry);
   add_shape_family(registry);
   add_signal_family(registry);
+  add_text_family(registry);
 }
 
 }  // namespace

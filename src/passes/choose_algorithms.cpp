@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "ops/conv/window_algorithms.h"
 #include "ops/conv/winograd.h"
@@ -138,6 +139,15 @@ std::optional<graph::Handle> convolve_by_dot_products(const Match& conv) {
   return call("frit.ByteDotConvolve", operands, attributes);
 }
 
+// How many neighbours of a DequantizeLinear's data share a byte. The importer restates weights of 2
+// and 4 bits as a short chain of operators, which starts by shifting each byte by a few places.
+int64_t fields_in_a_byte(const Match& reader, int most_steps = 8) {
+  const std::optional<Match> source = reader.has(0) ? reader.producer(0) : std::nullopt;
+  if (!source || most_steps == 0) return 1;
+  if (source->node().op->name() != "BitShift") return fields_in_a_byte(*source, most_steps - 1);
+  return sym::product(source->shape(1)) == 4 ? 4 : 2;
+}
+
 // Weights with a scale for each block of the inner axis can be decoded as they are read only if
 // the blocks are an axis of their own.
 std::optional<graph::Handle> multiply_by_blocks(const Match& product) {
@@ -147,8 +157,7 @@ std::optional<graph::Handle> multiply_by_blocks(const Match& product) {
   const int64_t size = source ? source->integer("block_size") : 0;
   if (size < 2 || product.rank(1) != 2 || !graph::static_sizes(product.shape(1)))
     return std::nullopt;
-  // Pairs of neighbours may share a byte, as 4-bit weights do once the importer has restated them.
-  const int64_t fields = size % 2 == 0 && !source->value(0).constant ? 2 : 1;
+  const int64_t fields = std::gcd(size, fields_in_a_byte(*source));
   const int64_t depth = product.shape(1)[0].offset();
   std::optional<graph::Handle> total;
   int64_t start = 0;

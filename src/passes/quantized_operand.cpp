@@ -23,7 +23,8 @@ Handle with_rank(Handle parameter, int rank) {
 std::optional<QuantizedOperand> behind_views(const Match& match, int operand, int views) {
   if (!match.has(operand) || match.dtype(operand) != DType::kFloat32) return std::nullopt;
   if (const std::optional<Match> source = match.producer(operand, "DequantizeLinear")) {
-    if (!ops::kByteTypes.contains(source->dtype(0))) return std::nullopt;
+    if (!ops::kByteTypes.contains(source->dtype(0)) || is_narrow(source->dtype(1)))
+      return std::nullopt;
     const auto [scale, zero_point] = ops::dequantization_of(*source);
     const int rank = source->rank(0);
     return QuantizedOperand{source->input(0),

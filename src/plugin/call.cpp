@@ -134,6 +134,7 @@ sym::Expr CallState::checked(const Size& size) const {
 }
 
 graph::Type CallState::checked(const Type& type) const {
+  if (is_coded(type.dtype)) fail<Mistake>("gives a result of {}", dtype_name(type.dtype));
   const graph::Shape shape = checked_shape(*this, type.shape);
   for (const sym::Expr& size : shape) {
     expansion->env().require(sym::at_least(size, 0), "no negative size in its result");

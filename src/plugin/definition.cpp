@@ -25,7 +25,10 @@ std::optional<DTypeSet> to_set(UserDefinition& definition, const std::optional<D
   if (!dtypes) return std::nullopt;
   if (dtypes->empty()) note_fault(definition, "allows no dtype");
   DTypeSet set;
-  for (const DType dtype : *dtypes) set = set | DTypeSet{dtype};
+  for (const DType dtype : *dtypes) {
+    if (is_coded(dtype)) note_fault(definition, "allows a narrow dtype or strings");
+    set = set | DTypeSet{dtype};
+  }
   return set;
 }
 
@@ -173,6 +176,9 @@ OpDef& OpDef::dtypes(const DTypes& dtypes) {
 }
 
 OpDef& OpDef::row(Row row) {
+  for (const OperandForm& form : row.inputs) {
+    if (!form.dtypes.empty()) to_set(*definition_, form.dtypes);
+  }
   definition_->declared.row(std::move(row));
   return *this;
 }

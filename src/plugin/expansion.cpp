@@ -165,7 +165,7 @@ graph::Graph source_of(detail::Scratchpad& scratchpad, const std::vector<Value>&
     if (results[i].graph() != graph) throw Mistake("gives a value of another graph");
     graph.output(fmt::format("result {}", i), results[i]);
   }
-  return containers::to_tensor_graph(builder::GraphState::of(graph).draft(), ops::registry());
+  return containers::to_tensor_graph(builder::GraphState::of(graph).draft(), ops::registry()).graph;
 }
 
 }  // namespace

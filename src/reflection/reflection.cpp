@@ -116,10 +116,7 @@ struct Converter {
 };
 
 struct Publisher {
-  AttributeValue operator()(const ConstantPtr& constant) const {
-    const Memory memory = constant->data();
-    return dense_copy({constant->dtype(), constant->shape(), memory.get()});
-  }
+  AttributeValue operator()(const ConstantPtr& constant) const { return constant->to_tensor(); }
   AttributeValue operator()(const graph::Shape& /*sizes*/) const {
     bug("a public operator has symbolic sizes for an attribute");
   }
@@ -205,6 +202,9 @@ bool wants_vector(const graph::OperandDef& input) {
 }
 
 ConstantPtr to_constant(const Tensor& tensor) {
+  if (tensor.dtype() == DType::kString) {
+    return std::make_shared<const Constant>(Tensor::of_strings(tensor.shape(), tensor.strings()));
+  }
   return std::make_shared<const Constant>(dense_copy(tensor));
 }
 

@@ -24,6 +24,9 @@ class InputViews {
   void prepare_for_guards() {
     for (int i = 0; i < count_of(inputs_); ++i) {
       const Tensor& input = inputs_[i];
+      if (input.dtype() == DType::kString) {
+        for (const std::string_view text : input.strings()) run_.strings.add(text);
+      }
       if (!is_dense(input)) {
         with_gaps_.push_back(i);
         if (!run_.is_on_host || input.size() <= loop::kMaxReadElements) make_dense(i);
@@ -98,11 +101,16 @@ std::vector<Tensor> run_variant(Callee& function, InputViews& inputs,
 }
 
 // Replaces the outputs that are wanted on the host by their copies, with one wait for all.
+// Strings are always wanted there.
 void download(std::vector<Tensor>& outputs, const Destinations& destinations, Run& run) {
-  std::vector<ResultBuffer> copies =
-      make_result_buffers(destinations.downloaded.size(), run.host_results());
+  std::vector<int> wanted(destinations.downloaded.begin(), destinations.downloaded.end());
+  for (int i = 0; i < count_of(outputs) && !run.is_on_host; ++i) {
+    if (outputs[i].dtype() == DType::kString) append_unique(wanted, i);
+  }
+  if (wanted.empty()) return run.queue.wait();
+  std::vector<ResultBuffer> copies = make_result_buffers(wanted.size(), run.host_results());
   std::vector<Transfer> transfers;
-  for (const int i : destinations.downloaded) {
+  for (const int i : wanted) {
     ResultBuffer& copy = copies[transfers.size()];
     if (!destinations.places.empty()) copy.offer(destinations.places[i]);
     const View output = view_of(outputs[i]);
@@ -110,7 +118,7 @@ void download(std::vector<Tensor>& outputs, const Destinations& destinations, Ru
   }
   run.queue.download(transfers);
   for (size_t i = 0; i < copies.size(); ++i) {
-    outputs[destinations.downloaded[i]] = copies[i].to_tensor({});
+    outputs[wanted[i]] = copies[i].to_tensor({});
   }
 }
 
@@ -135,7 +143,10 @@ Outcome run_to_end(Callee& function, std::vector<Tensor> inputs, int output_coun
     run.queue.wait();  // an earlier kernel's fault is the likelier cause, so it goes first
     throw;
   }
-  destinations.downloaded.empty() ? run.queue.wait() : download(outputs, destinations, run);
+  download(outputs, destinations, run);
+  for (Tensor& output : outputs) {
+    if (output.dtype() == DType::kString) output = run.strings.resolve(output);
+  }
   // Short launches do not poll, so the time may have run out during that wait.
   if (!run.is_on_host) run.cancellation.check();
   return {std::move(outputs), run.launches};

@@ -16,6 +16,7 @@
 #include "tensor/memory_budget.h"
 #include "tensor/random_keys.h"
 #include "tensor/result_buffer.h"
+#include "tensor/strings.h"
 
 namespace frit::runtime {
 
@@ -47,9 +48,12 @@ struct Run {
   Cancellation& cancellation;
   RandomKeys random_keys;
   Profiler* profiler = nullptr;
+  /// The strings of the constants of the function that the run starts with.
+  const StringTable* constant_strings = nullptr;
   MemoryBudget budget{resources.memory_limit};
   MemoryBudget host_budget{resources.host_memory_limit};
   bool is_on_host = resources.device->place().is_host();
+  StringTable strings{constant_strings, is_on_host ? &budget : &host_budget};
   int64_t launches = 0;
   /// How many loops are running. Outside any loop, a step runs only once, and need keep nothing.
   int loop_depth = 0;

@@ -41,6 +41,7 @@ class NativeRunner : public Runner {
                         .scratch = scratch_,
                         .cancellation = run_.cancellation,
                         .random_keys = run_.random_keys,
+                        .strings = run_.strings,
                         .threads = run_.resources.threads});
     ++run_.launches;
   }

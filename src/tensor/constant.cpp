@@ -1,7 +1,9 @@
 #include "tensor/constant.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "tensor/strings.h"
 #include "tensor/subnormals.h"
 #include "tensor/tensor.h"
 
@@ -20,6 +22,7 @@ Constant::Constant(const Tensor& tensor)
     : dtype_(tensor.dtype()),
       shape_(tensor.shape()),
       survey_(survey_of(tensor)),
+      strings_(StringTable::of(tensor)),
       storage_{
           .memory = {std::make_shared<Tensor>(tensor), static_cast<std::byte*>(tensor.data())}} {}
 
@@ -28,6 +31,17 @@ ConstantPtr Constant::of(DType dtype, std::vector<int64_t> shape,
   const Tensor tensor = Tensor::empty(dtype, std::move(shape));
   for (int64_t i = 0; i < tensor.size(); ++i) elements[i].cast(dtype).store(tensor.data(), i);
   return std::make_shared<Constant>(tensor);
+}
+
+ConstantPtr Constant::of_bytes(DType dtype, std::span<const std::byte> bytes) {
+  const Tensor tensor = Tensor::empty(dtype, {std::ssize(bytes) / dtype_size(dtype)});
+  std::ranges::copy(bytes, static_cast<std::byte*>(tensor.data()));
+  return std::make_shared<Constant>(tensor);
+}
+
+Tensor Constant::to_tensor() const {
+  const Memory memory = data();
+  return StringTable::attach(dense_copy({dtype_, shape_, memory.get()}), strings_);
 }
 
 int64_t Constant::size() const { return element_count(shape_); }

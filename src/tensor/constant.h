@@ -45,6 +45,11 @@ class Constant {
   Constant(DType dtype, std::vector<int64_t> shape, Survey survey, Storage storage)
       : dtype_(dtype), shape_(std::move(shape)), survey_(survey), storage_(std::move(storage)) {}
   static ConstantPtr of(DType dtype, std::vector<int64_t> shape, std::span<const Scalar> elements);
+  /// A vector with a copy of elements that have the dtype's own form in memory.
+  template <typename Element>
+  static ConstantPtr of(DType dtype, const std::vector<Element>& elements) {
+    return of_bytes(dtype, std::as_bytes(std::span(elements)));
+  }
 
   DType dtype() const { return dtype_; }
   const std::vector<int64_t>& shape() const { return shape_; }
@@ -57,6 +62,10 @@ class Constant {
   /// packed copy is kept.
   Memory data() const;
   Scalar element(int64_t index) const;
+  /// A copy of the elements, which shares nothing but the table of any strings.
+  Tensor to_tensor() const;
+  /// The texts of a constant of strings. Null if the constant has only ids, as a folded one does.
+  const StringTable* strings() const { return strings_.get(); }
   /// Borrowed elements are read into `scratch` if they fit, which saves faulting in new pages.
   void pack(const Packing& packing, std::byte* packed, const ParallelFor& parallel_for,
             std::span<std::byte> scratch = {}) const;
@@ -66,9 +75,12 @@ class Constant {
   void keep_only(Storage storage) const;
 
  private:
+  static ConstantPtr of_bytes(DType dtype, std::span<const std::byte> bytes);
+
   DType dtype_;
   std::vector<int64_t> shape_;
   Survey survey_;
+  std::shared_ptr<const StringTable> strings_;
 
   mutable Mutex mutex_;
   mutable Storage storage_;

@@ -1,4 +1,5 @@
 // One value of any dtype. A scalar's conversions are the definition that generated code must match.
+// A scalar of a coded dtype is its code, as an unsigned integer.
 #pragma once
 
 #include <cstdint>

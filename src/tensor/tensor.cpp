@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "os/cancellation.h"
 #include "os/memory.h"
+#include "tensor/strings.h"
 
 namespace frit {
 namespace {
@@ -108,7 +109,7 @@ void copy_elements(const Tensor& from, const Tensor& to, Poller* poller) {
 Tensor dense_copy(const Tensor& tensor, Poller* poller) {
   Tensor copy = Tensor::empty(tensor.dtype(), tensor.shape());
   copy_elements(tensor, copy, poller);
-  return copy;
+  return StringTable::attach(std::move(copy), StringTable::of(tensor));
 }
 
 }  // namespace frit

@@ -13,8 +13,11 @@
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace frit;
   try {
-    const graph::Graph source = containers::to_tensor_graph(
-        onnx::import_bytes(std::as_bytes(std::span(data, size)), ops::registry()), ops::registry());
+    const graph::Graph source =
+        containers::to_tensor_graph(
+            onnx::import_bytes(std::as_bytes(std::span(data, size)), ops::registry()),
+            ops::registry())
+            .graph;
     const auto has_rank = [](const graph::Port& input) { return input.declared.shape.has_value(); };
     if (!std::ranges::all_of(source.inputs, has_rank)) return 0;
     sym::ShapeEnv env;

@@ -30,16 +30,7 @@ struct StoredPlan {
 
 // The constants that planning starts from.
 void add_given_constants(const graph::Graph& graph, KnownConstants& known) {
-  const auto add = [&](const ConstantPtr& constant) {
-    if (constant) known.add({&constant, 1});
-  };
-  for (const graph::Value& value : graph.values) add(value.constant);
-  for (const graph::Node& node : graph.nodes) {
-    for (const auto& [name, attribute] : node.attributes) {
-      if (const auto* constant = std::get_if<ConstantPtr>(&attribute)) add(*constant);
-    }
-    for (const graph::Body& body : node.bodies) add_given_constants(*body.graph, known);
-  }
+  for_each_constant(graph, [&](const ConstantPtr& constant) { known.add({&constant, 1}); });
 }
 
 std::vector<ConstantPtr> living_results(const Folding& folding) {

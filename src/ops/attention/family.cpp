@@ -9,6 +9,7 @@ void add_heads(graph::Registry& registry);
 void add_linear_attention(graph::Registry& registry);
 void add_rotary(graph::Registry& registry);
 void add_tensor_scatter(graph::Registry& registry);
+void add_flex_attention(graph::Registry& registry);
 
 void add_attention_family(graph::Registry& registry) {
   add_attention(registry);
@@ -16,6 +17,7 @@ void add_attention_family(graph::Registry& registry) {
   add_linear_attention(registry);
   add_rotary(registry);
   add_tensor_scatter(registry);
+  add_flex_attention(registry);
 }
 
 }  // namespace frit::ops

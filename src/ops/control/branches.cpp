@@ -68,6 +68,9 @@ OpDef branching(OpDef definition, const graph::Selector& select) {
 }
 
 Handle truth(Expansion& x) {
+  if (x.rank(0) == 0 && x.dtype(0) == DType::kString) {
+    return call("Not", {call("Equal", {x.input(0), x.input(0).like(0)})});
+  }
   if (x.rank(0) == 0) return cast(x.input(0), DType::kBool);
   Expr least = 1;
   for (const Expr& size : x.shape(0)) least = sym::min(least, size);
@@ -93,10 +96,12 @@ std::vector<Handle> continue_after_cut(Expansion& x) {
 }  // namespace
 
 void add_branches(Registry& registry) {
-  registry.add(OpDef("frit.Truth", "Whether a scalar is not zero, or a tensor has any element.")
-                   .input("condition")
-                   .output("truth")
-                   .decompose(truth));
+  registry.add(
+      OpDef("frit.Truth", "Whether a scalar is not zero or empty, or a tensor has any element.")
+          .input("condition")
+          .output("truth")
+          .dtypes(kAnyType)
+          .decompose(truth));
   // A bool selects by its number, so the branch for false comes first.
   registry.add(branching(OpDef("If", "Runs the branch that the condition's one element chooses.")
                              .input("cond", kBoolType)
@@ -106,6 +111,7 @@ void add_branches(Registry& registry) {
   registry.add(branching(OpDef("frit.Cond", "Runs the branch that the condition's truth chooses.")
                              .trait(Trait::kPublished)
                              .input("condition")
+                             .dtypes(kAnyType)
                              .body("otherwise")
                              .body("then"),
                          [](Expansion& x) { return call("frit.Truth", {x.input(0)}); }));

@@ -32,12 +32,14 @@ void add_copies(Registry& registry) {
   // moves past it.
   registry.add(OpDef("frit.After", "A copy of the value, made once the others are there.")
                    .input("value")
-                   .variadic_input("others", Arity::kAnyNumber, kAllTypes)
+                   .variadic_input("others", Arity::kAnyNumber, kAnyType)
                    .output("copy")
+                   .dtypes(kAnyType)
                    .native(use_after, copy_operand));
   registry.add(OpDef("frit.Forward", "The value again, in its own buffer if that is donated.")
                    .input("value")
                    .output("same")
+                   .dtypes(kAnyType)
                    .native(use_forward, forward_operand));
 }
 

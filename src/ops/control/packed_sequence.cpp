@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "graph/graph.h"
 #include "ops/native.h"
 #include "tensor/tensor.h"
 
@@ -153,6 +154,28 @@ void PackedSequence::concatenate(int64_t axis, bool is_new_axis, ResultBuffer& r
                               .row_bytes = run,
                               .rows = outer});
     to += run;
+  }
+}
+
+void write_table(const View& shapes, int64_t total, ResultBuffer& table,
+                 const std::string& origin) {
+  const int64_t width = shapes.shape[1];
+  TableWriter rows(table, shapes.shape[0], std::max<int64_t>(width + 1, kLeadingColumns));
+  int64_t needed = 0;
+  for (int64_t i = 0; i < shapes.shape[0]; ++i) {
+    const auto row = elements_of<const int64_t>(shapes).subspan(i * width, width);
+    if (row.empty() || row[0] < 0 || row[0] >= width || row[0] > graph::kMaxRank) {
+      fail<InputError>("{} has no valid rank for entry {}", origin, i);
+    }
+    const std::span<const int64_t> shape = row.subspan(1, row[0]);
+    if (std::ranges::any_of(shape, [](int64_t size) { return size < 0 || size > sym::kMaxSize; })) {
+      fail<InputError>("{} has the shape {} for entry {}", origin, list_text(shape), i);
+    }
+    needed = checked_add(needed, element_count(shape));
+    rows.add(shape, element_count(shape));
+  }
+  if (needed != total) {
+    fail<InputError>("{} has {} elements, but its shapes need {}", origin, total, needed);
   }
 }
 

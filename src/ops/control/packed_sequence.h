@@ -54,6 +54,10 @@ class PackedSequence {
   const std::string* origin_;
 };
 
+/// Makes the table of a sequence that a caller gives. Each row of `shapes` is a rank and then the
+/// sizes, and the entries must have `total` elements together.
+void write_table(const View& shapes, int64_t total, ResultBuffer& table, const std::string& origin);
+
 /// Reads a position in a sequence of `length` entries, and refuses a position outside [-length,
 /// end). A negative position counts from the sequence's end.
 int64_t checked_position(const View& position, int64_t length, int64_t end,

@@ -210,6 +210,17 @@ void join_entries(const NativeCall& call) {
   sequence_of(call).concatenate(call.integer("axis"), call.flag("new_axis"), *call.results[0]);
 }
 
+graph::NativeUse packed_table(Expansion& x) {
+  const Shape shapes = x.shape(1);
+  return {.operands = {size_value(x.builder(), x.shape(0)[0]), x.input(1)},
+          .results = {Type{DType::kInt64,
+                           {shapes[0], sym::max(shapes[1] + 1, PackedSequence::kLeadingColumns)}}}};
+}
+
+void make_table(const NativeCall& call) {
+  write_table(call.inputs[1], call.inputs[0].element(0).integer(), *call.results[0], call.origin);
+}
+
 Handle checked(Expansion& x) {
   const std::string& need = x.attribute<std::string>("need");
   if (x.value(1).is_known()) {
@@ -222,6 +233,7 @@ Handle checked(Expansion& x) {
 
 OpDef of_split(OpDef definition) {
   return definition.input("data")
+      .dtypes(kAnyType)
       .optional_input("split", kIndexTypes)
       .giving_sizes()
       .attribute("axis", 0)
@@ -230,7 +242,8 @@ OpDef of_split(OpDef definition) {
 
 OpDef of_packed(std::string name, std::string summary) {
   return OpDef(std::move(name), std::move(summary))
-      .input("elements", kAllTypes)
+      .dtypes(kAnyType)
+      .input("elements", kAnyType)
       .input("table", kInt64Type);
 }
 
@@ -241,6 +254,7 @@ void add_sequences(Registry& registry) {
                    .input("position", kIndexTypes)
                    .variadic_input("entries")
                    .output("entry")
+                   .dtypes(kAnyType)
                    .decompose(list_at)
                    .kernel(take_list_entry));
   registry.add(of_split(OpDef("frit.SplitAt", "The part at a position.")
@@ -278,11 +292,17 @@ void add_sequences(Registry& registry) {
                    .required_attribute<int64_t>("axis")
                    .attribute("new_axis", 0)
                    .native(of_entries, join_entries));
+  registry.add(OpDef("frit.PackedTable", "The table for entries of these ranks and sizes.")
+                   .input("elements", kAnyType)
+                   .input("shapes", kInt64Type)
+                   .output("table")
+                   .native(packed_table, make_table));
   registry.add(OpDef("frit.Checked", "The value, in a call for which the condition holds.")
                    .input("value")
                    .input("condition", kBoolType)
                    .giving_sizes()
                    .output("same")
+                   .dtypes(kAnyType)
                    .required_attribute<std::string>("need")
                    .decompose(checked));
 }

@@ -112,9 +112,17 @@ OpDef mean() {
       });
 }
 
+template <const DTypeSet& kSet>
+bool casts_one_of(const graph::Call& call) {
+  return kSet.contains(call.dtype(0)) || kSet.contains(call.attribute<DType>("to"));
+}
+
 OpDef cast_op() {
-  return unary("Cast", "Converts to another dtype.", kAllTypes)
+  return unary("Cast", "Converts to another dtype.", kAnyType)
       .required_attribute<DType>("to")
+      .trait(Trait::kMakesCodes)
+      .overload("frit.CastStrings", casts_one_of<kStringType>)
+      .overload("frit.CastNarrow", casts_one_of<kNarrowTypes>)
       // The attributes saturate and round_mode concern only 8-bit floats.
       .attribute("saturate", 1)
       .attribute("round_mode", "up")
@@ -125,11 +133,17 @@ OpDef cast_op() {
 OpDef cast_like() {
   return OpDef("CastLike", "Converts to the dtype of another tensor, whose data it does not read.")
       .input("input")
-      .input("target_type", kAllTypes)
+      .input("target_type", kAnyType)
       .output("output")
+      .dtypes(kAnyType)
       .attribute("saturate", 1)
       .attribute("round_mode", "up")
-      .decompose([](Expansion& x) { return cast(x.input(0), x.dtype(1)); });
+      .decompose([](Expansion& x) {
+        if (x.dtype(0) == x.dtype(1)) return x.input(0);
+        Attributes attributes = x.node().attributes;
+        attributes.emplace("to", x.dtype(1));
+        return call("Cast", {x.input(0)}, attributes);
+      });
 }
 
 }  // namespace

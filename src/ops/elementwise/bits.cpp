@@ -44,10 +44,13 @@ OpDef bit_cast_op() {
   return OpDef("BitCast", "Reads the bits of each element as another dtype of the same size.")
       .input("input")
       .output("output")
+      .dtypes(kAllTypes | kNarrowTypes)
       .required_attribute<DType>("to")
+      .trait(Trait::kMakesCodes)
       .check([](const graph::Call& call) {
         const DType to = call.attribute<DType>("to");
-        if (dtype_size(to) == dtype_size(call.dtype(0))) return;
+        if (to == DType::kString) call.invalid("cannot read bits as strings");
+        if (dtype_bits(to) == dtype_bits(call.dtype(0))) return;
         call.invalid(fmt::format("cannot read {} as {}, which has another size",
                                  dtype_name(call.dtype(0)), dtype_name(to)));
       })

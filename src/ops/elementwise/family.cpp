@@ -10,6 +10,7 @@ void add_axpy(graph::Registry& registry);
 void add_bits(graph::Registry& registry);
 void add_logic(graph::Registry& registry);
 void add_trigonometry(graph::Registry& registry);
+void add_narrow(graph::Registry& registry);
 
 void add_elementwise_family(graph::Registry& registry) {
   add_activations(registry);
@@ -18,6 +19,7 @@ void add_elementwise_family(graph::Registry& registry) {
   add_bits(registry);
   add_logic(registry);
   add_trigonometry(registry);
+  add_narrow(registry);
 }
 
 }  // namespace frit::ops

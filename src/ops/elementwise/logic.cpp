@@ -1,24 +1,19 @@
 // Comparisons, and operators on bools.
 #include <cmath>
 
-#include "ops/common.h"
+#include "ops/elementwise/narrow.h"
 
 namespace frit::ops {
 namespace {
 
 Type broadcast_to_bool(const Inference& call) { return {DType::kBool, broadcast_shape(call)}; }
 
-// A 16-bit float stays wide until it is stored. Rounding here lets a value equal its stored copy.
-loop::Value rounded_input(Element& e, int operand) {
-  return cast(e.input(operand), e.dtype(operand));
-}
-
 OpDef comparison(std::string name, std::string summary, DTypeSet dtypes, Op op) {
   return binary(std::move(name), std::move(summary), dtypes)
       .shape(broadcast_to_bool)
       .lower([op](Element& e) {
-        const loop::Value a = rounded_input(e, 0);
-        return apply(op, a, rounded_input(e, 1));
+        const loop::Value a = exact_input(e, 0);
+        return apply(op, a, exact_input(e, 1));
       });
 }
 
@@ -33,18 +28,22 @@ OpDef mirrored(std::string name, std::string summary, std::string_view mirror) {
 }
 
 OpDef is_nan() {
-  return unary("IsNaN", "Whether X is NaN.", kFloatTypes)
+  return unary("IsNaN", "Whether X is NaN.", kFloatTypes | kFloat8Types)
       .shape(broadcast_to_bool)
-      .lower([](Element& e) { return !equal(e.input(0), e.input(0)); });
+      .lower([](Element& e) {
+        const loop::Value x = is_narrow(e.dtype(0)) ? exact_input(e, 0) : e.input(0);
+        return !equal(x, x);
+      });
 }
 
 OpDef is_inf() {
-  return unary("IsInf", "Whether X is an infinity, of a sign that is to be detected.", kFloatTypes)
+  return unary("IsInf", "Whether X is an infinity, of a sign that is to be detected.",
+               kFloatTypes | kFloat8Types)
       .attribute("detect_negative", 1)
       .attribute("detect_positive", 1)
       .shape(broadcast_to_bool)
       .lower([](Element& e) {
-        const loop::Value x = rounded_input(e, 0);
+        const loop::Value x = exact_input(e, 0);
         loop::Value found = e.builder().literal(Scalar::from_integer(DType::kBool, 0));
         if (e.flag("detect_negative")) found = equal(x, x.like(-INFINITY));
         if (e.flag("detect_positive")) found = found | equal(x, x.like(INFINITY));
@@ -65,6 +64,7 @@ OpDef where() {
       .input("X")
       .input("Y")
       .output("output")
+      .dtypes(kAnyType)
       .trait(Trait::kKeepsAxes)
       .trait(Trait::kElementwise)
       .shape(broadcast_operands)
@@ -78,7 +78,7 @@ OpDef where() {
 }  // namespace
 
 void add_logic(Registry& registry) {
-  registry.add(comparison("Equal", "A == B.", kAllTypes, Op::kEqual));
+  registry.add(comparison("Equal", "A == B.", kAllTypes | kStringType, Op::kEqual));
   registry.add(comparison("Less", "A < B.", kNumericTypes, Op::kLess));
   registry.add(comparison("LessOrEqual", "A <= B.", kNumericTypes, Op::kLessEqual));
   registry.add(mirrored("Greater", "A > B.", "Less"));

@@ -72,6 +72,7 @@ void add_compress(Registry& registry) {
                    .input("input")
                    .input("condition", kBoolType)
                    .output("output")
+                   .dtypes(kAnyType)
                    .optional_attribute<int64_t>("axis")
                    .trait(Trait::kCounts)
                    .native(compress, take_flagged));

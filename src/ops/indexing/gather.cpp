@@ -29,6 +29,7 @@ OpDef gather_elements() {
       .input("data")
       .input("indices", kIndexTypes)
       .output("output")
+      .dtypes(kAnyType)
       .attribute("axis", 0)
       .shape([](Inference& call) {
         check_element_indices(call);
@@ -82,6 +83,7 @@ void add_gather(Registry& registry) {
                    .input("data")
                    .input("indices", kIndexTypes)
                    .output("output")
+                   .dtypes(kAnyType)
                    .attribute("axis", 0)
                    .shape(gathered_type)
                    .lower(gathered_element));
@@ -90,6 +92,7 @@ void add_gather(Registry& registry) {
                    .input("data")
                    .input("indices", kInt64Type)
                    .output("output")
+                   .dtypes(kAnyType)
                    .attribute("batch_dims", 0)
                    .shape(sliced_type)
                    .lower(sliced_element));

@@ -40,7 +40,13 @@ OpDef scatter(std::string name, std::string summary, DTypeSet indices) {
       .input("data")
       .input("indices", indices)
       .input("updates")
-      .output("output");
+      .output("output")
+      .dtypes(kAllTypes | kStringType)
+      .check([](const graph::Call& call) {
+        const bool combines =
+            call.has_attribute("reduction") && call.attribute<std::string>("reduction") != "none";
+        if (combines && call.dtype(0) == DType::kString) call.unsupported("combines strings");
+      });
 }
 
 // Updates that differ on any axis but `axis` cannot meet, so only `axis` is taken in order.

@@ -57,6 +57,7 @@ void add_sequence_lengths(Registry& registry) {
                    .input("input")
                    .input("sequence_lens", kInt64Type)
                    .output("Y")
+                   .dtypes(kAnyType)
                    .attribute("batch_axis", 1)
                    .attribute("time_axis", 0)
                    .check(check_axes)

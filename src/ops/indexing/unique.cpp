@@ -8,6 +8,17 @@
 namespace frit::ops {
 namespace {
 
+// For each string, a number that orders it as its bytes do. Empty for any other dtype.
+std::vector<uint64_t> string_ranks(const exec::NativeCall& call) {
+  if (call.inputs[0].dtype != DType::kString) return {};
+  const std::vector<std::string_view> texts = texts_of(call, 0);
+  std::vector<std::string_view> sorted = texts;
+  std::ranges::sort(sorted);
+  return map_to_vector(texts, [&](std::string_view text) {
+    return static_cast<uint64_t>(std::ranges::lower_bound(sorted, text) - sorted.begin());
+  });
+}
+
 // The positions along the axis, in the order of their entries. Equal entries make a run, in which
 // the earliest position comes first.
 struct Runs {
@@ -20,10 +31,11 @@ struct Runs {
     const std::span<int64_t> space = memory.subspan(around.length, around.length);
     const std::span<int64_t> keys = memory.subspan(2 * around.length);
     const auto entry = [&](int64_t position) { return keys.subspan(position * width, width); };
+    const std::vector<uint64_t> ranks = string_ranks(call);
     for (int64_t position = 0; position < around.length; ++position) {
       for (int64_t i = 0; i < width; ++i) {
-        const uint64_t key =
-            sort_key(x, around.offset(i / around.inner, position, i % around.inner));
+        const int64_t offset = around.offset(i / around.inner, position, i % around.inner);
+        const uint64_t key = ranks.empty() ? sort_key(x, offset) : ranks[offset];
         entry(position)[i] = static_cast<int64_t>(key) ^ INT64_MIN;
       }
     }
@@ -85,6 +97,7 @@ void add_unique(Registry& registry) {
   registry.add(OpDef("Unique", "The distinct elements, or entries along an axis, and their places.")
                    .input("X")
                    .output("Y")
+                   .dtypes(kAllTypes | kStringType)
                    .output("indices", Arity::kOptional)
                    .output("inverse_indices", Arity::kOptional)
                    .output("counts", Arity::kOptional)

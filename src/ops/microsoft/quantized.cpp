@@ -132,8 +132,8 @@ OpDef conversion(const std::string& op, const std::string& prefix, DTypeSet valu
 }  // namespace
 
 void add_microsoft_quantized(Registry& registry) {
-  registry.add(conversion("QuantizeLinear", "y", kScaleTypes, kQuantizedTypes));
-  registry.add(conversion("DequantizeLinear", "x", kQuantizedTypes | kInt32Type, std::nullopt)
+  registry.add(conversion("QuantizeLinear", "y", kScaleTypes, kGridTypes));
+  registry.add(conversion("DequantizeLinear", "x", kGridTypes | kInt32Type, std::nullopt)
                    .trait(Trait::kWidens));
   registry.add(qlinear_elementwise("Add", {"A", "B", "C"}));
   registry.add(qlinear_elementwise("Mul", {"A", "B", "C"}));

@@ -8,6 +8,7 @@ namespace {
 
 constexpr int kScale = 1;
 constexpr int kZeroPoint = 2;
+constexpr DTypeSet kPowerOfTwoType{DType::kFloat8E8M0};
 
 void check_block_size(const graph::Call& call) {
   if (call.integer("block_size") < 0 || call.integer("block_size") > sym::kMaxSize) {
@@ -64,20 +65,41 @@ DType dtype_attribute(const Expansion& x, std::string_view name, DType otherwise
   return dtype;
 }
 
+// The scale's dtype, or float32 for a scale that is a power of two.
+DType scale_dtype(const Expansion& x) {
+  return is_narrow(x.dtype(kScale)) ? DType::kFloat32 : x.dtype(kScale);
+}
+
+// A cast to a narrow integer wraps, so the steps are clamped first. A narrow float's zero point is
+// subtracted with the other sign, which keeps a -0.
+Handle to_narrow_grid(Handle steps, Handle zero_point, bool saturates) {
+  const DType dtype = zero_point.dtype();
+  if (kNarrowFloatTypes.contains(dtype)) {
+    const Handle shifted = steps - (steps.like(0) - cast(zero_point, steps.dtype()));
+    return call("Cast", {shifted}, {{"to", dtype}, {"saturate", int64_t{saturates ? 1 : 0}}});
+  }
+  const Handle bytes = to_grid(steps, widen(zero_point));
+  const int count = 1 << dtype_bits(dtype);
+  const int least = is_signed(bytes.dtype()) ? -count / 2 : 0;
+  return cast(call("Clip", {bytes, bytes.like(least), bytes.like(least + count - 1)}), dtype);
+}
+
 Handle quantize_linear(Expansion& x) {
   const DType implied = x.has(kZeroPoint) ? x.dtype(kZeroPoint) : DType::kUInt8;
-  const DType dtype = dtype_attribute(x, "output_dtype", implied, kQuantizedTypes);
+  const DType dtype = dtype_attribute(x, "output_dtype", implied, kGridTypes);
   // float64 holds every int32, and the quotient keeps its fraction for rounding.
-  const DType natural = is_float(x.dtype(kScale)) ? x.dtype(kScale) : DType::kFloat64;
+  const DType natural = is_float(scale_dtype(x)) ? scale_dtype(x) : DType::kFloat64;
   const DType precision = dtype_attribute(x, "precision", natural, kFloatTypes);
   const Handle scale = spread(x, x.input(kScale));
   const Handle zero_point = spread(x, zero_point_input(x, kZeroPoint, dtype));
   const auto rounded = [&](Handle value) { return widen(cast(value, precision)); };
-  return to_grid(rounded(rounded(x.input(0)) / rounded(scale)), zero_point);
+  const Handle steps = rounded(rounded(x.input(0)) / rounded(scale));
+  return is_narrow(dtype) ? to_narrow_grid(steps, zero_point, x.flag("saturate"))
+                          : to_grid(steps, zero_point);
 }
 
 Handle dequantize_linear(Expansion& x) {
-  const DType dtype = dtype_attribute(x, "output_dtype", x.dtype(kScale), kScaleTypes);
+  const DType dtype = dtype_attribute(x, "output_dtype", scale_dtype(x), kScaleTypes);
   return cast(dequantize(x.input(0), dequantization_of(x)), dtype);
 }
 
@@ -137,7 +159,9 @@ Handle centered(Handle values, Handle zero_point) {
 }
 
 Handle dequantize(Handle values, const Quantization& quantization) {
-  const Handle steps = cast(centered(values, quantization.zero_point), DType::kFloat32);
+  const Handle steps = kNarrowFloatTypes.contains(values.dtype())
+                           ? widen(values) - widen(quantization.zero_point)
+                           : cast(centered(values, quantization.zero_point), DType::kFloat32);
   return steps * widen(quantization.scale);
 }
 
@@ -173,8 +197,9 @@ void add_quantization(Registry& registry) {
   registry.add(with_granularity(
                    OpDef("QuantizeLinear", "round(x / y_scale) + y_zero_point, which saturates."))
                    .input("x")
-                   .input("y_scale", kScaleTypes | kInt32Type)
-                   .optional_input("y_zero_point", kQuantizedTypes)
+                   .input("y_scale", kScaleTypes | kInt32Type | kPowerOfTwoType)
+                   .optional_input("y_zero_point", kGridTypes)
+                   .trait(Trait::kMakesCodes)
                    .output("y")
                    .dtypes(kScaleTypes | kInt32Type)
                    .optional_attribute<DType>("precision")
@@ -183,10 +208,10 @@ void add_quantization(Registry& registry) {
                    .decompose(quantize_linear));
   registry.add(with_granularity(OpDef("DequantizeLinear", "(x - x_zero_point) * x_scale."))
                    .input("x")
-                   .input("x_scale", kScaleTypes)
+                   .input("x_scale", kScaleTypes | kPowerOfTwoType)
                    .optional_input("x_zero_point")
                    .output("y")
-                   .dtypes(kQuantizedTypes | kInt32Type)
+                   .dtypes(kGridTypes | kInt32Type)
                    .trait(Trait::kWidens)
                    .decompose(dequantize_linear));
   registry.add(

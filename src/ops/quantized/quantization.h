@@ -7,6 +7,10 @@ namespace frit::ops {
 
 inline constexpr DTypeSet kByteTypes{DType::kInt8, DType::kUInt8};
 inline constexpr DTypeSet kQuantizedTypes = kByteTypes | DTypeSet{DType::kInt16, DType::kUInt16};
+/// The dtypes that QuantizeLinear makes.
+inline constexpr DTypeSet kGridTypes =
+    kQuantizedTypes | kNarrowIntegerTypes | kFloat8Types |
+    DTypeSet{DType::kFloat6E2M3, DType::kFloat6E3M2, DType::kFloat4E2M1};
 inline constexpr DTypeSet kScaleTypes{DType::kFloat16, DType::kBFloat16, DType::kFloat32};
 
 /// A scale and a zero point, which both broadcast against the values that they describe.

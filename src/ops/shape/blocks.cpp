@@ -169,6 +169,7 @@ void add_blocks(Registry& registry) {
                    .check(check_channels_first)
                    .input("input")
                    .output("output")
+                   .dtypes(kAnyType)
                    .required_attribute<int64_t>("blocksize")
                    .attribute("mode", "DCR")
                    .decompose(depth_to_space));
@@ -176,6 +177,7 @@ void add_blocks(Registry& registry) {
                    .check(check_channels_first)
                    .input("input")
                    .output("output")
+                   .dtypes(kAnyType)
                    .required_attribute<int64_t>("blocksize")
                    .decompose(space_to_depth));
   registry.add(OpDef("CenterCropPad", "Crops, or pads with zeros, to a shape around the centre.")
@@ -183,6 +185,7 @@ void add_blocks(Registry& registry) {
                    .input("shape", kIndexTypes)
                    .giving_sizes()
                    .output("output_data")
+                   .dtypes(kAnyType)
                    .optional_attribute<Integers>("axes")
                    .decompose(center_crop_pad));
   registry.add(overlap_add());

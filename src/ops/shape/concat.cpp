@@ -49,6 +49,7 @@ void add_concat(Registry& registry) {
   registry.add(OpDef("frit.Join", "The inputs, each from its start on an axis.")
                    .variadic_input("inputs")
                    .output("joined")
+                   .dtypes(kAnyType)
                    .required_attribute<int64_t>("axis")
                    .required_attribute<Shape>("starts")
                    .required_attribute<Shape>("shape")
@@ -60,6 +61,7 @@ void add_concat(Registry& registry) {
   registry.add(OpDef("Concat", "Joins the inputs along an axis.")
                    .variadic_input("inputs")
                    .output("concat_result")
+                   .dtypes(kAnyType)
                    .required_attribute<int64_t>("axis")
                    .trait(Trait::kAssociative)
                    .decompose(concatenate));

@@ -10,6 +10,7 @@ OpDef shape_op() {
   return OpDef("Shape", "The sizes of the axes from start up to end.")
       .input("data")
       .output("shape")
+      .dtypes(kAnyType)
       .attribute("start", 0)
       .attribute("end", INT64_MAX)
       .decompose([](Expansion& x) {
@@ -29,6 +30,7 @@ OpDef size_op() {
   return OpDef("Size", "The number of elements.")
       .input("data")
       .output("size")
+      .dtypes(kAnyType)
       .decompose([](Expansion& x) {
         return x.builder().known(DType::kInt64, {}, {sym::product(x.shape(0))});
       });
@@ -118,8 +120,7 @@ OpDef range() {
       .dtypes(kFloatTypes | kIndexTypes | DTypeSet{DType::kInt16})
       .attribute("stash_type", 1)
       .decompose([](Expansion& x) {
-        const bool is_narrow = compute_type(x.dtype(0)) != x.dtype(0);
-        const DType type = is_narrow ? compute_type(stash_type(x)) : x.dtype(0);
+        const DType type = is_16_bit_float(x.dtype(0)) ? compute_type(stash_type(x)) : x.dtype(0);
         const Handle start = cast(scalar_input(x, 0), type);
         one_element_input(x, 1);
         const Handle delta = cast(scalar_input(x, 2), type);

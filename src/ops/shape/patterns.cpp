@@ -69,11 +69,13 @@ void add_patterns(Registry& registry) {
                    .input("repeats", kInt64Type)
                    .giving_sizes()
                    .output("output")
+                   .dtypes(kAnyType)
                    .decompose(tile));
   registry.add(OpDef("Trilu", "Keeps each matrix from diagonal k up, or down, and zeroes the rest.")
                    .input("input")
                    .optional_input("k", kInt64Type)
                    .output("output")
+                   .dtypes(kAnyType)
                    .attribute("upper", 1)
                    .decompose(triangle));
   registry.add(OpDef("EyeLike", "Ones on diagonal k and zeros elsewhere, in the shape of a matrix.")
@@ -90,6 +92,7 @@ void add_patterns(Registry& registry) {
           .giving_sizes()
           .input("values")
           .output("output")
+          .dtypes(kAnyType)
           .attribute("axis", -1)
           .decompose(one_hot));
 }

@@ -11,6 +11,7 @@ OpDef reinterpret() {
   return OpDef("frit.Reinterpret", "The elements in a given shape that has as many.")
       .input("data")
       .output("reshaped")
+      .dtypes(kAnyType)
       .required_attribute<Shape>("shape")
       .trait(Trait::kView)
       .trait(Trait::kReshapes)
@@ -154,12 +155,14 @@ void add_reshapes(Registry& registry) {
                    .input("shape", kInt64Type)
                    .giving_sizes()
                    .output("reshaped")
+                   .dtypes(kAnyType)
                    .attribute("allowzero", 0)
                    .decompose(reshape_to_operand));
   registry.add(OpDef("Flatten", "Makes a matrix of the axes before `axis` and the rest.")
                    .trait(Trait::kRearranges)
                    .input("input")
                    .output("output")
+                   .dtypes(kAnyType)
                    .attribute("axis", 1)
                    .decompose(flatten));
   registry.add(OpDef("Squeeze", "Removes the given axes of size 1, or all such.")
@@ -168,6 +171,7 @@ void add_reshapes(Registry& registry) {
                    .optional_input("axes", kInt64Type)
                    .giving_sizes()
                    .output("squeezed")
+                   .dtypes(kAnyType)
                    .decompose(squeeze));
   registry.add(OpDef("Unsqueeze", "Inserts axes of size 1.")
                    .trait(Trait::kRearranges)
@@ -175,11 +179,13 @@ void add_reshapes(Registry& registry) {
                    .input("axes", kInt64Type)
                    .giving_sizes()
                    .output("expanded")
+                   .dtypes(kAnyType)
                    .decompose(unsqueeze));
   registry.add(OpDef("Identity", "Passes its input on.")
                    .trait(Trait::kRearranges)
                    .input("input")
                    .output("output")
+                   .dtypes(kAnyType)
                    .decompose([](Expansion& x) { return x.input(0); }));
 }
 

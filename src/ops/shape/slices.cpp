@@ -24,6 +24,7 @@ OpDef stride() {
   return OpDef("frit.Stride", "Evenly spaced elements, all of which exist.")
       .input("data")
       .output("output")
+      .dtypes(kAnyType)
       .required_attribute<Shape>("starts")
       .required_attribute<Shape>("steps")
       .required_attribute<Shape>("shape")
@@ -144,12 +145,14 @@ void add_slices(Registry& registry) {
                    .optional_input("steps", kIndexTypes)
                    .giving_sizes()
                    .output("output")
+                   .dtypes(kAnyType)
                    .decompose(slice_by_operands));
   registry.add(OpDef("Split", "Cuts the input along an axis, by default into equal parts.")
                    .input("input")
                    .optional_input("split", kInt64Type)
                    .giving_sizes()
                    .output("outputs", Arity::kVariadic)
+                   .dtypes(kAnyType)
                    .attribute("axis", 0)
                    .optional_attribute<int64_t>("num_outputs")
                    .decompose_all(split));

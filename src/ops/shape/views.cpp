@@ -10,6 +10,7 @@ OpDef permute() {
   return OpDef("frit.Permute", "Axis i of the result is axis perm[i] of the data.")
       .input("data")
       .output("transposed")
+      .dtypes(kAnyType)
       .required_attribute<Integers>("perm")
       .trait(Trait::kView)
       .trait(Trait::kPermutesAxes)
@@ -31,6 +32,7 @@ OpDef transpose_op() {
       .trait(Trait::kRearranges)
       .input("data")
       .output("transposed")
+      .dtypes(kAnyType)
       .optional_attribute<Integers>("perm")
       .decompose([](Expansion& x) {
         Integers order = axis_range(0, x.rank(0));
@@ -46,6 +48,7 @@ OpDef broadcast() {
   return OpDef("frit.Broadcast", "Repeats the input to fill a shape that it broadcasts to.")
       .input("input")
       .output("output")
+      .dtypes(kAnyType)
       .required_attribute<Shape>("shape")
       .trait(Trait::kView)
       .trait(Trait::kKeepsAxes)
@@ -59,6 +62,7 @@ OpDef expand_op() {
       .input("shape", kInt64Type)
       .giving_sizes()
       .output("output")
+      .dtypes(kAnyType)
       .decompose([](Expansion& x) {
         const Shape shape = x.sizes(1);
         return expand(x.input(0), x.broadcast(x.shape(0), shape));
