@@ -26,7 +26,7 @@ __all__ = [
 ]
 
 # The newest opset that Frit reads. The package onnx may know later opsets.
-_NEWEST_OPSET = 27
+_NEWEST_OPSET = 29
 
 
 class BackendRep(base.BackendRep):

@@ -9,10 +9,12 @@
 #include "base/fail.h"
 #include "base/ranges.h"
 #include "onnx/fields.h"
+#include "onnx/late_forms.h"
 #include "onnx/notes.h"
 #include "onnx/proto_writer.h"
 #include "onnx/remarks.h"
 #include "onnx/standard_form.h"
+#include "onnx/upgrade.h"
 #include "tensor/tensor.h"
 
 namespace frit::onnx {
@@ -41,8 +43,12 @@ struct LateAttribute {
   std::string_view op;  // empty for every operator that has the attribute
 };
 constexpr auto kLateAttributes = std::to_array<LateAttribute>({
+    {"alpha", 29, "HammingWindow"},
+    {"beta", 29, "HammingWindow"},
     {"ceil_mode", 22},  // no window starts in the padding any more
+    {"epsilon", 29, "MeanVarianceNormalization"},
     {"left_window_size", 25},
+    {"mode", 28, "SpaceToDepth"},
     {"output_dtype", 23, "DequantizeLinear"},
     {"precision", 23, "QuantizeLinear"},
     {"right_window_size", 25},
@@ -56,16 +62,26 @@ constexpr auto kLateOperators = std::to_array<std::pair<std::string_view, int64_
     {"BitCast", 26},
     {"CausalConvWithState", 27},
     {"CumProd", 26},
+    {"DequantizePacked", 29},
+    {"Expm1", 29},
+    {"GeGLU", 29},
     {"LinearAttention", 27},
+    {"Log1p", 29},
+    {"LogCumSumExp", 29},
     {"MaxUnpool", 22},
+    {"Pack", 29},
     {"RMSNormalization", 23},
     {"RotaryEmbedding", 23},
+    {"SwiGLU", 28},
     {"Swish", 24},
     {"TensorScatter", 24},
+    {"Unpack", 29},
 });
 
 // The version of the IR that ONNX released the opset with.
-int64_t ir_version(int64_t opset) { return std::clamp<int64_t>(opset - 12, 10, 13); }
+int64_t ir_version(int64_t opset) {
+  return opset >= 28 ? 14 : std::clamp<int64_t>(opset - 12, 10, 13);
+}
 
 void expect_fit(int64_t bytes) {
   if (bytes <= kMaxFileBytes) return;
@@ -138,7 +154,7 @@ void write_metadata(Writer& model, const Draft& draft) {
 
 class Exporter {
  public:
-  Exporter(const Draft& draft, std::set<int> whiles)
+  Exporter(const Draft& draft, std::set<int> whiles, int64_t least_opset)
       : draft_(draft), whiles_(std::move(whiles)), names_(draft.values.size()) {
     const Draft::Scope& whole = draft.scopes[Draft::kOutermost];
     for (const Draft::Port& input : whole.inputs) {
@@ -157,7 +173,17 @@ class Exporter {
     }
     // Newer opsets allow more dtypes and attributes, and the file may rely on any of them.
     if (draft.origin) need_opset(draft.origin->opset);
+    need_opset(least_opset);
     keep_result_names();
+  }
+
+  /// The opset that the draft needs. An exporter gives either this or the model, and only once.
+  int64_t opset() {
+    std::string graph;
+    Writer writer(graph);
+    write_graph(writer, Draft::kOutermost, "graph", 0);
+    keep_unused_constants();
+    return opsets_[""];
   }
 
   std::string model() {
@@ -305,6 +331,7 @@ class Exporter {
       if (name == op.name()) need_opset(opset);
     }
     need_opset_for_dtypes(statement.node);
+    need_opset(opset_of_form(statement.node, draft_));
     for (int i = 0; i < count_of(statement.bodies); ++i) {
       Writer attribute(writer, fields::node::kAttribute);
       attribute.add_string(fields::attribute::kName, op.body_name(i));
@@ -344,7 +371,10 @@ class Exporter {
   void write_attributes(Writer& writer, const graph::Node& node, Notes& notes) {
     for (const auto& [name, given] : node.attributes) {
       const graph::Attribute value = in_standard_type(*node.op, name, given);
-      if (may_be_left_out(definition_of(*node.op, name), value)) continue;
+      if (may_be_left_out(definition_of(*node.op, name), value) &&
+          !has_other_default(node.op->name(), name, opsets_[""])) {
+        continue;
+      }
       if (node.op->name() == "Optional") {
         const auto type = containers::ElementType::from_text(std::get<std::string>(value));
         if (type) write_element_type(writer, *type);
@@ -373,7 +403,10 @@ class Exporter {
 
 std::string export_model(Draft draft, const graph::Registry& registry) {
   std::set<int> whiles = standardize(draft, registry);
-  return Exporter(draft, std::move(whiles)).model();
+  // How some nodes are written depends on the opset, which any other node may raise.
+  const int64_t opset = Exporter(draft, whiles, kPlainOpset).opset();
+  restate_dropped_forms(draft, opset, registry);
+  return Exporter(draft, std::move(whiles), opset).model();
 }
 
 }  // namespace frit::onnx

@@ -10,6 +10,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "containers/container_ops.h"
+#include "onnx/experimental.h"
 #include "onnx/fields.h"
 #include "onnx/nibbles.h"
 #include "onnx/node_order.h"
@@ -25,6 +26,13 @@ namespace attribute = fields::attribute;
 constexpr auto kTypeAttributes =
     std::to_array<std::string_view>({"to", "dtype", "output_dtype", "output_datatype"});
 
+// ONNX Runtime's optimiser writes this domain into the files that it saves.
+constexpr std::string_view kBlockedLayoutDomain = "com.microsoft.nchwc";
+constexpr std::string_view kBlockedLayoutAdvice =
+    "\nONNX Runtime saved this file at its highest optimisation level, with operators of "
+    "'com.microsoft.nchwc', whose weights are arranged for the CPU that saved it. Use the original "
+    "file, or save it again with the level ORT_ENABLE_EXTENDED or a lower one.";
+
 class MissingFinder {
  public:
   MissingFinder(const ModelProto& model, const graph::Registry& registry)
@@ -34,6 +42,8 @@ class MissingFinder {
 
   /// One text for each missing piece, such as "the dtype string, in input 'text'".
   const std::vector<std::string>& findings() const { return findings_; }
+  /// What the user can do about the findings, on a line of its own. Empty if nothing is known.
+  std::string_view advice() const { return advice_; }
 
  private:
   void note(const std::string& piece, const std::string& user) {
@@ -91,6 +101,7 @@ class MissingFinder {
     if (!node.is_constant() && find_op(node, registry_) == nullptr) {
       if (!has_domain(node.domain)) note("the domain " + in_quotes(node.domain), user);
       note("the operator " + node.qualified_op(), user);
+      if (node.domain == kBlockedLayoutDomain) advice_ = kBlockedLayoutAdvice;
     }
     for (int i = 0; i < count_of(node.inputs); ++i) {
       if (!takes_nibbles(node, i)) note_initializer(node.inputs[i]);
@@ -132,6 +143,7 @@ class MissingFinder {
   std::vector<std::map<std::string_view, int64_t>> initializer_codes_;
   std::set<std::string> pieces_;
   std::vector<std::string> findings_;
+  std::string_view advice_;
 };
 
 void drop_unused(GraphProto& graph) {
@@ -165,6 +177,7 @@ const graph::OpDef* find_op(const NodeProto& node, const graph::Registry& regist
   if (contains(node.op_type, '.')) return nullptr;
   const std::string name = node.qualified_op();
   const graph::OpDef* found = registry.find(name);
+  if (found == nullptr) found = find_experimental_op(name);
   return found != nullptr && found->is_public() ? found : containers::find_container_op(name);
 }
 
@@ -173,8 +186,8 @@ void refuse_missing_pieces(ModelProto& model, const graph::Registry& registry) {
   drop_unused(model.graph);
   const MissingFinder survey(model, registry);
   if (survey.findings().empty()) return;
-  fail<UnsupportedError>("the model needs what Frit does not support:\n  {}",
-                         join(survey.findings(), "\n  "));
+  fail<UnsupportedError>("the model needs what Frit does not support:\n  {}{}",
+                         join(survey.findings(), "\n  "), survey.advice());
 }
 
 }  // namespace frit::onnx

@@ -9,6 +9,8 @@
 
 #include "base/fail.h"
 #include "base/ranges.h"
+#include "onnx/experimental.h"
+#include "onnx/old_node.h"
 #include "onnx/tensor_proto.h"
 
 namespace frit::onnx {
@@ -19,69 +21,6 @@ using graph::Ids;
 using graph::Integers;
 using graph::kAbsent;
 using graph::ValueId;
-
-struct OldNode {
-  Draft::Statement& statement;
-  graph::Node& node;
-  const graph::DraftWriter& writer;
-  int64_t opset;
-  bool is_replaced = false;
-
-  [[noreturn]] void invalid(std::string_view problem) const {
-    fail<ModelError>("node {} {}", node.origin, problem);
-  }
-  [[noreturn]] void unsupported(std::string_view problem) const {
-    fail<UnsupportedError>("node {} of opset {} {}, which Frit does not support", node.origin,
-                           opset, problem);
-  }
-
-  ValueId input(int position) const {
-    if (position >= count_of(node.inputs) || node.inputs[position] == kAbsent) {
-      invalid(fmt::format("lacks its input {}", position));
-    }
-    return node.inputs[position];
-  }
-
-  /// Removes the attribute from the node, and returns the attribute's value.
-  template <typename T>
-  std::optional<T> take(std::string_view name) const {
-    const auto found = node.attributes.find(name);
-    if (found == node.attributes.end()) return std::nullopt;
-    const graph::Attribute value = std::move(node.attributes.extract(found).mapped());
-    if (const T* typed = std::get_if<T>(&value)) return *typed;
-    invalid(fmt::format("has an attribute '{}' of the wrong type", name));
-  }
-
-  template <typename T>
-  T take_required(std::string_view name) const {
-    if (std::optional<T> value = take<T>(name)) return *value;
-    invalid(fmt::format("lacks its attribute '{}'", name));
-  }
-
-  void become(std::string_view op, Ids operands, graph::Attributes attributes) {
-    node.op = writer.registry().find(op);
-    node.inputs = std::move(operands);
-    node.attributes = std::move(attributes);
-    is_replaced = true;
-  }
-};
-
-// Gives the tensor's rank, as a vector of one element.
-ValueId rank_of(const graph::DraftWriter& writer, ValueId tensor) {
-  return writer.add("Shape", {writer.add("Shape", {tensor})});
-}
-
-// How many axes `whole` has past the axes of `part`, if `part` begins at `axis`.
-ValueId axes_past(const graph::DraftWriter& writer, ValueId whole, ValueId part, int64_t axis) {
-  const ValueId end = writer.add("Add", {rank_of(writer, part), writer.integer(axis)});
-  return writer.add("Sub", {rank_of(writer, whole), end});
-}
-
-ValueId with_trailing_ones(const graph::DraftWriter& writer, ValueId tensor, ValueId count) {
-  const ValueId ones = writer.add("Expand", {writer.integer(1), count});
-  const ValueId shape = writer.add("Concat", {writer.add("Shape", {tensor}), ones}, {{"axis", 0}});
-  return writer.add("Reshape", {tensor, shape}, {{"allowzero", 1}});
-}
 
 // The second operand lined up with the first operand's axes from `axis` on, or else with the first
 // operand's last axes.
@@ -168,12 +107,31 @@ void take_whole_power(OldNode& old) {
   old.node.attributes["p"] = static_cast<int64_t>(power);
 }
 
+// The experimental operator took images, and its statistics span the batch, as in ONNX Runtime.
+void name_normalized_axes(OldNode& old) {
+  if (old.take<int64_t>("across_channels").value_or(0) != 0) {
+    old.node.attributes.try_emplace("axes", Integers{0, 1, 2, 3});
+  }
+  if (old.take<int64_t>("normalize_variance").value_or(1) != 0) return;
+  const ValueId axes = old.writer.integers(old.take<Integers>("axes").value_or(Integers{0, 2, 3}));
+  const ValueId mean = old.writer.add("ReduceMean", {old.input(0), axes});
+  old.become("Sub", {old.input(0), mean}, old.node.attributes);
+}
+
 void rename_paddings(OldNode& old) {
   old.node.attributes["pads"] = old.take_required<Integers>("paddings");
 }
 
 void shape_to_input(OldNode& old) {
   old.node.inputs = {old.input(0), old.writer.integers(old.take_required<Integers>("shape"))};
+}
+
+// ONNX Runtime runs such a node as if it had no reduction, so the file's meaning is in doubt.
+void refuse_mean(OldNode& old) {
+  const auto found = old.node.attributes.find("reduction");
+  if (found != old.node.attributes.end() && found->second == graph::Attribute("mean")) {
+    old.invalid("needs opset 29 for the reduction 'mean'");
+  }
 }
 
 void round_selu_defaults(OldNode& old) {
@@ -225,9 +183,7 @@ void scan_batches(OldNode& old) {
   if (const auto directions = old.take<Integers>("directions")) {
     attributes["scan_input_directions"] = *directions;
   }
-  if (!old.node.attributes.empty()) {
-    old.invalid(fmt::format("has an unknown attribute '{}'", old.node.attributes.begin()->first));
-  }
+  old.expect_no_attributes();
 
   const graph::DraftWriter member = old.writer.body();
   const ValueId zero = member.integers({0});
@@ -286,6 +242,7 @@ constexpr auto kRewrites = std::to_array<Rewrite>({
     {"Less", 7, align_operands},
     {"LpPool", 2, take_whole_power},
     {"LSTM", 7, drop_output_sequence},
+    {"MeanVarianceNormalization", 9, name_normalized_axes},
     {"Mul", 7, align_operands},
     {"Or", 7, align_operands},
     {"Pad", 2, rename_paddings},
@@ -294,6 +251,8 @@ constexpr auto kRewrites = std::to_array<Rewrite>({
     {"Reshape", 5, shape_to_input},
     {"RNN", 7, drop_output_sequence},
     {"Scan", 9, scan_batches},
+    {"ScatterElements", 29, refuse_mean},
+    {"ScatterND", 29, refuse_mean},
     {"Selu", 6, round_selu_defaults},
     {"Split", 2, cast_split},
     {"Split", 13, drop_empty_split},
@@ -312,6 +271,7 @@ bool rewrite_old_form(Draft::Statement& statement, int64_t opset,
   if (opset < 6 && statement.node.op->domain().empty())
     statement.node.attributes.erase("consumed_inputs");
   OldNode old{statement, statement.node, writer, opset};
+  if (rewrite_experimental(old)) return false;
   const std::string& op = statement.node.op->name();
   for (const Rewrite& rewrite : kRewrites) {
     if (rewrite.op == op && opset < rewrite.since) rewrite.apply(old);

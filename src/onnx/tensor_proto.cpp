@@ -147,9 +147,10 @@ FileRange find_external(const TensorProto& proto, DType dtype, const DataFolder&
   const auto location = proto.external.find("location");
   const ModelFiles::FilePtr& file =
       folder->files.data(location == proto.external.end() ? "" : location->second, proto.name);
-  return within(
-      file, external_number(proto, "offset").value_or(0),
-      external_number(proto, "length").value_or(declared_bytes(proto.name, dtype, proto.shape)));
+  // A length of 0 counts as none, as in ONNX Runtime.
+  const int64_t length = external_number(proto, "length").value_or(0);
+  return within(file, external_number(proto, "offset").value_or(0),
+                length != 0 ? length : declared_bytes(proto.name, dtype, proto.shape));
 }
 
 // Where in a file the tensor's elements lie, or nothing if the message itself has the elements.

@@ -43,6 +43,20 @@ struct OldDefault {
 
 constexpr auto kOldDefaults = std::to_array<OldDefault>({{"DFT", 20, "axis", 1}});
 
+// From opset `since` on, an attribute has this default in a file. The operator's own default is the
+// value that earlier opsets fixed, on which built graphs and direct calls rely.
+struct NewDefault {
+  std::string_view op;
+  int64_t since;
+  std::string_view attribute;
+  double value;
+};
+
+constexpr auto kNewDefaults = std::to_array<NewDefault>({
+    {"HammingWindow", 29, "alpha", 0.54F},
+    {"HammingWindow", 29, "beta", 0.46F},
+});
+
 // Before opset `since`, the operator meant what `older` does.
 struct Change {
   std::string_view op;
@@ -117,6 +131,10 @@ void upgrade(graph::Node& node, int64_t opset, graph::Draft& draft,
   for (const OldDefault& old : kOldDefaults) {
     if (applies(old)) node.attributes.try_emplace(std::string(old.attribute), old.value);
   }
+  for (const NewDefault& late : kNewDefaults) {
+    if (late.op != node.op->name() || opset < late.since) continue;
+    node.attributes.try_emplace(std::string(late.attribute), late.value);
+  }
   for (const Move& move : kMoves) {
     if (applies(move)) apply(move, node, draft);
   }
@@ -127,6 +145,12 @@ void upgrade(graph::Node& node, int64_t opset, graph::Draft& draft,
     if (applies(change)) node.op = registry.find(change.older);
   }
   decode_dtypes(node);
+}
+
+bool has_other_default(std::string_view op, std::string_view attribute, int64_t opset) {
+  return std::ranges::any_of(kNewDefaults, [&](const NewDefault& late) {
+    return late.op == op && late.attribute == attribute && opset >= late.since;
+  });
 }
 
 std::string_view newer_softmax(std::string_view op) {

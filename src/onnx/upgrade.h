@@ -8,11 +8,14 @@
 namespace frit::onnx {
 
 inline constexpr int64_t kOldestOpset = 1;
-inline constexpr int64_t kNewestOpset = 27;
+inline constexpr int64_t kNewestOpset = 29;
 
 /// Upgrades a node of the given opset, and may add constants to the draft.
 void upgrade(graph::Node& node, int64_t opset, graph::Draft& draft,
              const graph::Registry& registry);
+
+/// Whether a file of this opset gives the attribute another default than the operator's own.
+bool has_other_default(std::string_view op, std::string_view attribute, int64_t opset);
 
 /// Given an internal operator that `upgrade` puts in the place of an old softmax, names today's
 /// operator, which means the same along the last axis. Empty for any other operator.

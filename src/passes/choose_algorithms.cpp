@@ -7,6 +7,7 @@
 #include "ops/conv/winograd_accuracy.h"
 #include "ops/quantized/block_products.h"
 #include "ops/quantized/byte_convolution.h"
+#include "ops/quantized/packed_formats.h"
 #include "ops/reduce/histc_primitives.h"
 #include "ops/reduce/parts.h"
 #include "passes/rewriter.h"
@@ -167,6 +168,17 @@ std::optional<graph::Handle> multiply_by_blocks(const Match& product) {
   return total;
 }
 
+// DequantizePacked's blocks lie along its last axis, which is the inner axis once it is transposed.
+std::optional<graph::Handle> multiply_by_packed_blocks(const Match& product) {
+  const std::optional<Match> view = product.producer(1, "frit.Permute");
+  const std::optional<Match> source = view ? view->producer(0, "DequantizePacked") : std::nullopt;
+  if (!source || product.rank(1) != 2 || contains(product.shape(1), sym::Expr(0)))
+    return std::nullopt;
+  const ops::PackedFormat& format = ops::packed_format(*source);
+  return ops::product_in_blocks(product.input(0), ops::transpose(product.input(1), {1, 0}),
+                                format.group_size, format.codes_per_byte());
+}
+
 std::optional<graph::Handle> count_with_kernels(const Match& histc) {
   return histc.target().is_accelerator ? std::optional(ops::histc_of_primitives(histc))
                                        : std::nullopt;
@@ -187,6 +199,7 @@ constexpr std::array kAlgorithmRules{
     Rule{"frit.WindowSum", separate_pool},
     Rule{"InstanceNormalization", normalize_groups},
     Rule{"frit.MatrixProduct", multiply_by_blocks},
+    Rule{"frit.MatrixProduct", multiply_by_packed_blocks},
     Rule{"frit.ByteProduct", use_dot_products},
     Rule{"frit.ByteConvolve", convolve_by_dot_products},
     Rule{"frit.Histc", count_with_kernels},

@@ -97,7 +97,8 @@ Replacement multiply_bytes(const Match& product) {
   const auto operand = [&](int position, std::string_view flag) {
     const std::optional<QuantizedOperand> found = quantized_operand(product, position);
     const bool is_transposed = found && product.has_attribute(flag) && product.flag(flag);
-    return is_transposed ? found->transposed({}) : found;
+    const graph::Integers order = ops::last_two_swapped(product.rank(position));
+    return is_transposed ? found->transposed({{"perm", order}}) : found;
   };
   const std::optional<QuantizedOperand> a = operand(0, "transA");
   if (!a) return std::nullopt;

@@ -26,6 +26,8 @@ constexpr auto kWholeWords = std::to_array<std::pair<std::string_view, std::stri
     {"arg_m", "argm"},
     {"is_na_n", "is_nan"},
     {"non_zero", "nonzero"},
+    {"ge_glu", "geglu"},
+    {"swi_glu", "swiglu"},
 });
 
 // And, Or and Not are keywords, and so is Xor in C++.

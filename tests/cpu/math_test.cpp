@@ -51,8 +51,8 @@ void expect_accurate(std::string_view op, double (*reference)(double)) {
 
 TEST(Math, ExpIsAccurate) { expect_accurate("Exp", ::exp); }
 TEST(Math, LogIsAccurate) { expect_accurate("Log", ::log); }
-TEST(Math, Expm1IsAccurate) { expect_accurate("frit.Expm1", ::expm1); }
-TEST(Math, Log1pIsAccurate) { expect_accurate("frit.Log1p", ::log1p); }
+TEST(Math, Expm1IsAccurate) { expect_accurate("Expm1", ::expm1); }
+TEST(Math, Log1pIsAccurate) { expect_accurate("Log1p", ::log1p); }
 TEST(Math, TanhIsAccurate) { expect_accurate("Tanh", ::tanh); }
 TEST(Math, ErfIsAccurate) { expect_accurate("Erf", ::erf); }
 TEST(Math, SinIsAccurate) { expect_accurate("Sin", ::sin); }
@@ -74,7 +74,7 @@ TEST(Math, LimitsAreExact) {
   EXPECT_EQ(run("Erf", {-1e4, -4, 4, 1e30}), (std::vector<double>{-1, -1, 1, 1}));
   EXPECT_EQ(run("Tanh", {-1e4, -10, 10, 1e30}), (std::vector<double>{-1, -1, 1, 1}));
   EXPECT_EQ(run("Exp", {0, -3e38}), (std::vector<double>{1, 0}));
-  EXPECT_EQ(run("frit.Expm1", {0, -20, -3e38}), (std::vector<double>{0, -1, -1}));
+  EXPECT_EQ(run("Expm1", {0, -20, -3e38}), (std::vector<double>{0, -1, -1}));
   EXPECT_EQ(run("Sin", {0, std::numbers::pi / 2}), (std::vector<double>{0, 1}));
   EXPECT_EQ(run("Cos", {0, std::numbers::pi}), (std::vector<double>{1, -1}));
 }

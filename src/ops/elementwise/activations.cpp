@@ -18,6 +18,19 @@ OpDef activation(std::string name, std::string summary, Handle (*formula)(const 
           [formula](Expansion& x) { return cast(formula(x, widen(x.input(0))), x.dtype(0)); });
 }
 
+// The activation `formula` of the gate A, times the value B.
+OpDef gated(std::string name, std::string summary, Handle (*formula)(const Expansion&, Handle)) {
+  return OpDef(std::move(name), std::move(summary))
+      .input("A")
+      .input("B")
+      .output("Y")
+      .dtypes(kFloatTypes)
+      .decompose([formula](Expansion& x) {
+        const Handle value = widen(shaped_input(x, 1, x.shape(0)));
+        return cast(formula(x, widen(x.input(0))) * value, x.dtype(0));
+      });
+}
+
 Handle parameter(const Expansion& given, std::string_view name, Handle x) {
   return cast(given.number(name), x.dtype());
 }
@@ -41,7 +54,7 @@ Handle thresholded_relu(const Expansion& given, Handle x) {
 }
 
 Handle elu(const Expansion& given, Handle x) {
-  const Handle curve = call("frit.Expm1", {x});
+  const Handle curve = call("Expm1", {x});
   return where_negative(x, curve * parameter(given, "alpha", x));
 }
 
@@ -52,7 +65,7 @@ Handle selu(const Expansion& given, Handle x) {
 
 Handle celu(const Expansion& given, Handle x) {
   const Handle alpha = parameter(given, "alpha", x);
-  return where_negative(x, call("frit.Expm1", {x / alpha}) * alpha);
+  return where_negative(x, call("Expm1", {x / alpha}) * alpha);
 }
 
 Handle hard_sigmoid(const Expansion& given, Handle x) {
@@ -71,7 +84,7 @@ Handle swish(const Expansion& given, Handle x) {
 
 // The exponential is at most 1, so it cannot overflow.
 Handle softplus(const Expansion& /*unused*/, Handle x) {
-  const Handle excess = call("frit.Log1p", {call("Exp", {call("Neg", {call("Abs", {x})})})});
+  const Handle excess = call("Log1p", {call("Exp", {call("Neg", {call("Abs", {x})})})});
   return call("Relu", {x}) + excess;
 }
 
@@ -190,6 +203,10 @@ void add_activations(Registry& registry) {
                    .number("beta", 0.5));
   registry.add(activation("HardSwish", "X times X / 6 + 1 / 2 limited to [0, 1].", hard_swish));
   registry.add(activation("Swish", "X * sigmoid(alpha * X).", swish).number("alpha", 1.0));
+  registry.add(
+      gated("SwiGLU", "Swish of A, times B, which has A's shape.", swish).number("alpha", 1.0));
+  registry.add(gated("GeGLU", "Gelu of A, times B, which has A's shape.", gelu)
+                   .attribute("approximate", "none"));
   registry.add(activation("Softplus", "log(1 + exp(X)).", softplus));
   registry.add(activation("Softsign", "input / (1 + abs(input)).", softsign, "input", "output"));
   registry.add(activation("Mish", "X * tanh(softplus(X)).", mish));

@@ -13,13 +13,8 @@ loop::Value divide(Element& e) {
   return dividend / divisor;
 }
 
-// Integers go by way of their quotient, so that a remainder of sizes folds into a formula.
-loop::Value remainder(Element& e) {
-  const loop::Value dividend = e.input(0);
-  const loop::Value divisor = e.input(1);
-  if (is_float(divisor.type())) return apply(Op::kFmod, dividend, divisor);
-  const loop::Value rest = dividend - (divide(e) * divisor);
-  if (e.flag("fmod") || !is_signed(divisor.type())) return rest;
+// Moves a remainder that has the dividend's sign to the divisor's side of 0.
+loop::Value with_sign_of_divisor(loop::Value rest, loop::Value divisor) {
   const loop::Value zero = rest.like(0);
   const loop::Value is_positive = zero < rest;
   const loop::Value is_negative = rest < zero;
@@ -27,14 +22,32 @@ loop::Value remainder(Element& e) {
   return rest + select(has_wrong_sign, divisor, zero);
 }
 
+// Without `fmod`, even a zero has the divisor's sign.
+loop::Value float_remainder(Element& e) {
+  const loop::Value dividend = e.input(0);
+  const loop::Value divisor = e.input(1);
+  const loop::Value rest = apply(Op::kFmod, dividend, divisor);
+  if (e.flag("fmod")) return rest;
+  const loop::Value zero = rest.like(0);
+  const loop::Value moved = with_sign_of_divisor(rest, divisor);
+  const loop::Value signed_zero = zero / divisor;
+  return select(equal(rest, zero), signed_zero, moved);
+}
+
+// Integers go by way of their quotient, so that a remainder of sizes folds into a formula.
+loop::Value remainder(Element& e) {
+  if (is_float(e.dtype(0))) return float_remainder(e);
+  const loop::Value dividend = e.input(0);
+  const loop::Value divisor = e.input(1);
+  const loop::Value rest = dividend - (divide(e) * divisor);
+  if (e.flag("fmod") || !is_signed(divisor.type())) return rest;
+  return with_sign_of_divisor(rest, divisor);
+}
+
 OpDef mod() {
   return binary("Mod", "The remainder of A / B, with B's sign, or with A's if fmod is set.",
                 kNumericTypes)
       .attribute("fmod", 0)
-      .shape([](Inference& call) {
-        if (is_float(call.dtype(0)) && !call.flag("fmod")) call.invalid("needs fmod=1 for floats");
-        return broadcast_operands(call);
-      })
       .lower(remainder);
 }
 
@@ -151,10 +164,10 @@ void add_arithmetic(Registry& registry) {
   registry.add(unary("Sqrt", "The square root.", kFloatTypes).lower(instruction(Op::kSqrt)));
   registry.add(unary("Exp", "e to the power X.", kFloatTypes).lower(instruction(Op::kExp)));
   registry.add(unary("Log", "The natural logarithm.", kFloatTypes).lower(instruction(Op::kLog)));
-  registry.add(unary("frit.Expm1", "exp(X) - 1, accurate near 0.", kFloatTypes)
-                   .lower(instruction(Op::kExpm1)));
-  registry.add(unary("frit.Log1p", "log(1 + X), accurate near 0.", kFloatTypes)
-                   .lower(instruction(Op::kLog1p)));
+  registry.add(
+      unary("Expm1", "exp(X) - 1, accurate near 0.", kFloatTypes).lower(instruction(Op::kExpm1)));
+  registry.add(
+      unary("Log1p", "log(1 + X), accurate near 0.", kFloatTypes).lower(instruction(Op::kLog1p)));
   registry.add(unary("Tanh", "The hyperbolic tangent.", kFloatTypes).lower(instruction(Op::kTanh)));
   registry.add(unary("Erf", "The error function.", kNumericTypes).lower(error_function));
   registry.add(unary("Sin", "The sine.", kFloatTypes).lower(instruction(Op::kSin)));

@@ -6,21 +6,41 @@
 namespace frit::ops {
 namespace {
 
+DType unsigned_like(DType dtype) {
+  switch (dtype) {
+    case DType::kInt8: return DType::kUInt8;
+    case DType::kInt16: return DType::kUInt16;
+    case DType::kInt32: return DType::kUInt32;
+    case DType::kInt64: return DType::kUInt64;
+    default: return dtype;
+  }
+}
+
+// As an unsigned number, a negative count is more than the width, and so shifts every bit out.
+loop::Value shifted_element(Element& e) {
+  const loop::Value x = e.input(0);
+  const loop::Value bits = cast(x, unsigned_like(x.type()));
+  const loop::Value count = cast(e.input(1), bits.type());
+  if (e.attribute<std::string>("direction") == "LEFT") return cast(bits << count, x.type());
+  if (!is_signed(x.type())) return bits >> count;
+  // A negative number is flipped for the shift, so that the zeros which come in end up as ones.
+  const loop::Value sign = bits >> bits.like(static_cast<double>((8 * dtype_size(x.type())) - 1));
+  const loop::Value flips = bits.like(0) - sign;
+  return cast(((bits ^ flips) >> count) ^ flips, x.type());
+}
+
 OpDef bit_shift() {
-  return OpDef("BitShift", "Moves the bits of X by Y places. By the width or more, it gives 0.")
+  return OpDef("BitShift", "Moves the bits of X by Y places. A shift to the right keeps the sign.")
       .input("X")
       .input("Y")
       .output("Z")
-      .dtypes(kUnsignedTypes)
+      .dtypes(kIntegerTypes)
       .required_attribute<std::string>("direction")
       .check([](const graph::Call& call) { check_choice(call, "direction", {"LEFT", "RIGHT"}); })
       .trait(Trait::kKeepsAxes)
       .trait(Trait::kElementwise)
       .shape(broadcast_operands)
-      .lower([](Element& e) {
-        const bool is_left = e.attribute<std::string>("direction") == "LEFT";
-        return instruction(is_left ? Op::kShiftLeft : Op::kShiftRight)(e);
-      });
+      .lower(shifted_element);
 }
 
 // The operand as an integer of its own size. A 16-bit float arrives as a float32, which fusion may

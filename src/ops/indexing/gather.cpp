@@ -88,7 +88,7 @@ void add_gather(Registry& registry) {
   registry.add(gather_elements());
   registry.add(OpDef("GatherND", "Picks a slice for each tuple along the last axis of the indices.")
                    .input("data")
-                   .input("indices", kInt64Type)
+                   .input("indices", kIndexTypes)
                    .output("output")
                    .attribute("batch_dims", 0)
                    .shape(sliced_type)

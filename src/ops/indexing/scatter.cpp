@@ -3,12 +3,16 @@
 
 #include "ops/conv/window.h"
 #include "ops/indexing/indices.h"
+#include "ops/indexing/scatter_mean.h"
 
 namespace frit::ops {
 namespace {
 
 void check_reduction(const graph::Call& call) {
-  check_choice(call, "reduction", {"none", "add", "mul", "max", "min"});
+  check_choice(call, "reduction", {"none", "add", "mul", "max", "min", "mean"});
+  if (call.attribute<std::string>("reduction") == "mean" && call.dtype(0) == DType::kBool) {
+    call.invalid("cannot take the mean of bools");
+  }
 }
 
 // What the element at `target` becomes.
@@ -35,12 +39,28 @@ Type updated_type(const Inference& call, const Shape& updates) {
   return {call.dtype(0), call.shape(0)};
 }
 
-OpDef scatter(std::string name, std::string summary, DTypeSet indices) {
+OpDef scatter(std::string name, std::string summary) {
   return OpDef(std::move(name), std::move(summary))
       .input("data")
-      .input("indices", indices)
+      .input("indices", kIndexTypes)
       .input("updates")
       .output("output");
+}
+
+// A mean takes several scatters, and every other reduction is the primitive's own.
+OpDef with_reduction(OpDef op, std::string_view primitive) {
+  return op.attribute("reduction", "none")
+      .check(check_reduction)
+      .decompose([primitive](Expansion& x) {
+        Attributes attributes = x.node().attributes;
+        if (x.attribute<std::string>("reduction") != "mean") {
+          return call(primitive, x.inputs(), attributes);
+        }
+        attributes["reduction"] = std::string("add");
+        return scattered_mean(x.input(0), x.input(2), [&](Handle data, Handle updates) {
+          return call(primitive, {data, x.input(1), updates}, attributes);
+        });
+      });
 }
 
 // Updates that differ on any axis but `axis` cannot meet, so only `axis` is taken in order.
@@ -55,16 +75,23 @@ loop::Value scattered_element(Element& e) {
   return combined(e, target, e.load(2, source));
 }
 
-OpDef scatter_elements() {
-  return scatter("ScatterElements", "Writes each update at its index along an axis.", kIndexTypes)
-      .attribute("axis", 0)
-      .attribute("reduction", "none")
-      .check(check_reduction)
+OpDef update_elements() {
+  return scatter("frit.UpdateElements", "ScatterElements with any reduction but the mean.")
+      .required_attribute<int64_t>("axis")
+      .required_attribute<std::string>("reduction")
       .shape([](Inference& call) {
         check_element_indices(call);
         return updated_type(call, call.shape(1));
       })
       .lower(scattered_element);
+}
+
+// An empty tuple stands for the whole of the data.
+int scattered_tuple_length(const Inference& call) {
+  const sym::Condition has_indices = sym::at_least(call.shape(1).back(), 1);
+  const std::optional<bool> answer = call.env().guard(has_indices);
+  const bool is_empty = !(answer ? *answer : call.env().insist(has_indices));
+  return is_empty ? 0 : tuple_length(call, call.rank(0));
 }
 
 Type scattered_slices_type(const Inference& call) {
@@ -73,7 +100,7 @@ Type scattered_slices_type(const Inference& call) {
   const Shape data = call.shape(0);
   Shape updates = call.shape(1);
   updates.pop_back();
-  updates.insert(updates.end(), data.begin() + tuple_length(call, call.rank(0)), data.end());
+  updates.insert(updates.end(), data.begin() + scattered_tuple_length(call), data.end());
   return updated_type(call, updates);
 }
 
@@ -124,18 +151,22 @@ Handle max_unpool(Expansion& x) {
 }  // namespace
 
 void add_scatter(Registry& registry) {
-  registry.add(scatter_elements());
-  registry.add(scatter("Scatter", "The older name of ScatterElements.", kIndexTypes)
+  registry.add(update_elements());
+  registry.add(
+      with_reduction(scatter("ScatterElements", "Writes each update at its index along an axis.")
+                         .attribute("axis", 0),
+                     "frit.UpdateElements"));
+  registry.add(scatter("Scatter", "The older name of ScatterElements.")
                    .trait(Trait::kForFiles)
                    .attribute("axis", 0)
                    .decompose([](Expansion& x) {
                      return call("ScatterElements", x.inputs(), {{"axis", x.integer("axis")}});
                    }));
-  registry.add(scatter("ScatterND",
-                       "Writes a slice at each tuple along the last axis of the indices.",
-                       kInt64Type)
-                   .attribute("reduction", "none")
-                   .check(check_reduction)
+  registry.add(with_reduction(
+      scatter("ScatterND", "Writes a slice at each tuple along the last axis of the indices."),
+      "frit.UpdateSlices"));
+  registry.add(scatter("frit.UpdateSlices", "ScatterND with any reduction but the mean.")
+                   .required_attribute<std::string>("reduction")
                    .shape(scattered_slices_type)
                    .lower(scattered_slice_element));
   registry.add(

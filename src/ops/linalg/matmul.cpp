@@ -1,5 +1,6 @@
 // Matrix products.
 #include <cmath>
+#include <utility>
 
 #include "ops/linalg/matmul.h"
 
@@ -58,13 +59,20 @@ Handle scaled(const Expansion& x, Handle value, std::string_view attribute) {
 }
 
 Handle gemm(Expansion& x) {
-  if (x.rank(0) != 2 || x.rank(1) != 2) x.invalid("needs two matrices");
-  const Handle a = x.flag("transA") ? transpose(x.input(0), {1, 0}) : x.input(0);
+  if (x.rank(0) == 0 || x.rank(1) != 2) x.invalid("needs an A with an axis, and a matrix for B");
+  const Handle a =
+      x.flag("transA") ? transpose(x.input(0), last_two_swapped(x.rank(0))) : x.input(0);
   const Handle b = x.flag("transB") ? transpose(x.input(1), {1, 0}) : x.input(1);
-  return finish_gemm(x, call("frit.MatrixProduct", {a, b}));
+  return finish_gemm(x, call(a.rank() == 1 ? "MatMul" : "frit.MatrixProduct", {a, b}));
 }
 
 }  // namespace
+
+Integers last_two_swapped(int rank) {
+  Integers order = axis_range(0, rank);
+  if (rank > 1) std::swap(order[rank - 2], order[rank - 1]);
+  return order;
+}
 
 Handle finish_gemm(const Expansion& call, Handle product) {
   product = scaled(call, product, "alpha");

@@ -17,6 +17,24 @@ Expr count_heads(const Expansion& x, const Expr& rotated) {
   return sym::floor_div(hidden, rotated);
 }
 
+// Tables may be as wide as a whole head needs, although only a part of each head rotates. ONNX
+// Runtime then reads their elements, in order, as rows of the width that the part needs.
+Handle rotate_by_wide_tables(const Expansion& x, const Expr& head_size) {
+  const Shape shape = x.shape(kRotaryCosines);
+  const Expr pairs = sym::floor_div(x.integer("rotary_embedding_dim"), 2);
+  const Expr surplus = (shape[1] * 2) - x.integer("rotary_embedding_dim");
+  x.env().require(sym::equal(sym::min(surplus, sym::floor_div(head_size, 2) - shape[1]), 0),
+                  "a cosine for each pair that it rotates, or for each pair of a head");
+  x.env().require(sym::equal(pairs * 2, x.integer("rotary_embedding_dim")),
+                  "an even rotary_embedding_dim");
+  Handles operands = x.inputs();
+  for (const int table : {int{kRotaryCosines}, kRotaryCosines + 1}) {
+    const Handle flat = reshape(shaped_input(x, table, shape), {sym::product(shape)});
+    operands[table] = reshape(slice(flat, 0, 0, shape[0] * pairs), {shape[0], pairs});
+  }
+  return call("com.microsoft.RotaryEmbedding", operands, x.node().attributes);
+}
+
 Handle rotary(Expansion& x) {
   if (x.flag("is_packed_batching")) x.unsupported("has is_packed_batching");
   if (x.rank(kRotaryInput) != 3 && x.rank(kRotaryInput) != 4)
@@ -27,6 +45,7 @@ Handle rotary(Expansion& x) {
                                  : x.input(kRotaryInput);
   const Shape shape = heads.shape();
   const int64_t stated = x.integer("rotary_embedding_dim");
+  if (stated > 0 && rotated != Expr(stated)) return rotate_by_wide_tables(x, shape[3]);
   x.env().require(sym::equal(rotated, stated == 0 ? shape[3] : stated),
                   "a cosine for each pair that it rotates");
 

@@ -15,7 +15,7 @@ Handle log_of_total(Handle shifted, const Integers& axes) {
   const Handle is_greatest = call("Equal", {shifted, shifted.like(0)});
   const Handle lesser = where(is_greatest, shifted.like(0), call("Exp", {shifted}));
   const Handle ties = reduce(cast(is_greatest, shifted.dtype()), "sum", axes) - shifted.like(1);
-  return call("frit.Log1p", {reduce(lesser, "sum", axes) + ties});
+  return call("Log1p", {reduce(lesser, "sum", axes) + ties});
 }
 
 OpDef softmax(std::string name, std::string summary, SoftmaxResult result_kind, Span span) {
@@ -82,13 +82,13 @@ Handle lp_normalization(Expansion& x) {
 }
 
 Handle mean_variance_normalization(Expansion& x) {
-  // ONNX's definition adds this number to the deviation, so that constant data gives zeros.
-  constexpr double kLeastDeviation = 1e-9;
   const std::vector<int> given = x.axes(x.attribute<Integers>("axes"), x.rank(0));
   const Integers axes =
       given.empty() ? axis_range(0, x.rank(0)) : Integers(given.begin(), given.end());
   const auto [mean, centred, variance] = moments(widen(x.input(0)), axes);
-  return cast(centred / (call("Sqrt", {variance}) + variance.like(kLeastDeviation)), x.dtype(0));
+  // Unlike the other norms, this one adds its epsilon after the square root.
+  const Handle epsilon = variance.like(x.attribute<double>("epsilon"));
+  return cast(centred / (call("Sqrt", {variance}) + epsilon), x.dtype(0));
 }
 
 }  // namespace
@@ -138,6 +138,7 @@ void add_normalizations(Registry& registry) {
                    .output("Y")
                    .dtypes(kFloatTypes)
                    .attribute("axes", Integers{0, 2, 3})
+                   .attribute("epsilon", 1e-9)
                    .decompose(mean_variance_normalization));
 }
 

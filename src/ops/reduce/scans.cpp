@@ -1,8 +1,17 @@
-// Running sums and products along an axis.
+// Running sums, products and log-sum-exps along an axis.
 #include "ops/common.h"
 
 namespace frit::ops {
 namespace {
+
+// log(exp(a) + exp(b)). Equal infinities have no difference, and so are taken apart.
+loop::Value log_of_summed_exps(loop::Value a, loop::Value b) {
+  const loop::Value greater = apply(Op::kMax, a, b);
+  const loop::Value difference = apply(Op::kMin, a, b) - greater;
+  const loop::Value zero = a.like(0);
+  const loop::Value gap = select(equal(a, b), zero, difference);
+  return greater + apply(Op::kLog1p, apply(Op::kExp, gap));
+}
 
 // Each element after the first is combined with the previous element, which is finished by then.
 loop::Value running_element(Element& e) {
@@ -16,7 +25,9 @@ loop::Value running_element(Element& e) {
   here[axis] = before[axis] + (e.flag("reverse") ? -1 : 1);
   e.move_to(here);
   const loop::Value so_far = e.current(before);
-  return apply(e.flag("multiplies") ? Op::kMul : Op::kAdd, so_far, e.current(here));
+  const auto& how = e.attribute<std::string>("how");
+  if (how == "logsumexp") return log_of_summed_exps(so_far, e.current(here));
+  return apply(how == "prod" ? Op::kMul : Op::kAdd, so_far, e.current(here));
 }
 
 Handle accumulate(const Expansion& x, bool multiplies) {
@@ -33,8 +44,16 @@ Handle accumulate(const Expansion& x, bool multiplies) {
   return cast(call("frit.Accumulate", {terms},
                    {{"axis", int64_t{axis}},
                     {"reverse", x.integer("reverse")},
-                    {"multiplies", multiplies ? 1 : 0}}),
+                    {"how", std::string(multiplies ? "prod" : "sum")}}),
               x.dtype(0));
+}
+
+// The nth term moves the logarithm by about 1 / n, which a float32 would round away on a long axis.
+Handle log_cum_sum_exp(Expansion& x) {
+  const Attributes attributes = {{"axis", int64_t{x.axis(x.integer("axis"), x.rank(0))}},
+                                 {"reverse", int64_t{0}},
+                                 {"how", std::string("logsumexp")}};
+  return cast(call("frit.Accumulate", {cast(x.input(0), DType::kFloat64)}, attributes), x.dtype(0));
 }
 
 OpDef cumulative(std::string name, std::string summary, bool multiplies) {
@@ -52,17 +71,23 @@ OpDef cumulative(std::string name, std::string summary, bool multiplies) {
 }  // namespace
 
 void add_scans(Registry& registry) {
-  registry.add(OpDef("frit.Accumulate", "The sum or product of each element and those before it.")
+  registry.add(OpDef("frit.Accumulate", "Combines each element with those before it.")
                    .input("x")
                    .output("y")
                    .required_attribute<int64_t>("axis")
                    .required_attribute<int64_t>("reverse")
-                   .required_attribute<int64_t>("multiplies")
+                   .required_attribute<std::string>("how")
                    .trait(Trait::kKeepsAxes)
                    .shape(broadcast_operands)
                    .lower(running_element));
   registry.add(cumulative("CumSum", "The running sum along an axis.", false));
   registry.add(cumulative("CumProd", "The running product along an axis.", true));
+  registry.add(OpDef("LogCumSumExp", "The logarithm of the running sum of exp(X) along an axis.")
+                   .input("X")
+                   .output("Y")
+                   .dtypes(kFloatTypes)
+                   .attribute("axis", 0)
+                   .decompose(log_cum_sum_exp));
 }
 
 }  // namespace frit::ops

@@ -37,8 +37,10 @@ Handle space_to_depth(Expansion& x) {
   const Expr height = sym::floor_div(shape[2], block);
   const Expr width = sym::floor_div(shape[3], block);
   const Handle blocks = reshape(x.input(0), {shape[0], shape[1], height, block, width, block});
-  return reshape(transpose(blocks, {0, 3, 5, 1, 2, 4}),
-                 {shape[0], shape[1] * block * block, height, width});
+  check_choice(x, "mode", {"DCR", "CRD"});
+  const Integers order = x.attribute<std::string>("mode") == "DCR" ? Integers{0, 3, 5, 1, 2, 4}
+                                                                   : Integers{0, 1, 3, 5, 2, 4};
+  return reshape(transpose(blocks, order), {shape[0], shape[1] * block * block, height, width});
 }
 
 Handle center_crop_pad(Expansion& x) {
@@ -172,11 +174,12 @@ void add_blocks(Registry& registry) {
                    .required_attribute<int64_t>("blocksize")
                    .attribute("mode", "DCR")
                    .decompose(depth_to_space));
-  registry.add(OpDef("SpaceToDepth", "Stacks the elements of each square block as channels.")
+  registry.add(OpDef("SpaceToDepth", "Stacks square blocks as channels, in mode DCR or CRD.")
                    .check(check_channels_first)
                    .input("input")
                    .output("output")
                    .required_attribute<int64_t>("blocksize")
+                   .attribute("mode", "DCR")
                    .decompose(space_to_depth));
   registry.add(OpDef("CenterCropPad", "Crops, or pads with zeros, to a shape around the centre.")
                    .input("input_data")

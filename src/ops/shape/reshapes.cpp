@@ -123,7 +123,9 @@ Handle flatten(Expansion& x) {
 
 Handle squeeze(Expansion& x) {
   const Shape from = x.shape(0);
-  const std::vector<int> axes = x.axes(x.has(1) ? x.integers(1) : Integers{}, x.rank(0));
+  // An axis may be named twice, as in ONNX Runtime.
+  const std::vector<int> axes = map_to_vector(
+      x.has(1) ? x.integers(1) : Integers{}, [&](int64_t axis) { return x.axis(axis, x.rank(0)); });
   Shape to;
   for (int axis = 0; axis < x.rank(0); ++axis) {
     if (contains(axes, axis)) {

@@ -36,11 +36,28 @@ Handle cosine_sum(const Expansion& x, const Reals& weights) {
   return cast(sum + turns.like(weights[0]), x.attribute<DType>("output_datatype"));
 }
 
-OpDef window(std::string name, std::string summary, const Reals& weights) {
+OpDef window(std::string name, std::string summary) {
   return with_output_dtype(
              OpDef(std::move(name), std::move(summary)).input("size", kIndexTypes).giving_a_size())
-      .attribute("periodic", 1)
-      .decompose([weights](Expansion& x) { return cosine_sum(x, weights); });
+      .attribute("periodic", 1);
+}
+
+OpDef window(std::string name, std::string summary, const Reals& weights) {
+  return window(std::move(name), std::move(summary)).decompose([weights](Expansion& x) {
+    return cosine_sum(x, weights);
+  });
+}
+
+// The defaults are the fixed coefficients of opsets 17 to 28. The importer gives a newer file the
+// defaults of its own opset.
+OpDef hamming_window() {
+  return window("HammingWindow",
+                "One period of alpha - beta cos(t), by default (25 - 21 cos(t)) / 46.")
+      .attribute("alpha", 25.0 / 46)
+      .attribute("beta", 21.0 / 46)
+      .decompose([](Expansion& x) {
+        return cosine_sum(x, {x.attribute<double>("alpha"), -x.attribute<double>("beta")});
+      });
 }
 
 enum MelOperand : uint8_t { kBands, kDftLength, kSampleRate, kLowest, kHighest };
@@ -95,8 +112,7 @@ OpDef mel_weight_matrix() {
 
 void add_signal_windows(Registry& registry) {
   registry.add(window("HannWindow", "One period of 0.5 - 0.5 cos(t).", {0.5, -0.5}));
-  registry.add(
-      window("HammingWindow", "One period of (25 - 21 cos(t)) / 46.", {25.0 / 46, -21.0 / 46}));
+  registry.add(hamming_window());
   registry.add(window("BlackmanWindow", "One period of 0.42 - 0.5 cos(t) + 0.08 cos(2t).",
                       {0.42, -0.5, 0.08}));
   registry.add(mel_weight_matrix());

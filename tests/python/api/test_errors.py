@@ -59,7 +59,6 @@ def test_unknown_operators_are_all_listed_at_once():
         ("[mixed] z = Add(x, n)", "mixed"),
         ("[lonely] z = Add(x)", "lonely"),
         ("[far] z = Softmax<axis = 2>(x)", "far"),
-        ("z = Mod(x, x)", "fmod"),
         ('p = Constant<value_ints = [0, 0, 0, 0]>()\n z = Pad<mode = "mirror">(x, p)', "mirror"),
         ("r = Constant<value_ints = [2]>()\n z = Tile(x, r)", "each axis"),
         ("z = Trilu(n)", "rank"),

@@ -194,7 +194,7 @@ def test_every_missing_piece_is_listed_once_with_its_first_user():
         "sequence inputs and outputs, in input 'list'",
         "optional inputs and outputs, in input 'maybe'",
         "map inputs and outputs, in input 'table'",
-        "opset 99 (it reads 1 to 27), in node 'first' (TfIdfVectorizer)",
+        "opset 99 (it reads 1 to 29), in node 'first' (TfIdfVectorizer)",
         "the operator TfIdfVectorizer, in node 'first' (TfIdfVectorizer)",
         "the dtype int4, in tensor 'nibbles'",
         "the domain 'ai.onnx.ml', in node 'encode' (LabelEncoder)",

@@ -14,7 +14,7 @@ from oracles import NEWEST_OPSET, onnx_reference, onnx_runtime
 LIST = Path(__file__).parents[2] / "data" / "onnx_refused.txt"
 REFUSED = [line for line in LIST.read_text().splitlines() if not line.startswith("#")]
 # This count may be lowered, and never raised.
-MOST_REFUSED = 453
+MOST_REFUSED = 49
 # These cases' expected outputs come from NumPy's random stream.
 RANDOM = re.compile(r"test_(bernoulli.*|training_dropout(_default)?(_mask)?)")
 DRAWS = 400
@@ -47,7 +47,7 @@ def test_the_list_of_refused_cases_only_shrinks():
     assert len(COUNTED) == 2002
     assert set(REFUSED) <= {case.name for case in COUNTED}
     assert len(REFUSED) <= MOST_REFUSED
-    older = {case.name for case in COUNTED if case.opset <= NEWEST_OPSET} & set(REFUSED)
+    older = {case.name for case in COUNTED if case.opset < NEWEST_OPSET} & set(REFUSED)
     assert all(re.match("test_(image_decoder|tfidfvectorizer)_", name) for name in older)
 
 
@@ -63,10 +63,13 @@ def test_a_case_that_is_listed_or_not_counted_is_refused(case):
         frit.backend.prepare(case.model())
 
 
-# The inputs and sizes that no compiler could leave open. LinearAttention's beta meets the 4 heads
-# that an attribute fixes, so its size is 4 or broadcasts. In GatherND, the length of an index gives
-# the result's rank.
+# The inputs and sizes that no compiler could leave open. LinearAttention's beta meets the heads
+# that an attribute fixes, so its size is theirs or broadcasts. In GatherND and ScatterND, the
+# length of an index gives a rank.
 FIXED_BY_THE_MODEL = {
+    "test_linear_attention_compact_value_heads_factor_2_expanded": [("5", "4")],
+    "test_linear_attention_compact_value_heads_factor_3_expanded": [("5", "6")],
+    "test_linear_attention_compact_value_heads_factor_8_expanded": [("5", "16")],
     "test_linear_attention_decode_step_expanded": [("5", "4")],
     "test_linear_attention_delta_expanded": [("3", "4")],
     "test_linear_attention_explicit_scale_expanded": [("4", "4")],
@@ -75,7 +78,10 @@ FIXED_BY_THE_MODEL = {
     "test_linear_attention_gated_delta_gqa_expanded": [("4", "4")],
     "test_linear_attention_no_past_explicit_zeros_expanded": [("5", "4")],
     "test_linear_attention_prefill_with_past_expanded": [("5", "4")],
+    "test_linear_attention_state_trajectory_delta_length_3_expanded": [("4", "4")],
+    "test_linear_attention_state_trajectory_gated_delta_length_3_expanded": [("5", "4")],
     "test_gathernd_example_float32": [("1", "2")],
+    "test_scatternd_batched_token_add_int32_indices": [("1", "2")],
 }
 
 

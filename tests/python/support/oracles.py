@@ -5,8 +5,8 @@ import onnx
 import onnxruntime
 from onnx.reference import ReferenceEvaluator
 
-# The newest opset that Frit reads. Later opsets change some values, such as HammingWindow's.
-NEWEST_OPSET = 27
+# The newest opset that Frit reads.
+NEWEST_OPSET = 29
 
 # The tolerance for a whole model, whose rounding errors add up.
 MODEL_TOLERANCE = {"rtol": 1e-3, "atol": 1e-4}
