@@ -17,6 +17,9 @@ inline constexpr int64_t kNewestMlOpset = 5;
 void upgrade(graph::Node& node, int64_t opset, graph::Draft& draft,
              const graph::Registry& registry);
 
+/// Whether a file of this opset gives the attribute another default than the operator's own.
+bool has_other_default(std::string_view op, std::string_view attribute, int64_t opset);
+
 /// Given an internal operator that `upgrade` puts in the place of an old softmax, names today's
 /// operator, which means the same along the last axis. Empty for any other operator.
 std::string_view newer_softmax(std::string_view op);

@@ -90,7 +90,7 @@ void add_gather(Registry& registry) {
   registry.add(gather_elements());
   registry.add(OpDef("GatherND", "Picks a slice for each tuple along the last axis of the indices.")
                    .input("data")
-                   .input("indices", kInt64Type)
+                   .input("indices", kIndexTypes)
                    .output("output")
                    .dtypes(kAnyType)
                    .attribute("batch_dims", 0)
