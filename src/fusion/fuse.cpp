@@ -9,6 +9,7 @@
 #include "base/ranges.h"
 #include "fusion/cost.h"
 #include "fusion/demand/demand.h"
+#include "fusion/looked_up_operands.h"
 #include "fusion/own_buffers.h"
 #include "fusion/packed_tables.h"
 #include "fusion/scheduler.h"
@@ -198,6 +199,7 @@ Result fuse(const graph::Graph& graph, sym::Facts& facts, const Settings& settin
       split_batches(stage_graph, retyped);
       savings = skip_needless_work(stage_graph, retyped, settings, unfused);
       read_words_in_place(stage_graph);
+      if (settings.scheduler.takes_limits()) contract_looked_up_operands(stage_graph);
     }
     widen_intermediates(stage_graph, retyped, settings.scheduler);
     if (settings.fuse && memory) {

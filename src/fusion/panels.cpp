@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/ranges.h"
+#include "fusion/axes.h"
 #include "loop/contraction.h"
 #include "sym/substitute.h"
 
@@ -59,6 +60,24 @@ std::optional<PackedWeights> pack(const StageGraph& stage_graph, const Instructi
 Axes all_axes(const Stage& stage) {
   Axes axes = stage.axes;
   axes.insert(axes.end(), stage.reduced.begin(), stage.reduced.end());
+  return axes;
+}
+
+// The axes that may move a contraction's load from one matrix to another. A looked-up symbol counts
+// as one if it steps through the whole constant, as the number of an expert does.
+Axes matrix_axes(const StageGraph& stage_graph, const Stage& contraction, const Instruction& load) {
+  Axes axes = contraction.axes;
+  const ConstantPtr& constant = stage_graph.graph[load.ref].constant;
+  const Expr offset = stage_graph.offset(load);
+  for (const Symbol symbol : offset.symbols()) {
+    if (!constant || symbol.kind == Symbol::Kind::kSize || find_loop(contraction, symbol)) continue;
+    const std::optional<sym::Linear> linear = sym::linear_in(offset, symbol);
+    const int64_t stride = linear ? linear->stride.constant().value_or(0) : 0;
+    const Expr& extent = stage_graph.facts.extent(symbol);
+    if (stride > 0 && constant->size() % stride == 0 && extent == constant->size() / stride) {
+      axes.push_back({symbol, extent});
+    }
+  }
   return axes;
 }
 
@@ -133,8 +152,10 @@ std::map<int, PackedWeights> pack_weights(const StageGraph& stage_graph, const S
       packed = in_order_of_data(stage_graph, stage, load);
     } else if (contains(right_loads(stage), id) && stage_graph.has_weights(stage)) {
       const std::optional<Axes> depth = panel_depth(stage, load);
-      if (depth)
-        packed = pack(stage_graph, load, stage.axes, *depth, stage.axes.back(), stage.panel);
+      if (depth) {
+        packed = pack(stage_graph, load, matrix_axes(stage_graph, stage, load), *depth,
+                      stage.axes.back(), stage.panel);
+      }
     }
     if (packed) found.emplace(id, std::move(*packed));
   }

@@ -33,6 +33,8 @@ constexpr int64_t kBFloat16Opset = 22;
 constexpr int64_t kOwnScaleOpset = 23;
 // In opset 27, Range came to take 16-bit floats.
 constexpr int64_t kShortRangeOpset = 27;
+// In opset 29, LinearAttention got its third output.
+constexpr int64_t kStatesOpset = 29;
 
 // An attribute of ONNX's own operators that has today's meaning only from this opset on.
 struct LateAttribute {
@@ -42,12 +44,14 @@ struct LateAttribute {
 };
 constexpr auto kLateAttributes = std::to_array<LateAttribute>({
     {"ceil_mode", 22},  // no window starts in the padding any more
+    {"dilation", 29, "CausalConvWithState"},
     {"left_window_size", 25},
     {"output_dtype", 23, "DequantizeLinear"},
     {"precision", 23, "QuantizeLinear"},
     {"right_window_size", 25},
     {"round_mode", 24},
     {"stash_type", 27, "Range"},
+    {"v_num_heads", 29, "LinearAttention"},
 });
 
 // The operators that came, or got today's inputs or meaning, after the plain opset.
@@ -56,6 +60,7 @@ constexpr auto kLateOperators = std::to_array<std::pair<std::string_view, int64_
     {"BitCast", 26},
     {"CausalConvWithState", 27},
     {"CumProd", 26},
+    {"GroupedMatMul", 29},
     {"LinearAttention", 27},
     {"MaxUnpool", 22},
     {"RMSNormalization", 23},
@@ -303,6 +308,9 @@ class Exporter {
     }
     for (const auto& [name, opset] : kLateOperators) {
       if (name == op.name()) need_opset(opset);
+    }
+    if (op.name() == "LinearAttention" && statement.node.outputs.size() > 2) {
+      need_opset(kStatesOpset);
     }
     need_opset_for_dtypes(statement.node);
     for (int i = 0; i < count_of(statement.bodies); ++i) {

@@ -8,7 +8,7 @@
 namespace frit::onnx {
 
 inline constexpr int64_t kOldestOpset = 1;
-inline constexpr int64_t kNewestOpset = 27;
+inline constexpr int64_t kNewestOpset = 29;
 
 /// Upgrades a node of the given opset, and may add constants to the draft.
 void upgrade(graph::Node& node, int64_t opset, graph::Draft& draft,

@@ -5,6 +5,7 @@
 #include "ops/conv/window_algorithms.h"
 #include "ops/conv/winograd.h"
 #include "ops/conv/winograd_accuracy.h"
+#include "ops/linalg/grouped_products.h"
 #include "ops/quantized/block_products.h"
 #include "ops/quantized/byte_convolution.h"
 #include "ops/reduce/histc_primitives.h"
@@ -167,6 +168,25 @@ std::optional<graph::Handle> multiply_by_blocks(const Match& product) {
   return total;
 }
 
+// Sorting the rows is a host step, which would make an accelerator wait. Dequantised weights get
+// their blocks as an axis, as they do in a plain product.
+std::optional<graph::Handle> multiply_groups_in_tiles(const Match& products) {
+  if (products.target().is_accelerator) return std::nullopt;
+  std::array operands{products.input(0), products.input(1)};
+  const std::optional<Match> view = products.producer(1, "frit.Permute");
+  const std::optional<Match> source =
+      view ? view->producer(0, "DequantizeLinear") : products.producer(1, "DequantizeLinear");
+  const int64_t size = source && products.rank(1) == 3 ? source->integer("block_size") : 0;
+  const int64_t depth = products.shape(1)[2].constant().value_or(0);
+  if (size > 1 && depth > 0 && depth % size == 0) {
+    const int64_t fields = size % 2 == 0 && !source->value(0).constant ? 2 : 1;
+    for (graph::Handle& operand : operands) {
+      operand = ops::in_blocks_of_fields(operand, depth / size, size / fields, fields);
+    }
+  }
+  return ops::grouped_products_in_tiles(operands[0], operands[1], products.input(2));
+}
+
 std::optional<graph::Handle> count_with_kernels(const Match& histc) {
   return histc.target().is_accelerator ? std::optional(ops::histc_of_primitives(histc))
                                        : std::nullopt;
@@ -187,6 +207,7 @@ constexpr std::array kAlgorithmRules{
     Rule{"frit.WindowSum", separate_pool},
     Rule{"InstanceNormalization", normalize_groups},
     Rule{"frit.MatrixProduct", multiply_by_blocks},
+    Rule{"frit.GroupedProducts", multiply_groups_in_tiles},
     Rule{"frit.ByteProduct", use_dot_products},
     Rule{"frit.ByteConvolve", convolve_by_dot_products},
     Rule{"frit.Histc", count_with_kernels},

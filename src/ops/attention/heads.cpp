@@ -148,6 +148,17 @@ Handle merge_heads(Handle x) {
   return reshape(transpose(x, {0, 2, 1, 3}), {shape[0], shape[2], shape[1] * shape[3]});
 }
 
+Handle repeat_heads(const Expansion& call, Handle x, const Expr& heads, int64_t wanted) {
+  if (heads == wanted) return x;
+  const Handle apart = transpose(split_heads(call, x, heads), {0, 2, 1, 3});
+  call.env().require(sym::equal(sym::mod(wanted, heads), 0),
+                     "as many heads of values for each head of queries and of keys");
+  const Shape shape = apart.shape();
+  const Handle copies = expand(
+      with_axis(apart, 3), {shape[0], shape[1], heads, sym::floor_div(wanted, heads), shape[3]});
+  return reshape(copies, {shape[0], shape[1], shape[3] * wanted});
+}
+
 Handle after_past(const Expansion& call, int past, Handle entries) {
   if (!call.has(past)) return entries;
   Shape shape = entries.shape();

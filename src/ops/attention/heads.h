@@ -15,6 +15,9 @@ Handle attention_scale(const Expansion& call, const Expr& head_size, DType dtype
 /// and `merge_heads` does the reverse.
 Handle split_heads(const Expansion& call, Handle x, const Expr& heads);
 Handle merge_heads(Handle x);
+/// Turns [batch, length, heads * head size] into the same with `wanted` heads, by repeating each
+/// head in its place.
+Handle repeat_heads(const Expansion& call, Handle x, const Expr& heads, int64_t wanted);
 /// The operand `past`, if it is given, followed by the new entries.
 Handle after_past(const Expansion& call, int past, Handle entries);
 

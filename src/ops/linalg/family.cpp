@@ -6,11 +6,15 @@ namespace frit::ops {
 
 void add_determinant(graph::Registry& registry);
 void add_einsum(graph::Registry& registry);
+void add_group_tiles(graph::Registry& registry);
+void add_grouped_products(graph::Registry& registry);
 void add_matmul(graph::Registry& registry);
 
 void add_linalg_family(graph::Registry& registry) {
   add_determinant(registry);
   add_einsum(registry);
+  add_group_tiles(registry);
+  add_grouped_products(registry);
   add_matmul(registry);
 }
 

@@ -57,6 +57,20 @@ void apply_masks(const Expansion& x, Attention& attention, int mask, int bias, c
   attention.keep_keys(end.like(0), end);
 }
 
+// A past that shares its buffer with the present keeps its shape, and has `filled` entries on its
+// last axis but one. The present is the past with the new entries written after those.
+Handle written_after(const Expansion& x, int past, const Expr& filled, Handle entries) {
+  const int axis = entries.rank() - 2;
+  Shape shape = entries.shape();
+  const Expr capacity = ranked_input(x, past, entries.rank()).shape()[axis];
+  x.env().require(sym::at_most(filled + shape[axis], capacity),
+                  "a past with room for its tokens after its past_sequence_length");
+  shape[axis] = capacity;
+  const Handle starts = expand(size_value(x.builder(), filled), {shape[0]});
+  return call("frit.WriteCache", {shaped_input(x, past, shape), entries, starts},
+              {{"axis", int64_t{axis}}});
+}
+
 OpDef with_attention_attributes(OpDef definition) {
   return definition.dtypes(kFloatTypes)
       .required_attribute<int64_t>("num_heads")
@@ -99,19 +113,24 @@ Handle stacked(Handle keys, Handle values) {
 
 Handles attend(Expansion& x) {
   if (x.flag("do_rotary")) x.unsupported("has do_rotary");
-  if (x.flag("past_present_share_buffer")) x.unsupported("has past_present_share_buffer");
   auto [queries, keys, values] = project(x);
   Handle present;
   Expr past = 0;
   if (x.has(kPast) || x.wants_output(1)) present = stacked(keys, values);
   if (x.has(kPast)) {
     Shape shape = present.shape();
-    past = shape[3] = ranked_input(x, kPast, 5).shape()[3];
-    present = concat({shaped_input(x, kPast, shape), present}, 3);
-    shape = present.shape();
-    shape.erase(shape.begin());
-    keys = reshape(slice(present, 0, 0, 1), shape);
-    values = reshape(slice(present, 0, 1, 1), shape);
+    const Expr added = shape[3];
+    if (x.flag("past_present_share_buffer")) {
+      needed_input(x, kPastLength);
+      past = size_input(x, kPastLength);
+      present = written_after(x, kPast, past, present);
+    } else {
+      past = shape[3] = ranked_input(x, kPast, 5).shape()[3];
+      present = concat({shaped_input(x, kPast, shape), present}, 3);
+    }
+    const Handle filled = slice(present, 3, 0, past + added);
+    keys = without_axis(slice(filled, 0, 0, 1), 0);
+    values = without_axis(slice(filled, 0, 1, 1), 0);
   }
   Attention attention(x, queries, keys);
   apply_masks(x, attention, kMask, kScoreBias, past);
@@ -129,6 +148,7 @@ OpDef definition() {
       .optional_input("past")
       .optional_input("attention_bias")
       .optional_input("past_sequence_length", kInt32Type)
+      .giving_sizes()
       .output("output")
       .output("present", Arity::kOptional)
       .attribute("do_rotary", 0)
@@ -194,20 +214,60 @@ void add_bias(const Expansion& x, Triple& parts) {
   }
 }
 
+// In a beam search, cache_indirection [batch, beams, capacity] says which beam's buffer holds each
+// past token. As in ONNX Runtime, a step of several tokens reads each beam's own buffer.
+Handle follow_beams(const Expansion& x, Handle cache, const Expr& past) {
+  const Shape table = ranked_input(x, kIndirection, 3).shape();
+  const Shape shape = cache.shape();
+  x.env().require(sym::equal(table[0] * table[1], shape[0]), "a cache_indirection for each beam");
+  x.env().require(sym::at_least(table[2], shape[2]), "a cache_indirection for each token");
+  graph::Builder& builder = x.builder();
+  const Expr followed = past * sym::indicator(sym::equal(x.shape(kQuery)[1], 1));
+  const Handle given = cast(slice(x.input(kIndirection), 2, 0, shape[2]), DType::kInt64);
+  const Handle beams = where(call("Less", {iota(builder, shape[2]), size_value(builder, followed)}),
+                             given, iota(builder, table[1], 1));
+  const Shape apart{table[0], table[1], shape[1], shape[2], shape[3]};
+  const Handle indices = expand(with_axis(with_axis(beams, 2), 4), apart);
+  return reshape(call("GatherElements", {reshape(cache, apart), indices}, {{"axis", int64_t{1}}}),
+                 shape);
+}
+
+struct Cache {
+  Handle present;
+  Handle attended;
+};
+
+bool shares_buffers(const Expansion& x) { return x.has(kPastKey) && x.has(kPastLength); }
+
+Cache extend_cache(const Expansion& x, int operand, const Expr& past, Handle entries) {
+  if (!shares_buffers(x)) {
+    const Handle present = after_past(x, operand, entries);
+    return {present, present};
+  }
+  const Handle present = written_after(x, operand, past, entries);
+  const Handle filled = slice(present, 2, 0, past + entries.shape()[2]);
+  return {present, x.has(kIndirection) ? follow_beams(x, filled, past) : filled};
+}
+
 Handles attend(Expansion& x) {
-  if (x.has(kPastLength) || x.has(kIndirection)) x.unsupported("shares its past with its present");
+  if (x.has(kIndirection) && x.has(kPastKey) && !x.has(kPastLength)) {
+    x.invalid("needs a past_sequence_length beside its cache_indirection");
+  }
   if (x.has(kPastKey) != x.has(kPastValue)) {
     x.invalid("needs both past_key and past_value, or neither");
   }
   Triple parts = read_heads(x);
   if (x.has(kBias)) add_bias(x, parts);
-  const Handle keys = after_past(x, kPastKey, parts[1]);
-  const Handle values = after_past(x, kPastValue, parts[2]);
-  Attention attention(x, parts[0], keys);
-  apply_masks(x, attention, kMask, kScoreBias, x.has(kPastKey) ? x.shape(kPastKey)[2] : Expr(0));
+  Expr past = x.has(kPastKey) ? ranked_input(x, kPastKey, 4).shape()[2] : Expr(0);
+  if (shares_buffers(x)) past = size_input(x, kPastLength);
+  const Cache keys = extend_cache(x, kPastKey, past, parts[1]);
+  const Cache values = extend_cache(x, kPastValue, past, parts[2]);
+  Attention attention(x, parts[0], keys.attended);
+  apply_masks(x, attention, kMask, kScoreBias, past);
   // ONNX Runtime shows a hidden key by the lowest finite score.
-  const Handle shown = call("Max", {attention.scores(), keys.like(-FLT_MAX)});
-  return {attention.result(values, Attention::Heads::kMerged), keys, values, shown};
+  const Handle shown = call("Max", {attention.scores(), keys.present.like(-FLT_MAX)});
+  return {attention.result(values.attended, Attention::Heads::kMerged), keys.present,
+          values.present, shown};
 }
 
 OpDef definition() {
@@ -222,6 +282,7 @@ OpDef definition() {
       .optional_input("past_key")
       .optional_input("past_value")
       .optional_input("past_sequence_length", kInt32Type)
+      .giving_sizes()
       .optional_input("cache_indirection", kInt32Type)
       .output("output")
       .output("present_key", Arity::kOptional)

@@ -1,10 +1,11 @@
 // GroupQueryAttention: attention over a cache, of which each batch item has filled its own part.
 // The cache keeps its length if there is room for the new tokens, and grows otherwise. A layer that
 // borrows another layer's cache gives empty keys and values: the cache holds the new tokens
-// already.
+// already. A sliding_window_cache keeps only the latest tokens: see window_cache.h.
 #include <array>
 
 #include "ops/attention/heads.h"
+#include "ops/microsoft/window_cache.h"
 
 namespace frit::ops {
 namespace {
@@ -84,7 +85,10 @@ void check_attributes_and_inputs(const graph::Call& call) {
       call.has(kValueScale)) {
     call.unsupported("has a quantised cache");
   }
-  if (call.flag("sliding_window_cache")) call.unsupported("has sliding_window_cache");
+  if (call.flag("sliding_window_cache") &&
+      (call.integer("local_window_size") < 1 || !call.has(kPastKey))) {
+    call.invalid("needs a local_window_size and a past for its sliding_window_cache");
+  }
   if (!call.flag("causal") && call.integer("local_window_size") >= 0) {
     call.invalid("has a local_window_size, but is not causal");
   }
@@ -137,23 +141,27 @@ class Tokens {
     total_ = size_input(x, kTotalLength);
     past_ = x.has(kPastKey) ? ranked_input(x, kPastKey, 4).shape()[2] : Expr(0);
     sym::ShapeEnv& env = x.env();
-    env.require(sym::at_least(total_, count), "a total_sequence_length that includes its tokens");
+    const bool has_window = x.flag("sliding_window_cache");
+    if (has_window) env.require(sym::equal(added, count), "a key for each query beside a window");
+    if (!has_window || !x.has(kQueryCounts)) {
+      env.require(sym::at_least(total_, count), "a total_sequence_length that includes its tokens");
+    }
+    // A window's past stands for any number of tokens.
+    const Expr held = has_window ? total_ : past_;
     const Handle last = needed_input(x, kLastPositions);
     env.require(sym::equal(sym::product(last.shape()), batch), "a seqlens_k for each of the batch");
     last_ = reshape(last, {batch});
     if (x.has(kQueryCounts)) {
       env.require(sym::equal(added, count), "a key for each query beside query_seqlens");
       starts_ = call("frit.ChunkStarts", {last_, shaped_input(x, kQueryCounts, {batch})},
-                     {{"new_total_and_past", Shape{count, total_, past_}}});
-      return;
+                     {{"new_total_and_past", Shape{count, total_, held}}});
+    } else {
+      env.require(sym::at_most(total_, held + added),
+                  "a past that holds the rest of its total_sequence_length");
+      starts_ = call("frit.FirstPositions", {last_}, {{"new_and_total", Shape{count, total_}}});
     }
-    env.require(sym::at_most(total_, past_ + added),
-                "a past that holds the rest of its total_sequence_length");
-    starts_ = call("frit.FirstPositions", {last_}, {{"new_and_total", Shape{count, total_}}});
+    if (has_window) window_.emplace(x, past_, count, starts_, ends());
   }
-
-  /// The most tokens that any batch item has, including the new tokens.
-  const Expr& total() const { return total_; }
 
   /// Where each new token lies in the cache, as [batch, count].
   Handle places() const { return reshape(starts_, {batch_, 1}) + iota(x_.builder(), count_); }
@@ -180,8 +188,13 @@ class Tokens {
     return where(size_value(x_.builder(), is_prompt, DType::kBool), places() + first, given);
   }
 
-  /// The present cache: the filled part of the past, then the new entries, and then zeros.
-  Handle present(int past, Handle entries) const {
+  struct Cache {
+    /// The filled part of the past, then the new entries, and then zeros.
+    Handle present;
+    /// The entries that the queries may see.
+    Handle attended;
+  };
+  Cache extend(int past, Handle entries) const {
     if (x_.has(past)) entries = cast(entries, x_.dtype(past));
     if (x_.has(kQueryCounts))
       entries = keep_first(entries, cast(x_.input(kQueryCounts), DType::kInt64));
@@ -189,18 +202,31 @@ class Tokens {
     shape[2] = past_;
     const Handle cache =
         x_.has(past) ? shaped_input(x_, past, shape) : expand(entries.like(0), shape);
-    return call("frit.WriteCache", {cache, entries, filled_lengths()},
-                {{"axis", 2}, {"mode", "truncating"}, {"used_length", Shape{total_}}});
+    if (window_) {
+      const Handle staged = window_->staged(cache, entries);
+      return {window_->present(staged), staged};
+    }
+    const Handle present =
+        call("frit.WriteCache", {cache, entries, filled_lengths()},
+             {{"axis", 2}, {"mode", "truncating"}, {"used_length", Shape{total_}}});
+    return {present, slice(present, 2, 0, total_)};
+  }
+
+  /// Turn places, and a bias with a column for each place, into those of the attended entries.
+  Handle attended_rows(Handle places) const { return window_ ? window_->rows_of(places) : places; }
+  Handle attended_columns(Handle bias) const {
+    return window_ ? window_->staged_columns(bias, total_) : bias;
   }
 
  private:
+  Handle ends() const { return cast(last_, DType::kInt64) + starts_.like(1); }
+
   // How much of the past each batch item has filled.
   Handle filled_lengths() const {
     const Expr is_borrowed =
         x_.env().facts().simplify(sym::indicator(sym::not_equal(added_, count_)));
     if (is_borrowed == 0) return starts_;
-    const Handle ends = cast(last_, DType::kInt64) + starts_.like(1);
-    return where(size_value(x_.builder(), is_borrowed, DType::kBool), ends, starts_);
+    return where(size_value(x_.builder(), is_borrowed, DType::kBool), ends(), starts_);
   }
 
   // Replaces all but the first `counts` tokens of each batch item by zeros.
@@ -212,10 +238,11 @@ class Tokens {
   Expr batch_;
   Expr count_;
   Expr added_;
-  Expr total_;
+  Expr total_;  // the most tokens that any batch item has, including the new tokens
   Expr past_;
   Handle last_;
   Handle starts_;
+  std::optional<WindowCache> window_;
 };
 
 // Each query sees the keys from `first` up to `end`. Both bounds broadcast against the scores.
@@ -225,7 +252,9 @@ struct Visible {
 };
 
 Visible visible_keys(const Expansion& x, const Tokens& tokens) {
-  const auto per_query = [](Handle places) { return with_axis(with_axis(places, 1), 3); };
+  const auto per_query = [&](Handle places) {
+    return tokens.attended_rows(with_axis(with_axis(places, 1), 3));
+  };
   const Handle last = per_query(tokens.last_place());
   if (!x.flag("causal")) return {last.like(0), last + last.like(1)};
   const Handle own = per_query(tokens.places());
@@ -248,6 +277,9 @@ std::vector<Handle> group_query_attention(Expansion& x) {
   if (x.wants_output(3) && shown != kScores && shown != kProbabilities) {
     x.invalid("needs a qk_output of 1 or 2 to give output_qk");
   }
+  if (x.wants_output(3) && x.flag("sliding_window_cache")) {
+    x.unsupported("gives output_qk from a sliding_window_cache");
+  }
   auto [queries, keys, values] = read_grouped_heads(x);
   const Tokens tokens(x, queries.shape()[0], queries.shape()[2], keys.shape()[2]);
   queries = normalized(x, queries, kQueryNorm, "q_norm_epsilon");
@@ -258,19 +290,18 @@ std::vector<Handle> group_query_attention(Expansion& x) {
     queries = rotate(x, queries, kCosines, positions, pairing);
     keys = rotate(x, keys, kCosines, slice(positions, 1, 0, keys.shape()[2]), pairing);
   }
-  keys = tokens.present(kPastKey, keys);
-  values = tokens.present(kPastValue, values);
+  const Tokens::Cache key_cache = tokens.extend(kPastKey, keys);
+  const Tokens::Cache value_cache = tokens.extend(kPastValue, values);
 
-  Attention attention(x, queries, cast(slice(keys, 2, 0, tokens.total()), queries.dtype()));
+  Attention attention(x, queries, cast(key_cache.attended, queries.dtype()));
   attention.cap(x.attribute<double>("softcap"));
-  if (x.has(kScoreBias)) attention.add(ranked_input(x, kScoreBias, 4));
+  if (x.has(kScoreBias)) attention.add(tokens.attended_columns(ranked_input(x, kScoreBias, 4)));
   const auto [first, end] = visible_keys(x, tokens);
   attention.keep_keys(first, end);
   apply_sink(x, attention);
-  const Handle result =
-      attention.result(slice(values, 2, 0, tokens.total()), Attention::Heads::kMerged);
+  const Handle result = attention.result(value_cache.attended, Attention::Heads::kMerged);
   // ONNX Runtime shows a hidden key by the score 0.
-  return {result, keys, values,
+  return {result, key_cache.present, value_cache.present,
           shown == kScores ? keep_range(attention.scores(), 3, first, end, 0)
                            : attention.probabilities()};
 }

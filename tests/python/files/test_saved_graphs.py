@@ -104,6 +104,29 @@ def test_an_edited_attribute_wins_over_its_exact_value():
     assert frit.load_graph(model.SerializeToString()).nodes[0].attributes["alpha"] == 0.5
 
 
+LINEAR = {"q_num_heads": 1, "kv_num_heads": 1, "update_rule": "linear"}
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "attributes", "opset"),
+    [
+        ("CausalConvWithState", 2, {"dilation": 1}, 27),
+        ("CausalConvWithState", 2, {"dilation": 2}, 29),
+        ("LinearAttention", 3, LINEAR, 27),
+        ("LinearAttention", 3, LINEAR | {"v_num_heads": 2}, 29),
+        ("LinearAttention", 3, LINEAR | {"results": 3}, 29),
+    ],
+)
+def test_an_operator_with_a_state_is_saved_in_its_later_form_only_if_needed(
+    name, count, attributes, opset
+):
+    graph = frit.Graph()
+    x = graph.input("x", "float32", [1, 1, 4])
+    graph.output("y", graph.call(name, *[x] * count, **attributes)[-1])
+    onnx.checker.check_model(graph.to_bytes(), full_check=True)
+    assert onnx.load_from_string(graph.to_bytes()).opset_import[0].version == opset
+
+
 @pytest.mark.parametrize(
     ("dtype", "attributes", "opset"),
     [("float32", {}, 21), ("bfloat16", {}, 22), ("float32", {"round_mode": "down"}, 24)],

@@ -145,6 +145,12 @@ SAMPLES = {
         ),
     ),
     "MatMul": sample(X, data(3, 4)),
+    "GroupedMatMul": sample(
+        *(X, data(2, 3, 4), given([[1, 0], [1, 1]]), data(2, 4)),
+        numpy=lambda x, stack, groups, bias: (
+            (x[:, None, None] @ stack[groups])[:, :, 0] + bias[groups]
+        ),
+    ),
     "MaxPool": sample(IMAGE, kernel_shape=[2, 2], numpy=lambda x: windows(x, [2, 2]).max((4, 5))),
     "Mod": sample(X, data(3), fmod=1),
     "NonMaxSuppression": sample(
@@ -243,6 +249,18 @@ def rotated(x, positions, cosines, sines):
 
 TOKENS = data(1, 3, 4)
 ONE_HEAD = data(1, 1, 3, 4)
+
+
+def two_taps(x, taps, _, past):
+    return np.concatenate([past, x[..., :-1]], -1) * taps[..., 0] + x * taps[..., 1], x[..., -1:]
+
+
+def best_expert(x, scores, first, last):
+    """A mixture of one expert for each token, whose activation changes nothing."""
+    chosen = scores.argmax(1)
+    return (last[chosen] @ first[chosen] @ x[..., None])[..., 0]
+
+
 EARLIER = np.tri(3, dtype=bool)
 
 SAMPLES |= {
@@ -267,6 +285,9 @@ SAMPLES |= {
         numpy=lambda x, weights: attended(*np.split(x @ weights, 3, -1)),
     ),
     "com.microsoft.BiasGelu": sample(X, data(3), numpy=lambda x, bias: gelu(x + bias)),
+    "com.microsoft.CausalConvWithState": sample(
+        TOKENS, data(3, 1, 2), None, data(1, 3, 1), numpy=two_taps
+    ),
     "com.microsoft.EmbedLayerNormalization": sample(
         given([[1, 0]]),
         given([[0, 0]]),
@@ -288,6 +309,13 @@ SAMPLES |= {
         X, data(3, 4), alpha=-1.0, activation="Relu", numpy=lambda a, b: np.maximum(-a @ b, 0)
     ),
     "com.microsoft.FusedMatMul": sample(X, X, transB=1, alpha=0.5, numpy=lambda a, b: a @ b.T / 2),
+    "com.microsoft.GatedAdd": sample(X, X, data(2, 1), numpy=lambda x, y, gate: x + y * gate),
+    "com.microsoft.GatedRMSNorm": sample(
+        X,
+        data(3),
+        X,
+        numpy=lambda x, scale, gate: over_root_mean_square(x) * scale * gate / (1 + np.exp(-gate)),
+    ),
     "com.microsoft.Gelu": sample(X, numpy=gelu),
     "com.microsoft.GroupQueryAttention": sample(
         *[TOKENS] * 3,
@@ -297,6 +325,36 @@ SAMPLES |= {
         num_heads=1,
         kv_num_heads=1,
         numpy=lambda query, key, value, *_: attended(query, key, value, EARLIER),
+    ),
+    "com.microsoft.LinearAttention": sample(
+        *[TOKENS] * 3,
+        q_num_heads=1,
+        kv_num_heads=1,
+        update_rule="linear",
+        numpy=lambda q, k, v: ((q @ k.mT * EARLIER) @ v / 2, (k.mT @ v)[None]),
+    ),
+    "com.microsoft.LinearAttentionGate": sample(
+        TOKENS, data(4), data(4), numpy=lambda a, bias, scale: scale * np.log1p(np.exp(a + bias))
+    ),
+    "com.microsoft.MoE": sample(
+        *(X, given([[1, 3], [2, 1]]), data(2, 4, 3), None, data(2, 3, 4)),
+        normalize_routing_weights=1,
+        numpy=lambda x, scores, first, _, last: best_expert(x, scores, first, last),
+    ),
+    "com.microsoft.QMoE": sample(
+        *(X, given([[1, 3], [2, 1]]), data(2, 4, 3), data(2, 4), None),
+        *(data(2, 3, 4), given([[2**-10] * 3] * 2)),
+        expert_weight_bits=8,
+        activation_type="identity",
+        numpy=lambda x, scores, first, s, _, last, t: best_expert(
+            x, scores, (first - 128.0) * s[..., None], (last - 128.0) * t[..., None]
+        ),
+    ),
+    "com.microsoft.MRotaryEmbedding": sample(
+        *(TOKENS, given([[[4, 0, 2]]] * 3), data(5, 2), data(5, 2)),
+        mrope_section=[1, 0, 1],
+        num_heads=1,
+        numpy=lambda x, positions, *tables: rotated(x, positions[0], *tables),
     ),
     "com.microsoft.MultiHeadAttention": sample(*[TOKENS] * 3, num_heads=1, numpy=attended),
     "com.microsoft.QuickGelu": sample(X, numpy=lambda x: x / (1 + np.exp(-1.702 * x))),

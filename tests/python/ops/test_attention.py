@@ -366,18 +366,20 @@ def test_a_skip_norm_gives_its_sum_after_a_gap_in_one_launch(name):
 X, HEAD, LENGTH = f32(1, 2, 8), f32(1, 1, 2, 8), tensor("int32", 1)
 PROJECTING = "com.microsoft.Attention", X, f32(8, 24), ""
 GROUPED = GROUP_QUERY, X, X, X, "", "", LENGTH, np.array(2, np.int32)
+ONE_HEAD = {"q_num_heads": 1, "kv_num_heads": 1}
 
 
 @pytest.mark.parametrize(
     "case",
     [
         op(*PROJECTING, num_heads=1, do_rotary=1),
-        op(*PROJECTING, num_heads=1, past_present_share_buffer=1),
         op(*PROJECTING, tensor("int32", 1, 1, 2, 2), num_heads=1),
-        op(MULTI_HEAD, X, X, X, "", "", "", HEAD, HEAD, LENGTH, num_heads=1),
         op(*GROUPED, num_heads=1, kv_num_heads=1, k_quant_type="PER_TENSOR"),
         op(*GROUPED[:4], *[tensor("int8", 1, 1, 2, 8)] * 2, num_heads=1, kv_num_heads=1),
-        op(*GROUPED, num_heads=1, kv_num_heads=1, sliding_window_cache=1, local_window_size=2),
+        op("com.microsoft.LinearAttention", X, X, X, outputs=2, state_window=2, **ONE_HEAD),
+        op("com.microsoft.CausalConvWithState", X, f32(2, 1, 3), outputs=2, state_window=2),
+        op("com.microsoft.CausalConvWithState", HEAD, f32(1, 1, 3, 3), outputs=2, ndim=2),
+        op("com.microsoft.GatedAdd", X, X, X, f32(8, 1)),
     ],
     ids=str,
 )
@@ -396,6 +398,8 @@ def test_a_form_that_frit_lacks_is_refused(case):
         (op(*GROUPED, num_heads=1, kv_num_heads=1, do_rotary=1), "lacks its input cos_cache"),
         (op(*GROUPED, num_heads=1, kv_num_heads=1, outputs=4), "qk_output of 1 or 2"),
         (op(*GROUPED, num_heads=1, kv_num_heads=1, causal=0, local_window_size=1), "not causal"),
+        (op(*GROUPED, num_heads=1, kv_num_heads=1, sliding_window_cache=1), "and a past"),
+        (op(MULTI_HEAD, X, X, X, "", "", "", HEAD, HEAD, np.int32([1]), num_heads=1), "with room"),
         (op("Attention", HEAD, HEAD, HEAD, left_window_size=-2, opset=25), "window sizes"),
         (op(MULTI_HEAD, X, num_heads=1), "lacks its input key"),
         (op("Attention", f32(1, 3, 2, 8), *[f32(1, 2, 2, 8)] * 2, opset=23), "for each head"),

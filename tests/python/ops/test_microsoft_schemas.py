@@ -32,7 +32,7 @@ ARITIES = {
 }
 DTYPE_NAMES = {"float": "float32", "double": "float64"}
 # The dtypes below are refused as unsupported. Frit holds no tensor of the narrow ones anywhere.
-LACKING_DTYPES = {"int4", "uint4", "float4e2m1"} | {
+LACKING_DTYPES = {"int4", "uint4", "float4e2m1", "float8e8m0"} | {
     f"float8{kind}" for kind in ["e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz"]
 }
 LACKING_FORMS = {

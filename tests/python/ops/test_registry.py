@@ -63,7 +63,7 @@ def expected_results(info, arrays):
         x.astype(float) if x is not None and x.dtype.name in graphs.FLOATS else x for x in arrays
     ]
     if sample.numpy:
-        return [sample.numpy(*arrays)]
+        return list(as_tuple(sample.numpy(*arrays)))
     # A lone node has no declared types, so it may have dtypes that only Frit allows.
     inputs = {f"x{position}": array for position, array in enumerate(arrays)}
     outputs = [f"y{position}" for position in range(sample.results or 1)]

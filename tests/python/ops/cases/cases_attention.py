@@ -85,6 +85,7 @@ def recurrences():
     conv = partial(op, "CausalConvWithState", opset=27, outputs=2)
     yield conv(f32(2, 5, "q"), weights(5, 1, 4), weights(5), f32(2, 5, 3), activation="silu")
     yield conv(f32(1, "p", "q"), f32("p", 1, "h"))
+    yield conv(f32(2, 5, "b"), weights(5, 1, 3), "", f32(2, 5, 6), dilation=3, opset=29)
 
     linear = partial(op, "LinearAttention", opset=27, outputs=2, q_num_heads=4, kv_num_heads=2)
 
@@ -98,6 +99,11 @@ def recurrences():
     yield linear(*tokens("b")[:3], update_rule="linear", scale=0.1, guarded=True)
     yield linear(*tokens("b"), gate("b", 6, -1), gate("b", 1, 0), guarded=True)
     yield linear(*tokens(1), gate(1, 2, -1), gate(1, 2, 0))
+    newest = partial(linear, opset=29, outputs=3, guarded=True)
+    yield newest(*tokens("b"), gate("b", 2, -1), gate("b", 2, 0))
+    keys, state = f32("p", "b", 6).between(-0.5, 0.5), f32("p", 6, 3, 2)
+    operands = keys, keys, f32("p", "b", 12), state, f32("p", "b", 18).between(-1, 0)
+    yield newest(*operands, q_num_heads=2, v_num_heads=6, update_rule="gated")
 
 
 CASES = [*attentions(), *rotations(), *cache_updates(), *recurrences()]
