@@ -1,7 +1,9 @@
 """Makes the models that nobody publishes as ONNX, once, in the cache folder."""
 
 import contextlib
+import fcntl
 import filecmp
+import hashlib
 import os
 import shutil
 import subprocess
@@ -20,6 +22,7 @@ from zoo.detector import detector
 
 HERE = Path(__file__).parent
 PYTHON_VARIABLE = "FRIT_EXPORT_PYTHON"
+GENAI_PACKAGES = models.CACHE / "genai-packages"
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 #: For each form, the operators that the file has and the dtype of its activations.
 QUANTIZED_FORMS = {
@@ -103,35 +106,38 @@ def from_genai(precision: str) -> Path:
     """SmolLM2 from ONNX Runtime GenAI's builder, with its defaults for a CPU."""
     folder = models.CACHE / f"smollm2-genai-{precision}"
     if not folder.exists():
-        python, packages = export_python(), models.CACHE / "genai-packages"
-        if not packages.exists():
-            with _making(packages) as unfinished:
-                wanted = HERE / "genai-requirements.txt"
-                _run_quietly(python, "-m", "pip", "install", "--target", unfinished, "-r", wanted)
         source = snapshot_download(SMOLLM2, allow_patterns=["*.json", "*.txt", "model.safetensors"])
         with _making(folder) as unfinished:
-            builder = packages / "onnxruntime_genai" / "models" / "builder.py"
-            options: list[str | Path] = [
-                "-i",
-                source,
-                "-o",
-                unfinished,
-                "-c",
-                unfinished / "cache",
-                "-p",
-                precision,
-                "-e",
-                "cpu",
-            ]
-            _run_quietly(
-                "env",
-                f"PYTHONPATH={packages}",
-                "ORT_DISABLE_TELEMETRY=1",
-                python,
-                builder,
-                *options,
-            )
+            builder = GENAI_PACKAGES / "onnxruntime_genai" / "models" / "builder.py"
+            paths: list[str | Path] = ["-i", source, "-o", unfinished, "-c", unfinished / "cache"]
+            _run_with_genai(builder, *paths, "-p", precision, "-e", "cpu")
     return folder / "model.onnx"
+
+
+def tiny_decoder(family: str, form: str) -> Path:
+    """One of the models of tiny_decoders.py, which are made again when their recipe changes."""
+    script = HERE / "tiny_decoders.py"
+    recipe = script.read_bytes() + (HERE / "genai-requirements.txt").read_bytes()
+    folder = models.CACHE / f"tiny-decoders-{hashlib.sha256(recipe).hexdigest()[:8]}"
+    models.CACHE.mkdir(parents=True, exist_ok=True)
+    # Several processes of one test run ask at once.
+    with (models.CACHE / "tiny-decoders.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            with _making(folder) as unfinished:
+                _run_with_genai(script, unfinished)
+    return folder / f"{family}-{form}" / "model.onnx"
+
+
+def _run_with_genai(*arguments: str | Path) -> None:
+    """Runs a script with the packages of genai-requirements.txt, installed on first use."""
+    python = export_python()
+    if not GENAI_PACKAGES.exists():
+        with _making(GENAI_PACKAGES) as unfinished:
+            wanted = HERE / "genai-requirements.txt"
+            _run_quietly(python, "-m", "pip", "install", "--target", unfinished, "-r", wanted)
+    variables = [f"PYTHONPATH={GENAI_PACKAGES}", "ORT_DISABLE_TELEMETRY=1"]
+    _run_quietly("env", *variables, python, *arguments)
 
 
 @contextlib.contextmanager
