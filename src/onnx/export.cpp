@@ -45,6 +45,8 @@ constexpr auto kLateDTypes = std::to_array<std::pair<DType, int64_t>>({
 constexpr int64_t kOwnScaleOpset = 23;
 // In opset 27, Range came to take 16-bit floats.
 constexpr int64_t kShortRangeOpset = 27;
+// In opset 29, LinearAttention got its third output.
+constexpr int64_t kStatesOpset = 29;
 
 // An attribute of ONNX's own operators that has today's meaning only from this opset on.
 struct LateAttribute {
@@ -56,6 +58,7 @@ constexpr auto kLateAttributes = std::to_array<LateAttribute>({
     {"alpha", 29, "HammingWindow"},
     {"beta", 29, "HammingWindow"},
     {"ceil_mode", 22},  // no window starts in the padding any more
+    {"dilation", 29, "CausalConvWithState"},
     {"epsilon", 29, "MeanVarianceNormalization"},
     {"left_window_size", 25},
     {"mode", 28, "SpaceToDepth"},
@@ -64,6 +67,7 @@ constexpr auto kLateAttributes = std::to_array<LateAttribute>({
     {"right_window_size", 25},
     {"round_mode", 24},
     {"stash_type", 27, "Range"},
+    {"v_num_heads", 29, "LinearAttention"},
 });
 
 // The operators that came, or got today's inputs or meaning, after the plain opset.
@@ -75,6 +79,7 @@ constexpr auto kLateOperators = std::to_array<std::pair<std::string_view, int64_
     {"DequantizePacked", 29},
     {"Expm1", 29},
     {"GeGLU", 29},
+    {"GroupedMatMul", 29},
     {"LinearAttention", 27},
     {"Log1p", 29},
     {"LogCumSumExp", 29},
@@ -353,6 +358,9 @@ class Exporter {
     }
     for (const auto& [name, opset] : kLateOperators) {
       if (name == op.name()) need_opset(opset);
+    }
+    if (op.name() == "LinearAttention" && statement.node.outputs.size() > 2) {
+      need_opset(kStatesOpset);
     }
     need_opset_for_dtypes(statement.node);
     need_opset(opset_of_form(statement.node, draft_));
