@@ -19,6 +19,7 @@
 #                        ARGS=--help lists them and the options
 #   make bench BENCH=wide           about a hundred architectures, and the kernels that lose most;
 #                                   it needs micromamba
+#   make bench BENCH=classical      tree ensembles against ONNX Runtime
 #   make bench BENCH=control_flow   guarded calls and loops against ONNX Runtime
 #   make bench BENCH=calls          direct calls against NumPy, PyTorch and memcpy
 #   make bench BENCH=scaling        how loading grows with the number of nodes
@@ -87,7 +88,7 @@ test: build
 	$(PYTEST) -m "not full" $(ARGS)
 
 test-full: wheel test test-sanitized gpu-rehearsal
-test-full: build/neighbours/.installed build/triton/.installed
+test-full: build/neighbours/.installed build/triton/.installed .venv/.installed-classical
 	@tools/install_packages.sh full-tests
 	$(BIN)/python tools/conda_environments.py torch build/conda-torch
 	build/tests/frit_tests --gtest_filter='Emulated.*'
@@ -133,6 +134,7 @@ bench: PYTHON_WITH_BENCH := PYTHONPATH=build/python:bench build/gpu-bench/bin/py
 bench: build/gpu-bench/.installed
 endif
 bench: $(if $(filter wide,$(BENCH)),build/wide/.installed)
+bench: $(if $(filter classical,$(BENCH)),.venv/.installed-classical)
 bench: build/.configured $(if $(filter speed wide,$(BENCH)),.venv/.installed-peers)
 	cmake --build build --target frit_python frit_cli
 	$(PYTHON_WITH_BENCH) -m $(BENCH) $(ARGS)
@@ -158,6 +160,10 @@ lint-packages:
 
 .venv/.installed-peers: bench/speed/requirements.txt .venv/.installed
 	$(BIN)/python -m pip install --quiet --no-deps --requirement $<
+	@touch $@
+
+.venv/.installed-classical: bench/classical/requirements.txt .venv/.installed
+	$(BIN)/python -m pip install --quiet --constraint requirements-dev.txt --requirement $<
 	@touch $@
 
 build/neighbours/.installed: tests/python/models/neighbours/requirements.txt | packages

@@ -91,9 +91,7 @@ class Container:
         if info.kind == "tensor":
             return [input_array(info.name, value, info.dtype)]
         if info.kind == "map":
-            # ONNX Runtime also takes a list of one dict.
-            only = value[0] if isinstance(value, list) and len(value) == 1 else value
-            keys, values = self._columns([only])
+            keys, values = self._columns([value])
             return [keys, values[0]]
         if not isinstance(value, list | tuple):
             raise InputError(f"input {info.name!r} must be a list, not {type(value).__name__}")

@@ -126,6 +126,10 @@ std::vector<Value> GraphState::while_loop(const Body& test, const Body& body,
 Value GraphState::truth(const Value& condition) {
   const std::optional<std::vector<Dimension>> shape = condition.shape();
   if (!shape || (shape->empty() && condition.dtype() == DType::kBool)) return condition;
+  if (shape->empty() && condition.dtype() == DType::kString) {
+    const Tensor empty = Tensor::of_strings({}, std::array{std::string_view()});
+    return call("Not", {call("Equal", {condition, empty}, {}, {})[0]}, {}, {})[0];
+  }
   if (shape->empty()) return call("Cast", {condition}, {{"to", DType::kBool}}, {})[0];
   return call("Greater", {call("Size", {condition}, {}, {})[0], 0}, {}, {})[0];
 }

@@ -27,7 +27,7 @@ std::string layouts_text(const std::string& usual, const std::string& for_unknow
 
 std::string dtypes_text(const std::vector<DType>& dtypes) {
   if (dtypes == members(kAnyType)) return "any";
-  return dtypes == members(kAllTypes) ? "any plain" : join(dtypes, "|", dtype_name);
+  return dtypes == members(kAllTypes) ? "plain" : join(dtypes, "|", dtype_name);
 }
 
 void check_dtype_sets(const Call& call) {

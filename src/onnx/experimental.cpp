@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "onnx/upgrade.h"
+#include "graph/elements.h"
 #include "os/locks.h"
 
 namespace frit::onnx {
@@ -21,7 +21,7 @@ void replace_with(OldNode& old, std::string_view op, graph::Ids operands,
 
 // A float attribute as a constant with the dtype of the node's input.
 ValueId like_input(const OldNode& old, const graph::Attribute& value) {
-  const ValueId constant = old.writer.draft().add_constant(as_constant(value));
+  const ValueId constant = old.writer.draft().add_constant(graph::as_constant(value, old.writer.origin()));
   return old.writer.add("CastLike", {constant, old.input(0)});
 }
 

@@ -140,8 +140,8 @@ int64_t domain_version(const graph::Node& node) {
       node.attributes, [](const auto& attribute) { return attribute.first.ends_with("_tensor"); });
   if (node.op->short_name() == "TreeEnsemble") return 5;
   if (node.op->short_name() != "LabelEncoder") return has_tensors ? 3 : 1;
-  if (node.attributes.contains("classes_strings")) return 1;
-  return has_tensors ? 4 : 2;
+  // Before opset 4, ONNX Runtime does not find a key that is NaN.
+  return node.attributes.contains("classes_strings") ? 1 : 4;
 }
 
 void write_notes(Writer& node, const Notes& notes) {

@@ -14,11 +14,13 @@ ONNX leaves open.
 
 - The call is Python's, in `frit.ops`. C++ has the same names in `frit::ops`, and C after `frit_`.
   `?` marks what may be left out, and `...` a list of operands.
-- The operators that ONNX Runtime adds to ONNX have no functions of their own. The generic calls
-  reach them, by full name only.
+- The operators of `ai.onnx.ml`, and those that ONNX Runtime adds to ONNX, have no functions of their
+  own. The generic calls reach them, by full name only.
+- The *plain* dtypes are bool, the integers of 8 to 64 bits and the floats of 16 to 64 bits.
+  [Dtypes](dtypes.md) has the *narrow* ones, and strings.
 - A *lowering* is a loop that fuses with its neighbours, and a *decomposition* is made of other
   operators. A *native* kernel does not fuse.
-- *No plan* marks an operator whose results' sizes depend on data.
+- *No plan* marks an operator whose results' sizes depend on data. No call with strings has a plan either.
 
 | Operator | Call | Dtypes | Way | Meaning |
 |---|---|---|---|---|
@@ -51,7 +53,7 @@ DTypes main_dtypes(const OperatorInfo& info) {
 std::string dtypes_text(DTypes dtypes) {
   using enum DType;
   const std::pair<const char*, DTypes> families[] = {
-      {"any", from_to(kBool, kFloat64)},       {"numbers", from_to(kInt8, kFloat64)},
+      {"any", from_to(kBool, kString)}, {"plain", from_to(kBool, kFloat64)}, {"narrow", from_to(kFloat8E4M3FN, kUInt2)}, {"float8", from_to(kFloat8E4M3FN, kFloat8E5M2FNUZ)}, {"numbers", from_to(kInt8, kFloat64)},
       {"floats", from_to(kFloat16, kFloat64)}, {"integers", from_to(kInt8, kUInt64)},
       {"signed", from_to(kInt8, kInt64)},      {"unsigned", from_to(kUInt8, kUInt64)},
   };

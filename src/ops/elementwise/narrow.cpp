@@ -146,13 +146,21 @@ Value encode_power_of_two(Value x, std::string_view mode, bool saturates) {
   return select(saturates ? equal(size, size) : equal(held, code), held, code.like(0xff));
 }
 
+// An integer wraps. A float that is out of range is undefined in ONNX, whose tests expect 0.
+Value encode_integer(Value x, DType dtype) {
+  const int bits = dtype_bits(dtype);
+  const Value whole = cast(x, DType::kInt32);
+  const Value code = low_bits(whole, bits);
+  if (!is_float(x.type())) return code;
+  return select(equal(decode_narrow(code, dtype), whole), code, code.like(0));
+}
+
 Value narrow_cast_element(Element& e) {
   const DType to = e.result().dtype;
   if (to == e.dtype(0)) return e.input(0);
   Value x = exact_input(e, 0);
   if (!is_narrow(to)) return cast(x, to);
-  if (kNarrowIntegerTypes.contains(to))
-    return cast(low_bits(cast(x, DType::kInt64), dtype_bits(to)), to);
+  if (kNarrowIntegerTypes.contains(to)) return cast(encode_integer(x, to), to);
   if (!is_float(x.type())) x = cast(x, DType::kFloat64);
   const bool saturates = e.flag("saturate");
   if (to != DType::kFloat8E8M0) return cast(encode_float(x, format_of(to), saturates), to);

@@ -89,14 +89,12 @@ void count_ngrams(const exec::NativeCall& call) {
       });
 }
 
-// The weight of each column. ONNX Runtime and ONNX's own evaluator list the weights by column, and
-// the specification by n-gram, which is all that is left where some columns have no n-gram.
+// The attribute has the weights in the order of the pool.
 Handle column_weights(const Expansion& x, const Integers& columns, int64_t width) {
   const ConstantPtr weights = elements_attribute(x, "weights");
   if (weights->size() != std::ssize(columns))
     x.invalid("needs a weight for each of its ngram_indexes");
   const Handle given = x.builder().constant(weights);
-  if (weights->size() >= width) return slice(given, 0, 0, width);
   const Handle places = x.builder().constant(Constant::of(DType::kInt64, columns));
   return call("ScatterElements", {expand(given.like(0), {width}), places, given});
 }

@@ -4,16 +4,17 @@ import warnings
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 from onnx.backend.test.loader import load_model_tests
 
 import graphs
 
-ELEMENT_TYPES = {graphs.onnx_type(dtype) for dtype in graphs.DTYPES}
+TRAINING = "ai.onnx.preview.training"
 # ONNX's expected 16-bit results were rounded after each step, and Frit's are rounded once.
 UNITS_IN_THE_LAST_PLACE = 4
 
@@ -23,6 +24,39 @@ def nodes_of(graph):
         yield node
         for attribute in node.attribute:
             yield from nodes_of(attribute.g)
+
+
+def tensor_type_in(declared):
+    kind = declared.WhichOneof("value")
+    return declared.tensor_type if kind == "tensor_type" else tensor_type_in(getattr(declared, kind).elem_type)
+
+
+def container_nodes(name, declared, value):
+    """Nodes that make the value of constants, since no initializer is a sequence or an optional."""
+    if declared.HasField("tensor_type"):
+        return [helper.make_node("Constant", [], [name], value=numpy_helper.from_array(value))]
+    if declared.HasField("optional_type"):
+        inner = declared.optional_type.elem_type
+        if value is None:
+            return [helper.make_node("Optional", [], [name], type=inner)]
+        nodes = container_nodes(f"{name}/", inner, value)
+        return [*nodes, helper.make_node("Optional", [f"{name}/"], [name])]
+    inner = declared.sequence_type.elem_type
+    names = [f"{name}/{i}" for i in range(len(value))]
+    nodes = [container_nodes(each, inner, x)[0] for each, x in zip(names, value, strict=True)]
+    return [*nodes, helper.make_node("SequenceConstruct", names, [name])]
+
+
+def as_value(stored):
+    """An array, a list of arrays, or None."""
+    if isinstance(stored, list):
+        return list(map(as_value, stored))
+    if isinstance(stored, onnx.TensorProto):
+        stored = numpy_helper.to_array(stored)
+    if stored is None:
+        return None
+    array = np.array(stored)
+    return array.astype(object) if array.dtype.kind == "U" else array
 
 
 @dataclass(frozen=True)
@@ -40,16 +74,8 @@ class SuiteCase:
 
     @cached_property
     def is_counted(self):
-        """Whether the case is in the default domain, with inputs and outputs that Frit holds."""
-        graph = self.model().graph
-        ports = [*graph.input, *graph.output]
-        return all(node.domain in ("", "ai.onnx") for node in nodes_of(graph)) and all(
-            port.type.tensor_type.elem_type in ELEMENT_TYPES for port in ports
-        )
-
-    @property
-    def opset(self):
-        return max(entry.version for entry in self.model().opset_import if not entry.domain)
+        """Whether the case is for inference."""
+        return all(node.domain != TRAINING for node in nodes_of(self.model().graph))
 
     def data(self):
         """The inputs by name, and the expected outputs in order."""
@@ -62,19 +88,34 @@ class SuiteCase:
     def with_symbolic_sizes(self):
         model = self.model()
         for position, value in enumerate(model.graph.input):
-            for axis, size in enumerate(value.type.tensor_type.shape.dim):
+            for axis, size in enumerate(tensor_type_in(value.type).shape.dim):
                 size.dim_param = f"size_{position}_{axis}"
         return model
 
     def with_constant_inputs(self):
         model = self.model()
         inputs, _ = self.data()
-        model.graph.initializer.extend(numpy_helper.from_array(x, n) for n, x in inputs.items())
+        graph = model.graph
+        for port in [port for port in graph.input if port.name in inputs]:
+            if port.type.HasField("tensor_type"):
+                graph.initializer.append(numpy_helper.from_array(inputs[port.name], port.name))
+                continue
+            nodes = [*container_nodes(port.name, port.type, inputs[port.name]), *graph.node]
+            del graph.node[:]
+            graph.node.extend(nodes)
+            graph.input.remove(port)
         return model
 
     def assert_matches(self, outputs, expected):
         for actual, wanted in zip(outputs, expected, strict=True):
+            if not isinstance(wanted, np.ndarray):
+                assert type(actual) is type(wanted)
+                self.assert_matches(actual or [], wanted or [])
+                continue
             assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape)
+            if wanted.dtype.name in graphs.NARROW:
+                np.testing.assert_array_equal(actual.astype(float), wanted.astype(float))
+                continue
             if wanted.dtype.name not in graphs.FLOATS:
                 np.testing.assert_array_equal(actual, wanted)
                 continue
@@ -90,9 +131,12 @@ class SuiteCase:
             ((inputs, outputs),) = self.test.data_sets
             value = {"input": inputs, "output": outputs}[role][index]
         else:
-            value = onnx.load_tensor(f"{self.test.model_dir}/test_data_set_0/{role}_{index}.pb")
-        is_proto = isinstance(value, onnx.TensorProto)
-        return numpy_helper.to_array(value) if is_proto else np.array(value)
+            path = Path(self.test.model_dir) / "test_data_set_0" / f"{role}_{index}.pb"
+            if getattr(self.model().graph, role)[index].type.HasField("sequence_type"):
+                value = numpy_helper.to_list(onnx.SequenceProto.FromString(path.read_bytes()))
+            else:
+                value = onnx.load_tensor(path)
+        return as_value(value)
 
 
 def suite_cases():

@@ -1,7 +1,6 @@
 """ONNX's own test suite, through frit.backend."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,12 +8,8 @@ import pytest
 import frit
 import frit.backend
 from onnx_suite import suite_cases
-from oracles import NEWEST_OPSET, onnx_reference, onnx_runtime
+from oracles import onnx_reference, onnx_runtime
 
-LIST = Path(__file__).parents[2] / "data" / "onnx_refused.txt"
-REFUSED = [line for line in LIST.read_text().splitlines() if not line.startswith("#")]
-# This count may be lowered, and never raised.
-MOST_REFUSED = 49
 # These cases' expected outputs come from NumPy's random stream.
 RANDOM = re.compile(r"test_(bernoulli.*|training_dropout(_default)?(_mask)?)")
 DRAWS = 400
@@ -32,6 +27,7 @@ OVERHANGING = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_m
 
 CASES = suite_cases()
 COUNTED = [case for case in CASES if case.is_counted]
+REFUSED = [case.name for case in COUNTED if case.name.startswith("test_image_decoder_")]
 OTHER_ORACLES = {OVERHANGING: onnx_runtime} | {
     case.name: onnx_reference for case in COUNTED if ROUNDED.fullmatch(case.name)
 }
@@ -43,12 +39,9 @@ def each(cases):
     return pytest.mark.parametrize("case", list(cases), ids=lambda case: case.name)
 
 
-def test_the_list_of_refused_cases_only_shrinks():
-    assert len(COUNTED) == 2002
-    assert set(REFUSED) <= {case.name for case in COUNTED}
-    assert len(REFUSED) <= MOST_REFUSED
-    older = {case.name for case in COUNTED if case.opset < NEWEST_OPSET} & set(REFUSED)
-    assert all(re.match("test_(image_decoder|tfidfvectorizer)_", name) for name in older)
+def test_every_case_is_accounted_for():
+    """These counts are those of docs/limits.md."""
+    assert (len(CASES), len(COUNTED), len(REFUSED), len(PASSING)) == (2251, 2242, 9, 2208)
 
 
 @each(PASSING)
@@ -58,7 +51,7 @@ def test_a_case_gives_the_expected_outputs(case):
 
 
 @each(case for case in CASES if case.name in REFUSED or not case.is_counted)
-def test_a_case_that_is_listed_or_not_counted_is_refused(case):
+def test_a_case_that_decodes_images_or_trains_is_refused(case):
     with pytest.raises(frit.UnsupportedError):
         frit.backend.prepare(case.model())
 

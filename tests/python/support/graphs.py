@@ -8,6 +8,10 @@ from onnx import helper, numpy_helper
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 FLOATS = ["float16", np.dtype(ml_dtypes.bfloat16).name, "float32", "float64"]
 DTYPES = ["bool", *INTEGERS, *FLOATS]
+FLOATS_8 = ["float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"]
+NARROW_FLOATS = [*FLOATS_8, "float8_e8m0fnu", "float6_e2m3fn", "float6_e3m2fn", "float4_e2m1fn"]
+NARROW_INTEGERS = ["int4", "uint4", "int2", "uint2"]
+NARROW = [*NARROW_FLOATS, *NARROW_INTEGERS]
 
 
 def onnx_type(dtype):
@@ -76,6 +80,28 @@ def identity(dtype, shape):
     """A model that returns its input, `x`."""
     graph = Graph()
     return graph.finish(graph.op("Identity", graph.input("x", dtype, shape)))
+
+
+def one_node(op, inputs, output_count=1, ml_opset=3, **attributes):
+    """A model of one node, with inputs x0, x1, ... of these arrays' dtypes and ranks, and outputs y0,
+    y1, ... of no declared type."""
+    domain, _, kind = op.rpartition(".")
+    names = [f"x{i}" for i in range(len(inputs))]
+    results = [f"y{i}" for i in range(output_count)]
+    graph = helper.make_graph(
+        [helper.make_node(kind, names, results, "node", None, domain, **attributes)],
+        "test",
+        [helper.make_tensor_value_info(name, onnx_type(x.dtype), [None] * x.ndim) for name, x in zip(names, inputs, strict=True)],
+        list(map(helper.make_empty_tensor_value_info, results)),
+    )
+    opsets = {"": 21, "ai.onnx.ml": ml_opset, "com.microsoft": 1}
+    imports = [helper.make_opsetid(*entry) for entry in opsets.items()]
+    return helper.make_model(graph, opset_imports=imports, ir_version=10).SerializeToString()
+
+
+def numbered(inputs):
+    """The inputs of `one_node`, by name."""
+    return {f"x{i}": x for i, x in enumerate(inputs)}
 
 
 def to_text(model):

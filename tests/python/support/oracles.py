@@ -3,7 +3,10 @@
 import numpy as np
 import onnx
 import onnxruntime
+import pytest
 from onnx.reference import ReferenceEvaluator
+
+import graphs
 
 # The newest opset that Frit reads.
 NEWEST_OPSET = 29
@@ -47,11 +50,25 @@ def assert_outputs_match(actual, expected, tolerance=None, context=""):
     assert list(actual) == list(expected), context
     for name, wanted in expected.items():
         got, where = actual[name], f"output {name} {context}"
+        if not isinstance(wanted, np.ndarray):
+            assert_containers_match(got, wanted, tolerance, where)
+            continue
         assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape), where
         if wanted.dtype.name in OPERATOR_TOLERANCES:
             limits = tolerance or OPERATOR_TOLERANCES[wanted.dtype.name]
             np.testing.assert_allclose(
                 got.astype(np.float64), wanted.astype(np.float64), **limits, err_msg=where
             )
+        elif wanted.dtype.name in graphs.NARROW:
+            np.testing.assert_array_equal(got.astype(float), wanted.astype(float), err_msg=where)
         else:
             np.testing.assert_array_equal(got, wanted, err_msg=where)
+
+
+def assert_containers_match(got, wanted, tolerance, where):
+    """A list, a dict or None. A dict's numbers are float32."""
+    assert type(got) is type(wanted), where
+    if isinstance(wanted, list):
+        assert_outputs_match(dict(enumerate(got)), dict(enumerate(wanted)), tolerance, where)
+    elif isinstance(wanted, dict):
+        assert got == pytest.approx(wanted, rel=1e-4, abs=1e-5), where
