@@ -39,9 +39,24 @@ def main() -> None:
     arguments = parser.parse_args()
     options = Options([arguments.threads], arguments.rounds, open_sizes=True)
     paths = {name: file_of(name) for name in arguments.cases}
-    print(f"{describe_machine()}; ONNX Runtime {version('onnxruntime')}; threads: {arguments.threads}.")
+    print(
+        f"{describe_machine()}; ONNX Runtime {version('onnxruntime')}; threads: {arguments.threads}."
+    )
     print(f"Medians of {arguments.rounds} rounds. Speed is ONNX Runtime's time over Frit's.\n")
-    table = Table({"ensemble": -23, "MB": 5, "load s": 6, "peer s": 6, "batch ms": 8, "peer ms": 7, "speed": 5, "row µs": 6, "peer µs": 7, "row speed": 9})
+    table = Table(
+        {
+            "ensemble": -23,
+            "MB": 5,
+            "load s": 6,
+            "peer s": 6,
+            "batch ms": 8,
+            "peer ms": 7,
+            "speed": 5,
+            "row µs": 6,
+            "peer µs": 7,
+            "row speed": 9,
+        }
+    )
     batch = [{"x": draw_rows(BATCH_ROWS, seed=2)}]
     singles = [{"x": row} for row in np.split(draw_rows(SINGLE_ROWS, seed=3), SINGLE_ROWS)]
     for name, path in paths.items():
@@ -50,7 +65,7 @@ def main() -> None:
             f"{path.stat().st_size / 1e6:.1f}",
             *_load_cells(Setup(path, arguments.threads)),
             *_race(Case(name, path, batch), arguments.threads, options, 1e3),
-            *_race(Case(name, path, singles), arguments.threads, options, 1e6),
+            *_race(Case(name, path, singles), arguments.threads, options, 1e6 / SINGLE_ROWS),
         )
 
 

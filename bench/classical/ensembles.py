@@ -40,7 +40,11 @@ def convert(estimator: Any, features: int, *, zip_map: bool) -> bytes:
         model = onnxmltools.convert_xgboost(estimator, initial_types=types)
     else:
         options = {"zipmap": zip_map} if hasattr(estimator, "predict_proba") else None
-        model = skl2onnx.to_onnx(estimator, initial_types=[("x", skl2onnx.common.data_types.FloatTensorType([None, features]))], options=options)
+        model = skl2onnx.to_onnx(
+            estimator,
+            initial_types=[("x", skl2onnx.common.data_types.FloatTensorType([None, features]))],
+            options=options,
+        )
     return bytes(model.SerializeToString())
 
 

@@ -21,7 +21,8 @@ void replace_with(OldNode& old, std::string_view op, graph::Ids operands,
 
 // A float attribute as a constant with the dtype of the node's input.
 ValueId like_input(const OldNode& old, const graph::Attribute& value) {
-  const ValueId constant = old.writer.draft().add_constant(graph::as_constant(value, old.writer.origin()));
+  const ValueId constant =
+      old.writer.draft().add_constant(graph::as_constant(value, old.writer.origin()));
   return old.writer.add("CastLike", {constant, old.input(0)});
 }
 

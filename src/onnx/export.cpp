@@ -402,7 +402,8 @@ class Exporter {
 
   void write_attributes(Writer& writer, const graph::Node& node, Notes& notes) {
     for (const auto& [name, given] : node.attributes) {
-      const graph::Attribute value = in_standard_type(*node.op, name, as_written(*node.op, name, given));
+      const graph::Attribute value =
+          in_standard_type(*node.op, name, as_written(*node.op, name, given));
       if (may_be_left_out(definition_of(*node.op, name), value) &&
           !has_other_default(node.op->name(), name, opsets_[""])) {
         continue;

@@ -53,9 +53,15 @@ DTypes main_dtypes(const OperatorInfo& info) {
 std::string dtypes_text(DTypes dtypes) {
   using enum DType;
   const std::pair<const char*, DTypes> families[] = {
-      {"any", from_to(kBool, kString)}, {"plain", from_to(kBool, kFloat64)}, {"narrow", from_to(kFloat8E4M3FN, kUInt2)}, {"float8", from_to(kFloat8E4M3FN, kFloat8E5M2FNUZ)}, {"numbers", from_to(kInt8, kFloat64)},
-      {"floats", from_to(kFloat16, kFloat64)}, {"integers", from_to(kInt8, kUInt64)},
-      {"signed", from_to(kInt8, kInt64)},      {"unsigned", from_to(kUInt8, kUInt64)},
+      {"any", from_to(kBool, kString)},
+      {"plain", from_to(kBool, kFloat64)},
+      {"narrow", from_to(kFloat8E4M3FN, kUInt2)},
+      {"float8", from_to(kFloat8E4M3FN, kFloat8E5M2FNUZ)},
+      {"numbers", from_to(kInt8, kFloat64)},
+      {"floats", from_to(kFloat16, kFloat64)},
+      {"integers", from_to(kInt8, kUInt64)},
+      {"signed", from_to(kInt8, kInt64)},
+      {"unsigned", from_to(kUInt8, kUInt64)},
   };
   std::vector<std::string> words;
   for (const auto& [name, members] : families) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "ops/ml/forest.h"
 #include "ops/ml/forest_tables.h"
@@ -12,8 +13,8 @@
 namespace frit::ops {
 namespace {
 
-// So many walks take their steps in turn, which hides each walk's chain of dependent loads.
-constexpr int kWalks = 16;
+// A single row walks up to this many trees at once.
+constexpr size_t kMostWalks = 256;
 // Fewer rows than this would leave too many of a crown's lanes idle. Each row then walks many trees
 // at once.
 constexpr int64_t kLeastTileRows = 12;
@@ -118,18 +119,31 @@ class Walker {
     }
   }
 
-  // Moves each of `kWalks` places down to a leaf. The walks' keys lie `kStride` apart.
+  // Moves each place down to a leaf. The walks take their steps in turn, which hides each walk's
+  // chain of dependent loads. A bit tells each walk that goes on: with a list of them, the address
+  // of every store would wait for a load, and later loads would wait in turn. The walks' keys lie
+  // `kStride` apart.
   template <int kStride>
-  void walk(const Key* keys, Key* places) {
-    for (Key moved = 1; moved != 0;) {
+  void walk(const Key* keys, std::span<Key> places) {
+    const auto* const nodes = nodes_;
+    std::array<uint64_t, kMostWalks / 64> words{};
+    const std::span<uint64_t> unfinished = std::span(words).first((places.size() + 63) / 64);
+    std::ranges::fill(unfinished, UINT64_MAX);
+    unfinished.back() >>= -places.size() % 64;
+    for (uint64_t any = 1; any != 0;) {
       poller_.count_step();
-      moved = 0;
-#pragma GCC unroll 16
-      for (int i = 0; i < kWalks; ++i) {
-        const auto& node = nodes_[places[i]];
-        const Key key = keys[node.keys + (i * kStride)];
-        places[i] = node.children + (key - node.low > node.span ? 1 : 0);
-        moved |= ~node.span;
+      any = 0;
+      Key* own = places.data();
+      for (uint64_t& word : unfinished) {
+        uint64_t going = 0;
+        for (uint64_t left = word; left != 0; left &= left - 1) {
+          const size_t i = std::countr_zero(left);
+          const auto node = nodes[own[i]];
+          going |= uint64_t{node.children != own[i]} << i;
+          own[i] = node.children + Key{keys[node.keys + (i * kStride)] - node.low > node.span};
+        }
+        any |= word = going;
+        own += 64;
       }
     }
   }
@@ -153,8 +167,7 @@ class Walker {
     alignas(kVectorBytes) std::array<Key, kTileRows> places;
     Crown<Real, kVectorBytes>::run(steps_.subspan(tree.first_step, tree.step_count), tree.start,
                                    keys, places.data());
-    for (int64_t row = 0; row < count && tree.is_all_crown == 0; row += kWalks)
-      walk<1>(keys + row, &places[row]);
+    if (tree.is_all_crown == 0) walk<1>(keys, std::span(places).first(count));
     if (!votes_.empty()) {
       for (int64_t row = 0; row < count; ++row)
         add_votes(nodes_[places[row]].low, totals + (row * targets_));
@@ -167,17 +180,28 @@ class Walker {
   }
 
   void run_row(const Key* keys, Real* totals) {
-    for (size_t first = 0; first < trees_.size(); first += kWalks) {
-      const auto group = trees_.subspan(first, std::min<size_t>(trees_.size() - first, kWalks));
-      std::array<Key, kWalks> places;
-      for (size_t i = 0; i < places.size(); ++i)
-        places[i] = group[std::min(i, group.size() - 1)].root;
-      walk<0>(keys, places.data());
-      for (size_t i = 0; i < group.size(); ++i) {
-        const Key content = nodes_[places[i]].low;
-        votes_.empty() ? void(totals[group[i].target] += std::bit_cast<Real>(content))
-                       : add_votes(content, totals);
-      }
+    for (auto rest = trees_; !rest.empty();) {
+      const auto group = rest.first(std::min(rest.size(), kMostWalks));
+      rest = rest.subspan(group.size());
+      std::array<Key, kMostWalks> places;
+      std::ranges::transform(group, places.begin(), &Tables::Tree::root);
+      walk<0>(keys, std::span(places).first(group.size()));
+      add_leaves(group, places.data(), totals);
+    }
+  }
+
+  // A single total stays in a register.
+  void add_leaves(std::span<const typename Tables::Tree> trees, const Key* places,
+                  Real* totals) const {
+    const auto weight = [&](size_t i) { return std::bit_cast<Real>(nodes_[places[i]].low); };
+    if (!votes_.empty()) {
+      for (size_t i = 0; i < trees.size(); ++i) add_votes(nodes_[places[i]].low, totals);
+    } else if (targets_ > 1) {
+      for (size_t i = 0; i < trees.size(); ++i) totals[trees[i].target] += weight(i);
+    } else {
+      Real total = *totals;
+      for (size_t i = 0; i < trees.size(); ++i) total += weight(i);
+      *totals = total;
     }
   }
 
@@ -194,58 +218,65 @@ class Walker {
   Poller poller_;
 };
 
-// Some tiles, for one worker.
-struct TileRange {
+// Some blocks, for one worker.
+struct BlockRange {
   const exec::NativeCall& call;
+  int64_t block_tiles;
   int64_t begin;
   int64_t end;
   int worker;
 };
 
 template <typename Real, int kVectorBytes>
-void run_tiles(const TileRange& range) {
-  const int64_t rows = range.call.inputs[kRows].shape[0];
-  const int64_t block_tiles =
-      std::min(range.call.integer("block_tiles"), (rows + kTileRows - 1) / kTileRows);
-  Walker<Real, kVectorBytes> walker(range.call, block_tiles, range.worker);
-  const int64_t end = std::min(range.end * kTileRows, rows);
-  for (int64_t row = range.begin * kTileRows; row < end; row += block_tiles * kTileRows) {
-    walker.run_block(row, std::min(end - row, block_tiles * kTileRows));
+void run_blocks(const BlockRange& range) {
+  Walker<Real, kVectorBytes> walker(range.call, range.block_tiles, range.worker);
+  const int64_t length = range.block_tiles * kTileRows;
+  for (int64_t row = range.begin * length; row < range.end * length; row += length) {
+    walker.run_block(row, std::min(range.call.inputs[kRows].shape[0] - row, length));
   }
 }
 
 #ifdef __x86_64__
 template <typename Real>
-[[gnu::target("avx2"), gnu::flatten]] void run_tiles_with_avx2(const TileRange& range) {
-  run_tiles<Real, 32>(range);
+[[gnu::target("avx2,bmi,bmi2"), gnu::flatten]] void run_blocks_with_avx2(const BlockRange& range) {
+  run_blocks<Real, 32>(range);
 }
 
 template <typename Real>
-[[gnu::target("avx512f"), gnu::flatten]] void run_tiles_with_avx512(const TileRange& range) {
-  run_tiles<Real, 64>(range);
+[[gnu::target("avx512f,bmi,bmi2"), gnu::flatten]] void run_blocks_with_avx512(
+    const BlockRange& range) {
+  run_blocks<Real, 64>(range);
 }
 #endif
 
 template <typename Real>
-void run_tiles_with_widest_vectors(const TileRange& range) {
+void run_blocks_with_widest_vectors(const BlockRange& range) {
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx512f")) return run_tiles_with_avx512<Real>(range);
-  if (__builtin_cpu_supports("avx2")) return run_tiles_with_avx2<Real>(range);
+  if (__builtin_cpu_supports("avx512f")) return run_blocks_with_avx512<Real>(range);
+  if (__builtin_cpu_supports("avx2")) return run_blocks_with_avx2<Real>(range);
 #endif
-  run_tiles<Real, 16>(range);
+  run_blocks<Real, 16>(range);
 }
 
 void walk_trees(const exec::NativeCall& call) {
   constexpr double kNanosecondsForTree = 3;
   const int64_t rows = call.inputs[kRows].shape[0];
+  if (rows == 0) return;
   const auto trees =
       static_cast<double>(table_of<ForestTables<float>::Tree>(call.inputs[kTrees]).size());
   const auto run = call.inputs[kRows].dtype == DType::kFloat32
-                       ? run_tiles_with_widest_vectors<float>
-                       : run_tiles_with_widest_vectors<double>;
-  call.parallel_for(
-      (rows + kTileRows - 1) / kTileRows, kTileRows * kNanosecondsForTree * trees,
-      [&](int64_t begin, int64_t end, int worker) { run({call, begin, end, worker}); });
+                       ? run_blocks_with_widest_vectors<float>
+                       : run_blocks_with_widest_vectors<double>;
+  const auto parts = [](int64_t whole, int64_t part) { return (whole + part - 1) / part; };
+  // Each thread gets the same number of blocks.
+  const int64_t tiles = parts(rows, kTileRows);
+  const int64_t blocks = parts(tiles, call.integer("block_tiles") * call.threads) * call.threads;
+  const int64_t block_tiles = parts(tiles, blocks);
+  call.parallel_for(parts(tiles, block_tiles),
+                    static_cast<double>(block_tiles * kTileRows) * kNanosecondsForTree * trees,
+                    [&](int64_t begin, int64_t end, int worker) {
+                      run({call, block_tiles, begin, end, worker});
+                    });
 }
 
 graph::NativeUse tree_walk(Expansion& x) {

@@ -76,7 +76,9 @@ def test_reading_an_empty_optional_fails_the_call():
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("labels", ['classlabels_strings = ["b", "é"]', "classlabels_int64s = [7, 3]"])
+@pytest.mark.parametrize(
+    "labels", ['classlabels_strings = ["b", "é"]', "classlabels_int64s = [7, 3]"]
+)
 def test_zip_map_gives_a_list_of_dicts(labels, device):
     text = ZIP.replace('classlabels_strings = ["b", "é"]', labels)
     text = text.replace("map(string", "map(int64") if "int64s" in labels else text

@@ -17,17 +17,33 @@ NAMES = np.array(["ash", "élm", "oak", "yew"])
 # A step is a class, with its settings. Each pipeline ends in a classifier or a regressor.
 SCALE = "sklearn.preprocessing.StandardScaler", {}
 CLASSIFIERS = {
-    "logistic": [("sklearn.impute.SimpleImputer", {}), SCALE, ("sklearn.linear_model.LogisticRegression", {})],
-    "ridge": [("sklearn.preprocessing.MinMaxScaler", {}), ("sklearn.linear_model.RidgeClassifier", {})],
-    "sgd": [("sklearn.preprocessing.RobustScaler", {}), ("sklearn.linear_model.SGDClassifier", {"loss": "log_loss"})],
+    "logistic": [
+        ("sklearn.impute.SimpleImputer", {}),
+        SCALE,
+        ("sklearn.linear_model.LogisticRegression", {}),
+    ],
+    "ridge": [
+        ("sklearn.preprocessing.MinMaxScaler", {}),
+        ("sklearn.linear_model.RidgeClassifier", {}),
+    ],
+    "sgd": [
+        ("sklearn.preprocessing.RobustScaler", {}),
+        ("sklearn.linear_model.SGDClassifier", {"loss": "log_loss"}),
+    ],
     "linear-svc": [("sklearn.preprocessing.Normalizer", {}), ("sklearn.svm.LinearSVC", {})],
     "svc": [SCALE, ("sklearn.svm.SVC", {})],
     "svc-probabilities": [("sklearn.svm.SVC", {"probability": True, "kernel": "poly"})],
     "nu-svc": [("sklearn.svm.NuSVC", {"probability": True, "kernel": "sigmoid"})],
     "bayes": [("sklearn.preprocessing.Binarizer", {}), ("sklearn.naive_bayes.BernoulliNB", {})],
-    "neighbours": [("sklearn.decomposition.PCA", {"n_components": 3}), ("sklearn.neighbors.KNeighborsClassifier", {})],
+    "neighbours": [
+        ("sklearn.decomposition.PCA", {"n_components": 3}),
+        ("sklearn.neighbors.KNeighborsClassifier", {}),
+    ],
     "perceptron": [("sklearn.neural_network.MLPClassifier", {"max_iter": 20})],
-    "tree": [("sklearn.preprocessing.KBinsDiscretizer", {"encode": "onehot-dense"}), ("sklearn.tree.DecisionTreeClassifier", {})],
+    "tree": [
+        ("sklearn.preprocessing.KBinsDiscretizer", {"encode": "onehot-dense"}),
+        ("sklearn.tree.DecisionTreeClassifier", {}),
+    ],
     "forest": [("sklearn.ensemble.RandomForestClassifier", {"n_estimators": 32})],
     "extra-trees": [("sklearn.ensemble.ExtraTreesClassifier", {"n_estimators": 16})],
     "boosting": [("sklearn.ensemble.GradientBoostingClassifier", {"n_estimators": 20})],
@@ -55,7 +71,11 @@ def make(path, settings):
 
 def pipeline(steps):
     made = [make(*step) for step in steps]
-    return made[0] if len(made) == 1 else importlib.import_module("sklearn.pipeline").make_pipeline(*made)
+    return (
+        made[0]
+        if len(made) == 1
+        else importlib.import_module("sklearn.pipeline").make_pipeline(*made)
+    )
 
 
 def table(seed, has_holes=False, count=400):
@@ -92,7 +112,9 @@ def fit(name, steps, rows, targets):
 def test_a_classifier(name, classes, zip_map):
     rows, values = table(0, name in WITH_MISSING_VALUES)
     labels = classes_of(values, classes)
-    estimator = fit(name, CLASSIFIERS[name], rows, NAMES[labels] if zip_map and name != "xgboost" else labels)
+    estimator = fit(
+        name, CLASSIFIERS[name], rows, NAMES[labels] if zip_map and name != "xgboost" else labels
+    )
     file = convert(estimator, FEATURES, zip_map=zip_map)
     assert_as_in_onnx_runtime(file, {"x": table(1, name in WITH_MISSING_VALUES)[0]})
 
@@ -124,12 +146,19 @@ def test_documents():
 
     random = np.random.default_rng(0)
     vocabulary = ["The", "cat", "sat", "on", "a", "mat,", "dogs", "BARK!", "2x"]
-    documents = np.array([" ".join(random.choice(vocabulary, n % 9 + 1)) for n in range(200)], object)
-    steps = [("sklearn.feature_extraction.text.TfidfVectorizer", {"ngram_range": (1, 2)}), ("sklearn.linear_model.LogisticRegression", {})]
+    documents = np.array(
+        [" ".join(random.choice(vocabulary, n % 9 + 1)) for n in range(200)], object
+    )
+    steps = [
+        ("sklearn.feature_extraction.text.TfidfVectorizer", {"ngram_range": (1, 2)}),
+        ("sklearn.linear_model.LogisticRegression", {}),
+    ]
     estimator = pipeline(steps).fit(documents, ["cat" in text for text in documents])
     # ONNX Runtime needs the locale that the file names to be on the machine.
     options = {id(estimator[0]): {"locale": "C"}}
-    model = skl2onnx.to_onnx(estimator, initial_types=[("x", StringTensorType([None, 1]))], options=options)
+    model = skl2onnx.to_onnx(
+        estimator, initial_types=[("x", StringTensorType([None, 1]))], options=options
+    )
     assert_as_in_onnx_runtime(model.SerializeToString(), {"x": documents[:, None]})
 
 
@@ -139,9 +168,14 @@ def test_dicts_of_features():
 
     rows, values = table(0)
     dicts = [{f"f{i}": float(x) for i, x in enumerate(row) if x > 0} for row in rows]
-    steps = [("sklearn.feature_extraction.DictVectorizer", {"sparse": False}), REGRESSORS["forest"][0]]
+    steps = [
+        ("sklearn.feature_extraction.DictVectorizer", {"sparse": False}),
+        REGRESSORS["forest"][0],
+    ]
     declared = types.DictionaryType(types.StringTensorType([1]), types.FloatTensorType([]))
-    file = skl2onnx.to_onnx(pipeline(steps).fit(dicts, values), initial_types=[("x", declared)]).SerializeToString()
+    file = skl2onnx.to_onnx(
+        pipeline(steps).fit(dicts, values), initial_types=[("x", declared)]
+    ).SerializeToString()
     model, oracle = frit.load(file), onnx_runtime(file)
     for each in filter(None, dicts[:20]):
         assert_outputs_match(model.run({"x": each}), oracle({"x": each}))

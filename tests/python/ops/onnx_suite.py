@@ -28,7 +28,11 @@ def nodes_of(graph):
 
 def tensor_type_in(declared):
     kind = declared.WhichOneof("value")
-    return declared.tensor_type if kind == "tensor_type" else tensor_type_in(getattr(declared, kind).elem_type)
+    return (
+        declared.tensor_type
+        if kind == "tensor_type"
+        else tensor_type_in(getattr(declared, kind).elem_type)
+    )
 
 
 def container_nodes(name, declared, value):

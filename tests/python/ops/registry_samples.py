@@ -3,12 +3,27 @@
 import math
 from dataclasses import dataclass, field
 
+import ml_dtypes
 import numpy as np
 
 import frit
 
 # An attribute that is the dtype of the first operand.
 SAME_DTYPE = object()
+
+
+def as_dtype(values, dtype):
+    """Converts as Cast does, between numbers and strings too."""
+    values = np.asarray(values)
+    if dtype in ("string", object):
+        spell = np.frompyfunc(lambda x: x if isinstance(x, str) else f"{float(x):g}", 1, 1)
+        return np.asarray(spell(values), object)
+    return (values.astype(float) if values.dtype == object else values).astype(dtype)
+
+
+def empty_for_zero(strings):
+    """NumPy fills an array of objects with the integer 0, where ONNX has the empty string."""
+    return np.where(strings == 0, "", strings) if strings.dtype == object else strings
 
 
 @dataclass(frozen=True)
@@ -20,9 +35,9 @@ class Data:
 
     def array(self, dtype, seed):
         if self.values:
-            return np.reshape(self.values, self.shape).astype(dtype)
+            return as_dtype(np.reshape(self.values, self.shape), dtype)
         drawn = np.random.default_rng(seed).integers(4, 16, self.shape) / 4
-        return np.asarray(drawn > 2 if dtype == "bool" else drawn).astype(dtype)
+        return as_dtype({"bool": drawn > 2, "string": drawn // 1}.get(dtype, drawn), dtype)
 
 
 @dataclass(frozen=True)
@@ -82,6 +97,10 @@ def opposite_corners(x, _):
     return x[:, :, None, [0, -1], [0, -1]]
 
 
+def padded(x, pads, value, _):
+    return np.pad(x, [(0, 0), pads], constant_values=as_dtype(value, x.dtype))
+
+
 def power(x, y):
     return x.astype(np.float64) ** y.astype(np.float64)
 
@@ -93,7 +112,7 @@ IMAGE = data(1, 2, 4, 5)
 
 UNARY = """Abs Ceil Cos Exp Floor Identity IsNaN LeakyRelu Log LogSoftmax Neg NonZero Not
     Reciprocal Relu Round Shape Sigmoid Sign Sin Size Softmax Sqrt Tanh Transpose"""
-BINARY = """Add And CastLike Div Equal Greater GreaterOrEqual Less LessOrEqual Max Min Mul Or Sub
+BINARY = """Add And Div Equal Greater GreaterOrEqual Less LessOrEqual Max Min Mul Or Sub
     Sum Xor"""
 REDUCTIONS = "ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum"
 
@@ -101,11 +120,41 @@ SAMPLES = {
     **dict.fromkeys(UNARY.split(), sample(X)),
     **dict.fromkeys(BINARY.split(), sample(X, data(3))),
     **dict.fromkeys(REDUCTIONS.split(), sample(X, [1])),
+    "StringConcat": sample(X, data(3)),
+    "StringSplit": sample(given(["a.b", "c"]), delimiter=".", results=2),
+    "StringNormalizer": sample(
+        given(["a", "The", "é"]),
+        case_change_action="UPPER",
+        stopwords=["the"],
+        numpy=lambda _: np.array(["A", "É"], object),
+    ),
+    "RegexFullMatch": sample(given(["ab", "abc"]), pattern="a."),
+    "TfIdfVectorizer": sample(
+        given([7, 8, 7]),
+        mode="TF",
+        min_gram_length=1,
+        max_gram_length=1,
+        max_skip_count=0,
+        ngram_counts=[0],
+        ngram_indexes=[0, 1],
+        pool_int64s=[7, 8],
+        pool_strings=["7", "8"],
+        numpy=lambda _: np.array([2, 1]),
+    ),
+    "com.microsoft.Tokenizer": sample(
+        given(["ab c"]),
+        mark=0,
+        mincharnum=1,
+        pad_value="#",
+        tokenexp="[a-z]+",
+        numpy=lambda _: np.array([["ab", "c"]], object),
+    ),
     "ArgMax": sample(X, axis=1),
     "ArgMin": sample(X, axis=1),
     "AveragePool": sample(IMAGE, kernel_shape=[2, 2]),
     "BatchNormalization": sample(IMAGE, data(2), data(2), data(2), data(2)),
     "Cast": sample(X, to="float64", numpy=lambda x: x.astype(np.float64)),
+    "CastLike": sample(X, data(3), numpy=lambda x, like: as_dtype(x, like.dtype)),
     "Clip": sample(X, given(2), given(3)),
     "Compress": sample(X, given([1, 0, 1]), axis=1),
     "Concat": sample(X, data(1, 3), axis=0),
@@ -160,7 +209,7 @@ SAMPLES = {
         given([0.5]),
         given([0.1]),
     ),
-    "Pad": sample(X, [1, 2], given(1), [1]),
+    "Pad": sample(X, [1, 2], given(1), [1], numpy=padded),
     "Pow": sample(X, given([1, 2, 3]), numpy=power),
     # Distributions with one outcome. test_draws.py has the other distributions.
     "Bernoulli": sample(given([0, 1, 1]), numpy=lambda x: x),
@@ -411,7 +460,9 @@ SAMPLES |= {
         X, axes=[0, 1], numpy=lambda x: (x - x.mean()) / (x.std() + 1e-9)
     ),
     "NegativeLogLikelihoodLoss": sample(X, given([2, 0]), data(3)),
-    "OneHot": sample(given([2, 0]), 3, given([0, 1]), numpy=lambda *_: np.eye(3)[[2, 0]]),
+    "OneHot": sample(
+        given([2, 0]), 3, given([0, 1]), numpy=lambda *x: x[2][np.eye(3, dtype=int)[[2, 0]]]
+    ),
     "RMSNormalization": sample(X, data(3), numpy=lambda x, scale: over_root_mean_square(x) * scale),
     "ReduceLogSum": sample(X, [1], numpy=lambda x, _: np.log(x.sum(1, keepdims=True))),
     "ReduceLogSumExp": sample(X, [1], numpy=lambda x, _: np.log(np.exp(x).sum(1, keepdims=True))),
@@ -467,8 +518,11 @@ class Typed(Data):
 
 
 def quantized(x, scale, zero_point):
-    limits = np.iinfo(zero_point.dtype)
-    return np.clip(np.rint(x / scale) + zero_point, limits.min, limits.max)
+    steps, zero = x / scale.astype(float), zero_point.astype(float)
+    if "float" in zero_point.dtype.name:
+        return (steps + zero).astype(zero_point.dtype)
+    limits = ml_dtypes.iinfo(zero_point.dtype)
+    return np.clip(np.rint(steps) + zero, limits.min, limits.max)
 
 
 def first_lstm_step(gates):

@@ -9,7 +9,7 @@ from onnxruntime.capi._pybind_state import get_all_operator_schema
 
 import frit
 import tiny_transformer
-from graphs import Graph
+from graphs import NARROW, Graph
 from operator_case import weights
 from oracles import MODEL_TOLERANCE, assert_outputs_match, onnx_runtime
 
@@ -31,10 +31,12 @@ ARITIES = {
     "Variadic": {"variadic"},
 }
 DTYPE_NAMES = {"float": "float32", "double": "float64"}
-# The dtypes below are refused as unsupported. Frit holds no tensor of the narrow ones anywhere.
-LACKING_DTYPES = {"int4", "uint4", "float4e2m1", "float8e8m0"} | {
-    f"float8{kind}" for kind in ["e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz"]
+DTYPE_NAMES |= {
+    name.replace("_", "").removesuffix(suffix): name
+    for name in NARROW
+    for suffix in ["", "fnu", "fn"]
 }
+# The dtypes below are refused as unsupported.
 LACKING_FORMS = {
     "com.microsoft.FusedGemm": {"int32", "int64", "uint32", "uint64"},
     "com.microsoft.GroupQueryAttention": {"int8", "uint8"},
@@ -76,7 +78,7 @@ def test_an_input_takes_the_schemas_dtypes(name):
     rows = frit.find_operator(name).rows
     for position, port in enumerate(SCHEMAS[name].inputs):
         names = {kind.removeprefix("tensor(").removesuffix(")") for kind in port.types}
-        theirs = {DTYPE_NAMES.get(x, x) for x in names} - LACKING_DTYPES
+        theirs = {DTYPE_NAMES.get(x, x) for x in names}
         ours = {dtype for row in rows for dtype in row.inputs[position].dtypes}
         assert theirs - ours <= LACKING_FORMS.get(name, set()), port.name
 

@@ -43,7 +43,13 @@ def preparation():
 
 def encoders():
     for x in [WORDS, WHOLE]:
-        yield case("CategoryMapper", x, cats_strings=["é", "a", ""], cats_int64s=[3, -1, 0], default_int64=8)
+        yield case(
+            "CategoryMapper",
+            x,
+            cats_strings=["é", "a", ""],
+            cats_int64s=[3, -1, 0],
+            default_int64=8,
+        )
         yield case("LabelEncoder", x, classes_strings=["é", "a"], ml_opset=1)
     keys = {"keys_strings": (WORDS, ["a", ""]), "keys_int64s": (WHOLE, [-2, 3])}
     keys["keys_floats"] = (np.round(HOLES), [np.nan, 0.0])
@@ -52,8 +58,14 @@ def encoders():
         for value, targets in values.items():
             yield case("LabelEncoder", x, ml_opset=4, **{key: listed, value: targets})
     many = RANDOM.permutation(2000)[:777] - 1000
-    yield case("LabelEncoder", np.arange(-1001, 1001), ml_opset=4, keys_tensor=numpy_helper.from_array(many),
-        values_tensor=numpy_helper.from_array(many / 3), default_tensor=numpy_helper.from_array(np.array([0.25])))
+    yield case(
+        "LabelEncoder",
+        np.arange(-1001, 1001),
+        ml_opset=4,
+        keys_tensor=numpy_helper.from_array(many),
+        values_tensor=numpy_helper.from_array(many / 3),
+        default_tensor=numpy_helper.from_array(np.array([0.25])),
+    )
     yield case("OneHotEncoder", WORDS, cats_strings=["é", "b", "a"])
     for x in [WHOLE, X * 2]:
         yield case("OneHotEncoder", x, cats_int64s=[2, -1, 0])
@@ -62,25 +74,79 @@ def encoders():
 def linear_models():
     for transform in TRANSFORMS:
         for labels in [{"classlabels_ints": [7, 3, 5]}, {"classlabels_strings": ["b", "é", "a"]}]:
-            yield case("LinearClassifier", X, outputs=2, coefficients=reals(12), intercepts=reals(3), post_transform=transform, **labels)
-        yield case("LinearRegressor", X, targets=2, coefficients=reals(8), intercepts=reals(2), post_transform=transform)
-    yield case("LinearClassifier", WHOLE, outputs=2, coefficients=reals(4), intercepts=[0.1], classlabels_ints=[4, 2])
+            yield case(
+                "LinearClassifier",
+                X,
+                outputs=2,
+                coefficients=reals(12),
+                intercepts=reals(3),
+                post_transform=transform,
+                **labels,
+            )
+        yield case(
+            "LinearRegressor",
+            X,
+            targets=2,
+            coefficients=reals(8),
+            intercepts=reals(2),
+            post_transform=transform,
+        )
+    yield case(
+        "LinearClassifier",
+        WHOLE,
+        outputs=2,
+        coefficients=reals(4),
+        intercepts=[0.1],
+        classlabels_ints=[4, 2],
+    )
     yield case("LinearRegressor", X[0], coefficients=reals(4))
-    yield case("LinearRegressor", X, coefficients=[0.05] * 4, intercepts=[0.5], post_transform="PROBIT")
+    yield case(
+        "LinearRegressor", X, coefficients=[0.05] * 4, intercepts=[0.5], post_transform="PROBIT"
+    )
 
 
 def vector_machines():
     for kernel in ["LINEAR", "POLY", "RBF", "SIGMOID"]:
-        common = {"kernel_type": kernel, "kernel_params": [0.2, 0.5, 3], "support_vectors": reals(28)}
+        common = {
+            "kernel_type": kernel,
+            "kernel_params": [0.2, 0.5, 3],
+            "support_vectors": reals(28),
+        }
         for one_class in [0, 1]:
-            yield case("SVMRegressor", X, n_supports=7, coefficients=reals(7), rho=[0.1], one_class=one_class, **common)
+            yield case(
+                "SVMRegressor",
+                X,
+                n_supports=7,
+                coefficients=reals(7),
+                rho=[0.1],
+                one_class=one_class,
+                **common,
+            )
         for counts in [[3, 4], [1, 4, 2], [2, 0, 4, 1]]:
             classes = len(counts)
             pairs = classes * (classes - 1) // 2
             for platt in [{}, {"prob_a": reals(pairs), "prob_b": reals(pairs)}]:
-                yield case("SVMClassifier", X, outputs=2, vectors_per_class=counts, coefficients=reals(7 * (classes - 1)), rho=reals(pairs), classlabels_strings=[*"dcba"][:classes], **common, **platt)
+                yield case(
+                    "SVMClassifier",
+                    X,
+                    outputs=2,
+                    vectors_per_class=counts,
+                    coefficients=reals(7 * (classes - 1)),
+                    rho=reals(pairs),
+                    classlabels_strings=[*"dcba"][:classes],
+                    **common,
+                    **platt,
+                )
     yield case("SVMRegressor", X, coefficients=reals(4), rho=[0.1], kernel_params=[0.0] * 3)
-    yield case("SVMClassifier", X, outputs=2, coefficients=reals(12), rho=[0.1] * 3, classlabels_ints=[3, 1, 2], kernel_params=[0.0] * 3)
+    yield case(
+        "SVMClassifier",
+        X,
+        outputs=2,
+        coefficients=reals(12),
+        rho=[0.1] * 3,
+        classlabels_ints=[3, 1, 2],
+        kernel_params=[0.0] * 3,
+    )
 
 
 CASES = [*preparation(), *encoders(), *linear_models(), *vector_machines()]

@@ -158,7 +158,9 @@ def test_an_initializer_is_read_and_saved_bit_for_bit(dtype, is_raw):
     model = onnx.load_from_string(graphs.Graph(28).finish("y"))
     model.graph.initializer.append(tensor)
     loaded = frit.load(model)
-    (saved,) = onnx.load_from_string(frit.load_graph(model.SerializeToString()).to_bytes()).graph.initializer
+    (saved,) = onnx.load_from_string(
+        frit.load_graph(model.SerializeToString()).to_bytes()
+    ).graph.initializer
     for found in [loaded.run({})["y"], numpy_helper.to_array(saved)]:
         assert found.dtype == dtype
         np.testing.assert_array_equal(found.view(np.uint8), values.view(np.uint8))

@@ -12,7 +12,14 @@ from onnx.reference import ReferenceEvaluator
 import frit
 import graphs
 from oracles import NEWEST_OPSET, OPERATOR_TOLERANCES, assert_outputs_match
-from registry_samples import BUILT_WITH_BODIES, LOADED_WITH_BODIES, SAMPLES, Data
+from registry_samples import (
+    BUILT_WITH_BODIES,
+    LOADED_WITH_BODIES,
+    SAMPLES,
+    Data,
+    as_dtype,
+    empty_for_zero,
+)
 
 # Other tests add operators of their own to the process.
 BUILT_IN = [info for info in frit.operators() if info.domain in ("", "frit", "com.microsoft")]
@@ -52,7 +59,7 @@ def arrays_for(info, dtypes):
         if isinstance(operand, Data):
             arrays.append(operand.array(dtype, position))
         else:
-            arrays.append(None if operand is None else np.array(operand, dtype))
+            arrays.append(None if operand is None else as_dtype(operand, dtype))
     # Only the integer row of Conv2D has zero points.
     return [*arrays[:3], None] if info.name == "Conv2D" and dtypes[0] != "int8" else arrays
 
@@ -71,7 +78,7 @@ def expected_results(info, arrays):
     ports = [list(map(onnx.helper.make_empty_tensor_value_info, x)) for x in (inputs, outputs)]
     graph = onnx.helper.make_graph([node], "lone", *ports)
     evaluator = ReferenceEvaluator(graph, opsets={"": NEWEST_OPSET})
-    return [np.asarray(y) for y in evaluator.run(None, inputs)]
+    return [empty_for_zero(np.asarray(y)) for y in evaluator.run(None, inputs)]
 
 
 def in_layout(array, layout):
@@ -124,6 +131,8 @@ def promoted(first, others):
         return 2 if dtype.name in graphs.FLOATS else int(dtype.kind != "b")
 
     a, b = first.dtype, others[0].dtype
+    if {a.name, b.name} - set(graphs.DTYPES):
+        return a
     if b == "uint64" or a == b or kind(b) < kind(a):
         return a
     if kind(b) > kind(a):
@@ -198,7 +207,7 @@ def test_a_scale_of_another_dtype_is_saved_in_an_opset_that_allows_it():
 def test_a_row_with_bodies_runs_in_a_graph(info, row, dtypes):
     graph = frit.Graph()
     graph.output("y", BUILT_WITH_BODIES[info.full_name](graph.input("x", dtypes[0], [])))
-    assert frit.compile(graph).run({"x": np.ones((), dtypes[0])})["y"] == 1
+    assert as_dtype(frit.compile(graph).run({"x": as_dtype(1, dtypes[0])})["y"], float) == 1
 
 
 @pytest.mark.parametrize("op", LOADED_WITH_BODIES)

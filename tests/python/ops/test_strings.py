@@ -82,8 +82,12 @@ def test_a_models_own_strings_survive_the_cache_and_a_pickle(tmp_path):
 
 
 def test_a_string_input_may_have_a_default():
-    model = frit.load(graphs.with_constants(
-        "(string[1] x, string[1] end) => (string[1] y) { y = StringConcat(x, end) }", end=strings(["."])))
+    model = frit.load(
+        graphs.with_constants(
+            "(string[1] x, string[1] end) => (string[1] y) { y = StringConcat(x, end) }",
+            end=strings(["."]),
+        )
+    )
     assert model.run({"x": ["a"]})["y"] == "a."
     assert model.run({"x": ["a"], "end": ["?"]})["y"] == "a?"
 
@@ -116,7 +120,9 @@ def test_a_loop_carries_strings(device):
 
 def test_strings_count_against_the_memory_limit():
     graph = frit.Graph()
-    (text,) = frit.while_loop(lambda s: s, lambda s: [frit.ops.string_concat(s, s)], [graph.input("x", "string", [])])
+    (text,) = frit.while_loop(
+        lambda s: s, lambda s: [frit.ops.string_concat(s, s)], [graph.input("x", "string", [])]
+    )
     graph.output("y", text)
     with pytest.raises(frit.ResourceError, match="memory"):
         frit.compile(graph, memory_limit=1 << 20).run({"x": "a"})
@@ -204,7 +210,14 @@ def test_tokenizing(attributes, mark):
 
 @pytest.mark.parametrize("attributes", [{"tokenexp": "a*"}, {"separators": ["b*"]}])
 def test_a_tokenizer_whose_pattern_matches_nothing_ends(attributes):
-    y = frit.ops.call("com.microsoft.Tokenizer", strings(["aabéba"]), mark=0, mincharnum=1, pad_value="", **attributes)
+    y = frit.ops.call(
+        "com.microsoft.Tokenizer",
+        strings(["aabéba"]),
+        mark=0,
+        mincharnum=1,
+        pad_value="",
+        **attributes,
+    )
     assert y[0].tolist() == (["aa", "a"] if "tokenexp" in attributes else ["aa", "é", "a"])
 
 

@@ -44,7 +44,11 @@ def random_tree(random, splits, modes, votes, dtype):
     left = random.integers(splits)
     mode = random.choice(modes)
     numbers = np.array(NUMBERS, dtype).tolist()
-    threshold = random.choice(numbers, random.integers(6)).tolist() if mode == MEMBER else float(random.choice(numbers))
+    threshold = (
+        random.choice(numbers, random.integers(6)).tolist()
+        if mode == MEMBER
+        else float(random.choice(numbers))
+    )
     children = [random_tree(random, n, modes, votes, dtype) for n in [left, splits - 1 - left]]
     return Split(random.integers(FEATURES), mode, threshold, random.random() < 0.5, children)
 
@@ -63,7 +67,11 @@ def walked(trees, rows, targets, aggregate):
             votes += node
         for target in {target for target, _ in votes}:
             weights = [weight for each, weight in votes if each == target]
-            total[target] = sum(weights) / len(trees) if aggregate == "AVERAGE" else AGGREGATES[aggregate](weights)
+            total[target] = (
+                sum(weights) / len(trees)
+                if aggregate == "AVERAGE"
+                else AGGREGATES[aggregate](weights)
+            )
     return totals
 
 
@@ -80,15 +88,34 @@ def old_attributes(trees, prefix):
         nodes.append((tree, own, 0, "LEAF", 0.0, 0, 0, 0))
         if isinstance(node, Split):
             children = [add(tree, child, ids) for child in node.children]
-            nodes[place] = (tree, own, int(node.feature), MODES[node.mode], node.threshold, int(node.missing), *children)
+            nodes[place] = (
+                tree,
+                own,
+                int(node.feature),
+                MODES[node.mode],
+                node.threshold,
+                int(node.missing),
+                *children,
+            )
         else:
             votes.extend((tree, own, target, weight) for target, weight in node)
         return own
 
     for tree, root in enumerate(trees):
         add(tree, root, iter(range(10**6)))
-    fields = ["treeids", "nodeids", "featureids", "modes", "values", "missing_value_tracks_true", "truenodeids", "falsenodeids"]
-    return columns([f"nodes_{name}" for name in fields], nodes) | columns([prefix + name for name in ["treeids", "nodeids", "ids", "weights"]], votes)
+    fields = [
+        "treeids",
+        "nodeids",
+        "featureids",
+        "modes",
+        "values",
+        "missing_value_tracks_true",
+        "truenodeids",
+        "falsenodeids",
+    ]
+    return columns([f"nodes_{name}" for name in fields], nodes) | columns(
+        [prefix + name for name in ["treeids", "nodeids", "ids", "weights"]], votes
+    )
 
 
 def new_attributes(trees, dtype):
@@ -108,11 +135,24 @@ def new_attributes(trees, dtype):
         return place, 0
 
     roots = [add(tree)[0] for tree in trees]
-    fields = ["featureids", "modes", "splits", "missing_value_tracks_true", "truenodeids", "trueleafs", "falsenodeids", "falseleafs"]
-    attributes = columns([f"nodes_{name}" for name in fields], nodes) | columns(["leaf_targetids", "leaf_weights"], leaves)
+    fields = [
+        "featureids",
+        "modes",
+        "splits",
+        "missing_value_tracks_true",
+        "truenodeids",
+        "trueleafs",
+        "falsenodeids",
+        "falseleafs",
+    ]
+    attributes = columns([f"nodes_{name}" for name in fields], nodes) | columns(
+        ["leaf_targetids", "leaf_weights"], leaves
+    )
     attributes |= {"tree_roots": roots, "membership_values": members}
     for name in ["nodes_modes", "nodes_splits", "leaf_weights", "membership_values"]:
-        attributes[name] = numpy_helper.from_array(np.array(attributes[name], np.uint8 if name == "nodes_modes" else dtype))
+        attributes[name] = numpy_helper.from_array(
+            np.array(attributes[name], np.uint8 if name == "nodes_modes" else dtype)
+        )
     return attributes
 
 
@@ -123,7 +163,10 @@ def model_of(op, dtype="float32", outputs=1, **attributes):
 
 def voter(random, targets, most=1):
     """Weights are eighths, so that sums are exact."""
-    return lambda: [(int(random.choice(targets)), random.integers(-40, 40) / 8) for _ in range(most if most == 1 else random.integers(most + 1))]
+    return lambda: [
+        (int(random.choice(targets)), random.integers(-40, 40) / 8)
+        for _ in range(most if most == 1 else random.integers(most + 1))
+    ]
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -132,11 +175,19 @@ def voter(random, targets, most=1):
 def test_the_new_form_decides_as_specified(mixes_targets, aggregate, dtype):
     random = np.random.default_rng(len(aggregate))
     trees = [
-        random_tree(random, splits, range(7), voter(random, range(3) if mixes_targets else [i % 3]), dtype)
+        random_tree(
+            random, splits, range(7), voter(random, range(3) if mixes_targets else [i % 3]), dtype
+        )
         for i, splits in enumerate([1, 2, 7, 30, 80, 81, 300] * 3)
     ]
     number = list(AGGREGATES).index(aggregate)
-    file = model_of("TreeEnsemble", dtype, n_targets=4, aggregate_function=number, **new_attributes(trees, dtype))
+    file = model_of(
+        "TreeEnsemble",
+        dtype,
+        n_targets=4,
+        aggregate_function=number,
+        **new_attributes(trees, dtype),
+    )
     models = [frit.load(file), frit.load(frit.load_graph(file).to_bytes(), threads=1)]
     for count in [0, 1, 11, 12, 64, 75, 333]:
         rows = random_rows(count, dtype)
@@ -149,8 +200,17 @@ def test_the_new_form_decides_as_specified(mixes_targets, aggregate, dtype):
 @pytest.mark.parametrize("aggregate", AGGREGATES)
 def test_the_old_form_decides_as_specified(aggregate, device):
     random = np.random.default_rng(1)
-    trees = [random_tree(random, splits, range(6), voter(random, range(3), 3), "float32") for splits in [0, 1, 20, 200] * 5]
-    file = model_of("TreeEnsembleRegressor", n_targets=3, aggregate_function=aggregate, base_values=[1.0, 2.0, 3.0], **old_attributes(trees, "target_"))
+    trees = [
+        random_tree(random, splits, range(6), voter(random, range(3), 3), "float32")
+        for splits in [0, 1, 20, 200] * 5
+    ]
+    file = model_of(
+        "TreeEnsembleRegressor",
+        n_targets=3,
+        aggregate_function=aggregate,
+        base_values=[1.0, 2.0, 3.0],
+        **old_attributes(trees, "target_"),
+    )
     model = frit.load(file, device=device)
     for count in [3, 200]:
         rows = random_rows(count, "float32")
@@ -163,15 +223,23 @@ def test_a_float64_threshold_is_not_rounded_to_the_rows_dtype(mode):
     thresholds = [0.1, 1e-60, -1e-60, 1e300, -1e300, np.nan]
     trees = [Split(0, mode, t, False, [[(i, 1.0)], [(i, 2.0)]]) for i, t in enumerate(thresholds)]
     attributes = old_attributes(trees, "target_")
-    attributes["nodes_values_as_tensor"] = numpy_helper.from_array(np.array(attributes.pop("nodes_values")))
+    attributes["nodes_values_as_tensor"] = numpy_helper.from_array(
+        np.array(attributes.pop("nodes_values"))
+    )
     rows = random_rows(100, "float32")
-    (y,) = frit.load(model_of("TreeEnsembleRegressor", n_targets=6, **attributes)).run({"x0": rows}).values()
+    (y,) = (
+        frit.load(model_of("TreeEnsembleRegressor", n_targets=6, **attributes))
+        .run({"x0": rows})
+        .values()
+    )
     np.testing.assert_array_equal(y, walked(trees, rows, 6, "SUM"))
 
 
 def test_a_rows_result_does_not_depend_on_the_batch_or_the_threads():
     random = np.random.default_rng(2)
-    trees = [random_tree(random, 400, [0], lambda: [(0, random.random())], "float32") for _ in range(50)]
+    trees = [
+        random_tree(random, 400, [0], lambda: [(0, random.random())], "float32") for _ in range(50)
+    ]
     file = model_of("TreeEnsembleRegressor", n_targets=1, **old_attributes(trees, "target_"))
     rows = random_rows(3000, "float32")
     alone = frit.load(file, threads=1)
@@ -196,7 +264,14 @@ def test_a_classifier_gives_what_onnx_runtime_gives(labels, voted, least, attrib
     random = np.random.default_rng(3)
     votes = lambda: [(target, random.uniform(least, 1) / 9) for target in voted]  # noqa: E731
     trees = [random_tree(random, 15, [0, 1], votes, "float32") for _ in range(9)]
-    file = model_of("TreeEnsembleClassifier", dtype, 2, classlabels_strings=[*"cab"][:labels], **attributes, **old_attributes(trees, "class_"))
+    file = model_of(
+        "TreeEnsembleClassifier",
+        dtype,
+        2,
+        classlabels_strings=[*"cab"][:labels],
+        **attributes,
+        **old_attributes(trees, "class_"),
+    )
     inputs = {"x0": random_rows(100, dtype, [-2, -1, 0, 1, 2, 3])}
     assert_outputs_match(frit.load(file).run(inputs), onnx_runtime(file)(inputs))
 
@@ -205,16 +280,33 @@ def chain(length, **changes):
     """A tree of the new form in which each node's branches both lead to the next node."""
     after = [*range(1, length), 0]
     ends = [0] * (length - 1) + [1]
-    tensors = {"nodes_modes": np.zeros(length, np.uint8), "nodes_splits": np.zeros(length, np.float32), "leaf_weights": np.ones(1, np.float32)}
+    tensors = {
+        "nodes_modes": np.zeros(length, np.uint8),
+        "nodes_splits": np.zeros(length, np.float32),
+        "leaf_weights": np.ones(1, np.float32),
+    }
     attributes = {name: numpy_helper.from_array(array) for name, array in tensors.items()}
-    attributes |= {"nodes_truenodeids": after, "nodes_falsenodeids": after, "nodes_trueleafs": ends, "nodes_falseleafs": ends}
-    attributes |= {"nodes_featureids": [0] * length, "leaf_targetids": [0], "tree_roots": [0, 0], "n_targets": 1}
+    attributes |= {
+        "nodes_truenodeids": after,
+        "nodes_falsenodeids": after,
+        "nodes_trueleafs": ends,
+        "nodes_falseleafs": ends,
+    }
+    attributes |= {
+        "nodes_featureids": [0] * length,
+        "leaf_targetids": [0],
+        "tree_roots": [0, 0],
+        "n_targets": 1,
+    }
     return model_of("TreeEnsemble", **attributes | changes)
 
 
 def test_shared_nodes_and_a_long_chain_cost_no_more_than_their_description():
     """The tree has 2^100000 paths."""
-    assert frit.load(chain(100_000)).run({"x0": random_rows(20, "float32")})["y0"].tolist() == [[2]] * 20
+    assert (
+        frit.load(chain(100_000)).run({"x0": random_rows(20, "float32")})["y0"].tolist()
+        == [[2]] * 20
+    )
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,10 @@ def one_node(op, inputs, output_count=1, ml_opset=3, **attributes):
     graph = helper.make_graph(
         [helper.make_node(kind, names, results, "node", None, domain, **attributes)],
         "test",
-        [helper.make_tensor_value_info(name, onnx_type(x.dtype), [None] * x.ndim) for name, x in zip(names, inputs, strict=True)],
+        [
+            helper.make_tensor_value_info(name, onnx_type(x.dtype), [None] * x.ndim)
+            for name, x in zip(names, inputs, strict=True)
+        ],
         list(map(helper.make_empty_tensor_value_info, results)),
     )
     opsets = {"": 21, "ai.onnx.ml": ml_opset, "com.microsoft": 1}
