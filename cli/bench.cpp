@@ -56,7 +56,7 @@ Measurements measure(const Arguments& arguments) {
   const Model model = load_model(arguments);
   result.load_ms = loading.milliseconds();
 
-  const RunOptions options{.outputs = arguments.outputs};
+  const RunOptions options{.outputs = asked_outputs(model, arguments)};
   InputSource source(model, arguments);
   Inputs inputs = source.next();
   const auto timed = [&] { return time_call(model, inputs, options); };

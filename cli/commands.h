@@ -18,6 +18,9 @@ void ops(const Arguments& arguments);
 
 /// Loads the model with the options that the arguments give.
 Model load_model(const Arguments& arguments);
+
+/// The outputs that `--only` names, with its parts in the place of a container.
+OutputNames asked_outputs(const Model& model, const Arguments& arguments);
 std::vector<Output> first_call(const Model& model, const Inputs& inputs,
                                const OutputNames& outputs);
 

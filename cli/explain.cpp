@@ -11,7 +11,7 @@ namespace {
 
 std::string dump(const Model& model, const Arguments& arguments) {
   try {
-    return model.dump(arguments.stage, arguments.outputs);
+    return model.dump(arguments.stage, asked_outputs(model, arguments));
   } catch (const InputError& unknown_stage) {
     throw UsageError(unknown_stage.what());
   }
@@ -20,7 +20,7 @@ std::string dump(const Model& model, const Arguments& arguments) {
 void draw(const Model& model, const Arguments& arguments) {
   with_single_call(model, arguments, [&](const Inputs& inputs) {
     const ProgressLine line("timing");
-    write_text(arguments.page, model.explain_as_html(inputs, arguments.outputs));
+    write_text(arguments.page, model.explain_as_html(inputs, asked_outputs(model, arguments)));
   });
 }
 
@@ -36,8 +36,8 @@ void explain(const Arguments& arguments) {
     return;
   }
   prepare_for_arguments(model, arguments, Seeding::kIfNothingIsCompiled);
-  const std::string text =
-      arguments.stage.empty() ? model.explain(arguments.outputs) : dump(model, arguments);
+  const std::string text = arguments.stage.empty() ? model.explain(asked_outputs(model, arguments))
+                                                   : dump(model, arguments);
   if (arguments.json) {
     print_json({{"compilations", model.stats().compilations}, {"text", text}});
   } else {

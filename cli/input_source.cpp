@@ -50,8 +50,8 @@ void announce(const TensorInfo& input, const Dimensions& dimensions) {
 }
 
 // A default that a file replaces may share the name of a dimension with a seeded input.
-std::vector<TensorInfo> inputs_of_call(const Model& model, const Inputs& given) {
-  std::vector<TensorInfo> inputs = model.inputs();
+std::vector<TensorInfo> with_replaced_defaults(std::vector<TensorInfo> inputs, const Model& model,
+                                               const Inputs& given) {
   for (const TensorInfo& input : model.overridable_initializers()) {
     if (given.contains(input.name)) inputs.push_back(input);
   }
@@ -61,15 +61,16 @@ std::vector<TensorInfo> inputs_of_call(const Model& model, const Inputs& given) 
 }  // namespace
 
 InputSource::InputSource(const Model& model, const Arguments& arguments)
-    : given_(read_inputs(model, arguments.inputs)) {
-  Shapes shapes = parse_shapes(model.inputs(), arguments.shapes);
+    : given_(read_inputs(model, arguments.inputs)), containers_(model, given_) {
+  Shapes shapes = parse_shapes(containers_.inputs(), arguments.shapes);
   for (const auto& [name, tensor] : given_) {
     if (!shapes.emplace(name, tensor.shape()).second) {
       throw UsageError(fmt::format("input '{}' has both a file and a --shape", name));
     }
   }
-  dimensions_ = choose_dimensions(inputs_of_call(model, given_), shapes, arguments.dimensions);
-  for (TensorInfo input : model.inputs()) {
+  dimensions_ = choose_dimensions(with_replaced_defaults(containers_.inputs(), model, given_),
+                                  shapes, arguments.dimensions);
+  for (TensorInfo input : containers_.inputs()) {
     if (given_.contains(input.name)) continue;
     if (const auto shape = shapes.find(input.name); shape != shapes.end()) {
       input.shape.emplace(shape->second.begin(), shape->second.end());
@@ -103,7 +104,7 @@ Inputs InputSource::next() {
     }
     inputs.emplace(input.name, seeded_tensor(input.dtype, std::move(shape), random_()));
   }
-  return inputs;
+  return containers_.spread(std::move(inputs));
 }
 
 void InputSource::advise(const InputError& error) const {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "arguments.h"
+#include "containers.h"
 #include "dimensions.h"
 
 namespace frit::cli {
@@ -36,6 +37,7 @@ class InputSource {
   [[noreturn]] void advise(const InputError& error) const;
 
   Inputs given_;
+  ContainerInputs containers_;
   std::vector<TensorInfo> seeded_;
   Dimensions dimensions_;
   std::mt19937_64 random_;

@@ -42,8 +42,6 @@ constexpr std::array<TypeCode, 13> kTypeCodes = {{
     {DType::kFloat64, "f8"},
 }};
 
-bool is_narrow(DType dtype) { return dtype > DType::kFloat64 && dtype != DType::kString; }
-
 struct Header {
   DType dtype = DType::kFloat32;
   int64_t width = 0;  // of an element in the file

@@ -38,7 +38,7 @@ float widen_float16(uint16_t bits) {
 Elements::Elements(const Tensor& tensor) : tensor_(tensor) {
   if (tensor.dtype() == DType::kString) {
     strings_ = tensor_.strings();
-  } else if (tensor.dtype() > DType::kFloat64) {
+  } else if (is_narrow(tensor.dtype())) {
     tensor_ = evaluate("Cast", {tensor}, {{"to", DType::kFloat32}})[0];
   }
 }

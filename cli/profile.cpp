@@ -161,7 +161,7 @@ void write_trace(const Steps& steps, const std::string& path) {
 void profile(const Arguments& arguments) {
   const Model model = load_model(arguments);
   const std::vector<Steps> calls = with_single_call(model, arguments, [&](const Inputs& inputs) {
-    return timed_calls(model, inputs, arguments.outputs, arguments.runs);
+    return timed_calls(model, inputs, asked_outputs(model, arguments), arguments.runs);
   });
   if (!arguments.trace.empty()) write_trace(calls[calls.size() / 2], arguments.trace);
   const Steps steps = median_steps(calls);

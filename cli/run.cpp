@@ -67,7 +67,7 @@ void run(const Arguments& arguments) {
 
   with_single_call(model, arguments, [&](const Inputs& inputs) {
     const Stopwatch running;
-    outcome.outputs = first_call(model, inputs, arguments.outputs);
+    outcome.outputs = first_call(model, inputs, asked_outputs(model, arguments));
     outcome.run_ms = running.milliseconds();
   });
   outcome.stats = model.stats();

@@ -36,7 +36,7 @@ uint64_t element_bits(DType dtype, uint64_t random) {
 
 Tensor seeded_tensor(DType dtype, std::vector<int64_t> shape, uint64_t seed) {
   // The narrow dtypes and strings get the zeros and ones that integers get.
-  if (dtype > DType::kFloat64) {
+  if (is_narrow(dtype) || dtype == DType::kString) {
     return evaluate("Cast", {seeded_tensor(DType::kUInt8, std::move(shape), seed)},
                     {{"to", dtype}})[0];
   }

@@ -39,7 +39,7 @@ Reference run_unoptimized(Arguments arguments) {
     const Model model = load_model(arguments);
     with_single_call(model, arguments, [&](const Inputs& inputs) {
       reference.inputs = inputs;
-      reference.outputs = model.run(inputs, {.outputs = arguments.outputs});
+      reference.outputs = model.run(inputs, {.outputs = asked_outputs(model, arguments)});
     });
   }
   const Tolerances tolerances(arguments);
@@ -58,7 +58,8 @@ Verdict run_optimized(Arguments arguments, const std::vector<std::string>& disab
   std::ranges::copy(disabled, std::back_inserter(arguments.options.disable_passes));
   std::vector<Output> outputs;
   try {
-    outputs = load_model(arguments).run(reference.inputs, {.outputs = arguments.outputs});
+    const Model model = load_model(arguments);
+    outputs = model.run(reference.inputs, {.outputs = asked_outputs(model, arguments)});
   } catch (const Error& error) {
     return {.failure = fmt::format("the optimised model fails: {}", error.what())};
   }

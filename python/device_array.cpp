@@ -33,7 +33,7 @@ nb::dlpack::dtype dtype_to_dlpack(DType dtype) {
   for (const auto& [narrow, code] : kFloat8Codes) {
     if (dtype == narrow) return {code, 8, 1};
   }
-  if (dtype > DType::kFloat64)
+  if (is_narrow(dtype))
     throw nb::buffer_error(
         "DLPack has no dtype for elements of under 8 bits that take a byte each");
   Code code = Code::Bool;

@@ -75,7 +75,8 @@ std::string_view utf8_of(const Role& role, nb::handle element) {
     return {bytes.c_str(), bytes.size()};
   }
   if (!nb::isinstance<nb::str>(element))
-    role.refuse(fmt::format("holds a {} among its strings", class_name(element)));
+    role.refuse(
+        fmt::format("holds an object of the class {} among its strings", class_name(element)));
   Py_ssize_t size = 0;
   const char* text = PyUnicode_AsUTF8AndSize(element.ptr(), &size);
   if (text != nullptr) return {text, static_cast<size_t>(size)};

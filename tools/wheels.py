@@ -15,8 +15,10 @@ ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build" / "wheel"
 # The glibc of the toolchain's sysroot.
 POLICY = f"manylinux_2_28_{platform.machine()}"
-# conda-forge has no protozero. The library is only headers, so the system's copy serves.
-PROTOZERO = Path("/usr/include/protozero")
+# conda-forge has neither protozero nor zlib's minizip, so the system's copies serve. The first is only
+# headers, and the second is plain C in a static library.
+SYSTEM_HEADERS = [Path("/usr/include/protozero"), Path("/usr/include/minizip")]
+MINIZIP = Path(f"/usr/lib/{platform.machine()}-linux-gnu/libminizip.a")
 
 
 def run(*line: str | Path, variables: dict[str, str] | None = None) -> None:
@@ -30,7 +32,8 @@ def build_variables(toolchain: Path) -> dict[str, str]:
     specs = BUILD / "gcc.specs"
     specs.write_bytes(subprocess.check_output([f"{tool}-gcc", "-dumpspecs"]))
     headers = BUILD / "include"
-    shutil.copytree(PROTOZERO, headers / PROTOZERO.name, dirs_exist_ok=True)
+    for folder in SYSTEM_HEADERS:
+        shutil.copytree(folder, headers / folder.name, dirs_exist_ok=True)
     return {
         "CC": f"{tool}-gcc",
         "CXX": f"{tool}-g++",
@@ -38,6 +41,7 @@ def build_variables(toolchain: Path) -> dict[str, str]:
         "LDFLAGS": f"-specs={specs}",
         "CMAKE_PREFIX_PATH": str(toolchain),
         "CMAKE_INCLUDE_PATH": str(headers),
+        "CMAKE_ARGS": f"-DRE2_LIBRARY={toolchain}/lib/libre2.a -DMINIZIP_LIBRARY={MINIZIP}",
         "SKBUILD_BUILD_DIR": str(BUILD / "cmake"),
         # Checkouts at different paths share their objects.
         "CCACHE_BASEDIR": str(ROOT),

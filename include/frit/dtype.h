@@ -40,6 +40,10 @@ enum class DType : uint8_t {
   kString,
 };
 
+constexpr bool is_narrow(DType dtype) {
+  return dtype >= DType::kFloat8E4M3FN && dtype <= DType::kUInt2;
+}
+
 /// The bytes that one element takes in memory. A bool takes one byte.
 FRIT_API int64_t dtype_size(DType dtype);
 

@@ -89,9 +89,8 @@ struct TensorInfo {
 /// An input or output that is a sequence, a map or an optional. Such a value passes as several
 /// tensors, its *parts*, which `Model::inputs` and `Model::outputs` list in the value's place.
 ///
-///   a sequence          NAME:elements, the elements of each entry in turn; and NAME:shapes, an
-///   int64
-///                       row for each entry with its rank, its sizes, and then zeros
+///   a sequence          NAME:elements, the elements of each entry in turn; and NAME:shapes, a row
+///                       of int64 for each entry, with its rank, its sizes, and then zeros
 ///   a map               NAME:keys and NAME:values, two vectors
 ///   a sequence of maps  NAME:keys, which all the maps have; and NAME:values, a row for each map
 ///   an optional         the parts of its element, or NAME for a tensor; and the scalar bool

@@ -13,9 +13,10 @@ from numpy.typing import DTypeLike
 from frit import _core
 from frit._errors import InputError
 from frit._functions import function_for
-from frit._model import Model, TensorInfo
+from frit._model import Model
 from frit._numbers import constant_array
 from frit._options import Options
+from frit._ports import TensorInfo
 
 
 class Value:

@@ -1,11 +1,11 @@
 """Loading a model and running it."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 
@@ -154,9 +154,12 @@ class Model:
         if outputs is None:
             return None
         containers = self._output_containers
+        names = _core.names(outputs, "outputs")
+        if containers:
+            _expect_names("output", names, self._output_names)
         return [
             part
-            for name in _core.names(outputs, "outputs")
+            for name in names
             for part in (containers[name].parts if name in containers else [name])
         ]
 
@@ -176,6 +179,8 @@ class Model:
         if not isinstance(inputs, dict) and not isinstance(inputs, Mapping):
             raise InputError(f"inputs must be a dict of names, not {type(inputs).__name__}")
         containers = self._input_containers
+        if containers:
+            _expect_names("input", inputs, self._dtypes)
         arrays = {
             name: value
             if isinstance(value, np.ndarray)
@@ -190,8 +195,16 @@ class Model:
         return arrays
 
 
+def _expect_names(role: str, names: Iterable[object], known: Collection[str]) -> None:
+    """The library would speak of the containers' parts, and accept their names."""
+    for name in names:
+        if name not in known:
+            listed = ", ".join(map(repr, known))
+            raise InputError(f"the model has no {role} {name!r}; its {role}s are {listed}")
+
+
 class _Message(Protocol):
-    def SerializeToString(self) -> bytes: ...  # noqa: N802
+    def SerializeToString(self) -> bytes: ...
 
 
 def load(
@@ -244,8 +257,8 @@ def load(
         skip_padding,
         flush_subnormals,
     ).settled()
-    if type(model).__name__ == "ModelProto" and hasattr(model, "SerializeToString"):
-        model = _serialized(model)
+    if type(model).__name__ == "ModelProto":
+        model = _serialized(cast(_Message, model))
     if isinstance(model, bytes):
         return Model(_core.load_bytes(model, options.to_core()), options)
     if isinstance(model, str | os.PathLike):

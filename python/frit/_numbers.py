@@ -11,6 +11,8 @@ from numpy.typing import DTypeLike, NDArray
 from frit import _core
 from frit._errors import InputError
 
+_NARROW_RANGES = {"int4": range(-8, 8), "uint4": range(16), "int2": range(-2, 2), "uint2": range(4)}
+
 
 def input_array(name: str, value: object, dtype: np.dtype[Any] | None) -> object:
     """Makes an array of a scalar, a str or nested lists. Any other value is left as it is."""
@@ -33,7 +35,7 @@ def _number_to_array(name: str, number: float, dtype: np.dtype[Any]) -> NDArray[
 
 
 def _lists_to_array(name: str, lists: Sequence[Any], dtype: np.dtype[Any] | None) -> NDArray[Any]:
-    """Each element has to fit as it would by itself."""
+    """Each element has to fit as it would by itself, except that a mask may be of 0 and 1."""
     if dtype is None or dtype.kind == "O":
         return np.array(lists, object)
     try:
@@ -49,7 +51,8 @@ def _lists_to_array(name: str, lists: Sequence[Any], dtype: np.dtype[Any] | None
         array = np.array(lists, object)
         numbers = [each.item() if isinstance(each, np.generic) else each for each in array.flat]
     for number in numbers:
-        if not isinstance(number, int | float) or not _fits(number, dtype):
+        is_flag = dtype.kind == "b" and isinstance(number, int) and number in (0, 1)
+        if not is_flag and not (isinstance(number, int | float) and _fits(number, dtype)):
             raise InputError(f"input {name!r} is {dtype}, which cannot hold {reprlib.repr(number)}")
     return array.astype(dtype)
 
@@ -80,16 +83,19 @@ def _name(dtype: np.dtype[Any]) -> str:
 
 
 def _is_whole(dtype: np.dtype[Any]) -> bool:
-    return dtype.kind in "biu" or (dtype.kind != "f" and "int" in dtype.name)
+    return dtype.kind in "biu" or (dtype.kind == "V" and dtype.name in _NARROW_RANGES)
+
+
+def _range_of(dtype: np.dtype[Any]) -> range:
+    if dtype.kind == "V":
+        return _NARROW_RANGES[dtype.name]
+    count = 1 << 8 * dtype.itemsize
+    return range(count) if dtype.kind == "u" else range(-count // 2, count // 2)
 
 
 def _fits(number: float, dtype: np.dtype[Any]) -> bool:
     if dtype.kind in "bO":
         return dtype.kind == "b" and isinstance(number, bool)
     if _is_whole(dtype):
-        # Only its name tells the bits and the sign of a narrow integer.
-        bits = 8 * dtype.itemsize if dtype.kind in "iu" else int(dtype.name[-1])
-        is_signed = dtype.kind == "i" or (dtype.kind != "u" and dtype.name.startswith("int"))
-        lowest = -(1 << bits - 1) if is_signed else 0
-        return isinstance(number, int) and lowest <= number < lowest + (1 << bits)
+        return isinstance(number, int) and int(number) in _range_of(dtype)
     return isinstance(number, float) or abs(number) <= sys.float_info.max

@@ -117,12 +117,8 @@ class Container:
         arrays = [_on_host(input_array(name, entry, dtype), f"input {name!r}") for entry in entries]
         shapes = np.zeros((len(arrays), 1 + max((x.ndim for x in arrays), default=0)), np.int64)
         for row, array in zip(shapes, arrays, strict=True):
-            if (
-                _core.dtype(
-                    array.dtype.newbyteorder("=") if not array.dtype.isnative else array.dtype
-                )
-                != dtype
-            ):
+            native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
+            if _core.dtype(native) != dtype:
                 raise InputError(f"input {name!r} holds {array.dtype}, but the model needs {dtype}")
             row[: 1 + array.ndim] = array.ndim, *array.shape
         flat = [np.zeros(0, dtype), *(array.ravel().astype(dtype, copy=False) for array in arrays)]
@@ -144,7 +140,11 @@ def described(
 def _on_host(array: object, role: str = "an output") -> NDArray[Any]:
     if isinstance(array, _core.DeviceArray):
         return array.numpy()
-    return array if isinstance(array, np.ndarray) else _core.copy_array(array, role)
+    if isinstance(array, np.ndarray):
+        return array
+    if array is None:
+        raise InputError(f"{role} holds None, which is no tensor")
+    return _core.copy_array(array, role)
 
 
 def _unpacked(elements: NDArray[Any], shapes: NDArray[Any]) -> list[NDArray[Any]]:

@@ -7,6 +7,9 @@
 
 namespace frit {
 
+/// ASCII's whitespace. No byte of it is part of a longer character.
+inline constexpr std::string_view kWhitespace = " \t\n\v\f\r";
+
 struct Character {
   uint32_t code = 0;
   size_t length = 0;  // 0 if the text does not start with valid UTF-8

@@ -62,10 +62,16 @@ LoweredValue add_input_parts(ContainerInfo& container, const DraftWriter& writer
   return signature_of(container).gather(row);
 }
 
+bool gives_optional(const Draft::Port& port, const LoweredValue& lowered) {
+  if (port.container) return port.container->is_optional;
+  return !port.has_dtype && lowered.has_element != graph::kAbsent;
+}
+
 ContainerInfo add_output_parts(const Draft::Port& port, const LoweredValue& lowered,
                                const DraftWriter& writer) {
   ContainerInfo container = port.container.value_or(ContainerInfo{port.declared});
   container.kind = port_kind(lowered.kind);
+  container.is_optional = gives_optional(port, lowered);
   Ids row = signature_of(container).spread(lowered, writer);
   if (container.kind == PortKind::kSequence) {
     // A packed sequence's table has one more column, in front.

@@ -14,4 +14,7 @@ LoweredValue add_input_parts(ContainerInfo& container, const DraftWriter& writer
 ContainerInfo add_output_parts(const graph::Draft::Port& port, const LoweredValue& lowered,
                                const DraftWriter& writer);
 
+/// Whether an output is declared an optional, or has no declared type and its value is one.
+bool gives_optional(const graph::Draft::Port& port, const LoweredValue& lowered);
+
 }  // namespace frit::containers

@@ -91,8 +91,7 @@ class Copier {
     for (const Draft::Port& output : whole.outputs) {
       const LoweredValue& lowered = lowered_[output.value];
       const DraftWriter writer = writer_for(output, "output");
-      if (lowered.kind != LoweredValue::Kind::kTensor ||
-          (output.container && output.container->is_optional)) {
+      if (lowered.kind != LoweredValue::Kind::kTensor || gives_optional(output, lowered)) {
         result.outputs.push_back(add_output_parts(output, lowered, writer));
       } else {
         add_output(output, lowered, writer);

@@ -50,6 +50,8 @@ class Expansion : public Inference {
   // The next five functions give an operand's elements, for the compiler to work with. Each
   // function may throw NeedsCut.
 
+  /// The elements of a small operand, if they follow from constants and sizes. Adds no guard.
+  std::optional<std::vector<Expr>> known_contents(int operand) const;
   /// The elements as integers that are no further from 0 than a size can be.
   std::vector<Expr> contents(int operand) const;
   /// The elements as sizes, with a requirement that no element is negative.
@@ -72,7 +74,6 @@ class Expansion : public Inference {
   std::vector<Handle> add_native(NativeUse use) const;
 
  private:
-  std::optional<std::vector<Expr>> known_contents(int operand) const;
   std::vector<loop::Value> int64_formulas(int operand) const;
 
   Builder* builder_;

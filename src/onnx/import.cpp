@@ -147,20 +147,20 @@ class Importer {
 
   void add_inputs(const NodeProto& proto, graph::Node& node) {
     const std::string user = "node " + node.origin;
-    const std::optional<int> zero_point = zero_point_position(proto);
-    Nibbles* data = zero_point && !proto.inputs.empty() ? find_nibbles(proto.inputs[0]) : nullptr;
+    constexpr int kZeroPoint = 2;
+    const bool decodes = dequantizes(proto) || gathers_blocks(proto);
+    Nibbles* data = decodes && !proto.inputs.empty() ? find_nibbles(proto.inputs[0]) : nullptr;
     for (const std::string_view name : proto.inputs) {
       if (name.empty()) {
         node.inputs.push_back(graph::kAbsent);
       } else if (data != nullptr && node.inputs.empty()) {
         node.inputs.push_back(data->as_data(node, writer_for(proto)));
-      } else if (data != nullptr && count_of(node.inputs) == zero_point) {
+      } else if (data != nullptr && dequantizes(proto) && count_of(node.inputs) == kZeroPoint) {
         node.inputs.push_back(zero_point_for(*data, name, writer_for(proto)));
       } else {
         node.inputs.push_back(find(name, user));
       }
     }
-    if (data != nullptr) rewrite_gather_of_nibbles(node, data->dtype(), writer_for(proto));
   }
 
   // The zero point in the dtype that `data` is restated in.

@@ -26,9 +26,17 @@ constexpr auto kTypeAttributes =
 // ONNX Runtime's optimiser writes this domain into the files that it saves.
 constexpr std::string_view kBlockedLayoutDomain = "com.microsoft.nchwc";
 constexpr std::string_view kBlockedLayoutAdvice =
-    "\nONNX Runtime saved this file at its highest optimisation level, with operators of "
+    "\n  ONNX Runtime saved this file at its highest optimisation level, with operators of "
     "'com.microsoft.nchwc', whose weights are arranged for the CPU that saved it. Use the original "
     "file, or save it again with the level ORT_ENABLE_EXTENDED or a lower one.";
+
+// These operators hold a whole generation loop, with the networks as bodies.
+constexpr auto kSearchOperators =
+    std::to_array<std::string_view>({"com.microsoft.BeamSearch", "com.microsoft.GreedySearch",
+                                     "com.microsoft.Sampling", "com.microsoft.WhisperBeamSearch"});
+constexpr std::string_view kSearchAdvice =
+    "\n  This file wraps its networks in a search for tokens. Export the encoder and the decoder "
+    "as files of their own, and search in your program.";
 
 class MissingFinder {
  public:
@@ -80,6 +88,7 @@ class MissingFinder {
       if (!has_domain(node.domain)) note("the domain " + in_quotes(node.domain), user);
       note("the operator " + node.qualified_op(), user);
       if (node.domain == kBlockedLayoutDomain) advice_ = kBlockedLayoutAdvice;
+      if (contains(kSearchOperators, node.qualified_op())) advice_ = kSearchAdvice;
     }
     if (node.domain == kMlDomain && model_.ml_opset > kNewestMlOpset) {
       note(fmt::format("opset {} of {} (it reads 1 to {})", model_.ml_opset, kMlDomain,

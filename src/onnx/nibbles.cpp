@@ -55,12 +55,12 @@ bool holds_nibbles(const NamedMessage& initializer) {
   return !initializer.is_sparse && dtype && dtype_bits(*dtype) <= 4;
 }
 
-std::optional<int> zero_point_position(const NodeProto& node) {
+bool dequantizes(const NodeProto& node) {
   const std::string op = node.qualified_op();
-  if (op == kGatherQuantized) return 3;
-  if (op == "DequantizeLinear" || op == "com.microsoft.DequantizeLinear") return 2;
-  return std::nullopt;
+  return op == "DequantizeLinear" || op == "com.microsoft.DequantizeLinear";
 }
+
+bool gathers_blocks(const NodeProto& node) { return node.qualified_op() == kGatherQuantized; }
 
 Nibbles::Nibbles(const NamedMessage& initializer, const DataFolder& folder)
     : initializer_(initializer),
@@ -93,8 +93,10 @@ ValueId Nibbles::as_data(const graph::Node& node, const graph::DraftWriter& writ
   const int64_t rank = count_of(shape);
   // The operator itself refuses a bad axis.
   if (!has_blocks || contains(shape, 0) || axis < -rank || axis >= rank)
-    return in_bytes(writer.draft());
-  return packed_along(axis < 0 ? axis + rank : axis, writer);
+    return gathers ? as_tensor(writer.draft()) : in_bytes(writer.draft());
+  const ValueId elements = packed_along(axis < 0 ? axis + rank : axis, writer);
+  // GatherBlockQuantized would take bytes for packed fields.
+  return gathers ? writer.add("Cast", {elements}, {{"to", dtype_}}) : elements;
 }
 
 ValueId Nibbles::add_constant(graph::Draft& draft, const Tensor& tensor) const {
@@ -141,26 +143,6 @@ ValueId Nibbles::packed_along(int64_t axis, const graph::DraftWriter& writer) {
   std::iota(order.begin(), order.end(), 0);
   std::rotate(order.begin() + axis, order.end() - 1, order.end());
   return writer.add("Transpose", {decoded(values, writer)}, {{"perm", order}});
-}
-
-void rewrite_gather_of_nibbles(graph::Node& node, DType dtype, const graph::DraftWriter& writer) {
-  if (node.op->name() != kGatherQuantized) return;
-  if (node.inputs.size() < 3 || node.inputs.size() > 4 ||
-      integer_attribute(node, "bits", 4) != dtype_bits(dtype)) {
-    fail<ModelError>("node {0} needs 3 or 4 inputs, and {1} bits for data of {1} bits", node.origin,
-                     dtype_bits(dtype));
-  }
-  const int64_t block_size = integer_attribute(node, "block_size", 128);
-  if (block_size <= 0)
-    fail<ModelError>("node {} has {} for its block_size", node.origin, block_size);
-  const ValueId indices = node.inputs[1];
-  node.inputs.erase(node.inputs.begin() + 1);
-  const ValueId table = writer.add(
-      "DequantizeLinear", node.inputs,
-      {{"axis", integer_attribute(node, "quantize_axis", 1)}, {"block_size", block_size}});
-  node.op = writer.registry().find("Gather");
-  node.inputs = {table, indices};
-  node.attributes = {{"axis", integer_attribute(node, "gather_axis", 0)}};
 }
 
 }  // namespace frit::onnx

@@ -12,8 +12,8 @@
 namespace frit::onnx {
 
 bool holds_nibbles(const NamedMessage& initializer);
-/// The position of the zero point, if the node dequantises its first input.
-std::optional<int> zero_point_position(const NodeProto& node);
+bool dequantizes(const NodeProto& node);
+bool gathers_blocks(const NodeProto& node);
 
 /// One initializer of 2 or 4 bits. Each of its forms is read when it is first wanted.
 class Nibbles {
@@ -24,7 +24,7 @@ class Nibbles {
   graph::ValueId as_tensor(graph::Draft& draft);
   /// Integers as int8 or uint8, and floats as they are.
   graph::ValueId in_bytes(graph::Draft& draft);
-  /// The same elements as `in_bytes` gives, for the data of a node that dequantises.
+  /// The elements as the data of a node that dequantises, in bytes, or that gathers blocks.
   graph::ValueId as_data(const graph::Node& node, const graph::DraftWriter& writer);
 
  private:
@@ -41,8 +41,5 @@ class Nibbles {
   std::optional<graph::ValueId> bytes_;
   std::map<int64_t, graph::ValueId> packed_;
 };
-
-/// Makes a GatherBlockQuantized of such elements into a DequantizeLinear and a Gather.
-void rewrite_gather_of_nibbles(graph::Node& node, DType dtype, const graph::DraftWriter& writer);
 
 }  // namespace frit::onnx

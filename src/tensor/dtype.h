@@ -67,7 +67,6 @@ inline constexpr DTypeSet kAnyType = kAllTypes | kCodedTypes;
 
 constexpr bool is_float(DType dtype) { return kFloatTypes.contains(dtype); }
 constexpr bool is_signed(DType dtype) { return kSignedTypes.contains(dtype); }
-constexpr bool is_narrow(DType dtype) { return kNarrowTypes.contains(dtype); }
 constexpr bool is_coded(DType dtype) { return kCodedTypes.contains(dtype); }
 constexpr bool is_16_bit_float(DType dtype) {
   return dtype == DType::kFloat16 || dtype == DType::kBFloat16;

@@ -15,10 +15,6 @@ namespace {
 
 // What a table takes for an entry beside its text: a node, a bucket and the allocator's headers.
 constexpr int64_t kEntryBytes = 96;
-// A message quotes no more of a string.
-constexpr size_t kMaxQuotedBytes = 60;
-
-std::string excerpt(std::string_view text) { return in_quotes(text.substr(0, kMaxQuotedBytes)); }
 
 std::vector<StringId> ids_of(const Tensor& tensor) {
   std::vector<StringId> ids(tensor.size());
@@ -27,6 +23,11 @@ std::vector<StringId> ids_of(const Tensor& tensor) {
 }
 
 }  // namespace
+
+std::string excerpt(std::string_view text) {
+  constexpr size_t kMaxQuotedBytes = 80;
+  return in_quotes(text.substr(0, kMaxQuotedBytes));
+}
 
 StringId string_id(std::string_view text) {
   return text.empty() ? 0 : std::max<StringId>(digest(text).low, 1);

@@ -18,6 +18,8 @@ namespace frit {
 using StringId = uint64_t;
 
 StringId string_id(std::string_view text);
+/// The start of a user's text, in quotes, for a message.
+std::string excerpt(std::string_view text);
 
 /// Every string that may meet in a call passes through one table, which refuses two texts with one
 /// id. So equal ids are equal texts.

@@ -164,7 +164,36 @@ static void a_stream_reports_a_failure_when_it_is_waited_for(void) {
   frit_tensor_destroy(result);
 }
 
+static void strings_pass_in_and_out(void) {
+  const char* const words[] = {"caf\xc3\xa9", "a\0b"};
+  const size_t lengths[] = {5, 3};
+  const char* const mark = "!";
+  frit_tensor *operands[2], *joined;
+  OK(frit_tensor_from_strings(FRIT_INTEGERS(2), words, lengths, &operands[0]));
+  OK(frit_tensor_from_strings(FRIT_INTEGERS(1), &mark, NULL, &operands[1]));
+  const frit_operand* const both[] = {operands[0], operands[1]};
+  const frit_call call = {.op = "StringConcat", .operands = both, .operand_count = 2};
+  OK(frit_evaluate(&call, &joined, 1));
+  frit_tensor_destroy(operands[0]);
+  frit_tensor_destroy(operands[1]);
+
+  const char* texts[2];
+  size_t sizes[2];
+  CHECK(frit_tensor_dtype(joined) == FRIT_STRING);
+  FAILS(frit_tensor_strings(joined, texts, sizes, 1), FRIT_INPUT_ERROR, "2");
+  OK(frit_tensor_strings(joined, texts, sizes, 2));
+  CHECK(strcmp(texts[0], "caf\xc3\xa9!") == 0 && sizes[1] == 4 &&
+        memcmp(texts[1], "a\0b!", 5) == 0);
+  frit_tensor_destroy(joined);
+
+  const char* const cut_short = "\xc3";
+  FAILS(frit_tensor_from_strings(FRIT_INTEGERS(1), &cut_short, NULL, &joined), FRIT_INPUT_ERROR,
+        "UTF-8");
+  FAILS(frit_tensor_create(FRIT_STRING, FRIT_INTEGERS(1), &joined), FRIT_INPUT_ERROR, "string");
+}
+
 int main(void) {
+  strings_pass_in_and_out();
   a_view_starts_at_its_offset();
   a_number_holds_any_int64();
   optional_results_and_lists_of_operands();

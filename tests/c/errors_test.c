@@ -42,7 +42,8 @@ static void wrong_tensors(void) {
   REFUSES_NULL(frit_tensor_from_integer(1, NULL));
   REFUSES_NULL(frit_tensor_from_real(1, NULL));
 
-  FAILS(frit_tensor_create((frit_dtype)14, one, &tensor), FRIT_INPUT_ERROR, "no dtype");
+  FAILS(frit_tensor_create((frit_dtype)(FRIT_STRING + 1), one, &tensor), FRIT_INPUT_ERROR,
+        "no dtype");
   FAILS(frit_tensor_create(FRIT_INT8, FRIT_INTEGERS(-1), &tensor), FRIT_INPUT_ERROR, "[-1]");
   FAILS(frit_tensor_strided_view(FRIT_INT8, one, FRIT_NO_INTEGERS, 0, &data, &tensor),
         FRIT_INPUT_ERROR, "strides");

@@ -162,6 +162,8 @@ INSTANTIATE_TEST_SUITE_P(Truth, Index, every_way(kIntegerTypes), setting_name);
 
 TEST(Truth, WhileGoesByTheSameTable) {
   for (const DType dtype : kDTypes) {
+    // No Scalar has a coded dtype. The tests in Python have those conditions.
+    if (is_coded(dtype)) continue;
     SCOPED_TRACE(dtype_name(dtype));
     check_inputs(while_once, scalar_rows(dtype), {});
     check_inputs(while_once, {zeros(dtype, {1}, 1), zeros(dtype, {0}, 0)}, {});

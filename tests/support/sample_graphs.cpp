@@ -237,10 +237,25 @@ SampleGraph exact_arithmetic(DType dtype) {
       results.push_back(call("Mod", {a, b}, {{"fmod", is_float(dtype) ? 1 : 0}}));
     }
     if (kIndexTypes.contains(dtype)) results.push_back(call("Pow", {a, b}));
-    for (const DType other : kDTypes) results.push_back(cast(a, other));
+    for (const DType other : kDTypes) {
+      if (!is_coded(other)) results.push_back(cast(a, other));
+    }
     return results;
   };
   return {"arithmetic_" + std::string(dtype_name(dtype)), build, 0};
+}
+
+// To each narrow dtype, and back.
+SampleGraph narrow_casts() {
+  const auto build = [](TestGraph& g, const Expr& m, const Expr& n) {
+    const Handle a = g.input(DType::kFloat32, {m, n});
+    Handles results;
+    for (const DType narrow : kDTypes) {
+      if (kNarrowTypes.contains(narrow)) results.push_back(cast(cast(a, narrow), DType::kFloat32));
+    }
+    return results;
+  };
+  return {"narrow_casts", build, 0};
 }
 
 SampleGraph typed_product(DType dtype, double tolerance) {
@@ -323,8 +338,11 @@ const std::vector<SampleGraph>& sample_graphs() {
         typed_product(DType::kFloat16, 0x1p-10),
         typed_product(DType::kInt64, 0),
         typed_product(DType::kInt32, 0),
+        narrow_casts(),
     };
-    for (const DType dtype : kDTypes) samples.push_back(exact_arithmetic(dtype));
+    for (const DType dtype : kDTypes) {
+      if (!is_coded(dtype)) samples.push_back(exact_arithmetic(dtype));
+    }
     return samples;
   }();
   return kSamples;

@@ -13,7 +13,6 @@ CONTENTS = [
     "bench",
     "examples/tiny_transformer.py",
     "pyproject.toml",
-    "tests/data/onnx_refused.txt",
     "tests/python/conftest.py",
     "tests/python/cuda",
     "tests/python/generated",

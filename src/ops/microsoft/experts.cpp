@@ -30,10 +30,17 @@ struct ExpertLayer {
   bool is_quantized() const { return !bits.empty(); }
 };
 using ExpertLayers = std::array<ExpertLayer, 3>;
-constexpr ExpertLayers kFloatLayers{{{2, 3}, {4, 5}, {6, 7}}};
-constexpr ExpertLayers kQuantizedLayers{{{2, 4, 3, 11, "fc1_expert_weight_bits"},
-                                         {5, 7, 6, 12, "fc2_expert_weight_bits"},
-                                         {8, 10, 9, 13, "fc3_expert_weight_bits"}}};
+constexpr ExpertLayers kFloatLayers{
+    {{.weights = 2, .bias = 3}, {.weights = 4, .bias = 5}, {.weights = 6, .bias = 7}}};
+constexpr ExpertLayers kQuantizedLayers{{
+    {.weights = 2, .bias = 4, .scales = 3, .zero_points = 11, .bits = "fc1_expert_weight_bits"},
+    {.weights = 5, .bias = 7, .scales = 6, .zero_points = 12, .bits = "fc2_expert_weight_bits"},
+    {.weights = 8, .bias = 10, .scales = 9, .zero_points = 13, .bits = "fc3_expert_weight_bits"},
+}};
+
+constexpr std::string_view kPrepackedWeights =
+    "has weights that are packed for ONNX Runtime's CUDA kernel. Build the model for the CPU, "
+    "which serves on a GPU too";
 
 // The values of swiglu_fusion.
 enum GateLayout : uint8_t { kGateApart, kGateInterleaved, kGateFirst };
@@ -62,10 +69,10 @@ void check_experts(const graph::Call& call, const ExpertLayers& layers) {
   }
   const bool has_third = call.has(layers[2].weights);
   if (has_fused_gate(call) && has_third) call.invalid("has both a swiglu_fusion and an fc3");
-  if (!has_fused_gate(call) &&
-      (has_activation(call, "geglu") || (has_activation(call, "swiglu") && !has_third))) {
-    call.invalid("needs a swiglu_fusion for geglu, and either that or an fc3 for swiglu");
-  }
+  if (!has_fused_gate(call) && has_activation(call, "geglu"))
+    call.invalid("needs a swiglu_fusion for geglu");
+  if (!has_fused_gate(call) && has_activation(call, "swiglu") && !has_third)
+    call.invalid("needs a swiglu_fusion or an fc3 for swiglu");
   if (call.has(layers[2].bias) && !has_third) call.invalid("has a bias for an fc3 that it lacks");
   if (call.flag("swiglu_limit_after_activation") && !has_activation(call, "swiglu")) {
     call.invalid("has swiglu_limit_after_activation without swiglu");
@@ -83,7 +90,7 @@ void check_quantized_experts(const graph::Call& call) {
     if (call.has(operand)) call.unsupported("has the input " + input_name(call, operand));
   }
   if (call.integer("weights_prepacked") > 0) {
-    call.unsupported("has weights that are packed for a GPU");
+    call.unsupported(std::string(kPrepackedWeights));
   }
   for (const ExpertLayer& layer : kQuantizedLayers) {
     const int64_t bits = bits_of_layer(call, layer);
@@ -108,23 +115,21 @@ Handle expert_zero_points(const Expansion& x, int operand, const Shape& shape, i
   return call("frit.Precompute", {cast(each, DType::kUInt8)});
 }
 
-// Scales of rank 2 are for whole rows, each of which is then one block.
+// Without a block_size, or with scales of rank 2, each row is one block.
 Handle quantized_expert_products(const Expansion& x, const ExpertLayer& layer, Handle rows,
                                  Handle experts, const Shape& matrices) {
   const int64_t bits = bits_of_layer(x, layer);
   const int64_t fields = kBitsInByte / bits;
   const Expr depth = rows.shape()[2];
-  const bool has_blocks = needed_input(x, layer.scales).rank() == 3;
-  if (has_blocks && !(x.has_attribute("block_size") && x.flag("block_size"))) {
-    x.invalid("needs a block_size for scales of rank 3");
-  }
+  const bool has_blocks = needed_input(x, layer.scales).rank() == 3 &&
+                          x.has_attribute("block_size") && x.flag("block_size");
   const int64_t unit = has_blocks ? x.integer("block_size") : fields;
   x.env().require(sym::equal(sym::mod(depth, unit), 0), "weights that fill whole blocks and bytes");
   const Expr blocks = has_blocks ? sym::floor_div(depth, unit) : Expr(1);
   const Expr bytes = has_blocks ? Expr(unit / fields) : sym::floor_div(depth, fields);
 
   Shape parameters = matrices;
-  if (has_blocks) parameters.push_back(blocks);
+  if (x.rank(layer.scales) == 3) parameters.push_back(blocks);
   const auto for_each_block = [&](Handle parameter) {
     return reshape(cast(parameter, DType::kFloat32), {matrices[0], matrices[1], blocks, 1, 1});
   };
@@ -141,6 +146,20 @@ Handle quantized_expert_products(const Expansion& x, const ExpertLayer& layer, H
                           transpose(weights, {0, 1, 2, 4, 3}), experts);
 }
 
+// The schema once declared each matrix with its two sizes swapped, and with the same elements in
+// the same order.
+bool has_swapped_sizes(const Expansion& x, const ExpertLayer& layer, const Expr& depth) {
+  const Shape shape = ranked_input(x, layer.weights, 3).shape();
+  const int64_t fields = layer.is_quantized() ? kBitsInByte / bits_of_layer(x, layer) : 1;
+  return x.env().facts().proves(sym::equal(shape[1], depth)) &&
+         x.env().facts().proves(sym::not_equal(shape[2] * fields, depth));
+}
+
+Handle expert_matrices(const Expansion& x, const ExpertLayer& layer, const Shape& shape) {
+  if (!has_swapped_sizes(x, layer, shape[2])) return shaped_input(x, layer.weights, shape);
+  return reshape(shaped_input(x, layer.weights, {shape[0], shape[2], shape[1]}), shape);
+}
+
 // Takes `rows` [tokens, k or 1, depth] through a layer of each chosen expert.
 Handle through_layer(const Expansion& x, const ExpertLayer& layer, Handle rows, Handle experts,
                      const Expr& width) {
@@ -148,8 +167,7 @@ Handle through_layer(const Expansion& x, const ExpertLayer& layer, Handle rows, 
   const Handle products =
       layer.is_quantized()
           ? quantized_expert_products(x, layer, rows, experts, matrices)
-          : grouped_products(rows,
-                             shaped_input(x, layer.weights, {matrices[0], width, rows.shape()[2]}),
+          : grouped_products(rows, expert_matrices(x, layer, {matrices[0], width, rows.shape()[2]}),
                              experts);
   if (!x.has(layer.bias)) return products;
   return products + widen(call("Gather", {shaped_input(x, layer.bias, matrices), experts}));
@@ -186,7 +204,10 @@ Handle activate_experts(const Expansion& x, Handle gate, std::optional<Handle> l
 
 // What the experts give their last layers, as [tokens, k, inner size].
 Handle inside_experts(const Expansion& x, const ExpertLayers& layers, Handle rows, Handle experts) {
-  const Expr width = ranked_input(x, layers[0].weights, 3).shape()[1];
+  const bool is_swapped = has_swapped_sizes(x, layers[0], rows.shape()[2]);
+  // GenAI's builder gives that shape to the weights that it packs for CUDA, and says nothing else.
+  if (is_swapped && layers[0].is_quantized()) x.unsupported(std::string(kPrepackedWeights));
+  const Expr width = x.shape(layers[0].weights)[is_swapped ? 2 : 1];
   const Handle first = through_layer(x, layers[0], rows, experts, width);
   if (x.has(layers[2].weights)) {
     return activate_experts(x, first, through_layer(x, layers[2], rows, experts, width));

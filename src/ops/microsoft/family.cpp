@@ -6,6 +6,8 @@ namespace frit::ops {
 
 void add_microsoft_activations(graph::Registry& registry);
 void add_microsoft_attention(graph::Registry& registry);
+void add_microsoft_channels_last(graph::Registry& registry);
+void add_microsoft_classical(graph::Registry& registry);
 void add_microsoft_expert_routing(graph::Registry& registry);
 void add_microsoft_experts(graph::Registry& registry);
 void add_microsoft_gates(graph::Registry& registry);
@@ -26,6 +28,8 @@ void add_microsoft_stateful(graph::Registry& registry);
 void add_microsoft_family(graph::Registry& registry) {
   add_microsoft_activations(registry);
   add_microsoft_attention(registry);
+  add_microsoft_channels_last(registry);
+  add_microsoft_classical(registry);
   add_microsoft_expert_routing(registry);
   add_microsoft_experts(registry);
   add_microsoft_gates(registry);

@@ -1,4 +1,4 @@
-// GatherBlockQuantized: rows of a table whose entries have 2, 4 or 8 bits, and a scale for each
+// GatherBlockQuantized: rows of a table whose entries have 8 bits or fewer, and a scale for each
 // block of a row. The rows are picked first, so only they are decoded.
 #include <fmt/core.h>
 
@@ -8,12 +8,17 @@
 namespace frit::ops {
 namespace {
 
+enum TableOperand : uint8_t { kTable, kRowIndices, kRowScales, kRowZeroPoints };
+
+constexpr DTypeSet kTableIntegerTypes{DType::kUInt8, DType::kInt4, DType::kUInt4};
+constexpr DTypeSet kTableFloatTypes = kFloat8Types | DTypeSet{DType::kFloat4E2M1};
+
 void check_table_attributes(const graph::Call& call) {
   const int64_t bits = call.integer("bits");
   if (bits != 2 && bits != 4 && bits != kBitsInByte) {
     call.invalid(fmt::format("needs 2, 4 or 8 bits, not {}", bits));
   }
-  check_packed_block_size(call);
+  if (call.integer("block_size") != 0) check_packed_block_size(call);
 }
 
 // All the fields of the last axis, side by side.
@@ -33,9 +38,9 @@ Handle over_blocks(Handle parameter, int64_t block_size, const Expr& length) {
   return slice(repeated, parameter.rank() - 1, 0, length);
 }
 
-Handle gather_quantized(Expansion& x) {
-  enum Operand : uint8_t { kData, kIndices, kRowScales, kRowZeroPoints };
-  const int rank = x.rank(kData);
+// The data's bytes hold fields of `bits` bits.
+Handle rows_of_fields(Expansion& x, Handle indices) {
+  const int rank = x.rank(kTable);
   if (rank < 2) x.invalid("needs data of rank 2 or more");
   if (x.axis(x.integer("gather_axis"), rank) != 0) x.invalid("needs a gather_axis of 0 for uint8");
   if (x.axis(x.integer("quantize_axis"), rank) != rank - 1) {
@@ -43,24 +48,16 @@ Handle gather_quantized(Expansion& x) {
   }
   const int64_t bits = x.integer("bits");
   const int64_t block_size = x.integer("block_size");
-  const Expr count = x.shape(kData)[0];
-  const Expr length = x.shape(kData).back() * (kBitsInByte / bits);
+  const Expr length = x.shape(kTable).back() * (kBitsInByte / bits);
   const Expr blocks = sym::ceil_div(length, block_size);
   const auto of_length = [&](const Expr& last) {
-    Shape shape = x.shape(kData);
+    Shape shape = x.shape(kTable);
     shape.back() = last;
     return shape;
   };
+  const auto rows_of = [&](Handle table) { return call("Gather", {table, indices}); };
 
-  // Unlike Gather, the operator gives zeros for an index that is out of range.
-  const Handle indices = cast(x.input(kIndices), DType::kInt64);
-  const Handle end = size_value(x.builder(), count);
-  const Handle is_inside = call(
-      "And", {call("Less", {indices, end}), call("GreaterOrEqual", {indices, end.like(0) - end})});
-  const Handle safe = where(is_inside, indices, indices.like(0));
-  const auto rows_of = [&](Handle table) { return call("Gather", {table, safe}); };
-
-  const Handle values = unpacked_rows(rows_of(x.input(kData)), bits);
+  const Handle values = unpacked_rows(rows_of(x.input(kTable)), bits);
   const Handle scales = rows_of(shaped_input(x, kRowScales, of_length(blocks)));
   Handle zero = values.like(1 << (bits - 1));
   if (x.has(kRowZeroPoints)) {
@@ -68,9 +65,43 @@ Handle gather_quantized(Expansion& x) {
     zero = over_blocks(unpacked_rows(rows_of(shaped_input(x, kRowZeroPoints, packed)), bits),
                        block_size, length);
   }
-  const Handle rows = dequantize(values, {over_blocks(scales, block_size, length), zero});
+  return dequantize(values, {over_blocks(scales, block_size, length), zero});
+}
+
+// Fusion moves the decoding behind the Gather. One scale may serve all of any other axis.
+Handle rows_of_narrow_elements(Expansion& x, Handle indices) {
+  const int axis = x.axis(x.integer("quantize_axis"), x.rank(kTable));
+  const int64_t block_size = x.integer("block_size");
+  Shape blocks = x.shape(kTable);
+  blocks[axis] = block_size == 0 ? Expr(1) : sym::ceil_div(blocks[axis], block_size);
+  if (x.rank(kRowScales) != x.rank(kTable)) x.invalid("needs scales of the data's rank");
+  const Handle scales = expand(x.input(kRowScales), blocks);
+  std::vector<Handle> operands{x.input(kTable), scales};
+  if (x.has(kRowZeroPoints)) operands.push_back(x.input(kRowZeroPoints));
+  const Handle table = block_size == 0
+                           ? cast(x.input(kTable), scales.dtype()) * scales
+                           : call("DequantizeLinear", operands,
+                                  {{"axis", int64_t{axis}}, {"block_size", block_size}});
+  return call("Gather", {table, indices}, {{"axis", x.integer("gather_axis")}});
+}
+
+// Unlike Gather, the operator gives zeros for an index that is out of range.
+Handle gather_quantized(Expansion& x) {
+  const DType dtype = x.dtype(kTable);
+  if (x.has(kRowZeroPoints) && x.dtype(kRowZeroPoints) != dtype)
+    x.invalid("takes zero points only for integers, and then of the data's dtype");
+  if (x.integer("block_size") == 0 && !kTableFloatTypes.contains(dtype))
+    x.invalid("takes a block_size of 0 only for floats");
+  const int axis = x.axis(x.integer("gather_axis"), x.rank(kTable));
+  const Handle indices = cast(x.input(kRowIndices), DType::kInt64);
+  const Handle end = size_value(x.builder(), x.shape(kTable)[axis]);
+  const Handle is_inside = call(
+      "And", {call("Less", {indices, end}), call("GreaterOrEqual", {indices, end.like(0) - end})});
+  const Handle safe = where(is_inside, indices, indices.like(0));
+  const Handle rows =
+      dtype == DType::kUInt8 ? rows_of_fields(x, safe) : rows_of_narrow_elements(x, safe);
   Shape for_rows = indices.shape();
-  for_rows.resize(rows.rank(), 1);
+  for_rows.resize(rows.rank() - axis, 1);
   return cast(where(reshape(is_inside, for_rows), rows, rows.like(0)), x.dtype(kRowScales));
 }
 
@@ -78,11 +109,11 @@ Handle gather_quantized(Expansion& x) {
 
 void add_microsoft_gather_quantized(Registry& registry) {
   registry.add(OpDef("com.microsoft.GatherBlockQuantized",
-                     "Picks rows of a table that is quantised in blocks of 2, 4 or 8 bits.")
-                   .input("data", DTypeSet{DType::kUInt8})
+                     "Picks rows of a table that is quantised in blocks, to 8 bits or fewer.")
+                   .input("data", kTableIntegerTypes | kTableFloatTypes)
                    .input("indices", kIndexTypes)
                    .input("scales")
-                   .optional_input("zero_points", DTypeSet{DType::kUInt8})
+                   .optional_input("zero_points", kTableIntegerTypes)
                    .output("output")
                    .dtypes(kScaleTypes)
                    .attribute("bits", 4)

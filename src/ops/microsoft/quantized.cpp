@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "ops/microsoft/channels_last.h"
 #include "ops/quantized/quantization.h"
 
 namespace frit::ops {
@@ -23,12 +24,6 @@ Handle requantized(Handle result, const Quantization& quantization) {
 }
 
 // The call's attributes without `name`, for the float operator that the call stands for.
-Attributes attributes_without(const Expansion& x, std::string_view name) {
-  Attributes attributes = x.node().attributes;
-  std::erase_if(attributes, [&](const auto& attribute) { return attribute.first == name; });
-  return attributes;
-}
-
 // Every input after an optional input has to be declared optional too, but only zero points may be
 // left out.
 void check_only_zero_points_are_missing(const graph::Call& call) {
@@ -69,16 +64,9 @@ OpDef qlinear_elementwise(const std::string& op, const std::vector<std::string>&
 
 OpDef qlinear_pool(const std::string& op) {
   const auto pool = [op](const Expansion& x, const Operands& operands) {
-    const int rank = x.rank(0);
-    if (rank < 3) x.invalid("needs an input with a batch, channels and at least one more axis");
-    Integers there = axis_range(0, rank);
-    Integers back = there;
-    if (x.flag("channels_last")) {
-      std::rotate(there.begin() + 1, there.end() - 1, there.end());
-      std::rotate(back.begin() + 1, back.begin() + 2, back.end());
-    }
-    const Handle image = transpose(operands[0], there);
-    return transpose(call(op, {image}, attributes_without(x, "channels_last")), back);
+    return with_channels_first(x, operands[0], x.flag("channels_last"), [&](Handle image) {
+      return call(op, {image}, attributes_without(x, "channels_last"));
+    });
   };
   return qlinear(op, {"X", "Y"}, pool).attribute("channels_last", 0);
 }

@@ -12,6 +12,14 @@ Handle as_reals(Handle x) { return is_float(x.dtype()) ? x : cast(x, DType::kFlo
 Handle extract_features(Expansion& x) {
   if (x.rank(0) == 0) x.invalid("needs an input with an axis");
   const Handle rows = x.rank(0) == 1 ? with_axis(x.input(0), 0) : x.input(0);
+  // Converters pick thousands of single columns. A slice is a view, which any reader takes in.
+  if (const auto known = x.known_contents(1); known && known->size() == 1) {
+    const Expr column = known->front();
+    const Expr width = rows.shape().back();
+    if (x.env().facts().proves(sym::at_least(column, 0)) &&
+        x.env().facts().proves(sym::at_least(width, column + 1)))
+      return slice(rows, rows.rank() - 1, column, 1);
+  }
   return call("Gather", {rows, reshape(x.input(1), {sym::product(x.shape(1))})},
               {{"axis", int64_t{-1}}});
 }

@@ -43,6 +43,10 @@ struct Forest {
   Aggregate aggregate = Aggregate::kSum;
 };
 
+constexpr bool adds_votes(Forest::Aggregate aggregate) {
+  return aggregate == Forest::Aggregate::kSum || aggregate == Forest::Aggregate::kAverage;
+}
+
 /// Reads TreeEnsemble's attributes.
 Forest read_forest(const graph::Call& call);
 /// Reads the nodes and votes of TreeEnsembleRegressor or TreeEnsembleClassifier. The names of the

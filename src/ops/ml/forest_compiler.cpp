@@ -52,10 +52,12 @@ class ForestCompiler {
     survey_leaves();
     survey_forks();
     const auto has_one_target = [&](Branch root) { return below(root).target != Subtree::kMixed; };
-    const bool adds = forest.aggregate == Forest::Aggregate::kSum ||
-                      forest.aggregate == Forest::Aggregate::kAverage;
-    adds&& std::ranges::all_of(forest.roots, has_one_target) ? put_weights_in_leaves()
-                                                             : list_votes(adds);
+    const bool adds = adds_votes(forest.aggregate);
+    if (adds && std::ranges::all_of(forest.roots, has_one_target)) {
+      put_weights_in_leaves();
+    } else {
+      list_votes(adds);
+    }
     for (const Fork& fork : forks_)
       std::ranges::for_each(fork.branches, [&](Branch branch) { add_node(branch); });
     is_in_crown_.resize(forks_.size());
@@ -99,7 +101,7 @@ class ForestCompiler {
     }
     if (split.test == Test::kMember)
       return fork_for_set(fork, forest_.sets[split.set], has_missing);
-    if (split.test >= Test::kEqual || std::isnan(split.threshold))
+    if (split.test == Test::kEqual || split.test == Test::kNotEqual || std::isnan(split.threshold))
       return fork_for_set(fork, {split.threshold}, has_missing);
     const auto [floor, ceiling] = keys_around(split.threshold);
     const Key nan = 0;

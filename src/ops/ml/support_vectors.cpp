@@ -9,8 +9,7 @@
 namespace frit::ops {
 namespace {
 
-// The kernel of each row with each vector. A distance is summed from differences, since the
-// products of two near points would cancel.
+// The kernel of each row with each vector.
 Handle kernel_values(const Expansion& x, Handle vectors) {
   check_choice(x, "kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"});
   const std::string& kind = x.attribute<std::string>("kernel_type");
@@ -18,8 +17,7 @@ Handle kernel_values(const Expansion& x, Handle vectors) {
   const auto& parameters = x.attribute<Reals>("kernel_params");
   if (parameters.size() != 3) x.invalid("needs gamma, coef0 and degree in its kernel_params");
   if (kind == "RBF") {
-    const Handle differences = with_axis(rows_like(x, vectors), 2) - transpose(vectors, {1, 0});
-    const Handle distances = without_axis(reduce(differences * differences, "sum", {1}), 1);
+    const Handle distances = squared_distances(rows_like(x, vectors), vectors);
     return call("Exp", {distances * vectors.like(-parameters[0])});
   }
   const Handle shifted =

@@ -46,9 +46,23 @@ Handle tree_ensemble(Expansion& x) {
   return cast(transformed(totals_of(x, forest), post_transform(x)), x.dtype(0));
 }
 
+// With one target, ONNX Runtime counts one vote for each leaf. skl2onnx relies on that: to give a
+// leaf's number, it repeats the leaf's vote for each class.
+void keep_first_votes(Forest& forest) {
+  std::vector<bool> has_voted(forest.leaf_count);
+  std::vector<Forest::Vote> kept;
+  for (const Forest::Vote& vote : forest.votes) {
+    // A target that is out of range stays, to be refused.
+    if (!has_voted[vote.leaf] || vote.target != 0) kept.push_back(vote);
+    has_voted[vote.leaf] = true;
+  }
+  forest.votes = std::move(kept);
+}
+
 Handle regress_with_trees(Expansion& x) {
   Forest forest = read_old_forest(x, "target_");
   forest.targets = target_count(x, forest);
+  if (forest.targets == 1) keep_first_votes(forest);
   forest.aggregate = checked_aggregate(
       x, std::ranges::find(kAggregateNames, x.attribute<std::string>("aggregate_function")) -
              kAggregateNames.begin());

@@ -90,7 +90,7 @@ class Walker {
     const std::span<Real> totals =
         elements_of<Real>(call_.results[0]->view()).subspan(first * targets_, count * targets_);
     // A minimum or a maximum is NaN until it has a vote, and 0 if it gets none.
-    const bool adds = aggregate_ <= Forest::Aggregate::kSum;
+    const bool adds = adds_votes(aggregate_);
     std::ranges::fill(totals, adds ? Real{0} : std::numeric_limits<Real>::quiet_NaN());
     const int64_t tiled = count % kTileRows < kLeastTileRows ? count - (count % kTileRows) : count;
     for (const auto& tree : tiled > 0 ? trees_ : trees_.first(0)) {
@@ -151,7 +151,7 @@ class Walker {
   void add_votes(Key first, Real* totals) const {
     for (const auto* vote = &votes_[first]; vote->target != Tables::kNoTarget; ++vote) {
       Real& total = totals[vote->target];
-      if (aggregate_ <= Forest::Aggregate::kSum) {
+      if (adds_votes(aggregate_)) {
         total += vote->weight;
       } else {
         total = aggregate_ == Forest::Aggregate::kMin ? std::fmin(total, vote->weight)

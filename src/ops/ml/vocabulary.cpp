@@ -57,6 +57,11 @@ Handle row_products(const Expansion& call, Handle vectors) {
   return graph::call("MatMul", {rows_like(call, vectors), transpose(vectors, {1, 0})});
 }
 
+Handle squared_distances(Handle rows, Handle vectors) {
+  const Handle differences = with_axis(rows, 2) - transpose(vectors, {1, 0});
+  return without_axis(reduce(differences * differences, "sum", {1}), 1);
+}
+
 Handle listed(const Expansion& call, std::string_view name) {
   return call.builder().constant(one_of_attributes(call, {name}));
 }

@@ -17,6 +17,9 @@ Handle feature_rows(const Expansion& call, DType dtype);
 Handle rows_like(const Expansion& call, Handle vectors);
 /// The product of each row of features with each row of `vectors`.
 Handle row_products(const Expansion& call, Handle vectors);
+/// From each of the rows to each of the vectors. A distance is summed from differences, since the
+/// products of two near points would cancel.
+Handle squared_distances(Handle rows, Handle vectors);
 /// An attribute that gives elements, as a vector. The attribute must have some.
 Handle listed(const Expansion& call, std::string_view name);
 /// The same as a matrix, which the elements must fill.

@@ -18,8 +18,6 @@ using Pattern = std::shared_ptr<const RE2>;
 
 // Few models have more patterns. A pattern's automaton may take 8 MB.
 constexpr size_t kMaxKeptPatterns = 16;
-// A message quotes no more of a pattern.
-constexpr size_t kMaxQuotedPattern = 80;
 
 // Each thread keeps its patterns, since RE2 builds its automata as it matches. Of two matches that
 // start together the longer counts, as in ONNX Runtime's Tokenizer.
@@ -36,9 +34,8 @@ Pattern compiled(const std::string& pattern) {
 void check_pattern(const graph::Call& call, const std::string& pattern) {
   const Pattern found = compiled(pattern);
   if (found->ok()) return;
-  call.invalid(fmt::format("has the pattern {}, which RE2 refuses: {}",
-                           in_quotes(pattern.substr(0, kMaxQuotedPattern)),
-                           found->error().substr(0, kMaxQuotedPattern)));
+  call.invalid(fmt::format("has the pattern {}, which RE2 refuses: {}", excerpt(pattern),
+                           excerpt(found->error())));
 }
 
 void match_whole_strings(const exec::NativeCall& call) {

@@ -7,16 +7,13 @@
 #include <cstdlib>
 
 #include "base/fail.h"
-#include "base/text.h"
+#include "base/utf8.h"
 #include "ops/common.h"
 #include "ops/native.h"
 #include "tensor/strings.h"
 
 namespace frit::ops {
 namespace {
-
-// A message quotes no more of a string.
-constexpr size_t kMaxQuotedNumber = 60;
 
 // Eight digits are what ONNX Runtime writes, for float64 too.
 std::string number_text(Scalar number) {
@@ -37,10 +34,9 @@ std::optional<Scalar> whole_number(std::string_view text, DType dtype) {
 
 // Integers are read exactly. Any other number goes by way of a float64, and then as in a Cast.
 std::optional<Scalar> parse_number(std::string_view text, DType dtype) {
-  constexpr std::string_view kSpaces = " \t\n\v\f\r";
-  text = text.substr(0, text.find_last_not_of(kSpaces) + 1);
+  text = text.substr(0, text.find_last_not_of(kWhitespace) + 1);
   if (text.empty()) return std::nullopt;
-  text.remove_prefix(text.find_first_not_of(kSpaces));
+  text.remove_prefix(text.find_first_not_of(kWhitespace));
   if (!is_float(dtype) && !text.starts_with("+-")) {
     if (const auto number = whole_number<int64_t>(text, DType::kInt64)) return number->cast(dtype);
     if (const auto number = whole_number<uint64_t>(text, DType::kUInt64))
@@ -66,8 +62,7 @@ void convert_strings(const exec::NativeCall& call) {
     const std::string_view text = call.strings.text(elements_at<StringId>(from.data)[i]);
     const std::optional<Scalar> number = parse_number(text, to.dtype);
     if (!number) {
-      fail<InputError>("node {} cannot read {} as a number", call.origin,
-                       in_quotes(text.substr(0, kMaxQuotedNumber)));
+      fail<InputError>("node {} cannot read {} as a number", call.origin, excerpt(text));
     }
     number->store(to.data, i);
   }

@@ -7,8 +7,6 @@
 namespace frit::ops {
 namespace {
 
-constexpr std::string_view kWhitespace = " \t\n\v\f\r";
-
 graph::NativeUse string_concat(Expansion& x) {
   const Shape shape = broadcast_shape(x);
   return {.operands = {expand(x.input(0), shape), expand(x.input(1), shape)},
@@ -65,8 +63,11 @@ void split_strings(const exec::NativeCall& call) {
   auto* count = elements_at<int64_t>(call.results[1]->resize(DType::kInt64, call.inputs[0].shape));
   Pieces pieces(call);
   for (const std::string_view text : texts_of(call, 0)) {
-    delimiter.empty() ? split_at_whitespace(text, splits, pieces)
-                      : split_at(delimiter, text, splits, pieces);
+    if (delimiter.empty()) {
+      split_at_whitespace(text, splits, pieces);
+    } else {
+      split_at(delimiter, text, splits, pieces);
+    }
     *count++ = pieces.end_string();
   }
   pieces.write("");

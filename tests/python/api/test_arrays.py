@@ -114,7 +114,7 @@ def test_python_number_that_does_not_fit_is_refused(number, dtype):
     "value",
     [
         None,
-        [1.0, 2.0],
+        [1.0, 2j],
         "text",
         b"12345678",
         1j,

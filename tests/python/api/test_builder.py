@@ -175,7 +175,7 @@ def test_nodes_have_unique_names_and_can_be_looked_at():
         (lambda x: x.graph.input("z", "int8", "n"), frit.InputError, "list of sizes"),
         (lambda x: x.graph.input("z", "int8", [1.5]), frit.InputError, "needs an int"),
         (lambda x: x.graph.input("z", "int8", [1], "NC"), frit.Error, "NC"),
-        (lambda x: x.graph.constant("text"), frit.InputError, "cannot be a constant"),
+        (lambda x: x.graph.constant(1j), frit.InputError, "cannot be a constant"),
         (lambda x: x.graph.constant(300, "int8"), frit.InputError, "cannot be a constant"),
         (lambda x: x.graph.output("y", x), frit.Error, "'y'"),
         (lambda x: x.graph.output("z", new_x()), frit.Error, "graph"),

@@ -141,7 +141,7 @@ def test_an_exception_in_a_body_comes_out_unchanged(graph, x, build):
         (lambda x: frit.cond(True, lambda: x, lambda: x), r"Graph\.constant"),
         (lambda x: frit.cond(x, x, x), "must be a function"),
         (lambda x: frit.cond(x, lambda: None, lambda: None), "not None"),
-        (lambda x: frit.cond(x, lambda: "text", lambda: x), "the result of a body"),
+        (lambda x: frit.cond(x, lambda: 1j, lambda: x), "the result of a body"),
         (lambda x: frit.cond(x, lambda: (x, x), lambda: x), "2"),
         (lambda x: frit.cond(x, lambda: x, lambda: x > 0), "bool"),
         (lambda x: frit.case(x, [lambda: x]), "float32"),

@@ -145,12 +145,29 @@ def test_a_model_with_containers_may_have_defaults():
         (SEQUENCE, {"s": [np.ones(1)], "x": [1]}, "holds float64, but the model needs float32"),
         (VECTORIZE, {"m": 3}, "needs a dict"),
         (VECTORIZE, {"m": {3: 1.0}}, "int among its strings"),
+        (SEQUENCE, {"s": [None], "x": [1]}, "holds None"),
+        (
+            SEQUENCE,
+            {"s": [], "s:shapes": [], "x": [1]},
+            "no input 's:shapes'; its inputs are 's', 'x'",
+        ),
         (VECTORIZE, {"m": {"a": "b"}}, "cannot hold 'b'"),
     ],
 )
 def test_a_wrong_container_is_refused(text, inputs, problem):
     with pytest.raises(frit.InputError, match=problem):
         frit.load(parse(text)).run(inputs)
+
+
+def test_a_part_is_no_output():
+    with pytest.raises(frit.InputError, match="its outputs are 'maps', 'y'"):
+        frit.load(parse(ZIP)).run({"x": [[1, 2]]}, ["maps:keys"])
+
+
+def test_an_optional_output_needs_no_declared_type():
+    model = onnx.load_from_string(parse(OPTIONAL))
+    model.graph.output[1].ClearField("type")
+    assert frit.load(model).run({"x": [1]})["same"] is None
 
 
 def test_a_container_cannot_be_written_into_out():
@@ -166,6 +183,7 @@ def test_a_container_cannot_be_written_into_out():
         ("int8", [np.array([-128, 127])]),
         ("int4", [[-8, 7]]),
         ("bool", [[True, False]]),
+        ("bool", [[0, 1]]),
         ("int32", [[]]),
     ],
 )
@@ -180,7 +198,7 @@ def test_nested_lists_take_the_inputs_dtype(dtype, lists):
         ("int64", [[1, 2.5]], "cannot hold 2.5"),
         ("int8", [[1, 128]], "cannot hold 128"),
         ("uint4", [[-1]], "cannot hold -1"),
-        ("bool", [[1]], "cannot hold 1"),
+        ("bool", [[0, 2]], "cannot hold 2"),
         ("float32", [["1"]], "cannot hold '1'"),
         ("float32", [[None]], "cannot hold None"),
         ("float32", [[1], [2, 3]], "different lengths"),

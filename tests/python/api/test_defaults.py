@@ -83,7 +83,7 @@ def test_a_call_that_replaces_nothing_has_the_plan_of_a_constant():
         (X | {"s": f32([1, 2, 3])}, "input 's' has 3 on axis 0"),
         (X | {"s": np.zeros(2)}, "input 's' has dtype float64"),
         ({"s": f32([1, 2])}, "input 'x' is missing"),
-        (X | {"t": f32([1, 2])}, "no input 't'; its inputs are 's', 'x'"),
+        (X | {"t": f32([1, 2])}, "no input 't'; its inputs are 'x', 's'"),
     ],
 )
 def test_a_replacement_is_checked_like_any_input(inputs, message):

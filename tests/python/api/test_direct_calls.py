@@ -224,7 +224,7 @@ def test_threads_may_call_at_once():
         (lambda: ops.add(A, B, B), "Add: it takes at most 2 arguments by position, not 3"),
         (lambda: ops.add(A, B, a=A), "Add: argument 'a' is given twice"),
         (lambda: ops.add(A, B, axis=1), "Add: it has no parameter 'axis', only a, b, name"),
-        (lambda: ops.add(A, "text"), "Add: input 'b' must be a NumPy array"),
+        (lambda: ops.add(A, object()), "Add: input 'b' must be a NumPy array"),
         (lambda: ops.add(A, [1.5]), "Add: input 'b' is a list that holds a float"),
         (lambda: ops.add(A, 2**64), "no integer dtype can hold"),
         (lambda: ops.add(A, B.astype(complex)), "complex128"),

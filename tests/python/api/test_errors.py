@@ -120,7 +120,7 @@ def test_wrong_options(options, word):
 
 
 def test_model_that_is_neither_path_nor_bytes():
-    with pytest.raises(frit.InputError, match="path or bytes"):
+    with pytest.raises(frit.InputError, match="path, bytes or a ModelProto"):
         frit.load(None)
 
 

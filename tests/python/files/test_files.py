@@ -171,37 +171,31 @@ def test_a_value_may_be_several_outputs():
 
 def test_every_missing_piece_is_listed_once_with_its_first_user():
     model = onnx.parser.parse_model("""
-        <ir_version: 10, opset_import: ["": 99, "ai.onnx.ml": 3, "local": 1]>
-        main (string[n] words, seq(float[2]) list, optional(bool) maybe, map(int64, float) table)
-                => (complex64[2] wave, float[] y) {
-            [first] a = TfIdfVectorizer(words)
-            [second] b = TfIdfVectorizer(a, nibbles)
-            [encode] c = ai.onnx.ml.LabelEncoder(b)
+        <ir_version: 10, opset_import: ["": 99, "other": 3, "local": 1]>
+        main (seq(seq(float[2])) lists, bool maybe) => (complex64[2] wave, float[] y) {
+            [first] a = Frobnicate(lists)
+            [second] b = Frobnicate(a, roots)
+            [encode] c = other.Encode(b)
             [call] wave = local.F(c)
-            y = If(maybe) <then_branch = g () => (float[] p) { [narrow] p = Cast<to = 17>(c) },
-                           else_branch = g () => (float[] q) { [crumbs] q = Cast<to = 26>(c) }>
+            y = If(maybe) <then_branch = g () => (float[] p) { [wide] p = Cast<to = 15>(c) },
+                           else_branch = g () => (float[] q) { [inner] q = Twiddle(c) }>
         }
         <domain: "local", opset_import: ["": 20]>
         F (x) => (y) {
             [decode] image = ImageDecoder(x)
             [fill] y = ConstantOfShape<value = complex128[1] {0, 0}>(image)
         }""")
-    model.graph.initializer.append(helper.make_tensor("nibbles", TensorProto.INT4, [2], [1, 2]))
+    model.graph.initializer.append(helper.make_tensor("roots", TensorProto.COMPLEX64, [1], [1j]))
     with pytest.raises(frit.UnsupportedError) as caught:
         frit.load(model.SerializeToString())
     assert [line.strip() for line in str(caught.value).splitlines()[1:]] == [
-        "the dtype string, in input 'words'",
-        "sequence inputs and outputs, in input 'list'",
-        "optional inputs and outputs, in input 'maybe'",
-        "map inputs and outputs, in input 'table'",
-        "opset 99 (it reads 1 to 29), in node 'first' (TfIdfVectorizer)",
-        "the operator TfIdfVectorizer, in node 'first' (TfIdfVectorizer)",
-        "the dtype int4, in tensor 'nibbles'",
-        "the domain 'ai.onnx.ml', in node 'encode' (LabelEncoder)",
-        "the operator ai.onnx.ml.LabelEncoder, in node 'encode' (LabelEncoder)",
+        "values of the type sequence of sequence, in input 'lists'",
+        "the dtype complex64, in tensor 'roots'",
+        "opset 99 (it reads 1 to 29), in node 'first' (Frobnicate)",
+        "the operator Frobnicate, in node 'first' (Frobnicate)",
+        "the domain 'other', in node 'encode' (Encode)",
+        "the operator other.Encode, in node 'encode' (Encode)",
         "the operator ImageDecoder, in node 'call/decode' (ImageDecoder)",
         "the dtype complex128, in node 'call/fill' (ConstantOfShape)",
-        "the dtype float8e4m3fn, in node 'narrow' (Cast)",
-        "the dtype int2, in node 'crumbs' (Cast)",
-        "the dtype complex64, in output 'wave'",
+        "the operator Twiddle, in node 'inner' (Twiddle)",
     ]

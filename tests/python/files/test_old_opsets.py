@@ -105,7 +105,7 @@ def test_lining_up_axes_launches_nothing_and_pins_no_size():
         (6, "y = Add<broadcast = 1, axis = 2>(x, m)", frit.ModelError, "Add"),
         (7, "y = Add<broadcast = 1>(x, v)", frit.ModelError, "broadcast"),
         (1, 'y = Cast<to = "REAL">(x)', frit.ModelError, "REAL"),
-        (1, 'y = Cast<to = "STRING">(x)', frit.UnsupportedError, "string"),
+        (1, 'y = Cast<to = "COMPLEX64">(x)', frit.UnsupportedError, "complex64"),
         (1, "y = Reshape(x)", frit.ModelError, "shape"),
         (1, "y = Tile(x, v)", frit.ModelError, "input 2"),
         (1, "y = GlobalLpPool<p = 1.5>(x)", frit.UnsupportedError, "whole number"),

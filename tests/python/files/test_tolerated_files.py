@@ -146,7 +146,9 @@ def test_a_file_for_one_cpu_is_refused_with_a_remedy_that_works(tmp_path):
     if not any(node.domain == "com.microsoft.nchwc" for node in saved.graph.node):
         saved.graph.node[0].domain = "com.microsoft.nchwc"
         saved.opset_import.append(helper.make_opsetid("com.microsoft.nchwc", 1))
-    with pytest.raises(frit.UnsupportedError, match=r"CPU that saved it.*ORT_ENABLE_EXTENDED"):
+    with pytest.raises(
+        frit.UnsupportedError, match=r"\n  ONNX Runtime.*CPU that saved it.*ORT_ENABLE_EXTENDED"
+    ):
         frit.load(saved.SerializeToString())
     saved_by_onnx_runtime(model, LEVELS.ORT_ENABLE_EXTENDED, path)
     inputs = {"x": IMAGE}

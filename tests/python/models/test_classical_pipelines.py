@@ -179,3 +179,22 @@ def test_dicts_of_features():
     model, oracle = frit.load(file), onnx_runtime(file)
     for each in filter(None, dicts[:20]):
         assert_outputs_match(model.run({"x": each}), oracle({"x": each}))
+
+
+def test_the_leaves_and_paths_of_a_forest():
+    import skl2onnx
+
+    rows, values = table(0)
+    forest = make(*CLASSIFIERS["forest"][0]).fit(rows, classes_of(values, 3))
+    options = {"zipmap": False, "decision_leaf": True, "decision_path": True}
+    file = skl2onnx.to_onnx(forest, rows[:1], options=options).SerializeToString()
+    assert_as_in_onnx_runtime(file, {"X": table(1)[0]})
+
+
+def test_neighbours_by_their_distances():
+    import skl2onnx
+
+    rows, values = table(0)
+    neighbours = make("sklearn.neighbors.KNeighborsRegressor", {}).fit(rows, values)
+    file = skl2onnx.to_onnx(neighbours, rows[:1], options={"optim": "cdist"}).SerializeToString()
+    assert_as_in_onnx_runtime(file, {"X": table(1)[0]})

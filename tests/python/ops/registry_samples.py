@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import ml_dtypes
 import numpy as np
+import onnx
 
 import frit
 
@@ -101,6 +102,19 @@ def padded(x, pads, value, _):
     return np.pad(x, [(0, 0), pads], constant_values=as_dtype(value, x.dtype))
 
 
+def cast_like(x, like):
+    if like.dtype.name == "float8_e8m0fnu":
+        return onnx.numpy_helper.to_float8e8m0(as_dtype(x, "float32"))
+    return as_dtype(x, like.dtype)
+
+
+def hash_of_zero(x):
+    """As scikit-learn's `murmurhash3_32` gives it for "0", and for 4 or 8 zero bytes."""
+    return np.array(
+        [3530670207 if x.dtype == object else {4: 593689054, 8: 1669671676}[x.itemsize]]
+    )
+
+
 def power(x, y):
     return x.astype(np.float64) ** y.astype(np.float64)
 
@@ -154,7 +168,7 @@ SAMPLES = {
     "AveragePool": sample(IMAGE, kernel_shape=[2, 2]),
     "BatchNormalization": sample(IMAGE, data(2), data(2), data(2), data(2)),
     "Cast": sample(X, to="float64", numpy=lambda x: x.astype(np.float64)),
-    "CastLike": sample(X, data(3), numpy=lambda x, like: as_dtype(x, like.dtype)),
+    "CastLike": sample(X, data(3), numpy=cast_like),
     "Clip": sample(X, given(2), given(3)),
     "Compress": sample(X, given([1, 0, 1]), axis=1),
     "Concat": sample(X, data(1, 3), axis=0),
@@ -592,6 +606,14 @@ SAMPLES |= {
     "QLinearConv": sample(
         IMAGE, *GRID, data(3, 2, 2, 2), *GRID, *FINE_GRID, data(3), numpy=qlinear_conv
     ),
+    "com.microsoft.QLinearConv": sample(
+        IMAGE, *GRID, data(3, 2, 2, 2), *GRID, *FINE_GRID, data(3), numpy=qlinear_conv
+    ),
+    "com.microsoft.NhwcMaxPool": sample(
+        data(1, 2, 2, 3), kernel_shape=[2, 2], numpy=lambda x: x.max((1, 2), keepdims=True)
+    ),
+    "com.microsoft.CDist": sample(X, data(4, 3), numpy=lambda a, b: ((a[:, None] - b) ** 2).sum(2)),
+    "com.microsoft.MurmurHash3": sample(given([0]), numpy=hash_of_zero),
     "com.microsoft.QuantizeLinear": sample(X, given(2), given(1), numpy=quantized),
     "com.microsoft.DequantizeLinear": sample(X, data(3), data(3), numpy=real),
     "com.microsoft.DynamicQuantizeMatMul": sample(
@@ -625,10 +647,12 @@ SAMPLES |= {
         numpy=packed_matmul,
     ),
     "com.microsoft.GatherBlockQuantized": sample(
-        *(data(3, 16), given([2, 0]), data(3, 1), data(3, 1)),
+        *(data(3, 16), given([2, 0]), data(3, 1)),
         bits=8,
         block_size=16,
-        numpy=lambda table, rows, scales, zero_points: real(table, scales, zero_points)[rows],
+        numpy=lambda table, rows, scales: real(
+            table, scales, np.array(128 * (table.dtype == np.uint8))
+        )[rows],
     ),
     # In FP4, the codes 3 and 5 stand for 1 and 0.5.
     "com.microsoft.MatMulBnb4": sample(

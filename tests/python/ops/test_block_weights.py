@@ -208,16 +208,23 @@ def test_gathering_from_a_table_of_4_bits(name, gather_axis, quantize_axis, has_
     contents = graph.finish(
         graph.op("com.microsoft.GatherBlockQuantized", table, ids, *rest, block_size=16, **axes)
     )
-    inputs = {"ids": np.int32([36, 0, -5, 17])}
+    inputs = {"ids": np.int32([36, 0, -5, 17, 40, -41])}
     assert_outputs_match(frit.load(contents).run(inputs), onnx_runtime(contents)(inputs))
 
 
-def test_quantising_to_4_bits_is_refused():
-    graph = Graph(21)
-    grid = np.float32(1), nibbles("int4")
-    y = graph.op("QuantizeLinear", graph.input("x", "float32", ["n"]), *grid)
-    with pytest.raises(frit.UnsupportedError, match="the dtype int4"):
-        frit.load(graph.finish(graph.op("DequantizeLinear", y, *grid)))
+@pytest.mark.parametrize(
+    ("block_size", "scales"), [(16, (6, 3)), (16, (1, 3)), (0, (6, 1)), (0, (1, 1))]
+)
+@pytest.mark.parametrize("dtype", ["float8_e4m3fn", "float8_e5m2fnuz", "float4_e2m1fn"])
+def test_gathering_from_a_table_of_narrow_floats(dtype, block_size, scales):
+    graph = Graph(23)
+    table = RANDOM.uniform(-6, 6, (6, 40)).astype(dtype)
+    operands = table, graph.input("ids", "int64", [2, "n"]), RANDOM.random(scales, np.float32)
+    contents = graph.finish(
+        graph.op("com.microsoft.GatherBlockQuantized", *operands, block_size=block_size)
+    )
+    inputs = {"ids": np.array([[5, 0], [-2, 6]])}
+    assert_outputs_match(frit.load(contents).run(inputs), onnx_runtime(contents)(inputs))
 
 
 def test_an_initializer_of_4_bits_with_too_little_data_is_refused():
@@ -265,7 +272,7 @@ def test_4_bits_in_only_the_data_or_the_zero_point_are_refused(names):
     data, zero_point = (nibbles(name, 1) if name in NIBBLES else np.ones(1, name) for name in names)
     graph = Graph(21)
     y = graph.op("com.microsoft.DequantizeLinear", data, np.float32(1), zero_point)
-    with pytest.raises(frit.ModelError, match="4 bits in both"):
+    with pytest.raises(frit.ModelError, match="zero point of int4|mixes uint8 and uint4"):
         frit.load(graph.finish(y))
 
 

@@ -113,6 +113,21 @@ def test_the_sparse_mixer_shares_among_nearly_equal_scores(options):
     check(op(MOE, X, close, *APART[:3], k=2, use_sparse_mixer=1, numpy=expected), **options)
 
 
+@pytest.mark.parametrize("inner", [16, 32, 48])
+def test_matrices_may_be_declared_with_their_sizes_swapped(inner):
+    first, last = weights(EXPERTS, HIDDEN, 2 * inner), weights(EXPERTS, inner, HIDDEN) / 4
+    check(moe(None, first, "", last, activation_type="swiglu", swiglu_fusion=1), counts=(1, 7))
+
+
+def test_a_scale_for_each_row_may_have_a_third_axis():
+    first = packed(EXPERTS, INNER * 2, HIDDEN // 2), weights(EXPERTS, INNER * 2, 1) / 16
+    last = packed(EXPERTS, HIDDEN, INNER // 2), weights(EXPERTS, HIDDEN, 1) / 16
+    check(
+        op(QMOE, X, SCORES, *first, "", *last, k=2, activation_type="swiglu", swiglu_fusion=1),
+        counts=(1, 7),
+    )
+
+
 def quantized_layer(columns, depth, bits, experts=EXPERTS):
     """The bytes, the scales and the zero points, and the weights that they stand for."""
 
@@ -221,11 +236,16 @@ def qmoe(*rest, **attributes):
         (moe(None, *APART, **SWIGLU), frit.ModelError, "swiglu_fusion and an fc3"),
         (moe(None, *APART, activation_type="tanh"), frit.ModelError, "activation_type"),
         (moe(None, *APART, use_sparse_mixer=1), frit.UnsupportedError, "use_sparse_mixer"),
-        (qmoe(), frit.ModelError, "needs a block_size"),
+        (qmoe(), frit.InputError, "fitting shape for fc1_scales"),
         (qmoe(block_size=32), frit.InputError, "fitting shape for fc1_scales"),
         (qmoe(expert_weight_bits=3), frit.UnsupportedError, "3 bits"),
         (qmoe(quant_type="fp4"), frit.UnsupportedError, "quant_type"),
-        (qmoe(weights_prepacked=1), frit.UnsupportedError, "packed for a GPU"),
+        (qmoe(weights_prepacked=1), frit.UnsupportedError, "packed for ONNX Runtime's CUDA"),
+        (
+            op(QMOE, X, SCORES, packed(EXPERTS, HIDDEN, INNER // 2), weights(EXPERTS, INNER)),
+            frit.UnsupportedError,
+            "packed for ONNX Runtime's CUDA",
+        ),
         (qmoe(*[""] * 8, weights(EXPERTS)), frit.UnsupportedError, "fc1_global_scale"),
     ],
     ids=lambda x: x if isinstance(x, str) else "",

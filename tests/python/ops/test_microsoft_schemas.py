@@ -9,7 +9,7 @@ from onnxruntime.capi._pybind_state import get_all_operator_schema
 
 import frit
 import tiny_transformer
-from graphs import NARROW, Graph
+from graphs import FLOATS_8, NARROW, Graph
 from operator_case import weights
 from oracles import MODEL_TOLERANCE, assert_outputs_match, onnx_runtime
 
@@ -39,7 +39,10 @@ DTYPE_NAMES |= {
 # The dtypes below are refused as unsupported.
 LACKING_FORMS = {
     "com.microsoft.FusedGemm": {"int32", "int64", "uint32", "uint64"},
-    "com.microsoft.GroupQueryAttention": {"int8", "uint8"},
+    "com.microsoft.GroupQueryAttention": {"int8", "uint8", "float8_e4m3fn"},
+    # The schema's text forbids zero points for floats, though its types allow them.
+    "com.microsoft.GatherBlockQuantized": {*FLOATS_8, "float4_e2m1fn"},
+    "com.microsoft.QMoE": {"float8_e4m3fn", "float8_e8m0fnu"},
 }
 
 

@@ -28,6 +28,7 @@ OPTIONS = ["name", "results", "out", "threads"]
 # In a graph these operators give their first input's dtype. In a direct call, the listed inputs
 # have a say too.
 PROMOTED_BY_OTHER_INPUTS = {"Clip": [1, 2], "Pad": [2], "Pow": [1]}
+READING_BYTES = ["MurmurHash3"]
 
 
 def combinations(row):
@@ -66,9 +67,8 @@ def arrays_for(info, dtypes):
 
 def expected_results(info, arrays):
     sample = SAMPLES[info.full_name]
-    arrays = [
-        x.astype(float) if x is not None and x.dtype.name in graphs.FLOATS else x for x in arrays
-    ]
+    widened = [] if info.name in READING_BYTES else graphs.FLOATS
+    arrays = [x.astype(float) if x is not None and x.dtype.name in widened else x for x in arrays]
     if sample.numpy:
         return list(as_tuple(sample.numpy(*arrays)))
     # A lone node has no declared types, so it may have dtypes that only Frit allows.

@@ -276,6 +276,13 @@ def test_a_classifier_gives_what_onnx_runtime_gives(labels, voted, least, attrib
     assert_outputs_match(frit.load(file).run(inputs), onnx_runtime(file)(inputs))
 
 
+def test_with_one_target_only_a_leafs_first_vote_counts():
+    trees = [Split(0, 0, 0.5, False, [[(0, 3.0), (0, 3.0)], [(0, 1.0), (0, 8.0)]])]
+    file = model_of("TreeEnsembleRegressor", n_targets=1, **old_attributes(trees, "target_"))
+    inputs = {"x0": np.float32([[0], [1]])}
+    assert_outputs_match(frit.load(file).run(inputs), onnx_runtime(file)(inputs))
+
+
 def chain(length, **changes):
     """A tree of the new form in which each node's branches both lead to the next node."""
     after = [*range(1, length), 0]

@@ -78,7 +78,7 @@ class Graph:
 
 def identity(dtype, shape):
     """A model that returns its input, `x`."""
-    graph = Graph()
+    graph = Graph(28) if dtype in NARROW else Graph()
     return graph.finish(graph.op("Identity", graph.input("x", dtype, shape)))
 
 
