@@ -98,7 +98,7 @@ void print_as_text(const Reference& reference, const Verdict& verdict) {
 
 Json json_of(const std::optional<Discrepancy>& worst) {
   if (!worst) return nullptr;
-  const auto as_json = [](auto value) { return Json(value); };
+  const auto as_json = [](const auto& value) { return Json(value); };
   return {{"index", worst->index},
           {"optimized", std::visit(as_json, worst->found)},
           {"unoptimized", std::visit(as_json, worst->expected)},

@@ -2,8 +2,9 @@
 #
 # A process loads one library of each name, so a wheel that loaded the system's libstdc++, or
 # brought its own libz, would displace the newer one that another package needs. A wheel therefore
-# links everything statically but glibc and libgcc_s. Only linking differs from an ordinary build,
-# so ccache shares the objects of the two.
+# links everything statically but glibc, libgcc_s and RE2, whose static library only
+# tools/wheels.py has. Only linking differs from an ordinary build, so ccache shares the objects of
+# the two.
 
 # Makes whatever links an imported library link this archive in its place.
 function(frit_replace_library target archive)

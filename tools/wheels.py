@@ -15,8 +15,8 @@ ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build" / "wheel"
 # The glibc of the toolchain's sysroot.
 POLICY = f"manylinux_2_28_{platform.machine()}"
-# conda-forge has neither protozero nor zlib's minizip, so the system's copies serve. The first is only
-# headers, and the second is plain C in a static library.
+# conda-forge has neither protozero nor zlib's minizip, so the system's copies serve. The first is
+# only headers, and the second is plain C in a static library.
 SYSTEM_HEADERS = [Path("/usr/include/protozero"), Path("/usr/include/minizip")]
 MINIZIP = Path(f"/usr/lib/{platform.machine()}-linux-gnu/libminizip.a")
 

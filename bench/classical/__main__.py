@@ -1,6 +1,6 @@
 """Times tree ensembles against ONNX Runtime: a load, a batch of rows, and single rows.
 
-The method is that of `speed`. A call is timed from Python, and single rows differ from call to call.
+The method is that of `speed`. A call is timed from Python, and each single row is another.
 """
 
 import time
@@ -39,9 +39,8 @@ def main() -> None:
     arguments = parser.parse_args()
     options = Options([arguments.threads], arguments.rounds, open_sizes=True)
     paths = {name: file_of(name) for name in arguments.cases}
-    print(
-        f"{describe_machine()}; ONNX Runtime {version('onnxruntime')}; threads: {arguments.threads}."
-    )
+    peer = f"ONNX Runtime {version('onnxruntime')}"
+    print(f"{describe_machine()}; {peer}; threads: {arguments.threads}.")
     print(f"Medians of {arguments.rounds} rounds. Speed is ONNX Runtime's time over Frit's.\n")
     table = Table(
         {

@@ -204,7 +204,7 @@ def _expect_names(role: str, names: Iterable[object], known: Collection[str]) ->
 
 
 class _Message(Protocol):
-    def SerializeToString(self) -> bytes: ...
+    def SerializeToString(self) -> bytes: ...  # noqa: N802 - protobuf names it
 
 
 def load(

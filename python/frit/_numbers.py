@@ -1,4 +1,4 @@
-"""Python's numbers and lists as arrays. A number has no width, so it takes the dtype that is wanted."""
+"""Python's numbers and lists as arrays. A number takes the dtype that is wanted."""
 
 import reprlib
 import sys

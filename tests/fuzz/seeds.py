@@ -22,12 +22,14 @@ OTHER_MODELS = {
     "svm": """(float[n, 2] x) => (int64[n] label, float[n, 2] y) {
         label, y = ai.onnx.ml.SVMClassifier<classlabels_ints = [0, 1], kernel_type = "RBF",
             kernel_params = [0.5, 0.0, 3.0], vectors_per_class = [1, 1], coefficients = [1.0, -1.0],
-            support_vectors = [0.0, 1.0, 1.0, 0.0], rho = [0.1], prob_a = [1.0], prob_b = [0.0]>(x) }""",
+            support_vectors = [0.0, 1.0, 1.0, 0.0], rho = [0.1],
+            prob_a = [1.0], prob_b = [0.0]>(x) }""",
     "dictionary": """(map(string, float) x) => (float[1, 1] y) {
         row = ai.onnx.ml.DictVectorizer<string_vocabulary = ["a", "b"]>(x)
         y = ai.onnx.ml.LinearRegressor<coefficients = [1.0, 2.0], intercepts = [0.5]>(row) }""",
     "tokens": """(string[n] x) => (float[n, m, 2] y) {
-        words = com.microsoft.Tokenizer<mark = 0, mincharnum = 1, pad_value = "#", tokenexp = "[a-z]+">(x)
+        words = com.microsoft.Tokenizer<mark = 0, mincharnum = 1, pad_value = "#",
+            tokenexp = "[a-z]+">(x)
         y = ai.onnx.ml.OneHotEncoder<cats_strings = ["a", "b"]>(words) }""",
 }
 HEADER = '<ir_version: 9, opset_import: ["": 20, "ai.onnx.ml": 3, "com.microsoft": 1]> seed '

@@ -15,7 +15,8 @@ HEADER = '<ir_version: 10, opset_import: ["": 21, "ai.onnx.ml": 3]> graph'
 DEVICES = ["cpu", "cuda"]
 ENTRIES = [np.ones((2, 3), np.float32), np.array(5, np.float32), np.zeros((0, 4), np.float32)]
 
-SEQUENCE = """(seq(float[]) s, float[n] x) => (seq(float[]) longer, int64 length, seq(float[]) same) {
+SEQUENCE = """(seq(float[]) s, float[n] x)
+    => (seq(float[]) longer, int64 length, seq(float[]) same) {
     longer = SequenceInsert(s, x)
     length = SequenceLength(s)
     same = Identity(s)
@@ -23,7 +24,7 @@ SEQUENCE = """(seq(float[]) s, float[n] x) => (seq(float[]) longer, int64 length
 OPTIONAL = """(optional(float[n]) o, float[n] x) => (float[n] y, optional(float[n]) same) {
     has = OptionalHasElement(o)
     y = If(has) <
-        then_branch = add () => (float[n] sum) { value = OptionalGetElement(o) sum = Add(x, value) },
+        then_branch = add () => (float[n] sum) { v = OptionalGetElement(o) sum = Add(x, v) },
         else_branch = keep () => (float[n] kept) { kept = Identity(x) }>
     same = Identity(o)
 }"""

@@ -33,6 +33,7 @@ def assert_passes_through(command, contents, expected, name="x.npy"):
     assert_array_equal(written, expected, strict=True)
 
 
+# ONNX's Identity takes no float of 6 bits.
 @pytest.mark.parametrize("dtype", DTYPES + [x for x in NARROW if "float6" not in x])
 def test_every_dtype(command, dtype):
     assert_passes_through(command, npy(VALUES.astype(dtype)), VALUES.astype(dtype))
@@ -148,7 +149,8 @@ def test_malformed_file_is_refused(command, complaint):
     assert complaint in result.stderr
 
 
-CONTAINERS = parse("""(seq(int64[n, 2]) s, optional(int64[2]) o) => (int64[m, 2] y, seq(int64[n, 2]) same) {
+CONTAINERS = parse("""(seq(int64[n, 2]) s, optional(int64[2]) o)
+    => (int64[m, 2] y, seq(int64[n, 2]) same) {
     all = ConcatFromSequence<axis = 0>(s)
     added = OptionalGetElement(o)
     y = Add(all, added)

@@ -272,7 +272,7 @@ def test_4_bits_in_only_the_data_or_the_zero_point_are_refused(names):
     data, zero_point = (nibbles(name, 1) if name in NIBBLES else np.ones(1, name) for name in names)
     graph = Graph(21)
     y = graph.op("com.microsoft.DequantizeLinear", data, np.float32(1), zero_point)
-    with pytest.raises(frit.ModelError, match="zero point of int4|mixes uint8 and uint4"):
+    with pytest.raises(frit.ModelError, match=r"zero point of int4|mixes uint8 and uint4"):
         frit.load(graph.finish(y))
 
 

@@ -154,12 +154,12 @@ def check_contents(wheel):
     assert [name for name in names if name.startswith("lib")] == ["libfrit.so"]
 
 
-def check_linking(package):
+def check_linking(package, loadable=LOADABLE):
     library, (extension,) = package / "libfrit.so", package.glob("_core*.so")
     for binary in [library, extension, package / "frit"]:
         dynamic = run("readelf", "--dynamic", binary)
         for needed in re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic):
-            assert re.match(LOADABLE, needed), needed
+            assert re.match(loadable, needed), needed
         assert re.findall(r"\((R\w*PATH)\).*\[(.*)\]", dynamic) == [("RPATH", "$ORIGIN")]
     assert ".symtab" not in run("readelf", "--sections", library)
 
@@ -197,7 +197,8 @@ def test_a_wheel_from_git_needs_only_numpy_and_imports_beside_pytorch(tmp_path):
     assert re.findall(r"^[\w-]+", user.shell("pip freeze"), re.M) == ["frit", "numpy"]
     assert user.python(f"import frit\n{USE_FRIT}") == "[20.0, 10.0]\nrefused\n"
     assert "y: float32 [3]" in user.shell("frit run model.onnx --dim count=3")
-    check_linking(user.package())
+    # Only a portable wheel has RE2 linked in.
+    check_linking(user.package(), rf"{LOADABLE}|libre2\.so")
     check_imports_beside_pytorch(user)
 
 

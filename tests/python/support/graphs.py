@@ -83,8 +83,8 @@ def identity(dtype, shape):
 
 
 def one_node(op, inputs, output_count=1, ml_opset=3, **attributes):
-    """A model of one node, with inputs x0, x1, ... of these arrays' dtypes and ranks, and outputs y0,
-    y1, ... of no declared type."""
+    """A model of one node, with inputs x0, x1, ... of these arrays' dtypes and ranks, and outputs
+    y0, y1, ... of no declared type."""
     domain, _, kind = op.rpartition(".")
     names = [f"x{i}" for i in range(len(inputs))]
     results = [f"y{i}" for i in range(output_count)]
