@@ -9,13 +9,18 @@ from importlib.metadata import version
 import numpy as np
 
 from classical.ensembles import ENSEMBLES, draw_rows, file_of
-from engines import FRIT, ONNX_RUNTIME, Setup
+from engines import FRIT, ONNX_RUNTIME, Arrays, Setup
 from report import Table, argument_parser, describe_machine, positive, timing_cells
 from speed.cases import Case
 from speed.contest import Options, against
 
 BATCH_ROWS = 4000
 SINGLE_ROWS = 200
+
+
+def _scores(answer: Arrays) -> Arrays:
+    """Where two classes tie, ONNX Runtime's label changes with its number of threads."""
+    return {name: array for name, array in answer.items() if array.dtype.kind == "f"}
 
 
 def _race(case: Case, threads: int, options: Options, per_second: float) -> list[str]:
@@ -63,8 +68,13 @@ def main() -> None:
             name,
             f"{path.stat().st_size / 1e6:.1f}",
             *_load_cells(Setup(path, arguments.threads)),
-            *_race(Case(name, path, batch), arguments.threads, options, 1e3),
-            *_race(Case(name, path, singles), arguments.threads, options, 1e6 / SINGLE_ROWS),
+            *_race(Case(name, path, batch, compared=_scores), arguments.threads, options, 1e3),
+            *_race(
+                Case(name, path, singles, compared=_scores),
+                arguments.threads,
+                options,
+                1e6 / SINGLE_ROWS,
+            ),
         )
 
 

@@ -1,5 +1,6 @@
-// Runs a compiled forest. Threads share the rows, and each row takes the trees in their order, so
-// its sums do not depend on the other rows, the threads or the width of the vectors.
+// Runs a compiled forest. Threads share the rows, or the trees if the rows are few. Each row adds
+// its leaves in the trees' order, so its sums do not depend on the other rows, the threads or the
+// width of the vectors.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -14,7 +15,7 @@ namespace frit::ops {
 namespace {
 
 // A single row walks up to this many trees at once.
-constexpr size_t kMostWalks = 256;
+constexpr int64_t kMostWalks = 256;
 // Fewer rows than this would leave too many of a crown's lanes idle. Each row then walks many trees
 // at once.
 constexpr int64_t kLeastTileRows = 12;
@@ -24,6 +25,10 @@ constexpr int64_t kBlockBytes = int64_t{128} << 10;
 // A forest that fits the cache beside the keys needs no blocks, and does best with its keys in the
 // first-level cache.
 constexpr int64_t kCachedForestBytes = int64_t{256} << 10;
+
+int64_t parts_in(int64_t whole, int64_t part) { return (whole + part - 1) / part; }
+
+int64_t keys_in_tile(int64_t features) { return std::max<int64_t>(features, 1) * kTileRows; }
 
 template <typename Entry>
 std::span<const Entry> table_of(const View& bytes) {
@@ -43,8 +48,8 @@ struct Crown {
   [[gnu::always_inline]] static void run(std::span<const typename ForestTables<Real>::Step> steps,
                                          Key start, const Key* keys, Key* places) {
     for (int first = 0; first < kTileRows; first += kVectors * kLanes) {
-      Keys held[kVectors] =
-          {};  // NOLINT(modernize-avoid-c-arrays): a template would drop the attribute
+      // NOLINTNEXTLINE(modernize-avoid-c-arrays): a template would drop the attribute
+      Keys held[kVectors] = {};
 #pragma GCC unroll 8
       for (Keys& vector : held) vector += start;
       for (const auto& step : steps) {
@@ -81,34 +86,23 @@ class Walker {
         votes_(table_of<typename Tables::Vote>(call.inputs[kVotes])),
         aggregate_(static_cast<Forest::Aggregate>(call.integer("aggregate"))),
         targets_(call.results[0]->view().shape[1]),
-        tile_keys_(std::max<int64_t>(std::ssize(features_), 1) * kTileRows),
+        tile_keys_(keys_in_tile(std::ssize(features_))),
         keys_(scratch_of<Key>(call, worker, block_tiles * tile_keys_).data()),
         poller_(call.cancellation) {}
 
   void run_block(int64_t first, int64_t count) {
     read_keys(first, count);
-    const std::span<Real> totals =
-        elements_of<Real>(call_.results[0]->view()).subspan(first * targets_, count * targets_);
-    // A minimum or a maximum is NaN until it has a vote, and 0 if it gets none.
-    const bool adds = adds_votes(aggregate_);
-    std::ranges::fill(totals, adds ? Real{0} : std::numeric_limits<Real>::quiet_NaN());
+    const std::span<Real> totals = start_totals(first, count);
     const int64_t tiled = count % kTileRows < kLeastTileRows ? count - (count % kTileRows) : count;
-    for (const auto& tree : tiled > 0 ? trees_ : trees_.first(0)) {
-      for (int64_t row = 0; row < tiled; row += kTileRows) {
-        run_tile(tree, keys_of_row(row), std::min(tiled - row, kTileRows), &totals[row * targets_]);
-      }
-    }
+    for (size_t tree = 0; tiled > 0 && tree < trees_.size(); ++tree)
+      run_tiles(tree, tiled, totals.data());
     for (int64_t row = tiled; row < count; ++row)
       run_row(keys_of_row(row), &totals[row * targets_]);
-    if (!adds)
-      std::ranges::replace_if(totals, [](Real total) { return std::isnan(total); }, Real{0});
+    finish_totals(totals);
   }
 
- private:
-  Key* keys_of_row(int64_t row) const {
-    return keys_ + (row / kTileRows * tile_keys_) + (row % kTileRows);
-  }
-
+  // Three steps serve a call of a few rows in place of `run_block`, and threads share the second.
+  // `leaves` has an entry for each row and tree.
   void read_keys(int64_t first, int64_t count) {
     const View& rows = call_.inputs[kRows];
     for (int64_t row = 0; row < count; ++row) {
@@ -117,6 +111,39 @@ class Walker {
       for (size_t i = 0; i < features_.size(); ++i)
         keys[i * kTileRows] = Tables::key_of(numbers[features_[i]]);
     }
+  }
+
+  void find_leaves(int64_t rows, size_t first_tree, size_t tree_count, Key* leaves) {
+    for (int64_t row = 0; row < rows; ++row) {
+      find_row_leaves(keys_of_row(row), trees_.subspan(first_tree, tree_count),
+                      leaves + (row * trees_.size()) + first_tree);
+    }
+  }
+
+  void add_all_leaves(int64_t rows, const Key* leaves) {
+    const std::span<Real> totals = start_totals(0, rows);
+    for (int64_t row = 0; row < rows; ++row)
+      add_leaves(trees_, leaves + (row * trees_.size()), &totals[row * targets_]);
+    finish_totals(totals);
+  }
+
+ private:
+  // A minimum or a maximum is NaN until it has a vote, and 0 if it gets none.
+  std::span<Real> start_totals(int64_t first, int64_t count) const {
+    const std::span<Real> totals =
+        elements_of<Real>(call_.results[0]->view()).subspan(first * targets_, count * targets_);
+    std::ranges::fill(totals,
+                      adds_votes(aggregate_) ? Real{0} : std::numeric_limits<Real>::quiet_NaN());
+    return totals;
+  }
+
+  void finish_totals(std::span<Real> totals) const {
+    if (adds_votes(aggregate_)) return;
+    std::ranges::replace_if(totals, [](Real total) { return std::isnan(total); }, Real{0});
+  }
+
+  Key* keys_of_row(int64_t row) const {
+    return keys_ + (row / kTileRows * tile_keys_) + (row % kTileRows);
   }
 
   // Moves each place down to a leaf. The walks take their steps in turn, which hides each walk's
@@ -161,6 +188,32 @@ class Walker {
     }
   }
 
+  // Where a tree's nodes lie, if the file lists the trees in turn and each from its root down, as
+  // converters do. Only prefetching relies on it.
+  std::span<const typename Tables::Node> likely_nodes(size_t tree) const {
+    if (tree + 1 >= trees_.size() || trees_[tree].is_all_crown != 0) return {};
+    const uint32_t first = nodes_[trees_[tree].root].children;
+    const uint32_t end = nodes_[trees_[tree + 1].root].children;
+    return {nodes_ + first, end > first ? end - first : 0};
+  }
+
+  // Each tile prefetches a share of the next tree, which is several times faster than to miss the
+  // cache node by node, unless the rows are too few to reach most of that tree.
+  void run_tiles(size_t tree, int64_t rows, Real* totals) {
+    constexpr size_t kNodesInLine = 64 / sizeof(typename Tables::Node);
+    constexpr int64_t kNodesReachedByRow = 32;
+    auto coming = likely_nodes(tree + 1);
+    if (std::ssize(coming) > rows * kNodesReachedByRow) coming = {};
+    const size_t share = parts_in(std::ssize(coming), parts_in(rows, kTileRows));
+    for (int64_t row = 0; row < rows; row += kTileRows) {
+      const size_t length = std::min(share, coming.size());
+      for (size_t i = 0; i < length; i += kNodesInLine) __builtin_prefetch(&coming[i], 0, 2);
+      coming = coming.subspan(length);
+      run_tile(trees_[tree], keys_of_row(row), std::min(rows - row, kTileRows),
+               totals + (row * targets_));
+    }
+  }
+
   // The lanes past `count` hold any keys, which lead to some leaf all the same.
   void run_tile(const typename Tables::Tree& tree, const Key* keys, int64_t count, Real* totals) {
     poller_.count_step();
@@ -181,21 +234,28 @@ class Walker {
 
   void run_row(const Key* keys, Real* totals) {
     for (auto rest = trees_; !rest.empty();) {
-      const auto group = rest.first(std::min(rest.size(), kMostWalks));
+      const auto group = rest.first(std::min(std::ssize(rest), kMostWalks));
       rest = rest.subspan(group.size());
-      std::array<Key, kMostWalks> places;
-      std::ranges::transform(group, places.begin(), &Tables::Tree::root);
-      walk<0>(keys, std::span(places).first(group.size()));
-      add_leaves(group, places.data(), totals);
+      std::array<Key, kMostWalks> leaves;
+      find_row_leaves(keys, group, leaves.data());
+      add_leaves(group, leaves.data(), totals);
     }
   }
 
+  // Gives each leaf's `low`, for at most `kMostWalks` trees.
+  void find_row_leaves(const Key* keys, std::span<const typename Tables::Tree> trees, Key* leaves) {
+    std::array<Key, kMostWalks> places;
+    std::ranges::transform(trees, places.begin(), &Tables::Tree::root);
+    walk<0>(keys, std::span(places).first(trees.size()));
+    for (size_t i = 0; i < trees.size(); ++i) leaves[i] = nodes_[places[i]].low;
+  }
+
   // A single total stays in a register.
-  void add_leaves(std::span<const typename Tables::Tree> trees, const Key* places,
+  void add_leaves(std::span<const typename Tables::Tree> trees, const Key* leaves,
                   Real* totals) const {
-    const auto weight = [&](size_t i) { return std::bit_cast<Real>(nodes_[places[i]].low); };
+    const auto weight = [&](size_t i) { return std::bit_cast<Real>(leaves[i]); };
     if (!votes_.empty()) {
-      for (size_t i = 0; i < trees.size(); ++i) add_votes(nodes_[places[i]].low, totals);
+      for (size_t i = 0; i < trees.size(); ++i) add_votes(leaves[i], totals);
     } else if (targets_ > 1) {
       for (size_t i = 0; i < trees.size(); ++i) totals[trees[i].target] += weight(i);
     } else {
@@ -218,78 +278,112 @@ class Walker {
   Poller poller_;
 };
 
-// Some blocks, for one worker.
-struct BlockRange {
+// A worker's share of the scratch, which has the keys of a block.
+struct KeyPlace {
   const exec::NativeCall& call;
-  int64_t block_tiles;
-  int64_t begin;
-  int64_t end;
-  int worker;
+  int64_t block_tiles = 1;
+  int worker = 0;
 };
 
-template <typename Real, int kVectorBytes>
-void run_blocks(const BlockRange& range) {
-  Walker<Real, kVectorBytes> walker(range.call, range.block_tiles, range.worker);
-  const int64_t length = range.block_tiles * kTileRows;
-  for (int64_t row = range.begin * length; row < range.end * length; row += length) {
-    walker.run_block(row, std::min(range.call.inputs[kRows].shape[0] - row, length));
-  }
-}
-
 #ifdef __x86_64__
-template <typename Real>
-[[gnu::target("avx2,bmi,bmi2"), gnu::flatten]] void run_blocks_with_avx2(const BlockRange& range) {
-  run_blocks<Real, 32>(range);
+template <typename Real, typename Work>
+[[gnu::target("avx2,bmi,bmi2"), gnu::flatten]] void with_avx2(const KeyPlace& place,
+                                                              const Work& work) {
+  work(Walker<Real, 32>(place.call, place.block_tiles, place.worker));
 }
 
-template <typename Real>
-[[gnu::target("avx512f,bmi,bmi2"), gnu::flatten]] void run_blocks_with_avx512(
-    const BlockRange& range) {
-  run_blocks<Real, 64>(range);
+template <typename Real, typename Work>
+[[gnu::target("avx512f,bmi,bmi2"), gnu::flatten]] void with_avx512(const KeyPlace& place,
+                                                                   const Work& work) {
+  work(Walker<Real, 64>(place.call, place.block_tiles, place.worker));
 }
 #endif
 
-template <typename Real>
-void run_blocks_with_widest_vectors(const BlockRange& range) {
+// Gives `work` a walker for the CPU's widest vectors.
+template <typename Real, typename Work>
+void with_walker(const KeyPlace& place, const Work& work) {
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx512f")) return run_blocks_with_avx512<Real>(range);
-  if (__builtin_cpu_supports("avx2")) return run_blocks_with_avx2<Real>(range);
+  if (__builtin_cpu_supports("avx512f")) return with_avx512<Real>(place, work);
+  if (__builtin_cpu_supports("avx2")) return with_avx2<Real>(place, work);
 #endif
-  run_blocks<Real, 16>(range);
+  work(Walker<Real, 16>(place.call, place.block_tiles, place.worker));
+}
+
+// The length of parts of at most `longest`, of which each thread gets the same number.
+int64_t even_part(int64_t whole, int64_t longest, int threads) {
+  return parts_in(whole, parts_in(whole, longest * threads) * threads);
+}
+
+template <typename Real>
+void share_rows(const exec::NativeCall& call, int64_t rows, int64_t trees) {
+  constexpr double kNanosecondsInTile = 3;
+  const int64_t block_tiles =
+      even_part(parts_in(rows, kTileRows), call.integer("block_tiles"), call.threads);
+  const int64_t length = block_tiles * kTileRows;
+  const auto run_blocks = [&](int64_t begin, int64_t end, int worker) {
+    with_walker<Real>({call, block_tiles, worker}, [&](auto walker) {
+      for (int64_t row = begin * length; row < end * length; row += length)
+        walker.run_block(row, std::min(rows - row, length));
+    });
+  };
+  call.parallel_for(parts_in(rows, length),
+                    static_cast<double>(length * trees) * kNanosecondsInTile, run_blocks);
+}
+
+// In the scratch, the leaves follow the keys of one tile.
+template <typename Real>
+void share_trees(const exec::NativeCall& call, int64_t rows, int64_t trees) {
+  // A walk's length follows the logarithm of its tree's size.
+  constexpr double kNanosecondsForLevel = 2;
+  const size_t nodes = table_of<typename ForestTables<Real>::Node>(call.inputs[kNodes]).size();
+  const double nanoseconds = kNanosecondsForLevel * std::bit_width(nodes / trees);
+  auto* const leaves = elements_at<typename ForestTables<Real>::Key>(call.scratch.view().data) +
+                       keys_in_tile(call.inputs[kTestedFeatures].shape[0]);
+  const int64_t length = even_part(trees, kMostWalks, call.threads);
+  const auto find_leaves = [&](int64_t begin, int64_t end, int /*worker*/) {
+    with_walker<Real>({call}, [&](auto walker) {
+      for (int64_t tree = begin * length; tree < end * length; tree += length)
+        walker.find_leaves(rows, tree, std::min(trees - tree, length), leaves);
+    });
+  };
+  with_walker<Real>({call}, [&](auto walker) { walker.read_keys(0, rows); });
+  call.parallel_for(parts_in(trees, length), static_cast<double>(length * rows) * nanoseconds,
+                    find_leaves);
+  with_walker<Real>({call}, [&](auto walker) { walker.add_all_leaves(rows, leaves); });
+}
+
+int64_t tree_count(int64_t table_bytes) {
+  return table_bytes / static_cast<int64_t>(sizeof(ForestTables<float>::Tree));
+}
+
+template <typename Real>
+void walk_trees_of(const exec::NativeCall& call) {
+  const int64_t rows = call.inputs[kRows].shape[0];
+  const int64_t trees = tree_count(call.inputs[kTrees].bytes());
+  if (rows == 0) return;
+  if (rows < kLeastTileRows && trees > 0) return share_trees<Real>(call, rows, trees);
+  share_rows<Real>(call, rows, trees);
 }
 
 void walk_trees(const exec::NativeCall& call) {
-  constexpr double kNanosecondsForTree = 3;
-  const int64_t rows = call.inputs[kRows].shape[0];
-  if (rows == 0) return;
-  const auto trees =
-      static_cast<double>(table_of<ForestTables<float>::Tree>(call.inputs[kTrees]).size());
-  const auto run = call.inputs[kRows].dtype == DType::kFloat32
-                       ? run_blocks_with_widest_vectors<float>
-                       : run_blocks_with_widest_vectors<double>;
-  const auto parts = [](int64_t whole, int64_t part) { return (whole + part - 1) / part; };
-  // Each thread gets the same number of blocks.
-  const int64_t tiles = parts(rows, kTileRows);
-  const int64_t blocks = parts(tiles, call.integer("block_tiles") * call.threads) * call.threads;
-  const int64_t block_tiles = parts(tiles, blocks);
-  call.parallel_for(parts(tiles, block_tiles),
-                    static_cast<double>(block_tiles * kTileRows) * kNanosecondsForTree * trees,
-                    [&](int64_t begin, int64_t end, int worker) {
-                      run({call, block_tiles, begin, end, worker});
-                    });
+  if (call.inputs[kRows].dtype == DType::kFloat32) return walk_trees_of<float>(call);
+  walk_trees_of<double>(call);
 }
 
 graph::NativeUse tree_walk(Expansion& x) {
   const Expr rows = x.shape(kRows)[0];
   const Expr tiles = sym::ceil_div(rows, kTileRows);
-  const int64_t tile_bytes = std::max<int64_t>(x.shape(kTestedFeatures)[0].offset(), 1) *
-                             kTileRows * dtype_size(x.dtype(kRows));
+  const int64_t key_bytes = dtype_size(x.dtype(kRows));
+  const int64_t tile_bytes = keys_in_tile(x.shape(kTestedFeatures)[0].offset()) * key_bytes;
+  const Expr leaf_bytes =
+      sym::min(rows, kLeastTileRows) * tree_count(x.shape(kTrees)[0].offset()) * key_bytes;
   const bool is_cached = x.shape(kNodes)[0].offset() <= kCachedForestBytes;
   const int64_t block_tiles = is_cached ? 1 : std::max<int64_t>(kBlockBytes / tile_bytes, 1);
-  return {.operands = x.inputs(),
-          .results = {Type{x.dtype(kRows), {rows, x.integer("targets")}}},
-          .attributes = {{"block_tiles", block_tiles}},
-          .scratch_bytes = x.workers(tiles) * sym::min(tiles, block_tiles) * tile_bytes};
+  return {
+      .operands = x.inputs(),
+      .results = {Type{x.dtype(kRows), {rows, x.integer("targets")}}},
+      .attributes = {{"block_tiles", block_tiles}},
+      .scratch_bytes = x.workers(tiles) * sym::min(tiles, block_tiles) * tile_bytes + leaf_bytes};
 }
 
 }  // namespace

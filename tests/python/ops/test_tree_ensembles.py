@@ -235,16 +235,20 @@ def test_a_float64_threshold_is_not_rounded_to_the_rows_dtype(mode):
     np.testing.assert_array_equal(y, walked(trees, rows, 6, "SUM"))
 
 
-def test_a_rows_result_does_not_depend_on_the_batch_or_the_threads():
+@pytest.mark.parametrize(("count", "splits"), [(50, 400), (901, 10)])
+def test_a_rows_result_does_not_depend_on_the_batch_or_the_threads(count, splits):
     random = np.random.default_rng(2)
     trees = [
-        random_tree(random, 400, [0], lambda: [(0, random.random())], "float32") for _ in range(50)
+        random_tree(random, splits, [0], lambda: [(0, random.random())], "float32")
+        for _ in range(count)
     ]
     file = model_of("TreeEnsembleRegressor", n_targets=1, **old_attributes(trees, "target_"))
     rows = random_rows(3000, "float32")
-    alone = frit.load(file, threads=1)
-    expected = np.concatenate([alone.run({"x0": part})["y0"] for part in np.split(rows, 500)])
-    np.testing.assert_array_equal(frit.load(file, threads=3).run({"x0": rows})["y0"], expected)
+    expected = frit.load(file, threads=1).run({"x0": rows})["y0"]
+    model = frit.load(file, threads=3)
+    for parts in [1, 40, 500]:
+        results = [model.run({"x0": part})["y0"] for part in np.split(rows, parts)]
+        np.testing.assert_array_equal(np.concatenate(results), expected)
 
 
 @pytest.mark.parametrize(
