@@ -33,6 +33,12 @@ void* advance(void* data, int64_t offset, DType dtype) {
   return reinterpret_cast<void*>(address);
 }
 
+// The dtype of elements that the caller writes.
+DType plain_dtype(frit_dtype dtype) {
+  if (dtype == FRIT_STRING) refuse("only frit_tensor_from_strings creates a tensor of strings");
+  return from_c(dtype);
+}
+
 const Tensor* tensor_in(const frit_tensor* handle) {
   return handle == nullptr ? nullptr : std::get_if<Tensor>(&handle->operand.content());
 }
@@ -88,7 +94,7 @@ frit_status frit_tensor_create_on(const char* device, frit_dtype dtype, frit_int
   return giving(tensor, [&] {
     require(device, "the device");
     const std::vector<int64_t> sizes = to_vector(shape, "the shape");
-    return new frit_tensor{Tensor::empty(from_c(dtype), sizes, device)};
+    return new frit_tensor{Tensor::empty(plain_dtype(dtype), sizes, device)};
   });
 }
 
@@ -97,7 +103,7 @@ frit_status frit_tensor_view(frit_dtype dtype, frit_integers shape, void* data,
   return giving(tensor, [&] {
     const std::vector<int64_t> sizes = to_vector(shape, "the shape");
     require_data(data, sizes);
-    return new frit_tensor{Tensor(from_c(dtype), sizes, data)};
+    return new frit_tensor{Tensor(plain_dtype(dtype), sizes, data)};
   });
 }
 
@@ -114,7 +120,7 @@ frit_status frit_tensor_view_on(const char* device, frit_dtype dtype, frit_integ
     const std::vector<int64_t> sizes = to_vector(shape, "the shape");
     const std::vector<int64_t> steps = to_vector(strides, "the list of strides");
     require_data(data, sizes);
-    const DType type = from_c(dtype);
+    const DType type = plain_dtype(dtype);
     if (steps.size() != sizes.size()) {
       refuse("a tensor of rank {} cannot have {} strides", sizes.size(), steps.size());
     }
