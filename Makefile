@@ -5,6 +5,8 @@
 #   make test            the C++ and Python tests; ARGS goes to pytest
 #   make test-full       also the slow ones: real models, the wheel, other programs, a browser,
 #                        AArch64, the sanitizers and gpu-rehearsal
+#   make provider        the execution provider for ONNX Runtime; it needs micromamba
+#   make test-provider   the provider's quick tests
 #   make test-sanitized  the C++ tests under AddressSanitizer, UBSan and ThreadSanitizer
 #   make wheel           manylinux wheels in dist/; it needs micromamba, as test-full does
 #   make gpu-check       a bundle in build/gpu-check that checks and times Frit on another
@@ -42,7 +44,7 @@ CTEST := $(EMULATED) ctest --output-on-failure --no-tests=error --parallel $$(np
 PYTEST := $(EMULATED) $(BIN)/pytest --numprocesses=auto --dist=worksteal
 PYTHON_WITH_FRIT := PYTHONPATH=build/python $(BIN)/python
 PYTHON_WITH_BENCH := PYTHONPATH=build/python:bench $(BIN)/python
-CXX_FILES = $(shell find cli examples include python src tests tools -name '*.cpp' -o -name '*.[ch]')
+CXX_FILES = $(shell find cli examples include provider python src tests tools -name '*.cpp' -o -name '*.[ch]')
 
 # Lets checkouts at different paths share their objects.
 export CCACHE_BASEDIR := $(CURDIR)
@@ -51,7 +53,7 @@ export CCACHE_NOHASHDIR := 1
 export ORT_DISABLE_TELEMETRY := 1
 
 .PHONY: build run test test-full test-sanitized fuzz lint format operators bench zoo clean
-.PHONY: wheel gpu-check gpu-rehearsal install packages lint-packages
+.PHONY: provider test-provider wheel gpu-check gpu-rehearsal install packages lint-packages
 .NOTPARALLEL:
 
 build: build/.configured
@@ -65,6 +67,9 @@ else
 	cmake --build build --target frit_python
 	$(PYTHON_WITH_FRIT) examples/tiny_transformer.py
 endif
+
+provider: build/.configured-provider
+	cmake --build build
 
 wheel: .venv/.installed
 	$(BIN)/python tools/wheels.py dist
@@ -80,14 +85,17 @@ gpu-rehearsal: gpu-check build/.configured build/rehearsal/.installed
 	  $(or $(PARTS),all) --rehearse
 
 install: build/.configured
-	cmake --build build --target frit_cli
+	cmake --build build
 	cmake --install build --strip --prefix "$(PREFIX)"
 
 test: build
 	$(CTEST) --test-dir build
-	$(PYTEST) -m "not full" $(ARGS)
+	$(PYTEST) -m "not full and not provider" $(ARGS)
 
-test-full: wheel test test-sanitized gpu-rehearsal
+test-provider: provider
+	$(PYTEST) -m "provider and not full" $(ARGS)
+
+test-full: wheel test test-provider test-sanitized gpu-rehearsal
 test-full: build/neighbours/.installed build/triton/.installed .venv/.installed-classical
 	@tools/install_packages.sh full-tests
 	$(BIN)/python tools/conda_environments.py torch build/conda-torch
@@ -174,18 +182,30 @@ build/neighbours/.installed build/triton/.installed build/gpu-bench/.installed:
 	$(@D)/bin/python -m pip install --quiet --requirement $^
 	@touch $@
 
+# Each of these environments adds PyPI's packages to the conda environment CONDA.
+OVER_CONDA := rehearsal wide pytorch libraries
+CONDA = $(notdir $(@D))
 build/rehearsal/.installed: bench/gpu/requirements.txt
 build/wide/.installed: bench/wide/requirements.txt
-build/rehearsal/.installed build/wide/.installed: cmake/conda-packages.txt | .venv/.installed
+build/pytorch/.installed: bench/pytorch/requirements.txt
+build/libraries/.installed: tests/python/models/libraries/requirements.txt
+build/libraries/.installed: CONDA := pytorch
+$(OVER_CONDA:%=build/%/.installed): cmake/conda-packages.txt | .venv/.installed
 	mkdir -p build
-	$(BIN)/python tools/conda_environments.py $(notdir $(@D)) build/conda-$(notdir $(@D))
-	build/conda-$(notdir $(@D))/bin/python -m venv --clear --system-site-packages $(@D)
-	$(@D)/bin/python -m pip install --quiet --requirement $(filter bench/%,$^)
+	$(BIN)/python tools/conda_environments.py $(CONDA) build/conda-$(CONDA)
+	build/conda-$(CONDA)/bin/python -m venv --clear --system-site-packages $(@D)
+	$(@D)/bin/python -m pip install --quiet --requirement $(filter %/requirements.txt,$^)
 	@touch $@
 
 build/.configured: Makefile .venv/.installed
 	cmake -S . -B build -G Ninja -DFRIT_TESTS=ON -DFRIT_PYTHON=ON -DFRIT_WERROR=ON \
 	  -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
+	@touch $@
+
+build/.configured-provider: build/.configured cmake/conda-packages.txt
+	$(BIN)/python tools/conda_environments.py onnxruntime build/conda-onnxruntime
+	cmake -S . -B build \
+	  -DONNXRUNTIME_INCLUDE_DIR="$(CURDIR)/build/conda-onnxruntime/include/onnxruntime/core/session"
 	@touch $@
 
 build/address/.configured: SANITIZE := address,undefined,fuzzer-no-link

@@ -7,6 +7,10 @@ configure_file(cmake/frit.pc.in frit.pc @ONLY)
 
 install(TARGETS frit EXPORT frit INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS frit_cli)
+if(TARGET frit_provider)
+  set_target_properties(frit_provider PROPERTIES INSTALL_RPATH $ORIGIN)
+  install(TARGETS frit_provider DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
 install(DIRECTORY include/ ${PROJECT_BINARY_DIR}/generated/include/ TYPE INCLUDE)
 install(EXPORT frit NAMESPACE frit:: FILE frit-config.cmake
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/frit)

@@ -27,14 +27,18 @@ target_compile_options(frit_fmt PRIVATE -fkeep-inline-functions)
 frit_replace_library(fmt::fmt ${PROJECT_BINARY_DIR}/libfrit_fmt.a)
 add_dependencies(fmt::fmt frit_fmt)
 
-foreach(target IN ITEMS frit frit_python frit_cli frit_generator)
+set(shipped frit frit_python frit_cli)
+if(TARGET frit_provider)
+  list(APPEND shipped frit_provider)
+endif()
+foreach(target IN LISTS shipped ITEMS frit_generator)
   # libgcc_s stays shared, since glibc unwinds an ending thread with it. With RPATH in place of
   # RUNPATH, the loader also searches the interpreter's path, and finds a conda environment's copy.
   target_link_options(${target} PRIVATE
     -static-libstdc++ LINKER:--as-needed LINKER:--gc-sections LINKER:--disable-new-dtags)
 endforeach()
 
-# The library, the extension and the command now have a copy of libstdc++ each, and exceptions
+# Each of the wheel's binaries now has a copy of libstdc++ of its own, and exceptions
 # cross between them. So the library exports the parts that must exist once:
 # - each thread's record of its exceptions;
 # - the allocator of exceptions, whose reserve for when memory has run out no other copy can free;
@@ -49,6 +53,6 @@ string(REPLACE "global:" "global: ${runtime_symbols}" exports "FRIT ${exports}")
 file(CONFIGURE OUTPUT exports.map CONTENT "${exports}")
 set_target_properties(frit PROPERTIES VERSION_SCRIPT ${PROJECT_BINARY_DIR}/exports.map)
 
-set_target_properties(frit frit_python frit_cli PROPERTIES INSTALL_RPATH $ORIGIN)
-install(TARGETS frit frit_python frit_cli DESTINATION frit)
+set_target_properties(${shipped} PROPERTIES INSTALL_RPATH $ORIGIN)
+install(TARGETS ${shipped} DESTINATION frit)
 install(FILES ${PROJECT_BINARY_DIR}/python/frit/ops.pyi DESTINATION frit)

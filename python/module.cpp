@@ -78,9 +78,10 @@ Model load_file(const std::filesystem::path& path, const Options& options) {
   return without_gil([&] { return load(path, options); });
 }
 
-Model load_bytes(const nb::bytes& contents, const Options& options) {
+Model load_bytes(const nb::bytes& contents, const Options& options,
+                 const std::filesystem::path& folder) {
   const auto bytes = std::as_bytes(std::span(contents.c_str(), contents.size()));
-  return without_gil([&] { return load(bytes, options); });
+  return without_gil([&] { return load(bytes, options, {.folder = folder}); });
 }
 
 Inputs borrow_inputs(const nb::dict& arrays, BorrowedArrays& borrowed) {

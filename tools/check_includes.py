@@ -39,7 +39,9 @@ LAYERS: dict[str, list[str]] = {
 # Only the folders that name a target in LAYERS see that target. Other folders reach the target
 # through `target`.
 TARGETS = {"cpu", "cuda"}
-CHECKED_FOLDERS = ["cli", "include", "python", "src", "tests", "tools"]
+CHECKED_FOLDERS = ["cli", "include", "provider", "python", "src", "tests", "tools"]
+# The provider writes ONNX, and this header has only the numbers of that format.
+ONNX_FIELDS = "onnx/fields.h"
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
 
@@ -56,6 +58,8 @@ def objection(file: PurePosixPath, header: PurePosixPath) -> str | None:
     if folder in ("llvm", "llvm-c"):
         return None if file.match("src/*/llvm/*") else "only src/*/llvm sees LLVM's headers"
     if folder not in LAYERS or file.parts[0] == "tests":
+        return None
+    if file.parts[0] == "provider" and str(header) == ONNX_FIELDS:
         return None
     if file.parts[0] != "src":
         return f"{file.parts[0]}/ sees only the public headers"

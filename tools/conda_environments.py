@@ -12,6 +12,7 @@ import platform
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 PACKAGE_LIST = Path(__file__).resolve().parents[1] / "cmake" / "conda-packages.txt"
@@ -21,6 +22,7 @@ CONDA_PLATFORMS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
 
 def packages_by_environment() -> dict[str, list[str]]:
     text = PACKAGE_LIST.read_text().replace("{platform}", CONDA_PLATFORMS[platform.machine()])
+    text = text.replace("{python}", sysconfig.get_python_version())
     packages: dict[str, list[str]] = {}
     for line in text.splitlines():
         if line and not line.startswith("#"):

@@ -19,6 +19,7 @@ POLICY = f"manylinux_2_28_{platform.machine()}"
 # only headers, and the second is plain C in a static library.
 SYSTEM_HEADERS = [Path("/usr/include/protozero"), Path("/usr/include/minizip")]
 MINIZIP = Path(f"/usr/lib/{platform.machine()}-linux-gnu/libminizip.a")
+ONNXRUNTIME_HEADERS = "include/onnxruntime/core/session"
 
 
 def run(*line: str | Path, variables: dict[str, str] | None = None) -> None:
@@ -41,7 +42,8 @@ def build_variables(toolchain: Path) -> dict[str, str]:
         "LDFLAGS": f"-specs={specs}",
         "CMAKE_PREFIX_PATH": str(toolchain),
         "CMAKE_INCLUDE_PATH": str(headers),
-        "CMAKE_ARGS": f"-DRE2_LIBRARY={toolchain}/lib/libre2.a -DMINIZIP_LIBRARY={MINIZIP}",
+        "CMAKE_ARGS": f"-DRE2_LIBRARY={toolchain}/lib/libre2.a -DMINIZIP_LIBRARY={MINIZIP}"
+        f" -DONNXRUNTIME_INCLUDE_DIR={environment('onnxruntime') / ONNXRUNTIME_HEADERS}",
         "SKBUILD_BUILD_DIR": str(BUILD / "cmake"),
         # Checkouts at different paths share their objects.
         "CCACHE_BASEDIR": str(ROOT),

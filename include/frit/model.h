@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -125,6 +126,16 @@ struct Output {
 /// The outputs that a call asks for. Without a list, the call asks for all the outputs.
 using OutputNames = std::optional<std::vector<std::string>>;
 
+/// A pool of the caller's threads. A program that has a pool lends it to Frit, so that the idle
+/// threads of two pools do not spin against each other.
+struct Executor {
+  /// How many tasks can run at once, counting the calling thread.
+  int threads = 1;
+  /// Calls `task` for each number below `count`, on any threads, and returns when all are done. No
+  /// task throws or waits for another.
+  std::function<void(int count, const std::function<void(int)>& task)> run;
+};
+
 struct RunOptions {
   /// The outputs to return, in this order. The default is all the outputs, in the graph's order.
   /// The first call that asks for some set of outputs compiles the model for that set alone, so
@@ -143,6 +154,17 @@ struct RunOptions {
   /// output that is an input followed by any new entries. Once a cache has been fed back, its
   /// outputs may be strided and read-only: see `Tensor::strides` and `Tensor::is_read_only`.
   bool grow_caches = false;
+  /// The threads that the call uses in the place of Frit's own, up to `Options::threads` of them.
+  std::optional<Executor> executor{};
+};
+
+/// Where a model that is given as bytes finds its external data.
+struct ExternalData {
+  /// The folder of the files, which must lie inside it.
+  std::filesystem::path folder{};
+  /// The contents of files, by their locations. These come before the folder's files, and need not
+  /// outlive the call that they are given to.
+  std::map<std::string, std::span<const std::byte>, std::less<>> files{};
 };
 
 class Graph;
@@ -172,6 +194,11 @@ class FRIT_API Model {
   /// model has loops, branches that its inputs alone do not decide, or sizes that depend on data.
   /// Without the device, those parts stay uncompiled.
   void prepare(const Inputs& inputs, const OutputNames& outputs = {}) const;
+
+  /// The shape of each output of such a call, so that the caller can allocate `RunOptions::out`. A
+  /// shape is empty if only running the call can tell it. Compiles as `run` does, and runs nothing.
+  std::vector<std::optional<std::vector<int64_t>>> output_shapes(
+      const Inputs& inputs, const OutputNames& outputs = {}) const;
 
   /// Writes the variants made so far, with the packed weights, to `Options::cache_dir`. Loading the
   /// same model with that folder then finds the variants and the weights.
@@ -215,7 +242,8 @@ class FRIT_API Model {
   explicit Model(std::shared_ptr<State> state);
   friend Model compile(const Graph& graph, const Options& options);
   friend Model load(const std::filesystem::path& path, const Options& options);
-  friend Model load(std::span<const std::byte> bytes, const Options& options);
+  friend Model load(std::span<const std::byte> bytes, const Options& options,
+                    const ExternalData& external_data);
 
   std::shared_ptr<State> state_;
 };
@@ -223,9 +251,14 @@ class FRIT_API Model {
 /// Reads an ONNX file and compiles it for the likely sizes. The file is not read afterwards.
 FRIT_API Model load(const std::filesystem::path& path, const Options& options = {});
 
-/// Loads an ONNX model from a file's contents. The bytes need not outlive the call, and the model
-/// cannot use external data.
-FRIT_API Model load(std::span<const std::byte> bytes, const Options& options = {});
+/// Loads an ONNX model from a file's contents. The bytes need not outlive the call.
+FRIT_API Model load(std::span<const std::byte> bytes, const Options& options = {},
+                    const ExternalData& external_data = {});
+
+/// Why Frit would refuse this model, which may be a single node. Empty if the model is supported,
+/// as far as its declared inputs tell. Nothing is compiled.
+FRIT_API std::optional<std::string> why_unsupported(std::span<const std::byte> bytes,
+                                                    const ExternalData& external_data = {});
 
 /// Reads a serialised ONNX TensorProto, as found in the `.pb` files of ONNX test data.
 FRIT_API Tensor read_onnx_tensor(std::span<const std::byte> bytes);

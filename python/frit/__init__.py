@@ -70,6 +70,6 @@ for _name in __all__:
 
 def __getattr__(name: str) -> _ModuleType:
     """Imports the optional submodules on first use, since `frit.backend` needs onnx."""
-    if name in ("backend", "onnxruntime"):
+    if name in ("backend", "onnxruntime", "provider"):
         return _importlib.import_module(f"frit.{name}")
     raise AttributeError(f"module 'frit' has no attribute {name!r}")

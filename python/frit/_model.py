@@ -221,6 +221,7 @@ def load(
     require_device: bool = True,
     skip_padding: bool = False,
     flush_subnormals: bool = False,
+    external_data_dir: str | os.PathLike[str] | None = None,
 ) -> Model:
     """Reads a model from a path, bytes or an `onnx.ModelProto`, and compiles it for likely sizes.
 
@@ -243,6 +244,8 @@ def load(
             not computed.
         flush_subnormals: With True, arithmetic on the CPU takes subnormal numbers for zeros, and
             gives zeros in their place. Many CPUs are very slow on such numbers.
+        external_data_dir: The folder with the external data of a model that is given as bytes or
+            as a ModelProto.
     """
     options = Options(
         threads,
@@ -260,7 +263,11 @@ def load(
     if type(model).__name__ == "ModelProto":
         model = _serialized(cast(_Message, model))
     if isinstance(model, bytes):
-        return Model(_core.load_bytes(model, options.to_core()), options)
+        return Model(_core.load_bytes(model, options.to_core(), external_data_dir or ""), options)
+    if external_data_dir is not None:
+        raise InputError(
+            "external_data_dir is for bytes or a ModelProto: a file's data lies beside it"
+        )
     if isinstance(model, str | os.PathLike):
         core = _core.load_file(model, options.to_core())
         return Model(core, options, Path(os.fsdecode(model)).absolute())

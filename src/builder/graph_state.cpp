@@ -7,7 +7,6 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "builder/infer_call.h"
-#include "builder/infer_statement.h"
 #include "graph/call.h"
 #include "onnx/upgrade.h"
 #include "ops/ops.h"
@@ -52,7 +51,7 @@ std::string random_key_name(const Draft& draft, const Draft::Statement& statemen
                                                                   : statement.name;
 }
 
-GraphState::GraphState(Draft draft) : draft_(std::move(draft)) {
+GraphState::GraphState(Draft draft, Faults faults) : draft_(std::move(draft)) {
   std::vector<Draft::Statement*> nameless;
   for (Draft::Statement& statement : draft_.statements) {
     if (statement.scope == Draft::kNone) continue;
@@ -68,8 +67,7 @@ GraphState::GraphState(Draft draft) : draft_(std::move(draft)) {
     statement.node.origin = origin_of(statement);
   Draft::Scope& whole = draft_.scopes[Draft::kOutermost];
   for (Draft::Port& input : whole.inputs) declare(input);
-  for (const int statement : whole.statements)
-    infer_statement(draft_, statement, env_, Faults::kLeave);
+  for (const int statement : whole.statements) infer_statement(draft_, statement, env_, faults);
   onnx::simplify_upgrades(draft_, ops::registry());
   for (Draft::Port& output : whole.outputs) {
     const Draft::Value& value = draft_.values[output.value];

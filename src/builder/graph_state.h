@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "builder/infer_statement.h"
 #include "builder/literals.h"
 #include "frit/graph.h"
 #include "graph/draft.h"
@@ -24,8 +25,8 @@ class GraphState : public std::enable_shared_from_this<GraphState> {
   using Body = std::function<std::vector<Operand>(const std::vector<Value>&)>;
 
   GraphState() = default;
-  /// Adopts what a file holds. A node that is invalid is left for compiling to report.
-  explicit GraphState(graph::Draft draft);
+  /// Adopts what a file holds.
+  explicit GraphState(graph::Draft draft, Faults faults = Faults::kLeave);
 
   // Conversions between the public handles and the draft.
 

@@ -4,6 +4,7 @@
 #include "builder/infer_call.h"
 
 #include <algorithm>
+#include <exception>
 
 #include "base/fail.h"
 #include "base/ranges.h"
@@ -133,17 +134,21 @@ class Caller {
   }
 
   /// No dtype depends on a shape, so any shapes that the operator accepts will tell the dtypes.
+  /// If it accepts none, and has called the node unsupported, that refusal stands.
   std::vector<PartialType> dtypes_alone(const sym::ShapeEnv& env) const {
     // Rows may ask for a rank.
-    if (node_.op->listed_rows().empty()) check_dtypes(env);
+    const bool takes_any_rank = node_.op->listed_rows().empty();
+    if (takes_any_rank) check_dtypes(env);
+    std::exception_ptr refusal;
     for (const Trial trial : {Trial::kOwnSizes, Trial::kAnySizes, Trial::kOnesForUnknowns}) {
       for (int rank = 0; rank <= kHighestTrialRank; ++rank) {
-        if (const auto results = try_stand_ins(env, rank, trial)) {
+        if (const auto results = try_stand_ins(env, rank, trial, refusal)) {
           return map_to_vector(*results,
                                [](const PartialType& each) { return PartialType{each.dtype}; });
         }
       }
     }
+    if (refusal && takes_any_rank) std::rethrow_exception(refusal);
     return std::vector<PartialType>(node_.outputs.size());
   }
 
@@ -185,8 +190,8 @@ class Caller {
     graph::check_dtypes_and_values(graph::Call(builder.graph(), node));
   }
 
-  std::optional<std::vector<PartialType>> try_stand_ins(sym::ShapeEnv env, int rank,
-                                                        Trial trial) const {
+  std::optional<std::vector<PartialType>> try_stand_ins(sym::ShapeEnv env, int rank, Trial trial,
+                                                        std::exception_ptr& refusal) const {
     std::vector<PartialType> operands = operands_;
     for (int i = 0; i < count_of(operands); ++i) {
       if (node_.inputs[i] == kAbsent) continue;
@@ -198,6 +203,9 @@ class Caller {
       return call(operands, env);
     } catch (const InternalError&) {
       throw;
+    } catch (const UnsupportedError&) {
+      refusal = std::current_exception();
+      return std::nullopt;
     } catch (const Error&) {
       return std::nullopt;
     } catch (const graph::NeedsCut&) {

@@ -41,10 +41,13 @@ graph::NewSize sizes_of(const Draft& draft, std::vector<ValueId> values, ShapeEn
   };
 }
 
-// A branch was checked when it was written. With what a loop around the branch has learned since,
-// the branch may well be invalid for an iteration that does not take it.
+// A branch may well be invalid for sizes, or for an iteration, that do not take the branch.
+Faults in_branch(Faults faults) {
+  return faults == Faults::kRefuse ? Faults::kRefuseUnsupported : faults;
+}
+
 std::vector<PartialType> infer_branches(Draft& draft, const Draft::Statement& statement,
-                                        ShapeEnv& env) {
+                                        ShapeEnv& env, Faults faults) {
   const std::vector<ValueId>& outputs = statement.node.outputs;
   std::vector<ShapeEnv> inner_envs(statement.bodies.size(), env);
   std::vector<graph::BodyEnd> ends;
@@ -52,7 +55,7 @@ std::vector<PartialType> infer_branches(Draft& draft, const Draft::Statement& st
     const int body = statement.bodies[i];
     check_ports(statement.node, i, ports_of(draft.scopes[body]), 0, count_of(outputs));
     for (const int inner : draft.scopes[body].statements) {
-      infer_statement(draft, inner, inner_envs[i], Faults::kLeave);
+      infer_statement(draft, inner, inner_envs[i], in_branch(faults));
     }
     ends.push_back(end_of(draft, body, inner_envs[i], symbol_count(env)));
   }
@@ -74,7 +77,7 @@ ShapeEnv infer_iteration(Draft& draft, const Draft::Statement& loop, int positio
   }
   for (const int inner : body.statements) {
     const bool has_bodies = !draft.statements[inner].bodies.empty();
-    infer_statement(draft, inner, env, has_bodies ? Faults::kLeave : faults);
+    infer_statement(draft, inner, env, has_bodies ? in_branch(faults) : faults);
   }
   return env;
 }
@@ -117,7 +120,7 @@ std::vector<PartialType> infer_results(Draft& draft, const Draft::Statement& sta
     return std::vector(statement.node.outputs.size(), infer_container_call(draft, statement.node));
   }
   if (statement.bodies.empty()) return infer_call(draft, statement.node, env);
-  if (statement.node.op->selector()) return infer_branches(draft, statement, env);
+  if (statement.node.op->selector()) return infer_branches(draft, statement, env, faults);
   return infer_loop(draft, statement, env, faults);
 }
 
@@ -130,10 +133,12 @@ void infer_statement(Draft& draft, int statement, ShapeEnv& env, Faults faults) 
     results = infer_results(draft, draft.statements[statement], env, faults);
   } catch (const InternalError&) {
     throw;
+  } catch (const UnsupportedError&) {
+    if (faults != Faults::kLeave) throw;
   } catch (const Error&) {
     if (faults == Faults::kRefuse) throw;
-    results.resize(outputs.size());
   }
+  if (results.empty()) results.resize(outputs.size());
   for (int i = 0; i < count_of(outputs); ++i) {
     if (outputs[i] == graph::kAbsent) continue;
     Draft::Value& output = draft.values[outputs[i]];

@@ -11,6 +11,7 @@ namespace frit::builder {
 /// What becomes of a node that is invalid for its operands.
 enum class Faults : uint8_t {
   kRefuse,
+  kRefuseUnsupported,  // any other fault is left
   kLeave,  // the results get no shapes, and compiling reports the node if a call can reach it
 };
 

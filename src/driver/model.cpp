@@ -20,6 +20,7 @@
 #include "onnx/tensor_proto.h"
 #include "onnx/wire.h"
 #include "ops/ops.h"
+#include "os/thread_pool.h"
 
 namespace frit {
 namespace {
@@ -121,6 +122,7 @@ const Metadata& Model::metadata() const { return state_->loaded->draft.metadata;
 std::vector<Output> Model::run(const Inputs& inputs, const RunOptions& options) const {
   const driver::LoadedModel& model = *state_->loaded;
   Cancellation cancellation(driver::checked_timeout(options), options.stop_token);
+  const LentThreads lent(options.executor);
   BoundCall call(model, inputs, options.outputs);
   driver::check_out_is_asked_for(model.outputs, options);
   const driver::OutputBuffers buffers(call.outputs(), options, model.module->options().device);
@@ -139,6 +141,14 @@ void Model::prepare(const Inputs& inputs, const OutputNames& outputs) const {
   BoundCall call(*state_->loaded, inputs, outputs);
   call.download_small_inputs();
   state_->loaded->module->prepare(call.take(state_->calls));
+}
+
+std::vector<std::optional<std::vector<int64_t>>> Model::output_shapes(
+    const Inputs& inputs, const OutputNames& outputs) const {
+  BoundCall call(*state_->loaded, inputs, outputs);
+  call.download_small_inputs();
+  const auto shapes = jit::output_shapes(call.take(state_->calls));
+  return map_to_vector(call.chosen(), [&](int i) { return shapes[i]; });
 }
 
 void Model::store() const {
@@ -224,8 +234,26 @@ Model load(const std::filesystem::path& path, const Options& options) {
       onnx::import_file(path, ops::registry(), onnx::Weights::kBorrowed), options));
 }
 
-Model load(std::span<const std::byte> bytes, const Options& options) {
-  return Model(std::make_shared<Model::State>(onnx::import_bytes(bytes, ops::registry()), options));
+Model load(std::span<const std::byte> bytes, const Options& options,
+           const ExternalData& external_data) {
+  return Model(std::make_shared<Model::State>(
+      onnx::import_bytes(bytes, ops::registry(), external_data, onnx::Weights::kBorrowed),
+      options));
+}
+
+std::optional<std::string> why_unsupported(std::span<const std::byte> bytes,
+                                           const ExternalData& external_data) {
+  try {
+    graph::Draft draft =
+        onnx::import_bytes(bytes, ops::registry(), external_data, onnx::Weights::kBorrowed);
+    driver::source_with_defaults(draft);
+    const builder::GraphState inferred(std::move(draft), builder::Faults::kRefuse);
+    return std::nullopt;
+  } catch (const InternalError&) {
+    throw;
+  } catch (const Error& error) {
+    return error.what();
+  }
 }
 
 Model compile(const Graph& graph, const Options& options) {

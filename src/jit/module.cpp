@@ -9,6 +9,19 @@
 #include "tensor/tensor.h"
 
 namespace frit::jit {
+namespace {
+
+VariantPtr select_variant(Module::Call& call, GuardState& guards) {
+  const FloatMode mode;
+  for (Tensor& input : call.inputs) {
+    if (input.size() <= graph::kMaxReadElements && !is_dense(input)) input = dense_copy(input);
+  }
+  Cancellation cancellation;
+  return call.function.select({.inputs = map_to_vector(call.inputs, view_of)}, guards,
+                              cancellation);
+}
+
+}  // namespace
 
 Module::Module(graph::Graph source, Options options, std::shared_ptr<target::Target> target,
                Caches caches)
@@ -65,14 +78,9 @@ void Module::give_recalled_variants(Function& function) {
 }
 
 void Module::prepare(Call call) {
-  const FloatMode mode;
-  for (Tensor& input : call.inputs) {
-    if (input.size() <= graph::kMaxReadElements && !is_dense(input)) input = dense_copy(input);
-  }
   GuardState guards;
+  const VariantPtr variant = select_variant(call, guards);
   Cancellation cancellation;
-  const VariantPtr variant =
-      call.function.select({.inputs = map_to_vector(call.inputs, view_of)}, guards, cancellation);
   if (variant->program.callees().empty() || !resources_.device->is_present()) return;
   run(std::move(call), {}, cancellation);
 }
@@ -89,6 +97,23 @@ std::shared_ptr<Function> Module::function_for(const std::shared_ptr<const graph
   lock.unlock();
   give_recalled_variants(*function);
   return function;
+}
+
+std::vector<std::optional<std::vector<int64_t>>> output_shapes(Module::Call call) {
+  GuardState guards;
+  const VariantPtr variant = select_variant(call, guards);
+  const exec::ExecutionPlan& plan = variant->compiled.plan;
+  // The plan's output is a cache's buffer, of which the caller gets the entries in use.
+  for (const exec::HostStep& step : plan.host_steps) {
+    if (const auto* cache = std::get_if<exec::WriteCache>(&step.action)) {
+      guards.sizes.set(cache->present.capacity, sym::evaluate(cache->present.length, guards.sizes));
+    }
+  }
+  return map_to_vector(plan.outputs, [&](int id) -> std::optional<std::vector<int64_t>> {
+    if (plan.arrays[id].is_dynamically_typed) return std::nullopt;
+    return map_to_vector(plan.arrays[id].shape,
+                         [&](const sym::Expr& size) { return sym::evaluate(size, guards.sizes); });
+  });
 }
 
 }  // namespace frit::jit

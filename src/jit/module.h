@@ -87,4 +87,7 @@ class Module {
   Function main_;
 };
 
+/// See `Model::output_shapes`. The inputs that guards may read are on the host.
+std::vector<std::optional<std::vector<int64_t>>> output_shapes(Module::Call call);
+
 }  // namespace frit::jit

@@ -369,8 +369,16 @@ Draft import_file(const std::filesystem::path& path, const graph::Registry& regi
   }
 }
 
-Draft import_bytes(std::span<const std::byte> bytes, const graph::Registry& registry) {
-  return import_model(as_text(bytes), as_text(bytes), std::nullopt, registry);
+Draft import_bytes(std::span<const std::byte> bytes, const graph::Registry& registry,
+                   const ExternalData& external_data, Weights weights) {
+  ModelFiles files(external_data);
+  DataFolder folder;
+  if (!external_data.folder.empty() || !external_data.files.empty()) {
+    folder.emplace(files, weights == Weights::kBorrowed);
+  }
+  Draft draft = import_model(as_text(bytes), as_text(bytes), folder, registry);
+  files.expect_unchanged();
+  return draft;
 }
 
 }  // namespace frit::onnx

@@ -20,7 +20,9 @@ enum class Weights : uint8_t { kCopied, kBorrowed };
 graph::Draft import_file(const std::filesystem::path& path, const graph::Registry& registry,
                          Weights weights = Weights::kCopied);
 
-/// Reads a model from memory, as `import_file` reads a file. The model must have no external data.
-graph::Draft import_bytes(std::span<const std::byte> bytes, const graph::Registry& registry);
+/// Reads a model from memory, as `import_file` reads a file. Only external data is borrowed.
+graph::Draft import_bytes(std::span<const std::byte> bytes, const graph::Registry& registry,
+                          const ExternalData& external_data = {},
+                          Weights weights = Weights::kCopied);
 
 }  // namespace frit::onnx

@@ -32,12 +32,25 @@ ModelFiles::ModelFiles(const fs::path& path)
   std::erase(allowed_, fs::path());
 }
 
+ModelFiles::ModelFiles(const ExternalData& given) : folder_(given.folder), given_(&given) {
+  std::error_code ignored;
+  allowed_ = {fs::canonical(folder_, ignored)};
+  std::erase(allowed_, fs::path());
+}
+
+std::optional<std::span<const std::byte>> ModelFiles::contents(std::string_view location) const {
+  if (given_ == nullptr) return std::nullopt;
+  const auto found = given_->files.find(location);
+  return found == given_->files.end() ? std::nullopt : std::optional(found->second);
+}
+
 const ModelFiles::FilePtr& ModelFiles::data(std::string_view location, std::string_view tensor) {
   if (const auto known = data_.find(location); known != data_.end()) return known->second;
   const auto refuse = [&](const fs::path& place, std::string_view reason) {
     fail<ModelError>("tensor '{}' has its data in '{}', which {}", tensor, place.string(), reason);
   };
   const fs::path relative(location);
+  if (!model_ && folder_.empty()) refuse(relative, "is not among the files that were given");
   if (location.empty() || contains(location, '\0') || relative.is_absolute() ||
       contains(relative, "..")) {
     refuse(relative, "is not inside the model's folder");
@@ -63,7 +76,7 @@ const ModelFiles::FilePtr& ModelFiles::data(std::string_view location, std::stri
 }
 
 void ModelFiles::expect_unchanged() const {
-  model_->expect_unchanged();
+  if (model_) model_->expect_unchanged();
   for (const auto& [location, file] : data_) file->expect_unchanged();
 }
 

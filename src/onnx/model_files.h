@@ -5,10 +5,13 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "frit/model.h"
 #include "os/input_file.h"
 
 namespace frit::onnx {
@@ -19,8 +22,13 @@ class ModelFiles {
 
   /// Opens the ONNX file.
   explicit ModelFiles(const std::filesystem::path& path);
+  /// For a model that is given as bytes. `given` outlives this object.
+  explicit ModelFiles(const ExternalData& given);
 
+  /// Null if the model is given as bytes.
   const FilePtr& model() const { return model_; }
+  /// The contents of the file at a `location`, if the caller has given them.
+  std::optional<std::span<const std::byte>> contents(std::string_view location) const;
   /// The file at a `location` of external data, which is looked up beside the path that was given.
   /// With every link resolved, the data file must lie in that path's folder or in the folder of the
   /// resolved ONNX file. Anything else is a ModelError that names the tensor.
@@ -32,6 +40,7 @@ class ModelFiles {
  private:
   std::filesystem::path folder_;
   FilePtr model_;
+  const ExternalData* given_ = nullptr;
   /// The folders that data may lie in, with their links resolved.
   std::vector<std::filesystem::path> allowed_;
   std::map<std::string, FilePtr, std::less<>> data_;  // by location

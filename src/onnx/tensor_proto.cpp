@@ -119,19 +119,29 @@ void expect_bytes(const TensorProto& proto, DType dtype, size_t found) {
                    dtype_name(dtype), list_text(proto.shape));
 }
 
-// Where in a file a tensor's elements lie.
+// Where in a file a tensor's elements lie. The file is open, or else the caller holds its contents.
 struct FileRange {
   ModelFiles::FilePtr file;
+  std::span<const std::byte> contents;
   InputFile::Range range;
+
+  std::span<const std::byte> held() const { return contents.subspan(range.offset, range.bytes); }
+  void read(std::byte* into) const {
+    if (file) return file->read(range, into);
+    std::ranges::copy(held(), into);
+  }
 };
 
 ConstantPtr borrow(const TensorProto& proto, DType dtype, const FileRange& place) {
   bool is_subnormal = false;
-  const Digest content = place.file->digest(place.range, [&](std::span<const std::byte> piece) {
+  const auto inspect = [&](std::span<const std::byte> piece) {
     is_subnormal = is_subnormal || has_subnormals(dtype, piece);
-  });
+  };
+  if (!place.file) inspect(place.held());
+  const Digest content =
+      place.file ? place.file->digest(place.range, inspect) : digest(as_text(place.held()));
   const auto read = [place, content](std::byte* into) {
-    place.file->read_again(place.range, content, into);
+    place.file ? place.file->read_again(place.range, content, into) : place.read(into);
   };
   return std::make_shared<const Constant>(
       dtype, proto.shape, Constant::Survey{content, is_subnormal}, Constant::Storage{.read = read});
@@ -162,11 +172,12 @@ std::optional<size_t> external_number(const TensorProto& proto, std::string_view
 }
 
 // As much of the range as the file has.
-FileRange within(const ModelFiles::FilePtr& file, size_t offset, size_t bytes) {
-  const auto size = static_cast<size_t>(file->size());
+FileRange within(FileRange whole, size_t offset, size_t bytes) {
+  const size_t size = whole.file ? whole.file->size() : whole.contents.size();
   offset = std::min(offset, size);
-  return {file,
-          {static_cast<int64_t>(offset), static_cast<int64_t>(std::min(bytes, size - offset))}};
+  whole.range = {static_cast<int64_t>(offset),
+                 static_cast<int64_t>(std::min(bytes, size - offset))};
+  return whole;
 }
 
 FileRange find_external(const TensorProto& proto, DType dtype, const DataFolder& folder) {
@@ -174,9 +185,11 @@ FileRange find_external(const TensorProto& proto, DType dtype, const DataFolder&
     fail<ModelError>("tensor '{}' has external data, which needs a model loaded by path",
                      proto.name);
   }
-  const auto location = proto.external.find("location");
-  const ModelFiles::FilePtr& file =
-      folder->files.data(location == proto.external.end() ? "" : location->second, proto.name);
+  const auto entry = proto.external.find("location");
+  const std::string_view location = entry == proto.external.end() ? "" : entry->second;
+  const auto contents = folder->files.contents(location);
+  const FileRange file = contents ? FileRange{.contents = *contents}
+                                  : FileRange{.file = folder->files.data(location, proto.name)};
   // A length of 0 counts as none, as in ONNX Runtime.
   const int64_t length = external_number(proto, "length").value_or(0);
   return within(file, external_number(proto, "offset").value_or(0),
@@ -186,9 +199,10 @@ FileRange find_external(const TensorProto& proto, DType dtype, const DataFolder&
 // Where in a file the tensor's elements lie, or nothing if the message itself has the elements.
 std::optional<FileRange> find_place(const TensorProto& proto, DType dtype,
                                     const DataFolder& folder) {
-  if (!proto.is_external && !(proto.raw_in_file && folder)) return std::nullopt;
+  if (!proto.is_external && !(proto.raw_in_file && folder && folder->files.model()))
+    return std::nullopt;
   FileRange place = proto.is_external ? find_external(proto, dtype, folder)
-                                      : within(folder->files.model(), proto.raw_in_file->offset,
+                                      : within({folder->files.model()}, proto.raw_in_file->offset,
                                                proto.raw_in_file->bytes);
   expect_bytes(proto, dtype, place.range.bytes);
   return place;
@@ -199,7 +213,7 @@ Tensor read_elements(const TensorProto& proto, DType dtype, const std::optional<
   if (!place) expect_bytes(proto, dtype, proto.raw->size());
   Tensor tensor = Tensor::empty(dtype, proto.shape);
   if (place) {
-    place->file->read(place->range, tensor.data());
+    place->read(static_cast<std::byte*>(tensor.data()));
   } else {
     std::ranges::copy(*proto.raw, static_cast<char*>(tensor.data()));
   }

@@ -12,14 +12,14 @@
 
 namespace frit::onnx {
 
-/// The files of a model that is loaded by path.
+/// The files of a model.
 struct ModelLocation {
   ModelFiles& files;
   /// Whether weights are borrowed from the files, and not copied.
   bool lends_weights = false;
 };
 
-/// Where a model's external data lies. A model given as bytes has no such place.
+/// Where a model's external data lies. A model given as bytes may have no such place.
 using DataFolder = std::optional<ModelLocation>;
 
 struct NamedTensor {

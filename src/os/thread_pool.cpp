@@ -214,17 +214,41 @@ class Pool {
   std::condition_variable wake_;
 };
 
+thread_local const Executor* lent_executor = nullptr;
+
+// An executor need not allow nesting, so a job that a task starts goes to the pool.
+void run_on(const Executor& executor, int threads, int64_t count, const RangeTask& task) {
+  const LentThreads none(std::nullopt);
+  Job job(threads, count, task);
+  executor.run(threads, [&job](int worker) {
+    const FloatMode mode(job.subnormals());
+    job.work(worker);
+  });
+  job.finish(nullptr);
+}
+
 }  // namespace
+
+LentThreads::LentThreads(const std::optional<Executor>& executor) : outer_(lent_executor) {
+  if (executor && (executor->threads < 1 || !executor->run)) {
+    throw InputError("an executor needs a function, and at least 1 thread");
+  }
+  lent_executor = executor ? &*executor : nullptr;
+}
+
+LentThreads::~LentThreads() { lent_executor = outer_; }
+
+int available_threads(int threads) {
+  return lent_executor != nullptr ? std::min(threads, lent_executor->threads) : threads;
+}
 
 void run_in_parallel(int threads, int64_t count, const RangeTask& task,
                      Cancellation* cancellation) {
   if (count <= 0) return;
-  if (threads <= 1 || count == 1) {
-    task(0, count, 0);
-    return;
-  }
-  Pool::instance().run(static_cast<int>(std::min<int64_t>(threads, count)), count, task,
-                       cancellation);
+  const auto workers = static_cast<int>(std::min<int64_t>(available_threads(threads), count));
+  if (workers <= 1) return task(0, count, 0);
+  if (lent_executor != nullptr) return run_on(*lent_executor, workers, count, task);
+  Pool::instance().run(workers, count, task, cancellation);
 }
 
 int useful_threads(int64_t items, int64_t work, int threads) {

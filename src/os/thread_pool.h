@@ -3,7 +3,10 @@
 // of a fork gets a new pool.
 #pragma once
 
+#include <optional>
+
 #include "base/parallel_for.h"
+#include "frit/model.h"
 #include "os/cancellation.h"
 
 namespace frit {
@@ -15,6 +18,22 @@ void run_in_parallel(int threads, int64_t count, const RangeTask& task,
                      Cancellation* cancellation = nullptr);
 
 ParallelFor parallel_for_on(int threads);
+
+/// For as long as it lives, this thread's jobs run on the executor, if there is one, and not on the
+/// pool. The executor outlives this object.
+class LentThreads {
+ public:
+  explicit LentThreads(const std::optional<Executor>& executor);
+  LentThreads(const LentThreads&) = delete;
+  LentThreads& operator=(const LentThreads&) = delete;
+  ~LentThreads();
+
+ private:
+  const Executor* outer_;
+};
+
+/// How many of `threads` this thread's jobs can have.
+int available_threads(int threads);
 
 /// How many of `threads` are worth waking for these items. `work` counts the instructions of all
 /// the items, as if each instruction took one element.

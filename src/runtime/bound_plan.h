@@ -35,6 +35,7 @@ class BoundPlan {
   /// if the bound plan had these sizes already.
   bool set_sizes(const sym::Bindings& sizes);
 
+  int threads() const { return threads_; }
   const sym::Bindings& sizes() const { return sizes_; }
   const BoundLaunch& launch(int position) const { return launches_[position]; }
   const BoundSweep& sweep(int position) const { return sweeps_[position]; }

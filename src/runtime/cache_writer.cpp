@@ -127,7 +127,7 @@ class CacheWriter : public Runner {
       }
     };
     const int64_t pieces = round_up(bytes, kPieceBytes) / kPieceBytes;
-    const auto threads = static_cast<int>(std::min<int64_t>(pieces, run_.resources.threads));
+    const auto threads = static_cast<int>(std::min<int64_t>(pieces, run_.threads));
     threads == 1 ? do_pieces(0, pieces, 0)
                  : run_in_parallel(threads, pieces, do_pieces, &run_.cancellation);
   }

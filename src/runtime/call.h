@@ -10,6 +10,7 @@
 
 #include "os/cancellation.h"
 #include "os/float_mode.h"
+#include "os/thread_pool.h"
 #include "runtime/constant_store.h"
 #include "runtime/device.h"
 #include "sym/substitute.h"
@@ -54,6 +55,7 @@ struct Run {
   MemoryBudget host_budget{resources.host_memory_limit};
   bool is_on_host = resources.device->place().is_host();
   StringTable strings{constant_strings, is_on_host ? &budget : &host_budget};
+  int threads = available_threads(resources.threads);
   int64_t launches = 0;
   /// How many loops are running. Outside any loop, a step runs only once, and need keep nothing.
   int loop_depth = 0;

@@ -40,7 +40,7 @@ Frame::~Frame() {
 }
 
 void Frame::set_sizes(const sym::Bindings& sizes) {
-  if (!own_bound_plan_) own_bound_plan_ = program_.take_bound_plan();
+  if (!own_bound_plan_) own_bound_plan_ = program_.take_bound_plan(run_.threads);
   bound_plan_ = own_bound_plan_.get();
   if (own_bound_plan_->set_sizes(sizes)) has_arena_ = false;
 }

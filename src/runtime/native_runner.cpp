@@ -42,7 +42,7 @@ class NativeRunner : public Runner {
                         .cancellation = run_.cancellation,
                         .random_keys = run_.random_keys,
                         .strings = run_.strings,
-                        .threads = run_.resources.threads});
+                        .threads = run_.threads});
     ++run_.launches;
   }
 

@@ -62,12 +62,13 @@ std::unique_ptr<BoundPlan> Program::new_bound_plan() const {
   return std::make_unique<BoundPlan>(plan_, kernels_, *device_, threads_);
 }
 
-std::unique_ptr<BoundPlan> Program::take_bound_plan() const {
+std::unique_ptr<BoundPlan> Program::take_bound_plan(int threads) const {
   {
     const std::scoped_lock lock(mutex_);
-    if (idle_bound_plan_) return std::move(idle_bound_plan_);
+    if (idle_bound_plan_ && idle_bound_plan_->threads() == threads)
+      return std::move(idle_bound_plan_);
   }
-  return new_bound_plan();
+  return std::make_unique<BoundPlan>(plan_, kernels_, *device_, threads);
 }
 
 void Program::give_back(std::unique_ptr<BoundPlan> bound_plan) const {

@@ -41,7 +41,8 @@ class Program {
   /// The result has no sizes yet.
   std::unique_ptr<BoundPlan> new_bound_plan() const;
   /// The program keeps one bound plan between runs, since the next run often has the same sizes.
-  std::unique_ptr<BoundPlan> take_bound_plan() const;
+  /// `threads` is at most the program's.
+  std::unique_ptr<BoundPlan> take_bound_plan(int threads) const;
   void give_back(std::unique_ptr<BoundPlan> bound_plan) const;
 
  private:
