@@ -22,6 +22,7 @@
 #   make bench BENCH=wide           about a hundred architectures, and the kernels that lose most;
 #                                   it needs micromamba
 #   make bench BENCH=classical      tree ensembles against ONNX Runtime
+#   make bench BENCH=provider       the execution provider against frit.load
 #   make bench BENCH=control_flow   guarded calls and loops against ONNX Runtime
 #   make bench BENCH=calls          direct calls against NumPy, PyTorch and memcpy
 #   make bench BENCH=scaling        how loading grows with the number of nodes
@@ -97,6 +98,7 @@ test-provider: provider
 
 test-full: wheel test test-provider test-sanitized gpu-rehearsal
 test-full: build/neighbours/.installed build/triton/.installed .venv/.installed-classical
+test-full: .venv/.installed-peers
 	@tools/install_packages.sh full-tests
 	$(BIN)/python tools/conda_environments.py torch build/conda-torch
 	build/tests/frit_tests --gtest_filter='Emulated.*'
@@ -142,6 +144,7 @@ bench: PYTHON_WITH_BENCH := PYTHONPATH=build/python:bench build/gpu-bench/bin/py
 bench: build/gpu-bench/.installed
 endif
 bench: $(if $(filter wide,$(BENCH)),build/wide/.installed)
+bench: $(if $(filter provider,$(BENCH)),provider)
 bench: $(if $(filter classical,$(BENCH)),.venv/.installed-classical)
 bench: build/.configured $(if $(filter speed wide,$(BENCH)),.venv/.installed-peers)
 	cmake --build build --target frit_python frit_cli

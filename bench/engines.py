@@ -60,7 +60,7 @@ class FritModel:
         return list(self.model.run(inputs).values())
 
 
-def onnxruntime_session(setup: Setup, *, exact_int8: bool = False) -> Any:
+def onnxruntime_session(setup: Setup, *, exact_int8: bool = False, with_frit: bool = False) -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
@@ -73,11 +73,18 @@ def onnxruntime_session(setup: Setup, *, exact_int8: bool = False) -> Any:
     if setup.sizes:
         for name, size in setup.sizes.named.items():
             options.add_free_dimension_override_by_name(name, size)
-    return onnxruntime.InferenceSession(setup.path, options, ["CPUExecutionProvider"])
+    providers: list[object] = ["CPUExecutionProvider"]
+    if with_frit:
+        import frit.provider
+
+        frit.provider.register()
+        providers = [(frit.provider.NAME, {"cache_dir": setup.cache_dir})]
+        options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    return onnxruntime.InferenceSession(setup.path, options, providers, enable_fallback=False)
 
 
-def _load_onnxruntime(setup: Setup, *, exact_int8: bool = False) -> Run:
-    session = onnxruntime_session(setup, exact_int8=exact_int8)
+def _load_onnxruntime(setup: Setup, **choices: bool) -> Run:
+    session = onnxruntime_session(setup, **choices)
     return functools.partial(session.run, [output.name for output in session.get_outputs()])
 
 
@@ -114,4 +121,5 @@ ONNX_RUNTIME = Engine("ONNX Runtime", _load_onnxruntime)
 EXACT_ONNX_RUNTIME = Engine(
     "exact ONNX Runtime", functools.partial(_load_onnxruntime, exact_int8=True)
 )
+PROVIDER = Engine("provider", functools.partial(_load_onnxruntime, with_frit=True))
 OPENVINO = Engine("OpenVINO", _load_openvino)

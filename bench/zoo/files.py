@@ -119,14 +119,20 @@ def tiny_decoder(family: str, form: str) -> Path:
     script = HERE / "tiny_decoders.py"
     recipe = script.read_bytes() + (HERE / "genai-requirements.txt").read_bytes()
     folder = models.CACHE / f"tiny-decoders-{hashlib.sha256(recipe).hexdigest()[:8]}"
-    models.CACHE.mkdir(parents=True, exist_ok=True)
-    # Several processes of one test run ask at once.
-    with (models.CACHE / "tiny-decoders.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with one_at_a_time():
         if not folder.exists():
             with _making(folder) as unfinished:
                 _run_with_genai(script, unfinished)
     return folder / f"{family}-{form}" / "model.onnx"
+
+
+@contextlib.contextmanager
+def one_at_a_time() -> Iterator[None]:
+    """The processes of one test run ask for files at once, and must make them in turn."""
+    models.CACHE.mkdir(parents=True, exist_ok=True)
+    with (models.CACHE / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def _run_with_genai(*arguments: str | Path) -> None:

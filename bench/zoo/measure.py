@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -46,27 +47,50 @@ class Error:
         return math.sqrt(self.squares / max(self.count, 1))
 
 
+class Comparison:
+    """Adds up the errors of `run` against the oracle. `load` gives `run`'s engine another file."""
+
+    def __init__(self, entry: Entry, run: Run, load: Callable[[Path], Run]) -> None:
+        original = entry.original() if entry.original else None
+        self._compared, self._run = entry.compared, run
+        self._oracle = onnx_runtime(original or entry.path())
+        self._peer = onnx_runtime(entry.path()) if original else None
+        self._own = load(original) if original and entry.is_ill_conditioned else None
+        self.error = Error(entry.tolerance)
+        #: ONNX Runtime's own error against the float32 model, for a float16 or int8 model.
+        self.peer_error = Error(entry.tolerance) if original else None
+
+    def __call__(self, inputs: Arrays) -> Arrays:
+        """The workload goes on from the oracle's outputs, so both engines get the same inputs."""
+        expected = self._oracle(inputs)
+        wanted = self._own(inputs) if self._own else expected
+        self.error.add(self._compared(self._run(inputs)), self._compared(wanted))
+        if self._peer and self.peer_error:
+            self.peer_error.add(self._compared(self._peer(inputs)), self._compared(expected))
+        return expected
+
+    @property
+    def is_accurate(self) -> bool:
+        if self.peer_error is None:
+            return self.error.is_close
+        return self.error.root_mean_square <= LARGEST_RATIO * self.peer_error.root_mean_square
+
+
 @dataclasses.dataclass
 class Result:
     error: Error
-    #: ONNX Runtime's own error against the float32 model, for a float16 or int8 model.
     peer_error: Error | None
+    is_accurate: bool
     #: The compilations after one call for each branch, and the number that all later calls added.
     compilations: int
     added: int
     launches: int
     attentions: int
 
-    @property
-    def ratio(self) -> float | None:
-        peer = self.peer_error
-        return None if peer is None else self.error.root_mean_square / peer.root_mean_square
-
 
 def failures(entry: Entry, result: Result) -> list[str]:
-    is_right = result.error.is_close if result.ratio is None else result.ratio <= LARGEST_RATIO
     claims = {
-        "inaccurate": is_right,
+        "inaccurate": result.is_accurate,
         "recompiles": result.added == 0,
         "unfused": result.attentions >= entry.attentions,
     }
@@ -74,22 +98,13 @@ def failures(entry: Entry, result: Result) -> list[str]:
 
 
 def measure(entry: Entry) -> Result:
-    path = entry.path()
-    model = frit.load(path)
-    error, peer_error = Error(entry.tolerance), Error(entry.tolerance)
-    oracle = onnx_runtime(entry.original() if entry.original else path)
-    peer = onnx_runtime(path) if entry.original else None
-    own = frit.load(entry.original()) if entry.original and entry.is_ill_conditioned else None
+    model = frit.load(entry.path())
+    comparison = Comparison(entry, model.run, lambda path: frit.load(path).run)
     compilations = []
 
-    # The workload goes on from the oracle's outputs, so both engines always get the same inputs.
     def compare(inputs: Arrays) -> Arrays:
-        expected = oracle(inputs)
-        wanted = own.run(inputs) if own else expected
-        error.add(entry.compared(model.run(inputs)), entry.compared(wanted))
+        expected = comparison(inputs)
         compilations.append(model.stats.compilations)
-        if peer:
-            peer_error.add(entry.compared(peer(inputs)), entry.compared(expected))
         return expected
 
     def prepare(inputs: Arrays) -> Arrays:
@@ -103,7 +118,8 @@ def measure(entry: Entry) -> Result:
         entry.workload(prepare if entry.is_heavy else model.run, size)
     settled = compilations[entry.branches - 1]
     added = model.stats.compilations - settled
-    return Result(error, peer_error if peer else None, settled, added, launches, attentions)
+    errors = comparison.error, comparison.peer_error, comparison.is_accurate
+    return Result(*errors, settled, added, launches, attentions)
 
 
 def onnx_runtime(path: Path) -> Run:

@@ -58,6 +58,7 @@ BOUNDARY_TESTS = [
     "api/test_out.py",
     "api/test_plugins.py",
     "api/test_python_operators.py",
+    "provider/test_provider_sessions.py",
 ]
 
 
@@ -146,17 +147,17 @@ def portable_wheel(tags):
     return wheel
 
 
-def check_contents(wheel):
+def check_contents(wheel, libraries=("libfrit.so", "libfrit_provider.so")):
     assert wheel.stat().st_size < 40e6
     with zipfile.ZipFile(wheel) as archive:
         names = {Path(name).name for name in archive.namelist()}
     assert {"py.typed", "_core.pyi", "ops.pyi", "LICENSE", "NOTICE"} <= names
-    assert [name for name in names if name.startswith("lib")] == ["libfrit.so"]
+    assert {name for name in names if name.startswith("lib")} == set(libraries)
 
 
 def check_linking(package, loadable=LOADABLE):
     library, (extension,) = package / "libfrit.so", package.glob("_core*.so")
-    for binary in [library, extension, package / "frit"]:
+    for binary in [extension, package / "frit", *package.glob("lib*.so")]:
         dynamic = run("readelf", "--dynamic", binary)
         for needed in re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic):
             assert re.match(loadable, needed), needed
@@ -191,12 +192,15 @@ def test_a_wheel_from_git_needs_only_numpy_and_imports_beside_pytorch(tmp_path):
     user.shell(f"pip wheel --no-deps git+{user.clone.as_uri()}")
     shutil.rmtree(user.clone)
     (wheel,) = user.home.glob("*-cp312-abi3-*.whl")
-    check_contents(wheel)
+    check_contents(wheel, ["libfrit.so"])
 
     user.shell(f"pip install {wheel.name}")
     assert re.findall(r"^[\w-]+", user.shell("pip freeze"), re.M) == ["frit", "numpy"]
     assert user.python(f"import frit\n{USE_FRIT}") == "[20.0, 10.0]\nrefused\n"
     assert "y: float32 [3]" in user.shell("frit run model.onnx --dim count=3")
+    assert "built without ONNX Runtime's headers" in user.shell(
+        "python -c 'import frit.provider; frit.provider.library_path()' 2>&1 || true"
+    )
     # Only a portable wheel has RE2 linked in.
     check_linking(user.package(), rf"{LOADABLE}|libre2\.so")
     check_imports_beside_pytorch(user)
