@@ -14,6 +14,9 @@ OutputNames asked_outputs(const Model& model, const Arguments& arguments) {
   if (!arguments.outputs) return std::nullopt;
   std::vector<std::string> known;
   for (const TensorInfo& output : model.outputs()) known.push_back(output.name);
+  for (const ContainerInfo& each : model.output_containers()) {
+    if (each.parts[0] != each.element.name) known.push_back(each.element.name);
+  }
   std::vector<std::string> asked;
   for (const std::string& name : *arguments.outputs) {
     const auto container =

@@ -29,13 +29,15 @@ ContainerInputs::ContainerInputs(const Model& model, const Inputs& given)
   using Kind = ContainerInfo::Kind;
   for (const ContainerInfo& container : model.input_containers()) {
     const auto is_given_apart = [&](const std::string& part) {
-      return part != container.element.name && given.contains(part);
+      const bool is_flag = container.is_optional && part == container.parts.back();
+      return part != container.element.name && !is_flag && given.contains(part);
     };
     if (container.kind != Kind::kTensor && container.kind != Kind::kSequence) continue;
     if (std::ranges::any_of(container.parts, is_given_apart)) continue;
     const auto first = std::ranges::find(inputs_, container.parts[0], &TensorInfo::name);
     *first = container.element;
-    inputs_.erase(first + 1, first + std::ssize(container.parts));
+    const bool keeps_flag = container.is_optional && given.contains(container.parts.back());
+    inputs_.erase(first + 1, first + std::ssize(container.parts) - (keeps_flag ? 1 : 0));
     containers_.push_back(container);
   }
 }

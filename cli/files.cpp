@@ -77,6 +77,9 @@ std::optional<DType> input_dtype(const Model& model, const std::string& name) {
     const auto found = std::ranges::find(*inputs, name, &TensorInfo::name);
     if (found != inputs->end()) return found->dtype;
   }
+  for (const ContainerInfo& container : model.input_containers()) {
+    if (container.element.name == name) return container.element.dtype;
+  }
   return std::nullopt;
 }
 

@@ -141,6 +141,7 @@ class Model:
         if not containers:
             return self._core.run(self._arrays(inputs), outputs, out, timeout, stop)
         names = self._output_names if outputs is None else _core.names(outputs, "outputs")
+        _expect_names("output", out or (), self._output_names)
         if out and (name := next(filter(containers.__contains__, out), None)):
             raise InputError(f"out cannot take {name!r}, which is no plain tensor")
         parts = None if outputs is None else self._parts(names)

@@ -16,6 +16,8 @@ ONNX leaves open.
   `?` marks what may be left out, and `...` a list of operands.
 - The operators of `ai.onnx.ml`, and those that ONNX Runtime adds to ONNX, have no functions of their
   own. The generic calls reach them, by full name only.
+- The operators of [sequences, optionals and maps](dtypes.md), such as SequenceAt and ZipMap, run only in
+  ONNX files, and are not listed.
 - The *plain* dtypes are bool, the integers of 8 to 64 bits and the floats of 16 to 64 bits.
   [Dtypes](dtypes.md) has the *narrow* ones, and strings.
 - A *lowering* is a loop that fuses with its neighbours, and a *decomposition* is made of other

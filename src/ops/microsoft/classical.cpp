@@ -35,8 +35,9 @@ uint32_t murmur_hash(std::string_view key, uint32_t hash) {
 }
 
 graph::NativeUse hashing(Expansion& x) {
-  return {.operands = {x.input(0)},
-          .results = {Type{x.flag("positive") ? DType::kUInt32 : DType::kInt32, x.shape(0)}}};
+  return {
+      .operands = {x.input(0)},
+      .results = {Type{x.integer("positive") == 1 ? DType::kUInt32 : DType::kInt32, x.shape(0)}}};
 }
 
 void hash_elements(const exec::NativeCall& call) {

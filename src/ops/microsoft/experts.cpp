@@ -38,9 +38,11 @@ constexpr ExpertLayers kQuantizedLayers{{
     {.weights = 8, .bias = 10, .scales = 9, .zero_points = 13, .bits = "fc3_expert_weight_bits"},
 }};
 
-constexpr std::string_view kPrepackedWeights =
-    "has weights that are packed for ONNX Runtime's CUDA kernel. Build the model for the CPU, "
-    "which serves on a GPU too";
+[[noreturn]] void refuse_prepacked(const graph::Call& call) {
+  call.unsupported(
+      "has weights that are packed for ONNX Runtime's CUDA kernel (a model that is "
+      "built for the CPU serves on a GPU too)");
+}
 
 // The values of swiglu_fusion.
 enum GateLayout : uint8_t { kGateApart, kGateInterleaved, kGateFirst };
@@ -89,9 +91,7 @@ void check_quantized_experts(const graph::Call& call) {
   for (int operand = kFirstFloatScale; operand < call.operand_count(); ++operand) {
     if (call.has(operand)) call.unsupported("has the input " + input_name(call, operand));
   }
-  if (call.integer("weights_prepacked") > 0) {
-    call.unsupported(std::string(kPrepackedWeights));
-  }
+  if (call.integer("weights_prepacked") > 0) refuse_prepacked(call);
   for (const ExpertLayer& layer : kQuantizedLayers) {
     const int64_t bits = bits_of_layer(call, layer);
     if (bits != 2 && bits != 4 && bits != kBitsInByte) {
@@ -163,6 +163,8 @@ Handle expert_matrices(const Expansion& x, const ExpertLayer& layer, const Shape
 // Takes `rows` [tokens, k or 1, depth] through a layer of each chosen expert.
 Handle through_layer(const Expansion& x, const ExpertLayer& layer, Handle rows, Handle experts,
                      const Expr& width) {
+  // GenAI's builder gives that shape to the weights that it packs for CUDA, and says nothing else.
+  if (layer.is_quantized() && has_swapped_sizes(x, layer, rows.shape()[2])) refuse_prepacked(x);
   const Shape matrices{x.shape(kRouterScores)[1], width};
   const Handle products =
       layer.is_quantized()
@@ -205,8 +207,6 @@ Handle activate_experts(const Expansion& x, Handle gate, std::optional<Handle> l
 // What the experts give their last layers, as [tokens, k, inner size].
 Handle inside_experts(const Expansion& x, const ExpertLayers& layers, Handle rows, Handle experts) {
   const bool is_swapped = has_swapped_sizes(x, layers[0], rows.shape()[2]);
-  // GenAI's builder gives that shape to the weights that it packs for CUDA, and says nothing else.
-  if (is_swapped && layers[0].is_quantized()) x.unsupported(std::string(kPrepackedWeights));
   const Expr width = x.shape(layers[0].weights)[is_swapped ? 2 : 1];
   const Handle first = through_layer(x, layers[0], rows, experts, width);
   if (x.has(layers[2].weights)) {

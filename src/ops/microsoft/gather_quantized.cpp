@@ -75,6 +75,8 @@ Handle rows_of_narrow_elements(Expansion& x, Handle indices) {
   Shape blocks = x.shape(kTable);
   blocks[axis] = block_size == 0 ? Expr(1) : sym::ceil_div(blocks[axis], block_size);
   if (x.rank(kRowScales) != x.rank(kTable)) x.invalid("needs scales of the data's rank");
+  x.env().require(sym::equal(x.shape(kRowScales)[axis], blocks[axis]), "a scale for each block");
+  require_fits(x, x.shape(kRowScales), blocks);
   const Handle scales = expand(x.input(kRowScales), blocks);
   std::vector<Handle> operands{x.input(kTable), scales};
   if (x.has(kRowZeroPoints)) operands.push_back(x.input(kRowZeroPoints));
@@ -90,6 +92,8 @@ Handle gather_quantized(Expansion& x) {
   const DType dtype = x.dtype(kTable);
   if (x.has(kRowZeroPoints) && x.dtype(kRowZeroPoints) != dtype)
     x.invalid("takes zero points only for integers, and then of the data's dtype");
+  if (kNarrowIntegerTypes.contains(dtype) && x.integer("bits") != 4)
+    x.invalid("needs 4 bits for data of int4 or uint4");
   if (x.integer("block_size") == 0 && !kTableFloatTypes.contains(dtype))
     x.invalid("takes a block_size of 0 only for floats");
   const int axis = x.axis(x.integer("gather_axis"), x.rank(kTable));

@@ -23,7 +23,6 @@ Handle requantized(Handle result, const Quantization& quantization) {
   return call("frit.Requantize", {result, quantization.scale, quantization.zero_point});
 }
 
-// The call's attributes without `name`, for the float operator that the call stands for.
 // Every input after an optional input has to be declared optional too, but only zero points may be
 // left out.
 void check_only_zero_points_are_missing(const graph::Call& call) {

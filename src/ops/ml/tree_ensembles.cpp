@@ -92,6 +92,7 @@ Handles classify_with_trees(Expansion& x) {
   const ConstantPtr labels = class_labels(x, "classlabels_int64s");
   Forest forest = read_old_forest(x, "class_");
   forest.targets = labels->size();
+  if (forest.targets == 1) keep_first_votes(forest);
   for (const int64_t target : {0, 1}) {
     const bool has_all_votes =
         std::ranges::count(forest.votes, target, &Forest::Vote::target) == std::ssize(forest.votes);

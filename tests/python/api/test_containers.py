@@ -174,6 +174,8 @@ def test_an_optional_output_needs_no_declared_type():
 def test_a_container_cannot_be_written_into_out():
     with pytest.raises(frit.InputError, match="no plain tensor"):
         frit.load(parse(ZIP)).run({"x": [[1, 2]]}, out={"maps": np.zeros(1)})
+    with pytest.raises(frit.InputError, match="no output 'maps:values'"):
+        frit.load(parse(ZIP)).run({"x": [[1, 2]]}, out={"maps:values": np.zeros((1, 2), "f")})
 
 
 @pytest.mark.parametrize(

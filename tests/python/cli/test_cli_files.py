@@ -172,3 +172,20 @@ def test_a_container_is_seeded_and_asked_for_by_its_name(command):
     elements, shapes = json.loads(printed)["outputs"]
     assert (elements["name"], elements["shape"]) == ("same:elements", [6])
     assert shapes["first_values"] == [2, 3, 2]
+
+
+def test_an_optional_sequence_is_seeded_beside_its_flag(command):
+    model = parse("(optional(seq(float[4])) q) => (bool y) { y = OptionalHasElement(q) }")
+    np.save("no.npy", False)
+    command("run model.onnx -i q:present=no.npy -o out", model)
+    assert not np.load("out/y.npy")
+
+
+def test_a_sequences_raw_elements_take_its_dtype(command):
+    text = """(seq(float8e4m3fn[2]) s) => (float[2] y) <int64 i = {0}> {
+        first = SequenceAt(s, i)
+        y = Cast<to = 1>(first)
+    }"""
+    np.save("s.npy", np.array([1.5, -2], "float8_e4m3fn"))
+    command("run model.onnx -i s=s.npy -o out", parse(text))
+    assert_array_equal(np.load("out/y.npy"), [1.5, -2])

@@ -146,3 +146,17 @@ def test_an_input_file_has_no_external_data(command, tmp_path):
     model.graph.input.append(helper.make_tensor_value_info("x", TensorProto.FLOAT, [2]))
     result = command("run model.onnx -i x=x.pb", model.SerializeToString(), status=1)
     assert "external data" in result.stderr
+
+
+def test_a_model_in_memory_takes_its_data_from_the_folder_that_is_named(tmp_path):
+    (tmp_path / "inner").mkdir()
+    for name in ["inner/data", "secret"]:
+        DATA.tofile(tmp_path / name)
+    (tmp_path / "inner" / "link").symlink_to(tmp_path / "secret")
+    model = frit.load(in_initializer("data"), external_data_dir=tmp_path / "inner")
+    assert_array_equal(model.run({})["y"], DATA)
+    for location in ["../secret", "link"]:
+        with pytest.raises(frit.ModelError, match=OUTSIDE):
+            frit.load(in_initializer(location), external_data_dir=tmp_path / "inner")
+    with pytest.raises(frit.InputError, match="external_data_dir is for bytes"):
+        frit.load(tmp_path / "model.onnx", external_data_dir=tmp_path)

@@ -222,6 +222,20 @@ def test_gathering_from_a_packed_table_gives_zeros_out_of_range():
     np.testing.assert_array_equal(rows, np.outer([0, 0, 1], np.ones(16)))
 
 
+@pytest.mark.parametrize("dtype", ["int4", "float8_e4m3fn"])
+@pytest.mark.parametrize("shape", [(2, 2), (9, 2), (8, 1), (8, 3)], ids=str)
+def test_gathering_refuses_scales_that_do_not_fit_a_narrow_table(dtype, shape):
+    operands = np.ones((8, 32), dtype), np.array([7]), np.ones(shape, np.float32)
+    with pytest.raises(frit.InputError, match=r"fit its result|a scale for each block"):
+        frit.ops.call("com.microsoft.GatherBlockQuantized", *operands, block_size=16)
+
+
+def test_gathering_refuses_bits_that_are_not_the_tables():
+    operands = np.ones((8, 32), "int4"), np.array([7]), np.ones((8, 2), np.float32)
+    with pytest.raises(frit.Error, match="needs 4 bits"):
+        frit.ops.call("com.microsoft.GatherBlockQuantized", *operands, block_size=16, bits=8)
+
+
 @pytest.mark.parametrize("codes", [0, 1])
 def test_a_product_with_4_bit_codes(codes):
     attributes = {"K": 37, "N": 21, "block_size": 32, "quant_type": codes}
