@@ -29,8 +29,6 @@ static void add_frit(OrtEnv* env, OrtSessionOptions* options, const char* librar
     check(ort->SessionOptionsAppendExecutionProvider_V2(options, env, &devices[i], 1, &key, &value,
                                                         1));
   }
-  // Without this line, ONNX Runtime runs whatever Frit lacks.
-  check(ort->AddSessionConfigEntry(options, "session.disable_cpu_ep_fallback", "1"));
 }
 
 static void run(OrtSession* session, char** numbers, int64_t count) {
@@ -71,6 +69,8 @@ int main(int argc, char** argv) {
   check(ort->CreateEnv(ORT_LOGGING_LEVEL_WARNING, "example", &env));
   check(ort->CreateSessionOptions(&options));
   add_frit(env, options, argv[1]);
+  // The profile shows which provider ran each node.
+  check(ort->EnableProfiling(options, "profile"));
   check(ort->CreateSession(env, argv[2], options, &session));
   run(session, argv + 3, argc - 3);
   ort->ReleaseSession(session);

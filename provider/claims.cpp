@@ -8,23 +8,22 @@
 #include <unordered_set>
 
 #include "onnx_file.h"
-#include "status.h"
 #include "values.h"
 
 namespace frit::provider {
 namespace {
 
-std::optional<std::string> refusal_of(Ort::ConstGraph graph, const Part& part) {
+std::optional<std::string> refusal_of(Host& host, Ort::ConstGraph graph, const Part& part) {
   try {
-    const OnnxFile file(graph, part, [](const std::string&) { return true; });
+    const OnnxFile file(host, graph, part, [](const std::string&) { return true; });
     return why_unsupported(file.bytes(), file.weights());
   } catch (const Ort::Exception& error) {
     return error.what();  // a plugin cannot read every attribute and type
   }
 }
 
-Part part_of(Ort::ConstNode node) {
-  return {{node}, [](const Ort::ConstValueInfo&) { return true; }};
+Part part_of(Host& host, Ort::ConstNode node) {
+  return {host, {node}, [](const Ort::ConstValueInfo&) { return true; }};
 }
 
 bool has_provider(Ort::ConstNode node) {
@@ -33,13 +32,23 @@ bool has_provider(Ort::ConstNode node) {
   return name != nullptr && *name != '\0';
 }
 
+bool lacks_captures(Host& host, Ort::ConstNode node) {
+  const auto is_constant = [&](const Ort::ConstValueInfo& value) {
+    return host.is_constant(value);
+  };
+  return !host.passes_captures() && !std::ranges::all_of(node.GetImplicitInputs(), is_constant);
+}
+
 class Claims {
  public:
-  Claims(Ort::ConstGraph graph, const Ort::Logger& logger)
-      : graph_(graph), logger_(logger), nodes_(graph.GetNodes()) {
+  Claims(Ort::ConstGraph graph, Host& host) : graph_(graph), host_(host), nodes_(graph.GetNodes()) {
     for (const Ort::ConstValueInfo& output : graph.GetOutputs()) outputs_.insert(output.GetName());
     for (int i = 0; i < std::ssize(nodes_); ++i) {
       if (!has_provider(nodes_[i])) claimed_.insert(nodes_[i].GetId());
+      if (lacks_captures(host, nodes_[i])) {
+        give_up(nodes_[i],
+                "before 1.27, ONNX Runtime gives a provider no value that a body captures");
+      }
       for (const Ort::ConstValueInfo& value : values_read(nodes_[i])) {
         readers_[value.GetName()].push_back(i);
       }
@@ -64,8 +73,11 @@ class Claims {
 
   void give_up(Ort::ConstNode node, const std::string& reason) {
     if (claimed_.erase(node.GetId()) == 0) return;
-    log(logger_, ORT_LOGGING_LEVEL_INFO,
-        "Frit leaves the " + node.GetOperatorType() + " '" + node.GetName() + "': " + reason);
+    const std::vector<Ort::ConstValueInfo> results = values_written(node);
+    const bool has_name = !node.GetName().empty() || results.empty();
+    const std::string name = has_name ? node.GetName() : results[0].GetName();
+    host_.log(ORT_LOGGING_LEVEL_INFO,
+              printable("Frit leaves '" + name + "' (" + node.GetOperatorType() + "): ") + reason);
   }
 
   const std::vector<int>& readers_of(const Ort::ConstValueInfo& value) {
@@ -93,7 +105,7 @@ class Claims {
       const auto is_outside = [&](int node) {
         return !is_claimed(node) || depths[node] != entry.first;
       };
-      parts.emplace_back(entry.second, [&](const Ort::ConstValueInfo& value) {
+      parts.emplace_back(host_, entry.second, [&](const Ort::ConstValueInfo& value) {
         return outputs_.contains(value.GetName()) ||
                std::ranges::any_of(readers_of(value), is_outside);
       });
@@ -116,7 +128,7 @@ class Claims {
       std::vector<std::string> names;
       for (const auto& values : {values_read(node), values_written(node)}) {
         for (const Ort::ConstValueInfo& value : values) {
-          if (!can_pass(value) && !value.IsConstantInitializer()) names.push_back(value.GetName());
+          if (!can_pass(value) && !host_.is_constant(value)) names.push_back(value.GetName());
         }
       }
       if (std::ranges::none_of(names, [&](const auto& name) { return blocked.contains(name); })) {
@@ -131,20 +143,21 @@ class Claims {
 
   // If no node is refused by itself, the whole part is given up.
   void give_up_unsupported(const Part& part) {
-    const std::optional<std::string> refusal = refusal_of(graph_, part);
+    const std::optional<std::string> refusal = refusal_of(host_, graph_, part);
     if (!refusal) return;
     const size_t count = claimed_.size();
     for (const Ort::ConstNode& node : part.nodes) {
-      if (const auto reason = refusal_of(graph_, part_of(node))) give_up(node, *reason);
+      if (const auto reason = refusal_of(host_, graph_, part_of(host_, node)))
+        give_up(node, *reason);
     }
     if (claimed_.size() < count) return;
-    log(logger_, ORT_LOGGING_LEVEL_WARNING,
-        "Frit leaves " + std::to_string(part.nodes.size()) + " nodes: " + *refusal);
+    host_.log(ORT_LOGGING_LEVEL_WARNING,
+              "Frit leaves " + std::to_string(part.nodes.size()) + " nodes: " + *refusal);
     for (const Ort::ConstNode& node : part.nodes) claimed_.erase(node.GetId());
   }
 
   Ort::ConstGraph graph_;
-  const Ort::Logger& logger_;
+  Host& host_;
   std::vector<Ort::ConstNode> nodes_;
   std::unordered_set<size_t> claimed_;  // by id
   std::unordered_set<std::string> outputs_;
@@ -153,11 +166,13 @@ class Claims {
 
 }  // namespace
 
-std::vector<Part> supported_parts(Ort::ConstGraph graph, const Ort::Logger& logger) {
-  if (const Ort::ConstNode holder = graph.GetParentNode(); holder != nullptr) {
-    if (!refusal_of(graph, part_of(holder))) return {};
+std::vector<Part> supported_parts(Ort::ConstGraph graph, Host& host) {
+  const Ort::ConstNode holder = graph.GetParentNode();
+  if (holder != nullptr) {
+    if (!host.allows_parts_of_bodies()) return {};
+    if (!lacks_captures(host, holder) && !refusal_of(host, graph, part_of(host, holder))) return {};
   }
-  return Claims(graph, logger).settle();
+  return Claims(graph, host).settle();
 }
 
 }  // namespace frit::provider

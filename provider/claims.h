@@ -12,6 +12,6 @@ namespace frit::provider {
 /// The fewest parts that hold the nodes that Frit supports. No path leaves a part and comes back to
 /// it. A body has no parts if Frit supports the whole node that holds the body. The log gets the
 /// reason for each node that is left out.
-std::vector<Part> supported_parts(Ort::ConstGraph graph, const Ort::Logger& logger);
+std::vector<Part> supported_parts(Ort::ConstGraph graph, Host& host);
 
 }  // namespace frit::provider

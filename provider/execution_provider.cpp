@@ -1,5 +1,6 @@
 #include "execution_provider.h"
 
+#include <algorithm>
 #include <span>
 
 #include "claims.h"
@@ -19,10 +20,11 @@ std::set<std::string> names_of(const std::vector<Ort::ConstValueInfo>& values) {
 
 }  // namespace
 
-ExecutionProvider::ExecutionProvider(const OrtSessionOptions& session, const OrtLogger& logger)
+ExecutionProvider::ExecutionProvider(const OrtSessionOptions& session, const OrtLogger& logger,
+                                     const char* version)
     : OrtEp{.ort_version_supported = ORT_API_VERSION},
       options_(read_options(session, kProviderName)),
-      logger_(&logger) {
+      host_(session, logger, version) {
   GetName = [](const OrtEp*) noexcept { return kProviderName; };
   GetCapability = [](OrtEp* self, const OrtGraph* graph, OrtEpGraphSupportInfo* claims) noexcept {
     return status_of(
@@ -47,27 +49,29 @@ ExecutionProvider::ExecutionProvider(const OrtSessionOptions& session, const Ort
 void ExecutionProvider::claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo* claims) {
   const bool is_body = graph.GetParentNode() != nullptr;
   model_inputs_ = is_body ? std::set<std::string>() : names_of(graph.GetInputs());
-  const std::vector<Part> parts = supported_parts(graph, logger_);
+  const std::vector<Part> parts = supported_parts(graph, host_);
   is_whole_model_ =
       !is_body && parts.size() == 1 && parts[0].nodes.size() == graph.GetNodes().size();
-  // Frit keeps the weights packed, so ONNX Runtime may free its own.
-  const OrtNodeFusionOptions fusion{.ort_version_supported = ORT_API_VERSION,
-                                    .drop_constant_initializers = true};
   for (const Part& part : parts) {
+    // Frit keeps the weights packed, so ONNX Runtime may free its own, unless some are inputs.
+    const OrtNodeFusionOptions fusion{
+        .ort_version_supported = ORT_API_VERSION,
+        .drop_constant_initializers =
+            std::ranges::none_of(part.inputs, &Ort::ConstValueInfo::IsConstantInitializer)};
     const std::vector<const OrtNode*> nodes(part.nodes.begin(), part.nodes.end());
     Ort::ThrowOnError(Ort::GetEpApi().EpGraphSupportInfo_AddNodesToFuse(claims, nodes.data(),
                                                                         nodes.size(), &fusion));
   }
 }
 
-OrtNodeComputeInfo* ExecutionProvider::compile(Ort::ConstGraph graph, Ort::ConstNode fused) const {
+OrtNodeComputeInfo* ExecutionProvider::compile(Ort::ConstGraph graph, Ort::ConstNode fused) {
   const std::set<std::string> outputs = names_of(fused.GetOutputs());
-  const Part part(graph.GetNodes(), [&](const Ort::ConstValueInfo& value) {
+  const Part part(host_, graph.GetNodes(), [&](const Ort::ConstValueInfo& value) {
     return outputs.contains(value.GetName());
   });
   // ONNX Runtime checks the shapes of the model's inputs. The shapes that it infers for other
   // values rest on what the file declares, which is often wrong.
-  const OnnxFile file(graph, part,
+  const OnnxFile file(host_, graph, part,
                       [&](const std::string& name) { return model_inputs_.contains(name); });
   Options options = options_;
   // The rest of the model might read the rows that are skipped.

@@ -9,7 +9,7 @@
 #include <string>
 
 #include "frit/model.h"
-#include "part.h"
+#include "host.h"
 #include "session_threads.h"
 
 namespace frit::provider {
@@ -18,14 +18,14 @@ inline constexpr const char* kProviderName = "FritExecutionProvider";
 
 class ExecutionProvider : public OrtEp {
  public:
-  ExecutionProvider(const OrtSessionOptions& session, const OrtLogger& logger);
+  ExecutionProvider(const OrtSessionOptions& session, const OrtLogger& logger, const char* version);
 
  private:
   void claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo* claims);
-  OrtNodeComputeInfo* compile(Ort::ConstGraph graph, Ort::ConstNode fused) const;
+  OrtNodeComputeInfo* compile(Ort::ConstGraph graph, Ort::ConstNode fused);
 
   Options options_;
-  Ort::Logger logger_;
+  Host host_;
   std::shared_ptr<SessionThreads> threads_ = std::make_shared<SessionThreads>();
   /// What claiming has found out about the graph whose parts are compiled next. A body has none of
   /// the model's inputs.

@@ -2,6 +2,7 @@
 #include <onnxruntime_cxx_api.h>
 
 #include <span>
+#include <string>
 
 #include "execution_provider.h"
 #include "frit/version.h"
@@ -9,6 +10,10 @@
 
 namespace frit::provider {
 namespace {
+
+struct Factory : OrtEpFactory {
+  const char* version = nullptr;  // of ONNX Runtime
+};
 
 // Tensors come and go in the host's memory, even if the option `device` names a GPU.
 OrtStatus* choose_devices(OrtEpFactory* factory, const OrtHardwareDevice* const* devices,
@@ -25,15 +30,17 @@ OrtStatus* choose_devices(OrtEpFactory* factory, const OrtHardwareDevice* const*
   });
 }
 
-OrtStatus* make_provider(OrtEpFactory* /*factory*/, const OrtHardwareDevice* const* /*devices*/,
+OrtStatus* make_provider(OrtEpFactory* factory, const OrtHardwareDevice* const* /*devices*/,
                          const OrtKeyValuePairs* const* /*metadata*/, size_t /*count*/,
                          const OrtSessionOptions* session, const OrtLogger* logger,
                          OrtEp** made) noexcept {
-  return status_of([&] { *made = new ExecutionProvider(*session, *logger); });
+  return status_of([&] {
+    *made = new ExecutionProvider(*session, *logger, static_cast<Factory*>(factory)->version);
+  });
 }
 
-OrtEpFactory make_factory() {
-  OrtEpFactory factory{.ort_version_supported = ORT_API_VERSION};
+Factory make_factory(const char* version) {
+  Factory factory{{.ort_version_supported = ORT_API_VERSION}, version};
   factory.GetName = [](const OrtEpFactory*) noexcept { return kProviderName; };
   factory.GetVendor = [](const OrtEpFactory*) noexcept { return "Frit"; };
   factory.GetVendorId = [](const OrtEpFactory*) noexcept { return uint32_t{0}; };
@@ -67,7 +74,7 @@ extern "C" [[gnu::visibility("default")]] OrtStatus* CreateEpFactories(
     return base->GetApi(1)->CreateStatus(ORT_FAIL, message.c_str());
   }
   Ort::InitApi(api);
-  static OrtEpFactory factory = frit::provider::make_factory();
+  static auto factory = frit::provider::make_factory(base->GetVersionString());
   factories[0] = &factory;
   *count = 1;
   return nullptr;

@@ -154,9 +154,12 @@ fields::attribute::Type write_value(Writer& message, const Ort::ConstOpAttr& att
 
 class GraphWriter {
  public:
-  explicit GraphWriter(ExternalData& weights) : weights_(weights) {}
+  GraphWriter(Host& host, ExternalData& weights) : host_(host), weights_(weights) {}
 
   void write_initializer(Writer& graph, const Ort::ConstValueInfo& constant) {
+    if (!host_.is_constant(constant)) {
+      throw Ort::Exception("an initializer of a body can be replaced", ORT_NOT_IMPLEMENTED);
+    }
     Ort::ConstValue value(nullptr);
     Ort::ThrowOnError(constant.GetInitializer(value));
     Writer tensor(graph, fields::graph::kInitializer);
@@ -208,12 +211,13 @@ class GraphWriter {
       write_port(graph, fields::graph::kOutput, output, false);
   }
 
+  Host& host_;
   ExternalData& weights_;
 };
 
 }  // namespace
 
-OnnxFile::OnnxFile(Ort::ConstGraph graph, const Part& part,
+OnnxFile::OnnxFile(Host& host, Ort::ConstGraph graph, const Part& part,
                    const std::function<bool(const std::string& name)>& declares_shape) {
   Writer model(bytes_);
   model.add_int64(fields::model::kIrVersion, graph.GetOnnxIRVersion());
@@ -223,7 +227,7 @@ OnnxFile::OnnxFile(Ort::ConstGraph graph, const Part& part,
     opset.add_int64(fields::opset::kVersion, version);
   }
   Writer message(model, fields::model::kGraph);
-  GraphWriter writer(weights_);
+  GraphWriter writer(host, weights_);
   for (const Ort::ConstValueInfo& input : part.inputs) {
     write_port(message, fields::graph::kInput, input, declares_shape(input.GetName()));
   }

@@ -16,7 +16,7 @@ namespace frit::provider {
 class OnnxFile {
  public:
   /// `graph` gives the opsets. Only the inputs for which `declares_shape` is true get their shapes.
-  OnnxFile(Ort::ConstGraph graph, const Part& part,
+  OnnxFile(Host& host, Ort::ConstGraph graph, const Part& part,
            const std::function<bool(const std::string& name)>& declares_shape);
 
   std::span<const std::byte> bytes() const { return std::as_bytes(std::span(bytes_)); }

@@ -24,14 +24,14 @@ std::vector<Ort::ConstValueInfo> values_written(Ort::ConstNode node) {
   return those_present(node.GetOutputs());
 }
 
-Part::Part(std::vector<Ort::ConstNode> members,
+Part::Part(Host& host, std::vector<Ort::ConstNode> members,
            const std::function<bool(const Ort::ConstValueInfo&)>& is_output)
     : nodes(std::move(members)) {
   std::unordered_set<std::string> seen;
   for (const Ort::ConstNode& node : nodes) {
     for (const Ort::ConstValueInfo& value : values_read(node)) {
       if (!seen.insert(value.GetName()).second) continue;
-      (value.IsConstantInitializer() ? constants : inputs).push_back(value);
+      (host.is_constant(value) ? constants : inputs).push_back(value);
     }
     for (const Ort::ConstValueInfo& value : values_written(node)) {
       seen.insert(value.GetName());

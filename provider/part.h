@@ -6,6 +6,8 @@
 #include <functional>
 #include <vector>
 
+#include "host.h"
+
 namespace frit::provider {
 
 /// The node's inputs that are present, and the values that its bodies capture.
@@ -15,7 +17,7 @@ std::vector<Ort::ConstValueInfo> values_written(Ort::ConstNode node);
 
 struct Part {
   /// The nodes are in topological order. `is_output` picks among the values that they write.
-  Part(std::vector<Ort::ConstNode> members,
+  Part(Host& host, std::vector<Ort::ConstNode> members,
        const std::function<bool(const Ort::ConstValueInfo&)>& is_output);
 
   std::vector<Ort::ConstNode> nodes;

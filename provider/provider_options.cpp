@@ -87,6 +87,9 @@ Options read_options(const OrtSessionOptions& session, std::string_view provider
   OrtKeyValuePairs* pairs = nullptr;
   Ort::ThrowOnError(Ort::GetApi().GetSessionOptionsConfigEntries(&session, &pairs));
   auto entries = Ort::KeyValuePairs(pairs).GetKeyValuePairs();
+  if (entries["ep.context_enable"] == "1") {
+    throw UnsupportedError("the provider writes no context model: use the option cache_dir");
+  }
   Options options{.flush_subnormals = entries["session.set_denormal_as_zero"] == "1"};
   const std::string prefix = in_lower_case(fmt::format("ep.{}.", provider_name));
   for (const auto& [key, text] : entries) {

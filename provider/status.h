@@ -1,4 +1,4 @@
-// Errors and messages, as ONNX Runtime takes them.
+// Errors, as ONNX Runtime takes them.
 #pragma once
 
 #include <onnxruntime_cxx_api.h>
@@ -29,10 +29,6 @@ OrtStatus* status_of(const Work& work) noexcept {
   } catch (const std::exception& error) {
     return status(ORT_FAIL, error);
   }
-}
-
-inline void log(const Ort::Logger& logger, OrtLoggingLevel level, const std::string& message) {
-  ORT_CXX_LOG(logger, level, printable(message).c_str());
 }
 
 }  // namespace frit::provider

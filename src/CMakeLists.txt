@@ -39,8 +39,9 @@ target_include_directories(frit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/i
 target_compile_features(frit PUBLIC cxx_std_20)
 target_link_libraries(frit PRIVATE frit_objects)
 # LLVM's symbols stay hidden: a Python process often holds a second LLVM.
+# The library is never unloaded, since its pool's threads run until the process ends.
 target_link_options(frit PRIVATE
-  LINKER:--version-script=$<TARGET_PROPERTY:VERSION_SCRIPT>
+  LINKER:--version-script=$<TARGET_PROPERTY:VERSION_SCRIPT> LINKER:-z,nodelete
   LINKER:--gc-sections LINKER:--as-needed LINKER:--no-undefined)
 set_target_properties(frit PROPERTIES
   VERSION_SCRIPT ${CMAKE_CURRENT_SOURCE_DIR}/exports.map

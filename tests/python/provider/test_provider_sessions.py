@@ -13,7 +13,7 @@ from onnxruntime.capi import onnxruntime_pybind11_state as errors
 import decoders
 import frit
 import tiny_transformer
-from graphs import parse
+from graphs import Graph, parse
 from oracles import MODEL_TOLERANCE, assert_outputs_match, onnx_runtime
 from providers import open_session, parts_of, run
 from samples import LOOKUP
@@ -22,6 +22,13 @@ pytestmark = pytest.mark.provider
 
 ROOT = Path(__file__).resolve().parents[3]
 TRANSFORMER = tiny_transformer.build_model().SerializeToString()
+SQUARE = "(float[n] x) => (float[n] y) { y = Mul(x, x) }"
+SQUARE_IN_BRANCH = """(float[n] x) => (float[n] y) {
+    total = ReduceSum<keepdims = 0>(x)
+    c = Cast<to = 9>(total)
+    y = If(c) <then_branch = a () => (float[n] t) { t = Mul(x, x) },
+               else_branch = b () => (float[n] e) { e = Neg(x) }>
+}"""
 RANDOM_VECTOR = parse("(float[n] x) => (float[n] y) { y = RandomUniformLike(x) }")
 
 
@@ -60,6 +67,34 @@ def test_the_sessions_treatment_of_subnormals_is_followed():
     assert run(open_session(model), x)["y"] > 0
     # ONNX Runtime sets the mode of the thread that makes the process's first session, and no other.
     assert run(open_session(model, entries={"session.set_denormal_as_zero": "1"}), x)["y"] == 0
+
+
+def test_an_initializer_that_the_options_replace_has_its_new_value():
+    text = """(float[n] x) => (float[n] y) <float[1] k = {0}, float[1] j = {1}> {
+        a = Mul(x, k)
+        y = Add(a, j)
+    }"""
+    frit.provider.register()
+    options, value = onnxruntime.SessionOptions(), np.float32([3])
+    replacement = onnxruntime.OrtValue.ortvalue_from_numpy(value)
+    options.add_initializer("k", replacement)
+    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    session = onnxruntime.InferenceSession(
+        parse(text), options, [frit.provider.NAME], enable_fallback=False
+    )
+    assert run(session, {"x": np.float32([2])})["y"] == 7
+
+
+def test_the_log_says_why_a_node_is_left(capfd):
+    graph = Graph()
+    model = graph.finish(graph.op("com.microsoft.Inverse", graph.input("x", "float32", [2, 2])))
+    frit.provider.register()
+    onnxruntime.set_default_logger_severity(1)
+    try:
+        open_session(model)
+    finally:
+        onnxruntime.set_default_logger_severity(2)
+    assert "Frit leaves 'inverse0' (Inverse): the model needs" in capfd.readouterr().err
 
 
 def test_a_gpu_takes_and_gives_the_hosts_tensors():
@@ -140,7 +175,8 @@ def test_a_past_may_share_its_buffer_with_the_present():
             assert (buffer[:, :, length:] == 7).all()
 
 
-def test_a_c_program_uses_the_installed_plugin_which_links_no_onnx_runtime(tmp_path):
+@pytest.mark.parametrize("text", [SQUARE, SQUARE_IN_BRANCH], ids=["plain", "capturing"])
+def test_a_c_program_uses_the_installed_plugin_in_the_oldest_release(text, tmp_path):
     def output(*line):
         return subprocess.check_output(line, cwd=tmp_path, text=True)
 
@@ -154,5 +190,6 @@ def test_a_c_program_uses_the_installed_plugin_which_links_no_onnx_runtime(tmp_p
     flags = [f"-I{prefix}/include/onnxruntime/core/session", f"-L{prefix}/lib", "-lonnxruntime"]
     source = ROOT / "examples" / "provider.c"
     output("cc", "-Wall", "-Werror", source, *flags, f"-Wl,-rpath,{prefix}/lib", "-o", "program")
-    (tmp_path / "model.onnx").write_bytes(parse("(float[n] x) => (float[n] y) { y = Mul(x, x) }"))
+    (tmp_path / "model.onnx").write_bytes(parse(text))
     assert output("./program", plugin, "model.onnx", "2", "-3").split() == ["4", "9"]
+    assert frit.provider.NAME in next(tmp_path.glob("profile*.json")).read_text()
