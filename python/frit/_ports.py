@@ -22,7 +22,8 @@ class TensorInfo:
     """An input or output as the file declares it.
 
     A size is a number, the file's name for the size, or None if the file gives neither. The whole
-    shape is None if even the rank is unknown. Strings have the dtype `object`.
+    shape is None if even the rank is unknown. Strings have the dtype `object`. An output that the
+    file gives no type has the dtype that its values have.
     """
 
     name: str

@@ -100,6 +100,7 @@ class Copier {
     expect_own_names(result.inputs, whole.inputs);
     expect_own_names(result.outputs, whole.outputs);
     result.graph = to_source(to_, registry_);
+    result.draft = std::move(to_);
     return result;
   }
 

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "driver/flush_weights.h"
 #include "driver/input_checks.h"
+#include "driver/output_types.h"
 #include "jit/options.h"
 #include "jit/store/variants.h"
 #include "os/thread_pool.h"
@@ -37,6 +38,10 @@ LoadedModel::LoadedModel(graph::Draft given, const Options& options)
   output_containers = std::move(lowered.outputs);
   inputs = graph::declarations(source.inputs);
   outputs = graph::declarations(source.outputs);
+  if (has_untyped_output(draft)) {
+    infer_output_dtypes(lowered.draft.value_or(draft), outputs, output_containers);
+  }
+  lowered.draft.reset();
   cache_entry = std::make_unique<jit::ModelEntries>(cache, source, options);
   const jit::StoredModel stored = cache_entry->find(options);
   hardware = stored.hardware;
