@@ -7,6 +7,7 @@
 namespace frit::python {
 
 void define_devices(nanobind::module_& extension);
+void define_raw_memory(nanobind::module_& extension);
 void define_graphs(nanobind::module_& extension);
 void define_registry(nanobind::module_& extension);
 void define_functions(nanobind::module_& extension);

@@ -159,6 +159,10 @@ nb::object tensor_to_python(const Tensor& tensor) {
   return tensor.device().is_host() ? tensor_to_numpy(tensor) : nb::cast(DeviceArray{tensor});
 }
 
+nb::object tensor_to_capsule(Tensor tensor) {
+  return make_capsule(Unversioned{}, std::move(tensor));
+}
+
 Tensor without_owner(const Tensor& tensor) {
   return {tensor.dtype(), tensor.shape(), tensor.data(), {}, nullptr, tensor.device()};
 }

@@ -10,12 +10,15 @@ namespace frit::python {
 namespace nb = nanobind;
 
 struct DeviceArray {
-  /// Row-major, with memory of its own, and with no unfinished work of Frit's.
+  /// Row-major, and with no unfinished work of Frit's.
   Tensor tensor;
 };
 
 /// A NumPy array or a frit.DeviceArray that shares a contiguous tensor's memory.
 nb::object tensor_to_python(const Tensor& tensor);
+
+/// An unversioned DLPack capsule that shares a tensor's memory.
+nb::object tensor_to_capsule(Tensor tensor);
 
 /// A view of a contiguous tensor that does not keep its memory alive.
 Tensor without_owner(const Tensor& tensor);

@@ -159,16 +159,22 @@ void check_header(const Role& role, const Versioned& managed, Access access) {
   }
 }
 
-DLPackView import_for(const Role& role, nb::handle producer, Access access,
-                      std::optional<int> stream) {
-  const nb::object capsule = capsule_of(role, producer, access, stream);
+// Empty unless the object is an unused DLPack capsule.
+std::optional<DLPackView> view_in(const Role& role, nb::handle capsule, Access access) {
   if (const auto managed = take_from<Versioned>(capsule)) {
     check_header(role, *managed, access);
-    return {tensor_of(role, managed->description), managed};
+    return DLPackView{tensor_of(role, managed->description), managed};
   }
   if (const auto managed = take_from<Unversioned>(capsule)) {
-    return {tensor_of(role, managed->description), managed};
+    return DLPackView{tensor_of(role, managed->description), managed};
   }
+  return std::nullopt;
+}
+
+DLPackView import_for(const Role& role, nb::handle producer, Access access,
+                      std::optional<int> stream) {
+  if (auto view = view_in(role, capsule_of(role, producer, access, stream), access))
+    return std::move(*view);
   role.refuse(
       fmt::format("is a {} whose __dlpack__ gives no unused DLPack capsule", class_name(producer)));
 }
@@ -181,6 +187,11 @@ DLPackView import_dlpack(const Role& role, nb::handle producer, Access access) {
   DLPackView view = import_for(role, producer, access, std::nullopt);
   if (view.tensor.device().is_host()) return view;
   return import_for(role, producer, access, kLegacyStream);
+}
+
+DLPackView import_capsule(const Role& role, nb::handle capsule) {
+  if (auto view = view_in(role, capsule, Access::kRead)) return std::move(*view);
+  role.refuse("is no unused DLPack capsule");
 }
 
 }  // namespace frit::python

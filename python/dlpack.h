@@ -25,4 +25,7 @@ struct DLPackView {
 /// GPU is ready for work on the legacy default stream, which Frit's calls follow.
 DLPackView import_dlpack(const Role& role, nb::handle producer, Access access);
 
+/// Takes over a capsule that its producer has given already, for reading.
+DLPackView import_capsule(const Role& role, nb::handle capsule);
+
 }  // namespace frit::python

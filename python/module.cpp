@@ -10,6 +10,7 @@
 #include "conversions.h"
 #include "device_array.h"
 #include "errors.h"
+#include "frit/inference.h"
 #include "frit/interrupt.h"
 #include "frit/model.h"
 #include "gil.h"
@@ -82,6 +83,15 @@ Model load_bytes(const nb::bytes& contents, const Options& options,
                  const std::filesystem::path& folder) {
   const auto bytes = std::as_bytes(std::span(contents.c_str(), contents.size()));
   return without_gil([&] { return load(bytes, options, {.folder = folder}); });
+}
+
+nb::list infer_file_outputs(const std::filesystem::path& path) {
+  return tensor_infos_to_python(without_gil([&] { return infer_outputs(path); }));
+}
+
+nb::list infer_bytes_outputs(const nb::bytes& contents) {
+  const auto bytes = std::as_bytes(std::span(contents.c_str(), contents.size()));
+  return tensor_infos_to_python(without_gil([&] { return infer_outputs(bytes); }));
 }
 
 Inputs borrow_inputs(const nb::dict& arrays, BorrowedArrays& borrowed) {
@@ -248,10 +258,13 @@ void define(nb::module_& extension) {
       .def("explain", explain, nb::arg("outputs").none());
   extension.def("load_file", load_file);
   extension.def("load_bytes", load_bytes);
+  extension.def("infer_file_outputs", infer_file_outputs);
+  extension.def("infer_bytes_outputs", infer_bytes_outputs);
   extension.def("copy_array", copy_array);
   extension.def("names", checked_names);
   extension.def("measure_limits", limits);
   define_devices(extension);
+  define_raw_memory(extension);
   define_graphs(extension);
   define_registry(extension);
   define_functions(extension);
