@@ -28,4 +28,6 @@ def register() -> None:
     import onnxruntime
 
     if all(device.ep_name != NAME for device in onnxruntime.get_ep_devices()):
-        onnxruntime.register_execution_provider_library(NAME, library_path())
+        # After `frit.onnxruntime.install()` every session is Frit's, so no library is needed.
+        is_stand_in = onnxruntime.__name__ == "frit.onnxruntime"
+        onnxruntime.register_execution_provider_library(NAME, "" if is_stand_in else library_path())

@@ -11,6 +11,7 @@ from huggingface_hub import hf_hub_download
 
 import models
 import speech
+from cuda_tools import NO_GPU
 from oracles import MODEL_TOLERANCE
 
 pytestmark = pytest.mark.full
@@ -20,7 +21,7 @@ PYTHON = ROOT / "build" / "neighbours" / "bin" / "python"
 
 
 def run(python, *arguments):
-    variables = os.environ | {"PYTHONPATH": str(ROOT / "build" / "python")}
+    variables = os.environ | NO_GPU | {"PYTHONPATH": str(ROOT / "build" / "python")}
     done = subprocess.run([python, *arguments], env=variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout

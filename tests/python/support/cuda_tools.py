@@ -13,6 +13,9 @@ CUDA_HOME = Path(sysconfig.get_path("purelib")) / "nvidia" / "cu13"
 NVCC = CUDA_HOME / "bin" / "nvcc"
 PTXAS = CUDA_HOME / "bin" / "ptxas"
 
+# Hides every GPU, emulated or real, from a program that would choose one by itself.
+NO_GPU = {"CUDA_EMULATOR_DEVICES": "0", "CUDA_VISIBLE_DEVICES": ""}
+
 
 def emulated_environment(**variables):
     """The environment of a child process that finds the emulator as its CUDA driver."""
