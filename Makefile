@@ -97,6 +97,7 @@ test-provider: provider
 
 test-full: wheel test test-provider test-sanitized gpu-rehearsal
 test-full: build/neighbours/.installed build/triton/.installed .venv/.installed-classical
+test-full: build/libraries/.installed
 	@tools/install_packages.sh full-tests
 	$(BIN)/python tools/conda_environments.py torch build/conda-torch
 	build/tests/frit_tests --gtest_filter='Emulated.*'
