@@ -300,6 +300,9 @@ class InferenceSession:
             return self._model._run(inputs, names, out, None, stop)
 
     def _fit(self, name: str, value: Any) -> Any:
+        # Settling the usual input first saves a good part of a small call's time.
+        if type(value) is np.ndarray and not value.dtype.hasobject and name not in self._scalars:
+            return value
         if isinstance(value, OrtValue):
             value = value._contents
         elif isinstance(value, list):
