@@ -28,3 +28,10 @@ foreach(module IN LISTS modules)
   file(MAKE_DIRECTORY ${package}/${folder})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/frit/${module} ${package}/${module} SYMBOLIC)
 endforeach()
+
+# PyTorch finds Frit's backend through an entry point, so the build tree has the metadata of an
+# installed package. pyproject.toml gives a wheel the same entry point.
+set(metadata ${CMAKE_CURRENT_BINARY_DIR}/frit.dist-info)
+file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: frit\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${metadata}/entry_points.txt
+  "[torch_dynamo_backends]\nfrit = frit._torch.backend:compile_graph\n")

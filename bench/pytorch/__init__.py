@@ -1,0 +1,1 @@
+"""torch.compile with Frit's backend, against eager PyTorch and Inductor."""
