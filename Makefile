@@ -7,6 +7,7 @@
 #                        AArch64, the sanitizers and gpu-rehearsal
 #   make provider        the execution provider for ONNX Runtime; it needs micromamba
 #   make test-provider   the provider's quick tests
+#   make test-pytorch    the tests of torch.compile and torch.export; it needs micromamba
 #   make test-sanitized  the C++ tests under AddressSanitizer, UBSan and ThreadSanitizer
 #   make wheel           manylinux wheels in dist/; it needs micromamba, as test-full does
 #   make gpu-check       a bundle in build/gpu-check that checks and times Frit on another
@@ -25,6 +26,8 @@
 #   make bench BENCH=control_flow   guarded calls and loops against ONNX Runtime
 #   make bench BENCH=calls          direct calls against NumPy, PyTorch and memcpy
 #   make bench BENCH=scaling        how loading grows with the number of nodes
+#   make bench BENCH=pytorch        torch.compile with Frit against eager PyTorch and Inductor; it
+#                                   needs micromamba
 #   make bench BENCH=gpu            Frit against PyTorch on this machine's GPU
 #   make zoo             real models against ONNX Runtime; ARGS picks them by name
 
@@ -53,6 +56,7 @@ export CCACHE_NOHASHDIR := 1
 export ORT_DISABLE_TELEMETRY := 1
 
 .PHONY: build run test test-full test-sanitized fuzz lint format operators bench zoo clean
+.PHONY: test-pytorch
 .PHONY: provider test-provider wheel gpu-check gpu-rehearsal install packages lint-packages
 .NOTPARALLEL:
 
@@ -95,7 +99,11 @@ test: build
 test-provider: provider
 	$(PYTEST) -m "provider and not full" $(ARGS)
 
-test-full: wheel test test-provider test-sanitized gpu-rehearsal
+test-pytorch: build/.configured build/pytorch/.installed
+	cmake --build build --target frit_python cuda_emulator
+	$(EMULATED) build/pytorch/bin/pytest --numprocesses=auto --dist=worksteal tests/python/pytorch $(ARGS)
+
+test-full: wheel test test-provider test-pytorch test-sanitized gpu-rehearsal
 test-full: build/neighbours/.installed build/triton/.installed .venv/.installed-classical
 	@tools/install_packages.sh full-tests
 	$(BIN)/python tools/conda_environments.py torch build/conda-torch
@@ -140,6 +148,10 @@ operators: build/.configured
 ifeq ($(BENCH),gpu)
 bench: PYTHON_WITH_BENCH := PYTHONPATH=build/python:bench build/gpu-bench/bin/python
 bench: build/gpu-bench/.installed
+endif
+ifeq ($(BENCH),pytorch)
+bench: PYTHON_WITH_BENCH := PYTHONPATH=build/python:bench build/pytorch/bin/python
+bench: build/pytorch/.installed
 endif
 bench: $(if $(filter wide,$(BENCH)),build/wide/.installed)
 bench: $(if $(filter classical,$(BENCH)),.venv/.installed-classical)

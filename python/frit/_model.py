@@ -1,6 +1,7 @@
 """Loading a model and running it."""
 
 import os
+import tempfile
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -207,8 +208,18 @@ class _Message(Protocol):
     def SerializeToString(self) -> bytes: ...  # noqa: N802 - protobuf names it
 
 
+class _Program(Protocol):
+    """A torch.export.ExportedProgram."""
+
+    def run_decompositions(self) -> Any: ...
+
+
+class _OnnxProgram(Protocol):
+    def save(self, destination: Any, *, external_data: Any) -> None: ...
+
+
 def load(
-    model: str | os.PathLike[str] | bytes | _Message,
+    model: str | os.PathLike[str] | bytes | _Message | _Program | _OnnxProgram,
     *,
     threads: int = 0,
     max_variants: int = 8,
@@ -224,6 +235,8 @@ def load(
     external_data_dir: str | os.PathLike[str] | None = None,
 ) -> Model:
     """Reads a model from a path, bytes or an `onnx.ModelProto`, and compiles it for likely sizes.
+
+    The model may also be what `torch.export.export` or `torch.onnx.export` returns.
 
     Args:
         threads: The most threads that one call uses. 0 means as many as the process may use.
@@ -268,10 +281,40 @@ def load(
         raise InputError(
             "external_data_dir is for bytes or a ModelProto: a file's data lies beside it"
         )
+    if _is_of_torch(model, "ExportedProgram"):
+        from frit._torch.exported import load_program
+
+        return load_program(model, options)
+    if _is_of_torch(model, "ONNXProgram"):
+        return _load_onnx_program(cast(_OnnxProgram, model), options)
+    if _is_of_torch(model, "Module"):
+        raise InputError(
+            "a torch.nn.Module has no graph to load: pass torch.export.export(module, inputs),"
+            ' or use torch.compile(module, backend="frit")'
+        )
     if isinstance(model, str | os.PathLike):
+        if os.fsdecode(model).endswith(".pt2"):
+            raise UnsupportedError(
+                "Frit does not open a .pt2 file, since reading one may run code from the file:"
+                " if you trust the file, pass torch.export.load(path)"
+            )
         core = _core.load_file(model, options.to_core())
         return Model(core, options, Path(os.fsdecode(model)).absolute())
     raise InputError(f"a model must be a path, bytes or a ModelProto, not {type(model).__name__}")
+
+
+def _is_of_torch(model: object, name: str) -> bool:
+    """Goes by the names of the classes, so that PyTorch is not imported."""
+    classes = type(model).__mro__
+    return any(each.__name__ == name and each.__module__.startswith("torch.") for each in classes)
+
+
+def _load_onnx_program(program: _OnnxProgram, options: Options) -> Model:
+    """The weights go through a file, because a ModelProto holds at most 2 GB."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.onnx")
+        program.save(path, external_data=True)
+        return Model(_core.load_file(path, options.to_core()), options)
 
 
 def _serialized(model: _Message) -> bytes:

@@ -15,6 +15,9 @@ use_emulator_unless_there_is_a_driver()
 
 pytest.register_assert_rewrite("oracles")
 
+# These tests import PyTorch, and run only where their folder is named: `make test-pytorch`.
+collect_ignore = ["pytorch"]
+
 
 def pytest_collectstart(collector):
     """A module may draw its parameters while it is imported."""

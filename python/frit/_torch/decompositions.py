@@ -14,9 +14,12 @@ from frit._torch.mappings import MAPPINGS
 # PyTorch has decompositions of these operators too, which core ATen leaves out.
 _BEYOND_CORE = """
     _native_batch_norm_legit _native_batch_norm_legit_functional _batch_norm_with_update_functional
-    native_batch_norm addmv upsample_nearest1d upsample_nearest2d upsample_nearest3d
-    _upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d upsample_linear1d
-    upsample_bilinear2d upsample_trilinear3d upsample_bicubic2d permute_copy view_copy narrow_copy
+    native_batch_norm addmv permute_copy view_copy narrow_copy
+"""
+_UPSAMPLING = """
+    upsample_nearest1d upsample_nearest2d upsample_nearest3d _upsample_nearest_exact1d
+    _upsample_nearest_exact2d _upsample_nearest_exact3d upsample_linear1d upsample_bilinear2d
+    upsample_trilinear3d upsample_bicubic2d
 """
 
 
@@ -100,6 +103,7 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
     """A random operator stays whole, so that it draws the numbers that it draws in eager mode."""
     table = dict(core_aten_decompositions().items())
     table |= get_decompositions(list(overloads(_BEYOND_CORE)))
+    table |= get_decompositions([getattr(torch.ops.aten, name) for name in _UPSAMPLING.split()])
     table |= {target: function for name, function in _OWN.items() for target in overloads(name)}
     return {
         target: function

@@ -125,6 +125,8 @@ class Packings(Generic[Program]):
     ) -> Program:
         for packing in [each for each in self._packings if each.is_abandoned()]:
             self._abandoned = self._abandoned + 1 if packing.calls < _PAYING_CALLS else 0
+            if not packing.states:
+                self._abandoned = _MOST_ABANDONED
             self._remove(packing)
         # A packing that has most of these weights is of the same module, before a change.
         earlier = next(

@@ -70,7 +70,7 @@ class Partition:
             self._run_in_pytorch(node)
         elif (refusal := self._support.refusal(node, self._symbols)) is not None:
             if node.target not in _TRANSFERS or not crosses_devices(node):
-                self.left.setdefault(str(node.target), refusal)
+                self.left.setdefault(_operator_name(node), refusal)
             self._run_in_pytorch(node)
         elif is_view(node):
             self._shared.add(node)
@@ -161,3 +161,9 @@ class Partition:
         call = self._outer.call_function(segment.run, (*tensors, self._values_of(symbols)))
         for position, node in enumerate(outputs):
             self._placed[node] = self._outer.call_function(operator.getitem, (call, position))
+
+
+def _operator_name(node: Node) -> str:
+    """PyTorch wraps an operator that mutates or has effects, and passes it as an argument."""
+    wrapped = (each for each in node.args if isinstance(each, torch._ops.OpOverload))
+    return str(next(wrapped, node.target))

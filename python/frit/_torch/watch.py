@@ -3,7 +3,8 @@
 A tensor's version counter misses writes through `.data` and NumPy, and inference tensors have none.
 But PyTorch can mark a storage as copy-on-write, and removes the mark whenever it gives out a
 pointer that could write. Frit sets the mark and keeps no second owner, so that PyTorch never copies
-and the storage stays where it is. A storage that has lost its mark, or cannot have one, is hashed.
+and the storage stays where it is. A storage that has lost its mark, or cannot have one, is hashed,
+unless it maps a file and is unwritten.
 """
 
 import collections
@@ -19,6 +20,7 @@ import torch
 from torch._C import _data_address, _is_cow_tensor, _storage_address
 
 from frit._torch.digest import digest
+from frit._torch.mapped_files import MappedFile
 
 # A copy of this many bytes is compared in about a microsecond, and then the storage needs no mark.
 _COMPARED_BYTES = 16 << 10
@@ -51,6 +53,10 @@ class Watch:
         self.observers = weakref.WeakKeyDictionary()
         self._state: object = None
         self._marked_address: int | None = None
+        #: The file that the memory at this address maps, and its version if the state is its own.
+        self._address: int | None = None
+        self._file: MappedFile | None = None
+        self._file_version: object = None
         #: The address and the counts of owners with which the storage could not be marked.
         self._refused: tuple[int, int, int] | None = None
         weakref.finalize(storage, self._end, storage._cdata).atexit = False
@@ -71,11 +77,24 @@ class Watch:
         if tensor.is_cpu and (size := storage.nbytes()) <= _COMPARED_BYTES:
             return ctypes.string_at(address, size)
         with LOCK:
-            self._marked_address = None
-            self._state = digest(storage, threads)
-            if self._mark(tensor, census):
-                self._marked_address = _data_address(tensor)
+            if not self._shows_the_same_file(tensor, address):
+                self._marked_address = self._file_version = None
+                version = self._file and self._file.version()
+                self._state = digest(storage, threads)
+                if self._file and self._file.is_unwritten():
+                    self._file_version = version
+                elif self._mark(tensor, census):
+                    self._marked_address = _data_address(tensor)
             return self._state
+
+    def _shows_the_same_file(self, tensor: torch.Tensor, address: int) -> bool:
+        if address != self._address:
+            storage = tensor.untyped_storage()
+            may_be_mapped = tensor.is_cpu and not storage.resizable()
+            self._file = MappedFile.at(address, storage.nbytes()) if may_be_mapped else None
+            self._address, self._file_version = address, None
+        file = self._file
+        return file is not None and self._file_version == file.version() and file.is_unwritten()
 
     def _mark(self, tensor: torch.Tensor, census: Census) -> bool:
         storage = tensor.untyped_storage()

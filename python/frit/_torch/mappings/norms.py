@@ -9,7 +9,7 @@ from frit import ops
 from frit._errors import UnsupportedError
 from frit._torch.builder import Builder, Operand, maps, static
 from frit._torch.dtypes import arithmetic_dtype
-from frit._torch.metadata import Size
+from frit._torch.metadata import Size, type_of
 
 
 def _or_filled(b: Builder, x: Operand | None, shape: Sequence[Size], fill: int) -> Any:
@@ -18,6 +18,8 @@ def _or_filled(b: Builder, x: Operand | None, shape: Sequence[Size], fill: int) 
 
 def _moments(x: Any, axes: list[int], epsilon: float, keepdims: int) -> list[Any]:
     """The mean, and the reciprocal of the deviation."""
+    if 0 in x.shape:
+        raise UnsupportedError("the moments of no elements")
     deviations = x - ops.reduce_mean(x, axes)
     variance = ops.reduce_mean(deviations * deviations, axes, keepdims=keepdims)
     mean = ops.reduce_mean(x, axes, keepdims=keepdims)
@@ -34,8 +36,6 @@ def layer_norm(
     result = ops.layer_normalization(value, scale, shift, axis=axis, epsilon=epsilon)
     if not b.is_used(1) and not b.is_used(2):
         return [result]
-    if 0 in shape:
-        raise UnsupportedError("the moments of no elements")
     return [result, *_moments(value, list(range(axis, x.rank)), epsilon, 1)]
 
 
@@ -59,16 +59,19 @@ def group_norm(
     x: Operand,
     weight: Any,
     bias: Any,
-    _batch: Size,
+    batch: Size,
     channels: Size,
-    _area: Size,
+    area: Size,
     groups: int,
     epsilon: float,
 ) -> Any:
     scale, shift = _or_filled(b, weight, [channels], 1), _or_filled(b, bias, [channels], 0)
     groups, epsilon = static("number of groups or epsilon", groups, epsilon)
     value = b.computed(x)
-    return [ops.group_normalization(value, scale, shift, num_groups=groups, epsilon=epsilon)]
+    result = ops.group_normalization(value, scale, shift, num_groups=groups, epsilon=epsilon)
+    if not b.is_used(1) and not b.is_used(2):
+        return [result]
+    return [result, *_moments(b.reshaped(value, [batch, groups, channels // groups * area]), [2], epsilon, 0)]
 
 
 @maps("_native_batch_norm_legit_no_training _batch_norm_no_update")
@@ -87,7 +90,10 @@ def batch_norm(
     scale, shift = _or_filled(b, weight, mean.shape, 1), _or_filled(b, bias, mean.shape, 0)
     statistics = b.computed(mean), b.computed(variance)
     (epsilon,) = static("epsilon", epsilon)
-    return [ops.batch_normalization(b.computed(x), scale, shift, *statistics, epsilon=epsilon)]
+    result = ops.batch_normalization(b.computed(x), scale, shift, *statistics, epsilon=epsilon)
+    # On the CPU, what would be saved for the gradients is empty.
+    saved = type_of(b.node)[1:]
+    return [result, *(b.full([0], 0, each.dtype) if each.shape == (0,) else None for each in saved)]
 
 
 @maps("_native_batch_norm_legit.no_stats")

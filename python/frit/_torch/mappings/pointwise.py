@@ -107,6 +107,9 @@ def _elu(x: Any, alpha: Any, scale: Any, input_scale: Any) -> Any:
     return ops.where(x > 0, x * scale, ops.expm1(x * input_scale) * (alpha * scale))
 
 
+_shift_left = functools.partial(ops.bit_shift, direction="LEFT")
+_shift_right = functools.partial(ops.bit_shift, direction="RIGHT")
+
 # Each function gets its operands in the dtype that the result is computed in.
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "abs": abs,
@@ -140,10 +143,10 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "bitwise_and.Tensor bitwise_and.Scalar bitwise_and.Scalar_Tensor": ops.bitwise_and,
     "bitwise_or.Tensor bitwise_or.Scalar bitwise_or.Scalar_Tensor": ops.bitwise_or,
     "bitwise_xor.Tensor bitwise_xor.Scalar bitwise_xor.Scalar_Tensor": ops.bitwise_xor,
-    "bitwise_left_shift.Tensor bitwise_left_shift.Tensor_Scalar __lshift__.Tensor"
-    " __lshift__.Scalar": functools.partial(ops.bit_shift, direction="LEFT"),
-    "bitwise_right_shift.Tensor bitwise_right_shift.Tensor_Scalar __rshift__.Tensor"
-    " __rshift__.Scalar": functools.partial(ops.bit_shift, direction="RIGHT"),
+    "bitwise_left_shift.Tensor bitwise_left_shift.Tensor_Scalar": _shift_left,
+    "bitwise_left_shift.Scalar_Tensor __lshift__.Tensor __lshift__.Scalar": _shift_left,
+    "bitwise_right_shift.Tensor bitwise_right_shift.Tensor_Scalar": _shift_right,
+    "bitwise_right_shift.Scalar_Tensor __rshift__.Tensor __rshift__.Scalar": _shift_right,
     "relu": lambda x: x if dtype_of(x) == torch.uint8 else ops.relu(x),
     "sigmoid": ops.sigmoid,
     "silu": ops.swish,

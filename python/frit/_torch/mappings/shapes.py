@@ -109,14 +109,16 @@ def roll(b: Builder, x: Operand, shifts: Sequence[Size], dims: Sequence[int]) ->
 
 @maps("constant_pad_nd")
 def pad(b: Builder, x: Operand, pads: Sequence[Size], fill: Any = 0, mode: str = "constant") -> Any:
-    """The pads come in pairs, from the last axis back."""
+    """The pads come in pairs, from the last axis back. PyTorch reflects before it crops."""
     if not pads:
         return x
-    before, after = pads[0::2], pads[1::2]
-    if mode != "constant" and any(not is_formula(each) and each < 0 for each in pads):
-        raise UnsupportedError("negative pads")
-    axes = [x.rank - 1 - position for position in range(len(before))]
-    return ops.pad(x.value, b.sizes([*before, *after]), b.cast(fill, x.dtype), axes, mode=mode)
+    axes = [x.rank - 1 - position for position in range(len(pads) // 2)]
+    amounts = b.sizes([*pads[0::2], *pads[1::2]])
+    if mode == "constant":
+        return ops.pad(x.value, amounts, b.cast(fill, x.dtype), axes)
+    padded = ops.pad(x.value, ops.max(amounts, 0), None, axes, mode=mode)
+    may_crop = any(is_formula(each) or each < 0 for each in pads)
+    return ops.pad(padded, ops.min(amounts, 0), None, axes) if may_crop else padded
 
 
 maps("reflection_pad1d reflection_pad2d reflection_pad3d")(functools.partial(pad, mode="reflect"))

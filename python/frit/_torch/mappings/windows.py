@@ -138,11 +138,16 @@ def _adaptive_average_pool(rank: int, b: Builder, x: Operand, _sizes: Any) -> An
 def _adaptive_max_pool(rank: int, b: Builder, x: Operand, _sizes: Any) -> Any:
     if 0 in b.result.shape:
         return [b.full(b.result.shape, 0, x.dtype), b.full(b.result.shape, 0, torch.int64)]
-    value = x.value
-    for axis in range(x.rank - rank, x.rank):
-        entries, _, _ = _bins(b, value, axis, x.shape[axis], b.result.shape[axis])
+    value, sizes = x.value, x.shape[-rank:]
+    places = ops.expand(b.reshaped(b.arange(math.prod(sizes)), sizes), b.sizes(x.shape))
+    # With the last axis first, a tie goes to the earliest place.
+    for axis in reversed(range(x.rank - rank, x.rank)):
+        bins = axis, x.shape[axis], b.result.shape[axis]
+        entries, places = _bins(b, value, *bins)[0], _bins(b, places, *bins)[0]
         value = ops.reduce_max(entries, [axis + 1], keepdims=0)
-    return [value]
+        places = ops.gather_elements(places, ops.argmax(entries, axis=axis + 1), axis=axis + 1)
+        places = ops.squeeze(places, [axis + 1])
+    return [value, places]
 
 
 for _rank in (2, 3):
