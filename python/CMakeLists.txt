@@ -30,8 +30,10 @@ foreach(module IN LISTS modules)
 endforeach()
 
 # PyTorch finds Frit's backend through an entry point, so the build tree has the metadata of an
-# installed package. pyproject.toml gives a wheel the same entry point.
-set(metadata ${CMAKE_CURRENT_BINARY_DIR}/frit.dist-info)
-file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: frit\nVersion: ${PROJECT_VERSION}\n")
+# installed package, under a name that pip does not take for the wheel's. pyproject.toml gives a
+# wheel the same entry point.
+set(metadata ${CMAKE_CURRENT_BINARY_DIR}/frit_build_tree.dist-info)
+file(WRITE ${metadata}/METADATA
+  "Metadata-Version: 2.1\nName: frit-build-tree\nVersion: ${PROJECT_VERSION}\n")
 file(WRITE ${metadata}/entry_points.txt
   "[torch_dynamo_backends]\nfrit = frit._torch.backend:compile_graph\n")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from frit._errors import InputError
+from frit._errors import InputError, UnsupportedError
 from frit._graph import compile
 from frit._model import Model
 from frit._torch.builder import Builder, HostArray, transposed
@@ -63,6 +63,7 @@ class Segment:
         self._weights = [(node, _Port(node.name, type_of(node))) for node in weights]
         self._inputs = [(node, _Port(node.name, type_of(node))) for node in inputs]
         self._outputs = [(node, _Port(node.name, type_of(node))) for node in outputs]
+        self._device = type_of(outputs[0]).device
         layouts = [(port.type.shape, port.type.strides) for _, port in self._outputs]
         self._layouts = python_function(symbols, layouts)
         self._packings: Packings[_Program] = Packings(self._compile, settings.packs_weights)
@@ -71,6 +72,8 @@ class Segment:
         self, weights: Sequence[torch.Tensor], inputs: Sequence[torch.Tensor], values: Sequence[Any]
     ) -> list[torch.Tensor]:
         """`values` are those of the symbols. PyTorch allocates the results, with its own strides."""
+        if self._device.type == "cuda" and torch.cuda.is_current_stream_capturing():
+            raise UnsupportedError("a call of Frit's cannot be captured in a CUDA graph")
         threads = self._settings.options.get("threads", torch.get_num_threads())
         program = self._packings.select(weights, threads)
         arrays = {port.name: port.lend(x) for (_, port), x in zip(self._inputs, inputs, strict=True)}
@@ -107,7 +110,7 @@ class Segment:
         for node, port in self._outputs:
             builder.graph.output(port.name, transposed(builder.values[node].value, port.type.order))
 
-        options = {"device": str(self._outputs[0][1].type.device), **self._settings.options}
+        options = {"device": str(self._device), **self._settings.options}
         # A cache that grows in place needs Frit's own arrays, and these results are PyTorch's.
         options["disable_passes"] = [*options.get("disable_passes", ()), "grow-caches"]
         return _Program(

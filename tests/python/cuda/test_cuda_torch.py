@@ -164,3 +164,38 @@ def test_a_tensor_need_not_be_on_the_current_gpu():
     x = tensor(4, 6).to("cuda:1")
     assert_equal(frit.load(NEGATE, device="cuda:1").run({"x": x})["y"], -x)
     assert torch.cuda.current_device() == 0
+
+
+class Block(torch.nn.Module):
+    """Its first weight is large enough to be hashed and marked on either device."""
+
+    def __init__(self):
+        super().__init__()
+        self.table = torch.nn.Embedding(512, 32)
+        self.convolution = torch.nn.Conv1d(32, 32, 1)
+        self.norms = torch.nn.ModuleList([torch.nn.BatchNorm1d(32), torch.nn.RMSNorm(32)])
+
+    def forward(self, ids):
+        x = self.norms[0](self.convolution(self.table(ids).mT)).mT
+        heads = self.norms[1](x).unflatten(2, (2, 16)).transpose(1, 2).contiguous()
+        attend = torch.nn.functional.scaled_dot_product_attention
+        heads = attend(heads, heads, heads, is_causal=True)
+        return attend(heads, heads, heads, (ids >= 0)[:, None, None]).mT * 2
+
+
+@pytest.mark.filterwarnings("error:Frit")
+@pytest.mark.parametrize("kind", ["default", "side"])
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_torch_compile_runs_a_module_whose_weights_change(kind, dtype):
+    """PyTorch's own convolution may use TF32, which is as coarse as float16."""
+    torch.compiler.reset()
+    torch.manual_seed(0)
+    module = Block().to(DEVICE, getattr(torch, dtype)).eval()
+    options = {"device": "cuda"} if DEVICE == "cpu" else {}
+    compiled = torch.compile(module, backend="frit", dynamic=True, options=options)
+    with torch.no_grad(), on_stream(kind):
+        for length in [5, 9, 7]:
+            keep_busy()
+            ids = torch.randint(512, (2, length), device=DEVICE)
+            torch.testing.assert_close(compiled(ids), module(ids), rtol=2e-2, atol=2e-2)
+            module.table.weight.data.neg_()

@@ -36,7 +36,7 @@ def all_in_frit():
 
 
 def assert_same(actual, expected, *, strides=True):
-    """The tolerance is relative, and also absolute up to the largest element's magnitude."""
+    """An element near 0 is the difference of larger terms, and gets the tolerance of those."""
     actual, expected = pytree.tree_leaves(actual), pytree.tree_leaves(expected)
     for ours, theirs in zip(actual, expected, strict=True):
         if not isinstance(theirs, torch.Tensor):
@@ -45,7 +45,9 @@ def assert_same(actual, expected, *, strides=True):
         tolerance = TOLERANCES.get(theirs.dtype, 0)
         scale = 0
         if tolerance and theirs.numel():
-            scale = min(theirs.detach().nan_to_num(0, 0, 0).abs().max().item(), 1)
+            sizes = theirs.detach().nan_to_num(0, 0, 0).abs().flatten()
+            upper_quartile = sizes.kthvalue(1 + 3 * len(sizes) // 4).values.item()
+            scale = max(min(sizes.max().item(), 1), upper_quartile)
         torch.testing.assert_close(
             ours, theirs, rtol=tolerance, atol=tolerance * scale, equal_nan=True
         )

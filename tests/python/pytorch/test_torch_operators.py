@@ -75,6 +75,7 @@ CALLS = {
         8, start=3, step=-2, dtype=torch.int32, device=x.device, requires_grad=False
     ),
     "lift_fresh_copy": lambda x: x + torch.tensor([[1], [2], [3], [4]]),
+    "true_divide": lambda x: functional.interpolate(x[None, None], (5, 9), mode="bilinear"),
     "unsafe_split_with_sizes": lambda x: [y * 2 for y in x.unsafe_split_with_sizes([1, 3])],
     "zero": lambda x: aten.zero(x),
 }
@@ -82,7 +83,7 @@ CALLS = {
 # The other files of this folder have their tests.
 ELSEWHERE = """
     _fused_rms_norm _scaled_dot_product_cudnn_attention _scaled_dot_product_efficient_attention
-    _scaled_dot_product_flash_attention cudnn_grid_sampler _local_scalar_dense nonzero detach
+    _scaled_dot_product_flash_attention _local_scalar_dense nonzero detach
     rms_norm scaled_dot_product_attention lstm gru rnn_relu rnn_tanh mkldnn_rnn_layer cond while_loop
 """
 # PyTorch breaks these operators into the mapped ones.

@@ -128,7 +128,7 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "atan2": _atan2,
     "copysign.Tensor copysign.Scalar": _copy_sign,
     "mul.Tensor mul.Scalar": operator.mul,
-    "div.Tensor div.Scalar": operator.truediv,
+    "div.Tensor div.Scalar true_divide.Tensor": operator.truediv,
     "floor_divide floor_divide.Scalar": _floor_divide,
     "remainder.Tensor remainder.Scalar remainder.Scalar_Tensor": _remainder,
     "fmod.Tensor fmod.Scalar": functools.partial(ops.mod, fmod=1),

@@ -168,8 +168,3 @@ def grid_sample(
         padding_mode=["zeros", "border", "reflection"][padding],
         align_corners=int(align_corners),
     )
-
-
-@maps("cudnn_grid_sampler")
-def grid_sample_of_cudnn(b: Builder, x: Operand, grid: Operand) -> Any:
-    return grid_sample(b, x, grid, mode=0, padding=0, align_corners=True)
