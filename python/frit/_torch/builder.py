@@ -11,7 +11,7 @@ import torch
 from torch.utils.dlpack import to_dlpack
 
 from frit import ops
-from frit._errors import ModelError, UnsupportedError
+from frit._errors import InputError, ModelError, UnsupportedError
 from frit._graph import Graph, Value
 from frit._torch.dtypes import arithmetic_dtype, dtype_of, name_of
 from frit._torch.formulas import Formulas
@@ -125,7 +125,12 @@ class Builder:
         return unknown
 
     def add_constant(self, node: Node, tensor: torch.Tensor) -> None:
-        name_of(tensor.dtype)
+        traced = _checked(type_of(node))
+        if (traced.dtype, traced.shape) != (tensor.dtype, tuple(tensor.shape)):
+            raise InputError(
+                f"a weight is {tensor.dtype} {list(tensor.shape)}, but PyTorch traced it as"
+                f" {traced.dtype} {list(traced.shape)}: call torch.compiler.reset()"
+            )
         value = self.graph.constant(HostArray(tensor.detach().cpu().resolve_neg()))
         self.values[node] = Operand(value, tensor.dtype, tuple(tensor.shape))
 

@@ -16,8 +16,8 @@ from torch._C import _storage_address
 from frit._torch.watch import LOCK, Census, Watch
 
 Program = TypeVar("Program")
-#: A weight's storage and its offset there. Dynamo guards the dtype, the shape and the strides.
-Place: TypeAlias = tuple[int, int]
+#: A weight's storage, and how the weight views it. Dynamo may skip its guards on a module's weights.
+Place: TypeAlias = tuple[Any, ...]
 
 # Packing takes about as long as some tens of calls, so this many calls have paid for it.
 _PAYING_CALLS = 256
@@ -93,7 +93,7 @@ class Packings(Generic[Program]):
     def select(self, weights: Sequence[torch.Tensor], threads: int) -> Program:
         if not weights or not self._packs_weights:
             return self._without_constants(threads)
-        places = [(_storage_address(x), x.storage_offset()) for x in weights]
+        places = [(_storage_address(x), x.storage_offset(), x.stride(), x.shape, x.dtype) for x in weights]
         census = Census()
         program = self._find(weights, places, threads, census)
         if program is not None:

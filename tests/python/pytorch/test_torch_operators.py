@@ -5,6 +5,7 @@ import random
 
 import pytest
 import torch
+from torch import nn
 from torch.nn import functional
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree as pytree
@@ -16,6 +17,8 @@ pytestmark = pytest.mark.full
 
 OP_INFOS = {info.full_name: info for info in op_db}
 SAMPLES = {torch.float32: 5, torch.int64: 1, torch.uint8: 1, torch.bool: 1, torch.bfloat16: 1}
+# For these, other dtypes go to PyTorch, have ties in any order, or are summed in bfloat16 there.
+FLOAT32_ALONE = ["conv", "pool", "topk", "interpolate", "grid_sampl"]
 
 # The OpInfos that reach an operator, where none of them has the operator's own name. A name that
 # starts with a dot is of torch.nn.functional.
@@ -36,7 +39,6 @@ REACHED_BY = {
     "alias": "alias_copy",
     "convolution": ".conv1d .conv2d .conv3d .conv_transpose1d .conv_transpose2d",
     "div": "div.no_rounding_mode div.trunc_rounding div.floor_rounding",
-    "_logcumsumexp": "logcumsumexp",
     "index": "__getitem__",
     "linalg_vector_norm": "linalg.vector_norm",
     "max": "max.reduction_with_dim max.reduction_no_dim",
@@ -68,9 +70,9 @@ CALLS = {
     )[0],
     "_int_mm": lambda x: torch._int_mm((9 * x).char(), (9 * x).char().T),
     "_unsafe_index_put": lambda x: aten._unsafe_index_put(x, [torch.tensor([1, 1])], x[2:], True),
-    "broadcast_in_dim": lambda x: prims.broadcast_in_dim(x, [4, 3, 8], [0, 2]) * 2,
     "convert_element_type": lambda x: prims.convert_element_type(x, torch.int8),
     "copy": lambda x: x.long().copy_(x[1] * 9),
+    "empty_strided": lambda x: torch.empty_strided((4, 8), (1, 4)).copy_(x),
     "iota": lambda x: prims.iota(
         8, start=3, step=-2, dtype=torch.int32, device=x.device, requires_grad=False
     ),
@@ -88,10 +90,19 @@ ELSEWHERE = """
 """
 # PyTorch breaks these operators into the mapped ones.
 DECOMPOSED = """
-    addcmul cdist col2im diag_embed einsum index_add index_copy index_fill isclose lerp logsumexp
+    addcmul cdist diag_embed einsum index_add index_copy index_fill isclose lerp logsumexp
     nan_to_num stack take tile .cross_entropy .glu .interpolate.bilinear .logsigmoid .normalize
     .pad.circular .pixel_shuffle .rms_norm .unfold
 """
+
+
+# What is called in the place of an OpInfo's own function.
+OPERATORS = {
+    # Its own function sets the seed, which breaks the graph.
+    "nn.functional.scaled_dot_product_attention": functional.scaled_dot_product_attention,
+    # An input's offset in its storage is unknown, and a copy's is known.
+    "as_strided": lambda x, *rest, **keywords: x.clone().as_strided(*rest, **keywords),
+}
 
 
 def name_of(target):
@@ -112,14 +123,13 @@ def is_comparable(info, dtype, arguments, keywords):
         window = dict(enumerate(arguments[1:])) | keywords
         has_divisor = window.get("divisor_override", window.get(5)) is not None
         return not (has_divisor and window.get("ceil_mode", window.get(3)))
+    if name in ("native_group_norm", "native_layer_norm"):
+        return 0 not in arguments[0].shape
     if name == "arange" and not dtype.is_floating_point:
         return all(isinstance(bound, int) for bound in arguments)
     if name == "__getitem__":
         return all(getattr(each, "dtype", None) != torch.bool for each in pytree.tree_leaves(arguments[1:]))
     return not keywords.get("dropout_p") and keywords.get("max_norm") is None
-
-
-FLOAT32_ALONE = ["conv", "pool", "topk", "interpolate", "grid_sampl"]
 
 
 def samples_of(info):
@@ -144,7 +154,7 @@ def read(result):
 
 
 def run_samples(info, **options):
-    operator = info.op
+    operator = OPERATORS.get(info.name, info.op)
 
     def function(calls):
         return [read(operator(*arguments, **keywords)) for arguments, keywords in calls]
@@ -265,3 +275,13 @@ def test_a_row_that_is_wholly_masked_agrees(shape, hidden):
     mask = mask if hidden is None else torch.where(mask, 0, hidden)
     inputs = (*torch.randn(3, *shape), mask)
     check(lambda *inputs: functional.scaled_dot_product_attention(*inputs), inputs)
+
+
+def test_windows_may_follow_the_sizes():
+    weight = nn.Parameter(torch.randn(4, 3, 3, 3))
+
+    def function(x):
+        y = functional.conv2d(x, weight, padding=(x.shape[2] % 3, 1))
+        return functional.avg_pool2d(y, y.shape[2:]), functional.max_pool2d(y, y.shape[2:])
+
+    check(function, *[(torch.randn(2, 3, n, n + 2),) for n in [7, 8, 12]], dynamic=True)

@@ -251,10 +251,16 @@ def subtract_from(b: Builder, x: Any, other: Any, alpha: Any) -> Any:
 
 @maps("div.Tensor_mode div.Scalar_mode")
 def divide(b: Builder, x: Any, other: Any, mode: str | None) -> Any:
-    x, other = b.computed(x), b.computed(other)
+    dividend, divisor = b.computed(x), b.computed(other)
     if mode == "floor":
-        return _floor_divide(x, other)
-    return _rounding(_truncate)(x / other) if mode == "trunc" else x / other
+        return _floor_divide(dividend, divisor)
+    quotient = dividend / divisor
+    if mode != "trunc":
+        return quotient
+    # PyTorch rounds a quotient of 16-bit tensors before it truncates.
+    if isinstance(other, Operand) and math.prod(other.shape) != 1:
+        quotient = b.computed(b.cast(quotient, b.result.dtype))
+    return _rounding(_truncate)(quotient)
 
 
 @maps("pow.Tensor_Scalar")

@@ -34,9 +34,9 @@ def _count(b: Builder, x: Operand, axes: list[int], dtype: torch.dtype) -> Any:
     return b.cast(math.prod(x.shape[axis] for axis in axes), dtype)
 
 
-@maps("sum.dim_IntList prims::sum")
-def total(b: Builder, x: Operand, dims: Dims, keepdim: bool | None, *_: Any) -> Any:
-    return _reduce(ops.reduce_sum, _summand(b, x), _axes(x, dims), bool(keepdim))
+@maps("sum.dim_IntList")
+def total(b: Builder, x: Operand, dims: Dims, keepdim: bool, *_: Any) -> Any:
+    return _reduce(ops.reduce_sum, _summand(b, x), _axes(x, dims), keepdim)
 
 
 @maps("prod.dim_int")
@@ -150,7 +150,7 @@ maps("cumsum")(functools.partial(_scan, ops.cum_sum))
 maps("cumprod")(functools.partial(_scan, ops.cum_prod))
 
 
-@maps("logcumsumexp _logcumsumexp")
+@maps("logcumsumexp")
 def log_cumulative_sum(b: Builder, x: Operand, dim: int) -> Any:
     return ops.log_cum_sum_exp(x.value, axis=dim) if x.rank else x
 

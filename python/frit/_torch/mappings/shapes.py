@@ -13,7 +13,7 @@ from frit._torch.metadata import Size, is_formula, type_of
 _END = 2**63 - 1
 
 
-@maps("view _unsafe_view unsqueeze squeeze squeeze.dim squeeze.dims prims::squeeze")
+@maps("view _unsafe_view unsqueeze squeeze squeeze.dim squeeze.dims")
 def reshape(b: Builder, x: Operand, *_: Any) -> Any:
     return b.reshape(x, b.result.shape)
 
@@ -37,12 +37,6 @@ def expand(b: Builder, x: Operand, *_: Any) -> Any:
     before = (1,) * (len(shape) - x.rank) + x.shape
     sizes = [1 if old == new else new for old, new in zip(before, shape, strict=True)]
     return ops.expand(x.value, b.sizes(sizes))
-
-
-@maps("prims::broadcast_in_dim")
-def broadcast_in_dim(b: Builder, x: Operand, shape: Sequence[Size], axes: Sequence[int]) -> Any:
-    sizes = dict(zip(axes, x.shape, strict=True))
-    return expand(b, b.reshape(x, [sizes.get(axis, 1) for axis in range(len(shape))]))
 
 
 @maps("repeat")

@@ -32,14 +32,17 @@ def convolution(
     output_pads: Sequence[int],
     groups: int,
 ) -> Any:
-    rank = weight.rank - 2
+    rank, value = weight.rank - 2, x.value
+    if not is_transposed and any(map(is_formula, pads)):
+        amounts = list(pads) * (2 * rank // len(pads))
+        value, pads = ops.pad(value, b.sizes(amounts), None, list(range(2, x.rank))), [0]
     window = {
         "strides": _per_axis(strides, rank),
         "pads": _per_axis(pads, rank) * 2,
         "dilations": _per_axis(dilations, rank),
         "group": static("number of groups", groups)[0],
     }
-    operands = x.value, weight.value, bias and b.cast(bias, x.dtype)
+    operands = value, weight.value, bias and b.cast(bias, x.dtype)
     if is_transposed:
         return ops.conv_transpose(*operands, **window, output_padding=_per_axis(output_pads, rank))
     return ops.conv(*operands, **window)
@@ -62,9 +65,16 @@ def _as_given(value: Any, x: Operand, rank: int) -> Any:
     return value if x.rank == rank + 2 else ops.squeeze(value, [0])
 
 
+def _is_global(x: Operand, rank: int, kernel: Sequence[Size], pads: Sequence[Size]) -> bool:
+    """Such a window may have symbolic sizes, which Frit's pools do not take."""
+    return tuple(kernel) * (rank // len(kernel)) == x.shape[-rank:] and all(pad == 0 for pad in pads)
+
+
 def _max_pool(
     rank: int, b: Builder, x: Operand, kernel: Any, strides: Any, pads: Any, gaps: Any, ceil: bool
 ) -> Any:
+    if _is_global(x, rank, kernel, pads) and not b.is_used(1):
+        return [ops.reduce_max(x.value, list(range(-rank, 0)))]
     window = _window(rank, kernel, strides, pads, ceil) | {"dilations": _per_axis(gaps, rank)}
     if not b.is_used(1):
         return [_as_given(ops.max_pool(_batched(x, rank), **window), x, rank)]
@@ -85,6 +95,8 @@ def _average_pool(
     counts_padding: bool,
     divisor: int | None,
 ) -> Any:
+    if _is_global(x, rank, kernel, pads) and divisor is None and x.dtype.is_floating_point:
+        return ops.reduce_mean(x.value, list(range(-rank, 0)))
     window = _window(rank, kernel, strides, pads, ceil_mode)
     if divisor is not None and ceil_mode:
         raise UnsupportedError("divisor_override with ceil_mode")
