@@ -79,7 +79,9 @@ def main() -> None:
     print(f"Medians of {arguments.rounds} rounds, with quartiles. First answers have empty caches.")
     try:
         for threads in arguments.threads:
-            race_all([Setup(name, threads, freezes, is_dynamic) for name in names], arguments.rounds)
+            race_all(
+                [Setup(name, threads, freezes, is_dynamic) for name in names], arguments.rounds
+            )
     except WrongAnswerError as error:
         sys.exit(str(error))
 

@@ -1,5 +1,6 @@
 """Loading a model and running it."""
 
+import importlib
 import os
 import tempfile
 from collections.abc import Collection, Iterable, Mapping
@@ -282,9 +283,8 @@ def load(
             "external_data_dir is for bytes or a ModelProto: a file's data lies beside it"
         )
     if _is_of_torch(model, "ExportedProgram"):
-        from frit._torch.exported import load_program
-
-        return load_program(model, options)
+        importer = importlib.import_module("frit._torch.exported")
+        return cast(Model, importer.load_program(model, options))
     if _is_of_torch(model, "ONNXProgram"):
         return _load_onnx_program(cast(_OnnxProgram, model), options)
     if _is_of_torch(model, "Module"):

@@ -40,7 +40,7 @@ def compile_graph(
     if mode is not None:
         raise InputError(f"mode={mode!r} is for Inductor: Frit takes only `options`")
     settings = _settings(options or {})
-    said = _said.setdefault(InstructionTranslator.current_tx().output.compiler_fn, set())
+    said = _said_so_far()
     if _needs_gradients(module):
         return _leave_to_pytorch(said, module)  # type: ignore[no-any-return]
 
@@ -54,6 +54,25 @@ def compile_graph(
         bw_compiler=lambda traced, _: make_boxed_func(traced.forward),
         decompositions=decompositions(),
     )
+
+
+def _said_so_far() -> set[str]:
+    try:
+        backend = InstructionTranslator.current_tx().output.compiler_fn
+    except AttributeError:  # The caller is not Dynamo.
+        return set()
+    return _said.setdefault(backend, set())
+
+
+def _weight_positions() -> set[int]:
+    """Of the inputs that Dynamo has found in modules, those that the graph does not write to."""
+    context = TracingContext.try_get()
+    if context is None:
+        return set()
+    inputs = context.fw_metadata.input_info
+    return {
+        each for each in context.fw_metadata.static_input_indices if not inputs[each].mutates_data
+    }
 
 
 def _settings(given: Mapping[str, Any]) -> Settings:
@@ -78,7 +97,9 @@ def _needs_gradients(module: torch.fx.GraphModule) -> bool:
     switches = module.graph.find_nodes(op="call_function", target=torch._C._set_grad_enabled)
     if not torch.is_grad_enabled() and not any(node.args[0] for node in switches):
         return False
-    outputs = [node.meta.get("example_value") for node in module.graph.output_node().all_input_nodes]
+    outputs = [
+        node.meta.get("example_value") for node in module.graph.output_node().all_input_nodes
+    ]
     return any(isinstance(x, torch.Tensor) and x.grad_fn is not None for x in leaves(outputs))
 
 
@@ -92,9 +113,7 @@ def _leave_to_pytorch(said: set[str], module: torch.fx.GraphModule) -> Any:
 def _compile_for_inference(
     said: set[str], settings: Settings, traced: torch.fx.GraphModule, _inputs: Sequence[Any]
 ) -> Any:
-    metadata = TracingContext.get().fw_metadata
-    mutated = {position for position, each in enumerate(metadata.input_info) if each.mutates_data}
-    partition = Partition(traced, set(metadata.static_input_indices) - mutated, settings)
+    partition = Partition(traced, _weight_positions(), settings)
     if left := {name: reason for name, reason in partition.left.items() if name not in said}:
         said.update(left)
         listed = ", ".join(f"{name} ({why})" if why else name for name, why in left.items())

@@ -46,8 +46,8 @@ def _declared(inputs: Sequence[Node], ranges: Any) -> Iterator[str]:
             yield f"{reader} == {python_source(size.xreplace(readers))}"
         elif len(unknown) == 1 and (line := as_line(size, symbol := unknown.pop())):
             factor, offset = line
-            readers[symbol] = reader if size.is_Symbol else sympy.Symbol(
-                f"(({reader} - {offset}) // {factor})"
+            readers[symbol] = (
+                reader if size.is_Symbol else sympy.Symbol(f"(({reader} - {offset}) // {factor})")
             )
             if factor != 1:
                 yield f"{reader} % {factor} == {offset % factor}"

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+from frit import _core
 from frit._errors import InputError
 from frit._model import Model
 
@@ -33,9 +34,9 @@ class ConstrainedModel(Model):
 
     def _arrays(self, inputs: Mapping[str, object]) -> dict[str, object]:
         arrays = super()._arrays(inputs)
-        shapes = {name: tuple(getattr(arrays.get(name), "shape", ())) for name in self._ranks}
-        # The call itself reports an input that is missing or has the wrong rank.
-        if any(name not in arrays or len(shapes[name]) != n for name, n in self._ranks.items()):
+        shapes = {name: _shape_of(name, array) for name, array in arrays.items()}
+        # The call itself reports an input that is missing, unknown or of the wrong rank.
+        if {name: len(shape) for name, shape in shapes.items()} != self._ranks:
             return arrays
         names = {"shape": shapes, "value": arrays, "math": math}
         for condition, test in zip(self._conditions, self._tests, strict=True):
@@ -43,3 +44,10 @@ class ConstrainedModel(Model):
                 given = ", ".join(f"{name!r} is {list(shape)}" for name, shape in shapes.items())
                 raise InputError(f"the program was exported for {condition}, but {given}")
         return arrays
+
+
+def _shape_of(name: str, array: Any) -> tuple[int, ...]:
+    """DLPack does not ask an array to have a `shape`."""
+    if not hasattr(array, "shape"):
+        array = _core.copy_array(array, f"input {name!r}")
+    return tuple(array.shape)

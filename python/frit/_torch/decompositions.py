@@ -66,7 +66,11 @@ def _encoder_layer(x: Any, width: int, heads: int, *arguments: Any) -> Any:
     if x.is_nested:
         return NotImplemented
     weights, (uses_gelu, is_norm_first, epsilon) = arguments[:4], arguments[4:7]
-    norms, widening, narrowing = (arguments[7:9], arguments[9:11]), arguments[11:13], arguments[13:15]
+    norms, widening, narrowing = (
+        (arguments[7:9], arguments[9:11]),
+        arguments[11:13],
+        arguments[13:15],
+    )
     mask, mask_type = (*arguments[15:], None, None)[:2]
 
     def attend(y: Any) -> Any:

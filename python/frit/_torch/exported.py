@@ -9,7 +9,7 @@ from torch.export._trace import _ignore_backend_decomps
 from torch.export.graph_signature import InputKind, OutputKind
 
 from frit import ops
-from frit._errors import UnsupportedError
+from frit._errors import ModelError, UnsupportedError
 from frit._graph import compile
 from frit._model import Model
 from frit._options import Options
@@ -85,7 +85,9 @@ def _add_inputs(builder: Builder, program: Any) -> list[Node]:
             if isinstance(described, TensorType):
                 builder.add_input(node.name, node)
             elif is_formula(described):
-                builder.formulas.learn_scalar(described, builder.graph.input(node.name, "int64", []))
+                builder.formulas.learn_scalar(
+                    described, builder.graph.input(node.name, "int64", [])
+                )
         elif isinstance(described, TensorType) and node.users:
             if stored[spec.target].is_meta:
                 raise UnsupportedError(f"the weight {spec.target!r} is on the meta device")
@@ -104,9 +106,9 @@ def _add_calls(builder: Builder, program: Any) -> list[Any]:
                 checks.append(_assertion(builder, node))
             elif node.op == "call_function" and not is_bookkeeping(node):
                 builder.add_call(node)
-        except UnsupportedError as error:
+        except (UnsupportedError, ModelError) as error:
             raise UnsupportedError(
-                f"Frit cannot run the node {node.name!r} ({node.target}), because of {error}"
+                f"Frit cannot run the node {node.name!r} ({node.target}): {error}"
             ) from None
     return checks
 

@@ -17,7 +17,7 @@ from frit._torch.metadata import Size, is_formula
 
 
 def _real(x: Value) -> Value:
-    return x if x.dtype == np.float64 else ops.cast(x, "float64")  # type: ignore[no-any-return]
+    return x if x.dtype == np.float64 else ops.cast(x, "float64")
 
 
 def _whole(x: Value) -> Value:
@@ -94,7 +94,7 @@ class Formulas:
         if all(isinstance(size, int) for size in sizes):
             return self._graph.constant(np.array(sizes, np.int64))
         parts = [size if isinstance(size, Value) else self._element(size) for size in sizes]
-        return parts[0] if len(parts) == 1 else ops.concat(parts, axis=0)  # type: ignore[no-any-return]
+        return parts[0] if len(parts) == 1 else ops.concat(parts, axis=0)
 
     def scalar(self, formula: Any) -> Value:
         return ops.squeeze(self._element(formula), [0])  # type: ignore[no-any-return]

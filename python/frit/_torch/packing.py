@@ -16,7 +16,7 @@ from torch._C import _storage_address
 from frit._torch.watch import LOCK, Census, Watch
 
 Program = TypeVar("Program")
-#: A weight's storage, and how the weight views it. Dynamo may skip its guards on a module's weights.
+#: A weight's storage, and how the weight views it. Dynamo may skip its guards on weights.
 Place: TypeAlias = tuple[Any, ...]
 
 # Packing takes about as long as some tens of calls, so this many calls have paid for it.
@@ -77,7 +77,7 @@ class Packing(Generic[Program]):
 
 
 class Packings(Generic[Program]):
-    """`compile` takes the weights that are to be constants, by position, and a number of threads."""
+    """`compile` takes the weights that are to be constants, by position, and a thread count."""
 
     def __init__(
         self, compile: Callable[[Mapping[int, Any], int], Program], packs_weights: bool
@@ -93,7 +93,9 @@ class Packings(Generic[Program]):
     def select(self, weights: Sequence[torch.Tensor], threads: int) -> Program:
         if not weights or not self._packs_weights:
             return self._without_constants(threads)
-        places = [(_storage_address(x), x.storage_offset(), x.stride(), x.shape, x.dtype) for x in weights]
+        places = [
+            (_storage_address(x), x.storage_offset(), x.stride(), x.shape, x.dtype) for x in weights
+        ]
         census = Census()
         program = self._find(weights, places, threads, census)
         if program is not None:
@@ -123,14 +125,14 @@ class Packings(Generic[Program]):
     def _pack(
         self, weights: Sequence[Any], places: Sequence[Place], threads: int, census: Census
     ) -> Program:
-        for packing in [each for each in self._packings if each.is_abandoned()]:
-            self._abandoned = self._abandoned + 1 if packing.calls < _PAYING_CALLS else 0
-            if not packing.states:
-                self._abandoned = _MOST_ABANDONED
-            self._remove(packing)
+        self._remove_abandoned()
         # A packing that has most of these weights is of the same module, before a change.
         earlier = next(
-            (x for x in self._packings if x.threads == threads and not x.is_mostly(x.moved(places))),
+            (
+                x
+                for x in self._packings
+                if x.threads == threads and not x.is_mostly(x.moved(places))
+            ),
             None,
         )
         packing: Packing[Program] = Packing(None, threads)
@@ -150,7 +152,9 @@ class Packings(Generic[Program]):
         if earlier is None:
             _release_superseded(packing)
         if constants:
-            program = self._compile({position: weights[position] for position in constants}, threads)
+            program = self._compile(
+                {position: weights[position] for position in constants}, threads
+            )
         else:
             program = self._without_constants(threads)
         # Reading a weight removes its mark, so the states are taken afterwards.
@@ -167,6 +171,14 @@ class Packings(Generic[Program]):
         """Other threads may be going through the list, so the list is replaced."""
         packing.program = None
         self._packings = [each for each in self._packings if each is not packing]
+
+    def _remove_abandoned(self) -> None:
+        for packing in [each for each in self._packings if each.is_abandoned()]:
+            self._abandoned = self._abandoned + 1 if packing.calls < _PAYING_CALLS else 0
+            # This module kept changing, and is about to come back as a new one.
+            if not packing.states:
+                self._abandoned = _MOST_ABANDONED
+            self._remove(packing)
 
     def _admits_a_module(self) -> bool:
         """A graph that has given up tries again at calls that lie ever further apart."""

@@ -24,7 +24,9 @@ from frit._torch.segment import Segment, Settings
 from frit._torch.support import Support, crosses_devices, device_of, needed_symbols
 
 # Reading a number and checking a condition are PyTorch's work by nature, and need no warning.
-_HOST_WORK = frozenset(overloads("_local_scalar_dense _assert_scalar _assert_async _assert_async.msg"))
+_HOST_WORK = frozenset(
+    overloads("_local_scalar_dense _assert_scalar _assert_async _assert_async.msg")
+)
 _TRANSFERS = frozenset(overloads("_to_copy copy"))
 
 
@@ -37,7 +39,6 @@ class Partition:
         self._settings = settings
         self._support = Support()
         self._outer = torch.fx.Graph()
-        self._weights: set[Node] = set()
         #: The traced nodes whose values PyTorch has, and the outer graph's node for each.
         self._placed: dict[Node, Node] = {}
         #: The views and sizes, which are computed where they are read.
@@ -55,18 +56,18 @@ class Partition:
         self.module = torch.fx.GraphModule(traced, self._outer)
 
     def _visit(self, node: Node) -> None:
-        type_of(node)
-        if node in self._pending or node in self._placed or node.target in RESTATEMENTS:
+        type_of(node)  # Fixes the type while the symbols have their present names.
+        is_settled = node in self._pending or node in self._placed or node in self._shared
+        if is_settled or node.target in RESTATEMENTS:
             return
+        is_part = node.target is operator.getitem
         if node.op == "get_attr":
             self._weights.add(node)
         if node.op != "call_function":
             self._run_in_pytorch(node)
-        elif is_bookkeeping(node):
+        elif is_bookkeeping(node) or (is_part and node.args[0] in self._shared):
             self._shared.add(node)
-        elif node.target is operator.getitem and node.args[0] in self._shared:
-            self._shared.add(node)
-        elif node.target is operator.getitem or node.target in _HOST_WORK:
+        elif is_part or node.target in _HOST_WORK:
             self._run_in_pytorch(node)
         elif (refusal := self._support.refusal(node, self._symbols)) is not None:
             if node.target not in _TRANSFERS or not crosses_devices(node):

@@ -71,12 +71,14 @@ class Segment:
     def run(
         self, weights: Sequence[torch.Tensor], inputs: Sequence[torch.Tensor], values: Sequence[Any]
     ) -> list[torch.Tensor]:
-        """`values` are those of the symbols. PyTorch allocates the results, with its own strides."""
+        """`values` are those of the symbols. PyTorch allocates the results."""
         if self._device.type == "cuda" and torch.cuda.is_current_stream_capturing():
             raise UnsupportedError("a call of Frit's cannot be captured in a CUDA graph")
         threads = self._settings.options.get("threads", torch.get_num_threads())
         program = self._packings.select(weights, threads)
-        arrays = {port.name: port.lend(x) for (_, port), x in zip(self._inputs, inputs, strict=True)}
+        arrays = {
+            port.name: port.lend(x) for (_, port), x in zip(self._inputs, inputs, strict=True)
+        }
         for position in program.weights:
             port = self._weights[position][1]
             arrays[port.name] = port.lend(weights[position])
@@ -86,7 +88,9 @@ class Segment:
         results, out = [], {}
         for (_, port), (shape, strides) in zip(self._outputs, self._layouts(*values), strict=True):
             tensor = port.type
-            results.append(torch.empty_strided(shape, strides, dtype=tensor.dtype, device=tensor.device))
+            results.append(
+                torch.empty_strided(shape, strides, dtype=tensor.dtype, device=tensor.device)
+            )
             out[port.name] = port.lend(results[-1])
         try:
             # Model.run would ask for NumPy's name of each dtype, and NumPy has no bfloat16.
@@ -110,11 +114,12 @@ class Segment:
         for node, port in self._outputs:
             builder.graph.output(port.name, transposed(builder.values[node].value, port.type.order))
 
-        options = {"device": str(self._device), **self._settings.options}
+        options: dict[str, Any] = {"device": str(self._device), **self._settings.options}
+        options["threads"] = threads
         # A cache that grows in place needs Frit's own arrays, and these results are PyTorch's.
         options["disable_passes"] = [*options.get("disable_passes", ()), "grow-caches"]
         return _Program(
-            compile(builder.graph, **options | {"threads": threads}),
+            compile(builder.graph, **options),
             [position for position in range(len(self._weights)) if position not in constants],
             [self._symbols.index(symbol) for symbol in symbols],
         )

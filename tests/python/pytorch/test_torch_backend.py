@@ -3,10 +3,10 @@
 import importlib.metadata
 import subprocess
 import sys
-import tomllib
 import warnings
 
 import pytest
+import tomllib
 import torch
 from torch import nn
 from torch._dynamo.exc import BackendCompilerFailed
@@ -174,7 +174,12 @@ def test_one_warning_names_the_operators_that_run_in_pytorch():
             assert_same(compiled(x), function(x))
 
     (message,) = warnings_of(work)
-    for part in ["aten.lgamma", "frit_tests.accumulate", "aten.cummax", "aten.abs.default (the dtype"]:
+    for part in [
+        "aten.lgamma",
+        "frit_tests.accumulate",
+        "aten.cummax",
+        "aten.abs.default (the dtype",
+    ]:
         assert part in message
     assert "aten.mul" not in message
 
@@ -188,7 +193,9 @@ def test_graph_breaks_and_sizes_that_depend_on_data():
         torch.compiler.reset()
         compiled = torch.compile(function, backend="frit", fullgraph=fullgraph)
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Frit.*aten.index.Tensor .a size that depends on data")
+            warnings.filterwarnings(
+                "ignore", "Frit.*aten.index.Tensor .a size that depends on data"
+            )
             for x in [torch.randn(9), torch.randn(9), -torch.ones(9)]:
                 assert_same(compiled(x), function(x))
 
@@ -315,3 +322,10 @@ def test_what_eager_mode_refuses_is_refused_with_its_class(function, wrong):
     with pytest.raises(eager.type):
         compiled(x, torch.tensor([wrong]))
     assert_same(compiled(x, torch.tensor([1])), function(x, torch.tensor([1])))
+
+
+def test_a_graph_need_not_come_from_dynamo():
+    module, x = torch.fx.symbolic_trace(lambda x: ((x @ x.T).relu(),)), torch.randn(4, 3)
+    with all_in_frit() as targets:
+        assert_same(torch._dynamo.lookup_backend("frit")(module, [x])(x), module(x))
+    assert targets

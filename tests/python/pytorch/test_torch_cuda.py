@@ -26,7 +26,9 @@ aten = torch.ops.aten
 def test_a_decoder_runs_on_the_emulated_gpu(dtype):
     sizes = {"hidden_size": 32, "intermediate_size": 48, "vocab_size": 1000, "num_hidden_layers": 1}
     module = NETWORKS["llama"].build(**sizes, num_attention_heads=2, num_key_value_heads=1)
-    compiled = torch.compile(module.to(dtype), backend="frit", dynamic=True, options={"device": "cuda"})
+    compiled = torch.compile(
+        module.to(dtype), backend="frit", dynamic=True, options={"device": "cuda"}
+    )
     launches = counter("launches")
     with all_in_frit():
         for inputs in [tokens(2, 5), tokens(3, 8)]:
@@ -90,5 +92,7 @@ def test_each_device_gets_segments_of_its_own():
         inputs = torch.empty(3, device="cuda:0"), torch.empty(()), torch.empty(3)
     partition = Partition(make_fx(function, tracing_mode="fake")(*inputs), [], Settings({}, True))
     calls = [node.target for node in partition.module.graph.nodes]
-    devices = [str(call.__self__._device) for call in calls if getattr(call, "__name__", 0) == "run"]
+    devices = [
+        str(call.__self__._device) for call in calls if getattr(call, "__name__", 0) == "run"
+    ]
     assert (devices, partition.left) == (["cpu", "cuda:0", "cpu"], {})

@@ -116,7 +116,12 @@ def test_ranges_and_derived_sizes_are_checked_by_copies_too():
     loaded = frit.load(program)
     for model in [loaded, copy.copy(loaded), pickle.loads(pickle.dumps(loaded))]:
         assert_agrees(model, function, torch.randn(16), torch.randn(9))
-        for sizes, condition in [((4, 3), ">= 3"), ((18, 10), "<= 8"), ((9, 5), "% 2"), ((8, 2), "==")]:
+        for sizes, condition in [
+            ((4, 3), ">= 3"),
+            ((18, 10), "<= 8"),
+            ((9, 5), "% 2"),
+            ((8, 2), "=="),
+        ]:
             with pytest.raises(frit.InputError, match=f"exported for .*{condition}"):
                 run(model, *map(torch.randn, sizes))
 
@@ -152,7 +157,11 @@ def test_sizes_may_depend_on_data():
 
 
 def test_numbers_go_in_and_come_out():
-    program = export(lambda x, n: (x * n, None, x.shape[0] + n, 7, x), (torch.ones(3), 4), [{0: Dim.AUTO}, Dim.DYNAMIC])
+    program = export(
+        lambda x, n: (x * n, None, x.shape[0] + n, 7, x),
+        (torch.ones(3), 4),
+        [{0: Dim.AUTO}, Dim.DYNAMIC],
+    )
     outputs = frit.load(program).run({"x": np.ones(2, np.float32), "y": 5})
     assert [array.tolist() for array in outputs.values()] == [[5, 5], 7, 7, [1, 1]]
 

@@ -91,7 +91,10 @@ def test_generate_gives_the_same_tokens(cache):
     module = NETWORKS["llama"].build(**NARROW, num_key_value_heads=2, initializer_range=0.3)
     inputs = {name: tensor.flip(1) for name, tensor in tokens(2, 8).items()}
     settings = transformers.GenerationConfig(
-        max_new_tokens=10, cache_implementation=cache, output_logits=True, return_dict_in_generate=True
+        max_new_tokens=10,
+        cache_implementation=cache,
+        output_logits=True,
+        return_dict_in_generate=True,
     )
     expected = module.generate(**inputs, generation_config=settings)
     module.forward = torch.compile(module.forward, backend="frit")

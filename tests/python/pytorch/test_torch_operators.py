@@ -86,7 +86,8 @@ CALLS = {
 ELSEWHERE = """
     _fused_rms_norm _scaled_dot_product_cudnn_attention _scaled_dot_product_efficient_attention
     _scaled_dot_product_flash_attention _local_scalar_dense nonzero detach
-    rms_norm scaled_dot_product_attention lstm gru rnn_relu rnn_tanh mkldnn_rnn_layer cond while_loop
+    rms_norm scaled_dot_product_attention lstm gru rnn_relu rnn_tanh mkldnn_rnn_layer cond
+    while_loop
 """
 # PyTorch breaks these operators into the mapped ones.
 DECOMPOSED = """
@@ -128,7 +129,9 @@ def is_comparable(info, dtype, arguments, keywords):
     if name == "arange" and not dtype.is_floating_point:
         return all(isinstance(bound, int) for bound in arguments)
     if name == "__getitem__":
-        return all(getattr(each, "dtype", None) != torch.bool for each in pytree.tree_leaves(arguments[1:]))
+        return all(
+            getattr(each, "dtype", None) != torch.bool for each in pytree.tree_leaves(arguments[1:])
+        )
     return not keywords.get("dropout_p") and keywords.get("max_norm") is None
 
 
@@ -183,7 +186,22 @@ def test_a_decomposed_operator_agrees(name):
     assert run_samples(*op_infos(name))
 
 
-SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.1, 0.5, -2.5, 3.0, 8.0, 1e-30, 1e30, math.inf, -math.inf, math.nan]
+SPECIAL = [
+    0.0,
+    -0.0,
+    1.0,
+    -1.0,
+    0.1,
+    0.5,
+    -2.5,
+    3.0,
+    8.0,
+    1e-30,
+    1e30,
+    math.inf,
+    -math.inf,
+    math.nan,
+]
 UNARY = """
     abs neg sign signbit ceil floor round trunc sqrt rsqrt reciprocal exp exp2 expm1 log log2 log10
     log1p atan asinh acosh atanh tanh erf sigmoid relu isnan isinf logical_not
@@ -205,7 +223,7 @@ def test_infinities_nan_and_zeros_agree(dtype):
         powers = {exponent: x**exponent for exponent in [0, 0.5, -0.5, -1, 3, 1.5]}
         return {f: f(x) for f in unary}, {f: f(x, y) for f in binary}, powers
 
-    # PyTorch's vectorised fmod overflows where its scalar one does not, so the quotients are finite.
+    # The divisors leave out 1e-30, since PyTorch's vectorised fmod gives NaN for a huge quotient.
     x, y = (torch.tensor(values, dtype=dtype) for values in (SPECIAL, SPECIAL[:9] + SPECIAL[10:]))
     with all_in_frit():
         actual = torch.compile(function, backend="frit", fullgraph=True)(x, y[:, None])
@@ -229,7 +247,9 @@ def test_integer_division_has_pytorchs_signs(dtype):
         quotients = x // y, x.div(y, rounding_mode="trunc"), x / y, x // -3, 7 // y
         return quotients, x % y, x.fmod(y), x % -3, x**y, x >> y.abs(), x.sum(), x.prod()
 
-    check(function, (torch.arange(-7, 8, dtype=dtype), torch.tensor([[-3], [-1], [2]], dtype=dtype)))
+    check(
+        function, (torch.arange(-7, 8, dtype=dtype), torch.tensor([[-3], [-1], [2]], dtype=dtype))
+    )
 
 
 def test_dtypes_are_promoted_as_in_pytorch():
@@ -238,9 +258,11 @@ def test_dtypes_are_promoted_as_in_pytorch():
 
     def function(vectors):
         others = [*vectors[1::2], vectors[3][3], vectors[5][2], True, -3, 0.1]
-        return [(x + y, x < y, torch.where(x > 0, x, y * y)) for x in vectors for y in others[:5]], [
-            (x * y, x == y) for x in vectors for y in others[5:]
-        ], (vectors[5] * 1.5).to(torch.uint8)
+        return (
+            [(x + y, x < y, torch.where(x > 0, x, y * y)) for x in vectors for y in others[:5]],
+            [(x * y, x == y) for x in vectors for y in others[5:]],
+            (vectors[5] * 1.5).to(torch.uint8),
+        )
 
     check(function, (vectors,))
 

@@ -11,10 +11,12 @@ from frit import ops
 from frit._errors import UnsupportedError
 from frit._torch.builder import Builder, Operand, inverse, maps, transposed
 from frit._torch.dtypes import arithmetic_dtype
-from frit._torch.metadata import Shape
+from frit._torch.metadata import Shape, is_formula
 
 # Frit's limit on a size, so that no axis has this position.
 _OUT_OF_RANGE = 2**48
+# These fill a vector of AVX-512.
+_MANY_CHANNELS = 16
 _SCATTER_REDUCTIONS = {"sum": "add", "mean": "add", "prod": "mul", "amax": "max", "amin": "min"}
 _BAG_MODES = ["sum", "mean", "amax"]
 
@@ -56,7 +58,8 @@ def _is_mask(index: Operand) -> bool:
 
 def _positions(b: Builder, indices: Sequence[Operand | None]) -> dict[int, Any]:
     """The positions for each axis that has some. A mask covers as many axes as it has."""
-    positions, axis = {}, 0
+    positions: dict[int, Any] = {}
+    axis = 0
     for index in indices:
         if index is not None and _is_mask(index):
             if index.rank == 0:
@@ -93,6 +96,19 @@ def _is_outer_product(shapes: Sequence[Shape]) -> bool:
     return all(len(each) <= 1 for each in varying) and axes == sorted(set(axes))
 
 
+def _axis_by_axis(b: Builder, x: Operand, indices: dict[int, Operand]) -> Operand:
+    """PyTorch upsamples an image this way, and a convolution keeps its channels innermost."""
+    order, shape = list(range(x.rank)), list(x.shape)
+    if min(indices) == 2 and (is_formula(shape[1]) or shape[1] >= _MANY_CHANNELS):
+        order.append(order.pop(1))
+    value = transposed(x.value, order)
+    for axis, index in indices.items():
+        shape[axis] = math.prod(index.shape)
+        vector = b.cast(b.reshape(index, [shape[axis]]), torch.int64)
+        value = ops.gather(value, vector, axis=order.index(axis))
+    return Operand(transposed(value, inverse(order)), x.dtype, tuple(shape))
+
+
 @maps("index.Tensor _unsafe_index.Tensor")
 def index(b: Builder, x: Operand, indices: Sequence[Operand | None]) -> Any:
     positions = _positions(b, indices)
@@ -102,12 +118,7 @@ def index(b: Builder, x: Operand, indices: Sequence[Operand | None]) -> Any:
     are_neighbours = axes[-1] - axes[0] == len(axes) - 1
     shapes = [each.shape for each in given]
     if are_neighbours and not any(map(_is_mask, given)) and _is_outer_product(shapes):
-        value, shape = x.value, list(x.shape)
-        for axis, each in zip(axes, given, strict=True):
-            shape[axis] = math.prod(each.shape)
-            vector = b.cast(b.reshape(each, [shape[axis]]), torch.int64)
-            value = ops.gather(value, vector, axis=axis)
-        return b.reshape(Operand(value, x.dtype, tuple(shape)), b.result.shape)
+        return b.reshape(_axis_by_axis(b, x, dict(zip(axes, given, strict=True))), b.result.shape)
     tuples = _Tuples(x.rank, positions)
     gathered = ops.gather_nd(transposed(x.value, tuples.data_order), tuples.value)
     return transposed(gathered, tuples.result_order)

@@ -71,7 +71,10 @@ def group_norm(
     result = ops.group_normalization(value, scale, shift, num_groups=groups, epsilon=epsilon)
     if not b.is_used(1) and not b.is_used(2):
         return [result]
-    return [result, *_moments(b.reshaped(value, [batch, groups, channels // groups * area]), [2], epsilon, 0)]
+    return [
+        result,
+        *_moments(b.reshaped(value, [batch, groups, channels // groups * area]), [2], epsilon, 0),
+    ]
 
 
 @maps("_native_batch_norm_legit_no_training _batch_norm_no_update")

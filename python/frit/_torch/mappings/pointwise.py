@@ -158,7 +158,9 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "leaky_relu _prelu_kernel": lambda x, slope: ops.where(x > 0, x, x * slope),
 }
 # Frit's float32 forms of these functions may be off in the last place.
-_APPROXIMATED = "exp expm1 log log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf"
+_APPROXIMATED = (
+    "exp expm1 log log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf"
+)
 _COMPARISONS = "eq ne lt le gt ge"
 _LOGIC = {"logical_and": operator.and_, "logical_or": operator.or_, "logical_xor": operator.xor}
 _ON_BOOLS = {ops.bitwise_and: operator.and_, ops.bitwise_or: operator.or_}

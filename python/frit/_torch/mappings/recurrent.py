@@ -55,7 +55,9 @@ def _layer(
         activations=cell.activation and [cell.activation] * len(directions),
         results=1 + len(states),
     )
-    sequence = ops.reshape(ops.transpose(sequence, perm=[0, 2, 1, 3]), [0, 0, len(directions) * width])
+    sequence = ops.reshape(
+        ops.transpose(sequence, perm=[0, 2, 1, 3]), [0, 0, len(directions) * width]
+    )
     return [sequence, *last]
 
 

@@ -67,7 +67,9 @@ def _as_given(value: Any, x: Operand, rank: int) -> Any:
 
 def _is_global(x: Operand, rank: int, kernel: Sequence[Size], pads: Sequence[Size]) -> bool:
     """Such a window may have symbolic sizes, which Frit's pools do not take."""
-    return tuple(kernel) * (rank // len(kernel)) == x.shape[-rank:] and all(pad == 0 for pad in pads)
+    return tuple(kernel) * (rank // len(kernel)) == x.shape[-rank:] and all(
+        pad == 0 for pad in pads
+    )
 
 
 def _max_pool(
