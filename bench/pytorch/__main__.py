@@ -26,6 +26,8 @@ def race(setup: Setup, rounds: int) -> tuple[Timings, dict[str, Start]]:
             for engine in ENGINES
         }
         starts = {engine: worker.start for engine, worker in workers.items()}
+        if not starts[INDUCTOR].instructions:
+            sys.exit("Inductor generates no vector code here, so the race would not be fair.")
         expected = starts[EAGER].answer
         for engine, start in starts.items():
             error = np.abs(start.answer - expected).max() / np.abs(expected).max()
@@ -52,7 +54,7 @@ def race_all(setups: list[Setup], rounds: int) -> None:
         results.append(timings)
         sooner.append(starts[INDUCTOR].seconds / starts[FRIT].seconds)
     means = summarise(results, setups[0].threads).over_peer
-    print(f"\nInductor's vector instructions: {starts[INDUCTOR].instructions or 'none'}.")
+    print(f"\nInductor's vector instructions: {starts[INDUCTOR].instructions}.")
     print(
         f"Geometric means: {means[EAGER][0]:.2f} times eager's speed and {means[INDUCTOR][0]:.2f}"
         f" times Inductor's, whose first answer takes {statistics.geometric_mean(sooner):.1f} times"

@@ -1,12 +1,15 @@
 """Each engine runs a network in a process of its own, which starts with empty caches."""
 
+import ctypes
 import functools
 import multiprocessing
 import os
+import sys
 import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -37,8 +40,20 @@ class Start(NamedTuple):
     #: From torch.compile to the first answer.
     seconds: float
     answer: Any
-    #: The vector instructions that Inductor generates, if it is the engine.
+    #: The vector instructions that Inductor generates, if it is the engine and has any.
     instructions: str
+
+
+def _prepare_inductor(freezes: bool) -> None:
+    """conda-forge's PyTorch has SLEEF as a library of its own, which Inductor does not link.
+
+    Inductor's trial of vector code then fails in a child process, so it silently gives scalar code.
+    """
+    sleef = Path(sys.base_prefix, "lib", "libsleef.so")
+    if sleef.exists():
+        os.environ["LD_PRELOAD"] = str(sleef)
+        ctypes.CDLL(str(sleef), ctypes.RTLD_GLOBAL)
+    torch._inductor.config.freezing = freezes
 
 
 def _start(engine: str, setup: Setup, folder: str) -> Start:
@@ -53,14 +68,14 @@ def _start(engine: str, setup: Setup, folder: str) -> Start:
 
     start = time.perf_counter()
     if engine == INDUCTOR:
-        torch._inductor.config.freezing = setup.freezes
+        _prepare_inductor(setup.freezes)
     if engine != EAGER:
         module = torch.compile(module, backend=engine.lower(), dynamic=setup.is_dynamic)
     _call = functools.partial(module, **inputs)
     answer = _call()[0]
     seconds = time.perf_counter() - start
-    instructions = str(torch._inductor.cpu_vec_isa.pick_vec_isa()) if engine == INDUCTOR else ""
-    return Start(seconds, answer.numpy(), instructions)
+    instructions = torch._inductor.cpu_vec_isa.pick_vec_isa() if engine == INDUCTOR else None
+    return Start(seconds, answer.numpy(), str(instructions) if instructions else "")
 
 
 def _take_turn() -> float:

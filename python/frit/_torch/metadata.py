@@ -1,7 +1,7 @@
 """What PyTorch's tracing has found out about each node of an FX graph, as plain values."""
 
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import sympy
@@ -13,6 +13,7 @@ Shape: TypeAlias = tuple[Size, ...]
 Node: TypeAlias = Any
 
 _SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
+_RESHAPES = (torch.ops.aten.view.default, torch.ops.aten._unsafe_view.default)
 # Stands in for a size that depends on data, where only the order of strides matters.
 _TYPICAL_SIZE = 64
 
@@ -56,7 +57,11 @@ def type_of(node: Node) -> Any:
     The first answer is kept, because PyTorch may go on to rename symbols after a backend returns.
     """
     if "frit_type" not in node.meta:
-        node.meta["frit_type"] = _describe(_traced_value(node), _views_an_input(node))
+        described = _describe(_traced_value(node), _views_an_input(node))
+        plainer = node.graph.owning_module.meta.setdefault("frit_plainer_sizes", {})
+        if node.target in _RESHAPES and isinstance(described, TensorType):
+            plainer |= _stated_sizes(described.shape, node.args[1])
+        node.meta["frit_type"] = _respelled(described, plainer) if plainer else described
     return node.meta["frit_type"]
 
 
@@ -90,6 +95,32 @@ def symbols_in(described: Any) -> set[Any]:
 def attribute_of(node: Node) -> Any:
     """The tensor or the subgraph that a `get_attr` node names."""
     return operator.attrgetter(node.target)(node.graph.owning_module)
+
+
+def _stated_sizes(traced: Shape, stated: Any) -> dict[Any, Any]:
+    """Where a view splits n into n // 7 and 7, PyTorch spells the second size n // (n // 7).
+
+    Such formulas multiply in each layer, and would hide from Frit that the size is a number.
+    """
+    return {
+        size: sympy.Integer(number)
+        for size, number in zip(traced, stated, strict=True)
+        if is_formula(size) and not size.is_Symbol and isinstance(number, int) and number > 0
+    }
+
+
+def _respelled(described: Any, plainer: dict[Any, Any]) -> Any:
+    if isinstance(described, tuple):
+        return tuple(_respelled(part, plainer) for part in described)
+    if isinstance(described, TensorType):
+        shape, strides = _respelled((described.shape, described.strides), plainer)
+        return replace(described, shape=shape, strides=strides)
+    if not isinstance(described, sympy.Expr):
+        return described
+    formula = described.xreplace(plainer)
+    if not formula.is_Number:
+        return formula
+    return int(formula) if described.is_integer else float(formula)
 
 
 def _traced_value(node: Node) -> Any:

@@ -6,7 +6,6 @@ import sys
 import warnings
 
 import pytest
-import tomllib
 import torch
 from torch import nn
 from torch._dynamo.exc import BackendCompilerFailed
@@ -57,9 +56,9 @@ def test_frit_does_not_import_pytorch():
 
 
 def test_a_wheel_has_the_entry_point_of_the_build_tree(pytestconfig):
-    project = tomllib.loads((pytestconfig.rootpath / "pyproject.toml").read_text())["project"]
+    project = (pytestconfig.rootpath / "pyproject.toml").read_text()
     found = importlib.metadata.entry_points(group="torch_dynamo_backends")["frit"]
-    assert project["entry-points"]["torch_dynamo_backends"] == {"frit": found.value}
+    assert f'[project.entry-points.{found.group}]\nfrit = "{found.value}"' in project
 
 
 def test_one_compilation_serves_all_sizes(compilations):

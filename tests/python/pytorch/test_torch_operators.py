@@ -307,3 +307,12 @@ def test_windows_may_follow_the_sizes():
         return functional.avg_pool2d(y, y.shape[2:]), functional.max_pool2d(y, y.shape[2:])
 
     check(function, *[(torch.randn(2, 3, n, n + 2),) for n in [7, 8, 12]], dynamic=True)
+
+
+def test_a_size_that_a_view_states_stays_a_number(compilations):
+    def function(x):
+        x = functional.pad(x, (0, -x.shape[1] % 7))
+        return x.view(len(x), x.shape[1] // 7, 7).transpose(0, 1).softmax(2)
+
+    check(function, *[(torch.randn(3, n),) for n in [20, 30]], dynamic=True)
+    assert [graph.outputs[0].shape[2] for graph, _ in compilations] == [7]
