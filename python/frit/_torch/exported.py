@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.export._trace import _ignore_backend_decomps
 from torch.export.graph_signature import InputKind, OutputKind
 
 from frit import ops
@@ -25,8 +24,7 @@ _ASSERTIONS = frozenset(overloads("_assert_scalar _assert_async _assert_async.ms
 
 def load_program(original: Any, options: Options) -> Model:
     table = {**torch.export.default_decompositions().materialize(), **decompositions()}
-    # As torch.export does. With oneDNN, PyTorch 2.10 traces an LSTM's states in the wrong shape.
-    with _ignore_backend_decomps(), warnings.catch_warnings():
+    with warnings.catch_warnings():
         # PyTorch's own code uses parts of PyTorch that are deprecated.
         warnings.simplefilter("ignore", FutureWarning)
         program = original.run_decompositions({k: v for k, v in table.items() if k not in MAPPINGS})
