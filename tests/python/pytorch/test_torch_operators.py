@@ -77,7 +77,7 @@ CALLS = {
         8, start=3, step=-2, dtype=torch.int32, device=x.device, requires_grad=False
     ),
     "lift_fresh_copy": lambda x: x + torch.tensor([[1], [2], [3], [4]]),
-    "true_divide": lambda x: functional.interpolate(x[None, None], (5, 9), mode="bilinear"),
+    "true_divide": lambda x: functional.interpolate(x[None], scale_factor=1.5),
     "unsafe_split_with_sizes": lambda x: [y * 2 for y in x.unsafe_split_with_sizes([1, 3])],
     "zero": lambda x: aten.zero(x),
 }
@@ -175,7 +175,8 @@ def run_samples(info, **options):
 @pytest.mark.parametrize("name", sorted(set(map(name_of, MAPPINGS)) - set(ELSEWHERE.split())))
 def test_a_mapped_operator_agrees(name):
     if name in CALLS:
-        targets = check(CALLS[name], (torch.randn(4, 8),))
+        # PyTorch's interpolation divides this way only by a symbolic size.
+        targets = check(CALLS[name], (torch.randn(4, 8),), dynamic=name == "true_divide")
     else:
         targets = set().union(*map(run_samples, op_infos(REACHED_BY.get(name, name))))
     assert name in map(name_of, targets)
