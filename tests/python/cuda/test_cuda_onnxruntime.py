@@ -117,3 +117,4 @@ def test_values_are_copied_and_shared_on_the_gpu():
     assert_array_equal(shared.numpy(), X)
     shared.update_inplace(Y)
     assert_array_equal(foreign.numpy(), Y)
+    del shared  # The producer of these tests owns its deleter, and so has to go last.

@@ -9,17 +9,22 @@ In a shape, a letter is a size that changes from call to call:
 
 import importlib
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnxruntime.capi import onnxruntime_pybind11_state as onnxruntime_errors
+from packaging.version import Version
 
 from graphs import Graph
 from oracles import onnx_reference, onnx_runtime
 
 # ONNX Runtime runs the later operators through their functions, which refuse an empty sequence.
 NEWEST_OPSET_OF_ONNX_RUNTIME = 26
+# The oldest releases that know every case.
+PEERS = {onnx: "1.24", onnxruntime: "1.32"}
 
 SIZES = [
     {"a": 3, "b": 17, "p": 5, "q": 9, "h": 9, "w": 12},
@@ -159,7 +164,25 @@ def op(kind, *operands, opset=20, outputs=1, guarded=False, numpy=None, **attrib
     return Case(kind, operands, attributes, opset, outputs, guarded, numpy)
 
 
+def _suits_older_peers(case):
+    # ONNX Runtime 1.30 gives other results for a past that has a `past_sequence_length`.
+    if case.kind == "com.microsoft.MultiHeadAttention" and len(case.operands) > 8:
+        return False
+    try:
+        case.oracle()
+    except Exception:
+        return False
+    return True
+
+
+@cache
 def all_cases():
-    """The cases of every table. A table is a file in the folder cases/."""
+    """The cases of every table. A table is a file in the folder cases/.
+
+    The bundle of `make gpu-check` may meet older peers than those of requirements-dev.txt, and then
+    has only the cases that those peers know.
+    """
     tables = sorted(path.stem for path in Path(__file__).with_name("cases").glob("*.py"))
-    return [case for table in tables for case in importlib.import_module(table).CASES]
+    cases = [case for table in tables for case in importlib.import_module(table).CASES]
+    is_older = any(Version(peer.__version__) < Version(pin) for peer, pin in PEERS.items())
+    return list(filter(_suits_older_peers, cases)) if is_older else cases

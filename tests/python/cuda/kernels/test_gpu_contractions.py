@@ -9,7 +9,6 @@ from frit import ops
 from gpu_graphs import normal, on_gpu
 from graphs import Graph
 from oracles import assert_outputs_match, onnx_runtime
-from test_packed_formats import check_product_in_one_launch
 
 # Rows, depth and columns: no depth, one row, and the small tile with and without whole vectors.
 SIZES = [(5, 0, 7), (1, 200, 40), (2, 7, 3), (40, 136, 48), (33, 301, 35)]
@@ -149,4 +148,7 @@ def test_weights_of_4_bits_are_decoded_in_the_product(dtype):
 
 @pytest.mark.parametrize("name", ["q1_0", "q2_k", "q4_0", "q6_k", "iq3_s", "tq1_0", "nvfp4"])
 def test_a_product_decodes_a_packed_weight_as_it_reads(name):
+    pytest.importorskip("onnx", minversion="1.24")  # The bundle may meet an older release.
+    from test_packed_formats import check_product_in_one_launch
+
     check_product_in_one_launch(f"gguf:{name}", device="cuda")

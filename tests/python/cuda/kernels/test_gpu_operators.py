@@ -26,8 +26,6 @@ CHANGED_IN_ONNX_1_24 = [
 
 @pytest.mark.parametrize("case", sampled(all_cases(), 20, lambda x: f"{x}@{x.opset}"))
 def test_one_model_serves_every_size(case):
-    if "left_window_size" in case.attributes:
-        pytest.importorskip("onnxruntime", minversion="1.32")
     oracle = case.oracle()
     model = frit.load(case.model({}), device="cuda")
     for sizes in SIZES:
