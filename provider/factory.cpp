@@ -73,8 +73,15 @@ extern "C" [[gnu::visibility("default")]] OrtStatus* CreateEpFactories(
                                 base->GetVersionString();
     return base->GetApi(1)->CreateStatus(ORT_FAIL, message.c_str());
   }
+  // The library has one table of ONNX Runtime's functions, and a process may have several copies of
+  // ONNX Runtime.
+  static const std::string kVersion = base->GetVersionString();
+  if (kVersion != base->GetVersionString()) {
+    const std::string message = "Frit's provider serves ONNX Runtime " + kVersion + " already";
+    return api->CreateStatus(ORT_FAIL, message.c_str());
+  }
   Ort::InitApi(api);
-  static auto factory = frit::provider::make_factory(base->GetVersionString());
+  static auto factory = frit::provider::make_factory(kVersion.c_str());
   factories[0] = &factory;
   *count = 1;
   return nullptr;

@@ -17,7 +17,7 @@ Ort::Value empty_tensor() {
 Host::Host(const OrtSessionOptions& session, const OrtLogger& logger, const char* version)
     : options_(Ort::ConstSessionOptions(&session).Clone()),
       logger_(&logger),
-      stand_in_(empty_tensor()) {
+      placeholder_(empty_tensor()) {
   std::istringstream text(version);
   for (int& number : release_) (text >> number).ignore();
 }
@@ -29,7 +29,7 @@ bool Host::is_constant(const Ort::ConstValueInfo& value) {
   const auto [entry, is_new] = is_replaced_.try_emplace(value.GetName());
   if (is_new) {
     const Ort::Status added(
-        Ort::GetApi().AddInitializer(options_, entry->first.c_str(), stand_in_));
+        Ort::GetApi().AddInitializer(options_, entry->first.c_str(), placeholder_));
     entry->second = !added.IsOK();
   }
   return !entry->second;

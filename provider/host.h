@@ -28,7 +28,7 @@ class Host {
   Ort::SessionOptions options_;
   Ort::Logger logger_;
   Release release_{};
-  Ort::Value stand_in_;
+  Ort::Value placeholder_;
   std::unordered_map<std::string, bool> is_replaced_;
 };
 

@@ -11,7 +11,7 @@ For a program that is not yours to change, call `install()` before it imports `o
 from types import ModuleType as _ModuleType
 
 from frit.onnxruntime import _installed, capi
-from frit.onnxruntime._binding import IOBinding
+from frit.onnxruntime._binding import IOBinding, SessionIOBinding
 from frit.onnxruntime._devices import OrtDevice
 from frit.onnxruntime._install import install
 from frit.onnxruntime._options import (
@@ -61,6 +61,7 @@ __all__ = [
     "OrtHardwareDeviceType",
     "OrtValue",
     "RunOptions",
+    "SessionIOBinding",
     "SessionOptions",
     "capi",
     "copy_tensors",
@@ -92,6 +93,6 @@ for _name in __all__:
 
 def __getattr__(name: str) -> _ModuleType:
     """`from onnxruntime import quantization` would import a second copy, under this package."""
-    if name in _installed.TOOLS and _installed.is_replaced():
+    if name in _installed.TOOLS and _installed.has_tools():
         return _installed.import_tool(name)
     raise AttributeError(f"module {__name__!r}, which stands in for ONNX Runtime, has no {name!r}")

@@ -11,7 +11,13 @@ import frit
 from frit.onnxruntime._devices import OrtDevice, device_name, wait_for
 from frit.onnxruntime._dtypes import memory_dtype
 from frit.onnxruntime._errors import ValueUseError
-from frit.onnxruntime._memory import view_input, view_output
+from frit.onnxruntime._memory import (
+    as_scalar,
+    is_grown,
+    lies_in_grown_cache,
+    view_input,
+    view_output,
+)
 from frit.onnxruntime._options import RunOptions
 from frit.onnxruntime._value import OrtValue, copy_array
 
@@ -48,7 +54,10 @@ class IOBinding:
         if not isinstance(arr_on_cpu, np.ndarray | np.generic):
             kind = type(arr_on_cpu).__name__
             raise ValueUseError(f"input {name!r} must be a NumPy array, not {kind}")
-        self._bind_input(name, arr_on_cpu)
+        # ONNX Runtime copies such an array now, so a program may then use it for something else.
+        is_copied = not arr_on_cpu.flags.c_contiguous or self._session._frit_device != "cpu"
+        is_cache = is_grown(arr_on_cpu) and lies_in_grown_cache(np.asarray(arr_on_cpu))
+        self._bind_input(name, arr_on_cpu.copy() if is_copied and not is_cache else arr_on_cpu)
 
     def bind_input(
         self,
@@ -63,7 +72,7 @@ class IOBinding:
         device = device_name(device_type, device_id)
         array = view_input(buffer_ptr, memory_dtype(element_type), shape, device)
         # ONNX Runtime copies such an input to the GPU now, so a program may free it at once.
-        if isinstance(array, np.ndarray) and self._session._device != "cpu":
+        if isinstance(array, np.ndarray) and self._session._frit_device != "cpu":
             array = array.copy()
         self._bind_input(name, array)
 
@@ -99,7 +108,7 @@ class IOBinding:
 
     def synchronize_inputs(self) -> None:
         """Waits for all the work on the session's GPU, which may be writing the inputs."""
-        wait_for(self._session._device)
+        wait_for(self._session._frit_device)
 
     def synchronize_outputs(self) -> None:
         """A call returns when its outputs are ready."""
@@ -122,12 +131,12 @@ class IOBinding:
         self._outputs.clear()
 
     @property
-    def _iobinding(self) -> "IOBinding":
+    def _iobinding(self) -> "SessionIOBinding":
         """ONNX Runtime's IOBinding wraps one of `capi`'s, which programs reach for."""
-        return self
+        return SessionIOBinding(self._session, self)
 
     def _bind_input(self, name: str, value: object) -> None:
-        if name not in self._session._input_names:
+        if name not in self._session._frit_input_names:
             raise ValueUseError(f"the model has no input {name!r}")
         self._inputs[name] = value
 
@@ -136,8 +145,11 @@ class IOBinding:
             raise ValueUseError("no output is bound")
         outputs = self._outputs
         given = {name: each.value._memory() for name, each in outputs.items() if not each.device}
+        for name, array in given.items():
+            if set(array.shape) == {1} and name in self._session._scalar_outputs:
+                given[name] = as_scalar(array)
         try:
-            results = self._session._call(list(outputs), self._inputs, options, given)
+            results = self._session._frit_call(list(outputs), self._inputs, options, given)
         except frit.InputError as error:
             raise ValueUseError(str(error)) from None
         for name, output in outputs.items():
@@ -155,8 +167,27 @@ class IOBinding:
             copy_array(result, output.value._memory())
             return
         # As in ONNX Runtime, a session on the CPU leaves its outputs on the host.
-        place = "cpu" if self._session._device == "cpu" else device
+        place = "cpu" if self._session._frit_device == "cpu" else device
         output.value, output.is_held = self._session._value_on(place, name, result), False
+
+
+class SessionIOBinding:
+    """The class of `capi`, whose methods take an OrtDevice in the place of a type and an id."""
+
+    def __init__(self, session: "InferenceSession", binding: IOBinding | None = None) -> None:
+        self._binding = binding or IOBinding(session)
+
+    def bind_input(self, name: str, place: Any, *buffer: Any) -> None:
+        if buffer:
+            self._binding.bind_input(name, place, 0, *buffer)
+        else:
+            self._binding.bind_cpu_input(name, place)
+
+    def bind_output(self, name: str, device: OrtDevice, *buffer: Any) -> None:
+        self._binding.bind_output(name, device, 0, *buffer)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._binding, name)
 
 
 def _checked(name: str, value: OrtValue) -> OrtValue:

@@ -14,9 +14,9 @@ class _MissingToolFinder:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> None:
-        package, _, tool = name.partition(".")
+        package, _, tool = name.removeprefix("frit.").partition(".")
         if package == "onnxruntime" and tool in _installed.TOOLS:
-            raise _installed.missing(name)
+            raise _installed.missing(f"onnxruntime.{tool}")
 
 
 def install() -> None:

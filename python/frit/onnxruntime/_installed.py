@@ -27,6 +27,10 @@ def is_replaced() -> bool:
     return sys.modules.get("onnxruntime") is sys.modules["frit.onnxruntime"]
 
 
+def has_tools() -> bool:
+    return is_replaced() and _folder is not None
+
+
 def find() -> Path | None:
     """Looks for the package's folder. This has to come before the stand-in takes the name."""
     global _folder, _extension
@@ -49,7 +53,7 @@ def import_tool(name: str) -> ModuleType:
 def missing(what: str) -> ModuleNotFoundError:
     return ModuleNotFoundError(
         f"{what} is a part of ONNX Runtime that Frit does not replace, so it needs ONNX Runtime"
-        " to be installed: pip install onnxruntime",
+        " to be installed (pip install onnxruntime), and then frit.onnxruntime.install()",
         name=what,
     )
 

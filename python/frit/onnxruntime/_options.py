@@ -125,7 +125,7 @@ class SessionOptions:
         return {
             "threads": max(self.intra_op_num_threads, 0),
             "seed": current_seed(),
-            "flush_subnormals": _switch(self._entries, "session.set_denormal_as_zero"),
+            "flush_subnormals": self._entries.get("session.set_denormal_as_zero") == "1",
             "skip_padding": _switch(self._entries, "frit.skip_padding"),
         }
 

@@ -113,9 +113,13 @@ def _pairs(
     if not provider_options or not pairs:
         return pairs
     if isinstance(provider_options, Mapping) or len(provider_options) != len(pairs):
-        if all(name not in (CUDA, FRIT) for name, _ in pairs):
-            return pairs
-        raise ValueError("provider_options must be a list with one dict for each of the providers")
+        message = "provider_options must be a list with one dict for each of the providers"
+        if any(name == FRIT for name, _ in pairs):
+            raise ValueError(message)
+        if any(name == CUDA for name, _ in pairs):
+            warnings.warn(f"{message}, so the session runs on the CPU", stacklevel=4)
+            return []
+        return pairs
     return [
         (name, {**own, **(given or {})})
         for (name, own), given in zip(pairs, provider_options, strict=True)

@@ -52,13 +52,13 @@ class InferenceSession:
         is_path = isinstance(path_or_bytes, str | os.PathLike)
         self._model_path = os.fspath(path_or_bytes) if is_path else None
         self._loaded_file: FileStamp | None = None
-        self._use(_providers.choose(providers or options._providers, provider_options))
+        self._frit_use(_providers.choose(providers or options._providers, provider_options))
         self._session_load_options = options._load_options()
         is_written = write_optimized_model(
             path_or_bytes, options, self._provider_options, kwargs.get("disabled_optimizers")
         )
         try:
-            self._model = self._load(path_or_bytes)
+            self._model = self._frit_load(path_or_bytes)
         except (frit.UnsupportedError, frit.ModelError) as error:
             # A tool makes a session only to get the file, so a refusal waits for the first use.
             if not is_written:
@@ -72,7 +72,7 @@ class InferenceSession:
             path = self._model._path
             self._model_path, self._loaded_file = None if path is None else str(path), None
             self._session_load_options = self._options._load_options()
-            self._use({_providers.CPU: {}})
+            self._frit_use({_providers.CPU: {}})
 
     def run(
         self,
@@ -82,10 +82,10 @@ class InferenceSession:
     ) -> list[Any]:
         """The named outputs, or all the outputs. An input may be a nested list or an OrtValue."""
         self._expect_inputs(input_feed)
-        names = output_names or self._output_names
-        results = self._call(names, input_feed, run_options)
+        names = self._asked_for(output_names)
+        results = self._frit_call(names, input_feed, run_options)
         outputs = [results[name] for name in names]
-        if self._device != "cpu":
+        if self._frit_device != "cpu":
             return [x.numpy() if isinstance(x, frit.DeviceArray) else x for x in outputs]
         note_grown_caches(outputs)
         return outputs
@@ -98,8 +98,8 @@ class InferenceSession:
     ) -> list[OrtValue]:
         """The outputs are on the host. An IOBinding keeps outputs on a GPU."""
         self._expect_inputs(input_dict_ort_values)
-        names = output_names or self._output_names
-        results = self._call(names, input_dict_ort_values, run_options)
+        names = self._asked_for(output_names)
+        results = self._frit_call(names, input_dict_ort_values, run_options)
         return [self._value_on("cpu", name, results[name]) for name in names]
 
     def run_async(
@@ -168,7 +168,7 @@ class InferenceSession:
         if options != _providers.load_options(self._provider_options):
             source = self._model._path or self._model._core.to_bytes()
             self._model = frit.load(source, **self._session_load_options | options)
-        self._use(chosen)
+        self._frit_use(chosen)
 
     def end_profiling(self) -> str:
         """No profile is written, so there is no file name. See `frit profile`."""
@@ -202,13 +202,15 @@ class InferenceSession:
     def _outputs_meta(self) -> list[NodeArg]:
         return self.get_outputs()
 
-    def _use(self, chosen: dict[str, dict[str, str]]) -> None:
+    # Programs subclass sessions, so the names that a subclass is likely to choose have a prefix.
+
+    def _frit_use(self, chosen: dict[str, dict[str, str]]) -> None:
         self._providers, self._provider_options = list(chosen), chosen
-        self._device: str = _providers.load_options(chosen).get("device", "cpu")
+        self._frit_device: str = _providers.load_options(chosen).get("device", "cpu")
         stream = chosen.get(_providers.CUDA, {}).get("user_compute_stream", "0")
         self._follows_own_stream = stream != "0"
 
-    def _load(self, source: str | os.PathLike[str] | bytes) -> frit.Model:
+    def _frit_load(self, source: str | os.PathLike[str] | bytes) -> frit.Model:
         if self._options._external_initializers:
             raise frit.UnsupportedError(
                 "Frit cannot run a session that has add_external_initializers: save the weights as"
@@ -235,7 +237,7 @@ class InferenceSession:
         return self._model.inputs + self._model.overridable_initializers
 
     @cached_property
-    def _input_names(self) -> set[str]:
+    def _frit_input_names(self) -> set[str]:
         return {info.name for info in self._accepted}
 
     @cached_property
@@ -263,6 +265,10 @@ class InferenceSession:
         return outputs_with_inferred_sizes(self._model, self._loaded_file)
 
     @cached_property
+    def _scalar_outputs(self) -> set[str]:
+        return {info.name for info in self._output_infos if info.shape == ()}
+
+    @cached_property
     def _output_names(self) -> list[str]:
         return [info.name for info in self._model.outputs]
 
@@ -275,11 +281,15 @@ class InferenceSession:
     def _metadata(self) -> ModelMetadata:
         return ModelMetadata(*self._model._core.metadata())
 
+    def _asked_for(self, names: Sequence[str] | None) -> Sequence[str]:
+        """Programs pass iterators too. A lone string is left for the model to refuse."""
+        return (names if isinstance(names, str) else list(names or ())) or self._output_names
+
     def _expect_inputs(self, feed: Mapping[str, Any]) -> None:
         if missing := [name for name in self._required if name not in feed]:
             raise ValueError(f"the inputs {missing} are missing; the call has {list(feed)}")
 
-    def _call(
+    def _frit_call(
         self,
         names: Sequence[str],
         feed: Mapping[str, Any],
@@ -293,7 +303,7 @@ class InferenceSession:
         }
         # ONNX Runtime would run on that stream, after whatever the program has put there.
         if self._follows_own_stream:
-            wait_for(self._device)
+            wait_for(self._frit_device)
         if options is None:
             return self._model._run(inputs, names, out, None, None)
         with until_terminated(options) as stop:

@@ -338,3 +338,59 @@ def test_a_grown_cache_is_never_misread_or_overwritten():
     for part in cache, one_head:
         ours.OrtValue.ortvalue_from_numpy(part).update_inplace(np.zeros_like(part))
     assert_array_equal(cache, before)
+
+
+SQUARE = parse("(float[n] x) => (float[n] y) { y = Mul(x, x) }")
+
+
+def test_the_inner_binding_takes_a_device_and_no_id(ort):
+    session, binding = bound(ort, {}, SQUARE)
+    native = ort.capi._pybind_state.OrtDevice
+    host, x, y = native(native.cpu(), native.default_memory(), 0), f32([1, 2, 3]), np.zeros(3, f32)
+    binding._iobinding.bind_input("x", host, f32, [3], x.ctypes.data)
+    binding._iobinding.bind_output("y", host, f32, [3], y.ctypes.data)
+    session.run_with_iobinding(binding)
+    assert_array_equal(y, [1, 4, 9])
+
+
+def test_a_scalar_output_goes_to_a_buffer_of_one_element(ort):
+    model = parse("(float[n] x) => (float y) { y = ReduceSum<keepdims = 0>(x) }")
+    (session, binding), y = bound(ort, {"x": f32([1, 2, 3])}, model), np.zeros(1, f32)
+    by_address(binding.bind_output, "y", y)
+    session.run_with_iobinding(binding)
+    assert y == 6
+
+
+def test_a_strided_array_is_copied_when_it_is_bound(ort):
+    x = f32([1, 2, 3])
+    session, binding = bound(ort, {"x": x[::2]}, SQUARE)
+    x[:] = 0
+    binding.bind_output("y")
+    session.run_with_iobinding(binding)
+    assert_array_equal(binding.copy_outputs_to_cpu(), [[1, 9]])
+
+
+def test_output_names_may_be_an_iterator(ort):
+    assert_array_equal(ort.InferenceSession(SQUARE).run(map(str, ["y"]), {"x": f32([3])}), [[9]])
+
+
+def test_a_subclass_may_have_private_methods_of_its_own(ort):
+    class Squarer(ort.InferenceSession):
+        _device = "abacus"
+
+        def _load(self):
+            return f32([3])
+
+        def _call(self):
+            return self.run(None, {"x": self._load()})
+
+    assert_array_equal(Squarer(SQUARE)._call(), [[9]])
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_sloppy_options_leave_a_session_on_the_cpu(ort):
+    options = ort.SessionOptions()
+    options.add_session_config_entry("session.set_denormal_as_zero", "true")
+    providers = ["CUDAExecutionProvider", "CPUExecutionProvider"]
+    session = ort.InferenceSession(SQUARE, options, providers, [{"device_id": 0}])
+    assert session.get_providers() == ["CPUExecutionProvider"]

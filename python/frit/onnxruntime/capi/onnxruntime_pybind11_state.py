@@ -4,7 +4,7 @@ from typing import Any
 
 import frit
 from frit.onnxruntime import _installed
-from frit.onnxruntime._binding import IOBinding as SessionIOBinding
+from frit.onnxruntime._binding import SessionIOBinding
 from frit.onnxruntime._devices import OrtDevice
 from frit.onnxruntime._options import (
     ExecutionMode,
