@@ -1,6 +1,7 @@
 // The plugin's entry points, and the factory that makes a provider for each session.
 #include <onnxruntime_cxx_api.h>
 
+#include <memory>
 #include <span>
 #include <string>
 
@@ -35,7 +36,8 @@ OrtStatus* make_provider(OrtEpFactory* factory, const OrtHardwareDevice* const* 
                          const OrtSessionOptions* session, const OrtLogger* logger,
                          OrtEp** made) noexcept {
   return status_of([&] {
-    *made = new ExecutionProvider(*session, *logger, static_cast<Factory*>(factory)->version);
+    const char* const version = static_cast<Factory*>(factory)->version;
+    *made = std::make_unique<ExecutionProvider>(*session, *logger, version).release();
   });
 }
 
