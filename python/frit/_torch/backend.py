@@ -1,6 +1,5 @@
 """The backend of `torch.compile(model, backend="frit")`, which PyTorch finds by its entry point."""
 
-import functools
 import inspect
 import warnings
 import weakref
@@ -11,17 +10,25 @@ import torch
 from torch._dynamo.symbolic_convert import InstructionTranslator
 from torch._functorch.aot_autograd import aot_module_simplified, make_boxed_func
 from torch._guards import TracingContext
+from torch.autograd import forward_ad
 
 from frit._errors import InputError
 from frit._graph import Graph, compile
 from frit._torch.decompositions import decompositions
+from frit._torch.interpolation import keep_interpolations_exact
 from frit._torch.metadata import leaves
+from frit._torch.overlaps import Overlaps
 from frit._torch.partition import Partition
 from frit._torch.segment import Settings
 
 _GRADIENTS = (
     "Frit is for inference, so calls that need gradients run in PyTorch."
     " Call the model under torch.no_grad() or torch.inference_mode()."
+)
+_TANGENTS = "Frit is for inference, so calls that need forward-mode gradients run in PyTorch."
+_OVERLAPS = (
+    "Frit leaves a call to PyTorch if an input that the model writes to overlaps other inputs"
+    " otherwise than in the call that was traced."
 )
 
 # For each call of torch.compile, what its warnings have said. Graph breaks and new sizes each bring
@@ -44,16 +51,36 @@ def compile_graph(
     if _needs_gradients(module):
         return _leave_to_pytorch(said, module)  # type: ignore[no-any-return]
 
+    keep_interpolations_exact(module)
+    overlaps: list[Overlaps] = []
+
+    def compile_for_inference(traced: torch.fx.GraphModule, _inputs: Sequence[Any]) -> Any:
+        overlaps.append(Overlaps(inputs))
+        return _compile_for_inference(said, settings, traced)
+
+    def leave_to_pytorch(traced: torch.fx.GraphModule, _inputs: Sequence[Any]) -> Any:
+        overlaps.append(Overlaps(inputs))
+        return make_boxed_func(_leave_to_pytorch(said, traced))
+
     # PyTorch removes mutation, autocast and tensor subclasses from the graph that Frit gets, and
     # writes the mutated inputs after each call.
-    return aot_module_simplified(  # type: ignore[no-any-return]
+    compiled = aot_module_simplified(
         module,
         inputs,
-        inference_compiler=functools.partial(_compile_for_inference, said, settings),
-        fw_compiler=lambda traced, _: make_boxed_func(_leave_to_pytorch(said, traced)),
+        inference_compiler=compile_for_inference,
+        fw_compiler=leave_to_pytorch,
         bw_compiler=lambda traced, _: make_boxed_func(traced.forward),
         decompositions=decompositions(),
     )
+
+    def call(*arguments: Any) -> Any:
+        if forward_ad._current_level >= 0:
+            return _leave_to_pytorch(said, module, _TANGENTS)(*arguments)
+        if overlaps and not overlaps[0].hold_for(arguments):
+            return _leave_to_pytorch(said, module, _OVERLAPS)(*arguments)
+        return compiled(*arguments)
+
+    return call
 
 
 def _said_so_far() -> set[str]:
@@ -103,19 +130,18 @@ def _needs_gradients(module: torch.fx.GraphModule) -> bool:
     return any(isinstance(x, torch.Tensor) and x.grad_fn is not None for x in leaves(outputs))
 
 
-def _leave_to_pytorch(said: set[str], module: torch.fx.GraphModule) -> Any:
-    if _GRADIENTS not in said:
-        said.add(_GRADIENTS)
-        warnings.warn(_GRADIENTS, stacklevel=1)
+def _leave_to_pytorch(said: set[str], module: torch.fx.GraphModule, why: str = _GRADIENTS) -> Any:
+    if why not in said:
+        # A warning that is raised as an error has to be raised by the next call too.
+        warnings.warn(why, stacklevel=1)
+        said.add(why)
     return module.forward
 
 
-def _compile_for_inference(
-    said: set[str], settings: Settings, traced: torch.fx.GraphModule, _inputs: Sequence[Any]
-) -> Any:
+def _compile_for_inference(said: set[str], settings: Settings, traced: torch.fx.GraphModule) -> Any:
     partition = Partition(traced, _weight_positions(), settings)
     if left := {name: reason for name, reason in partition.left.items() if name not in said}:
-        said.update(left)
         listed = ", ".join(f"{name} ({why})" if why else name for name, why in left.items())
         warnings.warn(f"Frit leaves these operators to PyTorch: {listed}", stacklevel=1)
+        said.update(left)
     return make_boxed_func(partition.module.forward)

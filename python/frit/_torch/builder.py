@@ -13,6 +13,7 @@ from torch.utils.dlpack import to_dlpack
 from frit import ops
 from frit._errors import InputError, ModelError, UnsupportedError
 from frit._graph import Graph, Value
+from frit._torch.digest import borrowed
 from frit._torch.dtypes import arithmetic_dtype, dtype_of, name_of
 from frit._torch.formulas import Formulas
 from frit._torch.metadata import (
@@ -131,7 +132,11 @@ class Builder:
                 f"a weight is {tensor.dtype} {list(tensor.shape)}, but PyTorch traced it as"
                 f" {traced.dtype} {list(traced.shape)}: call torch.compiler.reset()"
             )
-        value = self.graph.constant(HostArray(tensor.detach().cpu().resolve_neg()))
+        host = tensor.detach().cpu().resolve_neg()
+        if torch._C._is_cow_tensor(host):
+            place = host.storage_offset(), host.shape, host.stride()
+            host = host.new_empty(0).set_(borrowed(host), *place)
+        value = self.graph.constant(HostArray(host))
         self.values[node] = Operand(value, tensor.dtype, tuple(tensor.shape))
 
     def add_call(self, node: Node) -> None:

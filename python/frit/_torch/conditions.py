@@ -10,6 +10,7 @@ from torch.utils import _pytree as pytree
 
 from frit._errors import UnsupportedError
 from frit._torch.formulas import as_line, python_source
+from frit._torch.interpolation import interpolation_conditions
 from frit._torch.metadata import Node, TensorType, is_formula, type_of
 
 # PyTorch traces as if every size were at least this, and still lets a call have 0 or 1.
@@ -19,7 +20,8 @@ _WITHOUT_TORCH = {"torch.sym_": "", "torch._sym_": "math."}
 
 def conditions_of(program: Any, inputs: Sequence[Node], ranges: Any) -> list[str]:
     """`inputs` are the user's, and `ranges` gives the bounds of their symbols."""
-    texts = [*_declared(inputs, ranges), *_guards(program, inputs)]
+    assumed = list(interpolation_conditions(program))
+    texts = [*_declared(inputs, ranges, assumed), *_guards(program, inputs)]
     for name, replacement in _WITHOUT_TORCH.items():
         texts = [text.replace(name, replacement) for text in texts]
     return list(dict.fromkeys(ast.unparse(ast.parse(text)) for text in texts))
@@ -36,8 +38,8 @@ def _sizes(inputs: Sequence[Node]) -> Iterator[tuple[Any, Any]]:
                 yield size, sympy.Symbol(f"shape[{node.name!r}][{axis}]")
 
 
-def _declared(inputs: Sequence[Node], ranges: Any) -> Iterator[str]:
-    """Ranges, sizes that are equal, and sizes that are derived from others."""
+def _declared(inputs: Sequence[Node], ranges: Any, assumed: Sequence[Any]) -> Iterator[str]:
+    """Ranges, sizes that are equal or derived from others, and the formulas that are assumed."""
     sizes = sorted(_sizes(inputs), key=lambda pair: not pair[0].is_Symbol)
     readers: dict[Any, Any] = {}
     for size, reader in sizes:
@@ -58,6 +60,10 @@ def _declared(inputs: Sequence[Node], ranges: Any) -> Iterator[str]:
             yield f"{reader} >= {ranges[symbol].lower}"
         if symbol in ranges and isinstance(ranges[symbol].upper, sympy.Integer):
             yield f"{reader} <= {ranges[symbol].upper}"
+    for formula in assumed:
+        if not formula.free_symbols <= readers.keys():
+            raise UnsupportedError(f"Frit cannot check that {formula}")
+        yield python_source(formula.xreplace(readers))
 
 
 def _guards(program: Any, inputs: Sequence[Node]) -> Iterator[str]:

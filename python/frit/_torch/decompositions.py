@@ -92,6 +92,11 @@ def _distances(left: Any, right: Any, order: float, _mode: int | None) -> Any:
     if left.shape[-1] == 0:
         return NotImplemented
     differences = left.unsqueeze(-2) - right.unsqueeze(-3)
+    # Unlike a norm, PyTorch's count of differences spreads a NaN, and its greatest one ignores it.
+    if order == 0:
+        return differences.abs().ceil().clamp(max=1).sum(-1).contiguous()
+    if order == torch.inf:
+        differences = differences.masked_fill(differences.isnan(), 0)
     return torch.linalg.vector_norm(differences, order, dim=-1).contiguous()
 
 

@@ -34,6 +34,15 @@ def _hasher(device: str, threads: int) -> Model:
     return compile(graph, device=device, threads=threads)
 
 
+def borrowed(tensor: torch.Tensor) -> Any:
+    """A storage that shows the tensor's memory without owning it.
+
+    DLPack asks for a pointer that can write, which would remove the tensor's copy-on-write mark.
+    """
+    address, size = torch._C._data_address(tensor), tensor.untyped_storage().nbytes()
+    return torch._C._construct_storage_from_data_pointer(address, tensor.device, size)
+
+
 def digest(storage: Any, threads: int) -> tuple[int, ...]:
     """The size, the hash of the whole words, and the bytes after them."""
     size = storage.nbytes()

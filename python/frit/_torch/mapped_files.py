@@ -17,6 +17,8 @@ _PAGE_OF_A_FILE = b"\xa0\xa1"
 class MappedFile:
     def __init__(self, path: Path, address: int, size: int) -> None:
         self._path = path
+        #: From the first look at the path. On an overlay, /proc/self/maps gives another number.
+        self._inode = 0
         self._first_page = address // mmap.PAGESIZE
         self._pages = (address + size - 1) // mmap.PAGESIZE - self._first_page + 1
 
@@ -50,10 +52,11 @@ class MappedFile:
         others = entries[_ENTRY_BYTES - 1 :: _ENTRY_BYTES].translate(None, _PAGE_OF_A_FILE)
         return len(entries) == wanted and not others
 
-    def version(self) -> tuple[int, ...]:
-        """Empty once the file has been deleted, after which nothing can open it to write."""
+    def version(self) -> tuple[int, ...] | None:
+        """None once the path is no longer the file's, since the file may still be written to."""
         try:
             status = self._path.stat()
         except OSError:
-            return ()
-        return status.st_ino, status.st_ctime_ns
+            return None
+        self._inode = self._inode or status.st_ino
+        return (status.st_ino, status.st_ctime_ns) if status.st_ino == self._inode else None

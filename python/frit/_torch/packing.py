@@ -43,7 +43,7 @@ class Packing(Generic[Program]):
     places: dict[int, Place | None] = field(default_factory=dict)
     watches: dict[int, Watch] = field(default_factory=dict)
     sizes: dict[int, int] = field(default_factory=dict)
-    #: What the constants were when they were packed. The other weights are inputs.
+    #: What the constants were when they were packed, or None. The other weights are inputs.
     states: dict[int, object] = field(default_factory=dict)
     calls: int = 0
     #: The weights that have changed since a packing last paid, and how often the module was packed.
@@ -151,16 +151,17 @@ class Packings(Generic[Program]):
             packing.watches[position].observers[packing] = Packing.forget
         if earlier is None:
             _release_superseded(packing)
+        for position in constants:
+            watch = packing.watches[position]
+            packing.states[position] = watch.state(weights[position], census, threads)
         if constants:
             program = self._compile(
                 {position: weights[position] for position in constants}, threads
             )
         else:
             program = self._without_constants(threads)
-        # Reading a weight removes its mark, so the states are taken afterwards.
-        for position in constants:
-            watch = packing.watches[position]
-            packing.states[position] = watch.state(weights[position], census, threads)
+        # If another thread wrote to a weight meanwhile, what was copied is unknown.
+        packing.states |= dict.fromkeys(packing.written(weights, set(), census))
         packing.program = program
         packing.calls += 1
         self._packings = [*self._packings, packing]

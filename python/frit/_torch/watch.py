@@ -19,7 +19,7 @@ from typing import Any
 import torch
 from torch._C import _data_address, _is_cow_tensor, _storage_address
 
-from frit._torch.digest import digest
+from frit._torch.digest import borrowed, digest
 from frit._torch.mapped_files import MappedFile
 
 # A copy of this many bytes is compared in about a microsecond, and then the storage needs no mark.
@@ -71,7 +71,7 @@ class Watch:
     def state(self, tensor: torch.Tensor, census: Census, threads: int) -> object:
         """A value that is equal for equal bytes. The tensor is any view of the storage."""
         address = _data_address(tensor)
-        if address == self._marked_address and _is_cow_tensor(tensor):
+        if _is_cow_tensor(tensor) and address == self._marked_address:
             return self._state
         storage = tensor.untyped_storage()
         if tensor.is_cpu and (size := storage.nbytes()) <= _COMPARED_BYTES:
@@ -80,10 +80,12 @@ class Watch:
             if not self._shows_the_same_file(tensor, address):
                 self._marked_address = self._file_version = None
                 version = self._file and self._file.version()
-                self._state = digest(storage, threads)
+                # The mark comes first, so that it shows a write by another thread during the hash.
+                is_marked = self._file is None and self._mark(tensor, census)
+                self._state = digest(borrowed(tensor), threads)
                 if self._file and self._file.is_unwritten():
                     self._file_version = version
-                elif self._mark(tensor, census):
+                elif is_marked:
                     self._marked_address = _data_address(tensor)
             return self._state
 
@@ -93,25 +95,25 @@ class Watch:
             may_be_mapped = tensor.is_cpu and not storage.resizable()
             self._file = MappedFile.at(address, storage.nbytes()) if may_be_mapped else None
             self._address, self._file_version = address, None
-        file = self._file
-        return file is not None and self._file_version == file.version() and file.is_unwritten()
+        file, version = self._file, self._file_version
+        if file is None or version is None:
+            return False
+        return version == file.version() and file.is_unwritten()
 
     def _mark(self, tensor: torch.Tensor, census: Census) -> bool:
-        storage = tensor.untyped_storage()
-        # Python's object for the storage is an owner too.
-        owners = torch._C._storage_Use_Count(storage._cdata) - 1
-        situation = _data_address(tensor), owners, tensor._use_count()
+        situation = _data_address(tensor), _owners(tensor), tensor._use_count()
         if situation == self._refused:
             return False
         self._refused = situation
-        if _may_be_exported(tensor, owners, census):
+        if _may_be_exported(tensor, census):
             return False
         try:
             torch._lazy_clone(tensor.detach())
         except RuntimeError:  # The memory is a file's, NumPy's, or shared with other processes.
             return False
         self._refused = None
-        return bool(_is_cow_tensor(tensor))
+        # Another thread may have begun to write just before the mark.
+        return bool(_is_cow_tensor(tensor)) and not _may_be_exported(tensor, census)
 
     def _end(self, address: int) -> None:
         del _watches[address]
@@ -119,12 +121,18 @@ class Watch:
             notify(observer, self)
 
 
-def _may_be_exported(tensor: torch.Tensor, owners: int, census: Census) -> bool:
+def _owners(tensor: torch.Tensor) -> int:
+    """Python's object for the storage is an owner too, and is not counted."""
+    return int(torch._C._storage_Use_Count(tensor.untyped_storage()._cdata)) - 1
+
+
+def _may_be_exported(tensor: torch.Tensor, census: Census) -> bool:
     """Whether an array of NumPy or of DLPack may hold a pointer that it got before the mark.
 
     Such an array owns a tensor. NumPy's is another tensor, and makes the storage unresizable.
     DLPack's is held from C++, so Python either does not see it or sees a second user.
     """
+    owners = _owners(tensor)
     if owners == 1:
         return bool(tensor._use_count() > 1)
     if not tensor.untyped_storage().resizable():

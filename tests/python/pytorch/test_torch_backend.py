@@ -9,6 +9,7 @@ import pytest
 import torch
 from torch import nn
 from torch._dynamo.exc import BackendCompilerFailed
+from torch.autograd import forward_ad
 from torch.nn import functional
 
 import frit
@@ -328,3 +329,54 @@ def test_a_graph_need_not_come_from_dynamo():
     with all_in_frit() as targets:
         assert_same(torch._dynamo.lookup_backend("frit")(module, [x])(x), module(x))
     assert targets
+
+
+@pytest.mark.parametrize("starts", [[(0, 4), (0, 2), (4, 0)], [(0, 2), (0, 1), (1, 3), (0, 4)]])
+def test_mutated_inputs_may_overlap_otherwise_than_in_the_trace(starts):
+    def function(x, y):
+        x.add_(1)
+        return y * 2
+
+    def call(function, first, second):
+        whole = torch.arange(8.0)
+        return function(whole[first : first + 4], whole[second : second + 4]), whole
+
+    def work():
+        for each in starts:
+            assert_same(call(compiled, *each), call(function, *each))
+
+    compiled = torch.compile(function, backend="frit")
+    assert sum("overlaps" in message for message in warnings_of(work)) == 1
+
+
+def test_mutated_inputs_that_lie_apart_may_move():
+    """PyTorch cannot tell that such views with gaps lie apart, and merges them."""
+
+    def function(x, y):
+        x.add_(1)
+        return y * 2
+
+    def call(function, first, second):
+        whole = torch.arange(48.0).view(4, 3, 4)
+        return function(whole[first, :, ::2], whole[second, :, ::2]), whole
+
+    compiled = torch.compile(function, backend="frit")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Frit")
+        for each in [(0, 1), (2, 3), (1, 0)]:
+            assert_same(call(compiled, *each), call(function, *each))
+
+
+def test_forward_mode_gradients_run_in_pytorch():
+    x, compiled = torch.randn(3), torch.compile(lambda x: x.sin() * 2, backend="frit")
+    compiled(x)
+    with forward_ad.dual_level(), pytest.warns(UserWarning, match="Frit.*forward-mode"):
+        tangent = forward_ad.unpack_dual(compiled(forward_ad.make_dual(x, torch.ones(3)))).tangent
+    assert_same(tangent, x.cos() * 2)
+
+
+def test_a_warning_that_is_an_error_is_raised_by_every_call():
+    compiled = torch.compile(lambda x: x.lgamma() + 1, backend="frit")
+    for _ in range(2):
+        with all_in_frit(), pytest.raises(BackendCompilerFailed, match="lgamma"):
+            compiled(torch.ones(2))

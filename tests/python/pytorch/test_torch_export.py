@@ -206,3 +206,18 @@ def test_an_onnx_program_loads_and_stays_usable():
     assert first.inputs[0].shape == ("rows", 128)
     for model in [first, frit.load(program), pickle.loads(pickle.dumps(first))]:
         assert_agrees(model, module, x)
+
+
+def test_an_interpolation_that_pytorch_decomposes_wrongly_is_refused():
+    def scale(x):
+        return functional.interpolate(x, scale_factor=1.05, mode="linear")
+
+    image = torch.zeros(1, 3, 4, 4, dtype=torch.uint8)
+    with pytest.raises(frit.UnsupportedError, match="uint8"):
+        frit.load(export(lambda x: functional.interpolate(x, 7, mode="bilinear"), (image,)))
+    with pytest.raises(frit.UnsupportedError, match="ignore the scale"):
+        frit.load(export(scale, (torch.randn(1, 2, 10),)))
+    model = frit.load(export(scale, (torch.randn(1, 2, 30),), [{2: Dim.DYNAMIC}]))
+    assert_agrees(model, scale, torch.randn(1, 2, 20))
+    with pytest.raises(frit.InputError, match="exported for"):
+        run(model, torch.randn(1, 2, 19))

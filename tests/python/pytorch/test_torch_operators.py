@@ -317,3 +317,46 @@ def test_a_size_that_a_view_states_stays_a_number(compilations):
 
     check(function, *[(torch.randn(3, n),) for n in [20, 30]], dynamic=True)
     assert [graph.outputs[0].shape[2] for graph, _ in compilations] == [7]
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_an_operand_is_rounded_to_16_bits_where_pytorch_rounds_it(dtype):
+    def function(x, i):
+        rounded = x % 0.3, x.fmod(torch.tensor(0.1)), 1.01 ** (x / 8), x - 2049, 2049 - x
+        return rounded, x - i, i % (x + 1), i // (x + 1), x // 0.3, x / 1e5, x * 1e-8 * 1e5
+
+    check(function, (torch.arange(2000, 2100).to(dtype), torch.arange(2000, 2100)))
+
+
+def test_many_bools_add_up_to_true():
+    def function(x, index, entries):
+        return x.index_put((index,), entries, accumulate=True), x.scatter_add(0, index, entries)
+
+    check(function, (torch.zeros(2).bool(), torch.zeros(256).long(), torch.ones(256).bool()))
+
+
+def test_distances_treat_nan_as_in_pytorch():
+    x = torch.tensor([[1, math.nan, 3], [1, 2, math.inf], [0, 0.5, 4]])
+    check(lambda x: [torch.cdist(x, 2 * x, order) for order in [0, 1, math.inf]], (x,))
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last], ids=str)
+def test_an_interpolation_that_pytorch_decomposes_wrongly_stays_whole(layout):
+    def function(x, image):
+        modes = [(1.05, "nearest"), (2.05, "nearest"), ((1.05, 3), "bilinear")]
+        scaled = [functional.interpolate(x, None, *each) for each in modes]
+        return scaled, [functional.interpolate(image, (13, 7), mode=x) for x in smooth]
+
+    def work():
+        for rows in [30, 31, 10]:
+            x = torch.rand(1, 3, rows, 24).to(memory_format=layout)
+            assert_same(compiled(x, (x * 256).byte()), function(x, (x * 256).byte()))
+
+    smooth, compiled = ["bilinear", "bicubic"], torch.compile(function, backend="frit")
+    with pytest.warns(UserWarning, match="Frit leaves.*eager_interpolate"):
+        work()
+
+
+def test_other_fractional_scales_run_in_frit():
+    calls = [(torch.randn(1, 2, rows, 24),) for rows in [30, 41]]
+    check(lambda x: functional.interpolate(x, scale_factor=1.05), *calls, dynamic=True)

@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from eager import assert_same
-from frit._torch import packing, watch
+from frit._torch import packing, segment, watch
 
 pytestmark = pytest.mark.full
 
@@ -282,3 +282,36 @@ def test_without_packing_the_weights_are_left_alone(compilations):
         assert not torch._C._is_cow_tensor(module[0].weight)
         module[0].weight.neg_()
     assert input_counts(compilations) == [11]
+
+
+@pytest.mark.parametrize(("owner", "step"), [(segment, "compile"), (watch, "digest")])
+def test_a_write_while_weights_are_packed_is_seen(owner, step, monkeypatch):
+    """As by another thread, which loads new weights while this one serves."""
+    module, original = network()[:1], getattr(owner, step)
+
+    def finish_and_write(*arguments, **options):
+        result = original(*arguments, **options)
+        monkeypatch.setattr(owner, step, original)
+        module[0].weight.data.neg_()
+        return result
+
+    monkeypatch.setattr(owner, step, finish_and_write)
+    compiled = torch.compile(module, backend="frit")
+    compiled(torch.randn(3, WIDTH))
+    agree(compiled, module, calls=2)
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_a_write_to_a_mapped_file_that_has_lost_its_path_is_seen(is_replaced, tmp_path):
+    module, path = network(), tmp_path / "weight"
+    torch.rand(WIDTH, WIDTH).numpy().tofile(path)
+    module[0].weight.data = torch.from_file(str(path), False, WIDTH * WIDTH).view(WIDTH, WIDTH)
+    compiled = torch.compile(module, backend="frit")
+    agree(compiled, module)
+    moved = path.rename(tmp_path / "moved")
+    if is_replaced:
+        path.touch()
+    agree(compiled, module)
+    with moved.open("r+b") as file:
+        file.write(torch.randn(WIDTH).numpy().tobytes())
+    agree(compiled, module)

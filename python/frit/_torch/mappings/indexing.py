@@ -27,6 +27,11 @@ def _from_front(b: Builder, index: Operand) -> Any:
     return ops.where(value < 0, _OUT_OF_RANGE, value)
 
 
+def _accumulator(dtype: torch.dtype) -> torch.dtype:
+    """In a byte, 256 times True would add up to False."""
+    return torch.int64 if dtype == torch.bool else arithmetic_dtype(dtype)
+
+
 def _with_an_axis(b: Builder, x: Operand) -> Operand:
     return b.reshape(x, x.shape or [1])
 
@@ -137,7 +142,7 @@ def index_put(
         return ops.where(b.cast(mask, torch.bool), fill, x.value)
     if x.rank == 0:
         raise UnsupportedError("a tensor with no axes")
-    dtype = arithmetic_dtype(x.dtype) if accumulate else x.dtype
+    dtype = _accumulator(x.dtype) if accumulate else x.dtype
     tuples = _Tuples(x.rank, _positions(b, indices))
     data = transposed(b.cast(x, dtype), tuples.data_order)
     shape = transposed(ops.gather_nd(data, tuples.value), tuples.result_order)
@@ -169,7 +174,7 @@ def scatter(
 ) -> Any:
     if 0 in index.shape:
         return x
-    dtype = arithmetic_dtype(x.dtype) if reduction else x.dtype
+    dtype = _accumulator(x.dtype) if reduction else x.dtype
     index = _with_an_axis(b, index)
     if isinstance(source, Operand):
         source = _with_an_axis(b, source)

@@ -99,6 +99,10 @@ def _clamp(x: Any, low: Any, high: Any) -> Any:
     return x if high is None else ops.min(x, high)
 
 
+def _leaky_relu(x: Any, slope: Any) -> Any:
+    return ops.where(x > 0, x, x * slope)
+
+
 def _softplus(x: Any, beta: Any, threshold: Any) -> Any:
     return ops.where(x * beta > threshold, x, ops.softplus(x * beta) / beta)
 
@@ -155,7 +159,7 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "hardswish": ops.hard_swish,
     "softplus": _softplus,
     "elu": _elu,
-    "leaky_relu _prelu_kernel": lambda x, slope: ops.where(x > 0, x, x * slope),
+    "leaky_relu _prelu_kernel": _leaky_relu,
 }
 # Frit's float32 forms of these functions may be off in the last place.
 _APPROXIMATED = (
@@ -176,10 +180,25 @@ _POWERS: dict[float, Callable[[Any], Any]] = {
 }
 
 
+# These take a scalar after their first operand in float32, even if the result has 16 bits.
+_WITH_WIDE_SCALARS = {operator.mul, operator.truediv, _floor_divide, _softplus, _elu, _leaky_relu}
+
+
+def _promoted(b: Builder, x: Any, keeps_scalar: bool = False) -> Any:
+    """PyTorch rounds an operand to the result's dtype, and then computes in a wider one."""
+    is_scalar = not isinstance(x, Operand) or x.rank == 0
+    return b.computed(x if keeps_scalar and is_scalar else b.cast(x, b.result.dtype))
+
+
 def _arithmetic(function: Callable[..., Any], b: Builder, *operands: Any) -> Any:
     if b.result.dtype == torch.bool and function in _ON_BOOLS:
         return _logic(_ON_BOOLS[function], b, *operands)
-    return function(*(None if x is None else b.computed(x) for x in operands))
+    is_wide = function in _WITH_WIDE_SCALARS
+    first, *rest = operands
+    return function(
+        _promoted(b, first, is_wide and b.result.device.type != "cpu"),
+        *(None if x is None else _promoted(b, x, is_wide) for x in rest),
+    )
 
 
 def _is_rounded_soon(node: Node, steps: int = _STEPS_TO_ROUNDING) -> bool:
@@ -232,18 +251,20 @@ for _name, _function in (_LOGIC | {"logical_not": operator.invert}).items():
     maps(_name)(functools.partial(_logic, _function))
 
 
-def _scaled(b: Builder, x: Any, alpha: Any) -> Any:
-    return b.computed(x) if alpha == 1 else b.computed(x) * b.computed(alpha)
+def _term(b: Builder, x: Any, alpha: Any = 1) -> Any:
+    """Only CUDA's kernels add a scalar without rounding it first."""
+    value = _promoted(b, x, b.result.device.type != "cpu")
+    return value if alpha == 1 else value * b.computed(alpha)
 
 
 @maps("add.Tensor add.Scalar")
 def add(b: Builder, x: Any, other: Any, alpha: Any) -> Any:
-    return b.computed(x) + _scaled(b, other, alpha)
+    return _term(b, x) + _term(b, other, alpha)
 
 
 @maps("sub.Tensor sub.Scalar")
 def subtract(b: Builder, x: Any, other: Any, alpha: Any) -> Any:
-    return b.computed(x) - _scaled(b, other, alpha)
+    return _term(b, x) - _term(b, other, alpha)
 
 
 @maps("rsub.Tensor rsub.Scalar")
@@ -253,7 +274,7 @@ def subtract_from(b: Builder, x: Any, other: Any, alpha: Any) -> Any:
 
 @maps("div.Tensor_mode div.Scalar_mode")
 def divide(b: Builder, x: Any, other: Any, mode: str | None) -> Any:
-    dividend, divisor = b.computed(x), b.computed(other)
+    dividend, divisor = _promoted(b, x), _promoted(b, other, keeps_scalar=True)
     if mode == "floor":
         return _floor_divide(dividend, divisor)
     quotient = dividend / divisor
@@ -269,7 +290,7 @@ def divide(b: Builder, x: Any, other: Any, mode: str | None) -> Any:
 def power(b: Builder, x: Operand, exponent: Any) -> Any:
     if not is_formula(exponent) and exponent in _POWERS:
         return _POWERS[exponent](b.computed(x))
-    return _power(b.computed(x), b.computed(exponent))
+    return _power(b.computed(x), _promoted(b, exponent))
 
 
 @maps("round.decimals")
