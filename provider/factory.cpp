@@ -77,13 +77,13 @@ extern "C" [[gnu::visibility("default")]] OrtStatus* CreateEpFactories(
   }
   // The library has one table of ONNX Runtime's functions, and a process may have several copies of
   // ONNX Runtime.
-  static const std::string kVersion = base->GetVersionString();
-  if (kVersion != base->GetVersionString()) {
-    const std::string message = "Frit's provider serves ONNX Runtime " + kVersion + " already";
-    return api->CreateStatus(ORT_FAIL, message.c_str());
+  static const OrtApi* const kServed = api;
+  if (api != kServed) {
+    return api->CreateStatus(
+        ORT_FAIL, "Frit's provider serves another copy of ONNX Runtime in this process already");
   }
   Ort::InitApi(api);
-  static auto factory = frit::provider::make_factory(kVersion.c_str());
+  static auto factory = frit::provider::make_factory(base->GetVersionString());
   factories[0] = &factory;
   *count = 1;
   return nullptr;

@@ -11,13 +11,7 @@ import frit
 from frit.onnxruntime._devices import OrtDevice, device_name, wait_for
 from frit.onnxruntime._dtypes import memory_dtype
 from frit.onnxruntime._errors import ValueUseError
-from frit.onnxruntime._memory import (
-    as_scalar,
-    is_grown,
-    lies_in_grown_cache,
-    view_input,
-    view_output,
-)
+from frit.onnxruntime._memory import is_grown, lies_in_grown_cache, view_input, view_output
 from frit.onnxruntime._options import RunOptions
 from frit.onnxruntime._value import OrtValue, copy_array
 
@@ -145,16 +139,17 @@ class IOBinding:
             raise ValueUseError("no output is bound")
         outputs = self._outputs
         given = {name: each.value._memory() for name, each in outputs.items() if not each.device}
-        for name, array in given.items():
-            if set(array.shape) == {1} and name in self._session._scalar_outputs:
-                given[name] = as_scalar(array)
+        # ONNX Runtime lets a scalar and a tensor of one element stand for each other.
+        out = {name: array for name, array in given.items() if set(array.shape) - {1}}
         try:
-            results = self._session._frit_call(list(outputs), self._inputs, options, given)
+            results = self._session._frit_call(list(outputs), self._inputs, options, out)
         except frit.InputError as error:
             raise ValueUseError(str(error)) from None
         for name, output in outputs.items():
             if output.device:
                 self._deliver(name, results[name], output.device)
+            elif name not in out:
+                _store_element(name, OrtValue._of(results[name]), output.value)
 
     def _deliver(self, name: str, result: Any, device: str) -> None:
         """Keeps the result of an output that Frit allocates.
@@ -168,7 +163,7 @@ class IOBinding:
             return
         # As in ONNX Runtime, a session on the CPU leaves its outputs on the host.
         place = "cpu" if self._session._frit_device == "cpu" else device
-        output.value, output.is_held = self._session._value_on(place, name, result), False
+        output.value, output.is_held = self._session._frit_value_on(place, name, result), False
 
 
 class SessionIOBinding:
@@ -176,6 +171,9 @@ class SessionIOBinding:
 
     def __init__(self, session: "InferenceSession", binding: IOBinding | None = None) -> None:
         self._binding = binding or IOBinding(session)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SessionIOBinding, (self._binding._session,)
 
     def bind_input(self, name: str, place: Any, *buffer: Any) -> None:
         if buffer:
@@ -194,6 +192,12 @@ def _checked(name: str, value: OrtValue) -> OrtValue:
     if not isinstance(value, OrtValue):
         raise ValueUseError(f"{name!r} must be bound to an OrtValue, not {type(value).__name__}")
     return value
+
+
+def _store_element(name: str, result: OrtValue, target: OrtValue) -> None:
+    if result.data_type() != target.data_type() or set(result.shape()) - {1}:
+        raise ValueUseError(f"output {name!r} does not fit a {target.data_type()} of one element")
+    target.update_inplace(result)
 
 
 def _can_take(value: OrtValue, result: object) -> bool:

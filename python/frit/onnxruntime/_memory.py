@@ -65,11 +65,6 @@ def view_output(address: int, dtype: np.dtype[Any], shape: Sequence[int], device
     return array
 
 
-def as_scalar(array: Array) -> Array:
-    """A view of an array's one element, which does not keep the array alive."""
-    return _view(_core.address_of(array), array.dtype, [], device_of(array))
-
-
 def sizes_of(shape: Sequence[int]) -> list[int]:
     sizes = list(map(operator.index, shape))
     if any(size < 0 for size in sizes):

@@ -80,14 +80,26 @@ def unregister_execution_provider_library(name: str) -> None:
 
 
 def choose(
-    providers: Providers | None, provider_options: ProviderOptions | None
+    providers: Providers | None,
+    provider_options: ProviderOptions | None,
+    *,
+    may_fall_back: bool = False,
 ) -> dict[str, dict[str, str]]:
     """The first provider that Frit has, and then the CPU's, each with its options.
 
-    Warns of each provider that is lacking, as ONNX Runtime does.
+    Warns of each provider that is lacking, as ONNX Runtime does. With `may_fall_back`, malformed
+    arguments choose the CPU, unless that would drop options of Frit's own provider.
     """
+    listed = [providers] if isinstance(providers, str) else list(providers or [])
+    try:
+        pairs = _pairs(listed, provider_options)
+    except ValueError as error:
+        if not may_fall_back or FRIT in str(listed):
+            raise
+        warnings.warn(f"{error}, so the session runs on the CPU", stacklevel=3)
+        pairs = []
     present = []
-    for name, options in _pairs(providers, provider_options):
+    for name, options in pairs:
         if name in (CPU, FRIT) or (name == CUDA and usable_gpus()):
             present.append((name, {str(key): str(value) for key, value in options.items()}))
         else:
@@ -106,24 +118,19 @@ def load_options(chosen: Mapping[str, Mapping[str, str]]) -> dict[str, Any]:
 
 
 def _pairs(
-    providers: Providers | None, provider_options: ProviderOptions | None
+    providers: Providers, provider_options: ProviderOptions | None
 ) -> list[tuple[str, Mapping[str, Any]]]:
-    listed = [providers] if isinstance(providers, str) else list(providers or [])
-    pairs = [(each, {}) if isinstance(each, str) else (each[0], each[1]) for each in listed]
-    if not provider_options or not pairs:
-        return pairs
-    if isinstance(provider_options, Mapping) or len(provider_options) != len(pairs):
-        message = "provider_options must be a list with one dict for each of the providers"
-        if any(name == FRIT for name, _ in pairs):
-            raise ValueError(message)
-        if any(name == CUDA for name, _ in pairs):
-            warnings.warn(f"{message}, so the session runs on the CPU", stacklevel=4)
-            return []
-        return pairs
-    return [
-        (name, {**own, **(given or {})})
-        for (name, own), given in zip(pairs, provider_options, strict=True)
-    ]
+    listed = provider_options or [{}] * len(providers)
+    if providers and (isinstance(listed, Mapping) or len(listed) != len(providers)):
+        raise ValueError("provider_options must be a list with one dict for each of the providers")
+    return list(map(_pair, providers, listed))
+
+
+def _pair(provider: object, options: object) -> tuple[str, Mapping[str, Any]]:
+    match (provider, {}) if isinstance(provider, str) else provider, options or {}:
+        case (str(name), Mapping() as own), Mapping() as given:
+            return name, {**own, **given}
+    raise ValueError(f"{provider!r} with {options!r} is not a provider's name and a dict")
 
 
 def _flag(text: str) -> bool:

@@ -48,30 +48,33 @@ class InferenceSession:
         provider_options: ProviderOptions | None = None,
         **kwargs: Any,
     ) -> None:
-        self._options = options = sess_options or SessionOptions()
+        self._frit_options = options = sess_options or SessionOptions()
         is_path = isinstance(path_or_bytes, str | os.PathLike)
         self._model_path = os.fspath(path_or_bytes) if is_path else None
-        self._loaded_file: FileStamp | None = None
-        self._frit_use(_providers.choose(providers or options._providers, provider_options))
-        self._session_load_options = options._load_options()
+        self._frit_loaded_file: FileStamp | None = None
+        may_fall_back = bool(kwargs.get("enable_fallback", True))
+        providers = providers or options._providers
+        self._frit_use(_providers.choose(providers, provider_options, may_fall_back=may_fall_back))
+        self._frit_load_options = options._load_options()
         is_written = write_optimized_model(
             path_or_bytes, options, self._provider_options, kwargs.get("disabled_optimizers")
         )
         try:
-            self._model = self._frit_load(path_or_bytes)
+            self._frit_model = self._frit_load(path_or_bytes)
         except (frit.UnsupportedError, frit.ModelError) as error:
             # A tool makes a session only to get the file, so a refusal waits for the first use.
             if not is_written:
                 raise
-            self._refusal = error
+            self._frit_refusal = error
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A pickle of an earlier release has only the options and the model."""
         vars(self).update(state)
-        if "_provider_options" not in state:
-            path = self._model._path
-            self._model_path, self._loaded_file = None if path is None else str(path), None
-            self._session_load_options = self._options._load_options()
+        if "_frit_options" not in state:
+            self._frit_options, self._frit_model = state["_options"], state["_model"]
+            path = self._frit_model._path
+            self._model_path, self._frit_loaded_file = None if path is None else str(path), None
+            self._frit_load_options = self._frit_options._load_options()
             self._frit_use({_providers.CPU: {}})
 
     def run(
@@ -81,8 +84,8 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[Any]:
         """The named outputs, or all the outputs. An input may be a nested list or an OrtValue."""
-        self._expect_inputs(input_feed)
-        names = self._asked_for(output_names)
+        self._frit_expect_inputs(input_feed)
+        names = self._frit_asked_for(output_names)
         results = self._frit_call(names, input_feed, run_options)
         outputs = [results[name] for name in names]
         if self._frit_device != "cpu":
@@ -97,10 +100,10 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[OrtValue]:
         """The outputs are on the host. An IOBinding keeps outputs on a GPU."""
-        self._expect_inputs(input_dict_ort_values)
-        names = self._asked_for(output_names)
+        self._frit_expect_inputs(input_dict_ort_values)
+        names = self._frit_asked_for(output_names)
         results = self._frit_call(names, input_dict_ort_values, run_options)
-        return [self._value_on("cpu", name, results[name]) for name in names]
+        return [self._frit_value_on("cpu", name, results[name]) for name in names]
 
     def run_async(
         self,
@@ -111,8 +114,8 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> None:
         """Runs on a new thread, which calls `callback(outputs, user_data, error_message)`."""
-        self._expect_inputs(input_feed)
-        names, inputs = list(output_names or ()), dict(input_feed)
+        self._frit_expect_inputs(input_feed)
+        names, inputs = self._frit_asked_for(output_names), dict(input_feed)
 
         def run_and_report() -> None:
             try:
@@ -139,19 +142,19 @@ class InferenceSession:
         iobinding._run(run_options)
 
     def get_inputs(self) -> list[NodeArg]:
-        return [describe(info) for info in self._model.inputs]
+        return [describe(info) for info in self._frit_model.inputs]
 
     def get_outputs(self) -> list[NodeArg]:
-        return [describe(info) for info in self._output_infos]
+        return [describe(info) for info in self._frit_output_infos]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        return [describe(info) for info in self._model.overridable_initializers]
+        return [describe(info) for info in self._frit_model.overridable_initializers]
 
     def get_modelmeta(self) -> ModelMetadata:
-        return self._metadata
+        return self._frit_metadata
 
     def get_session_options(self) -> SessionOptions:
-        return self._options
+        return self._frit_options
 
     def get_providers(self) -> list[str]:
         return list(self._providers)
@@ -166,8 +169,8 @@ class InferenceSession:
         chosen = _providers.choose(providers, provider_options)
         options = _providers.load_options(chosen)
         if options != _providers.load_options(self._provider_options):
-            source = self._model._path or self._model._core.to_bytes()
-            self._model = frit.load(source, **self._session_load_options | options)
+            source = self._frit_model._path or self._frit_model._core.to_bytes()
+            self._frit_model = frit.load(source, **self._frit_load_options | options)
         self._frit_use(chosen)
 
     def end_profiling(self) -> str:
@@ -186,13 +189,18 @@ class InferenceSession:
     # Programs read these members of ONNX Runtime's class, as they do `_model_path`, `_providers`
     # and `_provider_options`.
 
+    @property
+    def _sess(self) -> "InferenceSession":
+        """ONNX Runtime's session wraps one of `capi`'s. This class is both."""
+        return self
+
     @cached_property
     def _model_bytes(self) -> bytes | None:
-        return self._model._core.to_bytes() if self._model_path is None else None
+        return self._frit_model._core.to_bytes() if self._model_path is None else None
 
     @cached_property
     def _sess_options(self) -> SessionOptions:
-        return self._options
+        return self._frit_options
 
     @cached_property
     def _inputs_meta(self) -> list[NodeArg]:
@@ -202,24 +210,24 @@ class InferenceSession:
     def _outputs_meta(self) -> list[NodeArg]:
         return self.get_outputs()
 
-    # Programs subclass sessions, so the names that a subclass is likely to choose have a prefix.
+    # Programs subclass sessions, so every other private name has a prefix.
 
     def _frit_use(self, chosen: dict[str, dict[str, str]]) -> None:
         self._providers, self._provider_options = list(chosen), chosen
         self._frit_device: str = _providers.load_options(chosen).get("device", "cpu")
         stream = chosen.get(_providers.CUDA, {}).get("user_compute_stream", "0")
-        self._follows_own_stream = stream != "0"
+        self._frit_follows_own_stream = stream != "0"
 
     def _frit_load(self, source: str | os.PathLike[str] | bytes) -> frit.Model:
-        if self._options._external_initializers:
+        if self._frit_options._external_initializers:
             raise frit.UnsupportedError(
                 "Frit cannot run a session that has add_external_initializers: save the weights as"
                 f" external data, and name their folder in the entry {EXTERNAL_DATA_FOLDER!r}"
             )
-        options = self._session_load_options | _providers.load_options(self._provider_options)
-        folder = self._options._entries.get(EXTERNAL_DATA_FOLDER) or None
+        options = self._frit_load_options | _providers.load_options(self._provider_options)
+        folder = self._frit_options._entries.get(EXTERNAL_DATA_FOLDER) or None
         if isinstance(source, str | os.PathLike):
-            self._loaded_file = stamp_of(path := Path(os.fsdecode(source)))
+            self._frit_loaded_file = stamp_of(path := Path(os.fsdecode(source)))
             # The folder counts for a file too, although Frit looks beside a file.
             if folder and Path(folder).resolve() != path.parent.resolve():
                 source = path.read_bytes()
@@ -228,65 +236,61 @@ class InferenceSession:
         return frit.load(source, external_data_dir=folder, **options)
 
     @cached_property
-    def _model(self) -> frit.Model:
+    def _frit_model(self) -> frit.Model:
         """Every session has this member, except one whose model Frit has refused."""
-        raise self._refusal
+        raise self._frit_refusal
 
     @cached_property
-    def _accepted(self) -> list[frit.TensorInfo]:
-        return self._model.inputs + self._model.overridable_initializers
+    def _frit_accepted(self) -> list[frit.TensorInfo]:
+        return self._frit_model.inputs + self._frit_model.overridable_initializers
 
     @cached_property
     def _frit_input_names(self) -> set[str]:
-        return {info.name for info in self._accepted}
+        return {info.name for info in self._frit_accepted}
 
     @cached_property
-    def _required(self) -> list[str]:
+    def _frit_required(self) -> list[str]:
         return [
             info.name
-            for info in self._model.inputs
+            for info in self._frit_model.inputs
             if not (isinstance(info, frit.ContainerInfo) and info.is_optional)
         ]
 
     @cached_property
-    def _dtypes(self) -> dict[str, np.dtype[Any]]:
+    def _frit_dtypes(self) -> dict[str, np.dtype[Any]]:
         return {
             info.name: info.dtype
-            for info in self._accepted
+            for info in self._frit_accepted
             if not isinstance(info, frit.ContainerInfo) or info.kind == "tensor"
         }
 
     @cached_property
-    def _scalars(self) -> set[str]:
-        return {info.name for info in self._accepted if info.shape == ()}
+    def _frit_scalars(self) -> set[str]:
+        return {info.name for info in self._frit_accepted if info.shape == ()}
 
     @cached_property
-    def _output_infos(self) -> list[frit.TensorInfo]:
-        return outputs_with_inferred_sizes(self._model, self._loaded_file)
+    def _frit_output_infos(self) -> list[frit.TensorInfo]:
+        return outputs_with_inferred_sizes(self._frit_model, self._frit_loaded_file)
 
     @cached_property
-    def _scalar_outputs(self) -> set[str]:
-        return {info.name for info in self._output_infos if info.shape == ()}
+    def _frit_output_names(self) -> list[str]:
+        return [info.name for info in self._frit_model.outputs]
 
     @cached_property
-    def _output_names(self) -> list[str]:
-        return [info.name for info in self._model.outputs]
-
-    @cached_property
-    def _container_types(self) -> dict[str, str]:
-        outputs = self._model.outputs
+    def _frit_container_types(self) -> dict[str, str]:
+        outputs = self._frit_model.outputs
         return {x.name: type_text(x) for x in outputs if isinstance(x, frit.ContainerInfo)}
 
     @cached_property
-    def _metadata(self) -> ModelMetadata:
-        return ModelMetadata(*self._model._core.metadata())
+    def _frit_metadata(self) -> ModelMetadata:
+        return ModelMetadata(*self._frit_model._core.metadata())
 
-    def _asked_for(self, names: Sequence[str] | None) -> Sequence[str]:
+    def _frit_asked_for(self, names: Sequence[str] | None) -> Sequence[str]:
         """Programs pass iterators too. A lone string is left for the model to refuse."""
-        return (names if isinstance(names, str) else list(names or ())) or self._output_names
+        return (names if isinstance(names, str) else list(names or ())) or self._frit_output_names
 
-    def _expect_inputs(self, feed: Mapping[str, Any]) -> None:
-        if missing := [name for name in self._required if name not in feed]:
+    def _frit_expect_inputs(self, feed: Mapping[str, Any]) -> None:
+        if missing := [name for name in self._frit_required if name not in feed]:
             raise ValueError(f"the inputs {missing} are missing; the call has {list(feed)}")
 
     def _frit_call(
@@ -299,39 +303,43 @@ class InferenceSession:
         inputs = {
             name: fitted
             for name, value in feed.items()
-            if (fitted := self._fit(name, value)) is not None
+            if (fitted := self._frit_fit(name, value)) is not None
         }
         # ONNX Runtime would run on that stream, after whatever the program has put there.
-        if self._follows_own_stream:
+        if self._frit_follows_own_stream:
             wait_for(self._frit_device)
         if options is None:
-            return self._model._run(inputs, names, out, None, None)
+            return self._frit_model._run(inputs, names, out, None, None)
         with until_terminated(options) as stop:
-            return self._model._run(inputs, names, out, None, stop)
+            return self._frit_model._run(inputs, names, out, None, stop)
 
-    def _fit(self, name: str, value: Any) -> Any:
+    def _frit_fit(self, name: str, value: Any) -> Any:
         # Settling the usual input first saves a good part of a small call's time.
-        if type(value) is np.ndarray and not value.dtype.hasobject and name not in self._scalars:
+        if (
+            type(value) is np.ndarray
+            and not value.dtype.hasobject
+            and name not in self._frit_scalars
+        ):
             return value
         if isinstance(value, OrtValue):
             value = value._contents
         elif isinstance(value, list):
             value = [each._contents if isinstance(each, OrtValue) else each for each in value]
-            if name in self._dtypes:
-                value = np.array(value, self._dtypes[name])
+            if name in self._frit_dtypes:
+                value = np.array(value, self._frit_dtypes[name])
         # ONNX Runtime takes any object for its text, such as the NaN of a missing category.
         if isinstance(value, np.ndarray) and value.dtype.kind == "O":
             texts = [each if isinstance(each, str | bytes) else str(each) for each in value.flat]
             value = np.array(texts, object).reshape(value.shape)
         # ONNX Runtime does not check a scalar's rank, and programs pass, say, `np.array([3])`.
-        is_scalar = name in self._scalars and isinstance(value, np.ndarray | frit.DeviceArray)
+        is_scalar = name in self._frit_scalars and isinstance(value, np.ndarray | frit.DeviceArray)
         if is_scalar and set(value.shape) == {1}:
             return np.asarray(value).reshape(())
         return value
 
-    def _value_on(self, device: str, name: str, result: Any) -> OrtValue:
+    def _frit_value_on(self, device: str, name: str, result: Any) -> OrtValue:
         """An output as an OrtValue. Strings and containers stay on the host."""
         is_tensor = isinstance(result, np.ndarray | frit.DeviceArray)
         if is_tensor and not result.dtype.hasobject and device_of(result) != device:
             result = frit.to_device(result, device)
-        return OrtValue._of_output(result, self._container_types.get(name, ""))
+        return OrtValue._of_output(result, self._frit_container_types.get(name, ""))

@@ -116,12 +116,15 @@ def test_frits_own_provider_passes_its_options_on():
     providers = [("FritExecutionProvider", {"threads": 1, "optimize": False})]
     session = ours.InferenceSession(LOOKUP, providers=providers)
     assert session.get_providers() == ["FritExecutionProvider", "CPUExecutionProvider"]
-    assert (session._model._options.threads, session._model._options.optimize) == (1, False)
+    assert (session._frit_model._options.threads, session._frit_model._options.optimize) == (
+        1,
+        False,
+    )
     for options, message in [({"thread": 1}, "no option"), ({"optimize": "no"}, "cannot be 'no'")]:
         with pytest.raises(frit.InputError, match=message):
             session.set_providers(["FritExecutionProvider"], [options])
     session.set_providers(["CPUExecutionProvider"])
-    assert session._model._options.optimize
+    assert session._frit_model._options.optimize
     assert session.run(None, {"index": [1]})[0] == 20
 
 
@@ -147,7 +150,7 @@ def test_a_pickle_of_an_earlier_release_loads():
     assert (session._model_path, session.get_providers()) == (None, ["CPUExecutionProvider"])
     assert session.get_outputs()[0].shape == ["count"]
     again = ours.InferenceSession(LOOKUP, session.get_session_options())
-    assert again._model._options.threads == 1
+    assert again._frit_model._options.threads == 1
 
 
 def test_the_private_members_that_programs_read(tmp_path):

@@ -353,12 +353,43 @@ def test_the_inner_binding_takes_a_device_and_no_id(ort):
     assert_array_equal(y, [1, 4, 9])
 
 
-def test_a_scalar_output_goes_to_a_buffer_of_one_element(ort):
-    model = parse("(float[n] x) => (float y) { y = ReduceSum<keepdims = 0>(x) }")
-    (session, binding), y = bound(ort, {"x": f32([1, 2, 3])}, model), np.zeros(1, f32)
+def total(declared, keepdims):
+    return parse(f"(float[n] x) => ({declared} y) {{ y = ReduceSum<keepdims = {keepdims}>(x) }}")
+
+
+@pytest.mark.parametrize(
+    ("declared", "keepdims", "shape"),
+    [("float", 0, (1,)), ("float", 0, ()), ("float", 1, (1,)), ("float[1]", 0, ())],
+)
+def test_an_output_of_one_element_goes_to_a_buffer_of_one_element(declared, keepdims, shape):
+    session, binding = bound(ours, {"x": f32([1, 2, 3])}, total(declared, keepdims))
+    y = np.zeros(shape, f32)
     by_address(binding.bind_output, "y", y)
     session.run_with_iobinding(binding)
     assert y == 6
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "message"),
+    [
+        (SQUARE, np.zeros(1, f32), "does not fit"),
+        (total("float", 0), np.zeros(1, np.int32), "does not fit"),
+        (total("float", 0), np.frombuffer(bytes(4), f32), "read-only"),
+    ],
+    ids=["size", "dtype", "read-only"],
+)
+def test_a_buffer_of_one_element_is_checked(model, y, message):
+    session, binding = bound(ours, {"x": f32([1, 2, 3])}, model)
+    binding.bind_ortvalue_output("y", ours.OrtValue.ortvalue_from_numpy(y))
+    with pytest.raises(RuntimeError, match=message):
+        session.run_with_iobinding(binding)
+    assert y == 0
+
+
+def test_a_copy_of_the_inner_binding_has_nothing_bound():
+    binding = ours.capi._pybind_state.SessionIOBinding(ours.InferenceSession(SQUARE)._sess)
+    binding.bind_output("y", ours.OrtDevice.make("cpu", 0))
+    assert (len(binding.get_outputs()), len(copy.copy(binding).get_outputs())) == (1, 0)
 
 
 def test_a_strided_array_is_copied_when_it_is_bound(ort):
@@ -376,21 +407,36 @@ def test_output_names_may_be_an_iterator(ort):
 
 def test_a_subclass_may_have_private_methods_of_its_own(ort):
     class Squarer(ort.InferenceSession):
-        _device = "abacus"
+        def __init__(self, model):
+            super().__init__(model)
+            self._device, self._model, self._output_names = "abacus", "square", ["root"]
 
         def _load(self):
             return f32([3])
 
-        def _call(self):
+        def _fit(self):
             return self.run(None, {"x": self._load()})
 
-    assert_array_equal(Squarer(SQUARE)._call(), [[9]])
+    assert_array_equal(Squarer(SQUARE)._fit(), [[9]])
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_sloppy_options_leave_a_session_on_the_cpu(ort):
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        (["CUDAExecutionProvider", "CPUExecutionProvider"], [{"device_id": 0}]),
+        (["CPUExecutionProvider"], ["fast"]),
+        ([("CPUExecutionProvider", None)],),
+        ([["CPUExecutionProvider"]],),
+        ([None],),
+    ],
+)
+def test_sloppy_options_leave_a_new_session_on_the_cpu(ort, arguments):
     options = ort.SessionOptions()
     options.add_session_config_entry("session.set_denormal_as_zero", "true")
-    providers = ["CUDAExecutionProvider", "CPUExecutionProvider"]
-    session = ort.InferenceSession(SQUARE, options, providers, [{"device_id": 0}])
+    session = ort.InferenceSession(SQUARE, options, *arguments)
     assert session.get_providers() == ["CPUExecutionProvider"]
+    with pytest.raises(ValueError, match="provider"):
+        session.set_providers(*arguments)
+    with pytest.raises(ValueError, match="provider"):
+        ort.InferenceSession(SQUARE, options, *arguments, enable_fallback=False)

@@ -25,7 +25,7 @@ def test_a_stored_variant_serves_only_the_same_option(command, monkeypatch, is_s
             loaded,
             pickle.loads(pickle.dumps(loaded)),
             frit.compile(frit.load_graph("model.onnx"), skip_padding=skips),
-            ort.InferenceSession("model.onnx", options)._model,
+            ort.InferenceSession("model.onnx", options)._frit_model,
         ):
             check_layers(model)
             assert (FROM_FOLDER in model.explain()) == (skips == is_stored_with_it)

@@ -55,6 +55,21 @@ def test_a_model_of_the_zoo_is_one_part_and_is_accurate(name):
     assert comparison.is_accurate, (comparison.error, comparison.peer_error)
 
 
+def test_a_second_copy_of_onnx_runtime_is_refused():
+    program = """
+import onnxruntime_genai as genai
+import frit.provider
+
+genai.disable_telemetry_events()
+frit.provider.register()
+genai.register_execution_provider_library(frit.provider.NAME, frit.provider.library_path())
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=False
+    )
+    assert "serves another copy of ONNX Runtime" in done.stderr
+
+
 def test_genai_generates_the_same_text():
     with files.one_at_a_time():
         folder = files.from_genai("fp32").parent

@@ -78,7 +78,7 @@ def test_terminate_stops_a_compile():
     session = ort.InferenceSession(parse(FOUR_KERNELS))
     with pytest.raises(frit.ResourceError, match="terminate"):
         session.run(None, {"x": X}, options)
-    assert session._model.stats.compilations == 0
+    assert session._frit_model.stats.compilations == 0
     assert_allclose(session.run(None, {"x": X})[0], Y, rtol=1e-6)
 
 
