@@ -11,7 +11,13 @@ import frit
 from frit.onnxruntime._devices import OrtDevice, device_name, wait_for
 from frit.onnxruntime._dtypes import memory_dtype
 from frit.onnxruntime._errors import ValueUseError
-from frit.onnxruntime._memory import is_grown, lies_in_grown_cache, view_input, view_output
+from frit.onnxruntime._memory import (
+    is_grown,
+    lies_in_grown_cache,
+    starts_in,
+    view_input,
+    view_output,
+)
 from frit.onnxruntime._options import RunOptions
 from frit.onnxruntime._value import OrtValue, copy_array
 
@@ -141,6 +147,10 @@ class IOBinding:
         given = {name: each.value._memory() for name, each in outputs.items() if not each.device}
         # ONNX Runtime lets a scalar and a tensor of one element stand for each other.
         out = {name: array for name, array in given.items() if set(array.shape) - {1}}
+        for name in given.keys() - out.keys():
+            for other in given.keys() - {name}:
+                if starts_in(given[name], given[other]):
+                    raise ValueUseError(f"the outputs {name!r} and {other!r} share memory")
         try:
             results = self._session._frit_call(list(outputs), self._inputs, options, out)
         except frit.InputError as error:

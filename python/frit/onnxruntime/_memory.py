@@ -65,6 +65,13 @@ def view_output(address: int, dtype: np.dtype[Any], shape: Sequence[int], device
     return array
 
 
+def starts_in(array: Array, other: Array) -> bool:
+    """Whether an array's first element lies in another, contiguous array."""
+    offset = _core.address_of(array) - _core.address_of(other)
+    length = math.prod(other.shape) * other.dtype.itemsize
+    return device_of(array) == device_of(other) and 0 <= offset < length
+
+
 def sizes_of(shape: Sequence[int]) -> list[int]:
     sizes = list(map(operator.index, shape))
     if any(size < 0 for size in sizes):

@@ -52,7 +52,7 @@ class InferenceSession:
         is_path = isinstance(path_or_bytes, str | os.PathLike)
         self._model_path = os.fspath(path_or_bytes) if is_path else None
         self._frit_loaded_file: FileStamp | None = None
-        may_fall_back = bool(kwargs.get("enable_fallback", True))
+        may_fall_back = int(kwargs.get("enable_fallback", 1)) == 1
         providers = providers or options._providers
         self._frit_use(_providers.choose(providers, provider_options, may_fall_back=may_fall_back))
         self._frit_load_options = options._load_options()
@@ -188,11 +188,6 @@ class InferenceSession:
 
     # Programs read these members of ONNX Runtime's class, as they do `_model_path`, `_providers`
     # and `_provider_options`.
-
-    @property
-    def _sess(self) -> "InferenceSession":
-        """ONNX Runtime's session wraps one of `capi`'s. This class is both."""
-        return self
 
     @cached_property
     def _model_bytes(self) -> bytes | None:

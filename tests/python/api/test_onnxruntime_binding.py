@@ -361,10 +361,10 @@ def total(declared, keepdims):
     ("declared", "keepdims", "shape"),
     [("float", 0, (1,)), ("float", 0, ()), ("float", 1, (1,)), ("float[1]", 0, ())],
 )
-def test_an_output_of_one_element_goes_to_a_buffer_of_one_element(declared, keepdims, shape):
-    session, binding = bound(ours, {"x": f32([1, 2, 3])}, total(declared, keepdims))
+def test_an_output_of_one_element_goes_to_a_buffer_of_one_element(ort, declared, keepdims, shape):
+    session, binding = bound(ort, {"x": f32([1, 2, 3])}, total(declared, keepdims))
     y = np.zeros(shape, f32)
-    by_address(binding.bind_output, "y", y)
+    binding.bind_ortvalue_output("y", ort.OrtValue.ortvalue_from_numpy(y))
     session.run_with_iobinding(binding)
     assert y == 6
 
@@ -386,8 +386,20 @@ def test_a_buffer_of_one_element_is_checked(model, y, message):
     assert y == 0
 
 
+def test_an_output_of_one_element_cannot_lie_in_another_output():
+    model = parse("(float[n] x) => (float y, float[n] z) { y = ReduceSum(x) z = Neg(x) }")
+    (session, binding), z = bound(ours, {"x": f32([1, 2, 3])}, model), np.zeros(4, f32)
+    by_address(binding.bind_output, "z", z[:3])
+    by_address(binding.bind_output, "y", z[2:3])
+    with pytest.raises(RuntimeError, match="share memory"):
+        session.run_with_iobinding(binding)
+    by_address(binding.bind_output, "y", z[3:])
+    session.run_with_iobinding(binding)
+    assert_array_equal(z, [-1, -2, -3, 6])
+
+
 def test_a_copy_of_the_inner_binding_has_nothing_bound():
-    binding = ours.capi._pybind_state.SessionIOBinding(ours.InferenceSession(SQUARE)._sess)
+    binding = ours.capi._pybind_state.SessionIOBinding(ours.InferenceSession(SQUARE))
     binding.bind_output("y", ours.OrtDevice.make("cpu", 0))
     assert (len(binding.get_outputs()), len(copy.copy(binding).get_outputs())) == (1, 0)
 

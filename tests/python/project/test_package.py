@@ -257,8 +257,9 @@ def test_the_abi3_wheel_passes_the_tests_of_its_boundaries(tmp_path):
 def test_the_readme_works_from_top_to_bottom(tmp_path):
     user = NewUser(tmp_path)
     shutil.copy(models.minilm_path(), user.home / "model.onnx")
-    # The ways in need other packages, and each has tests of its own.
-    (_, making), _ways_in, (_, installing), *uses = readme_blocks()
+    (_, making), *blocks = readme_blocks()
+    # The four ways in need other packages, and each has tests of its own.
+    (_, installing), *uses = blocks[4:]
 
     # The commands run in this checkout, which is built. Only a few tests run, since the whole suite
     # includes this test.
