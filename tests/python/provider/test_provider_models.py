@@ -37,6 +37,16 @@ while not generator.is_done():
 print(tokenizer.decode(generator.get_sequence(0)))
 """
 
+REGISTER_TWICE = """
+import sys
+import onnxruntime
+import onnxruntime_genai as genai
+
+genai.disable_telemetry_events()
+onnxruntime.register_execution_provider_library(*sys.argv[1:])
+genai.register_execution_provider_library(*sys.argv[1:])
+"""
+
 
 @pytest.mark.parametrize("name", CATALOG)
 def test_a_model_of_the_zoo_is_one_part_and_is_accurate(name):
@@ -56,17 +66,14 @@ def test_a_model_of_the_zoo_is_one_part_and_is_accurate(name):
 
 
 def test_a_second_copy_of_onnx_runtime_is_refused():
-    program = """
-import onnxruntime_genai as genai
-import frit.provider
-
-genai.disable_telemetry_events()
-frit.provider.register()
-genai.register_execution_provider_library(frit.provider.NAME, frit.provider.library_path())
-"""
-    done = subprocess.run(
-        [sys.executable, "-c", program], capture_output=True, text=True, check=False
-    )
+    command = [
+        sys.executable,
+        "-c",
+        REGISTER_TWICE,
+        frit.provider.NAME,
+        frit.provider.library_path(),
+    ]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert "serves another copy of ONNX Runtime" in done.stderr
 
 
