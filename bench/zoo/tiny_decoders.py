@@ -9,10 +9,10 @@ import json
 import runpy
 import sys
 import tempfile
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
-import onnxruntime_genai
 import safetensors.torch
 import tokenizers
 import torch
@@ -136,7 +136,9 @@ def save_random(family: str, folder: Path) -> None:
 
 
 def convert(source: Path, form: str, folder: Path) -> None:
-    builder = Path(onnxruntime_genai.__file__).parent / "models" / "builder.py"
+    # Importing GenAI would load the system's libstdc++, which may be too old for conda's PyTorch.
+    package = distribution("onnxruntime-genai").locate_file("onnxruntime_genai")
+    builder = Path(str(package), "models", "builder.py")
     paths = ["-i", source, "-o", folder, "-c", source / "cache"]
     sys.argv = [*map(str, [builder, *paths]), "-e", "cpu", *FORMS[form]]
     sys.path.insert(0, str(builder.parent))

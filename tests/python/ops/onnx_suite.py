@@ -46,6 +46,8 @@ def container_nodes(name, declared, value):
         nodes = container_nodes(f"{name}/", inner, value)
         return [*nodes, helper.make_node("Optional", [f"{name}/"], [name])]
     inner = declared.sequence_type.elem_type
+    if not value:
+        return [helper.make_node("SequenceEmpty", [], [name], dtype=inner.tensor_type.elem_type)]
     names = [f"{name}/{i}" for i in range(len(value))]
     nodes = [container_nodes(each, inner, x)[0] for each, x in zip(names, value, strict=True)]
     return [*nodes, helper.make_node("SequenceConstruct", names, [name])]

@@ -1,5 +1,6 @@
 """One call of each operator in the registry, written to suit any of the operator's rows."""
 
+import inspect
 import math
 from dataclasses import dataclass, field
 
@@ -8,9 +9,6 @@ import numpy as np
 import onnx
 
 import frit
-
-# An attribute that is the dtype of the first operand.
-SAME_DTYPE = object()
 
 
 def as_dtype(values, dtype):
@@ -45,6 +43,8 @@ class Data:
 class Sample:
     """An operand is Data, None, or the contents of a constant.
 
+    An attribute may be a function of the first operand's dtype.
+
     `numpy` gives the expected results where onnx.reference cannot. An operand that a row gives a
     layout is described here, and passed to `numpy`, as NCHW.
     """
@@ -56,7 +56,7 @@ class Sample:
 
     def attributes_for(self, arrays):
         return {
-            name: arrays[0].dtype if value is SAME_DTYPE else value
+            name: value(arrays[0].dtype) if inspect.isfunction(value) else value
             for name, value in self.attributes.items()
         }
 
@@ -451,7 +451,7 @@ SAMPLES |= {
     **dict.fromkeys(["Acos", "Asin", "Atanh"], sample(given([-0.5, 0, 0.75]))),
     **dict.fromkeys(["BitwiseAnd", "BitwiseOr", "BitwiseXor", "PRelu"], sample(X, data(3))),
     **dict.fromkeys(NORMS.split(), sample(X, [1])),
-    "BitCast": sample(X, to=SAME_DTYPE, numpy=lambda x: x),
+    "BitCast": sample(X, to=lambda dtype: dtype, numpy=lambda x: x),
     "BitShift": sample(X, data(3), direction="LEFT"),
     "Det": sample(data(2, 3, 3)),
     # The bytes 0 and 60 are the float16 1.
@@ -648,7 +648,7 @@ SAMPLES |= {
     ),
     "com.microsoft.GatherBlockQuantized": sample(
         *(data(3, 16), given([2, 0]), data(3, 1)),
-        bits=8,
+        bits=lambda dtype: 8 if dtype == np.uint8 else 4,
         block_size=16,
         numpy=lambda table, rows, scales: real(
             table, scales, np.array(128 * (table.dtype == np.uint8))
