@@ -23,6 +23,7 @@ from zoo.detector import detector
 HERE = Path(__file__).parent
 PYTHON_VARIABLE = "FRIT_EXPORT_PYTHON"
 GENAI_PACKAGES = models.CACHE / "genai-packages"
+GENAI_BUILDER = GENAI_PACKAGES / "onnxruntime_genai" / "models" / "builder.py"
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 #: For each form, the operators that the file has and the dtype of its activations.
 QUANTIZED_FORMS = {
@@ -108,9 +109,8 @@ def from_genai(precision: str) -> Path:
     if not folder.exists():
         source = snapshot_download(SMOLLM2, allow_patterns=["*.json", "*.txt", "model.safetensors"])
         with _making(folder) as unfinished:
-            builder = GENAI_PACKAGES / "onnxruntime_genai" / "models" / "builder.py"
             paths: list[str | Path] = ["-i", source, "-o", unfinished, "-c", unfinished / "cache"]
-            _run_with_genai(builder, *paths, "-p", precision, "-e", "cpu")
+            _run_with_genai(GENAI_BUILDER, *paths, "-p", precision, "-e", "cpu")
     return folder / "model.onnx"
 
 
@@ -122,7 +122,7 @@ def tiny_decoder(family: str, form: str) -> Path:
     with one_at_a_time():
         if not folder.exists():
             with _making(folder) as unfinished:
-                _run_with_genai(script, unfinished)
+                _run_with_genai(script, GENAI_BUILDER, unfinished)
     return folder / f"{family}-{form}" / "model.onnx"
 
 

@@ -9,7 +9,6 @@ import json
 import runpy
 import sys
 import tempfile
-from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
@@ -135,10 +134,7 @@ def save_random(family: str, folder: Path) -> None:
     tokenizer.save_pretrained(folder)
 
 
-def convert(source: Path, form: str, folder: Path) -> None:
-    # Importing GenAI would load the system's libstdc++, which may be too old for conda's PyTorch.
-    package = distribution("onnxruntime-genai").locate_file("onnxruntime_genai")
-    builder = Path(str(package), "models", "builder.py")
+def convert(builder: Path, source: Path, form: str, folder: Path) -> None:
     paths = ["-i", source, "-o", folder, "-c", source / "cache"]
     sys.argv = [*map(str, [builder, *paths]), "-e", "cpu", *FORMS[form]]
     sys.path.insert(0, str(builder.parent))
@@ -147,6 +143,7 @@ def convert(source: Path, form: str, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("builder", type=Path, help="the file builder.py of GenAI")
     parser.add_argument("folder", type=Path, help="gets a folder FAMILY-FORM for each model")
     parser.add_argument("families", nargs="*", default=list(FAMILIES))
     arguments = parser.parse_args()
@@ -154,7 +151,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as source:
             save_random(family, Path(source))
             for form in FORMS:
-                convert(Path(source), form, arguments.folder / f"{family}-{form}")
+                folder = arguments.folder / f"{family}-{form}"
+                convert(arguments.builder, Path(source), form, folder)
 
 
 if __name__ == "__main__":
