@@ -127,7 +127,8 @@ def _pairs(
 
 
 def _pair(provider: object, options: object) -> tuple[str, Mapping[str, Any]]:
-    match (provider, {}) if isinstance(provider, str) else provider, options or {}:
+    entry = (provider, {}) if isinstance(provider, str) else provider
+    match entry, options or {}:
         case (str(name), Mapping() as own), Mapping() as given:
             return name, {**own, **given}
     raise ValueError(f"{provider!r} with {options!r} is not a provider's name and a dict")
