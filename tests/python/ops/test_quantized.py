@@ -6,7 +6,7 @@ import pytest
 import frit
 from graphs import Graph
 from oracles import assert_outputs_match, onnx_runtime
-from registry_samples import windows
+from registry_samples.references import windows
 from seeded import RANDOM
 
 BYTES = ["int8", "uint8"]

@@ -12,14 +12,9 @@ from onnx.reference import ReferenceEvaluator
 import frit
 import graphs
 from oracles import NEWEST_OPSET, OPERATOR_TOLERANCES, assert_outputs_match
-from registry_samples import (
-    BUILT_WITH_BODIES,
-    LOADED_WITH_BODIES,
-    SAMPLES,
-    Data,
-    as_dtype,
-    empty_for_zero,
-)
+from registry_samples import SAMPLES
+from registry_samples.bodies import BUILT_WITH_BODIES, LOADED_WITH_BODIES
+from registry_samples.sample import Data, as_dtype, empty_for_zero
 
 # Other tests add operators of their own to the process.
 BUILT_IN = [info for info in frit.operators() if info.domain in ("", "frit", "com.microsoft")]
